@@ -1,0 +1,1 @@
+"""Fast, exact sequence labelling on an ordinary CPU."""

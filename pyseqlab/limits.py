@@ -1,0 +1,16 @@
+"""The stated limits. Each sits above real use, and input past it is refused at once."""
+
+MAX_LABELS = 8192
+"""The transition table is dense: at this size it takes 512 MB."""
+
+MAX_TOKEN_LENGTH = 100_000
+"""Characters in one token."""
+
+MAX_SENTENCE_LENGTH = 10_000_000
+"""Tokens in one sentence given to a tagger."""
+
+MAX_SENTENCE_CELLS = 500_000_000
+"""Tokens times labels in one sentence given to a tagger: its emission table takes 4 GB."""
+
+MAX_MODEL_BYTES = 8 * 2**30
+"""The arrays of one model file, unpacked."""
