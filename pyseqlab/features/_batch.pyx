@@ -1,0 +1,200 @@
+"""Sentences as integer ids: what is read under the GIL, so that the rest can run without it."""
+
+from cpython.unicode cimport PyUnicode_Check, PyUnicode_GET_LENGTH
+from libc.stdint cimport INT32_MAX
+from libc.stdlib cimport free
+from libc.string cimport memcpy
+
+from pyseqlab.features._buffer cimport extend, reserve
+from pyseqlab.features._strings cimport find, id_of, make_key
+from pyseqlab.features._utf8 cimport encode
+
+from collections.abc import Iterable, Mapping, Set
+from unicodedata import normalize
+
+import numpy as np
+
+from pyseqlab import limits
+
+cdef Py_ssize_t MAX_TOKEN_LENGTH = limits.MAX_TOKEN_LENGTH
+cdef Py_ssize_t MAX_SENTENCE_LENGTH = limits.MAX_SENTENCE_LENGTH
+
+
+def as_list(items, str what):
+    """Any ordered iterable as a list. A string is refused: it would give one item per character."""
+    if type(items) is list:
+        return items
+    if isinstance(items, (str, bytes, Mapping, Set)) or not isinstance(items, Iterable):
+        hint = "; split it first" if isinstance(items, str) else ""
+        raise TypeError(f"{what} must be a list, not {type(items).__name__}{hint}")
+    return list(items)
+
+
+cdef object array_of(Buffer* buffer, dtype):
+    return np.frombuffer(buffer.data[:buffer.size], dtype) if buffer.size else np.empty(0, dtype)
+
+
+cdef class Batch:
+    """Sentences end to end. A subclass says how a token is read."""
+
+    def __cinit__(self):
+        (<int64_t*>extend(&self.starts, sizeof(int64_t)))[0] = 0
+
+    def __dealloc__(self):
+        free(self.starts.data)
+
+    def read(self, sentences):
+        """Add every sentence of an iterable, and return self."""
+        for sentence in sentences:
+            self.add_sentence(sentence)
+        return self
+
+    @property
+    def lengths(self):
+        return np.diff(array_of(&self.starts, np.int64))
+
+    cdef int clear(self, Py_ssize_t first) except -1:
+        self.first = first
+        self.n_sentences = self.n_tokens = 0
+        self.starts.size = sizeof(int64_t)
+        return 0
+
+    cdef int add_sentence(self, sentence) except -1:
+        if type(sentence) is not list:
+            sentence = as_list(sentence, f"sentence {self.first + self.n_sentences}")
+        if len(<list>sentence) > MAX_SENTENCE_LENGTH:
+            raise ValueError(
+                f"sentence {self.first + self.n_sentences} has {len(sentence):,} tokens, and the limit is "
+                f"{MAX_SENTENCE_LENGTH:,}; split it"
+            )
+        for token in <list>sentence:
+            self.add_token(token)
+            self.n_tokens += 1
+        return self.end_sentence()
+
+    cdef int add_token(self, token) except -1:
+        raise NotImplementedError
+
+    cdef int end_sentence(self) except -1 nogil:
+        (<int64_t*>extend(&self.starts, sizeof(int64_t)))[0] = self.n_tokens
+        self.n_sentences += 1
+        return 0
+
+    cdef str where(self):
+        """The place of the token being read."""
+        cdef Py_ssize_t position = self.n_tokens - sentence_start(self, self.n_sentences)
+        return f"sentence {self.first + self.n_sentences}, token {position}"
+
+
+cdef inline bint may_compose(Text text) noexcept nogil:
+    """NFC changes nothing below U+0300, whose first byte is 0xCC."""
+    cdef Py_ssize_t i
+    for i in range(text.size):
+        if <unsigned char>text.data[i] >= 0xCC:
+            return True
+    return False
+
+
+cdef class WordBatch(Batch):
+    """Tokens that are words, or with `columns`, tuples of one string per vocabulary. All are read in NFC."""
+
+    def __cinit__(self, vocabularies, *, bint columns=False, bint grow=False):
+        self.vocabularies = tuple([<Strings?>vocabulary for vocabulary in vocabularies])
+        self.n_columns = len(self.vocabularies) if columns else 0
+        self.grow = grow
+
+    def __dealloc__(self):
+        free(self.ids.data)
+        free(self.novel.data)
+        free(self.space.data)
+
+    @property
+    def words(self):
+        """The id of each token's word, negative outside the vocabulary."""
+        return array_of(&self.ids, np.int32)[::len(self.vocabularies)]
+
+    cdef int clear(self, Py_ssize_t first) except -1:
+        self.ids.size = self.novel.size = 0
+        return Batch.clear(self, first)
+
+    cdef int add_token(self, token) except -1:
+        cdef Py_ssize_t i
+        if not self.n_columns and PyUnicode_Check(token):
+            return self.add_string(token, <Strings>self.vocabularies[0])
+        if not self.n_columns or not isinstance(token, tuple):
+            kind = f"tuples of {self.n_columns} strings" if self.n_columns else "words (str)"
+            raise TypeError(f"{self.where()} is {type(token).__name__}, but this model reads {kind}")
+        if len(<tuple>token) != self.n_columns:
+            raise ValueError(
+                f"{self.where()} has {len(token)} columns, but this model reads {self.n_columns}"
+            )
+        for i in range(self.n_columns):
+            string = (<tuple>token)[i]
+            if not PyUnicode_Check(string):
+                raise TypeError(f"{self.where()}: column {i + 1} must be str, not {type(string).__name__}")
+            self.add_string(string, <Strings>self.vocabularies[i])
+        return 0
+
+    cdef int add_string(self, string, Strings vocabulary) except -1:
+        cdef Text text
+        cdef int32_t* record
+        if PyUnicode_GET_LENGTH(string) > MAX_TOKEN_LENGTH:
+            raise ValueError(
+                f"{self.where()} has {len(string):,} characters, and the limit is {MAX_TOKEN_LENGTH:,}"
+            )
+        encode(string, &self.space, &text)
+        # A vocabulary holds NFC only, so a hit needs no normalising.
+        cdef int32_t word = find(&vocabulary.table, make_key(text))
+        if word < 0 and may_compose(text):
+            string = normalize("NFC", string)
+            encode(string, &self.space, &text)
+            word = find(&vocabulary.table, make_key(text))
+        if word < 0 and self.grow:
+            word = id_of(&vocabulary.table, text, True)
+        elif word < 0:
+            if self.novel.size // 4 >= INT32_MAX:
+                raise ValueError(f"{self.where()}: the text is too long for one batch; split it")
+            word = ~<int32_t>(self.novel.size // 4)
+            record = <int32_t*>extend(&self.novel, 4 + (text.size + 3 & ~3))
+            record[0] = text.size
+            memcpy(record + 1, text.data, text.size)
+        (<int32_t*>extend(&self.ids, sizeof(int32_t)))[0] = word
+        return 0
+
+
+cdef class FeatureBatch(Batch):
+    """Tokens as feature ids with values: what a linear model trains on."""
+
+    def __cinit__(self):
+        (<int64_t*>extend(&self.ends, sizeof(int64_t)))[0] = 0
+        reserve(&self.ids, 0)
+
+    def __dealloc__(self):
+        free(self.ends.data)
+        free(self.ids.data)
+        free(self.values.data)
+
+    cdef int clear(self, Py_ssize_t first) except -1:
+        self.ids.size = self.values.size = 0
+        self.ends.size = sizeof(int64_t)
+        return Batch.clear(self, first)
+
+    def to_arrays(self):
+        """Copies, as in a sparse matrix with a row per token: (row offsets, feature ids, values)."""
+        ids = array_of(&self.ids, np.int32)
+        values = array_of(&self.values, np.float64) if self.values.size else np.ones(len(ids))
+        return array_of(&self.ends, np.int64), ids, values
+
+    def compact(self, Py_ssize_t n_features):
+        """Number the features that occur from 0, in order of appearance, and return their old ids."""
+        cdef int32_t[::1] renumbered = np.full(n_features, -1, np.int32)
+        cdef int64_t[::1] old = np.empty(n_features, np.int64)
+        cdef int32_t* ids = <int32_t*>self.ids.data
+        cdef Py_ssize_t i, count = 0
+        for i in range(self.ids.size // 4):
+            if renumbered[ids[i]] < 0:
+                renumbered[ids[i]] = count
+                old[count] = ids[i]
+                count += 1
+            ids[i] = renumbered[ids[i]]
+        return np.array(old[:count])
