@@ -1,5 +1,9 @@
 """Fast, exact sequence labelling on an ordinary CPU."""
 
+from pyseqlab._simd import cpu_target as cpu_target
+from pyseqlab.decoder import Decoder as Decoder
+from pyseqlab.decoder import viterbi as viterbi
+from pyseqlab.errors import NoPathError as NoPathError
 from pyseqlab.formats.tagged import read_tagged as read_tagged
 from pyseqlab.metrics import span_f1 as span_f1
 from pyseqlab.spans import span_constraints as span_constraints

@@ -1,0 +1,29 @@
+# Transition scores, laid out for the recursions.
+
+from libc.stdint cimport int32_t
+
+
+cdef struct Chain:
+    Py_ssize_t K
+    Py_ssize_t stride  # stride_for(K): the columns that a row of B must have.
+    Py_ssize_t pitch   # A[i, j] is A[i * pitch + j]. Read it freely; write through the functions below.
+    double* A          # Padded with -inf, as are start and end.
+    double* start      # A trainer may write start[:K] and end[:K] directly.
+    double* end
+    double* row_max    # No less than any score of the row.
+    double* row_min    # No more than any.
+    int32_t* labels    # 0, 1, ..., K - 1
+
+
+cdef class Transitions:
+    cdef Chain chain
+    cdef void* memory
+
+
+# For trainers, on Transitions(..., mutable=True) that no other thread is using.
+# A[i, j] += amount, in O(1). A cell that holds -inf stays so.
+cdef void add_transition(Chain* chain, Py_ssize_t i, Py_ssize_t j, double amount) noexcept nogil
+# Replace all of A by K rows that lie `step` doubles apart.
+cdef void set_transitions(Chain* chain, const double* A, Py_ssize_t step) noexcept nogil
+# Tighten the bounds that add_transition has only widened, in O(K^2). It affects speed alone.
+cdef void refresh_bounds(Chain* chain) noexcept nogil

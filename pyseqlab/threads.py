@@ -1,0 +1,62 @@
+"""Run kernels that release the GIL on Python threads. No pool outlives a call, so forking stays safe."""
+
+import operator
+import os
+import threading
+from collections.abc import Callable, Sequence
+from typing import TypeVar
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+_worker = threading.local()
+
+
+class _Abandoned(Exception):
+    """Ends a worker whose result is no longer wanted."""
+
+
+def thread_count(n_jobs: int | None) -> int:
+    """Read `n_jobs` as scikit-learn does: None is 1, -1 is every core, -2 all but one, and so on."""
+    if n_jobs is None:
+        return 1
+    try:
+        count = operator.index(n_jobs)
+    except TypeError:
+        raise TypeError(f"n_jobs must be an integer, not {type(n_jobs).__name__}") from None
+    if count == 0:
+        raise ValueError("n_jobs must not be 0: give a number of threads, or -1 for one per core")
+    if count == 1:
+        return 1
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    # Threads beyond a few per core would only cost memory.
+    return min(count, 4 * cores) if count > 0 else max(1, cores + 1 + count)
+
+
+def map_threads(work: Callable[[Item], Result], items: Sequence[Item], n_jobs: int | None) -> list[Result]:
+    """`[work(item) for item in items]` on `n_jobs` threads. The error raised is that of the earliest item."""
+    count = min(thread_count(n_jobs), len(items))
+    if count <= 1:
+        return [work(item) for item in items]
+
+    from concurrent.futures import ThreadPoolExecutor, wait
+
+    stop = threading.Event()
+    pool = ThreadPoolExecutor(count, initializer=setattr, initargs=(_worker, "stop", stop))
+    try:
+        results = []
+        for future in [pool.submit(work, item) for item in items]:
+            while not future.done():
+                wait([future], timeout=0.2)  # On Windows, Ctrl-C cannot break a wait that has no timeout.
+            results.append(future.result())
+        return results
+    finally:
+        stop.set()
+        pool.shutdown(cancel_futures=True)
+
+
+def stop_if_abandoned() -> None:
+    """Raise in a worker of `map_threads` once its caller has failed or been interrupted."""
+    stop = getattr(_worker, "stop", None)
+    if stop is not None and stop.is_set():
+        raise _Abandoned
