@@ -26,7 +26,7 @@ cdef int make_room(Table* table, int64_t count) except -1 nogil:
         size *= 2
     cdef Slot* slots = <Slot*>calloc(size, sizeof(Slot)) if count < INT32_MAX else NULL
     if slots == NULL:
-        raise MemoryError
+        raise MemoryError()
     free(table.slots)
     table.slots = slots
     table.mask = size - 1
