@@ -16,7 +16,8 @@ cdef inline char* reserve(Buffer* buffer, Py_ssize_t size) except NULL nogil:
         size = max(size + 64, 2 * buffer.capacity)
         data = <char*>realloc(buffer.data, size)
         if data == NULL:
-            raise MemoryError()
+            with gil:
+                raise MemoryError
         buffer.data = data
         buffer.capacity = size
     return buffer.data

@@ -26,7 +26,8 @@ cdef int make_room(Table* table, int64_t count) except -1 nogil:
         size *= 2
     cdef Slot* slots = <Slot*>calloc(size, sizeof(Slot)) if count < INT32_MAX else NULL
     if slots == NULL:
-        raise MemoryError()
+        with gil:
+            raise MemoryError
     free(table.slots)
     table.slots = slots
     table.mask = size - 1
@@ -75,6 +76,9 @@ cdef class Strings:
     def __iter__(self):
         return map(self.__getitem__, range(self.table.count))
 
+    def __reduce__(self):
+        return strings_from_arrays, self.to_arrays()
+
     def raw(self, Py_ssize_t number):
         """The bytes with this id."""
         if not 0 <= number < self.table.count:
@@ -107,17 +111,17 @@ cdef class Strings:
         texts = np.frombuffer(self.table.texts.data[:self.table.texts.size], np.uint8)
         return texts, np.diff(np.frombuffer(self.table.starts.data[:self.table.starts.size], np.int64))
 
-    @staticmethod
-    def from_arrays(const uint8_t[::1] texts not None, const int64_t[::1] sizes not None):
-        """The inverse of `to_arrays`, which checks its input."""
-        cdef Strings strings = Strings()
-        cdef Py_ssize_t i, start = 0
-        cdef const char* data = <const char*>&texts[0] if texts.shape[0] else ""
-        make_room(&strings.table, sizes.shape[0])
-        for i in range(sizes.shape[0]):
-            if not 0 <= sizes[i] <= texts.shape[0] - start:
-                raise ValueError("a string runs past the end of its table")
-            if id_of(&strings.table, Text(data + start, sizes[i]), True) != i:
-                raise ValueError("a string stands twice in its table")
-            start += sizes[i]
-        return strings
+
+def strings_from_arrays(const uint8_t[::1] texts not None, const int64_t[::1] sizes not None):
+    """The inverse of `Strings.to_arrays`, which checks its input."""
+    cdef Strings strings = Strings()
+    cdef Py_ssize_t i, start = 0
+    cdef const char* data = <const char*>&texts[0] if texts.shape[0] else strings.table.texts.data
+    make_room(&strings.table, sizes.shape[0])
+    for i in range(sizes.shape[0]):
+        if not 0 <= sizes[i] <= texts.shape[0] - start:
+            raise ValueError("a string runs past the end of its table")
+        if id_of(&strings.table, Text(data + start, sizes[i]), True) != i:
+            raise ValueError("a string stands twice in its table")
+        start += sizes[i]
+    return strings
