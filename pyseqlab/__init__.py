@@ -7,3 +7,4 @@ from pyseqlab.errors import NoPathError as NoPathError
 from pyseqlab.formats.tagged import read_tagged as read_tagged
 from pyseqlab.metrics import span_f1 as span_f1
 from pyseqlab.spans import span_constraints as span_constraints
+from pyseqlab.formats.documents import read_documents as read_documents

@@ -14,3 +14,9 @@ MAX_SENTENCE_CELLS = 500_000_000
 
 MAX_MODEL_BYTES = 8 * 2**30
 """The arrays of one model file, unpacked."""
+
+MAX_RECORD_BYTES = 2**30
+"""One sentence or document in a file."""
+
+MAX_COLUMNS = 1024
+"""Columns in a tagged file."""

@@ -1,20 +1,25 @@
 """Word clusters in the `paths` format, and word lists."""
 
-import gzip
-import os
+from pyseqlab.formats.source import PathLike, open_source
 
 
-def _lines(path: str | os.PathLike[str], encoding: str) -> list[str]:
-    opener = gzip.open if os.fspath(path).lower().endswith(".gz") else open
-    with opener(path, "rt", encoding=encoding) as file:
-        return file.read().split("\n")
+def read_clusters(path: PathLike, *, encoding: str = "utf-8") -> dict[str, str]:
+    """{word: bits} from lines of `bits<TAB>word<TAB>count`. The count is optional."""
+    clusters = {}
+    with open_source(path, encoding) as source:
+        for number, line in enumerate(source.lines(), 1):
+            bits, _, rest = line.rstrip("\r\n").partition("\t")
+            bits, word = bits.strip(" \ufeff"), rest.partition("\t")[0]
+            if word and bits and not bits.strip("01"):
+                clusters[word.strip(" ") or word] = bits
+            elif bits or rest.strip():
+                raise source.fault(number, "expected a string of 0s and 1s, a tab and a word")
+        if not clusters:
+            raise source.fault(None, "there are no clusters in the file")
+    return clusters
 
 
-def read_clusters(path: str | os.PathLike[str], *, encoding: str = "utf-8-sig") -> dict[str, str]:
-    """{word: bits} from lines of `bits<TAB>word<TAB>count`."""
-    return {row[1]: row[0] for line in _lines(path, encoding) if len(row := line.split("\t")) > 1}
-
-
-def read_word_list(path: str | os.PathLike[str], *, encoding: str = "utf-8-sig") -> list[str]:
+def read_word_list(path: PathLike, *, encoding: str = "utf-8") -> list[str]:
     """The entries of a file that has one on each line."""
-    return [word for line in _lines(path, encoding) if (word := line.strip(" \t"))]
+    with open_source(path, encoding) as source:
+        return [word for line in source.lines() if (word := line.strip(" \t\r\n\ufeff"))]

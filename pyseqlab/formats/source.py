@@ -1,0 +1,122 @@
+"""A text file or pipe, gzipped or not, delivered as UTF-8 a chunk at a time."""
+
+import codecs
+import contextlib
+import gzip
+import io
+import os
+import zlib
+from collections.abc import Callable, Iterator
+from itertools import chain
+
+from pyseqlab.limits import MAX_RECORD_BYTES
+
+PathLike = str | os.PathLike[str]
+
+CHUNK_BYTES = 2**18
+"""Small enough that a chunk's tokens stay in the CPU's cache until they are tagged."""
+
+SAMPLE_BYTES = 2**17
+
+
+def option(name: str) -> str:
+    """How messages name an option of both the command line and the readers."""
+    return f"--{name} (in Python, {name}=)"
+
+
+class Source:
+    """One pass over a binary stream. It never waits for more input than its caller needs."""
+
+    def __init__(self, file: io.BufferedReader, name: str, encoding: str) -> None:
+        try:
+            "".encode(encoding)
+        except LookupError:
+            raise ValueError(f"unknown encoding {encoding!r}: try utf-8, utf-16 or latin-1") from None
+        self.name = name
+        self.suffix = os.path.splitext(name.lower().removesuffix(".gz"))[1]
+        # The readers step over a byte-order mark themselves, so that `predict` can keep it.
+        self.encoding = codecs.lookup(encoding).name.removesuffix("-sig")
+        self.drained = False
+        """Whether `lines` has handed out every line that has arrived so far."""
+        self.newline = b"\n"
+        """What ends a line: LF, unless the stream starts with only carriage returns."""
+        self._file = file
+        self._unread = self._cut_at_line_ends(self._read())
+        self._head = b""
+
+    def fault(self, line: int | None, problem: str) -> ValueError:
+        return ValueError(f"{self.name}, line {line}: {problem}" if line else f"{self.name}: {problem}")
+
+    def _read(self) -> Iterator[bytes]:
+        file = gzip.GzipFile(fileobj=self._file) if self._file.peek(1)[:1] == b"\x1f" else self._file
+        read = file.read if self._file.seekable() else file.read1
+        decoder = codecs.getincrementaldecoder(self.encoding)()
+        line = 1
+        while True:
+            try:
+                raw = read(CHUNK_BYTES)
+                text = decoder.decode(raw, not raw)
+                chunk = raw if self.encoding == "utf-8" else text.encode()
+            except (EOFError, gzip.BadGzipFile, zlib.error) as error:
+                raise self.fault(None, f"the gzip data is damaged ({error}): fetch the file again") from None
+            except UnicodeError as error:
+                if isinstance(error, UnicodeDecodeError):
+                    line += error.object.count(b"\n", 0, error.start)
+                raise self._misencoded(line) from None
+            # UTF-16 without its mark is valid UTF-8, with a NUL beside each line break.
+            if line == 1 and (b"\0\n" in chunk or b"\n\0" in chunk):
+                raise self._misencoded(line)
+            if not raw:
+                return
+            line += chunk.count(b"\n")
+            yield chunk
+
+    def _misencoded(self, line: int) -> ValueError:
+        cure = f"name its encoding, such as latin-1 or utf-16, with {option('encoding')}"
+        return self.fault(line, f"this is not {self.encoding} text: {cure}")
+
+    def sample(self, enough: Callable[[bytes], bool] = lambda head: False) -> list[str]:
+        """The first lines, without their ends or using them up. On a pipe, `enough` can end the wait."""
+        while len(self._head) < SAMPLE_BYTES and not enough(self._head):
+            if not (chunk := next(self._unread, b"")):
+                break
+            self._head += chunk
+        cut = self._head.find(self.newline, SAMPLE_BYTES) + 1 or None
+        lines = self._head[:cut].decode().split(self.newline.decode())
+        return [line.removeprefix("\ufeff").rstrip("\r") for line in lines]
+
+    def chunks(self) -> Iterator[bytes]:
+        """The whole stream, in pieces that end at a line break or at the end of the stream."""
+        return chain([self._head] if self._head else [], self._unread)
+
+    def _cut_at_line_ends(self, chunks: Iterator[bytes]) -> Iterator[bytes]:
+        pending, first = bytearray(), True
+        for chunk in chunks:
+            if first and b"\n" not in chunk and b"\r" in chunk[:-1]:
+                self.newline = b"\r"
+            if cut := chunk.rfind(self.newline) + 1:
+                first = False
+                yield b"".join([pending, memoryview(chunk)[:cut]])
+                pending.clear()
+            pending += chunk[cut:]
+            if len(pending) > MAX_RECORD_BYTES:
+                raise self.fault(None, f"a line is longer than the limit of {MAX_RECORD_BYTES:,} bytes")
+        if pending:
+            yield bytes(pending)
+
+    def lines(self) -> Iterator[str]:
+        """Every line, with its end. Form feeds, U+0085 and the like end no line."""
+        for chunk in self.chunks():
+            raw = io.BytesIO(chunk) if self.newline == b"\n" else chunk.splitlines(keepends=True)
+            *lines, last = map(bytes.decode, raw)
+            self.drained = False
+            yield from lines
+            self.drained = True
+            yield last
+
+
+@contextlib.contextmanager
+def open_source(path: PathLike, encoding: str) -> Iterator[Source]:
+    name = os.fsdecode(path)
+    with open(name, "rb") as file:
+        yield Source(file, name, encoding)
