@@ -27,9 +27,13 @@ cdef inline Text find(Text at, Text stop, char c) noexcept:
     return found if found else stop
 
 
+cdef inline char last(Range text) noexcept:
+    return (text.stop - 1)[0]
+
+
 cdef inline Range trim(Range text) noexcept:
     text.start = skip_blanks(text.start, text.stop)
-    while text.stop > text.start and is_blank(text.stop[-1]):
+    while text.stop > text.start and is_blank(last(text)):
         text.stop -= 1
     return text
 
@@ -72,6 +76,6 @@ cdef inline Text next_cell(Text end, Text stop, char separator) noexcept:
 cdef inline str cell_text(Range cell, bint quoted):
     cell = trim(cell)
     cdef str text = PyUnicode_DecodeUTF8(cell.start, cell.stop - cell.start, NULL)
-    if quoted and cell.stop - cell.start > 1 and cell.start[0] == b'"' and cell.stop[-1] == b'"':
+    if quoted and cell.stop - cell.start > 1 and cell.start[0] == b'"' and last(cell) == b'"':
         return text[1:len(text) - 1].replace('""', '"')
     return text

@@ -7,7 +7,7 @@ from cpython cimport array
 from cpython.mem cimport PyMem_Calloc, PyMem_Free
 
 from pyseqlab.formats._cells cimport (
-    Range, Text, cell_end, cell_text, equal, find, next_cell, skip_blanks, starts_with, trim, whole,
+    Range, Text, cell_end, cell_text, equal, find, last, next_cell, skip_blanks, starts_with, trim, whole,
 )
 
 import array
@@ -78,7 +78,7 @@ cdef class Scanner:
             start = rest.start
             line = Range(start, find(start, rest.stop, self.newline))
             rest.start = line.stop + (line.stop < rest.stop)
-            while line.stop > line.start and line.stop[-1] == b"\r":
+            while line.stop > line.start and last(line) == b"\r":
                 line.stop -= 1
             # Files that were joined end to end have byte-order marks in the middle.
             if not self.tokens and starts_with(line, b"\xef\xbb\xbf", 3):

@@ -4,7 +4,15 @@ import re
 from collections.abc import Sequence
 from itertools import groupby, islice, pairwise
 
-from pyseqlab.formats.layout import LABEL_JOINER, Column, Expected, Layout, Options, find_column, without_empty_end
+from pyseqlab.formats.layout import (
+    LABEL_JOINER,
+    Column,
+    Expected,
+    Layout,
+    Options,
+    find_column,
+    without_empty_end,
+)
 from pyseqlab.formats.source import Source, option
 from pyseqlab.spans import is_span_label
 
@@ -33,7 +41,13 @@ class Table:
     def __init__(
         self, source: Source, layout: Layout, rows: dict[int, list[str]], lines: list[str], has_breaks: bool
     ) -> None:
-        self.source, self.layout, self.rows, self.lines, self.has_breaks = source, layout, rows, lines, has_breaks
+        self.source, self.layout, self.rows, self.lines, self.has_breaks = (
+            source,
+            layout,
+            rows,
+            lines,
+            has_breaks,
+        )
 
     def column(self, index: int) -> list[str]:
         return [row[index] for row in self.rows.values() if len(row) >= self.layout.width]

@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from pyseqlab.formats.layout import Column, Expected, Layout, Options
 from pyseqlab.formats.guess_documents import guess_document_layout
+from pyseqlab.formats.layout import Column, Expected, Layout, Options
 from pyseqlab.formats.records import read_records
 from pyseqlab.formats.source import PathLike, Source, open_source, option
 
@@ -61,7 +61,9 @@ def _entries(folder: Path) -> list[Path]:
 def _read_classes(folder: Path, encoding: str) -> Collection:
     classes = [path for path in _entries(folder) if path.is_dir()]
     if not classes:
-        raise ValueError(f"{folder}: there are no folders in it: put each class's files in a folder of its own")
+        raise ValueError(
+            f"{folder}: there are no folders in it: put each class's files in a folder of its own"
+        )
     files = [file for path in classes for file in _entries(path)]
     for file in files:
         if file.is_dir():
@@ -78,7 +80,7 @@ def _check_labels(source: Source, collection: Collection) -> None:
     texts, labels, _ = collection
     distinct = set(labels)
     wordier = sum(label.count(" ") for label in labels) > sum(text.count(" ") for text in texts)
-    if len(distinct) > 10 + 0.9 * len(labels) or (len(distinct) > len(set(texts)) and wordier):
+    if len(distinct) > max(20, 0.9 * len(labels)) or (len(distinct) > len(set(texts)) and wordier):
         problem = f"the first column holds {len(distinct):,} different values, so it may not be the label"
         raise source.fault(None, f"{problem}: choose with {option('column')}")
 

@@ -29,7 +29,9 @@ def guess_layout(source: Source, options: Options, expected: Expected, *, labell
         )
     if format in ("slash", "text") or not lines:
         if lines and expected.n_inputs > 1:
-            raise source.fault(None, f"the model reads {expected.n_inputs} columns, but this is one word each")
+            raise source.fault(
+                None, f"the model reads {expected.n_inputs} columns, but this is one word each"
+            )
         if lines and (options.column is not None or options.inputs is not None):
             raise source.fault(None, f"the {format} format has no columns: leave out --column and --inputs")
         return Layout("slash" if format == "slash" else "text")

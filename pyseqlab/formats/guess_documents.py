@@ -25,7 +25,9 @@ def guess_document_layout(source: Source, options: Options, expected: Expected, 
     first_line = sample.index(lines[0]) + 1
     if format == "jsonl":
         keys = list(json_object(source, first_line, lines[0]))
-        return _assign_columns(source, Layout(format, width=len(keys), names=keys), options, expected, labelled)
+        return _assign_columns(
+            source, Layout(format, width=len(keys), names=keys), options, expected, labelled
+        )
 
     separator = "\t" if format == "tsv" else _csv_separator(lines)
     rows = [line.split("\t") for line in lines] if format == "tsv" else _csv_rows(lines, separator)
@@ -83,7 +85,11 @@ def _has_header(rows: list[list[str]], options: Options, expected: Expected) -> 
     first = rows[0]
     if _is_header(first) or options.names_any(first):
         return True
-    if expected.layout and expected.layout.names and not set(expected.layout.names).isdisjoint(set(first) - {""}):
+    if (
+        expected.layout
+        and expected.layout.names
+        and not set(expected.layout.names).isdisjoint(set(first) - {""})
+    ):
         return True
     # One familiar name will do, unless it could be a class or the row holds a text.
     later = {cell for row in rows[1:] for cell in row}

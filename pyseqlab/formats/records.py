@@ -124,7 +124,9 @@ def _table_records(source: Source, layout: Layout, labelled: bool) -> Iterator[R
 
     for number, mark, cells, end in _rows(source, layout):
         filled = len(without_empty_end(cells))
-        if not filled or (filled == len(layout.names) and [c.strip() for c in cells[:filled]] == layout.names):
+        if not filled or (
+            filled == len(layout.names) and [c.strip() for c in cells[:filled]] == layout.names
+        ):
             name = NEW_COLUMN if filled and not layout.label_columns else ""
             yield _unchanged(write(mark, cells, end, name))
             continue
@@ -140,4 +142,6 @@ def _table_records(source: Source, layout: Layout, labelled: bool) -> Iterator[R
         label = cells[label_column].strip() if labelled else ""
         if labelled and not label:
             raise source.fault(number, "the label is missing: add it, or delete the line")
-        yield Record("\n".join([cells[i] for i in layout.input_columns]), label, partial(write, mark, cells, end))
+        yield Record(
+            "\n".join([cells[i] for i in layout.input_columns]), label, partial(write, mark, cells, end)
+        )

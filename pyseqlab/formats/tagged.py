@@ -100,7 +100,9 @@ def _check_annotated(source: Source, corpus: Corpus) -> None:
     labels = set(chain.from_iterable(corpus.tags))
     if labels == {"_"}:
         raise source.fault(None, f"the {names[0]} column is all '_': choose another with {option('column')}")
-    if names[0] == "upos" and (missing := {label for label in labels if label.partition(LABEL_JOINER)[0] == "_"}):
+    if names[0] == "upos" and (
+        missing := {label for label in labels if label.partition(LABEL_JOINER)[0] == "_"}
+    ):
         tags = zip(corpus.lines, chain.from_iterable(corpus.tags), strict=True)
         line = next(line for line, label in tags if label in missing)
         raise source.fault(line, "the label is missing: put a UPOS tag in place of '_'")
@@ -143,6 +145,8 @@ def _spell(source: Source, label: str, layout: Layout) -> tuple[bytes, ...]:
     if len(parts) < n or any(char in label for char in breaks_format):
         raise source.fault(None, f"the label {label!r} does not fit this file's columns: ask for --json")
     if layout.quoted:
-        parts = ['"{}"'.format(p.replace('"', '""')) if {layout.separator, '"'} & set(p) else p for p in parts]
+        parts = [
+            '"{}"'.format(p.replace('"', '""')) if {layout.separator, '"'} & set(p) else p for p in parts
+        ]
     lead = "" if n else layout.separator if layout.width else "/"
     return tuple((lead + part).encode(errors="backslashreplace") for part in parts)
