@@ -105,7 +105,7 @@ def find_strict_spans(labels: Sequence[str], scheme: str) -> Iterator[Span]:
 def _spell(span: Span, scheme: str, *, touches_same_type: bool = False) -> list[str]:
     """The labels of one span."""
     length = span.stop - span.start
-    begin, inside, *closers = SCHEMES[scheme]
+    begin, inside, *closers = list(SCHEMES[scheme])
     if closers:
         prefixes = closers[1] if length == 1 else begin + inside * (length - 2) + closers[0]
     else:

@@ -56,6 +56,11 @@ def test_a_text_is_one_document_whatever_it_holds(read, text):
     assert read(f'label,text\npos,"{quoted}\n"\nneg,So dull\n')[0] == [text + "\n", "So dull"]
 
 
+def test_quotes_that_a_spreadsheet_added_are_removed(read):
+    assert read('pos\t"So ""good"""\nneg\tdull\n')[0] == ['So "good"', "dull"]
+    assert read('pos\t"So good"\nneg\t"dull"\n')[0] == ['"So good"', '"dull"']
+
+
 def test_several_inputs_are_joined_and_numbers_become_labels(read):
     assert read('{"a": "x", "b": "y", "label": 0}', inputs=["a", "b"]) == (["x\ny"], ["0"])
 
@@ -91,7 +96,9 @@ def test_a_folder_for_each_class(tmp_path):
         ("Reviews\nlabel\ttext\n" + TSV, "line 1: .*before the header"),
         ("Klasse\tInhalt\n" + TSV * 5, "line 1: 'Klasse' looks more like a heading"),
         ("Fine, really\tpos\nSo dull\tneg\nGood fun\tpos\n", "may not be the label.*--column"),
-        ("".join(f"{i}\tpos\tFine\n" for i in range(50)), "may not be the label"),
+        ("".join(f"{i}\tFine\n" for i in range(50)), "may not be the label"),
+        ("7\tpos\tFine\n" * 5, "where the text is.*--inputs"),
+        ("id,label\n1,pos\n", "where the text is"),
         (CSV + '"a\nb",pos\nFine, really,pos\n', "line 6: there are 3 cells"),
         (CSV + '"never closed,pos\n', "line 4: this is not valid CSV"),
         ("text\tx\ty\nSo very dull\t1\t2\n", "where the label is.*--column"),

@@ -75,7 +75,7 @@ def test_ways_of_saving_a_file(read, text, save):
         CSV.replace("sentence", "tweet"),
         CSV.replace("1,café", ",,\n1,café"),
         "".join('"' + line.replace(",", '","') + '"\n' for line in CSV.splitlines()),
-        "Sentence #,Word,POS,Tag\nS: 1,The,a,DET\n,café,b,NOUN\n,shut,c,VERB\nS: 2,Cats,a,NOUN\n,nap,b,VERB\n",
+        "Sentence #,Word,POS,Tag\nS1,The,a,DET\n,café,b,NOUN\n,shut,c,VERB\nS2,Cats,a,NOUN\n,nap,b,VERB\n",
         "".join(f"{i - 1 if i else ''},{line}\n" for i, line in enumerate(CSV.splitlines())),
         "word,tag\n" + COLUMNS.replace("\t", ",").replace("\n\n", "\n,\n"),
     ],

@@ -11,6 +11,7 @@ from pyseqlab.formats.source import Source, option
 from pyseqlab.limits import MAX_COLUMNS
 
 _CONLLU_LINE = re.compile(r"[\d.-]+(\t[^\t]*){5}\t[\d_]+(\t[^\t]*){3}\s*")
+_QUOTED_CELL = re.compile(r'"[^"]*(""[^"]*)*"')
 _SENTENCE_END = re.compile(rb"\S[ \t\r]*\n[ \t\r]*\n")
 
 
@@ -99,7 +100,7 @@ def _guess_format(source: Source, lines: list[str], breaks: bool, expected: Expe
         return "slash"
     if _has_tabs(lines):
         rows = [line.split("\t") for line in lines]
-        if _are_quoted(rows):
+        if are_quoted(rows):
             return "csv"
         return "columns" if labelled or _regularity(rows) >= 0.5 else "text"
     separator = _separator(lines, ",;|")
@@ -139,12 +140,13 @@ def _has_tabs(lines: list[str]) -> bool:
     return _share("\t" in line.strip(" \t") for line in lines) >= 0.5
 
 
-def _are_quoted(rows: list[list[str]]) -> bool:
-    """Whether a spreadsheet wrote these tab-separated rows. Elsewhere a quote is only a token."""
-    cells = {cell for row in rows for cell in row if cell.startswith('"')}
-    if not cells or not all(len(cell) > 1 and cell.endswith('"') for cell in cells):
+def are_quoted(rows: list[list[str]]) -> bool:
+    """Whether a spreadsheet wrote these tab-separated rows. In any other file a quote is only text."""
+    cells = {cell for row in rows for cell in row if '"' in cell}
+    if not cells or not all(map(_QUOTED_CELL.fullmatch, cells)):
         return False
-    return '""""' in cells or (len(rows) > 1 and all(not cells.isdisjoint(row) for row in rows if any(row)))
+    in_every_row = len(rows) > 1 and all(row[0] in cells for row in rows if any(row))
+    return in_every_row or any('""' in cell[1:-1] for cell in cells)
 
 
 def _separator(lines: list[str], choices: str) -> str:

@@ -2,6 +2,7 @@
 
 import re
 
+from pyseqlab.formats.guess import are_quoted
 from pyseqlab.formats.layout import Expected, Layout, Options, find_column, without_empty_end
 from pyseqlab.formats.records import csv_rows, json_object
 from pyseqlab.formats.source import Source, option
@@ -10,6 +11,7 @@ DOCUMENT_FORMATS = ("tsv", "csv", "jsonl", "text")
 
 _TEXT_NAME = re.compile(r"(text|sentence|document|review|content|body|message|tweet|utterance)s?", re.I)
 _LABEL_NAME = re.compile(r"labels?|class|category|sentiment|target|intent|topic|tag", re.IGNORECASE)
+_ID_NAME = re.compile(r"(.*[ _])?(id|idx|index)|", re.IGNORECASE)
 
 
 def guess_document_layout(source: Source, options: Options, expected: Expected, *, labelled: bool) -> Layout:
@@ -41,8 +43,9 @@ def guess_document_layout(source: Source, options: Options, expected: Expected, 
         width = len(names)
     elif format == "csv":
         width = max(len(without_empty_end(row)) for row in rows if len(row) == len(rows[0]))
-    else:  # Any further tabs belong to the text.
-        width = 2 if options.column is None and options.inputs is None else max(2, min(map(len, rows)))
+    else:  # A further tab belongs to the text, unless line after line has it.
+        has_more = len(rows) >= 5 or options.column is not None or options.inputs is not None
+        width = max(2, min(len(without_empty_end(row)) for row in rows)) if has_more else 2
     layout = Layout(format, separator, quoted=format == "csv", width=width, names=names)
     return _assign_columns(source, layout, options, expected, labelled)
 
@@ -53,7 +56,7 @@ def _guess_format(source: Source, lines: list[str], expected: Expected, labelled
     if source.suffix in (".jsonl", ".ndjson", ".json") or re.fullmatch(r'\s*\{\s*".*":.*\}\s*', lines[0]):
         return "jsonl"
     firsts = [line.partition("\t")[0].strip() for line in lines if "\t" in line]
-    if len(firsts) == len(lines) and all(re.fullmatch(r'"[^"]*"', cell) for cell in firsts):
+    if len(firsts) == len(lines) and are_quoted([line.split("\t") for line in lines]):
         return "csv"
     if source.suffix == ".csv" or any(_is_header(row) for mark in ",;" for row in _csv_rows(lines[:5], mark)):
         return "csv"
@@ -100,7 +103,7 @@ def _has_header(rows: list[list[str]], options: Options, expected: Expected) -> 
 def _assign_columns(
     source: Source, layout: Layout, options: Options, expected: Expected, labelled: bool
 ) -> Layout:
-    """Take each role from the options, else the training data's names, else a usual name, else by position."""
+    """Take each role from the options, else the training data's names, a usual name or its position."""
     names = list(layout.names)
     trained = expected.layout if expected.layout and expected.layout.names else Layout("")
 
@@ -121,13 +124,15 @@ def _assign_columns(
     inputs = [find_column(source, column, names, layout.width, "inputs") for column in options.input_list]
     inputs = inputs or by_name(list(trained.input_columns), _TEXT_NAME, labels)
     labels = labels or by_name(list(trained.label_columns), _LABEL_NAME, inputs)
-    free = [i for i in range(layout.width) if i not in (*inputs, *labels)]
+    ids = [i for i, name in enumerate(names) if _ID_NAME.fullmatch(name)]
+    free = [i for i in range(layout.width) if i not in (*ids, *inputs, *labels)]
     if not inputs:
-        if len(free) != 1 and (labels or len(free) != 2):
+        # Two columns with no names are `label<TAB>text`. With names, the order could be either.
+        if len(free) != 1 and (labels or names or len(free) != 2):
             raise ask("it is not clear where the text is", "inputs")
         inputs = [free.pop()]
     if not labels and (labelled or not names):
-        if len(free) == 1 and not (names and re.fullmatch(r"(.*[ _])?(id|index|)", names[free[0]], re.I)):
+        if len(free) == 1:
             labels = free
         elif labelled:
             raise ask("it is not clear where the label is", "column")

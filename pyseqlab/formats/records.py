@@ -132,7 +132,8 @@ def _table_records(source: Source, layout: Layout, labelled: bool) -> Iterator[R
             continue
         if len(cells) < layout.width:
             what = "a cell" if layout.quoted or layout.names else "the tab between the label and the text"
-            raise source.fault(number, f"{what} is missing: add it, or choose another {option('format')}")
+            cure = f"add it, or choose csv, jsonl or tsv with {option('format')}"
+            raise source.fault(number, f"{what} is missing: {cure}")
         if (surplus := filled - layout.width) > 0:
             if layout.quoted:
                 cure = f"put quotes around any text that holds {layout.separator!r}"

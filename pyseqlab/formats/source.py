@@ -17,6 +17,7 @@ CHUNK_BYTES = 2**18
 """Small enough that a chunk's tokens stay in the CPU's cache until they are tagged."""
 
 SAMPLE_BYTES = 2**17
+SAMPLE_LINES = 2000
 
 
 def option(name: str) -> str:
@@ -64,7 +65,7 @@ class Source:
                     line += error.object.count(b"\n", 0, error.start)
                 raise self._misencoded(line) from None
             # UTF-16 without its mark is valid UTF-8, with a NUL beside each line break.
-            if line == 1 and (b"\0\n" in chunk or b"\n\0" in chunk):
+            if line == 1 and 0 < chunk.count(b"\n") == max(chunk.count(b"\0\n"), chunk.count(b"\n\0")):
                 raise self._misencoded(line)
             if not raw:
                 return
@@ -82,7 +83,7 @@ class Source:
                 break
             self._head += chunk
         cut = self._head.find(self.newline, SAMPLE_BYTES) + 1 or None
-        lines = self._head[:cut].decode().split(self.newline.decode())
+        lines = self._head[:cut].decode().split(self.newline.decode(), SAMPLE_LINES)[:SAMPLE_LINES]
         return [line.removeprefix("\ufeff").rstrip("\r") for line in lines]
 
     def chunks(self) -> Iterator[bytes]:

@@ -53,7 +53,7 @@ def read_tagged(
 
     `column` holds the labels: a number from 1, a header name, or "upos", "xpos", "feats" or "upos+feats".
     `inputs` are the columns that make up a token: one gives strings, several give tuples.
-    What is left as None is recognised from the file. Where that could go wrong, a ValueError names the option.
+    What is left as None is recognised from the file. Where that is unsure, a ValueError names the option.
     """
     with open_source(path, encoding) as source:
         corpus = read_corpus(source, Options(format, column, inputs, header), Expected())
