@@ -10,7 +10,7 @@ from setuptools import Extension, setup
 CHECKED = os.environ.get("PYSEQLAB_CHECKED") == "1"
 
 # Without contraction into fused multiply-adds, every CPU target gives the same bits.
-FLAGS = ["/O2", "/fp:precise"] if sys.platform == "win32" else ["-O3", "-ffp-contract=off", "-g0"]
+FLAGS = ["/O2", "/fp:precise"] if sys.platform == "win32" else ["-O3", "-ffp-contract=off", "-g0", "-Wno-unused-function"]
 
 extensions = [
     Extension(

@@ -20,3 +20,9 @@ MAX_RECORD_BYTES = 2**30
 
 MAX_COLUMNS = 1024
 """Columns in a tagged file."""
+
+MAX_TEMPLATES = 2000
+"""Feature templates in one model."""
+
+MAX_INPUT_COLUMNS = 64
+"""Input columns in one token."""

@@ -1,0 +1,191 @@
+"""The model file: a zip of one JSON header and some .npy arrays. See docs/model-file.md."""
+
+import contextlib
+import errno
+import io
+import json
+import math
+import os
+import shutil
+import zipfile
+import zlib
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import IO, Any, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pyseqlab import limits
+
+FORMAT_VERSION = 1
+HEADER = "pyseqlab.json"
+
+Path = str | os.PathLike[str]
+Scalar = TypeVar("Scalar", bound=np.generic)
+
+
+class ModelFileError(ValueError):
+    """A file is not a model, is damaged, or comes from a newer release."""
+
+
+@dataclass
+class Archive:
+    """What a model file holds. Nothing in one that was read is to be trusted until it is checked."""
+
+    header: dict[str, Any] = field(default_factory=dict)
+    arrays: dict[str, NDArray[Any]] = field(default_factory=dict)
+
+    def put(self, name: str, array: NDArray[Any]) -> None:
+        """Store an array in the narrowest type that loses nothing."""
+        if array.dtype.kind == "f":
+            with np.errstate(over="ignore"):
+                narrow = array.astype(np.float32)
+            self.arrays[name] = narrow if np.array_equal(narrow, array) else array
+        else:
+            low, high = int(array.min(initial=0)), int(array.max(initial=0))
+            self.arrays[name] = array.astype(np.min_scalar_type(min(low, ~high) if low < 0 else high))
+
+    def get(
+        self, name: str, dtype: type[Scalar], *shape: int | None, within: range | None = None
+    ) -> NDArray[Scalar]:
+        """An array of this shape, where None is any length. Integers lie `within`; scores are below +inf."""
+        array = self.arrays[name]
+        if array.ndim != len(shape) or any(
+            n not in (None, m) for n, m in zip(shape, array.shape, strict=True)
+        ):
+            raise ValueError(f"{name} has the wrong shape")
+        if not np.can_cast(array.dtype, dtype):
+            raise ValueError(f"{name} has the wrong type")
+        if array.size and not array.max() < np.inf:
+            raise ValueError(f"{name} holds NaN or +inf")
+        if array.size and within is not None and not within.start <= array.min() <= array.max() < within.stop:
+            raise ValueError(f"{name} holds a number out of range")
+        return np.ascontiguousarray(array, dtype)
+
+    def strings(self, name: str) -> list[str]:
+        """A list of distinct strings from the header."""
+        strings = self.header[name]
+        if not isinstance(strings, list) or not all(isinstance(string, str) for string in strings):
+            raise ValueError(f"{name} is not a list of strings")
+        if len(set(strings)) < len(strings):
+            raise ValueError(f"{name} holds a string twice")
+        return strings
+
+
+def check_writable(path: Path) -> None:
+    """Raise the OSError that saving to this path would, before any work is spent."""
+    target = os.path.realpath(path)
+    folder = os.path.dirname(target)
+    if os.path.isdir(target):
+        raise IsADirectoryError(errno.EISDIR, "it is a folder; give a file name", os.fspath(path))
+    if not os.path.isdir(folder):
+        raise FileNotFoundError(errno.ENOENT, "its folder does not exist", os.fspath(path))
+    needed = [target] if _is_special(path) else [folder, *filter(os.path.exists, [target])]
+    if not all(os.access(place, os.W_OK) for place in needed):
+        raise PermissionError(errno.EACCES, "there is no permission to write it", os.fspath(path))
+
+
+def _is_special(path: Path) -> bool:
+    """A device or a pipe, which must be written to and never replaced."""
+    return os.path.exists(path) and not os.path.isfile(path)
+
+
+@contextlib.contextmanager
+def write_atomically(path: Path) -> Iterator[IO[bytes]]:
+    """A file that takes the place of `path` once it is complete. On any failure the old file stays."""
+    if _is_special(path):
+        with open(path, "wb") as file:
+            yield file
+        return
+    check_writable(path)
+    target = os.path.realpath(path)
+    draft = os.path.join(os.path.dirname(target), f".pyseqlab-{os.urandom(8).hex()}.part")
+    try:
+        with open(draft, "xb") as file:
+            if os.path.exists(target):
+                shutil.copymode(target, draft)
+            yield file
+            file.flush()
+            os.fsync(file.fileno())
+        os.replace(draft, target)
+    except OSError as error:
+        if error.filename in (None, draft):
+            error.filename = os.fspath(path)
+        raise
+    finally:
+        with contextlib.suppress(FileNotFoundError):
+            os.remove(draft)
+
+
+def write_model(path: Path, archive: Archive) -> None:
+    """The same archive always gives the same bytes."""
+    _check_size(path, sum(array.nbytes for array in archive.arrays.values()))
+    header = json.dumps({"format": FORMAT_VERSION, **archive.header})
+    with write_atomically(path) as file, zipfile.ZipFile(file, "w") as bundle:
+        bundle.writestr(zipfile.ZipInfo(HEADER), header, zipfile.ZIP_DEFLATED)
+        for name, array in archive.arrays.items():
+            content = io.BytesIO()
+            np.lib.format.write_array(content, np.ascontiguousarray(array), (1, 0), allow_pickle=False)
+            # Learned weights hardly shrink, and inflating them would be most of the time to load.
+            method = (
+                zipfile.ZIP_STORED if array.dtype.kind == "f" and array.ndim == 1 else zipfile.ZIP_DEFLATED
+            )
+            bundle.writestr(zipfile.ZipInfo(f"{name}.npy"), content.getbuffer(), method, 1)
+
+
+def _check_size(path: Path, size: int) -> None:
+    if size > limits.MAX_MODEL_BYTES:
+        raise ModelFileError(
+            f"{path}: the model takes {size:,} bytes; the limit is {limits.MAX_MODEL_BYTES:,}"
+        )
+
+
+@contextlib.contextmanager
+def reporting_damage(path: Path) -> Iterator[None]:
+    """Turn whatever a bad file provokes while it is read and checked into one clear error."""
+    try:
+        yield
+    except ModelFileError:
+        raise
+    except (
+        *(ValueError, TypeError, LookupError, ArithmeticError, AttributeError, RuntimeError),
+        *(EOFError, OSError, zipfile.BadZipFile, zlib.error),
+    ) as error:
+        cause = f"{error} is missing" if isinstance(error, KeyError) else error
+        raise ModelFileError(f"{path}: the model file is damaged or cut short ({cause})") from error
+
+
+def read_model(path: Path) -> Archive:
+    with open(path, "rb") as file, reporting_damage(path):
+        if file.read(2) != b"PK":
+            raise ModelFileError(f"{path}: this is not a pyseqlab or CRFsuite model file")
+        with zipfile.ZipFile(file) as bundle:
+            members = {member.filename: member for member in bundle.infolist()}
+            _check_size(path, sum(member.file_size for member in members.values()))
+            header = json.loads(_read_member(bundle, members.pop(HEADER)))
+            if header["format"] != FORMAT_VERSION:
+                raise ModelFileError(
+                    f"{path}: the model is in format {header['format']!r}, and this release reads format "
+                    f"{FORMAT_VERSION}; upgrade pyseqlab to open a newer one"
+                )
+            arrays = {name[:-4]: _as_array(_read_member(bundle, member)) for name, member in members.items()}
+    return Archive(header, arrays)
+
+
+def _read_member(bundle: zipfile.ZipFile, member: zipfile.ZipInfo) -> bytes:
+    """At most the stated size, with its checksum verified."""
+    if member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
+        raise ValueError(f"{member.filename} is compressed in an unknown way")
+    with bundle.open(member) as file:
+        return file.read(member.file_size + 1)
+
+
+def _as_array(content: bytes) -> NDArray[Any]:
+    """Unlike np.load, this allocates nothing on the word of the .npy header."""
+    file = io.BytesIO(content)
+    np.lib.format.read_magic(file)
+    shape, fortran, dtype = np.lib.format.read_array_header_1_0(file)
+    if fortran or dtype.kind not in "iuf" or math.prod(shape) * dtype.itemsize != len(content) - file.tell():
+        raise ValueError("an array does not match its header")
+    return np.frombuffer(content, dtype, offset=file.tell()).reshape(shape)
