@@ -1,1 +1,3 @@
 """From tokens to integer ids."""
+
+from pyseqlab.features.templates import GROUPS as GROUPS

@@ -1,0 +1,35 @@
+from collections.abc import Iterable
+from typing import Any, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+from typing_extensions import Self, disjoint_base
+
+from pyseqlab.features._strings import Strings
+
+_Item = TypeVar("_Item")
+
+def as_list(items: Iterable[_Item], what: str) -> list[_Item]: ...
+
+@disjoint_base
+class Batch:
+    @property
+    def n_sentences(self) -> int: ...
+    @property
+    def n_tokens(self) -> int: ...
+    @property
+    def lengths(self) -> NDArray[np.int64]: ...
+    def read(self, sentences: Iterable[Iterable[Any]]) -> Self: ...
+
+@disjoint_base
+class WordBatch(Batch):
+    def __new__(
+        cls, vocabularies: Iterable[Strings], *, columns: bool = False, grow: bool = False
+    ) -> Self: ...
+    @property
+    def words(self) -> NDArray[np.int32]: ...
+
+@disjoint_base
+class FeatureBatch(Batch):
+    def to_arrays(self) -> tuple[NDArray[np.int64], NDArray[np.int32], NDArray[np.float64]]: ...
+    def compact(self, n_features: int) -> NDArray[np.int64]: ...

@@ -1,0 +1,83 @@
+from libc.stdint cimport int32_t, int64_t
+
+from pyseqlab.features._batch cimport WordBatch
+from pyseqlab.features._buffer cimport Buffer
+from pyseqlab.features._strings cimport Strings, Table
+from pyseqlab.features._utf8 cimport Text
+
+
+cdef enum:
+    MAX_PARTS = 4
+    MAX_SHIFTS = 17
+
+
+cpdef enum Form:
+    # Read from the word alone, so they can be worked out once per vocabulary entry.
+    BIAS
+    WORD
+    LOWER
+    SQUEEZED
+    SHAPE
+    PATTERN
+    LENGTH
+    LOOKUP
+    STEM
+    # Read from the sentence.
+    COLUMN
+    CAPITALS
+
+
+cdef struct Attribute:
+    Form form
+    int cut                 # keep this many leading characters, or trailing ones if negative; 0 keeps all
+    int column
+    Table* values
+    Table* words            # a lexicon gives word i the class entries[i], or none where that is negative
+    const int32_t* entries
+    Table* classes
+
+
+cdef struct Family:         # templates that are shifts of one another, and so share their keys
+    bint of_word            # a single attribute of the word alone
+    int n_parts
+    int attributes[MAX_PARTS]
+    int offsets[MAX_PARTS]  # ascending from 0
+    int n_shifts
+    int shifts[MAX_SHIFTS]  # ascending; the key at position p is a feature of the token at p - shift
+    Table* keys
+
+
+cdef struct Notes:
+    Buffer rows
+    Buffer spelling
+    Buffer value
+
+
+cdef class Extractor:
+    cdef object owners
+    cdef Strings vocabulary
+    cdef Buffer storage
+    cdef Attribute* attributes
+    cdef Family* families
+    cdef Py_ssize_t n_attributes, n_families
+    cdef Py_ssize_t reach           # the largest offset in any template
+    cdef Py_ssize_t width           # of a row: a value id per attribute, then the word's first letter's case
+    cdef int32_t[:, ::1] known      # the row of each vocabulary entry
+
+    cdef int describe_word(self, Text word, int32_t* row, Notes* space, bint grow) except -1 nogil
+    cdef int32_t* describe(
+        self, WordBatch batch, Py_ssize_t sentence, Notes* space, bint grow
+    ) except NULL nogil
+
+
+cdef void release(Notes* space) noexcept nogil
+
+
+cdef inline bint join(const Family* family, const int32_t* row, Py_ssize_t width, int32_t* parts) noexcept nogil:
+    """Gather the value ids that make a family's key at one row. False if any of them is unknown."""
+    cdef int32_t signs = 0
+    cdef int i
+    for i in range(family.n_parts):
+        parts[i] = row[family.offsets[i] * width + family.attributes[i]]
+        signs |= parts[i]
+    return signs >= 0

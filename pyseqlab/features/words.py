@@ -1,0 +1,212 @@
+"""Features of words: the templates, and the tables that give each feature an id."""
+
+import itertools
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pyseqlab import limits
+from pyseqlab.features._batch import FeatureBatch, WordBatch
+from pyseqlab.features._extractor import Extractor
+from pyseqlab.features._strings import Strings
+from pyseqlab.features.lexicon import FOLDS, LEARNED, LabelCounts, Lexicon
+from pyseqlab.features.names import EDGES, feature_name, split_name
+from pyseqlab.features.storage import get_strings, put_strings
+from pyseqlab.features.templates import Template, attribute_named, parse, spell
+from pyseqlab.formats.model_file import Archive
+
+
+def _shifted(template: Template, shift: int) -> Template:
+    return tuple((offset + shift, name) for offset, name in template)
+
+
+class WordFeatures:
+    """Templates that are shifts of one another form a family, with one table of keys.
+
+    The keys of a one-part family are its attribute's values. Those of a conjunction are the value ids of its
+    parts. Feature ids count through families, then keys, then shifts. `n_columns` is 0 for plain words.
+    """
+
+    def __init__(self, templates: Sequence[Template], n_columns: int, lexicons: dict[str, Lexicon]) -> None:
+        if (
+            not templates
+            or len(templates) > limits.MAX_TEMPLATES
+            or not 0 <= n_columns <= limits.MAX_INPUT_COLUMNS
+        ):
+            raise ValueError(
+                f"a model takes 1 to {limits.MAX_TEMPLATES:,} templates and up to {limits.MAX_INPUT_COLUMNS} columns"
+            )
+        self.templates, self.n_columns = list(dict.fromkeys(templates)), n_columns
+        self.families: dict[Template, list[int]] = {}
+        for template in sorted(self.templates):
+            self.families.setdefault(_shifted(template, -template[0][0]), []).append(template[0][0])
+        self._columns = [f"column{number}" for number in range(2, n_columns + 1)]
+        names = [name for family in self.families for _, name in family] + self._columns
+        self.attributes = {name: attribute_named(name) for name in names}
+        for name, attribute in self.attributes.items():
+            if attribute.column >= max(n_columns, 1):
+                raise ValueError(f"a template reads {name}, which the tokens do not have")
+            if attribute.lexicon not in (None, *LEARNED, *lexicons):
+                raise ValueError(f"a template reads {name}, but no such clusters or word list were given")
+        self._lexicon_names = sorted({a.lexicon for a in self.attributes.values() if a.lexicon})
+        self.lexicons = {name: lexicons[name] for name in self._lexicon_names if name in lexicons}
+        self.vocabulary = Strings()
+        self.tables = {spell(family): Strings() for family in self.families}
+        self.tables |= {name: Strings(EDGES) for name in self.attributes}
+
+    @property
+    def kind(self) -> str:
+        return "columns" if self.n_columns else "words"
+
+    def sizes(self) -> list[int]:
+        """The number of features in each family."""
+        return [len(self.tables[spell(family)]) * len(shifts) for family, shifts in self.families.items()]
+
+    def reader(self, *, grow: bool = False) -> WordBatch:
+        vocabularies = [self.vocabulary, *(self.tables[name] for name in self._columns)]
+        return WordBatch(vocabularies, columns=bool(self.n_columns), grow=grow)
+
+    def _extractor(self, lexicons: dict[str, Lexicon], words: NDArray[np.int32], *, grow: bool) -> Extractor:
+        index = {name: i for i, name in enumerate(self.attributes)}
+        attributes = [
+            (attribute, self.tables[name], lexicons[attribute.lexicon] if attribute.lexicon else None)
+            for name, attribute in self.attributes.items()
+        ]
+        families = [
+            ([(index[name], offset) for offset, name in family], shifts, self.tables[spell(family)])
+            for family, shifts in self.families.items()
+        ]
+        return Extractor(self.vocabulary, attributes, families, words, grow)
+
+    def freeze(self) -> None:
+        """Prepare to encode and score. The tables must not change afterwards."""
+        words = np.arange(len(self.vocabulary), dtype=np.int32)
+        self.extractor = self._extractor(self.lexicons, words, grow=False)
+
+    def learn(self, batch: WordBatch, gold: NDArray[np.int32], labels: Sequence[str]) -> FeatureBatch:
+        """Give ids to the features of training sentences, which `reader(grow=True)` has read.
+
+        A lexicon learned from the labels would give them away, and never fail on a rare word as it will later.
+        So each tenth of the sentences sees a lexicon learned from the other nine.
+        """
+        words = batch.words
+        to_learn = [name for name in self._lexicon_names if name not in self.lexicons]
+        counts = LabelCounts(self.vocabulary, words, gold, labels) if to_learn else None
+        starts = np.concatenate([[0], np.cumsum(batch.lengths)])
+        folds = np.searchsorted(starts, np.linspace(0, starts[-1], (FOLDS if to_learn else 1) + 1))
+        keys = np.empty((len(words), len(self.templates)), np.int32)
+        for first, stop in itertools.pairwise(folds):
+            tokens = slice(starts[first], starts[stop])
+            lexicons = self.lexicons | (counts.lexicons(to_learn, without=tokens) if counts else {})
+            present = np.flatnonzero(np.bincount(words[tokens])).astype(np.int32)
+            self._extractor(lexicons, present, grow=True).fill_keys(batch, first, stop, keys, True)
+        if counts:
+            self.lexicons |= counts.lexicons(to_learn)
+        if sum(self.sizes()) >= 2**31:
+            raise ValueError("the templates give over two billion features; use fewer conjunctions")
+        self.freeze()
+        return self.extractor.number_features(batch, keys)
+
+    def encode(self, sentences: Iterable[Any]) -> FeatureBatch:
+        """The features of some sentences, leaving out those without an id."""
+        batch = self.reader().read(sentences)
+        keys = np.empty((batch.n_tokens, len(self.templates)), np.int32)
+        self.extractor.fill_keys(batch, 0, batch.n_sentences, keys, False)
+        return self.extractor.number_features(batch, keys)
+
+    def describe(self, tokens: Iterable[Any]) -> list[dict[str, float]]:
+        """Every feature of each token by name, including those that have no id here."""
+        scratch = WordFeatures(self.templates, self.n_columns, self.lexicons)
+        ends, ids, _ = scratch.learn(
+            scratch.reader(grow=True).read([tokens]), np.empty(0, np.int32), []
+        ).to_arrays()
+        names = scratch.names(ids)
+        return [dict.fromkeys(names[start:stop], 1.0) for start, stop in itertools.pairwise(ends)]
+
+    def prune(self, used: NDArray[np.bool_]) -> NDArray[np.int64]:
+        """Forget the conjunctions that are used at no shift. Returns the old id of each feature left."""
+        kept = np.ones(len(used), bool)
+        ends = np.cumsum(self.sizes())
+        for (family, shifts), start, stop in zip(self.families.items(), [0, *ends], ends, strict=False):
+            if len(family) > 1:
+                keys = used[start:stop].reshape(-1, len(shifts)).any(axis=1)
+                kept[start:stop] = keys.repeat(len(shifts))
+                self.tables[spell(family)] = self.tables[spell(family)].take(np.flatnonzero(keys))
+        self.freeze()
+        return np.flatnonzero(kept)
+
+    def names(self, ids: NDArray[np.integer]) -> list[str]:
+        """The name of each feature, such as `suffix3[-1]=ing`."""
+        starts = np.cumsum([0, *self.sizes()])
+        owners = np.searchsorted(starts, ids, side="right") - 1
+        families = [
+            (
+                self.tables[spell(family)],
+                [self.tables[name] for _, name in family],
+                [spell(_shifted(family, shift)) for shift in shifts],
+            )
+            for family, shifts in self.families.items()
+        ]
+        names = []
+        for owner, rank in zip(owners.tolist(), (ids - starts[owners]).tolist(), strict=True):
+            keys, parts, templates = families[owner]
+            key, shift = divmod(rank, len(templates))
+            values = memoryview(keys.raw(key)).cast("i") if len(parts) > 1 else [key]
+            names.append(feature_name(templates[shift], list(map(Strings.raw, parts, values))))
+        return names
+
+    @classmethod
+    def from_names(
+        cls, names: Iterable[str], lexicons: dict[str, Lexicon]
+    ) -> tuple["WordFeatures", list[int]]:
+        """The features with just these names, and the id of each."""
+        named = [split_name(name) for name in names]
+        templates = list(dict.fromkeys([parse("bias"), *(template for template, _ in named)]))
+        last_column = max(attribute_named(name).column for template in templates for _, name in template)
+        features = cls(templates, last_column and last_column + 1, lexicons)
+        if len(features.lexicons) < len(features._lexicon_names):
+            raise ValueError(
+                "the attributes tags, tag and stem are learned by fit, and cannot be set by hand"
+            )
+        places = []
+        for template, values in named:
+            family = _shifted(template, -template[0][0])
+            parts = [
+                features.tables[name].find(value, True)
+                for (_, name), value in zip(family, values, strict=True)
+            ]
+            key = (
+                features.tables[spell(family)].find(np.int32(parts).tobytes(), True)
+                if parts[1:]
+                else parts[0]
+            )
+            shifts = features.families[family]
+            places.append((family, key * len(shifts) + shifts.index(template[0][0])))
+        features.vocabulary = Strings(values[0] for template, values in named if template == parse("word"))
+        features.freeze()
+        starts = dict(zip(features.families, itertools.accumulate([0, *features.sizes()]), strict=False))
+        return features, [starts[family] + rank for family, rank in places]
+
+    def store(self, archive: Archive) -> None:
+        archive.header |= {"templates": [spell(t) for t in self.templates], "columns": self.n_columns}
+        put_strings(archive, "vocabulary", self.vocabulary)
+        for name, table in self.tables.items():
+            put_strings(archive, f"keys/{name}", table)
+        for name, lexicon in self.lexicons.items():
+            lexicon.store(archive, f"lexicons/{name}")
+
+    @classmethod
+    def restore(cls, archive: Archive) -> "WordFeatures":
+        templates = [parse(text) for text in archive.strings("templates")]
+        needed = {attribute_named(name).lexicon for template in templates for _, name in template}
+        lexicons = {name: Lexicon.restore(archive, f"lexicons/{name}") for name in needed if name}
+        features = cls(templates, archive.header["columns"], lexicons)
+        features.vocabulary = get_strings(archive, "vocabulary")
+        features.tables = {name: get_strings(archive, f"keys/{name}") for name in features.tables}
+        for name in features.attributes:
+            if tuple(map(features.tables[name].raw, range(len(EDGES)))) != EDGES:
+                raise ValueError(f"the values of {name} lack the sentence's edges")
+        features.freeze()
+        return features
