@@ -4,7 +4,11 @@ from pyseqlab._simd import cpu_target as cpu_target
 from pyseqlab.decoder import Decoder as Decoder
 from pyseqlab.decoder import viterbi as viterbi
 from pyseqlab.errors import NoPathError as NoPathError
+from pyseqlab.formats.documents import read_documents as read_documents
+from pyseqlab.formats.model_file import ModelFileError as ModelFileError
 from pyseqlab.formats.tagged import read_tagged as read_tagged
 from pyseqlab.metrics import span_f1 as span_f1
+from pyseqlab.models.base import NotFittedError as NotFittedError
+from pyseqlab.models.load import load as load
+from pyseqlab.models.perceptron import PerceptronTagger as PerceptronTagger
 from pyseqlab.spans import span_constraints as span_constraints
-from pyseqlab.formats.documents import read_documents as read_documents

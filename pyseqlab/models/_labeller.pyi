@@ -1,0 +1,24 @@
+from typing import Any, final
+
+import numpy as np
+from numpy.typing import NDArray
+from typing_extensions import Self, disjoint_base
+
+from pyseqlab._chain import Transitions
+from pyseqlab._workspace import Workspace
+
+@disjoint_base
+class Sheet(Workspace): ...
+
+@disjoint_base
+class Scorer: ...
+
+@final
+class Labeller:
+    def __new__(cls, scorer: Scorer, transitions: Transitions, labels: list[str]) -> Self: ...
+    def tag(
+        self, sentences: list[Any], allowed: list[Any] | None, use_greedy: bool, first: int
+    ) -> list[list[str]]: ...
+    def emissions(
+        self, sentences: list[Any], allowed: list[Any] | None, first: int = 0
+    ) -> list[NDArray[np.float64]]: ...

@@ -1,0 +1,218 @@
+"""The one path from sentences to labels, for every tagger.
+
+A block of sentences is read under the GIL. Without it, the model's scorer fills each emission table and the
+decoder runs while the table is still in cache. Then the label lists are built.
+"""
+
+cimport cython
+from cpython.exc cimport PyErr_CheckSignals
+from cpython.list cimport PyList_New, PyList_SET_ITEM
+from cpython.ref cimport Py_INCREF
+from libc.math cimport INFINITY
+from libc.stdint cimport int32_t
+from libc.stdlib cimport free
+from libc.string cimport memcpy
+
+from pyseqlab._chain cimport Transitions
+from pyseqlab._simd cimport kernels
+from pyseqlab._viterbi cimport greedy, viterbi
+from pyseqlab._workspace cimport check
+from pyseqlab.features._batch cimport sentence_length, sentence_start
+from pyseqlab.features._buffer cimport extend
+
+from collections.abc import Iterable
+
+import numpy as np
+
+from pyseqlab import limits
+from pyseqlab.features._batch import as_list
+
+cdef Py_ssize_t MAX_SENTENCE_CELLS = limits.MAX_SENTENCE_CELLS
+cdef enum:
+    BLOCK_TOKENS = 4096
+    LARGEST_KEPT = 1 << 23  # bytes of emission table in a sheet that is kept for the next call
+
+
+cdef class Sheet:
+    """The memory that one thread tags with."""
+
+    def __cinit__(self, Batch batch not None):
+        self.batch = batch
+
+    def __dealloc__(self):
+        free(self.table.data)
+        free(self.paths.data)
+        free(self.choices.data)
+
+
+cdef class Scorer:
+    """How one model turns tokens into emissions. It never changes once made, so threads can share it.
+
+    `new_sheet` gives a sheet whose batch reads the model's kind of token. `fill` returns the emissions of one
+    sentence of that batch, which is not empty, in memory that the caller may change until the next call.
+    """
+
+    cdef Sheet new_sheet(self):
+        raise NotImplementedError
+
+    cdef double* fill(self, Sheet sheet, Py_ssize_t sentence) except NULL nogil:
+        with gil:
+            raise NotImplementedError
+
+
+cdef inline void keep_only(double* row, Py_ssize_t K, const int32_t* labels, int32_t count) noexcept nogil:
+    """Forbid all but these labels, which ascend."""
+    cdef Py_ssize_t j, seen = 0
+    for j in range(K):
+        if seen < count and labels[seen] == j:
+            seen += 1
+        else:
+            row[j] = -INFINITY
+
+
+@cython.final
+cdef class Labeller:
+    """A scorer, its transitions and its labels. `first` is the caller's index of the first sentence."""
+
+    cdef Scorer scorer
+    cdef Transitions transitions
+    cdef tuple labels
+    cdef dict label_ids
+    cdef list idle_sheets
+
+    def __cinit__(self, Scorer scorer not None, Transitions transitions not None, labels):
+        self.scorer, self.transitions, self.labels = scorer, transitions, tuple(labels)
+        if len(self.labels) != transitions.chain.K or scorer.step < transitions.chain.stride:
+            raise ValueError("the scorer, the transitions and the labels differ in size")
+        self.label_ids = {label: i for i, label in enumerate(labels)}
+        self.idle_sheets = []
+
+    def tag(self, list sentences not None, list allowed, bint use_greedy, Py_ssize_t first):
+        cdef Sheet sheet = self.take_sheet()
+        cdef list tagged = []
+        while len(tagged) < len(sentences):
+            self.read_block(sheet, sentences, allowed, len(tagged), first)
+            with nogil:
+                self.decode_block(sheet, use_greedy)
+            self.name_block(sheet, tagged)
+        self.put_back(sheet)
+        return tagged
+
+    def emissions(self, list sentences not None, list allowed, Py_ssize_t first=0):
+        """One (T, K) array per sentence."""
+        cdef Sheet sheet = self.take_sheet()
+        cdef Py_ssize_t s, t, start, K = len(self.labels), cursor
+        cdef const double* B
+        cdef double[:, ::1] block
+        cdef list tables = []
+        while len(tables) < len(sentences):
+            self.read_block(sheet, sentences, allowed, len(tables), first)
+            block = array = np.empty((sheet.batch.n_tokens, K))
+            cursor = 0
+            with nogil:
+                for s in range(sheet.batch.n_sentences):
+                    if sentence_length(sheet.batch, s):
+                        B = self.score(sheet, s, &cursor)
+                    for t in range(sentence_length(sheet.batch, s)):
+                        start = sentence_start(sheet.batch, s)
+                        memcpy(&block[start + t, 0], B + t * self.scorer.step, K * sizeof(double))
+            for s in range(sheet.batch.n_sentences):
+                tables.append(array[sentence_start(sheet.batch, s):sentence_start(sheet.batch, s + 1)])
+        self.put_back(sheet)
+        return tables
+
+    cdef Sheet take_sheet(self):
+        cdef Sheet sheet
+        try:
+            sheet = self.idle_sheets.pop()
+        except IndexError:
+            sheet = self.scorer.new_sheet()
+        sheet.simd = kernels()
+        return sheet
+
+    cdef int put_back(self, Sheet sheet) except -1:
+        if sheet.table.capacity <= LARGEST_KEPT:
+            self.idle_sheets.append(sheet)
+        return 0
+
+    cdef int read_block(self, Sheet sheet, list sentences, list allowed, Py_ssize_t i, Py_ssize_t first) except -1:
+        cdef Batch batch = sheet.batch
+        cdef Py_ssize_t T
+        PyErr_CheckSignals()
+        batch.clear(first + i)
+        sheet.choices.size = 0
+        while i < len(sentences) and batch.n_tokens < BLOCK_TOKENS:
+            batch.add_sentence(sentences[i])
+            T = sentence_length(batch, batch.n_sentences - 1)
+            if T * self.transitions.chain.K > MAX_SENTENCE_CELLS:
+                raise ValueError(
+                    f"sentence {first + i} has {T:,} tokens, and with {len(self.labels):,} labels the limit is "
+                    f"{MAX_SENTENCE_CELLS // len(self.labels):,}; split it"
+                )
+            if allowed is not None and i < len(allowed) and allowed[i] is not None:
+                self.read_choices(sheet, as_list(allowed[i], "allowed"), T, first + i)
+            i += 1
+        return 0
+
+    cdef int read_choices(self, Sheet sheet, list choices, Py_ssize_t T, Py_ssize_t index) except -1:
+        """Note the labels allowed at each token of the sentence just read."""
+        cdef int32_t* run
+        cdef Py_ssize_t t, j
+        if len(choices) != T:
+            raise ValueError(f"sentence {index} has {T} tokens, but allowed has {len(choices)} entries for it")
+        for t, choice in enumerate(choices[:T]):
+            if choice is None:
+                continue
+            if not isinstance(choice, Iterable):
+                raise TypeError(f"sentence {index}, token {t}: allowed takes None, a label or several labels")
+            try:
+                ids = sorted({self.label_ids[label] for label in ([choice] if isinstance(choice, str) else choice)})
+            except KeyError as error:
+                raise ValueError(f"sentence {index}, token {t}: the model has no label {error}") from None
+            run = <int32_t*>extend(&sheet.choices, (2 + len(ids)) * sizeof(int32_t))
+            run[0], run[1] = sheet.batch.n_tokens - T + t, len(ids)
+            for j in range(run[1]):
+                run[2 + j] = ids[j]
+        return 0
+
+    cdef double* score(self, Sheet sheet, Py_ssize_t sentence, Py_ssize_t* cursor) except NULL nogil:
+        """A sentence's emissions, less what the caller forbade. `cursor` moves through sheet.choices."""
+        cdef double* B = self.scorer.fill(sheet, sentence)
+        cdef const int32_t* run
+        cdef Py_ssize_t t
+        while cursor[0] < sheet.choices.size:
+            run = <int32_t*>(sheet.choices.data + cursor[0])
+            t = run[0] - sentence_start(sheet.batch, sentence)
+            if t >= sentence_length(sheet.batch, sentence):
+                break
+            keep_only(B + t * self.scorer.step, self.transitions.chain.K, run + 2, run[1])
+            cursor[0] += (2 + run[1]) * sizeof(int32_t)
+        return B
+
+    cdef int decode_block(self, Sheet sheet, bint use_greedy) except -1 nogil:
+        cdef int32_t* paths = <int32_t*>reserve(&sheet.paths, sheet.batch.n_tokens * sizeof(int32_t))
+        cdef Py_ssize_t s, T, cursor = 0
+        cdef int status
+        for s in range(sheet.batch.n_sentences):
+            T = sentence_length(sheet.batch, s)
+            if T:
+                status = (greedy if use_greedy else viterbi)(
+                    &self.transitions.chain, self.score(sheet, s, &cursor), self.scorer.step, T,
+                    paths + sentence_start(sheet.batch, s), &sheet.scratch,
+                )
+                check(status, &sheet.scratch, sheet.batch.first + s)
+        return 0
+
+    cdef int name_block(self, Sheet sheet, list tagged) except -1:
+        cdef const int32_t* path = <int32_t*>sheet.paths.data
+        cdef Py_ssize_t s, t, T
+        for s in range(sheet.batch.n_sentences):
+            T = sentence_length(sheet.batch, s)
+            row = PyList_New(T)
+            for t in range(T):
+                label = self.labels[path[t]]
+                Py_INCREF(label)
+                PyList_SET_ITEM(row, t, label)
+            tagged.append(row)
+            path += T
+        return 0

@@ -1,0 +1,37 @@
+from libc.stdint cimport int32_t, int64_t
+
+from pyseqlab.features._batch cimport FeatureBatch
+from pyseqlab.models._labeller cimport Scorer
+
+
+cdef class Parts:
+    cdef readonly Py_ssize_t n_labels
+    cdef readonly Py_ssize_t n_columns     # the labels, then the parts
+    cdef const int32_t[::1] starts         # label k has the parts columns[starts[k]:starts[k + 1]]
+    cdef const int32_t[::1] columns
+
+    cdef void spread(self, double* B, Py_ssize_t step, Py_ssize_t T) noexcept nogil
+
+
+cdef struct Cell:
+    double weight
+    int64_t place          # of the score that it adds to, in doubles from the current row
+
+
+cdef class LinearScorer(Scorer):
+    cdef Parts parts
+    cdef const int64_t[::1] starts         # feature f has the cells starts[f] to starts[f + 1]
+    cdef Cell* cells
+    cdef object memory
+
+
+cdef class FeatureScorer(LinearScorer):
+    cdef object new_batch
+
+    cdef void score(self, FeatureBatch batch, Py_ssize_t sentence, double* B) noexcept nogil
+
+
+cdef inline void add_cells(double* row, const Cell* cell, const Cell* end) noexcept nogil:
+    while cell != end:
+        row[cell.place] += cell.weight
+        cell += 1

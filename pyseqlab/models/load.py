@@ -1,0 +1,23 @@
+"""Open a saved model of any kind."""
+
+from typing import Any
+
+from pyseqlab.formats.model_file import ModelFileError, Path, read_model, reporting_damage
+from pyseqlab.models.base import Model
+from pyseqlab.models.perceptron import PerceptronTagger
+
+KINDS: tuple[type[Model], ...] = (PerceptronTagger,)
+
+
+def load(path: Path) -> Any:
+    """The model in a file. It runs no code from the file, and a damaged one gives a ModelFileError."""
+    archive = read_model(path)
+    with reporting_damage(path):
+        kind = {kind.__name__: kind for kind in KINDS}.get(archive.header["model"])
+        if kind is None:
+            raise ModelFileError(
+                f"{path}: this release has no model {archive.header['model']!r}; upgrade pyseqlab"
+            )
+        model = kind(**archive.header["settings"])
+        model._from_archive(archive)
+    return model

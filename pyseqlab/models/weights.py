@@ -1,0 +1,60 @@
+"""A linear model's emission weights: a sparse table with a row per feature."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from pyseqlab.formats.model_file import Archive
+
+
+class Weights(NamedTuple):
+    """Feature f has the cells `starts[f]` to `starts[f + 1]`, as in a CSR matrix."""
+
+    starts: NDArray[np.int64]
+    columns: NDArray[np.int32]
+    values: NDArray[np.float64]
+
+    @classmethod
+    def from_counts(cls, counts: NDArray[np.integer], columns: ArrayLike, values: ArrayLike) -> "Weights":
+        starts = np.zeros(len(counts) + 1, np.int64)
+        np.cumsum(counts, out=starts[1:])
+        return cls(starts, np.asarray(columns, np.int32), np.asarray(values, np.float64))
+
+    @classmethod
+    def from_cells(
+        cls, n_features: int, features: ArrayLike, columns: ArrayLike, values: ArrayLike
+    ) -> "Weights":
+        """From cells in any order."""
+        features = np.asarray(features, np.int64)
+        order = np.argsort(features, kind="stable")
+        counts = np.bincount(features, minlength=n_features)
+        return cls.from_counts(counts, np.asarray(columns)[order], np.asarray(values)[order])
+
+    @property
+    def counts(self) -> NDArray[np.int64]:
+        """The number of cells in each row."""
+        return np.diff(self.starts)
+
+    @property
+    def features(self) -> NDArray[np.int64]:
+        """The row of each cell."""
+        return np.arange(len(self.starts) - 1).repeat(self.counts)
+
+    def take(self, features: NDArray[np.integer]) -> "Weights":
+        """These rows, in this order."""
+        firsts = self.starts[features]
+        counts = self.starts[features + 1] - firsts
+        cells = np.arange(counts.sum()) + (firsts - (counts.cumsum() - counts)).repeat(counts)
+        return self.from_counts(counts, self.columns[cells], self.values[cells])
+
+    def store(self, archive: Archive) -> None:
+        archive.put("weights/counts", self.counts)
+        archive.put("weights/columns", self.columns)
+        archive.put("weights/values", self.values)
+
+    @classmethod
+    def restore(cls, archive: Archive, n_features: int, n_columns: int) -> "Weights":
+        counts = archive.get("weights/counts", np.int64, n_features, within=range(n_columns + 1))
+        columns = archive.get("weights/columns", np.int32, int(counts.sum()), within=range(n_columns))
+        return cls.from_counts(counts, columns, archive.get("weights/values", np.float64, len(columns)))
