@@ -2,6 +2,9 @@
 
 from pyseqlab._simd import cpu_target as cpu_target
 from pyseqlab.decoder import Decoder as Decoder
+from pyseqlab.decoder import exhaustive as exhaustive
+from pyseqlab.decoder import greedy as greedy
+from pyseqlab.decoder import path_score as path_score
 from pyseqlab.decoder import viterbi as viterbi
 from pyseqlab.errors import NoPathError as NoPathError
 from pyseqlab.formats.documents import read_documents as read_documents

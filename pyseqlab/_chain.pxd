@@ -7,17 +7,30 @@ cdef struct Chain:
     Py_ssize_t K
     Py_ssize_t stride  # stride_for(K): the columns that a row of B must have.
     Py_ssize_t pitch   # A[i, j] is A[i * pitch + j]. Read it freely; write through the functions below.
-    double* A          # Padded with -inf, as are start and end.
+    double* A          # Every row of doubles here is padded with -inf.
     double* start      # A trainer may write start[:K] and end[:K] directly.
     double* end
+
+    double* columns    # A transposed, or NULL where K is large.
     double* row_max    # No less than any score of the row.
     double* row_min    # No more than any.
+    double* zeros
+    double* nothing    # All -inf.
     int32_t* labels    # 0, 1, ..., K - 1
+
+    # Only where A never changes:
+    double** gains     # A slot for each row that gains_over has made; otherwise NULL.
+    Py_ssize_t diagonals  # How many hold a finite score, if few do; otherwise 0.
+    int32_t* shifts    # i - j for each of those, ascending.
+    double* band       # Their scores, by band_index.
 
 
 cdef class Transitions:
     cdef Chain chain
     cdef void* memory
+    cdef void* band_memory
+    cdef int allocate(self, Py_ssize_t K, bint mutable) except -1
+    cdef int find_band(self) except -1
 
 
 # For trainers, on Transitions(..., mutable=True) that no other thread is using.
@@ -27,3 +40,5 @@ cdef void add_transition(Chain* chain, Py_ssize_t i, Py_ssize_t j, double amount
 cdef void set_transitions(Chain* chain, const double* A, Py_ssize_t step) noexcept nogil
 # Tighten the bounds that add_transition has only widened, in O(K^2). It affects speed alone.
 cdef void refresh_bounds(Chain* chain) noexcept nogil
+
+cdef const double* gains_over(const Chain* chain, Py_ssize_t best) noexcept nogil

@@ -1,16 +1,19 @@
 /* Vector row primitives: the package's only C. _simd.pxd says what each one does.
  *
- * Each primitive is written once, in the second half of this file, in terms of a type `vec` of LANES doubles
- * and a dozen operations on it. The first half defines those for one CPU target after another, and includes
- * this file again each time. */
+ * Each primitive is written once, in the last part of this file, in terms of a type `vec` of LANES doubles.
+ * The middle part defines `vec` and its operations for one CPU target after another, and includes this file
+ * again each time. No primitive adds across lanes, so every target gives the same bits. */
 
 #ifndef PYSEQLAB_SIMD_H
 #define PYSEQLAB_SIMD_H
 
+#include <float.h>
 #include <math.h>
 #include <stddef.h>
 #include <stdint.h>
 #include <string.h>
+
+/* ---- What every module sees ---- */
 
 typedef struct {
     const char *name;
@@ -18,188 +21,521 @@ typedef struct {
     void (*add_scaled)(double *, const double *, double, ptrdiff_t);
     void (*sum_rows)(double *, const double **, ptrdiff_t, ptrdiff_t);
     void (*sum_scaled_rows)(double *, const double **, const double *, ptrdiff_t, ptrdiff_t);
+    int (*copy_scores)(double *, const void *, int, ptrdiff_t);
     ptrdiff_t (*argmax)(const double *, ptrdiff_t);
-    ptrdiff_t (*argmax_sum)(const double *, const double *, ptrdiff_t);
-    ptrdiff_t (*select)(int32_t *, const double *, const double *, double, ptrdiff_t);
-    void (*max_plus)(double *, const double *, const double *, const double *, ptrdiff_t, const int32_t *,
-                     ptrdiff_t, ptrdiff_t);
+    double (*max_sum)(const double *, const double *, ptrdiff_t);
+    double (*max_difference)(const double *, const double *, ptrdiff_t);
+    ptrdiff_t (*find)(const double *, const double *, double, ptrdiff_t);
+    ptrdiff_t (*select)(int32_t *, const double *, const double *, double, double, ptrdiff_t);
+    void (*max_plus)(double *, double *, const double *, const double *, const double *, const double *,
+                     ptrdiff_t, const int32_t *, ptrdiff_t, ptrdiff_t);
+    void (*max_plus_band)(double *, const double *, const double *, const double *, const int32_t *,
+                          ptrdiff_t, ptrdiff_t);
+    void (*max_plus_narrow)(double *, int32_t *, const double *, ptrdiff_t, ptrdiff_t, const double *,
+                            ptrdiff_t, ptrdiff_t);
+    void (*exp_sum)(double *, const double *, const double *, double, ptrdiff_t);
+    double (*multiply)(double *, const double *, const double *, ptrdiff_t);
+    void (*divide)(double *, const double *, const double *, ptrdiff_t);
+    void (*vector_matrix)(double *, const double *, ptrdiff_t, const double *, ptrdiff_t, ptrdiff_t, ptrdiff_t);
 } Kernels;
+
+enum { BAND_TILE = 32 };
 
 #if defined(__GNUC__) || defined(__clang__)
 #define SIMD_INLINE static inline __attribute__((always_inline))
 #define simd_prefetch(address) __builtin_prefetch(address)
 #define simd_lowest_bit(bits) __builtin_ctzll(bits)
+#define simd_publish(slot, row) __sync_bool_compare_and_swap(slot, NULL, row)
+#define simd_published(slot) __atomic_load_n(slot, __ATOMIC_ACQUIRE)
 #else
 #include <intrin.h>
 #define SIMD_INLINE static __forceinline
-#ifdef _M_X64
-#define simd_prefetch(address) _mm_prefetch((const char *)(address), _MM_HINT_T0)
-#else
+#ifdef _M_ARM64
 #define simd_prefetch(address) __prefetch(address)
+#else
+#define simd_prefetch(address) _mm_prefetch((const char *)(address), _MM_HINT_T0)
 #endif
 SIMD_INLINE int simd_lowest_bit(uint64_t bits) {
     unsigned long index;
-    _BitScanForward64(&index, bits);
-    return (int)index;
+    if (_BitScanForward(&index, (unsigned long)bits)) return (int)index;
+    _BitScanForward(&index, (unsigned long)(bits >> 32));
+    return (int)index + 32;
 }
+#define simd_publish(slot, row) (_InterlockedCompareExchangePointer((void *volatile *)(slot), row, NULL) == NULL)
+#define simd_published(slot) (*(double *volatile *)(slot))
 #endif
 
 #ifdef PYSEQLAB_SIMD_TARGETS /* Defined by _simd.pyx, the one module that chooses the target. */
 
-#define EACH_VECTOR(v, width) for (int v = 0; v * LANES < (width); v++)
+/* ---- Loops ---- */
+
+/* Rows are a multiple of 4 long, so with 8 lanes one may end in half a vector. */
+#define IS_HALF(left) (LANES == 8 && (left) < 8)
+
+/* Run `statement` on each vector of a row, from column `from`. `left` tells `get` and `put` about a half. */
+#define EACH_COLUMN(j, from, n, statement)                                            \
+    {                                                                                 \
+        ptrdiff_t j = from;                                                           \
+        for (; j + LANES <= (n); j += LANES) { enum { left = LANES }; statement; }    \
+        if (LANES == 8 && j < (n)) { enum { left = 4 }; statement; }                  \
+    }
 
 /* Run `call` on columns [j, j + WIDTH) until n are done. WIDTH is a constant, so that a tile's running
  * results live in registers. The last two tiles share what is left: a narrow one would wait on latency. */
-#define TILE_CASE(width, call) \
-    case width / 4: { enum { WIDTH = width }; if (width <= TILE) call; } break;
-#define EACH_TILE(n, call)                                                                            \
-    for (ptrdiff_t j = 0, width; j < (n); j += width) {                                               \
-        width = (n) - j;                                                                              \
-        if (width > TILE) width = width < 2 * TILE ? (width / 2 + 7) & ~7 : TILE;                     \
-        switch (width >> 2) {                                                                         \
-            TILE_CASE(4, call) TILE_CASE(8, call) TILE_CASE(12, call) TILE_CASE(16, call)             \
-            TILE_CASE(20, call) TILE_CASE(24, call) TILE_CASE(28, call) TILE_CASE(32, call)           \
-            TILE_CASE(36, call) TILE_CASE(40, call) TILE_CASE(44, call) TILE_CASE(48, call)           \
-            TILE_CASE(52, call) TILE_CASE(56, call) TILE_CASE(60, call) TILE_CASE(64, call)           \
-        }                                                                                             \
+#define EACH_TILE(j, n, call)                                                         \
+    for (ptrdiff_t j = 0, width; j < (n); j += width) {                               \
+        width = (n) - j;                                                              \
+        if (width > TILE) width = width < 2 * TILE ? (width / 2 + 7) & ~7 : TILE;     \
+        switch (width >> 2) {                                                         \
+            FOUR_TILES(0, call) FOUR_TILES(4, call) FOUR_TILES(8, call) FOUR_TILES(12, call) \
+        }                                                                             \
     }
+#define FOUR_TILES(k, call) ONE_TILE(k + 1, call) ONE_TILE(k + 2, call) ONE_TILE(k + 3, call) ONE_TILE(k + 4, call)
+#define ONE_TILE(k, call) case k: { enum { WIDTH = 4 * (k) }; if (WIDTH <= TILE) call; } break;
 
+/* Within a tile: its vectors, and vector v of a row. */
+#define EACH_VECTOR(v) for (int v = 0; v < (width + LANES - 1) / LANES; v++)
+#define GET(row, v) get((row) + (v) * LANES, width - (v) * LANES)
+#define PUT(row, v, value) put((row) + (v) * LANES, value, width - (v) * LANES)
+
+/* ---- Targets ----
+ *
+ * OP(name) spells loadu, storeu, set1, add, sub, mul, div and max. As on x86, max(a, b) gives b where a is NaN.
+ * widen loads floats; at_least gives a bit for each lane where a >= b; largest is the maximum across lanes;
+ * lane copies one lane to all; exponent shifts each lane's bits left by 52. With 8 lanes, load_half repeats
+ * four doubles and store_half stores the low four. TILE is as many columns as the registers hold. */
+
+/* Plain C, for CPUs not named below. It has AVX-512's 8 lanes, so any machine can test that logic. */
+typedef struct { double at[8]; } Octet;
+#define LANEWISE(name, parameters, value) \
+    static inline Octet portable_##name parameters { Octet r; for (int i = 0; i < 8; i++) r.at[i] = value; return r; }
+static inline double portable_shift(double x) {
+    uint64_t bits;
+    memcpy(&bits, &x, 8);
+    bits <<= 52;
+    memcpy(&x, &bits, 8);
+    return x;
+}
+LANEWISE(loadu, (const double *p), p[i])
+LANEWISE(load_half, (const double *p), p[i & 3])
+LANEWISE(widen, (const float *p), p[i])
+LANEWISE(set1, (double x), x)
+LANEWISE(add, (Octet a, Octet b), a.at[i] + b.at[i])
+LANEWISE(sub, (Octet a, Octet b), a.at[i] - b.at[i])
+LANEWISE(mul, (Octet a, Octet b), a.at[i] * b.at[i])
+LANEWISE(div, (Octet a, Octet b), a.at[i] / b.at[i])
+LANEWISE(max, (Octet a, Octet b), a.at[i] > b.at[i] ? a.at[i] : b.at[i])
+LANEWISE(exponent, (Octet a), portable_shift(a.at[i]))
+static inline void portable_storeu(double *p, Octet a) { memcpy(p, a.at, 64); }
+static inline void portable_store_half(double *p, Octet a) { memcpy(p, a.at, 32); }
+static inline int portable_at_least(Octet a, Octet b) {
+    int bits = 0;
+    for (int i = 0; i < 8; i++) bits |= (a.at[i] >= b.at[i]) << i;
+    return bits;
+}
+static inline double portable_largest(Octet a) {
+    for (int i = 1; i < 8; i++) a.at[0] = a.at[i] > a.at[0] ? a.at[i] : a.at[0];
+    return a.at[0];
+}
+#define NAMED(name) name##_portable
+#define TARGET_NAME "portable"
+#define TARGET
+#define LANES 8
+#define TILE 16
+#define vec Octet
+#define OP(name) portable_##name
+#define load_half portable_load_half
+#define store_half portable_store_half
+#define widen portable_widen
+#define at_least portable_at_least
+#define largest portable_largest
+#define lane(a, i) portable_set1((a).at[i])
+#define exponent portable_exponent
+#include "_simd.h"
+
+#if defined(__x86_64__) || (defined(_M_X64) && !defined(_M_ARM64EC))
+#define SIMD_BASELINE
 #include <immintrin.h>
+SIMD_INLINE double largest_of_2(__m128d a) { return _mm_cvtsd_f64(_mm_max_sd(a, _mm_unpackhi_pd(a, a))); }
+#define vec __m128d
+#define OP(name) _mm_##name##_pd
+#define widen(p) _mm_cvtps_pd(_mm_castsi128_ps(_mm_loadl_epi64((const __m128i *)(p))))
+#define at_least(a, b) _mm_movemask_pd(_mm_cmpge_pd(a, b))
+#define largest largest_of_2
+#define lane(a, i) ((i) ? _mm_unpackhi_pd(a, a) : _mm_unpacklo_pd(a, a))
+#define exponent(a) _mm_castsi128_pd(_mm_slli_epi64(_mm_castpd_si128(a), 52))
+
+#elif defined(__aarch64__) || defined(_M_ARM64)
+#define SIMD_BASELINE
+#include <arm_neon.h>
+#define neon_loadu vld1q_f64
+#define neon_storeu vst1q_f64
+#define neon_set1 vdupq_n_f64
+#define neon_add vaddq_f64
+#define neon_sub vsubq_f64
+#define neon_mul vmulq_f64
+#define neon_div vdivq_f64
+#define neon_max vmaxnmq_f64
+SIMD_INLINE int neon_bits(uint64x2_t mask) {
+    return (int)((vgetq_lane_u64(mask, 0) & 1) | (vgetq_lane_u64(mask, 1) & 2));
+}
+#define vec float64x2_t
+#define OP(name) neon_##name
+#define widen(p) vcvt_f64_f32(vld1_f32(p))
+#define at_least(a, b) neon_bits(vcgeq_f64(a, b))
+#define largest vmaxnmvq_f64
+#define lane(a, i) ((i) ? vdupq_laneq_f64(a, 1) : vdupq_laneq_f64(a, 0))
+#define exponent(a) vreinterpretq_f64_u64(vshlq_n_u64(vreinterpretq_u64_f64(a), 52))
+#endif
+
+#ifdef SIMD_BASELINE /* SSE2 or NEON, which every x86-64 or arm64 CPU has. */
 #define NAMED(name) name##_baseline
 #define TARGET_NAME "baseline"
 #define TARGET
 #define LANES 2
 #define TILE 24
-#define vec __m128d
-#define OP(name) _mm_##name##_pd
-#define at_least(a, b) _mm_movemask_pd(_mm_cmpge_pd(a, b))
-#define largest(a) _mm_cvtsd_f64(_mm_max_sd(a, _mm_unpackhi_pd(a, a)))
 #include "_simd.h"
+#endif
 
+#if defined(__x86_64__) && defined(__GNUC__) /* MSVC cannot compile one function for another target. */
+#define SIMD_AVX
 #define NAMED(name) name##_avx2
+#define NARROWER(name) name##_baseline
 #define TARGET_NAME "avx2"
-#define TARGET __attribute__((target("avx2")))
+#define TARGET __attribute__((target("avx2,bmi,bmi2")))
 #define LANES 4
 #define TILE 48
 #define vec __m256d
 #define OP(name) _mm256_##name##_pd
+#define widen(p) _mm256_cvtps_pd(_mm_loadu_ps(p))
 #define at_least(a, b) _mm256_movemask_pd(_mm256_cmp_pd(a, b, _CMP_GE_OQ))
-TARGET SIMD_INLINE double largest_of_4(vec a) {
-    __m128d b = _mm_max_pd(_mm256_castpd256_pd128(a), _mm256_extractf128_pd(a, 1));
-    return _mm_cvtsd_f64(_mm_max_sd(b, _mm_unpackhi_pd(b, b)));
-}
-#define largest(a) largest_of_4(a)
+#define largest(a) largest_of_2(_mm_max_pd(_mm256_castpd256_pd128(a), _mm256_extractf128_pd(a, 1)))
+#define lane(a, i)                                                                    \
+    ((i) == 0 ? _mm256_permute4x64_pd(a, 0x00) : (i) == 1 ? _mm256_permute4x64_pd(a, 0x55) : \
+     (i) == 2 ? _mm256_permute4x64_pd(a, 0xAA) : _mm256_permute4x64_pd(a, 0xFF))
+#define exponent(a) _mm256_castsi256_pd(_mm256_slli_epi64(_mm256_castpd_si256(a), 52))
 #include "_simd.h"
 
+#define NAMED(name) name##_avx512
+#define NARROWER(name) name##_avx2
+#define TARGET_NAME "avx512"
+#define TARGET __attribute__((target("avx512f,avx2,bmi,bmi2")))
+#define LANES 8
+#define TILE 64
+#define vec __m512d
+#define OP(name) _mm512_##name##_pd
+#define load_half(p) _mm512_broadcast_f64x4(_mm256_loadu_pd(p))
+#define store_half(p, a) _mm256_storeu_pd(p, _mm512_castpd512_pd256(a))
+#define widen(p) _mm512_cvtps_pd(_mm256_loadu_ps(p))
+#define at_least(a, b) _mm512_cmp_pd_mask(a, b, _CMP_GE_OQ)
+#define largest _mm512_reduce_max_pd
+#define lane(a, i) _mm512_permutexvar_pd(_mm512_set1_epi64(i), a)
+#define exponent(a) _mm512_castsi512_pd(_mm512_slli_epi64(_mm512_castpd_si512(a), 52))
+#include "_simd.h"
+#endif
+
+/* List the targets that this CPU runs, fastest last. */
 static int simd_targets(const Kernels **found) {
     int count = 0;
+    found[count++] = &kernels_portable;
+#ifdef SIMD_BASELINE
     found[count++] = &kernels_baseline;
-    if (__builtin_cpu_supports("avx2")) found[count++] = &kernels_avx2;
+#endif
+#ifdef SIMD_AVX
+    if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("bmi") && __builtin_cpu_supports("bmi2")) {
+        found[count++] = &kernels_avx2;
+        if (__builtin_cpu_supports("avx512f")) found[count++] = &kernels_avx512;
+    }
+#endif
     return count;
 }
 
 #endif /* PYSEQLAB_SIMD_TARGETS */
 
-#elif defined(LANES) /* The primitives, for the target just defined. */
+#elif defined(LANES)
 
-#define load OP(loadu)
-#define store OP(storeu)
+/* ---- The primitives, for the target just defined ---- */
+
 #define splat OP(set1)
 #define add OP(add)
+#define sub OP(sub)
 #define mul OP(mul)
-#define larger OP(max)
+#define larger OP(max) /* The running maximum goes second, so that a NaN counts as -inf. */
+#if LANES == 8
+#define get(p, left) (IS_HALF(left) ? load_half(p) : OP(loadu)(p))
+#define put(p, a, left) (IS_HALF(left) ? store_half(p, a) : OP(storeu)(p, a))
+#else
+#define get(p, left) OP(loadu)(p)
+#define put(p, a, left) OP(storeu)(p, a)
+#endif
+#define PRIMITIVE TARGET static
+#define PIECE TARGET SIMD_INLINE
 
-TARGET static void NAMED(add_row)(double *out, const double *row, ptrdiff_t n) {
-    for (ptrdiff_t j = 0; j < n; j += LANES) store(out + j, add(load(out + j), load(row + j)));
+PRIMITIVE void NAMED(add_row)(double *out, const double *row, ptrdiff_t n) {
+    EACH_COLUMN(j, 0, n, put(out + j, add(get(out + j, left), get(row + j, left)), left))
 }
 
-TARGET static void NAMED(add_scaled)(double *out, const double *row, double scale, ptrdiff_t n) {
-    for (ptrdiff_t j = 0; j < n; j += LANES) store(out + j, add(load(out + j), mul(splat(scale), load(row + j))));
+PRIMITIVE void NAMED(add_scaled)(double *out, const double *row, double scale, ptrdiff_t n) {
+    EACH_COLUMN(j, 0, n, put(out + j, add(get(out + j, left), mul(splat(scale), get(row + j, left))), left))
 }
 
-TARGET SIMD_INLINE void NAMED(sum_tile)(double *out, const double **rows, const double *scales, int scaled,
-                                        ptrdiff_t count, ptrdiff_t j, int width) {
+PIECE void NAMED(sum_tile)(double *out, const double **rows, const double *scales, int scaled, ptrdiff_t count,
+                           ptrdiff_t j, int width) {
     vec sum[TILE / LANES];
-    EACH_VECTOR(v, width) sum[v] = splat(0.0);
-    for (ptrdiff_t r = 0; r < count; r++) EACH_VECTOR(v, width) {
-        vec term = load(rows[r] + j + v * LANES);
-        sum[v] = add(sum[v], scaled ? mul(splat(scales[r]), term) : term);
+    EACH_VECTOR(v) sum[v] = splat(0.0);
+    for (ptrdiff_t r = 0; r < count; r++)
+        EACH_VECTOR(v) sum[v] = add(sum[v], scaled ? mul(splat(scales[r]), GET(rows[r] + j, v)) : GET(rows[r] + j, v));
+    EACH_VECTOR(v) PUT(out + j, v, sum[v]);
+}
+
+PRIMITIVE void NAMED(sum_rows)(double *out, const double **rows, ptrdiff_t count, ptrdiff_t n) {
+    EACH_TILE(j, n, NAMED(sum_tile)(out, rows, NULL, 0, count, j, WIDTH))
+}
+
+PRIMITIVE void NAMED(sum_scaled_rows)(double *out, const double **rows, const double *scales, ptrdiff_t count,
+                                      ptrdiff_t n) {
+    EACH_TILE(j, n, NAMED(sum_tile)(out, rows, scales, 1, count, j, WIDTH))
+}
+
+PRIMITIVE int NAMED(copy_scores)(double *out, const void *from, int single, ptrdiff_t n) {
+    const double *doubles = (const double *)from;
+    const float *floats = (const float *)from;
+    int all = (1 << LANES) - 1, fine = all;
+    ptrdiff_t j = 0;
+    for (; j + LANES <= n; j += LANES) {
+        vec scores = single ? widen(floats + j) : get(doubles + j, LANES);
+        fine &= at_least(splat(DBL_MAX), scores);
+        put(out + j, scores, LANES);
     }
-    EACH_VECTOR(v, width) store(out + j + v * LANES, sum[v]);
+    for (; j < n; j++) {
+        out[j] = single ? floats[j] : doubles[j];
+        fine &= out[j] <= DBL_MAX ? all : 0;
+    }
+    return fine == all;
 }
 
-TARGET static void NAMED(sum_rows)(double *out, const double **rows, ptrdiff_t count, ptrdiff_t n) {
-    EACH_TILE(n, NAMED(sum_tile)(out, rows, NULL, 0, count, j, WIDTH))
+/* a[j] + sign * b[j], for a constant sign of 1, -1 or 0. */
+PIECE vec NAMED(term)(const double *a, const double *b, int sign, ptrdiff_t j, int left) {
+    vec x = get(a + j, left);
+    return sign > 0 ? add(x, get(b + j, left)) : sign < 0 ? sub(x, get(b + j, left)) : x;
 }
 
-TARGET static void NAMED(sum_scaled_rows)(double *out, const double **rows, const double *scales,
-                                          ptrdiff_t count, ptrdiff_t n) {
-    EACH_TILE(n, NAMED(sum_tile)(out, rows, scales, 1, count, j, WIDTH))
+PIECE double NAMED(largest_term)(const double *a, const double *b, int sign, ptrdiff_t n) {
+    vec top[4] = {splat(-INFINITY), splat(-INFINITY), splat(-INFINITY), splat(-INFINITY)};
+    ptrdiff_t done = 0;
+    for (; done + 4 * LANES <= n; done += 4 * LANES)
+        for (int v = 0; v < 4; v++) top[v] = larger(NAMED(term)(a, b, sign, done + v * LANES, LANES), top[v]);
+    EACH_COLUMN(j, done, n, top[0] = larger(NAMED(term)(a, b, sign, j, left), top[0]))
+    top[0] = larger(larger(larger(top[1], top[2]), top[3]), top[0]);
+    return largest(top[0]);
 }
 
-TARGET static ptrdiff_t NAMED(argmax)(const double *row, ptrdiff_t n) {
-    ptrdiff_t best = 0;
-    double top = -INFINITY;
-    for (ptrdiff_t j = 0; j < n; j++) if (row[j] > top) top = row[best = j];
-    return best;
+/* A bit for each of up to 64 terms from `from` on that reaches the floor: one branch, not one per vector. */
+PIECE uint64_t NAMED(terms_reaching)(const double *a, const double *b, int sign, double floor, ptrdiff_t from,
+                                     ptrdiff_t n) {
+    uint64_t bits = 0;
+    ptrdiff_t count = n - from < 64 ? n - from : 64;
+    EACH_COLUMN(j, 0, count,
+                bits |= (uint64_t)(at_least(NAMED(term)(a, b, sign, from + j, left), splat(floor)) &
+                                   (IS_HALF(left) ? 15 : -1)) << j)
+    return bits;
 }
 
-TARGET static ptrdiff_t NAMED(argmax_sum)(const double *a, const double *b, ptrdiff_t n) {
-    vec top = splat(-INFINITY);
-    for (ptrdiff_t j = 0; j < n; j += LANES) top = larger(add(load(a + j), load(b + j)), top);
-    top = splat(largest(top));
-    for (ptrdiff_t j = 0; j < n; j += LANES) {
-        int bits = at_least(add(load(a + j), load(b + j)), top);
-        if (bits) return j + simd_lowest_bit(bits);
+PIECE ptrdiff_t NAMED(first_term)(const double *a, const double *b, int sign, double floor, ptrdiff_t n) {
+    for (ptrdiff_t from = 0; from < n; from += 64) {
+        uint64_t bits = NAMED(terms_reaching)(a, b, sign, floor, from, n);
+        if (bits) return from + simd_lowest_bit(bits);
     }
     return 0;
 }
 
-TARGET static ptrdiff_t NAMED(select)(int32_t *out, const double *a, const double *b, double floor, ptrdiff_t n) {
+PRIMITIVE ptrdiff_t NAMED(argmax)(const double *row, ptrdiff_t n) {
+    double top = NAMED(largest_term)(row, row, 0, n & ~3);
+    ptrdiff_t best = NAMED(first_term)(row, row, 0, top, n & ~3);
+    for (ptrdiff_t j = n & ~3; j < n; j++)
+        if (row[j] > top) top = row[best = j];
+    return best;
+}
+
+PRIMITIVE double NAMED(max_sum)(const double *a, const double *b, ptrdiff_t n) {
+    return NAMED(largest_term)(a, b, 1, n);
+}
+
+PRIMITIVE double NAMED(max_difference)(const double *a, const double *b, ptrdiff_t n) {
+    return NAMED(largest_term)(a, b, -1, n);
+}
+
+PRIMITIVE ptrdiff_t NAMED(find)(const double *a, const double *b, double floor, ptrdiff_t n) {
+    return NAMED(first_term)(a, b, 1, floor, n);
+}
+
+PRIMITIVE ptrdiff_t NAMED(select)(int32_t *out, const double *a, const double *b, double floor, double ceiling,
+                                  ptrdiff_t n) {
     ptrdiff_t count = 0;
-    for (ptrdiff_t j = 0; j < n; j += LANES)
-        for (int bits = at_least(add(load(a + j), load(b + j)), splat(floor)); bits; bits &= bits - 1)
-            out[count++] = (int32_t)(j + simd_lowest_bit(bits));
+    for (ptrdiff_t from = 0; from < n; from += 64) {
+        uint64_t bits = NAMED(terms_reaching)(a, b, 1, floor, from, n);
+        if (ceiling < INFINITY) bits &= ~NAMED(terms_reaching)(a, b, 1, ceiling, from, n);
+        for (; bits; bits &= bits - 1) out[count++] = (int32_t)(from + simd_lowest_bit(bits));
+    }
     return count;
 }
 
-TARGET SIMD_INLINE void NAMED(max_plus_tile)(double *out, const double *extra, const double *delta,
-                                             const double *A, ptrdiff_t pitch, const int32_t *rows,
-                                             ptrdiff_t count, int width) {
-    vec best[TILE / LANES];
-    EACH_VECTOR(v, width) best[v] = splat(-INFINITY);
+PIECE void NAMED(max_plus_tile)(double *reach, double *next, const double *known, const double *emissions,
+                                const double *delta, const double *A, ptrdiff_t pitch, const int32_t *rows,
+                                ptrdiff_t count, int width) {
+    /* A tile of few vectors would wait on each maximum in turn, so it takes rows from both ends at once. */
+    int both_ends = width <= 4 * LANES;
+    vec best[TILE / LANES], other[TILE / LANES];
+    EACH_VECTOR(v) best[v] = other[v] = GET(known, v);
     for (ptrdiff_t r = 0; r < count; r++) {
-        const double *row = A + rows[r] * pitch;
-        vec score = splat(delta[rows[r]]);
-        EACH_VECTOR(v, width) best[v] = larger(add(score, load(row + v * LANES)), best[v]);
+        ptrdiff_t i = rows[r];
+        EACH_VECTOR(v) best[v] = larger(add(splat(delta[i]), GET(A + i * pitch, v)), best[v]);
+        if (both_ends) {
+            i = rows[--count];
+            EACH_VECTOR(v) other[v] = larger(add(splat(delta[i]), GET(A + i * pitch, v)), other[v]);
+        }
     }
-    EACH_VECTOR(v, width) store(out + v * LANES, add(best[v], load(extra + v * LANES)));
+    EACH_VECTOR(v) {
+        if (both_ends) best[v] = larger(other[v], best[v]);
+        PUT(next, v, add(best[v], GET(emissions, v)));
+        PUT(reach, v, best[v]);
+    }
 }
 
-TARGET static void NAMED(max_plus)(double *out, const double *extra, const double *delta, const double *A,
-                                   ptrdiff_t pitch, const int32_t *rows, ptrdiff_t count, ptrdiff_t n) {
-    EACH_TILE(n, NAMED(max_plus_tile)(out + j, extra + j, delta, A + j, pitch, rows, count, WIDTH))
+PRIMITIVE void NAMED(max_plus)(double *reach, double *next, const double *known, const double *emissions,
+                               const double *delta, const double *A, ptrdiff_t pitch, const int32_t *rows,
+                               ptrdiff_t count, ptrdiff_t n) {
+    EACH_TILE(j, n, NAMED(max_plus_tile)(reach + j, next + j, known + j, emissions + j, delta, A + j, pitch, rows,
+                                         count, WIDTH))
+}
+
+PIECE void NAMED(band_tile)(double *next, const double *emissions, const double *delta, const double *band,
+                            const int32_t *shifts, ptrdiff_t count, int width) {
+    vec best[TILE / LANES];
+    EACH_VECTOR(v) best[v] = splat(-INFINITY);
+    for (ptrdiff_t d = 0; d < count; d++)
+        EACH_VECTOR(v) best[v] = larger(add(GET(delta + shifts[d], v), GET(band + d * BAND_TILE, v)), best[v]);
+    EACH_VECTOR(v) PUT(next, v, add(best[v], GET(emissions, v)));
+}
+
+PRIMITIVE void NAMED(max_plus_band)(double *next, const double *emissions, const double *delta,
+                                    const double *band, const int32_t *shifts, ptrdiff_t count, ptrdiff_t n) {
+    for (ptrdiff_t at = 0; at < n; at += BAND_TILE) {
+        ptrdiff_t columns = n - at < BAND_TILE ? n - at : BAND_TILE;
+        EACH_TILE(j, columns, NAMED(band_tile)(next + at + j, emissions + at + j, delta + at + j,
+                                               band + at * count + j, shifts, count, WIDTH))
+    }
+}
+
+PIECE void NAMED(narrow_steps)(double *delta, int32_t *pointers, const double *B, ptrdiff_t step, ptrdiff_t T,
+                               const double *A, ptrdiff_t pitch, int K) {
+    /* Bit j becomes a 4 in nibble j. */
+    static const uint16_t spread[16] = {0x0000, 0x0004, 0x0040, 0x0044, 0x0400, 0x0404, 0x0440, 0x0444,
+                                        0x4000, 0x4004, 0x4040, 0x4044, 0x4400, 0x4404, 0x4440, 0x4444};
+    int width = K <= 2 ? 2 : 4;
+    vec now[2], sums[4][2], best[2];
+    EACH_VECTOR(v) now[v] = GET(delta, v);
+    for (ptrdiff_t t = 0; t < T; t++) {
+        int beaten = 15, packed = 0;
+        for (int i = 0; i < K; i++)
+            EACH_VECTOR(v) sums[i][v] = add(lane(now[i / LANES], i % LANES), GET(A + i * pitch, v));
+        EACH_VECTOR(v) {
+            best[v] = K == 1 ? sums[0][v] : larger(sums[0][v], sums[1][v]);
+            if (K > 2) best[v] = larger(best[v], K == 3 ? sums[2][v] : larger(sums[2][v], sums[3][v]));
+            now[v] = add(best[v], GET(B + t * step, v));
+        }
+        for (int i = 0; i < K - 1; i++) {
+            EACH_VECTOR(v) beaten &= ~(at_least(sums[i][v], best[v]) << v * LANES);
+            packed += spread[beaten];
+        }
+        pointers[t] = packed;
+    }
+    EACH_VECTOR(v) PUT(delta, v, now[v]);
+}
+
+PRIMITIVE void NAMED(max_plus_narrow)(double *delta, int32_t *pointers, const double *B, ptrdiff_t step,
+                                      ptrdiff_t T, const double *A, ptrdiff_t pitch, ptrdiff_t K) {
+#ifdef NARROWER /* Moving a lane is quicker in a narrower vector, and each step waits for that. */
+    if (K <= LANES / 2) NARROWER(max_plus_narrow)(delta, pointers, B, step, T, A, pitch, K);
+    else
+#endif
+    if (K == 1) NAMED(narrow_steps)(delta, pointers, B, step, T, A, pitch, 1);
+    else if (K == 2) NAMED(narrow_steps)(delta, pointers, B, step, T, A, pitch, 2);
+    else if (K == 3) NAMED(narrow_steps)(delta, pointers, B, step, T, A, pitch, 3);
+    else NAMED(narrow_steps)(delta, pointers, B, step, T, A, pitch, 4);
+}
+
+/* exp(x) = 2^k exp(r), where k = round(x / ln 2). At -709, k is -1023, whose exponent bits spell 0.
+ * Taylor's series to r^11 is within 1e-14, and is summed as a tree so that its terms overlap in time. */
+PIECE vec NAMED(exp)(vec x) {
+    vec rounder = splat(6755399441055744.0 + 1023); /* Adding 1.5 * 2^52 leaves an integer in the low bits. */
+    vec clipped = larger(x, splat(-709.0));
+    vec biased = add(mul(clipped, splat(1.4426950408889634)), rounder), k = sub(biased, rounder);
+    vec r = sub(sub(clipped, mul(k, splat(6.93147180369123816490e-01))), mul(k, splat(1.90821492927058770002e-10)));
+    vec r2 = mul(r, r), r4 = mul(r2, r2);
+#define TWO_TERMS(a, b) add(splat(1.0 / a), mul(r, splat(1.0 / b)))
+#define FOUR_TERMS(a, b, c, d) add(TWO_TERMS(a, b), mul(r2, TWO_TERMS(c, d)))
+    vec tail = add(FOUR_TERMS(24, 120, 720, 5040), mul(r4, FOUR_TERMS(40320, 362880, 3628800, 39916800)));
+    return mul(add(FOUR_TERMS(1, 1, 2, 6), mul(r4, tail)), exponent(biased));
+}
+
+PRIMITIVE void NAMED(exp_sum)(double *out, const double *a, const double *b, double shift, ptrdiff_t n) {
+    EACH_COLUMN(j, 0, n, put(out + j, NAMED(exp)(sub(NAMED(term)(a, b, 1, j, left), splat(shift))), left))
+}
+
+PRIMITIVE double NAMED(multiply)(double *out, const double *a, const double *b, ptrdiff_t n) {
+    vec top = splat(0.0), product;
+    EACH_COLUMN(j, 0, n, (product = mul(get(a + j, left), get(b + j, left)), top = larger(product, top),
+                          put(out + j, product, left)))
+    return largest(top);
+}
+
+PRIMITIVE void NAMED(divide)(double *out, const double *a, const double *b, ptrdiff_t n) {
+    EACH_COLUMN(j, 0, n, put(out + j, OP(div)(get(a + j, left), get(b + j, left)), left))
+}
+
+PIECE void NAMED(product_tile)(double *out, const double *x, ptrdiff_t step, const double *M, ptrdiff_t pitch,
+                               ptrdiff_t count, int width) {
+    vec sum[TILE / LANES];
+    EACH_VECTOR(v) sum[v] = splat(0.0);
+    for (ptrdiff_t i = 0; i < count; i++)
+        EACH_VECTOR(v) sum[v] = add(sum[v], mul(splat(x[i * step]), GET(M + i * pitch, v)));
+    EACH_VECTOR(v) PUT(out, v, sum[v]);
+}
+
+PRIMITIVE void NAMED(vector_matrix)(double *out, const double *x, ptrdiff_t step, const double *M,
+                                    ptrdiff_t pitch, ptrdiff_t count, ptrdiff_t n) {
+    EACH_TILE(j, n, NAMED(product_tile)(out + j, x, step, M + j, pitch, count, WIDTH))
 }
 
 static const Kernels NAMED(kernels) = {
-    TARGET_NAME, NAMED(add_row), NAMED(add_scaled), NAMED(sum_rows), NAMED(sum_scaled_rows),
-    NAMED(argmax), NAMED(argmax_sum), NAMED(select), NAMED(max_plus),
+    TARGET_NAME,        NAMED(add_row),     NAMED(add_scaled),    NAMED(sum_rows),        NAMED(sum_scaled_rows),
+    NAMED(copy_scores), NAMED(argmax),      NAMED(max_sum),       NAMED(max_difference),  NAMED(find),
+    NAMED(select),      NAMED(max_plus),    NAMED(max_plus_band), NAMED(max_plus_narrow), NAMED(exp_sum),
+    NAMED(multiply),    NAMED(divide),      NAMED(vector_matrix),
 };
 
 #undef NAMED
+#undef NARROWER
 #undef TARGET_NAME
 #undef TARGET
 #undef LANES
 #undef TILE
 #undef vec
 #undef OP
+#undef load_half
+#undef store_half
+#undef widen
 #undef at_least
 #undef largest
-#undef load
-#undef store
+#undef lane
+#undef exponent
 #undef splat
 #undef add
+#undef sub
 #undef mul
 #undef larger
+#undef get
+#undef put
 
 #endif

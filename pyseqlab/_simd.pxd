@@ -23,17 +23,55 @@ cdef extern from "_simd.h" nogil:
         ) noexcept nogil
         # The first index of the largest of row[:n], for any n >= 1: pass K, and padding is not read.
         ptrdiff_t argmax(const double* row, ptrdiff_t n) noexcept nogil
-        # The first index of the largest a[j] + b[j].
-        ptrdiff_t argmax_sum(const double* a, const double* b, ptrdiff_t n) noexcept nogil
-        # List each j with a[j] + b[j] >= floor, in order, and return how many there are.
-        ptrdiff_t select(int32_t* out, const double* a, const double* b, double floor, ptrdiff_t n) noexcept nogil
-        # out[j] = max(delta[i] + A[i * pitch + j] for i in rows[:count]) + extra[j]
-        void max_plus(
-            double* out, const double* extra, const double* delta, const double* A, ptrdiff_t pitch,
-            const int32_t* rows, ptrdiff_t count, ptrdiff_t n,
+        # Copy any n doubles, or floats if `single`. The result is false if one is NaN or +inf.
+        bint copy_scores(double* out, const void* scores, bint single, ptrdiff_t n) noexcept nogil
+
+        # The largest a[j] + b[j], or a[j] - b[j]. Here and below, a NaN counts as -inf.
+        double max_sum(const double* a, const double* b, ptrdiff_t n) noexcept nogil
+        double max_difference(const double* a, const double* b, ptrdiff_t n) noexcept nogil
+        # The first j with a[j] + b[j] >= floor, or 0 if there is none.
+        ptrdiff_t find(const double* a, const double* b, double floor, ptrdiff_t n) noexcept nogil
+        # List each j with floor <= a[j] + b[j] < ceiling, in order, and count them. +inf means no ceiling.
+        ptrdiff_t select(
+            int32_t* out, const double* a, const double* b, double floor, double ceiling, ptrdiff_t n
         ) noexcept nogil
 
+        # reach[j] = max(known[j], delta[i] + A[i * pitch + j] for i in rows[:count]); next = reach + emissions
+        void max_plus(
+            double* reach, double* next, const double* known, const double* emissions, const double* delta,
+            const double* A, ptrdiff_t pitch, const int32_t* rows, ptrdiff_t count, ptrdiff_t n,
+        ) noexcept nogil
+        # next[j] = max(delta[j + shifts[d]] + band[band_index(j, d, count)] for d < count) + emissions[j]
+        void max_plus_band(
+            double* next, const double* emissions, const double* delta, const double* band,
+            const int32_t* shifts, ptrdiff_t count, ptrdiff_t n,
+        ) noexcept nogil
+        # T steps for K <= 4, with delta held in registers. Nibble j of pointers[t] is 4 times the best
+        # predecessor of label j. Unlike the above it does not pass over a NaN.
+        void max_plus_narrow(
+            double* delta, int32_t* pointers, const double* B, ptrdiff_t step, ptrdiff_t T, const double* A,
+            ptrdiff_t pitch, ptrdiff_t K,
+        ) noexcept nogil
+
+        # out = exp(a + b - shift), within 1e-14, for exponents up to 709. Those under -709 give 0.
+        void exp_sum(double* out, const double* a, const double* b, double shift, ptrdiff_t n) noexcept nogil
+        # out = a * b. The result is its largest element, or 0 if that is more.
+        double multiply(double* out, const double* a, const double* b, ptrdiff_t n) noexcept nogil
+        # out = a / b
+        void divide(double* out, const double* a, const double* b, ptrdiff_t n) noexcept nogil
+        # out[j] = sum(x[i * step] * M[i * pitch + j] for i < count), in that order
+        void vector_matrix(
+            double* out, const double* x, ptrdiff_t step, const double* M, ptrdiff_t pitch, ptrdiff_t count,
+            ptrdiff_t n,
+        ) noexcept nogil
+
+    enum:
+        BAND_TILE
+
     void prefetch "simd_prefetch"(const void* address)
+    # Fill an empty slot that other threads read. The result is false if another thread was first.
+    bint publish "simd_publish"(double** slot, double* row)
+    double* published "simd_published"(double** slot)
 
 
 cdef const Kernels* kernels() noexcept nogil
@@ -42,3 +80,13 @@ cdef const Kernels* kernels() noexcept nogil
 cdef inline Py_ssize_t stride_for(Py_ssize_t K) noexcept nogil:
     """K rounded up to a multiple of 4, which suits every target."""
     return (K + 3) & ~3
+
+
+cdef inline Py_ssize_t band_index(Py_ssize_t j, Py_ssize_t d, Py_ssize_t count) noexcept nogil:
+    """Where column j of diagonal d lies. Diagonals are stored tile by tile, in the order they are read."""
+    return (j // BAND_TILE * count + d) * BAND_TILE + j % BAND_TILE
+
+
+cdef inline double* aligned(void* memory) noexcept nogil:
+    """The first multiple of 64 bytes from `memory` on."""
+    return <double*>((<size_t>memory + 63) & ~<size_t>63)

@@ -8,6 +8,7 @@
 from libc.stdint cimport int32_t
 
 from pyseqlab._chain cimport Chain
+from pyseqlab._scores cimport Rows
 from pyseqlab._workspace cimport Scratch
 
 
@@ -18,3 +19,10 @@ cdef int viterbi(
 cdef int greedy(
     const Chain* chain, const double* B, Py_ssize_t step, Py_ssize_t T, int32_t* path, Scratch* scratch
 ) except -1 nogil
+
+# The same, for scores of any layout that may not have been checked.
+cdef int viterbi_rows(const Chain* chain, const Rows* B, int32_t* path, Scratch* scratch) except -1 nogil
+cdef int greedy_rows(const Chain* chain, const Rows* B, int32_t* path, Scratch* scratch) except -1 nogil
+
+# The status of a recursion that found no finite score: whether no path exists, and where, or a sum overflowed.
+cdef int diagnose(const Chain* chain, const Rows* B, Scratch* scratch) except -1 nogil

@@ -1,78 +1,247 @@
-"""The max-plus recursion."""
+"""The max-plus recursion over a whole sequence, in bounded memory. _step.pxd has the single step."""
 
+from libc.float cimport DBL_MAX
 from libc.math cimport INFINITY
+from libc.string cimport memcpy, memset
 
-from pyseqlab._chain cimport Transitions
-from pyseqlab._simd cimport Kernels, kernels
-from pyseqlab._workspace cimport DEAD_END, NO_PATH, OK, OVERFLOWED, Workspace, check, reserve, spend
+from pyseqlab._scores cimport BUFFER, Reader, read, reader_of, ready_rows
+from pyseqlab._simd cimport kernels
+from pyseqlab._step cimport Step, advance, predecessor
+from pyseqlab._workspace cimport BAD_SCORE, DEAD_END, NO_PATH, OK, OVERFLOWED, block_length, reserve, spend
 
-import numpy as np
+
+cdef struct Trellis:
+    Step step
+    Reader reader
+    double* deltas     # For the positions of one block, `spacing` apart.
+    Py_ssize_t spacing
+    int32_t* live      # Room for K labels, and after them for a mark on each.
+    double* checkpoints
 
 
 cdef int viterbi(
     const Chain* chain, const double* B, Py_ssize_t step, Py_ssize_t T, int32_t* path, Scratch* scratch
 ) except -1 nogil:
-    cdef const Kernels* simd = kernels()
-    cdef Py_ssize_t n = chain.stride, t, i, best, count
-    cdef double* column = reserve(scratch, (T + 2) * n)
-    cdef int32_t* rows = <int32_t*>(column + n)
-    cdef double* delta = column + 2 * n
-    scratch.score = 0
-    if T == 0:
-        return OK
-    spend(scratch, T * n * n)
-    for i in range(n):
-        delta[i] = chain.start[i] + B[i]
-    for t in range(1, T):
-        best = simd.argmax(delta, chain.K)
-        if delta[best] == -INFINITY:
-            scratch.position = t - 1
-            return NO_PATH
-        count = simd.select(rows, delta, chain.row_max, max(delta[best] + chain.row_min[best], -1.79e308), n)
-        simd.max_plus(delta + n, B + t * step, delta, chain.A, chain.pitch, rows, count, n)
-        delta += n
-    best = path[T - 1] = simd.argmax_sum(delta, chain.end, n)
-    scratch.score = delta[best] + chain.end[best]
-    if not -INFINITY < scratch.score < INFINITY:
-        scratch.position = T - 1
-        return OVERFLOWED if scratch.score > 0 else NO_PATH
-    for t in range(T - 2, -1, -1):
-        delta -= n
-        for i in range(chain.K):
-            column[i] = delta[i] + chain.A[i * chain.pitch + best]
-        best = path[t] = simd.argmax(column, chain.K)
-    return OK
+    cdef Rows rows = ready_rows(B, step, T)
+    return viterbi_rows(chain, &rows, path, scratch)
 
 
 cdef int greedy(
     const Chain* chain, const double* B, Py_ssize_t step, Py_ssize_t T, int32_t* path, Scratch* scratch
 ) except -1 nogil:
-    cdef const Kernels* simd = kernels()
-    cdef double* scores = reserve(scratch, chain.stride)
-    cdef const double* row = chain.start
+    cdef Rows rows = ready_rows(B, step, T)
+    return greedy_rows(chain, &rows, path, scratch)
+
+
+cdef int viterbi_rows(const Chain* chain, const Rows* B, int32_t* path, Scratch* scratch) except -1 nogil:
+    scratch.score = 0
+    if B.count == 0:
+        return OK
+    if chain.K <= 4 and viterbi_narrow(chain, B, path, scratch):
+        return OK
+    return viterbi_by_blocks(chain, B, path, scratch)
+
+
+cdef int viterbi_by_blocks(const Chain* chain, const Rows* B, int32_t* path, Scratch* scratch) except -1 nogil:
+    """Decode a block at a time, so that memory stays small and in cache.
+
+    The best paths to all labels at a block's end usually merge a few steps back, which settles the path up to
+    there. If they do not, the block's first row is kept as a checkpoint, and the block is computed again once
+    a later position is settled.
+    """
+    cdef Py_ssize_t T = B.count, block = block_length(T, 2 * chain.pitch)
+    cdef Py_ssize_t first = 0, pending = 0, last, settled, label, t
+    cdef size_t row_size = chain.stride * sizeof(double)
+    cdef Trellis trellis
+    cdef double* resume = lay_out(&trellis, chain, B, block, scratch)
+    while True:
+        last = min(first + block, T - 1)
+        if not fill(&trellis, first, last):
+            return diagnose(chain, B, scratch)
+        if last == T - 1:
+            settled, label = last, finish(&trellis.step, trellis.deltas + (last - first) * trellis.spacing)
+        else:
+            settled = first + find_merge(&trellis, block, &label)
+        if label < 0:
+            return diagnose(chain, B, scratch)
+
+        if settled == first and last < T - 1:
+            memcpy(trellis.checkpoints + pending * chain.pitch, trellis.deltas, row_size)
+            memcpy(trellis.deltas, trellis.deltas + block * trellis.spacing, row_size)
+            first, pending = last, pending + 1
+            continue
+        path[settled] = label
+        trace_back(&trellis, path + first, settled - first)
+        if last < T - 1:
+            memcpy(resume, trellis.deltas + (settled - first) * trellis.spacing, row_size)
+        while pending:
+            first, pending = first - block, pending - 1
+            memcpy(trellis.deltas, trellis.checkpoints + pending * chain.pitch, row_size)
+            fill(&trellis, first, first + block)
+            trace_back(&trellis, path + first, block)
+        if last == T - 1:
+            return OK
+        memcpy(trellis.deltas, resume, row_size)
+        first = settled
+
+
+cdef double* lay_out(
+    Trellis* trellis, const Chain* chain, const Rows* B, Py_ssize_t block, Scratch* scratch
+) except NULL nogil:
+    """Share out the scratch memory, and return one row that is left over."""
+    cdef Py_ssize_t pitch = chain.pitch, checkpoints = 0 if block >= B.count else B.count // block
+    cdef double* memory = reserve(scratch, BUFFER + (2 * block + 7 + checkpoints) * pitch)
+    trellis.reader = reader_of(kernels(), B, chain.K, memory)
+    memory += BUFFER + pitch
+    trellis.step = Step(trellis.reader.simd, chain, scratch, <int32_t*>memory)
+    trellis.live = <int32_t*>(memory + pitch)
+    trellis.deltas, trellis.spacing = memory + 3 * pitch, 2 * pitch
+    trellis.checkpoints = trellis.deltas + (2 * block + 3) * pitch
+    return trellis.checkpoints - pitch
+
+
+cdef bint fill(Trellis* trellis, Py_ssize_t first, Py_ssize_t last) except -1 nogil:
+    """Compute delta for positions first to last. Past position 0 the first is given. False if B is bad."""
+    cdef const Chain* chain = trellis.step.chain
+    cdef double* delta = trellis.deltas
+    cdef const double* emissions
+    cdef Py_ssize_t t = first + (first > 0), count, effort, r, j
+    while t <= last:
+        count, effort = min(trellis.reader.chunk, last + 1 - t), 0
+        emissions = read(&trellis.reader, t, count)
+        if not emissions:
+            return False
+        if t == 0:
+            for j in range(chain.stride):
+                delta[j] = chain.start[j] + emissions[j]
+        for r in range(t == 0, count):
+            effort += advance(&trellis.step, delta, emissions + r * trellis.reader.step)
+            delta += trellis.spacing
+        spend(trellis.step.scratch, (effort + 8 * count) * chain.stride)
+        t += count
+    return True
+
+
+cdef inline Py_ssize_t finish(const Step* step, const double* delta) noexcept nogil:
+    """Set the score and return the last label, or -1 if the score is not finite."""
+    cdef double score = step.simd.max_sum(delta, step.chain.end, step.chain.stride)
+    step.scratch.score = score
+    return step.simd.find(delta, step.chain.end, score, step.chain.stride) if -INFINITY < score < INFINITY else -1
+
+
+cdef inline void trace_back(const Trellis* trellis, int32_t* path, Py_ssize_t last) noexcept nogil:
+    """Fill in path[:last] from path[last]."""
+    cdef Py_ssize_t label = path[last], t
+    for t in range(last - 1, -1, -1):
+        label = predecessor(&trellis.step, trellis.deltas + t * trellis.spacing, label)
+        path[t] = label
+
+
+cdef Py_ssize_t find_merge(const Trellis* trellis, Py_ssize_t block, Py_ssize_t* label) noexcept nogil:
+    """The last position of the block, and its label, that the best paths to all labels at its end share.
+
+    The result is 0 if there is none in the second half, or none within a fair effort. The label is -1 if
+    nothing reaches the end.
+    """
+    cdef const Chain* chain = trellis.step.chain
+    cdef int32_t* live = trellis.live
+    cdef int32_t* seen_at = live + chain.pitch
+    cdef Py_ssize_t t = block, budget = 4 * chain.K + block, count, kept, r, i
+    count = trellis.step.simd.select(
+        live, trellis.deltas + t * trellis.spacing, chain.zeros, -DBL_MAX, INFINITY, chain.stride
+    )
+    memset(seen_at, 0, chain.K * sizeof(int32_t))
+    while count > 1 and 2 * (t - 1) > block and budget > 0:
+        t, budget, kept = t - 1, budget - count, 0
+        for r in range(count):
+            i = predecessor(&trellis.step, trellis.deltas + t * trellis.spacing, live[r])
+            if seen_at[i] != t:
+                seen_at[i], live[kept] = t, i
+                kept += 1
+        count = kept
+    label[0] = live[0] if count else -1
+    return t if count == 1 else 0
+
+
+cdef bint viterbi_narrow(const Chain* chain, const Rows* B, int32_t* path, Scratch* scratch) except -1 nogil:
+    """Decode K <= 4 labels, whose back-pointers fit in the path itself. False leaves it to the general case."""
+    cdef double buffer[BUFFER + 4]
+    cdef double delta[4]
+    cdef Reader reader = reader_of(kernels(), B, chain.K, buffer)
+    cdef Step step = Step(reader.simd, chain, scratch, NULL)
+    cdef const double* emissions
+    cdef Py_ssize_t t = 0, count, given, j
+    cdef unsigned int nibble, pointers
+    while t < B.count:
+        count, given = min(reader.chunk, B.count - t), t == 0
+        emissions = read(&reader, t, count)
+        if not emissions:
+            return False
+        if given:
+            for j in range(4):
+                delta[j] = chain.start[j] + emissions[j]
+        reader.simd.max_plus_narrow(
+            delta, path + t + given, emissions + given * reader.step, reader.step, count - given, chain.A,
+            chain.pitch, chain.K,
+        )
+        spend(scratch, 32 * count)
+        t += count
+    j = finish(&step, delta)
+    if j < 0:
+        return False
+    nibble = 4 * j
+    for t in range(B.count - 1, -1, -1):
+        pointers, path[t] = path[t], nibble >> 2
+        nibble = (pointers >> nibble) & 12
+    return True
+
+
+cdef int greedy_rows(const Chain* chain, const Rows* B, int32_t* path, Scratch* scratch) except -1 nogil:
+    cdef double* scores = reserve(scratch, BUFFER + 2 * chain.pitch)
+    cdef Reader reader = reader_of(kernels(), B, chain.K, scores + chain.pitch)
+    cdef const double* transitions = chain.start
+    cdef const double* emissions
+    cdef const double* end
     cdef Py_ssize_t t, j
     scratch.score = 0
-    for t in range(T):
-        for j in range(chain.K):
-            scores[j] = scratch.score + row[j] + B[t * step + j] + (chain.end[j] if t == T - 1 else 0)
-        path[t] = simd.argmax(scores, chain.K)
-        scratch.score, row = scores[path[t]], chain.A + path[t] * chain.pitch
+    for t in range(B.count):
+        scratch.position, emissions = t, read(&reader, t, 1)
+        if not emissions:
+            return BAD_SCORE
+        end = chain.end if t == B.count - 1 else chain.zeros
+        for j in range(chain.stride):
+            scores[j] = transitions[j] + emissions[j] + end[j]
+        j = path[t] = reader.simd.argmax(scores, chain.stride)
+        scratch.score = scratch.score + transitions[j] + emissions[j] + end[j]
         if not -INFINITY < scratch.score < INFINITY:
-            scratch.position = t
-            return OVERFLOWED if scratch.score > 0 else DEAD_END
+            for j in range(chain.K):
+                if min(transitions[j], emissions[j], end[j]) > -INFINITY:
+                    return OVERFLOWED
+            return DEAD_END
+        transitions = chain.A + j * chain.pitch
+        spend(scratch, 16 * chain.stride)
     return OK
 
 
-def decode(Transitions transitions, B, bint greedily):
-    cdef Workspace work = Workspace()
-    cdef Chain* chain = &transitions.chain
-    cdef Py_ssize_t T = len(B)
-    padded, path = np.zeros((T + 1, chain.stride)), np.zeros(T + 1, np.int32)
-    padded[:T, :chain.K] = B
-    cdef double[:, ::1] table = padded
-    cdef int32_t[::1] out = path
-    if greedily:
-        check(greedy(chain, &table[0, 0], chain.stride, T, &out[0], &work.scratch), &work.scratch, -1)
-    else:
-        check(viterbi(chain, &table[0, 0], chain.stride, T, &out[0], &work.scratch), &work.scratch, -1)
-    return path[:T], work.scratch.score
+cdef int diagnose(const Chain* chain, const Rows* B, Scratch* scratch) except -1 nogil:
+    """Run the recursion on reachability alone, which cannot overflow: 0 where a path arrives, else -inf."""
+    cdef Trellis trellis
+    lay_out(&trellis, chain, B, 1, scratch)
+    cdef double* delta = trellis.deltas
+    cdef const double* arrivals = chain.start
+    cdef const double* emissions
+    cdef const double* end
+    cdef Py_ssize_t t, j, alive
+    for t in range(B.count):
+        scratch.position, emissions, alive = t, read(&trellis.reader, t, 1), 0
+        if not emissions:
+            return BAD_SCORE
+        end = chain.end if t == B.count - 1 else chain.zeros
+        for j in range(chain.stride):
+            delta[j] = 0 if min(arrivals[j], emissions[j], end[j]) > -INFINITY else -INFINITY
+            alive += delta[j] == 0
+        if not alive:
+            return NO_PATH
+        spend(scratch, (advance(&trellis.step, delta, chain.zeros) + 16) * chain.stride)
+        arrivals = delta + trellis.spacing
+    return OVERFLOWED

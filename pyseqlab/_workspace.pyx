@@ -1,12 +1,16 @@
 """Per-thread memory for the recursions, their errors, and Ctrl-C."""
 
+cimport cython
 from cpython.exc cimport PyErr_CheckSignals
 from libc.stdlib cimport free, malloc
 
-from pyseqlab.errors import NoPathError, place
+from pyseqlab._simd cimport aligned
+
+from pyseqlab.errors import NoPathError, bad_score, overflow
 from pyseqlab.threads import stop_if_abandoned
 
 
+@cython.final
 cdef class Workspace:
     """Owns a Scratch. Make one per call or per thread, and pass `&workspace.scratch` to the kernels."""
 
@@ -22,8 +26,8 @@ cdef double* reserve(Scratch* scratch, Py_ssize_t count) except NULL nogil:
         scratch.size = size if scratch.memory else 0
         if not scratch.memory:
             with gil:
-                raise MemoryError
-    return <double*>((<size_t>scratch.memory + 63) & ~<size_t>63)
+                raise MemoryError()
+    return aligned(scratch.memory)
 
 
 cdef int look_for_interrupt(Scratch* scratch) except -1 nogil:
@@ -43,8 +47,7 @@ cdef int check(int status, const Scratch* scratch, Py_ssize_t sequence) except -
 
 cdef error_for(int status, position, sequence):
     if status == BAD_SCORE:
-        return ValueError(f"B holds NaN or +inf at {place(position, sequence)}; scores must be finite or -inf")
+        return bad_score(position, sequence)
     if status == OVERFLOWED:
-        which = "" if sequence is None else f" of sequence {sequence}"
-        return ValueError(f"the scores{which} overflow float64 when added up; scale them down")
+        return overflow(sequence)
     return NoPathError(position, sequence, status == DEAD_END)

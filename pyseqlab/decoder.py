@@ -1,32 +1,184 @@
-"""Decode score arrays."""
+"""Exact decoding of score arrays.
 
-from typing import Any
+`A[i, j]` scores label i followed by j, and `B[t, j]` scores label j at position t. `start` and `end` score the
+first and the last label. Scores add, higher is better, and -inf forbids. Inputs are never modified.
+"""
 
-from numpy.typing import ArrayLike
+from itertools import pairwise
 
-from pyseqlab import _viterbi
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from pyseqlab import _nbest
 from pyseqlab._chain import Transitions
+from pyseqlab._decode import Batch, best_path, posteriors
+from pyseqlab._forward import Potentials
+from pyseqlab._scores import checked_sequence
+from pyseqlab.errors import overflow
+from pyseqlab.limits import MAX_ENUMERATED_PATHS
+from pyseqlab.threads import map_threads, thread_count
+
+Labels = NDArray[np.int32]
+Floats = NDArray[np.float64]
+
+# A thread is worth starting for about this many scores, and several stretches each even out their work.
+_SCORES_PER_STRETCH = 50_000
+_STRETCHES_PER_THREAD = 4
 
 
 class Decoder:
-    """Transition scores, prepared once."""
+    """Transition scores, prepared once for any number of sequences. Threads may share a decoder."""
 
     def __init__(self, A: ArrayLike, *, start: ArrayLike | None = None, end: ArrayLike | None = None) -> None:
         self.transitions = Transitions(A, start, end)
-        self._tables = A, start, end
+        self._potentials: Potentials | None = None
 
-    def __getstate__(self) -> Any:
-        return self._tables
+    def __getstate__(self) -> dict[str, object]:
+        return {**self.__dict__, "_potentials": None}
 
-    def __setstate__(self, tables: Any) -> None:
-        self.transitions, self._tables = Transitions(*tables), tables
+    def __repr__(self) -> str:
+        return f"<Decoder of {self.transitions.n_labels} labels>"
 
-    def viterbi(self, B: ArrayLike) -> Any:
-        return _viterbi.decode(self.transitions, B, False)
+    @property
+    def potentials(self) -> Potentials:
+        """exp(A), made on first use. Two threads may both make it, which costs only time."""
+        if self._potentials is None:
+            self._potentials = Potentials(self.transitions)
+        return self._potentials
 
-    def greedy(self, B: ArrayLike) -> Any:
-        return _viterbi.decode(self.transitions, B, True)
+    def viterbi(self, B: ArrayLike) -> tuple[Labels, float]:
+        """The best path and its score. Ties go to the lowest last label, then the lowest predecessor."""
+        return best_path(self.transitions, B, False)
+
+    def greedy(self, B: ArrayLike) -> tuple[Labels, float]:
+        """The path that takes the best next label at each step, and its score."""
+        return best_path(self.transitions, B, True)
+
+    def nbest(self, B: ArrayLike, n: int) -> list[tuple[Labels, float]]:
+        """The n best paths and their scores, best first; fewer if fewer are allowed."""
+        return _nbest.nbest(self.transitions, B, n)
+
+    def log_partition(self, B: ArrayLike) -> float:
+        """The log of the sum of exp(score) over all paths."""
+        return posteriors(self.potentials, B, False, False)[0]
+
+    def marginals(self, B: ArrayLike) -> Floats:
+        """The probability of each label at each position, where a path's is proportional to exp(score)."""
+        return posteriors(self.potentials, B, True, False)[1]
+
+    def transition_counts(self, B: ArrayLike) -> Floats:
+        """The expected number of times that label i is followed by j: the gradient of log Z by A."""
+        return posteriors(self.potentials, B, True, True)[2][:, : self.transitions.n_labels]
+
+    def viterbi_batch(
+        self, B: ArrayLike, lengths: ArrayLike | None = None, *, n_jobs: int | None = 1
+    ) -> tuple[Labels, Floats]:
+        """The best path and score of each sequence.
+
+        B is (sum(lengths), K), or padded to (N, T, K), when `lengths` is optional. Padding is never read.
+        The paths have B's shape less its last axis, with -1 at padding.
+        """
+        batch = Batch(B, lengths, self.transitions.n_labels)
+        paths, scores = np.full(batch.shape, -1, np.int32), np.empty(len(batch.lengths))
+        map_threads(
+            lambda stretch: batch.viterbi(self.transitions, stretch, paths.ravel(), scores),
+            self._stretches(batch, n_jobs),
+            n_jobs,
+        )
+        return paths, scores
+
+    def marginals_batch(self, B: ArrayLike, lengths: ArrayLike | None = None, *, n_jobs: int | None = 1) -> Floats:
+        """The marginals of each sequence, in B's shape, with 0 at padding. B is as for `viterbi_batch`."""
+        batch, potentials = Batch(B, lengths, self.transitions.n_labels), self.potentials
+        shape = (*batch.shape, self.transitions.n_labels)
+        marginals = np.zeros(shape) if len(shape) == 3 else np.empty(shape)
+        map_threads(
+            lambda stretch: batch.marginals(potentials, stretch, marginals.ravel()),
+            self._stretches(batch, n_jobs),
+            n_jobs,
+        )
+        return marginals
+
+    def _stretches(self, batch: Batch, n_jobs: int | None) -> list[range]:
+        """Split a batch's sequences into runs of about equal work."""
+        threads, sequences = thread_count(n_jobs), len(batch.lengths)
+        if threads == 1 or sequences < 2:
+            return [range(sequences)]
+        ends = batch.lengths.cumsum()
+        count = min(threads * _STRETCHES_PER_THREAD, ends[-1] * self.transitions.n_labels // _SCORES_PER_STRETCH)
+        cuts = ends.searchsorted(np.linspace(0, ends[-1], count + 1)[1:-1], side="right")
+        return [range(first, stop) for first, stop in pairwise([0, *cuts, sequences]) if first < stop]
 
 
-def viterbi(A: ArrayLike, B: ArrayLike, *, start: ArrayLike | None = None, end: ArrayLike | None = None) -> Any:
-    return Decoder(A, start=start, end=end).viterbi(B)
+def viterbi(
+    A: ArrayLike, B: ArrayLike, *, start: ArrayLike | None = None, end: ArrayLike | None = None
+) -> tuple[Labels, float]:
+    """The best path and its score. To decode many sequences under one A, use a `Decoder`."""
+    return best_path(Transitions(A, start, end), B, False)
+
+
+def greedy(
+    A: ArrayLike, B: ArrayLike, *, start: ArrayLike | None = None, end: ArrayLike | None = None
+) -> tuple[Labels, float]:
+    """The path that takes the best next label at each step, and its score. It may miss the best path."""
+    return best_path(Transitions(A, start, end), B, True)
+
+
+def exhaustive(
+    A: ArrayLike, B: ArrayLike, *, start: ArrayLike | None = None, end: ArrayLike | None = None
+) -> tuple[Labels, float]:
+    """The best path and its score, found by scoring all K ** T paths. It is for teaching and for checks."""
+    transitions = Transitions(A, start, end)
+    emissions = checked_sequence(B, transitions.n_labels)
+    T, K = emissions.shape
+    if K ** min(T, 64) > MAX_ENUMERATED_PATHS:
+        raise ValueError(
+            f"{K} ** {T} paths are too many to score one by one (the limit is {MAX_ENUMERATED_PATHS:,}); "
+            "viterbi finds the same best score"
+        )
+    if T == 0:
+        return np.empty(0, np.int32), 0.0
+
+    # Read as a number in base K, a path's index has its last label first, so argmax breaks ties as Viterbi does.
+    pairs, first, last = transitions.tables()
+    with np.errstate(over="ignore", invalid="ignore"):
+        scores = (first + emissions[0])[:, None]
+        for row in emissions[1:]:
+            scores = (scores + pairs.T[:, :, None]).reshape(K, -1)
+            scores += row[:, None]
+        scores += last[:, None]
+    index = int(np.fmax(scores, -np.inf, out=scores).argmax())
+    score = float(scores.flat[index])
+    if not np.isfinite(score):
+        return best_path(transitions, emissions, False)  # It raises, and says why and where.
+    return np.array([index // K**t % K for t in range(T)], np.int32), score
+
+
+def path_score(
+    A: ArrayLike, B: ArrayLike, path: ArrayLike, *, start: ArrayLike | None = None, end: ArrayLike | None = None
+) -> float:
+    """The score of one path, added up in the order that the decoders use. A forbidden path scores -inf."""
+    pairs, first, last = Transitions(A, start, end).tables()
+    emissions = checked_sequence(B, len(pairs))
+    T, K = emissions.shape
+    labels = np.asarray(path)
+    if labels.size and labels.dtype.kind not in "iu":
+        raise TypeError(f"path must hold integer labels, not {labels.dtype}")
+    if labels.shape != (T,):
+        raise ValueError(f"path must have shape ({T},), a label for each row of B, not {labels.shape}")
+    if T == 0:
+        return 0.0
+    if labels.min() < 0 or labels.max() >= K:
+        raise ValueError(f"path must hold labels from 0 to {K - 1}, not {labels.min()} to {labels.max()}")
+
+    terms = np.empty(2 * T + 1)
+    terms[0], terms[-1] = first[labels[0]], last[labels[-1]]
+    terms[1::2] = emissions[np.arange(T), labels]
+    terms[2:-1:2] = pairs[labels[:-1], labels[1:]]
+    if terms.min() == -np.inf:
+        return -np.inf
+    with np.errstate(over="ignore"):
+        score = float(terms.cumsum()[-1])  # Unlike sum, cumsum adds from left to right.
+    if not np.isfinite(score):
+        raise overflow(None)
+    return score

@@ -1,4 +1,4 @@
-"""The error for scores that allow no path."""
+"""The errors of decoding."""
 
 
 class NoPathError(ValueError):
@@ -15,12 +15,20 @@ class NoPathError(ValueError):
         self.greedy = greedy
 
     def __str__(self) -> str:
-        where = place(self.position, self.sequence)
+        where = _place(self.position, self.sequence)
         if self.greedy:
             return f"greedy decoding reached a dead end at {where}; a path may still exist, so try Viterbi"
         return f"no path exists: at {where}, every label is forbidden (-inf) or cannot be reached"
 
 
-def place(position: int, sequence: int | None) -> str:
-    """Name a position for a message."""
+def bad_score(position: int, sequence: int | None) -> ValueError:
+    return ValueError(f"B holds NaN or +inf at {_place(position, sequence)}; scores must be finite or -inf")
+
+
+def overflow(sequence: int | None) -> ValueError:
+    which = "" if sequence is None else f" of sequence {sequence}"
+    return ValueError(f"the scores{which} overflow float64 when added up; scale them down")
+
+
+def _place(position: int, sequence: int | None) -> str:
     return f"position {position}" + ("" if sequence is None else f" of sequence {sequence}")

@@ -26,3 +26,9 @@ MAX_TEMPLATES = 2000
 
 MAX_INPUT_COLUMNS = 64
 """Input columns in one token."""
+
+MAX_ENUMERATED_PATHS = 20_000_000
+"""Paths that `exhaustive` scores, K ** T: their scores take 160 MB."""
+
+MAX_NBEST_CELLS = 100_000_000
+"""Positions times labels, and positions times paths, in one call of `nbest`: each takes up to 3 GB."""

@@ -1,0 +1,99 @@
+"""The decoder beside hmmlearn's compiled recursions, one call per sequence, and librosa's sparse Viterbi."""
+
+import numpy as np
+import pytest
+from hmmlearn import _hmmc
+
+import pyseqlab as sl
+from benchmarks.corpora import tagged
+
+LENGTH = 20
+
+
+def random_problem(K, *shape):
+    random = np.random.default_rng(K)
+    return random.normal(size=(K, K)), random.normal(size=(*shape, K))
+
+
+def hmmlearn_viterbi(A, sequences):
+    """hmmlearn takes probabilities, and need not have them sum to 1."""
+    initial, transition = np.ones(len(A)), np.exp(A)
+    return lambda: [_hmmc.viterbi(initial, transition, B)[1] for B in sequences]
+
+
+def compare_batches(compare, A, sequences, target):
+    B, lengths = np.concatenate(sequences), np.array([len(B) for B in sequences])
+    decoder = sl.Decoder(A)
+    peers = {"hmmlearn": hmmlearn_viterbi(A, sequences)}
+    paths, _ = compare(lambda: decoder.viterbi_batch(B, lengths), peers, target=target, count=len(B), rounds=5)
+    assert paths[: lengths[0]].tolist() == hmmlearn_viterbi(A, sequences[:1])()[0].tolist()
+
+
+@pytest.mark.parametrize(("K", "count", "target"), [(17, 2000, 7), (45, 1000, 10), (128, 200, 12), (512, 20, 18)])
+def test_viterbi_random(compare, K, count, target):
+    A, B = random_problem(K, count, LENGTH)
+    compare_batches(compare, A, list(B), target)
+
+
+@pytest.mark.parametrize(
+    ("corpus", "count", "target"),
+    [("ewt-xpos", 2000, 20), pytest.param("lithuanian", 100, 200, marks=pytest.mark.slow)],
+)
+def test_viterbi_trained(compare, corpus, count, target):
+    tagger = sl.PerceptronTagger().fit(*tagged(corpus, "train"))
+    sentences = tagged(corpus, "dev")[0][:count]
+    sequences = [tagger.factor_scores(tokens)[1] for tokens in sentences]
+    compare_batches(compare, tagger.factor_scores(sentences[0])[0], sequences, target)
+
+
+@pytest.mark.slow
+def test_viterbi_banded(compare):
+    sequence = pytest.importorskip("librosa.sequence", reason="librosa 1.0 needs Python 3.12")
+    K, T = 1024, 2000
+    random = np.random.default_rng(0)
+    transition = random.uniform(0.1, 1, (K, K)) * (abs(np.subtract.outer(range(K), range(K))) <= 12)
+    transition /= transition.sum(axis=1, keepdims=True)
+    probabilities = random.uniform(0.01, 1, (T, K))
+    with np.errstate(divide="ignore"):
+        A, B = np.log(transition), np.log(probabilities)
+
+    def peer():
+        return sequence.viterbi(probabilities.T, transition, transition_min_prob=1e-30)
+
+    expected, decoder = peer(), sl.Decoder(A)
+    path, _ = compare(lambda: decoder.viterbi(B), {"librosa": peer}, target=20, count=T)
+    assert path.tolist() == expected.tolist()
+
+
+@pytest.mark.parametrize("K", [2, 4, 8, 17, 45])
+def test_viterbi_long(compare, K):
+    A, B = random_problem(K, 100_000)
+    compare(lambda: sl.viterbi(A, B), {"hmmlearn": hmmlearn_viterbi(A, [B])}, target=2, count=len(B))
+
+
+def test_viterbi_one_call(compare):
+    A, B = random_problem(17, 1000, LENGTH)
+    sequences = list(B)
+    peers = {"hmmlearn": hmmlearn_viterbi(A, sequences)}
+    compare(lambda: [sl.viterbi(A, B)[0] for B in sequences], peers, target=2, count=len(sequences))
+
+
+@pytest.mark.parametrize(("K", "target"), [(17, 4), (45, 8)])
+def test_marginals(compare, K, target):
+    A, B = random_problem(K, 1000, LENGTH)
+    initial, transition, likelihoods = np.ones(K), np.exp(A), np.exp(B)
+
+    def peer():
+        for sequence in likelihoods:
+            scales = _hmmc.forward_scaling(initial, transition, sequence)[2]
+            _hmmc.backward_scaling(initial, transition, sequence, scales)
+
+    decoder = sl.Decoder(A)
+    compare(lambda: decoder.marginals_batch(B), {"hmmlearn": peer}, target=target, count=1000 * LENGTH)
+
+
+def test_viterbi_two_threads(compare):
+    A, B = random_problem(45, 20_000, LENGTH)
+    decoder = sl.Decoder(A)
+    peers = {"one thread": lambda: decoder.viterbi_batch(B)}
+    compare(lambda: decoder.viterbi_batch(B, n_jobs=2), peers, target=1.7, count=20_000 * LENGTH)

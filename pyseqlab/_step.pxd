@@ -1,0 +1,146 @@
+# One step of the max-plus recursion, forwards and back. All of it is inline.
+#
+#     reach[j] = max(delta[i] + A[i, j] for each i)        next[j] = reach[j] + B[t, j]
+#
+# Only maxima are kept going forward, which makes a step pure add-and-max. A back-pointer is found later, for
+# the winning path alone, as the first i whose sum equals reach[j]. Every shortcut leaves out only sums that
+# are strictly less than the maximum, so scores and ties are those of the plain recursion.
+
+from libc.float cimport DBL_EPSILON, DBL_MAX
+from libc.math cimport INFINITY, fabs
+from libc.stdint cimport int32_t
+
+from pyseqlab._chain cimport Chain, gains_over
+from pyseqlab._simd cimport Kernels, band_index, published
+from pyseqlab._workspace cimport Scratch
+
+
+cdef enum:
+    SKIP_FROM = 29       # Under this K, choosing rows takes longer than adding them all.
+    TWO_ROUNDS_FROM = 96  # From this K, it pays even where scores are flat.
+    LONGEST_REST = 64
+
+
+cdef struct Step:
+    const Kernels* simd
+    const Chain* chain
+    Scratch* scratch
+    int32_t* rows  # Room for `stride` labels.
+
+
+# A position takes two rows of `pitch` doubles in a table: reach, then delta. A banded step reads up to a row
+# to either side of delta, where the band holds -inf, so the table needs one spare row at its end.
+
+cdef inline Py_ssize_t advance(const Step* step, double* delta, const double* emissions) noexcept nogil:
+    """Fill in the position after `delta`, and return the number of rows of work that took."""
+    cdef const Chain* chain = step.chain
+    cdef Scratch* scratch = step.scratch
+    cdef Py_ssize_t count
+    if chain.diagonals:
+        step.simd.max_plus_band(
+            delta + 2 * chain.pitch, emissions, delta, chain.band, chain.shifts, chain.diagonals, chain.stride
+        )
+        return chain.diagonals
+    if chain.K < SKIP_FROM or scratch.rest:
+        scratch.rest -= scratch.rest > 0
+        return add_rows(step, delta, emissions, chain.nothing, chain.labels, chain.K)
+    count = advance_skipping(step, delta, emissions)
+    if chain.K < TWO_ROUNDS_FROM and 2 * count > chain.K:
+        # Flat scores tend to stay flat, so wait longer after each failure in a row.
+        scratch.rest = scratch.next_rest // 2
+        scratch.next_rest = min(2 * scratch.next_rest + 1, 2 * LONGEST_REST)
+    else:
+        scratch.next_rest //= 2
+    return count
+
+
+cdef inline Py_ssize_t add_rows(
+    const Step* step, double* delta, const double* emissions, const double* known, const int32_t* rows,
+    Py_ssize_t count,
+) noexcept nogil:
+    cdef const Chain* chain = step.chain
+    cdef double* reach = delta + chain.pitch
+    step.simd.max_plus(
+        reach, reach + chain.pitch, known, emissions, delta, chain.A, chain.pitch, rows, count, chain.stride
+    )
+    return count
+
+
+cdef inline Py_ssize_t choose(
+    const Step* step, const double* delta, const double* bounds, double floor, double ceiling
+) noexcept nogil:
+    """List the rows with floor <= delta + bounds < ceiling. Those that nothing reaches are always left out."""
+    floor = floor if floor > -DBL_MAX else -DBL_MAX
+    return step.simd.select(step.rows, delta, bounds, floor, ceiling, step.chain.stride)
+
+
+cdef inline Py_ssize_t advance_skipping(const Step* step, double* delta, const double* emissions) noexcept nogil:
+    """Add only the rows that can win a column, by the sharpest bound that is worth its cost."""
+    cdef const Chain* chain = step.chain
+    cdef Py_ssize_t best = step.simd.argmax(delta, chain.stride), few = chain.K // 8, count
+    cdef double top = delta[best], guess, floor
+    cdef const double* gains = published(chain.gains + best) if chain.gains else NULL
+    if not top < INFINITY:
+        return add_rows(step, delta, emissions, chain.nothing, chain.labels, chain.K)
+
+    if gains:
+        count = choose_by_gains(step, delta, gains, top)
+    else:
+        # Row i cannot win if its best is less than the best row's worst. Rounding keeps that order.
+        count = choose(step, delta, chain.row_max, top + chain.row_min[best], INFINITY)
+    if count <= 2 or (gains and count <= few):
+        return add_rows(step, delta, emissions, chain.nothing, step.rows, count)
+
+    # Gains cost a dense step to work out, and repay it only if few rows come near the best one.
+    guess = top + (2 * chain.row_max[best] + chain.row_min[best]) / 3
+    if not guess > -INFINITY:
+        guess = top + chain.row_max[best]
+    if chain.gains and not gains and choose(step, delta, chain.row_max, guess, INFINITY) <= few // 2:
+        gains = gains_over(chain, best)
+        if gains:
+            count = choose_by_gains(step, delta, gains, top)
+            return chain.K // 2 + add_rows(step, delta, emissions, chain.nothing, step.rows, count) // 2
+    if chain.K < TWO_ROUNDS_FROM:
+        if chain.gains and not gains:
+            count = choose(step, delta, chain.row_max, top + chain.row_min[best], INFINITY)
+        return add_rows(step, delta, emissions, chain.nothing, step.rows, count)
+
+    # Add the likeliest rows first. Any other must then beat the lowest column so far.
+    count = choose(step, delta, chain.row_max, guess, INFINITY)
+    add_rows(step, delta, emissions, chain.nothing, step.rows, count)
+    floor = -step.simd.max_difference(chain.zeros, delta + chain.pitch, chain.stride)
+    if floor < guess:
+        count += add_rows(
+            step, delta, emissions, delta + chain.pitch, step.rows, choose(step, delta, chain.row_max, floor, guess)
+        )
+    return count
+
+
+cdef inline Py_ssize_t choose_by_gains(
+    const Step* step, const double* delta, const double* gains, double top
+) noexcept nogil:
+    """Row i cannot win if it trails the best row by more than it can gain, and more than rounding can hide."""
+    cdef double slack = 16 * DBL_EPSILON * (fabs(top) + gains[step.chain.stride])
+    return choose(step, delta, gains, top - slack, INFINITY)
+
+
+cdef inline Py_ssize_t predecessor(const Step* step, const double* delta, Py_ssize_t j) noexcept nogil:
+    """The lowest label at `delta`'s position on a best path to label j at the next."""
+    cdef const Chain* chain = step.chain
+    cdef Py_ssize_t best = 0, r, i
+    cdef double reach = -INFINITY, score
+    if chain.diagonals:
+        for r in range(chain.diagonals):
+            i = j + chain.shifts[r]
+            score = delta[i] + chain.band[band_index(j, r, chain.diagonals)]
+            best = i if score > reach else best
+            reach = score if score > reach else reach
+        return best
+    reach = delta[chain.pitch + j]
+    if chain.columns:
+        return step.simd.find(delta, chain.columns + j * chain.pitch, reach, chain.stride)
+    for r in range(choose(step, delta, chain.row_max, reach, INFINITY)):
+        i = step.rows[r]
+        if delta[i] + chain.A[i * chain.pitch + j] >= reach:
+            return i
+    return best
