@@ -12,6 +12,8 @@ from pyseqlab.formats.model_file import ModelFileError as ModelFileError
 from pyseqlab.formats.tagged import read_tagged as read_tagged
 from pyseqlab.metrics import span_f1 as span_f1
 from pyseqlab.models.base import NotFittedError as NotFittedError
+from pyseqlab.models.baseline import BaselineTagger as BaselineTagger
+from pyseqlab.models.hmm import HMMTagger as HMMTagger
 from pyseqlab.models.load import load as load
 from pyseqlab.models.perceptron import PerceptronTagger as PerceptronTagger
 from pyseqlab.spans import span_constraints as span_constraints

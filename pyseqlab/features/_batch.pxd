@@ -5,6 +5,10 @@ from pyseqlab.features._strings cimport Strings
 from pyseqlab.features._utf8 cimport Text
 
 
+cdef enum:
+    UNOBSERVED = -0x7FFFFFFF    # the id of a token that is None; no text lies behind it
+
+
 cdef class Batch:
     cdef readonly Py_ssize_t n_sentences
     cdef readonly Py_ssize_t n_tokens
@@ -22,6 +26,7 @@ cdef class WordBatch(Batch):
     cdef tuple vocabularies
     cdef Py_ssize_t n_columns   # 0 where a token is a plain str
     cdef bint grow
+    cdef bint unobserved        # whether a token may be None
     cdef Buffer ids             # int32, one per token and column; negative outside the vocabulary
     cdef Buffer novel           # those strings, each after its int32 size
     cdef Buffer space

@@ -24,7 +24,12 @@ class Batch:
 @disjoint_base
 class WordBatch(Batch):
     def __new__(
-        cls, vocabularies: Iterable[Strings], *, columns: bool = False, grow: bool = False
+        cls,
+        vocabularies: Iterable[Strings],
+        *,
+        columns: bool = False,
+        grow: bool = False,
+        unobserved: bool = False,
     ) -> Self: ...
     @property
     def words(self) -> NDArray[np.int32]: ...

@@ -1,7 +1,6 @@
 """Sentences as integer ids: what is read under the GIL, so that the rest can run without it."""
 
 from cpython.unicode cimport PyUnicode_Check, PyUnicode_GET_LENGTH
-from libc.stdint cimport INT32_MAX
 from libc.stdlib cimport free
 from libc.string cimport memcpy
 
@@ -96,12 +95,15 @@ cdef inline bint may_compose(Text text) noexcept nogil:
 
 
 cdef class WordBatch(Batch):
-    """Tokens that are words, or with `columns`, tuples of one string per vocabulary. All are read in NFC."""
+    """Tokens that are words, or with `columns`, tuples of one string per vocabulary. All are read in NFC.
 
-    def __cinit__(self, vocabularies, *, bint columns=False, bint grow=False):
+    With `unobserved`, a word may be None.
+    """
+
+    def __cinit__(self, vocabularies, *, bint columns=False, bint grow=False, bint unobserved=False):
         self.vocabularies = tuple([<Strings?>vocabulary for vocabulary in vocabularies])
         self.n_columns = len(self.vocabularies) if columns else 0
-        self.grow = grow
+        self.grow, self.unobserved = grow, unobserved
 
     def __dealloc__(self):
         free(self.ids.data)
@@ -121,6 +123,9 @@ cdef class WordBatch(Batch):
         cdef Py_ssize_t i
         if not self.n_columns and PyUnicode_Check(token):
             return self.add_string(token, <Strings>self.vocabularies[0])
+        if token is None and self.unobserved and not self.n_columns:
+            (<int32_t*>extend(&self.ids, sizeof(int32_t)))[0] = UNOBSERVED
+            return 0
         if not self.n_columns or not isinstance(token, tuple):
             kind = f"tuples of {self.n_columns} strings" if self.n_columns else "words (str)"
             raise TypeError(f"{self.where()} is {type(token).__name__}, but this model reads {kind}")
@@ -152,7 +157,7 @@ cdef class WordBatch(Batch):
         if word < 0 and self.grow:
             word = id_of(&vocabulary.table, text, True)
         elif word < 0:
-            if self.novel.size // 4 >= INT32_MAX:
+            if ~(self.novel.size // 4) <= UNOBSERVED:
                 raise ValueError(f"{self.where()}: the text is too long for one batch; split it")
             word = ~<int32_t>(self.novel.size // 4)
             record = <int32_t*>extend(&self.novel, 4 + (text.size + 3 & ~3))

@@ -19,6 +19,6 @@ class Labeller:
     def tag(
         self, sentences: list[Any], allowed: list[Any] | None, use_greedy: bool, first: int
     ) -> list[list[str]]: ...
-    def emissions(
-        self, sentences: list[Any], allowed: list[Any] | None, first: int = 0
-    ) -> list[NDArray[np.float64]]: ...
+    def block_emissions(
+        self, sentences: list[Any], allowed: list[Any] | None, done: int, first: int
+    ) -> tuple[NDArray[np.float64], list[int]]: ...

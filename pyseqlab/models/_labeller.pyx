@@ -98,28 +98,24 @@ cdef class Labeller:
         self.put_back(sheet)
         return tagged
 
-    def emissions(self, list sentences not None, list allowed, Py_ssize_t first=0):
-        """One (T, K) array per sentence."""
+    def block_emissions(self, list sentences not None, list allowed, size_t done, Py_ssize_t first):
+        """The emissions of the block of sentences after those `done`, end to end, and where each starts and ends."""
         cdef Sheet sheet = self.take_sheet()
-        cdef Py_ssize_t s, t, start, K = len(self.labels), cursor
+        cdef Py_ssize_t s, t, start, K = len(self.labels), cursor = 0
         cdef const double* B
-        cdef double[:, ::1] block
-        cdef list tables = []
-        while len(tables) < len(sentences):
-            self.read_block(sheet, sentences, allowed, len(tables), first)
-            block = array = np.empty((sheet.batch.n_tokens, K))
-            cursor = 0
-            with nogil:
-                for s in range(sheet.batch.n_sentences):
-                    if sentence_length(sheet.batch, s):
-                        B = self.score(sheet, s, &cursor)
-                    for t in range(sentence_length(sheet.batch, s)):
-                        start = sentence_start(sheet.batch, s)
-                        memcpy(&block[start + t, 0], B + t * self.scorer.step, K * sizeof(double))
+        self.read_block(sheet, sentences, allowed, done, first)
+        emissions = np.empty((sheet.batch.n_tokens, K))
+        cdef double[:, ::1] block = emissions
+        with nogil:
             for s in range(sheet.batch.n_sentences):
-                tables.append(array[sentence_start(sheet.batch, s):sentence_start(sheet.batch, s + 1)])
+                start = sentence_start(sheet.batch, s)
+                if sentence_length(sheet.batch, s):
+                    B = self.score(sheet, s, &cursor)
+                    for t in range(sentence_length(sheet.batch, s)):
+                        memcpy(&block[start + t, 0], B + t * self.scorer.step, K * sizeof(double))
+        starts = [sentence_start(sheet.batch, s) for s in range(sheet.batch.n_sentences + 1)]
         self.put_back(sheet)
-        return tables
+        return emissions, starts
 
     cdef Sheet take_sheet(self):
         cdef Sheet sheet

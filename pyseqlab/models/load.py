@@ -4,9 +4,11 @@ from typing import Any
 
 from pyseqlab.formats.model_file import ModelFileError, Path, read_model, reporting_damage
 from pyseqlab.models.base import Model
+from pyseqlab.models.baseline import BaselineTagger
+from pyseqlab.models.hmm import HMMTagger
 from pyseqlab.models.perceptron import PerceptronTagger
 
-KINDS: tuple[type[Model], ...] = (PerceptronTagger,)
+KINDS: tuple[type[Model], ...] = (BaselineTagger, HMMTagger, PerceptronTagger)
 
 
 def load(path: Path) -> Any:

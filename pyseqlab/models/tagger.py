@@ -144,36 +144,28 @@ class Tagger(Model):
             index = error.sequence or 0
             raise _naming_token(error, sentences[index], index) from None
 
-    def _query(
-        self,
-        ask: Callable[[Table], Result],
-        sentences: Iterable[Tokens],
-        allowed: Iterable[Choices | None] | None = None,
-        n_jobs: int | None = 1,
-    ) -> list[Result]:
-        """`ask(emissions)` for each sentence."""
-
-        def work(part: list[Any], choices: list[Any] | None, first: int) -> list[Result]:
-            results: list[Result] = []
-            for emissions in self._labeller.emissions(part, choices, first):
-                try:
-                    results.append(ask(emissions))
-                except NoPathError as error:
-                    raise NoPathError(error.position, first + len(results)) from None
-            return results
-
-        return self._in_parts(work, sentences, allowed, n_jobs)
+    def _ask(
+        self, query: Callable[[Table], Result], tokens: Tokens, allowed: Choices | None = None
+    ) -> Result:
+        """`query(emissions)` for one sentence. The caller has checked that the tagger is fitted."""
+        tokens = as_list(tokens, "sentence 0")
+        try:
+            return query(self._labeller.block_emissions([tokens], [allowed], 0, 0)[0])
+        except NoPathError as error:
+            raise _naming_token(error, tokens, 0) from None
 
     def predict_nbest(
         self, tokens: Tokens, n: int, *, allowed: Choices | None = None
     ) -> list[tuple[list[str], float]]:
         """Up to `n` taggings of one sentence with their scores, best first."""
-        [best] = self._query(lambda emissions: self._decoder.nbest(emissions, n), [tokens], [allowed])
+        self._check_fitted()
+        best = self._ask(lambda emissions: self._decoder.nbest(emissions, n), tokens, allowed)
         return [([self.labels_[label] for label in path.tolist()], score) for path, score in best]
 
     def factor_scores(self, tokens: Tokens) -> tuple[Table, Table]:
         """The tables (A, B) that the decoder sees, with start and end scores folded into B."""
-        [emissions] = self._query(np.asarray, [tokens])
+        self._check_fitted()
+        emissions = self._ask(np.asarray, tokens)
         emissions[:1] += self._start
         emissions[-1:] += self._end
         return self._A.copy(), emissions

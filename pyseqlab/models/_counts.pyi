@@ -1,0 +1,6 @@
+import numpy as np
+from numpy.typing import NDArray
+
+from pyseqlab.models.weights import Weights
+
+def count_pairs(keys: NDArray[np.int32], tags: NDArray[np.int32], n_keys: int, K: int) -> Weights: ...
