@@ -26,12 +26,13 @@ class Span(NamedTuple):
     stop: int
 
 
-def is_span_label(label: object) -> bool:
-    """Whether this is `O`, or a prefix with an optional `-type`."""
+def is_span_label(label: object, scheme: str | None = None) -> bool:
+    """Whether this is `O`, or a prefix with an optional `-type`: one of `scheme`, or by default of any."""
     if not isinstance(label, str):
         return False
     prefix, hyphen, span_type = label.partition("-")
-    return label == "O" or (prefix in _ROLES and bool(hyphen) == bool(span_type))
+    is_prefix = prefix in _ROLES and (scheme is None or prefix in SCHEMES[scheme])
+    return label == "O" or (is_prefix and bool(hyphen) == bool(span_type))
 
 
 @functools.lru_cache(maxsize=2**14)
@@ -120,7 +121,7 @@ def _allowed(labels: Iterable[str], scheme: str) -> NDArray[np.bool_]:
     for label in labels:
         if not isinstance(label, str):
             raise TypeError(f"span labels must be strings, not {type(label).__name__}")
-        if not is_span_label(label) or label[0] not in "O" + SCHEMES[scheme]:
+        if not is_span_label(label, scheme):
             raise ValueError(
                 f"{label!r} is not a label of the {scheme} scheme, which has O and the prefixes "
                 f"{', '.join(SCHEMES[scheme])}, each with an optional -type"

@@ -2,7 +2,7 @@
 
 import os
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -58,6 +58,16 @@ def _entries(folder: Path) -> list[Path]:
     return sorted(path for path in folder.iterdir() if path.name[0] != "." and path.name not in _NOT_DATA)
 
 
+def files_under(folder: Path) -> Iterator[Path]:
+    for path in _entries(folder):
+        yield from files_under(path) if path.is_dir() else [path]
+
+
+def read_text(path: PathLike, encoding: str) -> str:
+    with open_source(path, encoding) as source:
+        return b"".join(source.chunks()).decode("utf-8-sig")
+
+
 def _read_classes(folder: Path, encoding: str) -> Collection:
     classes = [path for path in _entries(folder) if path.is_dir()]
     if not classes:
@@ -68,10 +78,7 @@ def _read_classes(folder: Path, encoding: str) -> Collection:
     for file in files:
         if file.is_dir():
             raise ValueError(f"{file} is a folder, not a document: name the folder that holds the classes")
-    texts = []
-    for file in files:
-        with open_source(file, encoding) as source:
-            texts.append(b"".join(source.chunks()).decode("utf-8-sig"))
+    texts = [read_text(file, encoding) for file in files]
     return Collection(texts, [file.parent.name for file in files], Layout("folder"))
 
 

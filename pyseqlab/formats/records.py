@@ -12,6 +12,7 @@ from pyseqlab.formats.source import Source, option
 from pyseqlab.limits import MAX_RECORD_BYTES
 
 _BOM = "\ufeff"
+_BATCH_SIZE = 4096
 
 
 class Record(NamedTuple):
@@ -28,6 +29,22 @@ def read_records(source: Source, layout: Layout, *, labelled: bool) -> Iterator[
     if layout.format == "text":
         return iter(()) if labelled else _plain_records(source)
     return (_json_records if layout.format == "jsonl" else _table_records)(source, layout, labelled)
+
+
+def read_batches(source: Source, layout: Layout) -> Iterator[list[Record]]:
+    """Records to be labelled, in lists that end wherever reading on might mean waiting."""
+    batch = []
+    for record in read_records(source, layout, labelled=False):
+        batch.append(record)
+        if source.drained or len(batch) == _BATCH_SIZE:
+            yield batch
+            batch = []
+    if batch:
+        yield batch
+
+
+def _new_column(layout: Layout) -> str:
+    return NEW_COLUMN if "label" in map(str.lower, layout.names) else "label"
 
 
 def _unchanged(line: str) -> Record:
@@ -61,7 +78,7 @@ def json_object(source: Source, number: int, line: str) -> dict[str, Any]:
 
 def _json_records(source: Source, layout: Layout, labelled: bool) -> Iterator[Record]:
     text_keys = [layout.names[i] for i in layout.input_columns]
-    label_key = layout.names[layout.label_columns[0]] if layout.label_columns else NEW_COLUMN
+    label_key = layout.names[layout.label_columns[0]] if layout.label_columns else _new_column(layout)
 
     def write(mark: str, fields: dict[str, Any], end: str, label: str) -> str:
         return mark + json.dumps({**fields, label_key: label}, ensure_ascii=False) + end
@@ -127,7 +144,7 @@ def _table_records(source: Source, layout: Layout, labelled: bool) -> Iterator[R
         if not filled or (
             filled == len(layout.names) and [c.strip() for c in cells[:filled]] == layout.names
         ):
-            name = NEW_COLUMN if filled and not layout.label_columns else ""
+            name = _new_column(layout) if filled and not layout.label_columns else ""
             yield _unchanged(write(mark, cells, end, name))
             continue
         if len(cells) < layout.width:

@@ -1,0 +1,101 @@
+"""The command line beside the library, and beside starting Python at all. Its start-up is in every time."""
+
+import gzip
+import os
+import subprocess
+import sys
+
+import pytest
+
+import pyseqlab as sl
+from benchmarks.corpora import EWT, data_path, tagged
+
+COPIES = 80
+"""Of EWT's dev and test splits, which makes four million tokens."""
+
+# A child's own peak. Its ru_maxrss would start from the size of this process.
+PEAK_MEMORY = """
+import re, sys
+from pyseqlab.cli import main
+assert main(sys.argv[1:]) == 0
+print(re.search(r"VmHWM:\\s*(\\d+)", open("/proc/self/status").read())[1], file=sys.stderr)
+"""
+
+
+def python(*arguments, stdin=b""):
+    command = [sys.executable, *map(str, arguments)]
+    return subprocess.run(command, input=stdin, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, check=True)
+
+
+@pytest.fixture(scope="module")
+def model(tmp_path_factory):
+    path = tmp_path_factory.mktemp("command-line") / "ewt.model"
+    python("-m", "pyseqlab.train", data_path(EWT.format("train")), "-o", path)
+    return path
+
+
+@pytest.fixture
+def large_file(tmp_path):
+    path = tmp_path / "large"
+    yield path
+    path.unlink(missing_ok=True)
+
+
+def test_cold_start(compare, model):
+    compare(
+        lambda: python("-m", "pyseqlab", "predict", model, stdin=b"The cat sat on the mat .\n"),
+        {"import numpy": lambda: python("-c", "import numpy")},
+        target=0.25,
+    )
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("format", ["conllu", "columns", "text"])
+def test_predict_large_file(compare, model, large_file, format):
+    splits = [tagged("ewt-upos", split) for split in ("dev", "test")]
+    sentences, tags = ([row for split in splits for row in split[i]] for i in (0, 1))
+    if format == "conllu":
+        text = b"".join(
+            gzip.decompress(data_path(EWT.format(split)).read_bytes()) for split in ("dev", "test")
+        )
+    elif format == "columns":
+        text = "".join(
+            "".join(map("{}\t{}\n".format, *row)) + "\n" for row in zip(sentences, tags, strict=True)
+        )
+    else:
+        text = "".join(" ".join(tokens) + "\n" for tokens in sentences)
+    large_file.write_bytes((text if format == "conllu" else text.encode()) * COPIES)
+    tagger, sentences = sl.load(model), sentences * COPIES
+    compare(
+        lambda: python("-m", "pyseqlab", "predict", model, large_file),
+        {"tagger.predict": lambda: tagger.predict(sentences)},
+        target=0.25,
+        count=sum(map(len, sentences)),
+        rounds=3,
+    )
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(not os.path.exists("/proc/self/status"), reason="reads the peak memory from /proc")
+def test_predict_in_flat_memory(record, model, large_file):
+    def peak_megabytes(n_tokens):
+        with large_file.open("w") as file:
+            for start in range(0, n_tokens, 20):
+                file.write("The " + "w%x " * 19 % tuple(range(start, start + 19)) + "\n")
+        return int(python("-c", PEAK_MEMORY, "predict", model, large_file).stderr) / 1024
+
+    small, large = peak_megabytes(2_000_000), peak_megabytes(20_000_000)
+    record("MB for 2 million tokens, nearly all new", small)
+    record("MB more for 20 million", large - small, at_most=50)
+
+
+def test_read_ewt(compare):
+    path = data_path(EWT.format("train"))
+    sentences, tags = tagged("ewt-upos", "train")
+    compare(
+        lambda: sl.read_tagged(path),
+        {"training on it": lambda: sl.PerceptronTagger().fit(sentences, tags)},
+        target=1,
+        count=sum(map(len, sentences)),
+        rounds=2,
+    )

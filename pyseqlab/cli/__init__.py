@@ -1,0 +1,89 @@
+"""The `pyseqlab` command. Each subcommand is a module with `add_arguments` and `run`."""
+
+import argparse
+import importlib
+import io
+import os
+import sys
+import warnings
+from collections.abc import Sequence
+from typing import NoReturn
+
+from pyseqlab.cli.console import say
+
+COMMANDS = {
+    "train": "Train a tagger or a classifier. With no file, try it on a small bundled corpus.",
+    "predict": "Label a file or standard input, and answer in the same format.",
+    "evaluate": "Score a model on a labelled file.",
+    "ablate": "Show what each feature group adds to a tagger.",
+    "inspect": "Show a model's settings and weights, or why it labels a sentence as it does.",
+}
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        say(f"{self.prog}: error: {message} (see `{self.prog} --help`)")
+        raise SystemExit(2)
+
+
+class _Version(argparse.Action):
+    """Unlike argparse's own, this looks the version up only when it is asked for."""
+
+    def __call__(self, parser: argparse.ArgumentParser, *_: object, **__: object) -> None:
+        from importlib import metadata
+
+        try:
+            print("pyseqlab", metadata.version("pyseqlab"))
+        except metadata.PackageNotFoundError:
+            print("pyseqlab, run from its source folder")
+        parser.exit()
+
+
+def _run(argv: list[str]) -> None:
+    if not argv or argv[0] not in COMMANDS:
+        parser = _Parser("pyseqlab", description="Fast, exact sequence labelling on an ordinary CPU.")
+        parser.add_argument("--version", action=_Version, nargs=0, help="show the version and exit")
+        commands = parser.add_subparsers(metavar="COMMAND", required=True)
+        for name, summary in COMMANDS.items():
+            commands.add_parser(name, help=summary)
+        parser.parse_args(argv[:1] or ["--help"])
+    # Only the chosen command is imported, which keeps the start quick.
+    command = importlib.import_module(f"{__name__}.{argv[0]}")
+    parser = _Parser(f"pyseqlab {argv[0]}", description=COMMANDS[argv[0]], allow_abbrev=False)
+    command.add_arguments(parser)
+    with warnings.catch_warnings():
+        warnings.showwarning = lambda message, *_, **__: say(f"warning: {message}")
+        command.run(parser.parse_intermixed_args(argv[1:]))
+    sys.stdout.flush()
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Run a command and give its exit status. A user's mistake is one line on standard error."""
+    for stream, errors in (sys.stdout, "surrogateescape"), (sys.stderr, "backslashreplace"):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(encoding="utf-8", errors=errors)
+    try:
+        _run(list(sys.argv[1:] if argv is None else argv))
+    except BrokenPipeError:
+        _discard_output()
+        return 0
+    except KeyboardInterrupt:
+        return 130
+    except OSError as error:
+        problem = f"{error.filename}: {error.strerror}" if error.filename else error.strerror or str(error)
+        if not error.filename:
+            _discard_output()
+    except MemoryError:
+        problem = "out of memory: use less data or fewer labels, or split very long sentences"
+    except (ValueError, ImportError) as error:
+        problem = str(error)
+    else:
+        return 0
+    say(f"pyseqlab: error: {problem}")
+    return 1
+
+
+def _discard_output() -> None:
+    """Standard output has failed, and Python would complain again when it flushes it on exit."""
+    if sys.stdout is sys.__stdout__:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

@@ -1,0 +1,129 @@
+"""The models' settings as options. Names, types and defaults come from the constructors."""
+
+import argparse
+import inspect
+import re
+import typing
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import pyseqlab as sl
+from pyseqlab.formats.clusters import read_clusters, read_word_list
+from pyseqlab.spans import SCHEMES
+
+KINDS: dict[str, Any] = {
+    "perceptron": sl.PerceptronTagger,
+}
+
+_HELP = {
+    "features": "'default', 'basic', or feature groups and templates parted by commas",
+    "passes": "passes over the training data",
+    "average": "use the mean of the weights over all of training",
+    "margin": "how far the right label must win before an example is left alone",
+    "dropout": "the share of features hidden at random in training",
+    "step": "the size of an update",
+    "shuffle": "take the examples in random order; otherwise keep the file's",
+    "seed": "the seed for everything random",
+    "labels": "the labels that may be predicted, in one argument, parted by spaces",
+    "clusters": "word clusters in the 'paths' format",
+    "word_lists": "a file with a word on each line; give it again for more lists",
+    "scheme": "the scheme of span labels; 'none' treats them as any other labels",
+    "decoder": "exact or left-to-right search",
+    "c1": "the L1 penalty",
+    "c2": "the L2 penalty",
+    "max_iterations": "stop after this many iterations at the latest",
+    "min_freq": "leave out features seen less often",
+    "k_transition": "add-k smoothing of transitions",
+    "k_emission": "add-k smoothing of emissions",
+    "extension": "the plain HMM, without the extension for unknown words",
+    "alpha": "add-alpha smoothing",
+}
+
+# The settings whose option is more than a name and a type.
+_FLAGS = {"word_lists": "--word-list", "extension": "--textbook"}
+_SPECIAL: dict[str, dict[str, Any]] = {
+    "features": {"type": lambda text: text.split(",") if "," in text else text, "metavar": "NAMES"},
+    "labels": {"type": str.split},
+    "clusters": {"metavar": "FILE"},
+    "word_lists": {"action": "append", "metavar": "[NAME=]FILE"},
+    "scheme": {"choices": ["auto", "none", *SCHEMES]},
+    "decoder": {"choices": ["viterbi", "greedy"]},
+    "extension": {"action": "store_false"},
+}
+
+
+def _parameters(kind: str) -> Mapping[str, inspect.Parameter]:
+    return inspect.signature(KINDS[kind], eval_str=True).parameters
+
+
+def _flag(name: str) -> str:
+    return _FLAGS.get(name, "--" + name.replace("_", "-"))
+
+
+def add_settings(parser: argparse.ArgumentParser, kinds: list[str]) -> None:
+    parser.add_argument("--model", choices=kinds, default=kinds[0], help="default: %(default)s")
+    group = parser.add_argument_group(
+        "settings", "In brackets: the models that have it, with their defaults."
+    )
+    owners: dict[str, dict[str, inspect.Parameter]] = {}
+    for kind in kinds:
+        for name, parameter in _parameters(kind).items():
+            owners.setdefault(name, {})[kind] = parameter
+    for name, parameters in owners.items():
+        defaults = [
+            kind if parameter.default is None or name in _FLAGS else f"{kind}: {parameter.default}"
+            for kind, parameter in parameters.items()
+        ]
+        group.add_argument(
+            _flag(name),
+            dest=name,
+            default=argparse.SUPPRESS,
+            help=f"{_HELP.get(name, '')} [{', '.join(defaults)}]",
+            **_SPECIAL.get(name) or _by_type(next(iter(parameters.values())).annotation),
+        )
+    parser.set_defaults(setting_names=list(owners))
+
+
+def _by_type(annotation: Any) -> dict[str, Any]:
+    types = typing.get_args(annotation) or (annotation,)
+    if bool in types:
+        return {"action": argparse.BooleanOptionalAction}
+    if float in types:
+        return {"type": float, "metavar": "X"}
+    return {"type": int, "metavar": "N"} if int in types else {}
+
+
+def build_model(args: argparse.Namespace, *, also_used: tuple[str, ...] = ()) -> Any:
+    """The unfitted model. A setting that it lacks is an error, unless the command has a use for it too."""
+    parameters = _parameters(args.model)
+    given = {name: getattr(args, name) for name in args.setting_names if name in args}
+    for name in given:
+        if name not in (*parameters, *also_used):
+            raise ValueError(f"{_flag(name)} is not a setting of --model {args.model}: leave it out")
+    settings = {name: value for name, value in given.items() if name in parameters}
+    if "extension" in parameters:
+        settings.setdefault("extension", True)
+    if settings.get("scheme") == "none":
+        settings["scheme"] = None
+    if "clusters" in settings:
+        settings["clusters"] = read_clusters(args.clusters, encoding=args.encoding)
+    if "word_lists" in settings:
+        paths = _word_lists(args).items()
+        settings["word_lists"] = {name: read_word_list(path, encoding=args.encoding) for name, path in paths}
+    return KINDS[args.model](**settings)
+
+
+def _word_lists(args: argparse.Namespace) -> dict[str, str]:
+    lists: dict[str, str] = {}
+    for text in getattr(args, "word_lists", []):
+        named = re.fullmatch(r"([\w.-]+)=(.+)", text)
+        name, path = named.groups() if named else (re.sub(r"[^\w.-]", "_", Path(text).stem), text)
+        if lists.setdefault(name, path) != path:
+            raise ValueError(f"two word lists are called {name!r}: name them, as in --word-list towns={path}")
+    return lists
+
+
+def setting_files(args: argparse.Namespace) -> list[str | None]:
+    """The files that the settings name."""
+    return [getattr(args, "clusters", None), *_word_lists(args).values()]

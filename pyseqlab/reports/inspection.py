@@ -1,0 +1,105 @@
+"""What a model has learned, and why it labels something as it does."""
+
+import heapq
+import math
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sized
+from typing import Any
+
+import numpy as np
+
+from pyseqlab.models.base import check_integer
+from pyseqlab.models.linear import PREVIOUS, LinearTagger
+from pyseqlab.models.tagger import Tagger
+from pyseqlab.reports.text import counted, printable, table
+
+Weighted = list[tuple[float, str]]
+
+
+def describe(model: Any, *, top: int = 10, labels: Iterable[str] | None = None) -> str:
+    """A model's settings, its `top` features for each label (or each of `labels`), and its transitions."""
+    check_integer("top", top, at_least=1)
+    features: dict[str, Weighted] = defaultdict(list)
+    transitions: dict[tuple[str, str], float] = {}
+    is_tagger = isinstance(model, Tagger)
+    for (feature, label), weight in model.weights().items():
+        if is_tagger and feature.startswith(PREVIOUS):
+            transitions[feature.removeprefix(PREVIOUS), label] = weight
+        elif math.isfinite(weight):
+            features[label].append((weight, feature))
+    # Beside the labels themselves, compound labels have shared parts with weights of their own.
+    columns = list(dict.fromkeys([*model.labels_, *sorted(features)]))
+    shown = columns if labels is None else [labels] if isinstance(labels, str) else list(labels)
+    if unknown := [label for label in shown if label not in columns]:
+        raise ValueError(f"the model has no label {unknown[0]!r}; it has {' '.join(model.labels_[:50])}")
+
+    rows = [("label", "weight", "strongest features")]
+    for label in shown:
+        for rank, (weight, feature) in enumerate(heapq.nlargest(top, features[label])):
+            rows.append(("" if rank else label, f"{weight:.3f}", feature))
+    sections = [_settings(model), table(rows, "<><")]
+    if steps := [(weight, *pair) for pair, weight in transitions.items() if not set(pair).isdisjoint(shown)]:
+        steps.sort(key=lambda step: -step[0])
+        extremes = [(a, b, f"{weight:.3f}") for weight, a, b in steps[:top] + steps[top:][-top:]]
+        if len(steps) > 2 * top:
+            extremes.insert(top, ("...", "", ""))
+        sections.append(table([("transition from", "to", "weight"), *extremes], "<<>"))
+    return "\n\n".join(sections)
+
+
+def _settings(model: Any) -> str:
+    rows = [("model", type(model).__name__), ("weights", f"{model.n_weights_:,}")]
+    rows.append((counted(len(model.labels_), "label"), " ".join(model.labels_)))
+    if getattr(model, "scheme_", None):
+        rows.append(("span scheme", model.scheme_))
+    if getattr(model, "feature_groups_", None):
+        rows.append(("feature groups", ", ".join(model.feature_groups_)))
+    for name, value in model.get_params().items():
+        is_large = isinstance(value, Sized) and not isinstance(value, str | list | tuple)
+        rows.append((name, f"({len(value):,} stored)" if is_large else str(value)))
+    return table(rows, "<<")
+
+
+def explain(model: Any, example: Any, *, top: int = 5) -> str:
+    """Why each token of a sentence, or a text, gets its label and not the next best.
+
+    Each line gives what one piece of evidence adds to the label's lead. They sum to the lead.
+    """
+    check_integer("top", top, at_least=1)
+    if not isinstance(model, Tagger):
+        return _contest(
+            model.labels_, "The text", model.predict_one(example), model.feature_scores(example), top
+        )
+    tokens = example if isinstance(example, str) else list(example)
+    tags = model.predict_one(tokens)
+    A, B = model.factor_scores(tokens)
+    path = [model.labels_.index(tag) for tag in tags]
+    parts = []
+    for t, token in enumerate(tokens):
+        evidence = model.feature_scores(tokens, t) if isinstance(model, LinearTagger) else {}
+        # B also holds start and end scores, which for a linear tagger are 0 or forbid the label.
+        evidence["(the token)"] = np.where(np.isinf(B[t]), B[t], 0) if evidence else B[t]
+        if t > 0:
+            evidence[f"(after {tags[t - 1]})"] = A[path[t - 1]]
+        if t + 1 < len(tokens):
+            evidence[f"(before {tags[t + 1]})"] = A[:, path[t + 1]]
+        word = token if isinstance(token, str) else token[0] if isinstance(token, tuple) else f"token {t}"
+        parts.append(_contest(model.labels_, word, tags[t], evidence, top))
+    return "\n\n".join(parts)
+
+
+def _contest(labels: list[str], subject: str, label: str, evidence: Mapping[str, Any], top: int) -> str:
+    """Set a label against its closest rival. `evidence` has a score for each label under each name."""
+    winner = labels.index(label)
+    totals = sum(evidence.values(), np.zeros(len(labels)))
+    rivals = np.where(np.arange(len(labels)) == winner, -np.inf, totals)
+    rival = int(rivals.argmax())
+    if rivals[rival] == -np.inf:
+        return printable(f"{subject}: {label}, as no other label is possible between its neighbours")
+    leads = [(float(scores[winner] - scores[rival]), name) for name, scores in evidence.items()]
+    leads = sorted((item for item in leads if item[0]), key=lambda item: -abs(item[0]))
+    if len(leads) > top + 1:
+        leads[top:] = [(sum(lead for lead, _ in leads[top:]), f"({len(leads) - top} more)")]
+    heading = f"{subject}: {label}, ahead of {labels[rival]} by {totals[winner] - totals[rival]:.3f}"
+    lines = table([("", f"{lead:+.3f}", name) for lead, name in leads], "<><")
+    return f"{printable(heading)}\n{lines}".rstrip("\n")

@@ -1,0 +1,146 @@
+"""Learning curves and confusion matrices. These need matplotlib, from the `plot` extra."""
+
+import os
+from collections.abc import Iterable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from pyseqlab.formats.model_file import Path, check_writable, write_atomically
+from pyseqlab.metrics import Tally
+from pyseqlab.reports.evaluation import Evaluation
+from pyseqlab.reports.text import printable
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+PICTURE_TYPES = ("png", "svg", "pdf")
+LABELS_SHOWN = 30
+
+_CURVES = {
+    "train": "train",
+    "dev": "dev",
+    "dev_plain": "dev, plain weights",
+    "dev_averaged": "dev, averaged weights",
+    "dev_f1": "dev, span F1",
+}
+
+
+def check_picture(path: Path) -> str:
+    """The picture's type, or the error that drawing it would meet, before any work is spent."""
+    kind = os.path.splitext(path)[1][1:].lower()
+    if kind not in PICTURE_TYPES:
+        raise ValueError(f"{os.fspath(path)}: end a picture's name in .{', .'.join(PICTURE_TYPES)}")
+    check_writable(path)
+    _new_figure(1, 1)
+    return kind
+
+
+def plot_learning_curves(
+    history: Sequence[Mapping[str, Any]],
+    path: Path | None = None,
+    *,
+    levels: Mapping[str, float] | None = None,
+    title: str = "Learning curves",
+) -> "Figure":
+    """Draw a model's `history_`, with a level line for each accuracy in `levels`, and save it to `path`."""
+    curves = {key: [record for record in history if key in record] for key in _CURVES}
+    if not any(curves.values()):
+        raise ValueError("there are no scores to plot: use a model that trains in passes, with dev data")
+    figure = _new_figure(7, 4.5)
+    lettering = _Lettering([title, *(levels or {})])
+    axes = figure.add_subplot()
+    for key, records in curves.items():
+        scores = [100 * (r[key].accuracy if isinstance(r[key], Tally) else r[key]) for r in records]
+        if scores:
+            name = "train, plain weights" if key == "train" and curves["dev_plain"] else _CURVES[key]
+            marker = "o" if len(scores) <= 30 else ""
+            axes.plot([record["pass"] for record in records], scores, marker=marker, markersize=4, label=name)
+    for name, accuracy in (levels or {}).items():
+        axes.axhline(100 * accuracy, color="0.35", linestyle="--", label=lettering.spell(name))
+    axes.set_title(lettering.spell(title), **lettering.style)
+    axes.set(xlabel="Pass", ylabel="Accuracy or F1 (%)" if curves["dev_f1"] else "Accuracy (%)")
+    axes.locator_params(axis="x", integer=True, min_n_ticks=1)
+    axes.grid(alpha=0.3)
+    for text in axes.legend().get_texts():
+        text.set(**lettering.style)
+    return _save(figure, path)
+
+
+def plot_confusions(evaluation: Evaluation, path: Path | None = None) -> "Figure":
+    """Draw a confusion matrix, and save it to `path`. Past `LABELS_SHOWN`, the rarest labels are pooled."""
+    labels = list(evaluation.labels)
+    figure = _new_figure(1, 1)
+    from matplotlib.colors import PowerNorm
+
+    lettering = _Lettering(labels[: LABELS_SHOWN + 1])
+    names = [lettering.spell(name if len(name) <= 60 else f"{name[:28]}...{name[-28:]}") for name in labels]
+    pooled = len(labels) > LABELS_SHOWN + 1
+    if pooled:
+        names[LABELS_SHOWN:] = [f"({len(labels) - LABELS_SHOWN:,} others)"]
+    n, index = len(names), {label: min(i, len(names) - 1) for i, label in enumerate(labels)}
+    counts = np.zeros((n, n), int)
+    for (gold, predicted), count in evaluation.counts.items():
+        counts[index[gold], index[predicted]] += count
+    shares = 100 * counts / np.maximum(counts.sum(axis=1, keepdims=True), 1)
+
+    cell = max(0.36, 0.065 * len(str(counts.max())) + 0.08)
+    side = max(4, cell * n + 0.08 * max(map(len, names)) + 1)
+    figure.set_size_inches(side + 1.2, side)
+    axes = figure.add_subplot()
+    # A square-root scale keeps rare mistakes visible beside a diagonal near 100%.
+    image = axes.imshow(shares, cmap="Blues", norm=PowerNorm(0.5, 0, 100))
+    for row, column in np.argwhere(counts).tolist():
+        colour = "white" if shares[row, column] > 40 else "black"
+        axes.text(column, row, str(counts[row, column]), ha="center", va="center", size=7, color=colour)
+    axes.set_xticks(range(n), names, rotation=90 if max(map(len, names)) > 2 else 0, **lettering.style)
+    axes.set_yticks(range(n), names, **lettering.style)
+    note = "\nThe last cell pools right and wrong answers among the rarer labels" if pooled else ""
+    axes.set(
+        xlabel="Predicted" + note, ylabel="Gold", title=f"Confusions, accuracy {evaluation.accuracy:.2%}"
+    )
+    figure.colorbar(image, label="Share of the gold label (%)", shrink=0.7, ticks=[0, 1, 5, 20, 50, 100])
+    return _save(figure, path)
+
+
+def _new_figure(width: float, height: float) -> "Figure":
+    """A figure that belongs to no window, so that drawing works anywhere and changes no global state."""
+    try:
+        from matplotlib.figure import Figure
+    except ImportError:
+        raise ImportError("plots need matplotlib: run `pip install matplotlib`") from None
+    return Figure((width, height), dpi=130, layout="constrained")
+
+
+class _Lettering:
+    """Fonts for a user's text: each character in an installed font that has it, or else spelled out."""
+
+    def __init__(self, texts: Iterable[str]) -> None:
+        from matplotlib import font_manager
+
+        missing = {char for text in texts for char in printable(text) if not char.isascii()}
+        families = list(font_manager.FontProperties().get_family())
+        # The Last Resort font claims every character, and draws a box for each.
+        others = {
+            f.name for f in font_manager.fontManager.ttflist if f.weight == 400 and "Last" not in f.name
+        }
+        for family in [families[0], *sorted(others)]:
+            if not missing:
+                break
+            font = font_manager.get_font(font_manager.findfont(font_manager.FontProperties([family])))
+            if found := {char for char in missing if font.get_char_index(ord(char))}:
+                missing -= found
+                families.append(family)
+        self._spelled = {ord(char): f"<U+{ord(char):04X}>" for char in missing}
+        self.style: dict[str, Any] = {"fontfamily": families, "parse_math": False, "usetex": False}
+
+    def spell(self, text: str) -> str:
+        return printable(text).translate(self._spelled)
+
+
+def _save(figure: "Figure", path: Path | None) -> "Figure":
+    if path is not None:
+        kind = check_picture(path)
+        with write_atomically(path) as file:
+            figure.savefig(file, format=kind)
+    return figure

@@ -1,0 +1,36 @@
+"""Plain-text tables in which a user's words stay text, in any script."""
+
+import unicodedata
+from collections.abc import Iterable, Sequence
+
+
+def printable(text: str) -> str:
+    """The text with line breaks, terminal escapes and invisible characters spelled as Python would."""
+    if text.isprintable():
+        return text
+    return "".join(char if char.isprintable() else repr(char)[1:-1] for char in text)
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def _width(text: str) -> int:
+    """The columns that a terminal gives it."""
+    if text.isascii():
+        return len(text)
+    spacing = (char for char in unicodedata.normalize("NFC", text) if unicodedata.category(char) != "Mn")
+    return sum(2 if unicodedata.east_asian_width(char) in "WF" else 1 for char in spacing)
+
+
+def table(rows: Iterable[Sequence[object]], align: str) -> str:
+    """Rows in columns. `align` has `<` or `>` for each column."""
+    cells = [[printable(f"{cell:,}" if isinstance(cell, int) else str(cell)) for cell in row] for row in rows]
+    # One very long word should not push every other row across the screen.
+    widths = [min(max(map(_width, column)), 48) for column in zip(*cells, strict=True)]
+
+    def pad(cell: str, width: int, side: str) -> str:
+        space = " " * (width - _width(cell))
+        return cell + space if side == "<" else space + cell
+
+    return "\n".join("  ".join(map(pad, row, widths, align)).rstrip(" ") for row in cells)
