@@ -12,7 +12,7 @@ from pyseqlab.metrics import span_f1, tally
 from pyseqlab.models._counts import count_pairs
 from pyseqlab.models.base import OnPass, Record
 from pyseqlab.models.gold import Gold, read_gold, read_tags
-from pyseqlab.models.tagger import Tagger, Tokens
+from pyseqlab.models.tagger import Table, Tagger, Tokens
 from pyseqlab.models.weights import Weights
 
 Tagged = tuple[Iterable[Tokens], Iterable[Iterable[str]]]
@@ -41,6 +41,14 @@ class Corpus(NamedTuple):
     def word_counts(self) -> Weights:
         """How often each word has each tag. A word's tags stand in the order that it first had them."""
         return count_pairs(self.words, self.gold.ids, len(self.vocabulary), len(self.gold.labels))
+
+    def tag_frequencies(self) -> Table:
+        return np.bincount(self.gold.ids) / len(self.gold.ids)
+
+    def step_counts(self, neighbours: NDArray[np.int32]) -> NDArray[np.int64]:
+        """How often each tag (a column) has each neighbouring tag (a row). Row K is the sentence's edge."""
+        K = len(self.gold.labels)
+        return np.bincount(neighbours * K + self.gold.ids, minlength=(K + 1) * K).reshape(K + 1, K)
 
     def before(self, ids: NDArray[np.int32], edge: int) -> NDArray[np.int32]:
         """Given an id per token, that of the token before each, or `edge` at the start of a sentence."""

@@ -9,6 +9,7 @@ from pyseqlab.errors import NoPathError
 from pyseqlab.features._batch import as_list
 from pyseqlab.formats.model_file import Archive
 from pyseqlab.metrics import tally
+from pyseqlab.models.backoff import BackoffTable, smoothed_steps
 from pyseqlab.models.base import OnPass, check_flag, check_number
 from pyseqlab.models.counting import Corpus, CountingTagger, Tagged, read_dev
 from pyseqlab.models.hmm_tables import Tables, by_name, from_names
@@ -29,7 +30,7 @@ class HMMTagger(CountingTagger, ProbabilisticTagger):
         self,
         *,
         k_transition: float = 0.1,
-        k_emission: float = 0.0001,
+        k_emission: float = 1e-6,
         extension: bool = False,
         scheme: str | None = "auto",
     ) -> None:
@@ -49,13 +50,20 @@ class HMMTagger(CountingTagger, ProbabilisticTagger):
         self._estimate(self._read(sentences, tags), *smoothing)
 
     def _estimate(self, corpus: Corpus, k_transition: float, k_emission: float) -> None:
-        labels, scheme, _ = corpus.gold
-        self._adopt(labels, scheme, _steps(corpus, k_transition), _emissions(corpus, k_emission))
+        labels, scheme, tags = corpus.gold
+        counts = corpus.step_counts(corpus.before(tags, len(labels)))
+        if self.extension:
+            steps = np.log(smoothed_steps(counts, corpus.tag_frequencies(), k_transition))
+            self._adopt(labels, scheme, steps, BackoffTable.estimate(corpus, k_emission))
+        else:
+            totals = counts.sum(axis=1, keepdims=True) + k_transition * len(labels)
+            self._adopt(labels, scheme, _log_share(counts + k_transition, totals), _emissions(corpus, k_emission))
 
-    def _adopt(self, labels: list[str], scheme: str | None, steps: Table, emissions: WordTable) -> None:
+    def _adopt(self, labels: list[str], scheme: str | None, steps: Table, emissions: WordTable | BackoffTable) -> None:
         """`steps` has a row of transitions for each tag, and a last one for the start."""
+        extended = isinstance(emissions, BackoffTable)
         self._set_tables(
-            labels, scheme, emissions.scorer(), steps[:-1], steps[-1], constrained=self.extension
+            labels, scheme, emissions.scorer(), steps[:-1], steps[-1], constrained=extended
         )
         self._steps, self._emissions, self._vocabulary = steps, emissions, emissions.words
         self.n_weights_ = steps.size + len(emissions.cells.values) + len(labels)
@@ -67,7 +75,7 @@ class HMMTagger(CountingTagger, ProbabilisticTagger):
         dev: Tagged,
         *,
         k_transition: Iterable[float] = (0.001, 0.01, 0.1, 1.0),
-        k_emission: Iterable[float] = (0.00001, 0.0001, 0.001, 0.01, 0.1, 1.0),
+        k_emission: Iterable[float] = (1e-6, 1e-5, 0.0001, 0.001, 0.01, 0.1, 1.0),
         on_pass: OnPass | None = None,
     ) -> dict[tuple[float, float], float]:
         """The token accuracy on `dev` of each (k_transition, k_emission). The best pair is set, and fitted."""
@@ -119,6 +127,11 @@ class HMMTagger(CountingTagger, ProbabilisticTagger):
 
     def _probabilities(self) -> WordTable:
         self._check_fitted()
+        if isinstance(self._emissions, BackoffTable):
+            raise ValueError(
+                "the extension's emission scores are not probabilities; fit with extension=False for those, "
+                "or see factor_scores and weights"
+            )
         return self._emissions
 
     def weights(self) -> dict[tuple[str, str], float]:
@@ -132,13 +145,15 @@ class HMMTagger(CountingTagger, ProbabilisticTagger):
 
     def _store(self, archive: Archive) -> None:
         super()._store(archive)
+        archive.header["extension"] = isinstance(self._emissions, BackoffTable)
         archive.put("steps", self._steps)
         self._emissions.store(archive)
 
     def _restore(self, archive: Archive, labels: list[str]) -> None:
         K = len(labels)
         steps = archive.get("steps", np.float64, K + 1, K)
-        self._adopt(labels, self._saved_scheme(archive), steps, WordTable.restore(archive, K))
+        kind = BackoffTable if archive.header["extension"] else WordTable
+        self._adopt(labels, self._saved_scheme(archive), steps, kind.restore(archive, K))
 
 
 def _grid(name: str, values: Iterable[float]) -> list[float]:
@@ -151,12 +166,6 @@ def _log_share(part: Table, whole: Table) -> Table:
     """log(part / whole), where a part of 0 gives -inf even of a whole of 0."""
     with np.errstate(divide="ignore"):
         return np.log(part / np.where(whole > 0, whole, 1))
-
-
-def _steps(corpus: Corpus, k: float) -> Table:
-    K, tags = len(corpus.gold.labels), corpus.gold.ids
-    counts = np.bincount(corpus.before(tags, K) * K + tags, minlength=(K + 1) * K).reshape(K + 1, K)
-    return _log_share(counts + k, counts.sum(axis=1, keepdims=True) + k * K)
 
 
 def _emissions(corpus: Corpus, k: float) -> WordTable:

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from pyseqlab.features._strings import Strings
+from pyseqlab.features.names import feature_name
 from pyseqlab.features.storage import get_strings, put_strings
 from pyseqlab.formats.model_file import Archive
 from pyseqlab.models._labeller import Scorer
@@ -14,6 +15,10 @@ from pyseqlab.models.tagger import Table
 from pyseqlab.models.weights import Weights
 
 UNKNOWN = "<UNK>"
+
+
+def feature_names(template: str, values: Strings) -> list[str]:
+    return [feature_name(template, [values.raw(i)]) for i in range(len(values))]
 
 
 def name_cells(cells: Weights, rows: list[str], labels: list[str]) -> Iterator[tuple[str, str, float]]:
@@ -35,7 +40,7 @@ class WordTable(NamedTuple):
 
     def named_cells(self, labels: list[str]) -> Iterator[tuple[str, str, float]]:
         """(feature, label, score) for every entry."""
-        yield from name_cells(self.cells, [f"word={word}" for word in self.words], labels)
+        yield from name_cells(self.cells, feature_names("word", self.words), labels)
         yield from zip([UNKNOWN] * len(labels), labels, self.unseen.tolist(), strict=True)
 
     def store(self, archive: Archive) -> None:
