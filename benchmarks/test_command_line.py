@@ -24,7 +24,10 @@ print(re.search(r"VmHWM:\\s*(\\d+)", open("/proc/self/status").read())[1], file=
 
 def python(*arguments, stdin=b""):
     command = [sys.executable, *map(str, arguments)]
-    return subprocess.run(command, input=stdin, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, check=True)
+    # An installed package has its bytecode cached.
+    environment = {**os.environ, "PYTHONDONTWRITEBYTECODE": ""}
+    streams = {"input": stdin, "stdout": subprocess.DEVNULL, "stderr": subprocess.PIPE}
+    return subprocess.run(command, env=environment, check=True, **streams)
 
 
 @pytest.fixture(scope="module")

@@ -43,7 +43,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--append", action="store_true", help="keep the file's labels, and add a last column")
     parser.add_argument("--json", action="store_true", help="answer with a JSON object on each line")
     parser.add_argument(
-        "--confidence", action="store_true", help="add each label's probability; implies --json"
+        "--confidence", action="store_true", help="add each label's confidence; implies --json"
     )
     parser.add_argument("--nbest", type=int, metavar="N", help="add the N best taggings; implies --json")
     add_jobs_argument(parser)
@@ -65,7 +65,7 @@ def _check_plan(args: argparse.Namespace, model: Any) -> None:
     thread_count(args.jobs)
     if args.confidence and not has_probabilities(model):
         raise ValueError(
-            f"a {type(model).__name__} has no probabilities: train a crf, hmm or naive-bayes model"
+            f"a {type(model).__name__} has no confidences: train a crf, hmm or naive-bayes model"
         )
     if args.nbest is not None:
         check_integer("--nbest", args.nbest, at_least=1)
@@ -114,7 +114,7 @@ def _answers(args: argparse.Namespace, model: Any, expected: Expected) -> Iterat
 
 def _open_input(args: argparse.Namespace) -> contextlib.AbstractContextManager[Source]:
     if args.file != "-":
-        return open_source(args.file, args.encoding)
+        return open_source(args.file, args.encoding, n_threads=thread_count(args.jobs))
     if sys.stdin.isatty():
         args.format = args.format or "text"
         say("Type a line to label it. Ctrl-D (on Windows, Ctrl-Z) ends the input.")

@@ -14,6 +14,8 @@ from pyseqlab.spans import SCHEMES
 
 KINDS: dict[str, Any] = {
     "perceptron": sl.PerceptronTagger,
+    "hmm": sl.HMMTagger,
+    "baseline": sl.BaselineTagger,
 }
 
 _HELP = {

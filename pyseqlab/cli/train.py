@@ -120,9 +120,8 @@ def _draw(data: Data, args: argparse.Namespace) -> tuple[list[Any], list[Any]]:
     order = np.arange(len(data.inputs))
     if shuffle := getattr(args, "shuffle", True):
         np.random.RandomState(getattr(args, "seed", 0)).shuffle(order)
-    say(
-        f"Training on {f'{args.limit:,} of them, drawn at random' if shuffle else f'the first {args.limit:,}'}"
-    )
+    how = "drawn at random" if shuffle else "taken from the start"
+    say(f"Training on {args.limit:,} of them, {how}")
     return [data.inputs[i] for i in order[: args.limit]], [data.labels[i] for i in order[: args.limit]]
 
 

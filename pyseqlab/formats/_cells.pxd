@@ -27,6 +27,13 @@ cdef inline Text find(Text at, Text stop, char c) noexcept:
     return found if found else stop
 
 
+cdef inline Py_ssize_t count_of(Text at, Text stop, char c) noexcept:
+    cdef Py_ssize_t i, count = 0
+    for i in range(stop - at):
+        count += at[i] == c
+    return count
+
+
 cdef inline char last(Range text) noexcept:
     return (text.stop - 1)[0]
 

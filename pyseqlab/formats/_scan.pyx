@@ -7,7 +7,8 @@ from cpython cimport array
 from cpython.mem cimport PyMem_Calloc, PyMem_Free
 
 from pyseqlab.formats._cells cimport (
-    Range, Text, cell_end, cell_text, equal, find, last, next_cell, skip_blanks, starts_with, trim, whole,
+    Range, Text, cell_end, cell_text, count_of, equal, find, last, next_cell, skip_blanks, starts_with,
+    trim, whole,
 )
 
 import array
@@ -175,7 +176,7 @@ cdef class ColumnScanner(Scanner):
 
     cdef char separator
     cdef bint quoted, numbered, conllu
-    cdef Py_ssize_t width, sentence_column
+    cdef Py_ssize_t width, needed, sentence_column
     cdef const long long[::1] input_columns, label_columns
     cdef bytes header
     cdef Range* cells
@@ -189,6 +190,7 @@ cdef class ColumnScanner(Scanner):
         columns = [*layout.input_columns, *layout.label_columns, max(self.sentence_column, 0)]
         if not layout.input_columns or not all([0 <= column < self.width for column in columns]):
             raise ValueError("the layout names a column that it does not have")
+        self.needed = max(columns) + 1 if layout.label_columns and layout.separator == "\t" else self.width
         self.input_columns = array.array("q", layout.input_columns)
         self.label_columns = array.array("q", layout.label_columns)
         self.cells = <Range*>PyMem_Calloc(self.width, sizeof(Range))
@@ -229,7 +231,7 @@ cdef class ColumnScanner(Scanner):
         return find(line.start, line.stop, self.separator) == line.stop
 
     cdef bint split(self, Range line) except -1:
-        """Fill `cells`, and say whether any of them holds text."""
+        """Fill the `needed` cells, and say whether any of them holds text."""
         cdef Py_ssize_t count = 0, filled = 0
         cdef Text end
         while True:
@@ -245,6 +247,10 @@ cdef class ColumnScanner(Scanner):
                 filled = count
             if end == line.stop:
                 break
+            # The later cells need only be counted, which is most of a CoNLL-U line.
+            if count == self.needed and filled and not self.quoted:
+                if count + count_of(end, line.stop, self.separator) == self.width:
+                    return True
             line.start = next_cell(end, line.stop, self.separator)
         if filled and count < self.width:
             self.refuse(

@@ -20,7 +20,7 @@ def guess_layout(source: Source, options: Options, expected: Expected, *, labell
     options.check_format(FORMATS)
     sample = source.sample(lambda head: not labelled and _is_enough(head, options, expected))
     lines = _token_lines(sample)
-    texts = list(lines.values())
+    texts = list(lines.values())[:500]
     format = options.format or _guess_format(source, texts, _has_breaks(lines, sample), expected, labelled)
     if format == "text" and labelled:
         raise source.fault(

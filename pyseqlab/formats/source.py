@@ -9,6 +9,8 @@ import zlib
 from collections.abc import Callable, Iterator
 from itertools import chain
 
+import numpy as np
+
 from pyseqlab.limits import MAX_RECORD_BYTES
 
 PathLike = str | os.PathLike[str]
@@ -28,7 +30,8 @@ def option(name: str) -> str:
 class Source:
     """One pass over a binary stream. It never waits for more input than its caller needs."""
 
-    def __init__(self, file: io.BufferedReader, name: str, encoding: str) -> None:
+    def __init__(self, file: io.BufferedReader, name: str, encoding: str, *, n_threads: int = 1) -> None:
+        """Chunks grow with the number of threads that will share each one."""
         try:
             "".encode(encoding)
         except LookupError:
@@ -41,7 +44,7 @@ class Source:
         """Whether `lines` has handed out every line that has arrived so far."""
         self.newline = b"\n"
         """What ends a line: LF, unless the stream starts with only carriage returns."""
-        self._file = file
+        self._file, self._chunk_bytes = file, CHUNK_BYTES * n_threads
         self._unread = self._cut_at_line_ends(self._read())
         self._head = b""
 
@@ -55,7 +58,7 @@ class Source:
         line = 1
         while True:
             try:
-                raw = read(CHUNK_BYTES)
+                raw = read(self._chunk_bytes)
                 text = decoder.decode(raw, not raw)
                 chunk = raw if self.encoding == "utf-8" else text.encode()
             except (EOFError, gzip.BadGzipFile, zlib.error) as error:
@@ -69,7 +72,7 @@ class Source:
                 raise self._misencoded(line)
             if not raw:
                 return
-            line += chunk.count(b"\n")
+            line += int(np.count_nonzero(np.frombuffer(chunk, np.uint8) == ord("\n")))  # Beats bytes.count.
             yield chunk
 
     def _misencoded(self, line: int) -> ValueError:
@@ -117,7 +120,7 @@ class Source:
 
 
 @contextlib.contextmanager
-def open_source(path: PathLike, encoding: str) -> Iterator[Source]:
+def open_source(path: PathLike, encoding: str, *, n_threads: int = 1) -> Iterator[Source]:
     name = os.fsdecode(path)
     with open(name, "rb") as file:
-        yield Source(file, name, encoding)
+        yield Source(file, name, encoding, n_threads=n_threads)

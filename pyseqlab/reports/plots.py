@@ -93,7 +93,9 @@ def plot_confusions(evaluation: Evaluation, path: Path | None = None) -> "Figure
     for row, column in np.argwhere(counts).tolist():
         colour = "white" if shares[row, column] > 40 else "black"
         axes.text(column, row, str(counts[row, column]), ha="center", va="center", size=7, color=colour)
-    axes.set_xticks(range(n), names, rotation=90 if max(map(len, names)) > 2 else 0, **lettering.style)
+    axes.set_xticks(range(n), names, **lettering.style)
+    for text in axes.get_xticklabels():
+        text.set_rotation(90 if len(text.get_text()) > 2 else 0)  # On its side, ^ would read as <.
     axes.set_yticks(range(n), names, **lettering.style)
     note = "\nThe last cell pools right and wrong answers among the rarer labels" if pooled else ""
     axes.set(
@@ -120,15 +122,13 @@ class _Lettering:
 
         missing = {char for text in texts for char in printable(text) if not char.isascii()}
         families = list(font_manager.FontProperties().get_family())
-        # The Last Resort font claims every character, and draws a box for each.
-        others = {
-            f.name for f in font_manager.fontManager.ttflist if f.weight == 400 and "Last" not in f.name
-        }
-        for family in [families[0], *sorted(others)]:
-            if not missing:
-                break
-            font = font_manager.get_font(font_manager.findfont(font_manager.FontProperties([family])))
-            if found := {char for char in missing if font.get_char_index(ord(char))}:
+        paths = {families[0]: font_manager.findfont(font_manager.FontProperties())}
+        for font in sorted(font_manager.fontManager.ttflist, key=lambda font: font.name):
+            # The Last Resort font claims every character, and draws a box for each.
+            if (font.weight, font.style, font.stretch) == (400, "normal", "normal") and "Last" not in font.name:
+                paths.setdefault(font.name, font.fname)
+        for family, path in paths.items():
+            if found := {char for char in missing if font_manager.get_font(path).get_char_index(ord(char))}:
                 missing -= found
                 families.append(family)
         self._spelled = {ord(char): f"<U+{ord(char):04X}>" for char in missing}

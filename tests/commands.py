@@ -1,0 +1,62 @@
+"""Run the command line, in this process or in another."""
+
+import contextlib
+import io
+import os
+import subprocess
+import sys
+from pathlib import Path
+from typing import NamedTuple
+from unittest import mock
+
+import pyseqlab
+from pyseqlab.cli import main
+
+
+class Result(NamedTuple):
+    status: int
+    data: bytes
+    messages: str
+
+    @property
+    def text(self):
+        assert self.status == 0, self.messages
+        return self.data.decode()
+
+    @property
+    def error(self):
+        """The one line that explains a failure."""
+        assert self.status != 0
+        [line] = [line for line in self.messages.splitlines() if "error:" in line]
+        assert self.messages.endswith(line + "\n")
+        return line
+
+
+def run(*arguments, stdin=b""):
+    data = stdin.encode() if isinstance(stdin, str) else stdin
+    output, messages = io.TextIOWrapper(io.BytesIO(), newline="\n"), io.StringIO()
+    with (
+        mock.patch("sys.stdin", io.TextIOWrapper(io.BufferedReader(io.BytesIO(data)))),
+        contextlib.redirect_stdout(output),
+        contextlib.redirect_stderr(messages),
+    ):
+        try:
+            status = main(list(map(str, arguments)))
+        except SystemExit as stop:
+            status = stop.code
+    output.flush()
+    return Result(status, output.buffer.getvalue(), messages.getvalue())
+
+
+def start(*arguments, module="pyseqlab", environment=None, **streams):
+    root = str(Path(pyseqlab.__file__).parent.parent)
+    environment = {**os.environ, "PYTHONPATH": root, "PYTHONUNBUFFERED": "", **(environment or {})}
+    streams = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE} | streams
+    return subprocess.Popen([sys.executable, "-m", module, *map(str, arguments)], env=environment, **streams)
+
+
+def write(name, content):
+    path = Path(name)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_bytes(content.encode() if isinstance(content, str) else content)
+    return path
