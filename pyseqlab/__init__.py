@@ -13,6 +13,7 @@ from pyseqlab.formats.tagged import read_tagged as read_tagged
 from pyseqlab.metrics import span_f1 as span_f1
 from pyseqlab.models.base import NotFittedError as NotFittedError
 from pyseqlab.models.baseline import BaselineTagger as BaselineTagger
+from pyseqlab.models.crf import CRFTagger as CRFTagger
 from pyseqlab.models.hmm import HMMTagger as HMMTagger
 from pyseqlab.models.load import load as load
 from pyseqlab.models.perceptron import PerceptronTagger as PerceptronTagger

@@ -11,6 +11,7 @@ cdef class Parts:
     cdef const int32_t[::1] columns
 
     cdef void spread(self, double* B, Py_ssize_t step, Py_ssize_t T) noexcept nogil
+    cdef void gather(self, double* row) noexcept nogil
 
 
 cdef struct Cell:
@@ -25,8 +26,12 @@ cdef class LinearScorer(Scorer):
     cdef object memory
 
 
-cdef class FeatureScorer(LinearScorer):
+cdef class FeatureScorer(Scorer):
+    cdef Parts parts
     cdef object new_batch
+    cdef int64_t[::1] starts               # as in Weights; a row that has every column has them in order
+    cdef int32_t[::1] columns
+    cdef double[::1] values                # with zeros after the last, so a full row can be read `step` wide
 
     cdef void score(self, FeatureBatch batch, Py_ssize_t sentence, double* B) noexcept nogil
 

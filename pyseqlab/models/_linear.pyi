@@ -23,10 +23,17 @@ class LinearScorer(Scorer):
     def __init__(self, weights: Weights, parts: Parts) -> None: ...
 
 @final
-class FeatureScorer(LinearScorer):
+class FeatureScorer(Scorer):
     def __init__(
-        self, weights: Weights, parts: Parts, new_batch: Callable[[], FeatureBatch] = ...
+        self,
+        weights: Weights,
+        parts: Parts,
+        new_batch: Callable[[], FeatureBatch] = ...,
+        *,
+        full: NDArray[np.bool_] | None = None,
     ) -> None: ...
+    @property
+    def weights(self) -> Weights: ...
     def decode(
         self, batch: FeatureBatch, transitions: Transitions, use_greedy: bool
     ) -> NDArray[np.int32]: ...

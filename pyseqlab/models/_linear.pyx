@@ -4,13 +4,15 @@ cimport cython
 from libc.string cimport memset
 
 from pyseqlab._chain cimport Transitions
-from pyseqlab._simd cimport stride_for
+from pyseqlab._simd cimport Kernels, kernels, prefetch, stride_for
 from pyseqlab._viterbi cimport greedy, viterbi
 from pyseqlab._workspace cimport check
 from pyseqlab.features._batch cimport sentence_length, sentence_start
 from pyseqlab.models._labeller cimport Sheet, aligned
 
 import numpy as np
+
+from pyseqlab.models.weights import Weights
 
 
 @cython.final
@@ -34,6 +36,14 @@ cdef class Parts:
                 B[k] = score
             B += step
 
+    cdef void gather(self, double* row) noexcept nogil:
+        """The transpose of `spread`: set each part's entry to the sum of its labels'."""
+        cdef Py_ssize_t k, i
+        memset(row + self.n_labels, 0, (stride_for(self.n_columns) - self.n_labels) * sizeof(double))
+        for k in range(self.n_labels if self.columns.shape[0] else 0):
+            for i in range(self.starts[k], self.starts[k + 1]):
+                row[self.columns[i]] += row[k]
+
 
 cdef class LinearScorer(Scorer):
     """Holds `Weights`, whose columns lie within those of `parts`, as cells."""
@@ -50,12 +60,41 @@ cdef class LinearScorer(Scorer):
 
 
 @cython.final
-cdef class FeatureScorer(LinearScorer):
-    """Scores tokens that are feature ids with values. `new_batch()` gives a FeatureBatch that reads them."""
+cdef class FeatureScorer(Scorer):
+    """Scores tokens that are feature ids with values. `new_batch()` gives a FeatureBatch that reads them.
 
-    def __init__(self, weights, Parts parts, new_batch=FeatureBatch):
-        LinearScorer.__init__(self, weights, parts)
-        self.new_batch = new_batch
+    The rows marked `full` are filled out with zeros and added as vectors. By default they are those for which
+    that is faster.
+    """
+
+    def __init__(self, weights, Parts parts not None, new_batch=FeatureBatch, *, full=None):
+        cdef const int64_t[::1] starts = weights.starts
+        cdef const int32_t[::1] columns = weights.columns
+        cdef const double[::1] values = weights.values
+        cdef Py_ssize_t f, c, first, width = parts.n_columns
+        self.parts, self.step, self.new_batch = parts, stride_for(width), new_batch
+        counts = weights.counts
+        counts[4 * counts >= width if full is None else full] = width
+        self.starts = np.concatenate([[0], counts.cumsum()])
+        self.columns = np.empty(counts.sum() + 1, np.int32)
+        self.values = np.zeros(counts.sum() + 4)
+        for f in range(starts.shape[0] - 1):
+            first = self.starts[f]
+            if self.starts[f + 1] - first == width:
+                for c in range(width):
+                    self.columns[first + c] = c
+                for c in range(starts[f], starts[f + 1]):
+                    self.values[first + columns[c]] += values[c]
+            else:
+                for c in range(starts[f], starts[f + 1]):
+                    self.columns[first + c - starts[f]] = columns[c]
+                    self.values[first + c - starts[f]] = values[c]
+
+    @property
+    def weights(self):
+        """A view of the weights as they are held."""
+        size = self.columns.shape[0] - 1
+        return Weights(np.asarray(self.starts), np.asarray(self.columns)[:size], np.asarray(self.values)[:size])
 
     cdef Sheet new_sheet(self):
         return Sheet(<FeatureBatch?>self.new_batch())
@@ -66,18 +105,34 @@ cdef class FeatureScorer(LinearScorer):
         return B
 
     cdef void score(self, FeatureBatch batch, Py_ssize_t sentence, double* B) noexcept nogil:
-        cdef Py_ssize_t t, i, c, T = sentence_length(batch, sentence)
+        """Features are added in the token's order, so an imported model rounds and ties as it always did."""
+        cdef Py_ssize_t t, i, c, T = sentence_length(batch, sentence), step = self.step
+        cdef Py_ssize_t width = self.parts.n_columns
         cdef const int64_t* ends = <int64_t*>batch.ends.data + sentence_start(batch, sentence)
         cdef const int32_t* ids = <int32_t*>batch.ids.data
         cdef const double* values = <double*>batch.values.data if batch.values.size else NULL
+        cdef const int64_t* starts = &self.starts[0]
+        cdef const int32_t* columns = &self.columns[0]
+        cdef const double* weights = &self.values[0]
+        cdef const Kernels* simd = kernels()
+        cdef double* row
         cdef double value
-        memset(B, 0, T * self.step * sizeof(double))
+        for i in range(ends[0], ends[T]):
+            prefetch(weights + starts[ids[i]])
+            prefetch(columns + starts[ids[i]])
+        memset(B, 0, T * step * sizeof(double))
         for t in range(T):
+            row = B + t * step
             for i in range(ends[t], ends[t + 1]):
                 value = values[i] if values else 1
-                for c in range(self.starts[ids[i]], self.starts[ids[i] + 1]):
-                    B[t * self.step + self.cells[c].place] += value * self.cells[c].weight
-        self.parts.spread(B, self.step, T)
+                if starts[ids[i] + 1] - starts[ids[i]] == width:
+                    simd.add_scaled(row, weights + starts[ids[i]], value, step)
+                else:
+                    for c in range(starts[ids[i]], starts[ids[i] + 1]):
+                        row[columns[c]] += value * weights[c]
+            for c in range(width, step):
+                row[c] = 0
+        self.parts.spread(B, step, T)
 
     def decode(self, FeatureBatch batch not None, Transitions transitions not None, bint use_greedy):
         """The label id of every token in a batch whose feature ids are this scorer's."""

@@ -2,17 +2,22 @@
 
 from typing import Any
 
+from pyseqlab.formats.crfsuite import is_crfsuite, read_crfsuite
 from pyseqlab.formats.model_file import ModelFileError, Path, read_model, reporting_damage
 from pyseqlab.models.base import Model
 from pyseqlab.models.baseline import BaselineTagger
+from pyseqlab.models.crf import CRFTagger
 from pyseqlab.models.hmm import HMMTagger
 from pyseqlab.models.perceptron import PerceptronTagger
 
-KINDS: tuple[type[Model], ...] = (BaselineTagger, HMMTagger, PerceptronTagger)
+KINDS: tuple[type[Model], ...] = (BaselineTagger, CRFTagger, HMMTagger, PerceptronTagger)
 
 
 def load(path: Path) -> Any:
-    """The model in a file. It runs no code from the file, and a damaged one gives a ModelFileError."""
+    """The model in a file of ours or of CRFsuite's. It runs no code, and damage gives a ModelFileError."""
+    if is_crfsuite(path):
+        with reporting_damage(path):
+            return CRFTagger._from_crfsuite(read_crfsuite(path))
     archive = read_model(path)
     with reporting_damage(path):
         kind = {kind.__name__: kind for kind in KINDS}.get(archive.header["model"])

@@ -48,6 +48,31 @@ class Weights(NamedTuple):
         cells = np.arange(counts.sum()) + (firsts - (counts.cumsum() - counts)).repeat(counts)
         return self.from_counts(counts, self.columns[cells], self.values[cells])
 
+    def nonzero(self) -> "Weights":
+        kept = np.flatnonzero(self.values)
+        return Weights(kept.searchsorted(self.starts), self.columns[kept], self.values[kept])
+
+    def rounded(self) -> "Weights":
+        """To single precision, which halves a model file, but for any value beyond its range."""
+        with np.errstate(over="ignore", under="ignore"):
+            singles = self.values.astype(np.float32)
+        in_range = np.isfinite(singles) & (np.abs(singles) >= np.finfo(np.float32).tiny)
+        return self._replace(values=np.where(in_range, singles, self.values))
+
+    def union(self, other: "Weights") -> "Weights":
+        """These cells, and those of a table with as many rows that are not among them."""
+        keys = np.concatenate([table.features << 32 | table.columns for table in (self, other)])
+        keys, firsts = np.unique(keys, return_index=True)
+        values = np.concatenate([self.values, other.values])[firsts]
+        return self.from_cells(len(self.starts) - 1, keys >> 32, keys & 0xFFFFFFFF, values)
+
+    def replace_rows(self, features: NDArray[np.integer], rows: "Weights") -> "Weights":
+        """A copy in which each of these features has one of `rows`."""
+        sources = np.arange(len(self.starts) - 1)
+        sources[features] = len(sources) + np.arange(len(features))
+        both = zip((self.counts, *self[1:]), (rows.counts, *rows[1:]), strict=True)
+        return self.from_counts(*map(np.concatenate, both)).take(sources)
+
     def store(self, archive: Archive) -> None:
         archive.put("weights/counts", self.counts)
         archive.put("weights/columns", self.columns)

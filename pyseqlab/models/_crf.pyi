@@ -1,0 +1,28 @@
+from typing import final
+
+import numpy as np
+from numpy.typing import NDArray
+from typing_extensions import Self
+
+from pyseqlab.features._batch import FeatureBatch
+from pyseqlab.models._linear import FeatureScorer
+
+_Table = NDArray[np.float64]
+
+@final
+class Trainer:
+    def __new__(
+        cls,
+        batch: FeatureBatch,
+        gold: NDArray[np.int32],
+        scorer: FeatureScorer,
+        transitions: _Table,
+        constraints: tuple[_Table, _Table | None, _Table | None],
+        *,
+        paces: _Table,
+        transition_squares: _Table,
+        c1: float,
+        c2: float,
+        seed: int,
+    ) -> Self: ...
+    def run(self, order: NDArray[np.int64], *, step: float, damping: float, least_error: float) -> float: ...

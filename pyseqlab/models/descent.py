@@ -1,0 +1,117 @@
+"""The CRF's optimiser: which weights it trains, how long its steps are, and when it stops."""
+
+import math
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pyseqlab.models._census import measure_features, seen_pairs
+from pyseqlab.models._crf import Trainer
+from pyseqlab.models._linear import FeatureScorer
+from pyseqlab.models.training import Problem, Solution
+from pyseqlab.spans import span_constraints
+
+STEP = 1.5
+"""For tokens of one feature. It shrinks with the root of their number."""
+FIRST_SQUARES = 0.1
+"""What AdaGrad's sums start from, so that a faint first gradient does not take a whole step."""
+LEAST_ERROR = 0.05
+"""Tokens that are closer than this to certain are only sampled."""
+GROWTH = 0.5
+FULL = 1.0
+COOLING = 0.6
+"""Passes with shrinking steps, for each one before them."""
+FEWEST_TOKENS = 100_000
+"""A small corpus is cheap and its objective is noisy, so training sees this many before it may stop."""
+
+
+class WeightSet(NamedTuple):
+    """The settings that say which weights exist."""
+
+    min_freq: int
+    all_possible_states: bool | None
+    all_possible_transitions: bool
+
+
+class Descent:
+    """Minimises the penalised loss of a problem. The penalties measure from its start, if it has one."""
+
+    def __init__(self, problem: Problem, weight_set: WeightSet, *, c1: float, c2: float, seed: int) -> None:
+        batch, gold, n_features, parts, start, _ = problem
+        K, least = len(gold.labels), min(max(weight_set.min_freq, 1), 2**31 - 1)
+        counts, peaks, squares = measure_features(batch, n_features)
+        # A feature that occurs once for each column costs no more memory with a full row than the data does.
+        full_from = {None: max(least, FULL * parts.n_columns), True: least, False: math.inf}
+        seen = seen_pairs(batch, gold.ids, parts, n_features, least)
+        self._scorer = FeatureScorer(
+            start.weights.union(seen) if start else seen,
+            parts,
+            full=counts >= full_from[weight_set.all_possible_states],
+        )
+        self._transitions = start.transitions.copy() if start else np.zeros((K, K))
+        trained = weight_set.all_possible_transitions | (_count_transitions(problem) >= least)
+
+        # Steps are sized as if no value were above 1, so that no feature's scale can make them diverge.
+        peaks[peaks < 1e-100] = 1
+        self._step = STEP / math.sqrt(max(1, (squares / peaks**2).sum() / batch.n_tokens))
+        self._random = np.random.RandomState(seed)  # Unlike a Generator's, its stream never changes.
+        self._order, self._n_tokens, self._c2 = np.arange(batch.n_sentences), batch.n_tokens, c2
+        self._trainer = Trainer(
+            batch,
+            gold.ids,
+            self._scorer,
+            self._transitions,
+            span_constraints(gold.labels, gold.scheme) if gold.scheme else (np.zeros((K, K)), None, None),
+            paces=np.column_stack([FIRST_SQUARES * peaks**2, np.maximum(peaks, 1)]),
+            transition_squares=np.where(trained, FIRST_SQUARES, np.inf),
+            c1=c1,
+            c2=c2,
+            seed=self._random.randint(2**31),
+        )
+
+    @property
+    def solution(self) -> Solution:
+        """A view of the present weights, zeros included."""
+        return Solution(self._scorer.weights, self._transitions)
+
+    def passes(self, most: int, tolerance: float) -> Iterator[float]:
+        """Train, and give the objective of each pass.
+
+        Long steps make the progress, until a pass gains less than `tolerance` of the objective. Then they shrink
+        to nothing, which takes out the noise that they left.
+        """
+        history: list[float] = []
+        while len(history) < most / (1 + COOLING):
+            history.append(self._run(len(history), 1))
+            yield history[-1]
+            if len(history) * self._n_tokens >= FEWEST_TOKENS and _has_levelled(history, tolerance):
+                break
+        n_cooling = min(most - len(history), math.ceil(COOLING * len(history)))
+        for left in range(n_cooling, 0, -1):
+            yield self._run(len(history), left / (n_cooling + 1))
+
+    def _run(self, age: int, heat: float) -> float:
+        self._random.shuffle(self._order)
+        # AdaGrad's steps fade too fast to settle weights that only the penalty tells apart.
+        step = self._step * heat * (1 + age / 8) ** GROWTH
+        return self._trainer.run(
+            self._order, step=step, damping=2 * self._c2 / heat, least_error=LEAST_ERROR * heat
+        )
+
+
+def _has_levelled(history: list[float], tolerance: float) -> bool:
+    """The gain is averaged over the last quarter of the passes, since noise can hide that of one."""
+    window = len(history) // 4
+    return (
+        bool(window and tolerance) and history[-1 - window] - history[-1] <= window * tolerance * history[-1]
+    )
+
+
+def _count_transitions(problem: Problem) -> NDArray[np.int64]:
+    ids, K = problem.gold.ids, len(problem.gold.labels)
+    before = np.append(-1, ids)
+    before[problem.batch.lengths.cumsum()] = -1
+    pairs = (before[:-1] * K + ids)[(before[:-1] >= 0) & (ids >= 0)]
+    return np.bincount(pairs, minlength=K * K).reshape(K, K)
