@@ -9,6 +9,8 @@ from pathlib import Path
 from typing import NamedTuple
 from unittest import mock
 
+import pytest
+
 import pyseqlab
 from pyseqlab.cli import main
 
@@ -60,3 +62,9 @@ def write(name, content):
     path.parent.mkdir(parents=True, exist_ok=True)
     path.write_bytes(content.encode() if isinstance(content, str) else content)
     return path
+
+
+@pytest.fixture(autouse=True)
+def in_empty_folder(tmp_path, monkeypatch):
+    """A test module that imports this runs each test in a folder of its own."""
+    monkeypatch.chdir(tmp_path)

@@ -11,10 +11,9 @@ import pytest
 import pyseqlab as sl
 from benchmarks.corpora import EWT, data_path
 from pyseqlab import demo
-from tests.commands import run, start, write
+from tests.commands import in_empty_folder, run, start, write  # noqa: F401
 from tests.test_read_tagged import COLUMNS, CONLLU
 
-pytestmark = pytest.mark.usefixtures("in_empty_folder")
 posix_only = pytest.mark.skipif(sys.platform == "win32", reason="needs a terminal or a POSIX pipe")
 
 
@@ -31,7 +30,12 @@ def model():
         ("", ""),
         ("\n\n", "\n\n"),
         ("The café shut", "The/DET café/NOUN shut/VERB"),
-        ("\ufeff Cats  nap \r\n\r\nCats nap\r\n", "\ufeff Cats/NOUN  nap/VERB \r\n\r\nCats/NOUN nap/VERB\r\n"),
+        (
+            "\ufeff Cats  nap \r\n\r\nCats nap\r\n",
+            "\ufeff Cats/NOUN  nap/VERB \r\n\r\nCats/NOUN nap/VERB\r\n",
+        ),
+        ("Cats nap\n\n" * 30, "Cats/NOUN nap/VERB\n\n" * 30),
+        ("Cats x\nnap y\nnap z\n\n" * 10, "Cats x NOUN\nnap y VERB\nnap z VERB\n\n" * 10),
         ("Cats/VERB nap/DET\n", "Cats/NOUN nap/VERB\n"),
         ("Cats\nnap\n\nThe\ncafé\n", "Cats\tNOUN\nnap\tVERB\n\nThe\tDET\ncafé\tNOUN\n"),
         ("Cats\t VERB \r\nnap\tDET\r\n\t\r\n", "Cats\t NOUN \r\nnap\tVERB\r\n\t\r\n"),
@@ -41,7 +45,10 @@ def model():
         ("-DOCSTART- O\n\nCats DET\nnap DET\n", "-DOCSTART- O\n\nCats NOUN\nnap VERB\n"),
         ("# id = 1\n1\tCats\tDET\t-\n2\tnap\tDET\t-\n", "# id = 1\n1\tCats\tNOUN\t-\n2\tnap\tVERB\t-\n"),
         ("word\ttag\nCats\tDET\nnap\tDET\n", "word\ttag\nCats\tNOUN\nnap\tVERB\n"),
-        ('sentence;word\r\n1;"Cats"\r\n1;nap\r\n', 'sentence;word;predicted\r\n1;"Cats";NOUN\r\n1;nap;VERB\r\n'),
+        (
+            'sentence;word\r\n1;"Cats"\r\n1;nap\r\n',
+            'sentence;word;predicted\r\n1;"Cats";NOUN\r\n1;nap;VERB\r\n',
+        ),
     ],
 )
 def test_the_answer_is_the_input_with_labels(model, given, answer):
@@ -107,14 +114,18 @@ def test_confidences_and_nbest_are_the_library_s(kind):
     answer = json.loads(run("predict", "m", "--confidence", "--nbest", 3, stdin=" ".join(tokens)).text)
     [marginals] = tagger.predict_marginals([tokens])
     assert (answer["tokens"], answer["labels"]) == (tokens, tagger.predict_one(tokens))
-    confidences = [row[tagger.labels_.index(tag)] for row, tag in zip(marginals, answer["labels"], strict=True)]
+    confidences = [
+        row[tagger.labels_.index(tag)] for row, tag in zip(marginals, answer["labels"], strict=True)
+    ]
     assert answer["confidences"] == pytest.approx(confidences, abs=1e-6)
     assert [(best["labels"], best["score"]) for best in answer["nbest"]] == tagger.predict_nbest(tokens, 3)
 
 
 def test_an_impossible_sentence_is_named_by_line():
     assert run("train", write("t", COLUMNS), "--model=hmm", "--textbook", "--k-emission=0", "-o", "m").text
-    assert "line 3: no tagging is possible at 'zork'" in run("predict", "m", stdin="Cats nap\n\nThe zork").error
+    assert (
+        "line 3: no tagging is possible at 'zork'" in run("predict", "m", stdin="Cats nap\n\nThe zork").error
+    )
 
 
 def test_mistakes(model):

@@ -1,4 +1,3 @@
-import inspect
 import json
 import os
 import sys
@@ -8,11 +7,9 @@ import pytest
 
 import pyseqlab as sl
 from pyseqlab import demo
-from pyseqlab.cli.settings import KINDS
-from tests.commands import run, start, write
+from pyseqlab.cli.settings import HELP, KINDS
+from tests.commands import in_empty_folder, run, start, write  # noqa: F401
 from tests.test_read_tagged import COLUMNS, CONLLU
-
-pytestmark = pytest.mark.usefixtures("in_empty_folder")
 
 TRAIN, DEV = demo.SENTENCES_TRAIN, demo.SENTENCES_DEV
 
@@ -59,12 +56,16 @@ def test_settings_reach_the_model():
     assert (set(model.labels_), set(model.word_lists)) == ({"NOUN", "VERB"}, {"my_towns", "x"})
 
 
-def test_every_setting_has_an_explained_option():
-    text = " ".join(run("train", "--help").text.split())
-    renamed = {"extension": "textbook", "word_lists": "word-list"}
-    for name in {name for kind in KINDS.values() for name in inspect.signature(kind).parameters}:
-        description = text.rpartition(f" --{renamed.get(name, name).replace('_', '-')}")[2].partition(": ")[0]
-        assert any(word.isalpha() and word.islower() for word in description.split(" [p")[0].split()), name
+def test_every_setting_is_explained():
+    assert {name for kind in KINDS.values() for name in kind().get_params()} <= set(HELP)
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs a POSIX pipe")
+def test_the_model_is_saved_even_if_nobody_reads_the_output():
+    with start("train", TRAIN, "-o", "m") as process:
+        process.stdout.close()
+        assert process.wait() == 0
+    assert "NOUN" in sl.load("m").labels_
 
 
 def test_tune_prints_the_grid_and_keeps_its_best():
@@ -94,7 +95,9 @@ def test_dev_and_gold_files_are_read_as_the_training_file_was():
 def test_stray_span_labels_are_reported_with_their_lines():
     corpus = write("ner", "a\tB-X\nb\tI-X\nc\tO\n\n" * 3 + "c\tO\nb\tI-X\n\nb\tI-Y\n")
     assert "iob2 scheme; 2 stray labels (lines 14, 16)" in run("train", corpus, "-o", "m").messages
-    lenient, strict = (json.loads(run("evaluate", "m", corpus, "--json", *x).text) for x in ([], ["--strict"]))
+    lenient, strict = (
+        json.loads(run("evaluate", "m", corpus, "--json", *x).text) for x in ([], ["--strict"])
+    )
     assert (lenient["spans"]["X"]["gold"], strict["spans"]["X"]["gold"]) == (4, 3)
     assert lenient["f1"] == sl.load("m").score(*sl.read_tagged(corpus))
 
@@ -155,13 +158,6 @@ def test_a_mistake_is_one_line_and_costs_nothing(arguments, message):
     assert message in result.error
     assert result.data == b""
     assert {path.name: path.read_text("utf-8") for path in Path().iterdir()} == files
-
-
-def test_hand_made_features_are_for_python():
-    sl.PerceptronTagger().fit([[["a"], ["b"]]], [["X", "Y"]]).save("m")
-    assert "hand-made features" in run("predict", "m", stdin="a b\n").error
-    assert "hand-made features" in run("inspect", "m", "--sentence", "a b").error
-    assert "strongest features" in run("inspect", "m").text
 
 
 @pytest.mark.parametrize("layout", [3, {"format": "csv", "width": 2, "input_columns": [7]}, {"x": 1}])

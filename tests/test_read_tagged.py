@@ -61,7 +61,7 @@ def test_ways_of_saving_a_file(read, text, save):
         COLUMNS.replace("\n", "\t\n"),
         COLUMNS.replace("\t", "    "),
         "-DOCSTART-\t-X-\n\n" + COLUMNS.replace("\n\nCats", "\n-DOCSTART- -X- O\nCats"),
-        "# sent_id = 1\n" + COLUMNS,
+        "# sent_id = 1\n# text = a\ttab\n" + COLUMNS,
         "word\ttag\n" + COLUMNS,
         "Token POS\n\n" + COLUMNS.replace("\t", " "),
         "Wort\tLabel\n" + COLUMNS,
@@ -120,6 +120,12 @@ def test_conllu(read, name, column, labels):
     assert read(CONLLU, name, column=column) == ([["do", "n't", "_"]], [labels.split()])
 
 
+def test_conllu_plus_names_its_own_columns(read):
+    text = "# global.columns = ID FORM NER UPOS\n1-2\tab\t_\t_\n1\ta\tB-X\tX\n2\tb\tO\tY\n"
+    assert read(text) == ([["a", "b"]], [["X", "Y"]])
+    assert read(text, column="ner")[1] == [["B-X", "O"]]
+
+
 def test_shared_task_files_have_the_label_last(read):
     text = "-DOCSTART- -X- -X- O\n\nAda NNP B-NP B-PER\nran VBD B-VP O\n"
     assert read(text) == ([["Ada", "ran"]], [["B-PER", "O"]])
@@ -171,6 +177,7 @@ def test_other_encodings_need_the_option(read, encoding):
         ("1\ta\tX\n2\tb\tY\n", {"column": 1}, "numbers the tokens"),
         ("".join(f"{i}\tw{i}\n" for i in range(1, 9)), {}, "there are no labels"),
         ("".join(f"X\tw{i}\n" for i in range(40)), {}, "too many different values.*--column"),
+        ("text,label\nwhat a fine film,pos\n", {}, "--model classifier"),
         ("pos\twhat a fine film\nneg\twhat a bore\n", {}, "--model classifier"),
         ("One two.\nThis is a text.\nSo is this.\n", {}, "plain text"),
         ("word,tag\n" + "a,X\n" * 600, {}, "nothing shows where sentences end"),

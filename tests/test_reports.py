@@ -6,7 +6,15 @@ from sklearn import metrics
 
 import pyseqlab as sl
 from pyseqlab import demo
-from pyseqlab.reports import Evaluation, ablate, describe, evaluate, explain, plot_confusions, plot_learning_curves
+from pyseqlab.reports import (
+    Evaluation,
+    ablate,
+    describe,
+    evaluate,
+    explain,
+    plot_confusions,
+    plot_learning_curves,
+)
 from pyseqlab.reports.plots import LABELS_SHOWN
 from pyseqlab.reports.text import table
 
@@ -31,7 +39,10 @@ def test_label_scores_agree_with_scikit_learn():
         assert ours == pytest.approx(list(peer[label].values()))
     matrix = metrics.confusion_matrix(gold, predicted, labels=list("NVAXY"))
     for confusion in figures["confusions"]:
-        assert confusion["count"] == matrix["NVAXY".index(confusion["gold"]), "NVAXY".index(confusion["predicted"])]
+        assert (
+            confusion["count"]
+            == matrix["NVAXY".index(confusion["gold"]), "NVAXY".index(confusion["predicted"])]
+        )
 
 
 def test_known_and_unknown_words_are_scored_apart():
@@ -89,7 +100,9 @@ def test_an_explanation_is_the_cost_of_changing_one_label(kind):
         }
         assert changed[rival] == pytest.approx(max(changed.values()))
         assert float(lead) == pytest.approx(score - changed[rival], abs=1e-3)
-        assert sum(float(line.split()[0]) for line in part.splitlines()[1:]) == pytest.approx(float(lead), abs=0.01)
+        assert sum(float(line.split()[0]) for line in part.splitlines()[1:]) == pytest.approx(
+            float(lead), abs=0.01
+        )
 
 
 def test_an_ablation_row_is_a_tagger_with_those_features():

@@ -3,13 +3,12 @@
 import argparse
 import importlib
 import io
-import os
 import sys
 import warnings
 from collections.abc import Sequence
 from typing import NoReturn
 
-from pyseqlab.cli.console import say
+from pyseqlab.cli.console import discard_output, say
 
 COMMANDS = {
     "train": "Train a tagger or a classifier. With no file, try it on a small bundled corpus.",
@@ -52,6 +51,7 @@ def _run(argv: list[str]) -> None:
     parser = _Parser(f"pyseqlab {argv[0]}", description=COMMANDS[argv[0]], allow_abbrev=False)
     command.add_arguments(parser)
     with warnings.catch_warnings():
+        warnings.simplefilter("default", UserWarning)
         warnings.showwarning = lambda message, *_, **__: say(f"warning: {message}")
         command.run(parser.parse_intermixed_args(argv[1:]))
     sys.stdout.flush()
@@ -65,14 +65,14 @@ def main(argv: Sequence[str] | None = None) -> int:
     try:
         _run(list(sys.argv[1:] if argv is None else argv))
     except BrokenPipeError:
-        _discard_output()
+        discard_output()
         return 0
     except KeyboardInterrupt:
         return 130
     except OSError as error:
         problem = f"{error.filename}: {error.strerror}" if error.filename else error.strerror or str(error)
         if not error.filename:
-            _discard_output()
+            discard_output()
     except MemoryError:
         problem = "out of memory: use less data or fewer labels, or split very long sentences"
     except (ValueError, ImportError) as error:
@@ -81,9 +81,3 @@ def main(argv: Sequence[str] | None = None) -> int:
         return 0
     say(f"pyseqlab: error: {problem}")
     return 1
-
-
-def _discard_output() -> None:
-    """Standard output has failed, and Python would complain again when it flushes it on exit."""
-    if sys.stdout is sys.__stdout__:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

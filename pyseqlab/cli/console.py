@@ -1,5 +1,6 @@
-"""Messages and progress, on standard error."""
+"""Messages, progress and running results."""
 
+import os
 import sys
 import time
 from typing import Any
@@ -9,6 +10,20 @@ from pyseqlab.reports.text import printable
 
 def say(message: str) -> None:
     print(printable(message), file=sys.stderr)
+
+
+def report(result: str) -> None:
+    """Print a result in the middle of work that should go on even if nobody reads it."""
+    try:
+        print(result, flush=True)
+    except BrokenPipeError:
+        discard_output()
+
+
+def discard_output() -> None:
+    """Standard output has failed, and Python would complain again when it flushes it on exit."""
+    if sys.stdout is sys.__stdout__:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
 class Progress:
@@ -33,7 +48,7 @@ class Progress:
         if self._bar is not None and result:
             self._bar.clear()
         if result:
-            print(result, flush=True)
+            report(result)
         self._done += steps
         if self._bar is not None:
             if not self._bar.update(steps) and result:

@@ -18,7 +18,7 @@ KINDS: dict[str, Any] = {
     "baseline": sl.BaselineTagger,
 }
 
-_HELP = {
+HELP = {
     "features": "'default', 'basic', or feature groups and templates parted by commas",
     "passes": "passes over the training data",
     "average": "use the mean of the weights over all of training",
@@ -81,7 +81,7 @@ def add_settings(parser: argparse.ArgumentParser, kinds: list[str]) -> None:
             _flag(name),
             dest=name,
             default=argparse.SUPPRESS,
-            help=f"{_HELP.get(name, '')} [{', '.join(defaults)}]",
+            help=f"{HELP.get(name, '')} [{', '.join(defaults)}]",
             **_SPECIAL.get(name) or _by_type(next(iter(parameters.values())).annotation),
         )
     parser.set_defaults(setting_names=list(owners))

@@ -12,7 +12,7 @@ import numpy as np
 
 import pyseqlab as sl
 from pyseqlab import demo
-from pyseqlab.cli.console import Progress, say
+from pyseqlab.cli.console import Progress, report, say
 from pyseqlab.cli.files import Data, add_file_arguments, check_not_input, read_documents, read_sentences
 from pyseqlab.cli.settings import KINDS, add_settings, build_model, setting_files
 from pyseqlab.formats.layout import Expected
@@ -55,20 +55,20 @@ def run(args: argparse.Namespace) -> None:
 
     began = time.perf_counter()
     _fit(model, inputs, labels, dev, tune=args.tune)
-    print(f"Learned {counted(model.n_weights_, 'weight')} in {time.perf_counter() - began:.2f} s")
+    report(f"Learned {counted(model.n_weights_, 'weight')} in {time.perf_counter() - began:.2f} s")
     if args.output or not is_demo:
         model.metadata_["layout"] = train.layout._asdict()
         output = args.output or _free_name(args.train)
         model.save(output)
-        print(f"Saved the model to {output}")
+        report(f"Saved the model to {output}")
     if dev:
-        print(f"\nOn the dev data:\n{evaluate(model, dev.inputs, dev.labels).summary()}")
+        report(f"\nOn the dev data:\n{evaluate(model, dev.inputs, dev.labels).summary()}")
     if args.plot:
         _plot(args, model, inputs, labels, dev)
     if is_demo:
         example = "train.conllu --dev dev.conllu" if is_tagger else "train.tsv --dev dev.tsv"
         kind = "" if args.model == "perceptron" else f" --model {args.model}"
-        print(f"\nFor a real model, give it your own data:\n    python -m pyseqlab.train {example}{kind}")
+        report(f"\nFor a real model, give it your own data:\n    python -m pyseqlab.train {example}{kind}")
 
 
 def _use_demo(args: argparse.Namespace, is_tagger: bool) -> None:
@@ -134,8 +134,8 @@ def _check_labels(args: argparse.Namespace, labels: set[str]) -> None:
 def _fit(model: Any, inputs: list[Any], labels: list[Any], dev: Data | None, *, tune: bool) -> None:
     held_out = (dev.inputs, dev.labels) if dev else None
     if tune:
-        print(smoothing_grid(model.tune(inputs, labels, dev=held_out)))
-        print(f"Chose --k-transition {model.k_transition:g} --k-emission {model.k_emission:g}")
+        report(smoothing_grid(model.tune(inputs, labels, dev=held_out)))
+        report(f"Chose --k-transition {model.k_transition:g} --k-emission {model.k_emission:g}")
         return
     with Progress("passes", getattr(model, "passes", None)) as progress:
 

@@ -228,7 +228,8 @@ cdef class ColumnScanner(Scanner):
             return False
         if self.separator == b" ":
             return find(line.start, line.stop, b"=") < line.stop
-        return find(line.start, line.stop, self.separator) == line.stop
+        cdef Text end = find(line.start, line.stop, self.separator)
+        return end == line.stop or find(line.start, end, b"=") < end
 
     cdef bint split(self, Range line) except -1:
         """Fill the `needed` cells, and say whether any of them holds text."""

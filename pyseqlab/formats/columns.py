@@ -21,7 +21,7 @@ _LABEL_NAME = re.compile(r"(tag|label)s?", re.IGNORECASE)
 _OTHER_NAME = re.compile(r"id|index|lemma|([ux]?pos|ner?|chunk|entity|bio|iob)([ _-]?(tag|label)s?)?", re.I)
 _SENTENCE_NAME = re.compile(r"sent(ence)?[ _.-]*(#|id|idx|index|no|nr|num|number)?\.?", re.IGNORECASE)
 
-_UPOS, _XPOS, _FEATS = 3, 4, 5
+_CONLLU_LABELS = (["upos"], ["xpos"], ["feats"], ["upos", "feats"])
 _UNIVERSAL_TAGS = frozenset(
     "ADJ ADP ADV AUX CCONJ DET INTJ NOUN NUM PART PRON PROPN PUNCT SCONJ SYM VERB X".split()  # noqa: SIM905
 )
@@ -73,6 +73,8 @@ def assign_columns(table: Table, options: Options, expected: Expected, *, labell
     ids = [0]
     if table.layout.format != "conllu":
         _take_header(table, options, expected)
+        if labelled and options.inputs is None:
+            _check_not_documents(table)
         ids = _id_columns(table)
         table.layout = table.layout._replace(numbered=0 in ids, sentence_column=_sentence_column(table, ids))
     labels = _given_labels(table, options.column)
@@ -124,6 +126,14 @@ def _take_header(table: Table, options: Options, expected: Expected) -> None:
         header=table.lines[line - 1].strip(" \t"), names=tuple(names), width=width
     )
     table.has_breaks = any(b > a + 1 for a, b in pairwise(table.rows)) and table.has_breaks
+
+
+def _check_not_documents(table: Table) -> None:
+    for i in table.named(_WORD_NAME) or range(min(table.layout.width, 2)):
+        cells = table.column(i)
+        if 2 * sum(cell.count(" ") > 1 for cell in cells) > len(cells):
+            cure = "documents need --model classifier (in Python, read_documents)"
+            raise table.ask(f"column {i + 1} holds running text, and {cure}. If these are tokens", "inputs")
 
 
 def _counts_up(cells: list[str]) -> bool:
@@ -189,7 +199,7 @@ def _as_trained(table: Table, trained: Layout, columns: Sequence[int]) -> list[i
 
 def _input_columns(table: Table, expected: Expected, taken: list[int]) -> list[int]:
     trained = _as_trained(table, expected.layout, expected.layout.input_columns) if expected.layout else []
-    if trained and set(trained).isdisjoint(taken[1:] if table.layout.numbered else taken):
+    if trained and set(trained).isdisjoint(taken):
         return trained
     free = [i for i in range(table.layout.width) if i not in (*taken, table.layout.sentence_column)]
     words = [i for i in table.named(_WORD_NAME) if i in free] or free
@@ -205,8 +215,10 @@ def _input_columns(table: Table, expected: Expected, taken: list[int]) -> list[i
 def _expected_labels(table: Table, expected: Expected, free: list[int], labelled: bool) -> list[int]:
     """The columns that hold labels of the model's kind, or stand empty for them."""
     conllu = table.layout.format == "conllu"
+    index = {name: i for i, name in enumerate(table.layout.names) if i in free}
+    upos = [index["upos"]] if conllu and "upos" in index else []
     if not expected.labels:
-        return [_UPOS] if conllu else []
+        return upos
 
     def share(columns: list[int], labels: frozenset[str]) -> float:
         cells = table.labels(columns)
@@ -217,16 +229,19 @@ def _expected_labels(table: Table, expected: Expected, free: list[int], labelled
         certain = labelled or bool(table.layout.names)
         if certain or share(trained, expected.labels | _PLACEHOLDERS) >= 0.5:
             return sorted(trained)
-    choices = [[_UPOS], [_XPOS], [_FEATS], [_UPOS, _FEATS]] if conllu else [[i] for i in reversed(free)]
-    choices = [columns for columns in choices if set(columns) <= set(free)]
+    choices = [[i] for i in reversed(free)]
+    if conllu:
+        choices = [
+            sorted(index[name] for name in names) for names in _CONLLU_LABELS if set(names) <= set(index)
+        ]
     labels = expected.labels - _PLACEHOLDERS
     best = max(choices, key=lambda columns: share(columns, labels), default=[])
     if best and share(best, labels) >= 0.5:
         return best
     if not conllu:
         return []
-    if labels <= _UNIVERSAL_TAGS and _UPOS in free:
-        return [_UPOS]
+    if upos and labels <= _UNIVERSAL_TAGS:
+        return upos
     raise table.ask("the model does not say which column its labels belong in", "column")
 
 
@@ -247,10 +262,6 @@ def _label_column(table: Table, free: list[int], word: int) -> int:
     else:
         raise table.ask("several columns could be the label", "column")
     cells = table.column(label)
-    if 2 * sum(cell.count(" ") > 1 for cell in cells) > len(cells):
-        raise table.ask(
-            "the labels look like running text; documents need --model classifier (read_documents)", "column"
-        )
     if len(values[label]) > 10 + 2 * len(set(table.column(word))) or (len(cells) > 4 and _counts_up(cells)):
         raise table.ask(f"column {label + 1} has too many different values to be the label", "column")
     return label

@@ -87,7 +87,9 @@ def _check_labels(source: Source, collection: Collection) -> None:
     texts, labels, _ = collection
     distinct = set(labels)
     wordier = sum(label.count(" ") for label in labels) > sum(text.count(" ") for text in texts)
-    if len(distinct) > max(20, 0.9 * len(labels)) or (len(distinct) > len(set(texts)) and wordier):
+    are_ids = len(distinct) > max(20, 0.9 * len(labels))
+    are_swapped = (wordier or len(distinct) > 20) and len(distinct) > len(set(texts))
+    if are_ids or are_swapped:
         problem = f"the first column holds {len(distinct):,} different values, so it may not be the label"
         raise source.fault(None, f"{problem}: choose with {option('column')}")
 

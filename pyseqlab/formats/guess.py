@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from itertools import pairwise
 
 from pyseqlab.formats._scan import split_cells
 from pyseqlab.formats.columns import Table, assign_columns, is_header
@@ -10,9 +11,13 @@ from pyseqlab.formats.layout import CONLLU_NAMES, FORMATS, Expected, Layout, Opt
 from pyseqlab.formats.source import Source, option
 from pyseqlab.limits import MAX_COLUMNS
 
+_EVIDENCE = 500
+"""Lines that settle the format. Choosing among columns takes the whole sample."""
+
 _CONLLU_LINE = re.compile(r"[\d.-]+(\t[^\t]*){5}\t[\d_]+(\t[^\t]*){3}\s*")
 _QUOTED_CELL = re.compile(r'"[^"]*(""[^"]*)*"')
-_SENTENCE_END = re.compile(rb"\S[ \t\r]*\n[ \t\r]*\n")
+_SENTENCE_END = re.compile(rb"^(?!-DOCSTART-)[ \t]*\S.*\n[ \t\r]*\n", re.MULTILINE)
+_CONLLU_PLUS = "# global.columns = "
 
 
 def guess_layout(source: Source, options: Options, expected: Expected, *, labelled: bool) -> Layout:
@@ -20,8 +25,9 @@ def guess_layout(source: Source, options: Options, expected: Expected, *, labell
     options.check_format(FORMATS)
     sample = source.sample(lambda head: not labelled and _is_enough(head, options, expected))
     lines = _token_lines(sample)
-    texts = list(lines.values())[:500]
-    format = options.format or _guess_format(source, texts, _has_breaks(lines, sample), expected, labelled)
+    plus = sample[0].removeprefix(_CONLLU_PLUS).lower().split() if sample[0].startswith(_CONLLU_PLUS) else []
+    is_plus = plus[:1] == ["id"] and len(plus) <= MAX_COLUMNS
+    format = options.format or ("conllu" if is_plus else _guess_format(source, lines, expected, labelled))
     if format == "text" and labelled:
         raise source.fault(
             min(lines, default=None),
@@ -30,16 +36,16 @@ def guess_layout(source: Source, options: Options, expected: Expected, *, labell
         )
     if format in ("slash", "text") or not lines:
         if lines and expected.n_inputs > 1:
-            raise source.fault(
-                None, f"the model reads {expected.n_inputs} columns, but this is one word each"
-            )
+            raise source.fault(None, f"the model reads {expected.n_inputs} columns, and this has only words")
         if lines and (options.column is not None or options.inputs is not None):
             raise source.fault(None, f"the {format} format has no columns: leave out --column and --inputs")
-        return Layout("slash" if format == "slash" else "text")
+        return Layout("slash" if format == "slash" or labelled else "text")
 
     if format == "conllu":
-        layout = Layout(format, "\t", width=len(CONLLU_NAMES), names=CONLLU_NAMES, numbered=True)
+        names = tuple(plus) if is_plus else CONLLU_NAMES
+        layout = Layout(format, "\t", width=len(names), names=names, numbered=True)
     else:
+        texts = list(lines.values())[:_EVIDENCE]
         separator = _separator(texts, ",;\t|") if format == "csv" else "\t" if _has_tabs(texts) else " "
         layout = Layout(format, separator, quoted=format == "csv")
     rows = {number: split_cells(text, layout.separator, layout.quoted) for number, text in lines.items()}
@@ -90,9 +96,10 @@ def _has_breaks(numbers: Iterable[int], sample: list[str]) -> bool:
     return bool(numbers) and any(not line.strip(' \t,;|"') for line in sample[numbers[0] : numbers[-1] - 1])
 
 
-def _guess_format(source: Source, lines: list[str], breaks: bool, expected: Expected, labelled: bool) -> str:
+def _guess_format(source: Source, by_number: dict[int, str], expected: Expected, labelled: bool) -> str:
+    lines = list(by_number.values())[:_EVIDENCE]
     if not lines:
-        return "slash"
+        return "columns"
     if source.suffix == ".conllu" or _share(map(_CONLLU_LINE.fullmatch, lines)) > 0.5:
         return "conllu"
     items = [split_cells(line, " ", False) for line in lines]
@@ -117,7 +124,8 @@ def _guess_format(source: Source, lines: list[str], breaks: bool, expected: Expe
     if len(items) > 1 and _regularity(items) >= 0.9:
         width = _width(items)
         columns = list(zip(*(row for row in items if len(row) == width), strict=True))
-        in_sentences = breaks and len(items) >= 20
+        gaps = sum(after > before + 1 for before, after in pairwise(by_number))
+        in_sentences = len(items) >= 20 and 0 < gaps < len(by_number) / 2 and width <= 4
         if width == 1 or in_sentences or any(_are_labels(cells, expected) for cells in columns[1:]):
             return "columns"
     return "text"

@@ -22,8 +22,9 @@ def guess_document_layout(source: Source, options: Options, expected: Expected, 
     format = options.format or _guess_format(source, lines, expected, labelled)
     if format == "text" and labelled:
         raise source.fault(None, f"plain text has no labels: choose another {option('format')}")
+    nothing_to_go_by = Layout("tsv", "\t", width=2, input_columns=[1], label_columns=[0])
     if format == "text" or not lines:
-        return Layout("text")
+        return nothing_to_go_by if labelled else Layout("text")
     first_line = sample.index(lines[0]) + 1
     if format == "jsonl":
         keys = list(json_object(source, first_line, lines[0]))
@@ -35,7 +36,7 @@ def guess_document_layout(source: Source, options: Options, expected: Expected, 
     rows = [line.split("\t") for line in lines] if format == "tsv" else _csv_rows(lines, separator)
     rows = [[cell.strip() for cell in row] for row in rows if "".join(row).strip()]
     if not rows:
-        return Layout("text")
+        return nothing_to_go_by if labelled else Layout("text")
     if options.header is None and not _is_header(rows[0]) and any(map(_is_header, rows[1:5])):
         raise source.fault(first_line, "this comes before the header: delete the lines above the header")
     names = without_empty_end(rows[0]) if _has_header(rows, options, expected) else []

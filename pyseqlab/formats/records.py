@@ -27,7 +27,7 @@ class Record(NamedTuple):
 def read_records(source: Source, layout: Layout, *, labelled: bool) -> Iterator[Record]:
     """Each record as soon as it has arrived."""
     if layout.format == "text":
-        return iter(()) if labelled else _plain_records(source)
+        return _plain_records(source)
     return (_json_records if layout.format == "jsonl" else _table_records)(source, layout, labelled)
 
 

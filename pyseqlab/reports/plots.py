@@ -125,7 +125,11 @@ class _Lettering:
         paths = {families[0]: font_manager.findfont(font_manager.FontProperties())}
         for font in sorted(font_manager.fontManager.ttflist, key=lambda font: font.name):
             # The Last Resort font claims every character, and draws a box for each.
-            if (font.weight, font.style, font.stretch) == (400, "normal", "normal") and "Last" not in font.name:
+            if (font.weight, font.style, font.stretch) == (
+                400,
+                "normal",
+                "normal",
+            ) and "Last" not in font.name:
                 paths.setdefault(font.name, font.fname)
         for family, path in paths.items():
             if found := {char for char in missing if font_manager.get_font(path).get_char_index(ord(char))}:
