@@ -107,7 +107,7 @@ def test_labels_are_quoted_in_csv_and_refused_where_they_cannot_stand():
     assert "--json" in run("predict", "m", stdin="a b\n").error
 
 
-@pytest.mark.parametrize("kind", ["hmm"])
+@pytest.mark.parametrize("kind", ["crf", "hmm"])
 def test_confidences_and_nbest_are_the_library_s(kind):
     assert run("train", demo.SENTENCES_TRAIN, "--model", kind, "-o", "m").text
     tagger, tokens = sl.load("m"), ["They", "zork", "light"]

@@ -24,7 +24,7 @@ def test_with_no_arguments_it_runs_the_demo_and_leaves_no_file():
     assert os.listdir() == []
 
 
-@pytest.mark.parametrize("kind", ["perceptron", "hmm", "baseline"])
+@pytest.mark.parametrize("kind", ["perceptron", "crf", "hmm", "baseline"])
 def test_each_tagger_from_training_to_inspection(kind):
     trained = run("train", TRAIN, "--dev", DEV, "--model", kind, "-o", "m")
     assert "slash; 80 sentences, 615 tokens, 16 labels" in trained.messages
@@ -166,3 +166,10 @@ def test_foreign_metadata_is_ignored(layout):
     tagger.metadata_["layout"] = layout
     tagger.save("m")
     assert run("predict", "m", stdin="a\tY\nb\tY\n").text == "a\tX\nb\tY\n"
+
+
+def test_hand_made_features_are_for_python():
+    sl.PerceptronTagger().fit([[["a"], ["b"]]], [["X", "Y"]]).save("m")
+    assert "hand-made features" in run("predict", "m", stdin="a b\n").error
+    assert "hand-made features" in run("inspect", "m", "--sentence", "a b").error
+    assert "strongest features" in run("inspect", "m").text

@@ -13,7 +13,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("train", metavar="TRAIN", help="the labelled data")
     parser.add_argument("--dev", required=True, help="held-out data, to score each system on")
     add_jobs_argument(parser)
-    add_settings(parser, ["perceptron"])
+    add_settings(parser, ["perceptron", "crf"])
     add_file_arguments(parser)
 
 

@@ -23,7 +23,7 @@ def report(result: str) -> None:
 def discard_output() -> None:
     """Standard output has failed, and Python would complain again when it flushes it on exit."""
     if sys.stdout is sys.__stdout__:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
 
 
 class Progress:

@@ -14,6 +14,7 @@ from pyseqlab.spans import SCHEMES
 
 KINDS: dict[str, Any] = {
     "perceptron": sl.PerceptronTagger,
+    "crf": sl.CRFTagger,
     "hmm": sl.HMMTagger,
     "baseline": sl.BaselineTagger,
 }
@@ -35,6 +36,9 @@ HELP = {
     "c1": "the L1 penalty",
     "c2": "the L2 penalty",
     "max_iterations": "stop after this many iterations at the latest",
+    "tolerance": "stop once the loss improves by less than this share",
+    "all_possible_states": "give weights to (feature, label) pairs that training never saw",
+    "all_possible_transitions": "give weights to label pairs that training never saw",
     "min_freq": "leave out features seen less often",
     "k_transition": "add-k smoothing of transitions",
     "k_emission": "add-k smoothing of emissions",

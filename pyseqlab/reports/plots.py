@@ -122,7 +122,7 @@ class _Lettering:
 
         missing = {char for text in texts for char in printable(text) if not char.isascii()}
         families = list(font_manager.FontProperties().get_family())
-        paths = {families[0]: font_manager.findfont(font_manager.FontProperties())}
+        paths: dict[str, Any] = {families[0]: font_manager.findfont(font_manager.FontProperties())}
         for font in sorted(font_manager.fontManager.ttflist, key=lambda font: font.name):
             # The Last Resort font claims every character, and draws a box for each.
             if (font.weight, font.style, font.stretch) == (
