@@ -30,6 +30,7 @@ from pyseqlab.features._batch import as_list
 cdef Py_ssize_t MAX_SENTENCE_CELLS = limits.MAX_SENTENCE_CELLS
 cdef enum:
     BLOCK_TOKENS = 4096
+    FEWEST_SHARED = 1024    # scores in a block; a smaller one is done sooner than the GIL changes hands
     LARGEST_KEPT = 1 << 23  # bytes of emission table in a sheet that is kept for the next call
 
 
@@ -78,22 +79,24 @@ cdef class Labeller:
     cdef Transitions transitions
     cdef tuple labels
     cdef dict label_ids
-    cdef list idle_sheets
+    cdef Sheet idle     # left by the last call, or None
 
     def __cinit__(self, Scorer scorer not None, Transitions transitions not None, labels):
         self.scorer, self.transitions, self.labels = scorer, transitions, tuple(labels)
         if len(self.labels) != transitions.chain.K or scorer.step < transitions.chain.stride:
             raise ValueError("the scorer, the transitions and the labels differ in size")
         self.label_ids = {label: i for i, label in enumerate(labels)}
-        self.idle_sheets = []
 
     def tag(self, list sentences not None, list allowed, bint use_greedy, Py_ssize_t first):
         cdef Sheet sheet = self.take_sheet()
         cdef list tagged = []
         while len(tagged) < len(sentences):
             self.read_block(sheet, sentences, allowed, len(tagged), first)
-            with nogil:
+            if sheet.batch.n_tokens * self.scorer.step < FEWEST_SHARED:
                 self.decode_block(sheet, use_greedy)
+            else:
+                with nogil:
+                    self.decode_block(sheet, use_greedy)
             self.name_block(sheet, tagged)
         self.put_back(sheet)
         return tagged
@@ -118,17 +121,16 @@ cdef class Labeller:
         return emissions, starts
 
     cdef Sheet take_sheet(self):
-        cdef Sheet sheet
-        try:
-            sheet = self.idle_sheets.pop()
-        except IndexError:
+        cdef Sheet sheet = self.idle
+        self.idle = None
+        if sheet is None:
             sheet = self.scorer.new_sheet()
         sheet.simd = kernels()
         return sheet
 
     cdef int put_back(self, Sheet sheet) except -1:
         if sheet.table.capacity <= LARGEST_KEPT:
-            self.idle_sheets.append(sheet)
+            self.idle = sheet
         return 0
 
     cdef int read_block(self, Sheet sheet, list sentences, list allowed, Py_ssize_t i, Py_ssize_t first) except -1:

@@ -107,10 +107,11 @@ class Tagger(Model):
 
     def predict_one(self, tokens: Tokens, *, allowed: Choices | None = None) -> list[str]:
         """The best labels for one sentence."""
+        # A short sentence takes about a microsecond, so the usual case makes no call that it can avoid.
+        tokens = tokens if type(tokens) is list else as_list(tokens, "sentence 0")
+        greedy = self.decoder != "viterbi" and self._is_greedy()
         try:
-            return self._labeller.tag([tokens], None if allowed is None else [allowed], self._is_greedy(), 0)[
-                0
-            ]
+            return self._labeller.tag([tokens], None if allowed is None else [allowed], greedy, 0)[0]
         except AttributeError:
             self._check_fitted()
             raise
@@ -160,7 +161,8 @@ class Tagger(Model):
         """Up to `n` taggings of one sentence with their scores, best first."""
         self._check_fitted()
         best = self._ask(lambda emissions: self._decoder.nbest(emissions, n), tokens, allowed)
-        return [([self.labels_[label] for label in path.tolist()], score) for path, score in best]
+        labels = self.labels_
+        return [([labels[label] for label in path.tolist()], score) for path, score in best]
 
     def factor_scores(self, tokens: Tokens) -> tuple[Table, Table]:
         """The tables (A, B) that the decoder sees, with start and end scores folded into B."""
