@@ -6,8 +6,8 @@ from pyseqlab.models._linear import Parts
 from pyseqlab.models.weights import Weights
 
 def measure_features(
-    batch: FeatureBatch, n_features: int
-) -> tuple[NDArray[np.int64], NDArray[np.float64], NDArray[np.float64]]: ...
+    batch: FeatureBatch, n_features: int, tokens: NDArray[np.bool_] | None = None
+) -> tuple[NDArray[np.float64], NDArray[np.float64], NDArray[np.float64]]: ...
 def seen_pairs(
     batch: FeatureBatch, gold: NDArray[np.int32], parts: Parts, n_features: int, least: int
 ) -> Weights: ...

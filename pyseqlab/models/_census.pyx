@@ -1,7 +1,7 @@
 """What a training set shows of each feature, which settles the weights that a CRF gives it."""
 
 from libc.math cimport fabs
-from libc.stdint cimport int32_t, int64_t
+from libc.stdint cimport int32_t, int64_t, uint8_t
 
 from pyseqlab.features._batch cimport FeatureBatch
 from pyseqlab.models._linear cimport Parts
@@ -11,21 +11,26 @@ import numpy as np
 from pyseqlab.models.weights import Weights
 
 
-def measure_features(FeatureBatch batch not None, Py_ssize_t n_features):
-    """For each feature: (how often it occurs, its largest magnitude, the sum of its squares)."""
+def measure_features(FeatureBatch batch not None, Py_ssize_t n_features, const uint8_t[::1] tokens=None):
+    """For each feature: (how often it occurs, its largest magnitude, the sum of its squares).
+
+    `tokens` is a mask of those to look at.
+    """
+    cdef const int64_t* ends = <int64_t*>batch.ends.data
     cdef const int32_t* ids = <int32_t*>batch.ids.data
-    cdef const double* values = <double*>batch.values.data
-    cdef int64_t[::1] counts = np.zeros(n_features, np.int64)
-    cdef double[::1] peaks = np.zeros(n_features), squares = np.zeros(n_features)
-    cdef Py_ssize_t i
-    for i in range(batch.ids.size // 4):
-        counts[ids[i]] += 1
-    if not batch.values.size:
-        return np.asarray(counts), np.ones(n_features), np.asarray(counts, np.float64)
-    for i in range(batch.ids.size // 4):
-        peaks[ids[i]] = max(peaks[ids[i]], fabs(values[i]))
-        squares[ids[i]] += values[i] * values[i]
-    return np.asarray(counts), np.asarray(peaks), np.asarray(squares)
+    cdef const double* values = <double*>batch.values.data if batch.values.size else NULL
+    cdef double[:, ::1] figures = np.zeros((n_features, 3))
+    cdef double* figure
+    cdef double value
+    cdef Py_ssize_t t, i
+    for t in range(batch.n_tokens):
+        if tokens is None or tokens[t]:
+            for i in range(ends[t], ends[t + 1]):
+                figure, value = &figures[ids[i], 0], fabs(values[i]) if values else 1
+                figure[0] += 1
+                figure[1] = max(figure[1], value)
+                figure[2] += value * value
+    return tuple(np.asarray(figures).T)
 
 
 cdef struct Run:

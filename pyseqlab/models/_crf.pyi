@@ -20,9 +20,8 @@ class Trainer:
         constraints: tuple[_Table, _Table | None, _Table | None],
         *,
         paces: _Table,
-        transition_squares: _Table,
+        transition_paces: _Table,
         c1: float,
-        c2: float,
         seed: int,
     ) -> Self: ...
     def run(self, order: NDArray[np.int64], *, step: float, damping: float, least_error: float) -> float: ...

@@ -24,42 +24,30 @@ from pyseqlab.models._linear cimport FeatureScorer
 import numpy as np
 
 
-cdef struct Pace:
-    double squares      # of the gradients so far
+cdef struct Pace:       # of one feature's weights, or of one transition
+    double squares      # of the gradients so far; inf keeps the weights as they are
     double scale        # of the feature's values
-
-
-cdef struct Penalty:
-    double c1, c2
-
-
-cdef inline double shrink(double* weight, double anchor, double rate, Penalty penalty) noexcept nogil:
-    """Take the proximal step towards `anchor`, and return the penalty that is left."""
-    cdef double distance = fabs(weight[0] - anchor) - rate * penalty.c1
-    distance = (distance if distance > 0 else 0) / (1 + 2 * rate * penalty.c2)
-    weight[0] = anchor + copysign(distance, weight[0] - anchor)
-    return distance * (penalty.c1 + penalty.c2 * distance)
+    double c2
 
 
 @cython.final
 cdef class Trainer:
     """Trains the weights of `scorer` and `transitions` in place. The batch's ids and `gold` must fit them.
 
-    The penalties measure from the weights at the start. `paces` has a row (squares, scale) per feature, and
-    `transition_squares` a number per transition: inf keeps a weight as it is. `constraints` is (A, start, end).
+    The penalties measure from the weights at the start. `paces` has a Pace for each feature and
+    `transition_paces` one for each transition, along their last axis. `constraints` is (A, start, end).
     """
 
     cdef FeatureBatch batch
     cdef const int32_t[::1] gold
     cdef FeatureScorer scorer
-    cdef double[::1] anchors
-    cdef double[:, ::1] paces
-    cdef double[:, ::1] transitions, transition_squares, transition_gradient
+    cdef double[::1] anchors    # None where all are 0
+    cdef double[:, ::1] paces, transitions, transition_gradient
+    cdef double[:, :, ::1] transition_paces
     cdef const double[:, ::1] transition_anchors, forbidden
     cdef Transitions chain
     cdef Potentials potentials
-    cdef Penalty penalty
-    cdef double step, damping, least_error
+    cdef double c1, step, damping, least_error
     cdef uint64_t random_state
     cdef Workspace workspace
     cdef const Kernels* simd
@@ -67,17 +55,17 @@ cdef class Trainer:
 
     def __cinit__(
         self, FeatureBatch batch not None, gold, FeatureScorer scorer not None, transitions, constraints, *,
-        paces, transition_squares, c1, c2, seed,
+        paces, transition_paces, c1, seed,
     ):
         self.batch, self.gold, self.scorer, self.paces = batch, gold, scorer, paces
         self.anchors = np.array(scorer.values) if np.any(scorer.values) else None
         self.transitions, self.transition_anchors = transitions, transitions.copy()
-        self.transition_squares = transition_squares
+        self.transition_paces = transition_paces
         self.transition_gradient = np.zeros((len(transitions), stride_for(len(transitions))))
         self.forbidden, start, end = constraints
         self.chain = Transitions(transitions + self.forbidden, start, end, mutable=True)
         self.potentials, self.workspace = Potentials(self.chain), Workspace()
-        self.penalty, self.random_state = Penalty(c1, c2), seed
+        self.c1, self.random_state = c1, seed
 
     def __dealloc__(self):
         free(self.score_memory.data)
@@ -85,8 +73,8 @@ cdef class Trainer:
     def run(self, const int64_t[::1] order not None, *, double step, double damping, double least_error):
         """One pass. Returns the objective, with each sentence's loss taken just before learning from it.
 
-        A weight's rate is `step` over the root of its squares, and stays below 1 / `damping`. A token whose gold
-        label lacks less than `least_error` of being certain is only sampled.
+        A weight's rate is `step` over the root of its squares, and stays below 1 / (`damping` * c2). A token
+        whose gold label lacks less than `least_error` of being certain is only sampled.
         """
         cdef Py_ssize_t i, waiting = 0
         cdef double objective = 0
@@ -95,7 +83,7 @@ cdef class Trainer:
             for i in range(order.shape[0]):
                 if sentence_length(self.batch, order[i]):
                     objective += self.learn(order[i])
-                # Transitions cost K^2 to update, so they wait until that is small beside the sentences' cost.
+                # Transitions cost K^2 to update, so they wait until that is small beside the rest.
                 waiting += sentence_length(self.batch, order[i])
                 if waiting > 4 * self.transitions.shape[0]:
                     self.update_transitions()
@@ -104,8 +92,8 @@ cdef class Trainer:
             objective += self.apply_penalties()
         return objective
 
-    cdef inline double rate(self, double squares, double scale) noexcept nogil:
-        return self.step / (scale * sqrt(squares) + self.step * self.damping)
+    cdef inline double rate(self, const Pace* pace) noexcept nogil:
+        return self.step / (pace.scale * sqrt(pace.squares) + self.step * self.damping * pace.c2)
 
     cdef double learn(self, Py_ssize_t sentence) except? -1 nogil:
         """Step down the gradient of one sentence's loss, -log p(gold), and return that loss.
@@ -199,7 +187,7 @@ cdef class Trainer:
             value = values[i] if values else 1
             pace = <Pace*>&self.paces[ids[i], 0]
             pace.squares += (boost * value * error) ** 2
-            amount = -boost * value * self.rate(pace.squares, pace.scale)
+            amount = -boost * value * self.rate(pace)
             if starts[ids[i] + 1] - starts[ids[i]] == n_columns:
                 self.simd.add_scaled(weights + starts[ids[i]], gradient, amount, self.scorer.step)
             else:
@@ -208,12 +196,12 @@ cdef class Trainer:
 
     cdef void update_transitions(self) noexcept nogil:
         cdef Py_ssize_t i, j, K = self.transitions.shape[0]
-        cdef double gradient
+        cdef Pace* pace
         for i in range(K):
             for j in range(K):
-                gradient = self.transition_gradient[i, j]
-                self.transition_squares[i, j] += gradient * gradient
-                self.transitions[i, j] -= gradient * self.rate(self.transition_squares[i, j], 1)
+                pace = <Pace*>&self.transition_paces[i, j, 0]
+                pace.squares += self.transition_gradient[i, j] ** 2
+                self.transitions[i, j] -= self.transition_gradient[i, j] * self.rate(pace)
         self.publish_transitions()
 
     cdef void publish_transitions(self) noexcept nogil:
@@ -228,17 +216,34 @@ cdef class Trainer:
 
     cdef double apply_penalties(self) noexcept nogil:
         """Shrink every weight, and return the sum of the penalties."""
-        cdef Py_ssize_t f, c, i, j, K = self.transitions.shape[0]
-        cdef const double* anchors = NULL if self.anchors is None else &self.anchors[0]
-        cdef double* weights = &self.scorer.values[0]
-        cdef double rate, total = 0
+        cdef Py_ssize_t f, i, j, K = self.transitions.shape[0]
+        cdef const int64_t* starts = &self.scorer.starts[0]
+        cdef double total = 0
         for f in range(self.paces.shape[0]):
-            rate = self.rate(self.paces[f, 0], self.paces[f, 1])
-            for c in range(self.scorer.starts[f], self.scorer.starts[f + 1]):
-                total += shrink(weights + c, anchors[c] if anchors else 0, rate, self.penalty)
+            total += self.shrink(
+                &self.scorer.values[starts[f]], NULL if self.anchors is None else &self.anchors[starts[f]],
+                starts[f + 1] - starts[f], <Pace*>&self.paces[f, 0],
+            )
         for i in range(K):
             for j in range(K):
-                rate = self.rate(self.transition_squares[i, j], 1)
-                total += shrink(&self.transitions[i, j], self.transition_anchors[i, j], rate, self.penalty)
+                total += self.shrink(
+                    &self.transitions[i, j], &self.transition_anchors[i, j], 1,
+                    <Pace*>&self.transition_paces[i, j, 0],
+                )
         self.publish_transitions()
         return total
+
+    cdef inline double shrink(
+        self, double* weights, const double* anchors, Py_ssize_t count, const Pace* pace
+    ) noexcept nogil:
+        """Take the proximal step towards the anchors, and return the penalty that is left."""
+        cdef double rate = self.rate(pace), kept = 1 / (1 + 2 * rate * pace.c2), c1 = self.c1
+        cdef double anchor, distance, penalty = 0
+        cdef Py_ssize_t i
+        for i in range(count):
+            anchor = anchors[i] if anchors else 0
+            distance = fabs(weights[i] - anchor) - rate * c1
+            distance = 0.5 * (distance + fabs(distance)) * kept  # max(distance, 0), without a branch
+            weights[i] = anchor + copysign(distance, weights[i] - anchor)
+            penalty += distance * (c1 + pace.c2 * distance)
+        return penalty

@@ -5,11 +5,12 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from pyseqlab.models._census import measure_features, seen_pairs
 from pyseqlab.models._crf import Trainer
 from pyseqlab.models._linear import FeatureScorer
+from pyseqlab.models.tagger import Table
 from pyseqlab.models.training import Problem, Solution
 from pyseqlab.spans import span_constraints
 
@@ -21,8 +22,11 @@ LEAST_ERROR = 0.05
 """Tokens that are closer than this to certain are only sampled."""
 GROWTH = 0.5
 FULL = 1.0
+PARTS=0.5
 COOLING = 0.6
 """Passes with shrinking steps, for each one before them."""
+STIFFEST = 10
+"""The most that `partial_fit` adds to c2 for weights that were learned before."""
 FEWEST_TOKENS = 100_000
 """A small corpus is cheap and its objective is noisy, so training sees this many before it may stop."""
 
@@ -56,18 +60,19 @@ class Descent:
         # Steps are sized as if no value were above 1, so that no feature's scale can make them diverge.
         peaks[peaks < 1e-100] = 1
         self._step = STEP / math.sqrt(max(1, (squares / peaks**2).sum() / batch.n_tokens))
+        self._step /= parts.columns_per_label ** PARTS
         self._random = np.random.RandomState(seed)  # Unlike a Generator's, its stream never changes.
-        self._order, self._n_tokens, self._c2 = np.arange(batch.n_sentences), batch.n_tokens, c2
+        self._order, self._n_tokens = np.arange(batch.n_sentences), batch.n_tokens
+        extra, transitions_extra = _stiffness(problem, start, peaks) if start else (0.0, 0.0)
         self._trainer = Trainer(
             batch,
             gold.ids,
             self._scorer,
             self._transitions,
             span_constraints(gold.labels, gold.scheme) if gold.scheme else (np.zeros((K, K)), None, None),
-            paces=np.column_stack([FIRST_SQUARES * peaks**2, np.maximum(peaks, 1)]),
-            transition_squares=np.where(trained, FIRST_SQUARES, np.inf),
+            paces=_paces(FIRST_SQUARES * peaks**2, np.maximum(peaks, 1), c2 + extra),
+            transition_paces=_paces(np.where(trained, FIRST_SQUARES, np.inf), 1.0, c2 + transitions_extra),
             c1=c1,
-            c2=c2,
             seed=self._random.randint(2**31),
         )
 
@@ -97,16 +102,35 @@ class Descent:
         # AdaGrad's steps fade too fast to settle weights that only the penalty tells apart.
         step = self._step * heat * (1 + age / 8) ** GROWTH
         return self._trainer.run(
-            self._order, step=step, damping=2 * self._c2 / heat, least_error=LEAST_ERROR * heat
+            self._order, step=step, damping=2 / heat, least_error=LEAST_ERROR * heat
         )
 
 
+def _paces(squares: ArrayLike, scale: ArrayLike, c2: ArrayLike) -> Table:
+    return np.stack(np.broadcast_arrays(squares, scale, c2), axis=-1)
+
+
+def _stiffness(problem: Problem, start: Solution, peaks: Table) -> tuple[Table, Table]:
+    """What to add to c2 for (each feature, each transition), so that a few sentences cannot undo many.
+
+    The old sentences are gone, but a known feature that is common with old labels here was common in them too.
+    Its weights rest on much evidence, and moving them would change many tags.
+    """
+    old = np.isin(np.arange(len(problem.gold.labels)), start.weights.columns)
+    *_, squares = measure_features(problem.batch, problem.n_features, old[problem.gold.ids])
+    known = start.weights.counts > 0
+    return known * np.minimum(squares, STIFFEST * peaks**2), STIFFEST * (old[:, None] | old)
+
+
 def _has_levelled(history: list[float], tolerance: float) -> bool:
-    """The gain is averaged over the last quarter of the passes, since noise can hide that of one."""
+    """Noise can hide a pass's gain, so it is averaged over the last quarter of the passes.
+
+    Pass n gains about 1 / n^2, so any earlier lull is noise too.
+    """
     window = len(history) // 4
-    return (
-        bool(window and tolerance) and history[-1 - window] - history[-1] <= window * tolerance * history[-1]
-    )
+    if not window or len(history) ** 2 * tolerance < 1:
+        return False
+    return history[-1 - window] - history[-1] <= window * tolerance * history[-1]
 
 
 def _count_transitions(problem: Problem) -> NDArray[np.int64]:

@@ -1,6 +1,5 @@
 """How a linear model is fitted: all that the perceptron and the CRF share around their training loops."""
 
-import copy
 from collections.abc import Iterable, Iterator, Mapping
 from itertools import chain
 from typing import Any, TypeVar
@@ -12,6 +11,7 @@ from pyseqlab.features._batch import as_list
 from pyseqlab.features.hand_made import HandMadeFeatures, is_hand_made
 from pyseqlab.features.lexicon import given_lexicons
 from pyseqlab.features.words import WordFeatures
+from pyseqlab.formats.model_file import Archive
 from pyseqlab.models.base import OnPass, Record, check_number
 from pyseqlab.models.gold import listed_labels, read_gold
 from pyseqlab.models.label_parts import LabelParts
@@ -79,7 +79,7 @@ class LinearTagger(LinearModel):
             raise TypeError("dev must be a pair: (sentences, tags)")
         token, sentences = _first_token(sentences)
         groups, features = (
-            (self.feature_groups_, copy.deepcopy(self._features)) if resume else self._new_features(token)
+            (self.feature_groups_, _copy(self._features)) if resume else self._new_features(token)
         )
         read = features.reader(grow=True).read(sentences)
         scheme, learned = (self.scheme_, self.labels_) if resume else (self.scheme, [])
@@ -167,6 +167,12 @@ class LinearTagger(LinearModel):
         tagger._adopt(features, [], LabelParts(labels), scheme, Solution(cells, transitions))
         tagger.history_ = []
         return tagger
+
+
+def _copy(features: Features) -> Features:
+    archive = Archive()
+    features.store(archive)
+    return features.restore(archive)
 
 
 def _first_token(sentences: Iterable[Tokens]) -> tuple[Any, Iterator[Tokens]]:
