@@ -2,7 +2,7 @@ from libc.stdint cimport int32_t, int64_t
 
 from pyseqlab.features._batch cimport WordBatch
 from pyseqlab.features._buffer cimport Buffer
-from pyseqlab.features._strings cimport Strings, Table
+from pyseqlab.features._strings cimport Strings, Table, id_of
 from pyseqlab.features._utf8 cimport Text
 
 
@@ -18,10 +18,12 @@ cpdef enum Form:
     LOWER
     SQUEEZED
     SHAPE
-    PATTERN
+    KINDS
     LENGTH
     LOOKUP
     STEM
+    HEAD
+    ROOT
     # Read from the sentence.
     COLUMN
     CAPITALS
@@ -38,10 +40,9 @@ cdef struct Attribute:
 
 
 cdef struct Family:         # templates that are shifts of one another, and so share their keys
-    bint of_word            # a single attribute of the word alone
+    bint of_word            # it reads one word and nothing else
     int n_parts
-    int attributes[MAX_PARTS]
-    int offsets[MAX_PARTS]  # ascending from 0
+    int places[MAX_PARTS]   # of its parts' value ids, from the start of a row
     int n_shifts
     int shifts[MAX_SHIFTS]  # ascending; the key at position p is a feature of the token at p - shift
     Table* keys
@@ -73,11 +74,21 @@ cdef class Extractor:
 cdef void release(Notes* space) noexcept nogil
 
 
-cdef inline bint join(const Family* family, const int32_t* row, Py_ssize_t width, int32_t* parts) noexcept nogil:
+cdef inline bint join(const Family* family, const int32_t* row, int32_t* parts) noexcept nogil:
     """Gather the value ids that make a family's key at one row. False if any of them is unknown."""
     cdef int32_t signs = 0
     cdef int i
     for i in range(family.n_parts):
-        parts[i] = row[family.offsets[i] * width + family.attributes[i]]
+        parts[i] = row[family.places[i]]
         signs |= parts[i]
     return signs >= 0
+
+
+cdef inline int32_t key_at(const Family* family, const int32_t* row, bint grow) except -2 nogil:
+    """The id of a family's key at one row, or -1."""
+    cdef int32_t parts[MAX_PARTS]
+    if not join(family, row, parts):
+        return -1
+    if family.n_parts == 1:
+        return parts[0]
+    return id_of(family.keys, Text(<char*>parts, family.n_parts * sizeof(int32_t)), grow)

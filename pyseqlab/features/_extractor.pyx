@@ -17,6 +17,7 @@ cdef enum:
     LONGEST_ENDING = 4
     SHORTEST_STEM = 2
 
+cdef const char* KIND_NAMES = "____X____x__Xx____d_X_d__xd_Xxd____.X__._x_.Xx_.__d.X_d._xd.Xxd."
 cdef const char* NUMERALS = "00010203040506070809101112"
 
 
@@ -34,7 +35,7 @@ cdef inline int32_t entry_of(const Attribute* attribute, Text word) noexcept nog
 cdef inline Text look_up(const Attribute* attribute, const Spelling* spelling) noexcept nogil:
     """The class of a word, or failing that of its squeezed form. Empty where the lexicon has neither."""
     cdef int32_t entry = entry_of(attribute, spelling.lower)
-    if entry < 0 and spelling.squeezed.size != spelling.lower.size:
+    if entry < 0 and 0 < spelling.squeezed.size != spelling.lower.size:
         entry = entry_of(attribute, spelling.squeezed)
     return text_of(attribute.classes, entry) if entry >= 0 else Text("", 0)
 
@@ -58,6 +59,20 @@ cdef int stem_and_ending(const Attribute* attribute, const Spelling* spelling, B
             memcpy(out + name.size + 1, ending.data, ending.size)
             break
     return 0
+
+
+cdef Text known_end(const Attribute* attribute, const Spelling* spelling, bint leading) noexcept nogil:
+    cdef Py_ssize_t length
+    cdef Text piece
+    cdef int32_t entry
+    for length in range(min(spelling.length - 1, 12), 0, -1):
+        piece = prefix(spelling.lower, length) if leading else suffix(spelling.lower, length)
+        if piece.size < 4:
+            break
+        entry = entry_of(attribute, piece)
+        if entry >= 0:
+            return text_of(attribute.classes, entry)
+    return Text("", 0)
 
 
 cdef void release(Notes* space) noexcept nogil:
@@ -99,12 +114,13 @@ cdef class Extractor:
             family = self.families + i
             family.n_parts, family.n_shifts = len(parts), len(shifts)
             family.keys = &(<Strings?>keys).table
-            for j in range(family.n_parts):
-                family.attributes[j], family.offsets[j] = parts[j]
+            family.of_word = True
+            for j, (index, offset) in enumerate(parts):
+                family.places[j] = offset * self.width + index
+                family.of_word &= offset == 0 and self.attributes[<int>index].form < COLUMN
+                self.reach = max(self.reach, -min(shifts), max(shifts) + offset)
             for j in range(family.n_shifts):
                 family.shifts[j] = shifts[j]
-            family.of_word = family.n_parts == 1 and self.attributes[family.attributes[0]].form < COLUMN
-            self.reach = max(self.reach, -min(shifts), max(shifts) + family.offsets[family.n_parts - 1])
 
         cdef Notes space
         memset(&space, 0, sizeof(space))
@@ -135,14 +151,16 @@ cdef class Extractor:
                 value = spelling.squeezed
             elif attribute.form == SHAPE:
                 value = spelling.shape
-            elif attribute.form == PATTERN:
-                value = spelling.pattern
+            elif attribute.form == KINDS:
+                value = Text(KIND_NAMES + 4 * spelling.kinds, 4)
             elif attribute.form == LENGTH:
                 value = numeral(spelling.length)
             elif attribute.form == LOOKUP:
                 value = look_up(attribute, &spelling)
             elif attribute.form == STEM:
                 stem_and_ending(attribute, &spelling, &space.value, &value)
+            elif attribute.form == HEAD or attribute.form == ROOT:
+                value = known_end(attribute, &spelling, attribute.form == ROOT)
             elif attribute.form == BIAS:
                 value = Text("", 0)
             else:
@@ -193,7 +211,6 @@ cdef class Extractor:
         cdef const Family* family
         cdef const int32_t* rows
         cdef int32_t key
-        cdef int32_t parts[MAX_PARTS]
         memset(&space, 0, sizeof(space))
         try:
             for sentence in range(first, stop):
@@ -203,12 +220,7 @@ cdef class Extractor:
                 for f in range(self.n_families if T else 0):
                     family = self.families + f
                     for p in range(family.shifts[0], T + family.shifts[family.n_shifts - 1]):
-                        if not join(family, rows + p * self.width, self.width, parts):
-                            key = -1
-                        elif family.n_parts == 1:
-                            key = parts[0]
-                        else:
-                            key = id_of(family.keys, Text(<char*>parts, family.n_parts * sizeof(int32_t)), grow)
+                        key = key_at(family, rows + p * self.width, grow)
                         for s in range(family.n_shifts):
                             if 0 <= p - family.shifts[s] < T:
                                 keys[start + p - family.shifts[s], column + s] = key

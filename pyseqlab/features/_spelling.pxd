@@ -13,13 +13,20 @@ cdef extern from "Python.h" nogil:
     bint Py_UNICODE_ISDIGIT(uint32_t character)
 
 
+cdef enum:
+    CAPITAL = 1
+    LETTER = 2          # in lower case, or of a script without case
+    DIGIT = 4
+    OTHER = 8
+
+
 cdef struct Spelling:
     Text word           # "Nooo-42"
     Text lower          # "nooo-42"
-    Text squeezed       # "no-0"
-    Text pattern        # "Xxxx-dd"
+    Text squeezed       # "no0"
     Text shape          # "Xx-d"
     Py_ssize_t length   # in characters
+    int kinds           # of character that it holds, as flags
 
 
 cdef int spell(Text word, Buffer* space, Spelling* spelling) except -1 nogil

@@ -46,35 +46,44 @@ cdef inline uint32_t symbol(uint32_t character, uint32_t previous) noexcept nogi
     return character
 
 
+cdef inline int kind_of(uint32_t sign) noexcept nogil:
+    if sign == c"X":
+        return CAPITAL
+    if sign == c"d":
+        return DIGIT
+    return LETTER if c"a" <= sign <= c"z" and sign != c"e" else OTHER
+
+
 cdef int spell(Text word, Buffer* space, Spelling* spelling) except -1 nogil:
     """Fill `spelling` with forms that live in `space`. No form is over twice the word's size."""
     cdef Py_ssize_t position = 0, length = 0, room = 2 * word.size
-    cdef char* start = reserve(space, 4 * room)
+    cdef char* start = reserve(space, 3 * room)
     cdef char* lower = start
     cdef char* squeezed = start + room
-    cdef char* pattern = start + 2 * room
-    cdef char* shape = start + 3 * room
+    cdef char* shape = start + 2 * room
     cdef uint32_t character, small, sign, previous = 0, previous_small = 0, previous_sign = 0
+    cdef int kind, kinds = 0
     while position < word.size:
         character = take_character(word, &position)
         small = lower_case(character)
         sign = symbol(character, previous)
+        kind = kind_of(sign)
         lower = put_character(lower, small)
-        pattern = put_character(pattern, sign)
-        if sign == c"d":
+        if kind == DIGIT:
             small = c"0"
-        if small != previous_small or not length:
+        if kind != OTHER and small != previous_small:
             squeezed = put_character(squeezed, small)
+            previous_small = small
         if sign != previous_sign or not length:
             shape = put_character(shape, sign)
-        previous, previous_small, previous_sign = character, small, sign
+        previous, previous_sign = character, sign
+        kinds |= kind
         length += 1
     spelling.word = word
     spelling.lower = Text(start, lower - start)
     spelling.squeezed = Text(start + room, squeezed - start - room)
-    spelling.pattern = Text(start + 2 * room, pattern - start - 2 * room)
-    spelling.shape = Text(start + 3 * room, shape - start - 3 * room)
-    spelling.length = length
+    spelling.shape = Text(start + 2 * room, shape - start - 2 * room)
+    spelling.length, spelling.kinds = length, kinds
     return 0
 
 

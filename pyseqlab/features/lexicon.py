@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from unicodedata import normalize
 
@@ -15,11 +16,6 @@ from pyseqlab.features.templates import LIST_NAME
 from pyseqlab.formats.clusters import read_clusters, read_word_list
 from pyseqlab.formats.model_file import Archive, Path
 
-LEARNED = ("tags", "tag")
-FOLDS = 10
-SMALLEST_SHARE = 0.1
-MOST = 3
-ORDERED = False
 
 
 class Lexicon(Mapping[str, str]):
@@ -94,55 +90,13 @@ def given_lexicons(
 
 def _places(entries: Iterable[str]) -> dict[str, str]:
     """Where each word stands in a list's entries, which may be phrases: alone, first, inside or last."""
-    places: dict[str, set[str]] = {}
+    places = defaultdict(set)
     for entry in entries:
         if not isinstance(entry, str):
             raise TypeError(f"a word list must hold str, not {type(entry).__name__}")
         words = normalize("NFC", entry).lower().split()
-        places.setdefault(" ".join(words), set()).add("alone")
-        for word, place in zip(
-            words, ["first", *["inside"] * (len(words) - 2), "last"] if words[1:] else [], strict=False
-        ):
-            places.setdefault(word, set()).add(place)
-    return {word: " ".join(sorted(found)) for word, found in places.items() if word}
-
-
-class LabelCounts:
-    """How often each lower-cased word took each label in training."""
-
-    def __init__(
-        self, vocabulary: Strings, words: NDArray[np.int32], gold: NDArray[np.int32], labels: Sequence[str]
-    ) -> None:
-        self._labels = labels
-        self._words, lower_ids = lower_forms(vocabulary)
-        pairs, self._token_pairs = np.unique(
-            lower_ids[words] * np.int64(len(labels) + 1) + gold + 1, return_inverse=True
-        )
-        self._pair_words, self._pair_labels = np.divmod(pairs, len(labels) + 1)
-        self._counts = np.bincount(self._token_pairs)
-
-    def lexicons(self, names, without: slice = slice(0)):
-        return {name: self.lexicon(name, without) for name in names}
-
-    def lexicon(self, name: str, without: slice = slice(0)) -> Lexicon:
-        """Each word's frequent labels ("tags") or its commonest ("tag"), leaving some tokens uncounted."""
-        counts = self._counts - np.bincount(self._token_pairs[without], minlength=len(self._counts))
-        counts[self._pair_labels == 0] = 0  # The gold label is not one of the model's.
-        totals = np.bincount(self._pair_words, counts)
-        order = np.argsort(self._pair_words * (counts.max() + 1) - counts, kind="stable")
-        words, labels, counts = self._pair_words[order], self._pair_labels[order], counts[order]
-        ranks = np.arange(len(words)) - np.searchsorted(words, words)
-        most = MOST if name == "tags" else 1
-        kept = (counts > 0) & (ranks < most) & ((ranks == 0) | (counts >= SMALLEST_SHARE * totals[words]))
-        table = np.zeros((len(self._words), most), np.int64)
-        table[words[kept], ranks[kept]] = labels[kept]
-        if not ORDERED:
-            table.sort(axis=1)
-        codes = table @ (len(self._labels) + 1) ** np.arange(most)
-        _, firsts, kinds = np.unique(codes, return_index=True, return_inverse=True)
-        classes = Strings()
-        names = (
-            " ".join(self._labels[label - 1] for label in row if label) for row in table[firsts].tolist()
-        )
-        entries = np.array([classes.find(name, True) for name in names])[kinds]
-        return Lexicon(self._words, np.where(codes > 0, entries, -1), classes)
+        if words:
+            places[" ".join(words)].add("alone")
+        for i, word in enumerate(words if len(words) > 1 else []):
+            places[word].add("first" if i == 0 else "last" if i == len(words) - 1 else "inside")
+    return {word: " ".join(sorted(found)) for word, found in places.items()}

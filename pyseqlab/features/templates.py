@@ -17,10 +17,17 @@ GROUPS: dict[str, tuple[str, ...]] = {
     "basic": ("bias", "word"),
     "normal": ("lower", "squeezed"),
     "affixes": tuple(f"{side}{length}" for side in ("prefix", "suffix") for length in range(1, 6)),
-    "shape": ("shape", "length", "shape[-1]", "shape[1]", "capitals+shape", "shape[-1]+shape+shape[1]"),
-    "context": ("lower[-2]", "lower[-1]", "lower[1]", "lower[2]", "suffix3[-1]", "suffix3[1]"),
-    "pairs": ("lower[-1]+lower", "lower+lower[1]", "lower[-1]+lower[1]"),
-    "ambiguity": ("tags[-1]", "tags", "tags[1]", "tags[2]"),
+    "shape": (
+        *("shape", "initial", "final", "kinds", "length", "length+suffix1"),
+        *("shape[-1]", "shape[1]", "capitals+shape", "shape[-1]+shape+shape[1]"),
+    ),
+    "context": (*(f"lower[{offset}]" for offset in (-3, -2, -1, 1, 2)), "suffix3[-1]", "suffix3[1]"),
+    "pairs": ("lower[-1]+lower", "lower+lower[1]"),
+    "ambiguity": (
+        *("tag[-3]", "tags[-2]", "tags[-1]", "tags", "tags[1]", "tags[2]"),
+        *("tag[-1]+lower", "lower+tag[1]", "tag[-2]+tag[-1]", "tag[1]+tag[2]"),
+    ),
+    "morphology": ("stem", "root", "head"),
     "label-parts": (),
     "clusters": (
         *(f"cluster{bits}" for bits in (2, 4, 6, 8, 10, 12)),
@@ -60,11 +67,15 @@ _PLAIN = {
     "lower": Attribute(Form.LOWER),
     "squeezed": Attribute(Form.SQUEEZED),
     "shape": Attribute(Form.SHAPE),
-    "pattern": Attribute(Form.PATTERN),
+    "initial": Attribute(Form.SHAPE, cut=1),
+    "final": Attribute(Form.SHAPE, cut=-1),
+    "kinds": Attribute(Form.KINDS),
     "length": Attribute(Form.LENGTH),
     "capitals": Attribute(Form.CAPITALS),
     "tags": Attribute(Form.LOOKUP, lexicon="tags"),
     "tag": Attribute(Form.LOOKUP, lexicon="tag"),
+    "head": Attribute(Form.HEAD, lexicon="tag"),
+    "root": Attribute(Form.ROOT, lexicon="tag"),
     "stem": Attribute(Form.STEM, lexicon="tag"),
     "cluster": Attribute(Form.LOOKUP, lexicon="cluster"),
 }
@@ -75,7 +86,7 @@ def attribute_named(name: str) -> Attribute:
         return _PLAIN[name]
     if re.fullmatch(LIST_NAME, name):
         return Attribute(Form.LOOKUP, lexicon=name)
-    match = re.fullmatch(r"(prefix|suffix|cluster|pattern|column)([1-9][0-9]?)", name)
+    match = re.fullmatch(r"(prefix|suffix|cluster|column)([1-9][0-9]?)", name)
     if not match or name == "column1":
         raise ValueError(
             f"unknown feature {name!r}: the groups are {', '.join(GROUPS)}; the attributes are "

@@ -11,11 +11,14 @@ from pyseqlab import limits
 from pyseqlab.features._batch import FeatureBatch, WordBatch
 from pyseqlab.features._extractor import Extractor
 from pyseqlab.features._strings import Strings
-from pyseqlab.features.lexicon import FOLDS, LEARNED, LabelCounts, Lexicon
+from pyseqlab.features.ambiguity import LEARNED, LabelCounts
+from pyseqlab.features.lexicon import Lexicon
 from pyseqlab.features.names import EDGES, feature_name, split_name
 from pyseqlab.features.storage import get_strings, put_strings
 from pyseqlab.features.templates import Template, attribute_named, parse, spell
 from pyseqlab.formats.model_file import Archive
+
+FOLDS = 10
 
 
 def _shifted(template: Template, shift: int) -> Template:
@@ -168,7 +171,7 @@ class WordFeatures:
         features = cls(templates, last_column and last_column + 1, lexicons)
         if len(features.lexicons) < len(features._lexicon_names):
             raise ValueError(
-                "the attributes tags, tag and stem are learned by fit, and cannot be set by hand"
+                "ambiguity classes, such as the attribute tags, are learned by fit and cannot be set by hand"
             )
         places = []
         for template, values in named:

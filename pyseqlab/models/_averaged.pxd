@@ -7,7 +7,7 @@ cdef enum:
 
 cdef struct Entry:
     double weight
-    double total        # each change to the weight, times the number of examples before it
+    double total        # each change to the weight, times the clock
     int32_t column
 
 
@@ -31,11 +31,11 @@ cdef class AveragedTable:
 
 
 cdef inline int add_weight(
-    AveragedTable table, int32_t feature, int32_t column, double change, double examples_before
+    AveragedTable table, int32_t feature, int32_t column, double change, double clock
 ) except -1 nogil:
     cdef Row* row = table.rows + feature
     if row.count != DENSE:
-        return table.add_sparse(row, column, change, examples_before * change)
+        return table.add_sparse(row, column, change, clock * change)
     (<double*>row.data)[column] += change
-    (<double*>row.data)[table.width + column] += examples_before * change
+    (<double*>row.data)[table.width + column] += clock * change
     return 0

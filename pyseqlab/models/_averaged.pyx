@@ -1,7 +1,7 @@
 """Weights that keep their own average over time.
 
-Next to each weight w stands S, the sum of its changes, each times the number of examples before it. After t
-examples the mean of all t weight vectors is w - S / t. A feature's row starts as a short list of columns, and
+Next to each weight w stands S, the sum of its changes, each times the clock: the number of examples before it.
+At time t the mean of all weight vectors so far is w - S / t. A feature's row starts as a short list of columns, and
 turns dense once adding it whole is the faster way, so memory follows the weights that training touched.
 """
 
@@ -73,8 +73,8 @@ cdef class AveragedTable:
             for i in range(starts[feature], starts[feature + 1]):
                 add_weight(self, feature, columns[i], values[i], 0)
 
-    def export(self, const int64_t[::1] features not None, double examples):
-        """(starts, columns, values) of these features' non-zero weights: averaged, unless `examples` is inf."""
+    def export(self, const int64_t[::1] features not None, double clock):
+        """(starts, columns, values) of these features' non-zero weights: averaged, unless `clock` is inf."""
         cdef Py_ssize_t f, i, most = 0, n = 0
         cdef const Row* row
         cdef const Entry* entry
@@ -89,11 +89,11 @@ cdef class AveragedTable:
             if row.count == DENSE:
                 for i in range(self.n_columns):
                     columns[n] = i
-                    values[n] = (<double*>row.data)[i] - (<double*>row.data)[self.width + i] / examples
+                    values[n] = (<double*>row.data)[i] - (<double*>row.data)[self.width + i] / clock
                     n += values[n] != 0
             for i in range(row.count):
                 entry = <Entry*>row.data + i
-                columns[n], values[n] = entry.column, entry.weight - entry.total / examples
+                columns[n], values[n] = entry.column, entry.weight - entry.total / clock
                 n += values[n] != 0
             starts[f + 1] = n
         return np.asarray(starts), np.array(columns[:n]), np.array(values[:n])

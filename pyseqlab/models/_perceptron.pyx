@@ -31,8 +31,9 @@ cdef struct Example:            # one sentence, less the features that were drop
 cdef class Trainer:
     """Trains `table` and the transitions on a batch, whose feature ids and `gold` labels must fit them.
 
-    While training, `margins[y]` is taken from the score of each gold label y, and `lures[y]` is added to that of
-    the label `outside`. Each feature of each token is left out with probability `dropout`.
+    While training, `margin` is taken from the score of each gold label, and `lure` is added to that of the label
+    `outside` where it is wrong. Each feature of each token is left out with probability `dropout`. With `favour_late`,
+    an example counts in the average in proportion to its number. `examples` have been seen before.
     """
 
     cdef FeatureBatch batch
@@ -41,26 +42,27 @@ cdef class Trainer:
     cdef Parts parts
     cdef Transitions transitions
     cdef double[:, ::1] transition_totals
-    cdef const double[::1] margins, lures
     cdef Py_ssize_t outside
-    cdef double step
+    cdef double margin, lure, step
     cdef uint64_t keep_below, random_state
-    cdef bint use_greedy
+    cdef bint use_greedy, favour_late
     cdef readonly int64_t examples
+    cdef readonly double clock  # the weight in the average of all examples so far
     cdef Workspace workspace
     cdef const Kernels* simd
     cdef Buffer example_memory, row_memory, score_memory
 
     def __cinit__(
         self, FeatureBatch batch not None, gold, AveragedTable table not None, Parts parts not None, transitions, *,
-        margins, lures, outside, step, dropout, seed, use_greedy, examples,
+        margin, lure, outside, step, dropout, seed, use_greedy, favour_late, examples,
     ):
         self.batch, self.gold, self.table, self.parts = batch, gold, table, parts
         self.transitions = Transitions(transitions, mutable=True)
         self.transition_totals = np.zeros_like(transitions)
-        self.margins, self.lures, self.outside, self.step = margins, lures, outside, step
+        self.margin, self.lure, self.outside, self.step = margin, lure, outside, step
         self.keep_below, self.random_state = max(1, round(256 * (1 - dropout))), seed
-        self.use_greedy, self.examples = use_greedy, examples
+        self.use_greedy, self.favour_late = use_greedy, favour_late
+        self.count(examples)
         self.workspace = Workspace()
 
     def __dealloc__(self):
@@ -68,11 +70,11 @@ cdef class Trainer:
         free(self.row_memory.data)
         free(self.score_memory.data)
 
-    def export_transitions(self, double examples):
-        """The transitions: averaged, unless `examples` is inf."""
+    def export_transitions(self, double clock):
+        """The transitions: averaged, unless `clock` is inf."""
         cdef const Chain* chain = &self.transitions.chain
         current = np.asarray(<double[:chain.K, :chain.pitch]>chain.A)[:, :chain.K]
-        return current - np.asarray(self.transition_totals) / examples
+        return current - np.asarray(self.transition_totals) / clock
 
     def run(self, const int64_t[::1] order not None):
         """Train on the sentences in this order. Returns how many tokens needed no update."""
@@ -82,12 +84,16 @@ cdef class Trainer:
             for i in range(order.shape[0]):
                 if sentence_length(self.batch, order[i]):
                     correct += self.learn(order[i])
-                self.examples += 1
+                self.count(self.examples + 1)
                 since_refresh += sentence_length(self.batch, order[i])
                 if since_refresh > 4 * self.parts.n_labels:
                     refresh_bounds(&self.transitions.chain)
                     since_refresh = 0
         return correct
+
+    cdef inline void count(self, int64_t examples) noexcept nogil:
+        self.examples = examples
+        self.clock = <double>examples * (examples if self.favour_late else 1)
 
     cdef Py_ssize_t learn(self, Py_ssize_t sentence) except -1 nogil:
         cdef Example example
@@ -99,8 +105,9 @@ cdef class Trainer:
         self.score(&example, B)
         for t in range(T):
             if gold[t] >= 0:
-                B[t * width + gold[t]] -= self.margins[gold[t]]
-                B[t * width + self.outside] += self.lures[gold[t]]
+                B[t * width + gold[t]] -= self.margin
+            if gold[t] != self.outside:
+                B[t * width + self.outside] += self.lure
         cdef int status = (greedy if self.use_greedy else viterbi)(
             &self.transitions.chain, B, width, T, path, &self.workspace.scratch
         )
@@ -204,7 +211,7 @@ cdef class Trainer:
 
     cdef inline int reward_column(self, const Example* example, Py_ssize_t t, int32_t column, double step) except -1 nogil:
         cdef Py_ssize_t i
-        cdef double before = self.examples
+        cdef double before = self.clock
         for i in range(example.ends[t], example.ends[t + 1]):
             add_weight(self.table, example.ids[i], column, step * example.values[i] if example.values else step, before)
         return 0
@@ -212,4 +219,4 @@ cdef class Trainer:
     cdef inline void reward_transition(self, int32_t previous, int32_t label, double step) noexcept nogil:
         if previous >= 0 and label >= 0:
             add_transition(&self.transitions.chain, previous, label, step)
-            self.transition_totals[previous, label] += self.examples * step
+            self.transition_totals[previous, label] += self.clock * step

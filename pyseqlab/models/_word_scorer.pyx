@@ -13,7 +13,7 @@ from libc.string cimport memset
 from pyseqlab._simd cimport prefetch
 from pyseqlab.features._batch cimport WordBatch, sentence_length, sentence_start
 from pyseqlab.features._buffer cimport Buffer, reserve
-from pyseqlab.features._extractor cimport MAX_PARTS, MAX_SHIFTS, Extractor, Family, Notes, join, release
+from pyseqlab.features._extractor cimport MAX_PARTS, MAX_SHIFTS, Extractor, Family, Notes, join, key_at, release
 from pyseqlab.features._strings cimport find, first_slot, make_key
 from pyseqlab.features._utf8 cimport Text
 from pyseqlab.models._labeller cimport Sheet, aligned
@@ -95,12 +95,13 @@ cdef class WordScorer(LinearScorer):
     cdef void sum_block(self, const int32_t* values, double* block) noexcept nogil:
         cdef const Family* family
         cdef Run run
-        cdef Py_ssize_t f
+        cdef Py_ssize_t f, key
         memset(block, 0, self.block_size * sizeof(double))
         for f in range(self.extractor.n_families):
             family = self.extractor.families + f
-            if family.of_word and values[family.attributes[0]] >= 0:
-                run = self.run_of(f, values[family.attributes[0]])
+            key = key_at(family, values, False) if family.of_word else -1
+            if key >= 0:
+                run = self.run_of(f, key)
                 add_cells(block + self.ahead * self.step, run.first, run.end)
 
     cdef Sheet new_sheet(self):
@@ -163,11 +164,7 @@ cdef class WordScorer(LinearScorer):
             if family.of_word:
                 continue
             for p in range(family.shifts[0], T + family.shifts[family.n_shifts - 1]):
-                if not join(family, rows + p * width, width, parts):
-                    continue
-                key = parts[0] if family.n_parts == 1 else find(
-                    family.keys, make_key(Text(<char*>parts, family.n_parts * sizeof(int32_t)))
-                )
+                key = key_at(family, rows + p * width, False)
                 if key >= 0:
                     run = self.run_of(f, key)
                     add_cells(B + p * self.step, run.first, run.end)

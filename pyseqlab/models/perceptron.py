@@ -10,15 +10,14 @@ from pyseqlab.metrics import Tally
 from pyseqlab.models._averaged import AveragedTable
 from pyseqlab.models._perceptron import Trainer
 from pyseqlab.models.base import OnPass, Record, check_flag, check_integer, check_number
+from pyseqlab.models.gold import Gold
 from pyseqlab.models.linear import Clusters, LinearTagger, WordLists
 from pyseqlab.models.training import Problem, Solution
 from pyseqlab.models.weights import Weights
 from pyseqlab.spans import span_constraints
 
-LURE = 0.0
-OUTSIDE_MARGIN = 1.0
-CONSTRAINED = False
-TRANSITION_SCALE = 1.0
+DEFAULT_DROPOUT = 0.25
+STRONGEST_LURE = 5
 
 
 class PerceptronTagger(LinearTagger):
@@ -34,6 +33,7 @@ class PerceptronTagger(LinearTagger):
         passes: int = 10,
         average: bool = True,
         margin: float = 30.0,
+        refine: bool | None = None,
         dropout: float | None = None,
         step: float = 1.0,
         shuffle: bool = True,
@@ -48,6 +48,7 @@ class PerceptronTagger(LinearTagger):
         self.passes = passes
         self.average = average
         self.margin = margin
+        self.refine = refine
         self.dropout = dropout
         self.step = step
         self.shuffle = shuffle
@@ -63,6 +64,7 @@ class PerceptronTagger(LinearTagger):
         check_integer("seed", self.seed)
         check_flag("average", self.average)
         check_flag("shuffle", self.shuffle)
+        check_flag("refine", self.refine is None or self.refine)
         check_number("margin", self.margin)
         check_number("step", self.step, at_least=1e-100)
         check_number("dropout", self.dropout or 0, below=1)
@@ -70,43 +72,40 @@ class PerceptronTagger(LinearTagger):
 
     def _train(self, problem: Problem, report: OnPass) -> Solution:
         batch, gold, n_features, parts, start, dev = problem
-        K = len(gold.labels)
+        refine = self.refine if self.refine is not None else self.margin > 0 and self.features != "basic"
+        dropout = self.dropout if self.dropout is not None else DEFAULT_DROPOUT if refine else 0
         random = np.random.RandomState(self.seed)  # Unlike a Generator's, its stream never changes.
         table = AveragedTable(n_features, parts.n_columns)
         if start:
             table.start_from(start.weights)
-        dropout = self.dropout if self.dropout is not None else 0.25 if self.margin else 0
-        margins, lures = np.full(K, float(self.margin)), np.zeros(K)
-        outside = gold.labels.index("O") if gold.scheme and "O" in gold.labels else 0
-        if gold.scheme and "O" in gold.labels:
-            lures += self.margin * LURE
-            lures[outside] = 0
-            margins[outside] *= OUTSIDE_MARGIN
-        A = start.transitions if start else np.zeros((K, K))
-        if gold.scheme and CONSTRAINED:
-            A = A + span_constraints(gold.labels, gold.scheme)[0]
+        outside, lure = _lure(gold) if refine else (0, 0)
         trainer = Trainer(
             batch,
             gold.ids,
             table,
             parts,
-            A,
-            margins=margins,
-            lures=lures,
+            # Dropout thins the emissions, so while it lasts the transitions shrink to match.
+            start.transitions * (1 - dropout) if start else np.zeros((parts.n_labels, parts.n_labels)),
+            margin=self.margin,
             outside=outside,
+            lure=lure * self.margin,
             step=self.step,
             dropout=dropout,
-            seed=random.randint(2**31),
+            seed=random.randint(2**31 - 1),
             use_greedy=self._is_greedy(),
+            favour_late=refine,
             examples=self.n_examples_ if start else 0,
         )
+        resumed_at = trainer.clock
 
         def solution(features: NDArray[np.int64], average: bool) -> Solution:
-            examples = trainer.examples if average else np.inf
-            A = trainer.export_transitions(examples) * TRANSITION_SCALE
-            return Solution(Weights(*table.export(features, examples)), np.nan_to_num(A, neginf=0))
+            clock = trainer.clock if average else np.inf
+            found = Solution(Weights(*table.export(features, clock)), trainer.export_transitions(clock) / (1 - dropout))
+            if start and average:
+                _scale_new_weights(found, features, start, parts.n_columns, clock / (clock - resumed_at))
+            return found
 
-        order = np.arange(batch.n_sentences)
+        order = np.arange(batch.n_sentences, dtype=np.int64)
         for _ in range(self.passes):
             if self.shuffle:
                 random.shuffle(order)
@@ -118,7 +117,7 @@ class PerceptronTagger(LinearTagger):
                         record["dev_f1"] = f1
             report(record)
         self.n_examples_ = trainer.examples
-        return solution(np.arange(n_features), self.average)
+        return solution(np.arange(n_features, dtype=np.int64), self.average)
 
     def _store(self, archive: Archive) -> None:
         super()._store(archive)
@@ -127,3 +126,27 @@ class PerceptronTagger(LinearTagger):
     def _restore(self, archive: Archive, labels: list[str]) -> None:
         super()._restore(archive, labels)
         self.n_examples_ = check_integer("examples", archive.header["examples"])
+
+
+def _lure(gold: Gold) -> tuple[int, float]:
+    """The label O, and by how many margins more it must lose inside a span.
+
+    Where spans are rare, a learner that weighs all mistakes alike misses most of those it has not seen.
+    """
+    if not gold.scheme or "O" not in gold.labels:
+        return 0, 0
+    outside = gold.labels.index("O")
+    n_outside = np.count_nonzero(gold.ids == outside)
+    odds = (n_outside + 1) / (len(gold.ids) - n_outside + 1)
+    return outside, float(np.clip(np.log2(odds), 0, STRONGEST_LURE))
+
+
+def _scale_new_weights(
+    found: Solution, features: NDArray[np.int64], start: Solution, n_columns: int, factor: float
+) -> None:
+    """Average the weights of new features and labels over their own lifetime, not over the model's."""
+    weights, transitions = found
+    is_new = np.bincount(start.weights.columns, minlength=n_columns) == 0
+    weights.values[is_new[weights.columns] | (start.weights.counts[features] == 0).repeat(weights.counts)] *= factor
+    is_new = is_new[: len(transitions)]
+    transitions[(is_new[:, None] | is_new) & (start.transitions == 0)] *= factor
