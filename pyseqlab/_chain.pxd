@@ -16,7 +16,6 @@ cdef struct Chain:
     double* row_min    # No more than any.
     double* zeros
     double* nothing    # All -inf.
-    int32_t* labels    # 0, 1, ..., K - 1
 
     # Only where A never changes:
     double** gains     # A slot for each row that gains_over has made; otherwise NULL.

@@ -70,7 +70,7 @@ cdef class Transitions:
         if pitch % 64 == 0:
             pitch += 8  # Otherwise the cells of a column would compete for a few cache sets.
         chain.K, chain.stride, chain.pitch = K, stride_for(K), pitch
-        self.memory = malloc((rows + 1) * pitch * sizeof(double) + 64)
+        self.memory = malloc(rows * pitch * sizeof(double) + 64)
         chain.gains = NULL if mutable else <double**>calloc(K, sizeof(double*))
         if not self.memory or not (mutable or chain.gains):
             raise MemoryError()
@@ -82,14 +82,12 @@ cdef class Transitions:
         chain.zeros = chain.row_min + pitch
         chain.nothing = chain.zeros + pitch
         chain.columns = chain.nothing + pitch if K <= TRANSPOSE_UP_TO else NULL
-        chain.labels = <int32_t*>(chain.A + rows * pitch)
         for i in range(rows):
             for j in range(4):
                 chain.A[i * pitch + chain.stride - 4 + j] = -INFINITY
         for j in range(K):
             chain.start[j] = chain.end[j] = chain.zeros[j] = 0
             chain.nothing[j] = -INFINITY
-            chain.labels[j] = j
         return 0
 
     cdef int find_band(self) except -1:

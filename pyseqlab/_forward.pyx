@@ -56,7 +56,7 @@ cdef void refresh_factors(Factors* factors) noexcept nogil:
     cdef Py_ssize_t K = chain.K, n = chain.stride, pitch = chain.pitch, band, i, j
     cdef double* spare = factors.columns
     simd.max_plus(
-        factors.offsets, spare, chain.nothing, chain.zeros, chain.zeros, chain.A, pitch, chain.labels, K, n
+        factors.offsets, spare, chain.nothing, chain.zeros, chain.zeros, chain.A, pitch, NULL, K, n
     )
     for j in range(n):
         spare[j] = -factors.offsets[j]

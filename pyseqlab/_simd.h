@@ -98,6 +98,13 @@ SIMD_INLINE int simd_lowest_bit(uint64_t bits) {
 #define GET(row, v) get((row) + (v) * LANES, width - (v) * LANES)
 #define PUT(row, v, value) put((row) + (v) * LANES, value, width - (v) * LANES)
 
+/* Hide how a pointer was made. Left alone, GCC gives each vector of a tile its own index register, and spills. */
+#ifdef __GNUC__
+#define SEAL(pointer) __asm__("" : "+r"(pointer))
+#else
+#define SEAL(pointer)
+#endif
+
 /* ---- Targets ----
  *
  * OP(name) spells loadu, storeu, set1, add, sub, mul, div and max. As on x86, max(a, b) gives b where a is NaN.
@@ -283,8 +290,11 @@ PIECE void NAMED(sum_tile)(double *out, const double **rows, const double *scale
                            ptrdiff_t j, int width) {
     vec sum[TILE / LANES];
     EACH_VECTOR(v) sum[v] = splat(0.0);
-    for (ptrdiff_t r = 0; r < count; r++)
-        EACH_VECTOR(v) sum[v] = add(sum[v], scaled ? mul(splat(scales[r]), GET(rows[r] + j, v)) : GET(rows[r] + j, v));
+    for (ptrdiff_t r = 0; r < count; r++) {
+        const double *row = rows[r] + j;
+        SEAL(row);
+        EACH_VECTOR(v) sum[v] = add(sum[v], scaled ? mul(splat(scales[r]), GET(row, v)) : GET(row, v));
+    }
     EACH_VECTOR(v) PUT(out + j, v, sum[v]);
 }
 
@@ -380,6 +390,11 @@ PRIMITIVE ptrdiff_t NAMED(select)(int32_t *out, const double *a, const double *b
     return count;
 }
 
+PIECE void NAMED(take_row)(vec *best, double score, const double *row, int width) {
+    SEAL(row);
+    EACH_VECTOR(v) best[v] = larger(add(splat(score), GET(row, v)), best[v]);
+}
+
 PIECE void NAMED(max_plus_tile)(double *reach, double *next, const double *known, const double *emissions,
                                 const double *delta, const double *A, ptrdiff_t pitch, const int32_t *rows,
                                 ptrdiff_t count, int width) {
@@ -387,14 +402,13 @@ PIECE void NAMED(max_plus_tile)(double *reach, double *next, const double *known
     int both_ends = width <= 4 * LANES;
     vec best[TILE / LANES], other[TILE / LANES];
     EACH_VECTOR(v) best[v] = other[v] = GET(known, v);
-    for (ptrdiff_t r = 0; r < count; r++) {
-        ptrdiff_t i = rows[r];
-        EACH_VECTOR(v) best[v] = larger(add(splat(delta[i]), GET(A + i * pitch, v)), best[v]);
-        if (both_ends) {
-            i = rows[--count];
-            EACH_VECTOR(v) other[v] = larger(add(splat(delta[i]), GET(A + i * pitch, v)), other[v]);
+    if (rows)
+        for (ptrdiff_t r = 0; r < count; r++) NAMED(take_row)(best, delta[rows[r]], A + rows[r] * pitch, width);
+    else
+        for (ptrdiff_t i = 0; i < count; i++) {
+            NAMED(take_row)(best, delta[i], A + i * pitch, width);
+            if (both_ends) count--, NAMED(take_row)(other, delta[count], A + count * pitch, width);
         }
-    }
     EACH_VECTOR(v) {
         if (both_ends) best[v] = larger(other[v], best[v]);
         PUT(next, v, add(best[v], GET(emissions, v)));
@@ -413,8 +427,11 @@ PIECE void NAMED(band_tile)(double *next, const double *emissions, const double 
                             const int32_t *shifts, ptrdiff_t count, int width) {
     vec best[TILE / LANES];
     EACH_VECTOR(v) best[v] = splat(-INFINITY);
-    for (ptrdiff_t d = 0; d < count; d++)
-        EACH_VECTOR(v) best[v] = larger(add(GET(delta + shifts[d], v), GET(band + d * BAND_TILE, v)), best[v]);
+    for (ptrdiff_t d = 0; d < count; d++, band += BAND_TILE) {
+        const double *row = delta + shifts[d];
+        SEAL(row);
+        EACH_VECTOR(v) best[v] = larger(add(GET(row, v), GET(band, v)), best[v]);
+    }
     EACH_VECTOR(v) PUT(next, v, add(best[v], GET(emissions, v)));
 }
 
@@ -498,8 +515,10 @@ PIECE void NAMED(product_tile)(double *out, const double *x, ptrdiff_t step, con
                                ptrdiff_t count, int width) {
     vec sum[TILE / LANES];
     EACH_VECTOR(v) sum[v] = splat(0.0);
-    for (ptrdiff_t i = 0; i < count; i++)
-        EACH_VECTOR(v) sum[v] = add(sum[v], mul(splat(x[i * step]), GET(M + i * pitch, v)));
+    for (; count > 0; count--, x += step, M += pitch) {
+        SEAL(M);
+        EACH_VECTOR(v) sum[v] = add(sum[v], mul(splat(*x), GET(M, v)));
+    }
     EACH_VECTOR(v) PUT(out, v, sum[v]);
 }
 

@@ -37,6 +37,7 @@ cdef extern from "_simd.h" nogil:
         ) noexcept nogil
 
         # reach[j] = max(known[j], delta[i] + A[i * pitch + j] for i in rows[:count]); next = reach + emissions
+        # NULL for `rows` stands for 0, 1, 2, ...
         void max_plus(
             double* reach, double* next, const double* known, const double* emissions, const double* delta,
             const double* A, ptrdiff_t pitch, const int32_t* rows, ptrdiff_t count, ptrdiff_t n,

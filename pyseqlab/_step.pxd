@@ -43,7 +43,7 @@ cdef inline Py_ssize_t advance(const Step* step, double* delta, const double* em
         return chain.diagonals
     if chain.K < SKIP_FROM or scratch.rest:
         scratch.rest -= scratch.rest > 0
-        return add_rows(step, delta, emissions, chain.nothing, chain.labels, chain.K)
+        return add_rows(step, delta, emissions, chain.nothing, NULL, chain.K)
     count = advance_skipping(step, delta, emissions)
     if chain.K < TWO_ROUNDS_FROM and 2 * count > chain.K:
         # Flat scores tend to stay flat, so wait longer after each failure in a row.
@@ -81,7 +81,7 @@ cdef inline Py_ssize_t advance_skipping(const Step* step, double* delta, const d
     cdef double top = delta[best], guess, floor
     cdef const double* gains = published(chain.gains + best) if chain.gains else NULL
     if not top < INFINITY:
-        return add_rows(step, delta, emissions, chain.nothing, chain.labels, chain.K)
+        return add_rows(step, delta, emissions, chain.nothing, NULL, chain.K)
 
     if gains:
         count = choose_by_gains(step, delta, gains, top)
