@@ -2,7 +2,7 @@
 
 cimport cython
 from cpython.buffer cimport PyBUF_WRITABLE, PyBuffer_Release, PyObject_GetBuffer
-from libc.stdint cimport int32_t, int64_t
+from libc.stdint cimport INT64_MAX, int32_t, int64_t
 
 from pyseqlab._chain cimport Transitions
 from pyseqlab._forward cimport Posteriors, Potentials, forward_backward_rows
@@ -118,18 +118,21 @@ cdef class Batch:
 
 cdef checked_lengths(lengths, tuple shape):
     """A private int64 copy of `lengths`, which must fit a B whose leading axes are `shape`."""
-    padded = len(shape) == 2
+    padded, room = len(shape) == 2, shape[len(shape) - 1]
     if lengths is None:
         if not padded:
             raise ValueError("lengths is needed to split a B of two axes into sequences; or pad B to (N, T, K)")
         return np.full(shape[0], shape[1], np.int64)
     given = np.asarray(lengths)
     if given.size and given.dtype.kind not in "iu":
-        raise TypeError(f"lengths must hold 64-bit integers, not {given.dtype}")
+        if given.ndim != 1 or not all(type(length) is int for length in lengths):
+            raise TypeError(f"lengths must hold integers, not {given.dtype}")
+        if max(map(abs, lengths)) > INT64_MAX:
+            raise ValueError(f"lengths must be from 0 to the {room} rows of B")
     if given.ndim != 1 or (padded and len(given) != shape[0]):
         wanted = shape[0] if padded else "N"
         raise ValueError(f"lengths must have shape ({wanted},), one for each sequence, not {given.shape}")
-    checked, room = given.astype(np.int64), shape[len(shape) - 1]
+    checked = given.astype(np.int64)
     if checked.size and checked.view(np.uint64).max() > room:  # As unsigned, a negative length is huge.
         s = (checked.view(np.uint64) > room).argmax()
         raise ValueError(f"the length of sequence {s} is {given[s]}, but must be from 0 to the {room} rows of B")

@@ -312,6 +312,7 @@ cdef int backward(
             simd.vector_matrix(shares, here.weights + i, sweep.spacing, here.reach, sweep.spacing, length, n)
             simd.multiply(shares, shares, sweep.factors.E + i * pitch, n)
             simd.add_row(out.counts + i * n, shares, n)
+            spend(sweep.scratch, length * n)
     return 0
 
 

@@ -51,7 +51,7 @@ def nbest(Transitions transitions not None, B, n):
     if T == 0:
         return [(np.empty(0, np.int32), 0.0)]
     # A path's array costs as much as some 10 positions before it holds any.
-    if max(T * K, (T + 10) * min(n, K ** min(T, 64))) > MAX_NBEST_CELLS:
+    if max(T * transitions.chain.pitch, (T + 10) * min(n, K ** min(T, 64))) > MAX_NBEST_CELLS:
         raise ValueError(
             f"{n:,} paths over {T:,} positions and {K:,} labels are past the limit of {MAX_NBEST_CELLS:,} "
             "cells; ask for fewer, or split the sequence"

@@ -31,8 +31,8 @@ typedef struct {
                      ptrdiff_t, const int32_t *, ptrdiff_t, ptrdiff_t);
     void (*max_plus_band)(double *, const double *, const double *, const double *, const int32_t *,
                           ptrdiff_t, ptrdiff_t);
-    void (*max_plus_narrow)(double *, int32_t *, const double *, ptrdiff_t, ptrdiff_t, const double *,
-                            ptrdiff_t, ptrdiff_t);
+    int (*max_plus_narrow)(double *, int32_t *, const double *, ptrdiff_t, ptrdiff_t, const double *,
+                           ptrdiff_t, ptrdiff_t);
     void (*exp_sum)(double *, const double *, const double *, double, ptrdiff_t);
     double (*multiply)(double *, const double *, const double *, ptrdiff_t);
     void (*divide)(double *, const double *, const double *, ptrdiff_t);
@@ -204,7 +204,8 @@ SIMD_INLINE int neon_bits(uint64x2_t mask) {
 #include "_simd.h"
 #endif
 
-#if defined(__x86_64__) && defined(__GNUC__) /* MSVC cannot compile one function for another target. */
+/* MSVC cannot compile one function for another target, and MinGW misaligns wide vectors on the stack. */
+#if defined(__x86_64__) && defined(__GNUC__) && !defined(_WIN32)
 #define SIMD_AVX
 #define NAMED(name) name##_avx2
 #define NARROWER(name) name##_baseline
@@ -444,16 +445,17 @@ PRIMITIVE void NAMED(max_plus_band)(double *next, const double *emissions, const
     }
 }
 
-PIECE void NAMED(narrow_steps)(double *delta, int32_t *pointers, const double *B, ptrdiff_t step, ptrdiff_t T,
-                               const double *A, ptrdiff_t pitch, int K) {
+PIECE int NAMED(narrow_steps)(double *delta, int32_t *pointers, const double *B, ptrdiff_t step, ptrdiff_t T,
+                              const double *A, ptrdiff_t pitch, int K) {
     /* Bit j becomes a 4 in nibble j. */
     static const uint16_t spread[16] = {0x0000, 0x0004, 0x0040, 0x0044, 0x0400, 0x0404, 0x0440, 0x0444,
                                         0x4000, 0x4004, 0x4040, 0x4044, 0x4400, 0x4404, 0x4440, 0x4444};
-    int width = K <= 2 ? 2 : 4;
+    int width = K <= 2 ? 2 : 4, all = (1 << LANES) - 1, fine = all;
     vec now[2], sums[4][2], best[2];
     EACH_VECTOR(v) now[v] = GET(delta, v);
     for (ptrdiff_t t = 0; t < T; t++) {
         int beaten = 15, packed = 0;
+        EACH_VECTOR(v) fine &= at_least(splat(DBL_MAX), now[v]);
         for (int i = 0; i < K; i++)
             EACH_VECTOR(v) sums[i][v] = add(lane(now[i / LANES], i % LANES), GET(A + i * pitch, v));
         EACH_VECTOR(v) {
@@ -468,18 +470,18 @@ PIECE void NAMED(narrow_steps)(double *delta, int32_t *pointers, const double *B
         pointers[t] = packed;
     }
     EACH_VECTOR(v) PUT(delta, v, now[v]);
+    return fine == all;
 }
 
-PRIMITIVE void NAMED(max_plus_narrow)(double *delta, int32_t *pointers, const double *B, ptrdiff_t step,
-                                      ptrdiff_t T, const double *A, ptrdiff_t pitch, ptrdiff_t K) {
+PRIMITIVE int NAMED(max_plus_narrow)(double *delta, int32_t *pointers, const double *B, ptrdiff_t step,
+                                     ptrdiff_t T, const double *A, ptrdiff_t pitch, ptrdiff_t K) {
 #ifdef NARROWER /* Moving a lane is quicker in a narrower vector, and each step waits for that. */
-    if (K <= LANES / 2) NARROWER(max_plus_narrow)(delta, pointers, B, step, T, A, pitch, K);
-    else
+    if (K <= LANES / 2) return NARROWER(max_plus_narrow)(delta, pointers, B, step, T, A, pitch, K);
 #endif
-    if (K == 1) NAMED(narrow_steps)(delta, pointers, B, step, T, A, pitch, 1);
-    else if (K == 2) NAMED(narrow_steps)(delta, pointers, B, step, T, A, pitch, 2);
-    else if (K == 3) NAMED(narrow_steps)(delta, pointers, B, step, T, A, pitch, 3);
-    else NAMED(narrow_steps)(delta, pointers, B, step, T, A, pitch, 4);
+    if (K == 1) return NAMED(narrow_steps)(delta, pointers, B, step, T, A, pitch, 1);
+    if (K == 2) return NAMED(narrow_steps)(delta, pointers, B, step, T, A, pitch, 2);
+    if (K == 3) return NAMED(narrow_steps)(delta, pointers, B, step, T, A, pitch, 3);
+    return NAMED(narrow_steps)(delta, pointers, B, step, T, A, pitch, 4);
 }
 
 /* exp(x) = 2^k exp(r), where k = round(x / ln 2). At -709, k is -1023, whose exponent bits spell 0.

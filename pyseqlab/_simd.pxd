@@ -48,8 +48,8 @@ cdef extern from "_simd.h" nogil:
             const int32_t* shifts, ptrdiff_t count, ptrdiff_t n,
         ) noexcept nogil
         # T steps for K <= 4, with delta held in registers. Nibble j of pointers[t] is 4 times the best
-        # predecessor of label j. Unlike the above it does not pass over a NaN.
-        void max_plus_narrow(
+        # predecessor of label j. The result is false, and the rest unsound, if a step met NaN or +inf.
+        bint max_plus_narrow(
             double* delta, int32_t* pointers, const double* B, ptrdiff_t step, ptrdiff_t T, const double* A,
             ptrdiff_t pitch, ptrdiff_t K,
         ) noexcept nogil

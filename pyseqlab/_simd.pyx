@@ -18,7 +18,7 @@ cdef const Kernels* kernels() noexcept nogil:
 
 
 def cpu_target():
-    """The name of the vector instruction set in use: "baseline", "avx2" or "avx512"."""
+    """The name of the vector instruction set in use: "avx512", "avx2", "baseline" or "portable"."""
     return current.name.decode()
 
 

@@ -16,9 +16,9 @@ from pyseqlab._workspace cimport Scratch
 
 
 cdef enum:
-    SKIP_FROM = 29       # Under this K, choosing rows takes longer than adding them all.
-    TWO_ROUNDS_FROM = 96  # From this K, it pays even where scores are flat.
-    LONGEST_REST = 64
+    SKIP_FROM = 29        # Under this K, choosing rows takes longer than adding them all.
+    TWO_ROUNDS_FROM = 88  # From this K, it pays even where scores are flat.
+    LONGEST_REST = 256    # Plain steps between tries at skipping, while those fail.
 
 
 cdef struct Step:
@@ -77,51 +77,53 @@ cdef inline Py_ssize_t choose(
 cdef inline Py_ssize_t advance_skipping(const Step* step, double* delta, const double* emissions) noexcept nogil:
     """Add only the rows that can win a column, by the sharpest bound that is worth its cost."""
     cdef const Chain* chain = step.chain
-    cdef Py_ssize_t best = step.simd.argmax(delta, chain.stride), few = chain.K // 8, count
-    cdef double top = delta[best], guess, floor
+    cdef Py_ssize_t best = step.simd.argmax(delta, chain.stride), count, spent = 0
     cdef const double* gains = published(chain.gains + best) if chain.gains else NULL
-    if not top < INFINITY:
+    if not delta[best] < INFINITY:
         return add_rows(step, delta, emissions, chain.nothing, NULL, chain.K)
+    count = choose_rivals(step, delta, best, gains)
 
-    if gains:
-        count = choose_by_gains(step, delta, gains, top)
-    else:
-        # Row i cannot win if its best is less than the best row's worst. Rounding keeps that order.
-        count = choose(step, delta, chain.row_max, top + chain.row_min[best], INFINITY)
-    if count <= 2 or (gains and count <= few):
-        return add_rows(step, delta, emissions, chain.nothing, step.rows, count)
-
-    # Gains cost a dense step to work out, and repay it only if few rows come near the best one.
-    guess = top + (2 * chain.row_max[best] + chain.row_min[best]) / 3
-    if not guess > -INFINITY:
-        guess = top + chain.row_max[best]
-    if chain.gains and not gains and choose(step, delta, chain.row_max, guess, INFINITY) <= few // 2:
-        gains = gains_over(chain, best)
-        if gains:
-            count = choose_by_gains(step, delta, gains, top)
-            return chain.K // 2 + add_rows(step, delta, emissions, chain.nothing, step.rows, count) // 2
-    if chain.K < TWO_ROUNDS_FROM:
-        if chain.gains and not gains:
-            count = choose(step, delta, chain.row_max, top + chain.row_min[best], INFINITY)
-        return add_rows(step, delta, emissions, chain.nothing, step.rows, count)
-
-    # Add the likeliest rows first. Any other must then beat the lowest column so far.
-    count = choose(step, delta, chain.row_max, guess, INFINITY)
-    add_rows(step, delta, emissions, chain.nothing, step.rows, count)
-    floor = -step.simd.max_difference(chain.zeros, delta + chain.pitch, chain.stride)
-    if floor < guess:
-        count += add_rows(
-            step, delta, emissions, delta + chain.pitch, step.rows, choose(step, delta, chain.row_max, floor, guess)
-        )
-    return count
+    if chain.gains and not gains and count > 2 + chain.K // 32:
+        # Gains cost a plain step to work out, and repay it only if few rows come near the best one.
+        if choose(step, delta, chain.row_max, likely_floor(chain, delta, best), INFINITY) <= chain.K // 16:
+            gains, spent = gains_over(chain, best), chain.K // 4
+        count = choose_rivals(step, delta, best, gains)
+    if chain.K >= TWO_ROUNDS_FROM and count > chain.K // 8:
+        return spent + add_in_two_rounds(step, delta, emissions, likely_floor(chain, delta, best))
+    return spent + add_rows(step, delta, emissions, chain.nothing, step.rows, count)
 
 
-cdef inline Py_ssize_t choose_by_gains(
-    const Step* step, const double* delta, const double* gains, double top
+cdef inline Py_ssize_t choose_rivals(
+    const Step* step, const double* delta, Py_ssize_t best, const double* gains
 ) noexcept nogil:
-    """Row i cannot win if it trails the best row by more than it can gain, and more than rounding can hide."""
-    cdef double slack = 16 * DBL_EPSILON * (fabs(top) + gains[step.chain.stride])
-    return choose(step, delta, gains, top - slack, INFINITY)
+    """List the rows that could match the best row in some column."""
+    cdef const Chain* chain = step.chain
+    if not gains:
+        # Row i cannot if its best is less than the best row's worst. Rounding keeps that order.
+        return choose(step, delta, chain.row_max, delta[best] + chain.row_min[best], INFINITY)
+    # Nor can it if it trails by more than it can gain, and more than rounding can hide.
+    cdef double slack = 16 * DBL_EPSILON * (fabs(delta[best]) + gains[chain.stride])
+    return choose(step, delta, gains, delta[best] - slack, INFINITY)
+
+
+cdef inline double likely_floor(const Chain* chain, const double* delta, Py_ssize_t best) noexcept nogil:
+    """A guess at what most columns will reach. It affects speed alone."""
+    cdef double high = chain.row_max[best], low = chain.row_min[best]
+    return delta[best] + (high / 1.5 + low / 3 if low > -INFINITY else high)
+
+
+cdef inline Py_ssize_t add_in_two_rounds(
+    const Step* step, double* delta, const double* emissions, double guess
+) noexcept nogil:
+    """Add the rows whose best reaches `guess`. Any other must then match the lowest column so far."""
+    cdef const Chain* chain = step.chain
+    cdef double* reach = delta + chain.pitch
+    cdef Py_ssize_t count = choose(step, delta, chain.row_max, guess, INFINITY)
+    add_rows(step, delta, emissions, chain.nothing, step.rows, count)
+    cdef double floor = -step.simd.max_difference(chain.zeros, reach, chain.stride)
+    if floor < guess:
+        count += add_rows(step, delta, emissions, reach, step.rows, choose(step, delta, chain.row_max, floor, guess))
+    return count
 
 
 cdef inline Py_ssize_t predecessor(const Step* step, const double* delta, Py_ssize_t j) noexcept nogil:

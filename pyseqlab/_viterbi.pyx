@@ -180,10 +180,11 @@ cdef bint viterbi_narrow(const Chain* chain, const Rows* B, int32_t* path, Scrat
         if given:
             for j in range(4):
                 delta[j] = chain.start[j] + emissions[j]
-        reader.simd.max_plus_narrow(
+        if not reader.simd.max_plus_narrow(
             delta, path + t + given, emissions + given * reader.step, reader.step, count - given, chain.A,
             chain.pitch, chain.K,
-        )
+        ):
+            return False
         spend(scratch, 32 * count)
         t += count
     j = finish(&step, delta)

@@ -79,7 +79,9 @@ class Decoder:
         The paths have B's shape less its last axis, with -1 at padding.
         """
         batch = Batch(B, lengths, self.transitions.n_labels)
-        paths, scores = np.full(batch.shape, -1, np.int32), np.empty(len(batch.lengths))
+        paths, scores = np.empty(batch.shape, np.int32), np.empty(len(batch.lengths))
+        if paths.ndim == 2:
+            paths.fill(-1)
         map_threads(
             lambda stretch: batch.viterbi(self.transitions, stretch, paths.ravel(), scores),
             self._stretches(batch, n_jobs),
