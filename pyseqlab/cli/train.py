@@ -140,7 +140,7 @@ def _fit(model: Any, inputs: list[Any], labels: list[Any], dev: Data | None, *, 
     with Progress("passes", getattr(model, "passes", None)) as progress:
 
         def on_pass(record: Record) -> None:
-            progress.advance(result=describe_pass(record))
+            progress.advance(result=describe_pass(record) if len(record) > 1 else None)
 
         model.fit(inputs, labels, dev=held_out, on_pass=on_pass)
 

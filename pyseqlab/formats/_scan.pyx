@@ -13,10 +13,11 @@ from pyseqlab.formats._cells cimport (
 
 import array
 
-from pyseqlab.formats.layout import LABEL_JOINER
-from pyseqlab.limits import MAX_SENTENCE_LENGTH, MAX_TOKEN_LENGTH
+from pyseqlab import limits
+from pyseqlab.formats import layout as layouts
 
-cdef Py_ssize_t max_sentence_length = MAX_SENTENCE_LENGTH, max_token_length = MAX_TOKEN_LENGTH
+cdef str joiner = layouts.LABEL_JOINER
+cdef Py_ssize_t max_sentence_length = limits.MAX_SENTENCE_LENGTH, max_token_length = limits.MAX_TOKEN_LENGTH
 
 
 def split_cells(str line, str separator, bint quoted):
@@ -313,9 +314,9 @@ cdef class ColumnScanner(Scanner):
                 part = self.label(cell, self.quoted)
                 if not part:
                     self.refuse("the label is missing: add it, or delete the line if it is no token")
-                if i < n - 1 and LABEL_JOINER in part:
-                    self.refuse(f"{part!r} holds {LABEL_JOINER!r}, so it cannot be joined to a later column")
-                label = part if i == 0 else label + LABEL_JOINER + part
+                if i < n - 1 and joiner in part:
+                    self.refuse(f"{part!r} holds {joiner!r}, so it cannot be joined to a later column")
+                label = part if i == 0 else label + joiner + part
         if self.labelled:
             self.labels.append(label if n == 1 else self.clean_labels.setdefault(label, label))
         return 0
