@@ -108,7 +108,7 @@ cdef class HandMadeBatch(FeatureBatch):
             if PyUnicode_Check(value) or isinstance(value, bytes):
                 self.begin_name(key)
                 extend(&self.spelling, 1)[0] = b":"
-                append(&self.spelling, self.text_of(value))
+                self.spell(&self.spelling, value)
                 self.mention(SPELLED, 1)
             elif value is True or value is False:
                 self.add_number(key, value is True)
@@ -120,7 +120,7 @@ cdef class HandMadeBatch(FeatureBatch):
 
     cdef bint add_nested(self, key, group, int depth) except -1:
         cdef Py_ssize_t outer = self.prefix.size
-        append(&self.prefix, self.text_of(key))
+        self.spell(&self.prefix, key)
         extend(&self.prefix, 1)[0] = b":"
         cdef bint added = self.add_group(group, depth)
         self.prefix.size = outer
@@ -189,19 +189,20 @@ cdef class HandMadeBatch(FeatureBatch):
             self.block_ids[prefix] = ids
         return ids
 
-    cdef inline Text text_of(self, string) except *:
+    cdef inline int spell(self, Buffer* buffer, string) except -1:
         cdef Text text
         if PyUnicode_Check(string):
             encode(string, &self.space, &text)
-            return text
-        if not isinstance(string, bytes):
-            self.refuse_name(string)
-        return Text(PyBytes_AS_STRING(string), PyBytes_GET_SIZE(string))
+        elif isinstance(string, bytes):
+            text = Text(PyBytes_AS_STRING(string), PyBytes_GET_SIZE(string))
+        else:
+            return self.refuse_name(string)
+        return append(buffer, text)
 
     cdef inline int begin_name(self, string) except -1:
         if self.prefix.size:
             append(&self.spelling, Text(self.prefix.data, self.prefix.size))
-        return append(&self.spelling, self.text_of(string))
+        return self.spell(&self.spelling, string)
 
     cdef inline int mention(self, int32_t number, double value) except -1:
         cdef Mention* mention = <Mention*>extend(&self.mentions, sizeof(Mention))

@@ -6,7 +6,7 @@ penalties are applied once a pass, by their proximal step, which leaves exact ze
 """
 
 cimport cython
-from libc.math cimport INFINITY, copysign, fabs, sqrt
+from libc.math cimport INFINITY, copysign, fabs, log, sqrt
 from libc.stdint cimport int32_t, int64_t, uint64_t
 from libc.stdlib cimport free
 from libc.string cimport memset
@@ -47,7 +47,7 @@ cdef class Trainer:
     cdef const double[:, ::1] transition_anchors, forbidden
     cdef Transitions chain
     cdef Potentials potentials
-    cdef double c1, step, damping, least_error
+    cdef double c1, step, damping, least_error, most_rivals
     cdef uint64_t random_state
     cdef Workspace workspace
     cdef const Kernels* simd
@@ -70,15 +70,20 @@ cdef class Trainer:
     def __dealloc__(self):
         free(self.score_memory.data)
 
-    def run(self, const int64_t[::1] order not None, *, double step, double damping, double least_error):
+    def run(
+        self, const int64_t[::1] order not None, *, double step, double damping, double least_error,
+        double most_rivals,
+    ):
         """One pass. Returns the objective, with each sentence's loss taken just before learning from it.
 
         A weight's rate is `step` over the root of its squares, and stays below 1 / (`damping` * c2). A token
-        whose gold label lacks less than `least_error` of being certain is only sampled.
+        whose gold label lacks less than `least_error` of being certain is only sampled, and so are its labels if
+        there are more than `most_rivals`.
         """
         cdef Py_ssize_t i, waiting = 0
         cdef double objective = 0
         self.simd, self.step, self.damping, self.least_error = kernels(), step, damping, least_error
+        self.most_rivals = most_rivals
         with nogil:
             for i in range(order.shape[0]):
                 if sentence_length(self.batch, order[i]):
@@ -113,6 +118,9 @@ cdef class Trainer:
         cdef double gold_score = self.count_gold(gold, B, T) if complete else self.infer_gold(gold, B, T, shown)
         if gold_score == -INFINITY:
             return 0
+        if complete and self.transitions.shape[0] > self.most_rivals:
+            for t in range(T):
+                self.sample_rivals(B + t * width, gold[t], shown)
         check(self.expect(B, T), &self.workspace.scratch, sentence)
         for t in range(T):
             if complete:
@@ -125,6 +133,33 @@ cdef class Trainer:
         cdef double loss = self.workspace.scratch.score - gold_score
         spend(&self.workspace.scratch, 16 * (ends[T] - ends[0]) * width)
         return loss
+
+    cdef void sample_rivals(self, double* scores, int32_t gold, double* odds) noexcept nogil:
+        """Forbid most of a token's unlikely labels, which the decoder then skips.
+
+        Each is kept with a chance in proportion to exp(score), and then scores as high as those it stands for
+        would together, so the sum over all paths is right on average. A single draw spaces them evenly.
+        """
+        cdef Py_ssize_t j, K = self.transitions.shape[0]
+        cdef double top = scores[self.simd.argmax(scores, K)], share = 0
+        for j in range(K, stride_for(K)):
+            scores[j] = -INFINITY
+        self.simd.exp_sum(odds, scores, self.chain.chain.zeros, top, stride_for(K))
+        for j in range(K):
+            share += odds[j]
+        share /= self.most_rivals
+        cdef double stand_in = top + log(share), gap = share * self.uniform()
+        for j in range(K):
+            if odds[j] < share and j != gold:
+                gap -= odds[j]
+                scores[j] = -INFINITY
+                if gap < 0:
+                    scores[j] = stand_in
+                    gap += share
+
+    cdef inline double uniform(self) noexcept nogil:
+        self.random_state += 0x9E3779B97F4A7C15ULL
+        return (mix(mix(self.random_state)) >> 11) / 2.0 ** 53
 
     cdef int expect(self, double* B, Py_ssize_t T) except -1 nogil:
         """Turn scores into marginals, and add the expected transitions to their gradient."""
@@ -169,8 +204,7 @@ cdef class Trainer:
         """
         cdef double boost = 1, value, amount
         if error < self.least_error:
-            self.random_state += 0x9E3779B97F4A7C15ULL
-            if (mix(mix(self.random_state)) >> 11) * self.least_error >= error * 2.0 ** 53:
+            if self.uniform() * self.least_error >= error:
                 return
             boost = self.least_error / error
         cdef const int32_t* ids = <int32_t*>self.batch.ids.data

@@ -20,6 +20,8 @@ FIRST_SQUARES = 0.1
 """What AdaGrad's sums start from, so that a faint first gradient does not take a whole step."""
 LEAST_ERROR = 0.05
 """Tokens that are closer than this to certain are only sampled."""
+MOST_RIVALS = 100
+"""About the most labels that one token is compared with. Where there are more, they are sampled."""
 GROWTH = 0.5
 FULL = 1.0
 PARTS=0.5
@@ -102,7 +104,7 @@ class Descent:
         # AdaGrad's steps fade too fast to settle weights that only the penalty tells apart.
         step = self._step * heat * (1 + age / 8) ** GROWTH
         return self._trainer.run(
-            self._order, step=step, damping=2 / heat, least_error=LEAST_ERROR * heat
+            self._order, step=step, damping=2 / heat, least_error=LEAST_ERROR * heat, most_rivals=MOST_RIVALS / heat
         )
 
 
