@@ -1,5 +1,6 @@
 """Sentences as integer ids: what is read under the GIL, so that the rest can run without it."""
 
+from cpython.exc cimport PyErr_CheckSignals
 from cpython.unicode cimport PyUnicode_Check, PyUnicode_GET_LENGTH
 from libc.stdlib cimport free
 from libc.string cimport memcpy
@@ -45,6 +46,7 @@ cdef class Batch:
     def read(self, sentences):
         """Add every sentence of an iterable, and return self."""
         for sentence in sentences:
+            PyErr_CheckSignals()
             self.add_sentence(sentence)
         return self
 

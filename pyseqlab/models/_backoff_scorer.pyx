@@ -56,8 +56,12 @@ cdef int find_clues(Table* clues, const Spelling* spelling, Buffer* space, bint 
     ids[SHAPE] = find_clue(clues, SHAPE, nothing, spelling.shape, space, grow)
     for n in range(min(LONGEST_PREFIX, spelling.length)):
         ids[PREFIXES + n] = find_clue(clues, PREFIXES, capital, prefix(spelling.lower, n + 1), space, grow)
+        if ids[PREFIXES + n] < 0:
+            break
     for n in range(min(LONGEST_SUFFIX, spelling.length)):
         ids[SUFFIXES + n] = find_clue(clues, SUFFIXES, capital, suffix(spelling.lower, n + 1), space, grow)
+        if ids[SUFFIXES + n] < 0:
+            break
     return 0
 
 

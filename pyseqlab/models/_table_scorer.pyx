@@ -14,23 +14,24 @@ import numpy as np
 
 @cython.final
 cdef class TableScorer(Scorer):
-    """A word scores its own cells, and `unseen` under any other tag. An unobserved token scores 0."""
+    """A word scores its own cells, and `unseen` under any other tag. With `unobserved`, None scores 0."""
 
     cdef Strings words
+    cdef bint unobserved
     cdef const int64_t[::1] starts
     cdef const int32_t[::1] tags
     cdef const double[::1] scores
     cdef const double[::1] unseen
 
-    def __cinit__(self, Strings words not None, cells, unseen):
-        self.words, self.step = words, stride_for(len(unseen))
+    def __cinit__(self, Strings words not None, cells, unseen, *, bint unobserved):
+        self.words, self.unobserved, self.step = words, unobserved, stride_for(len(unseen))
         self.starts, self.tags, self.scores = cells
         self.unseen = np.pad(unseen, (0, self.step - len(unseen)))
         if self.starts.shape[0] != len(words) + 1:
             raise ValueError("the cells do not match the words")
 
     cdef Sheet new_sheet(self):
-        return Sheet(WordBatch([self.words], unobserved=True))
+        return Sheet(WordBatch([self.words], unobserved=self.unobserved))
 
     cdef double* fill(self, Sheet sheet, Py_ssize_t sentence) except NULL nogil:
         cdef Py_ssize_t t, c, T = sentence_length(sheet.batch, sentence)

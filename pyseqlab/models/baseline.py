@@ -36,7 +36,7 @@ class BaselineTagger(CountingTagger):
 
     def _adopt(self, labels: list[str], scheme: str | None, table: WordTable) -> None:
         self._set_tables(
-            labels, scheme, table.scorer(), np.zeros((len(labels), len(labels))), constrained=False
+            labels, scheme, table.scorer(unobserved=False), np.zeros((len(labels), len(labels))), constrained=False
         )
         self._table, self._vocabulary = table, table.words
         self.n_weights_ = len(table.cells.values) + len(labels)

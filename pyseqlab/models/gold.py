@@ -11,7 +11,7 @@ from pyseqlab import limits
 from pyseqlab.features._batch import as_list
 from pyseqlab.models._gold import number_tags
 from pyseqlab.models.base import check_labels
-from pyseqlab.spans import infer_scheme, repair
+from pyseqlab.spans import check_scheme, infer_scheme, repair
 
 
 class Gold(NamedTuple):
@@ -54,6 +54,8 @@ def read_gold(
         raise ValueError("there is nothing to train on: no sentence has a token")
     if scheme == "auto":
         scheme = infer_scheme([seen]) and infer_scheme(rows)  # The labels alone rule out most corpora.
+    elif scheme is not None:
+        check_scheme(scheme)
     if scheme is not None and mend:
         rows, seen, ids = number_tags(repair(rows, scheme), lengths)
     labels = check_labels(sorted({*seen, *learned})) if labels is None else listed_labels(labels)

@@ -35,8 +35,8 @@ class WordTable(NamedTuple):
     unseen: Table
     """For each tag, the score of a word that has no cell for it."""
 
-    def scorer(self) -> Scorer:
-        return TableScorer(*self)
+    def scorer(self, *, unobserved: bool = True) -> Scorer:
+        return TableScorer(*self, unobserved=unobserved)
 
     def named_cells(self, labels: list[str]) -> Iterator[tuple[str, str, float]]:
         """(feature, label, score) for every entry."""
