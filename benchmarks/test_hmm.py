@@ -64,7 +64,7 @@ def test_extended_hmm_training(compare):
 def test_extended_hmm_tagging(compare):
     tagger, peer = fitted("ewt-upos", True), fit_tnt(*tagged("ewt-upos", "train"))
     sentences, _ = tagged("ewt-upos", "test")
-    # From its second round on, the peer has the candidate tags of every word cached. Ours keeps nothing between calls.
+    # From its second round on, the peer has every word's candidate tags cached. Ours keeps nothing.
     peers = {"NLTK TnT": lambda: peer.tag_sents(sentences)}
     compare(lambda: tagger.predict(sentences), peers, target=10, count=n_tokens(sentences))
 
@@ -73,13 +73,22 @@ def test_extended_hmm_tagging(compare):
 def test_hmm_one_sentence_at_a_time(compare, extension):
     tagger, (sentences, _) = fitted("ewt-upos", extension), tagged("ewt-upos", "test")
     peers = {"our batch call": lambda: tagger.predict(sentences)}
-    compare(lambda: list(map(tagger.predict_one, sentences)), peers, target=0.5, count=n_tokens(sentences), rounds=25)
+    compare(
+        lambda: list(map(tagger.predict_one, sentences)),
+        peers,
+        target=0.5,
+        count=n_tokens(sentences),
+        rounds=25,
+    )
 
 
 @MODELS
 def test_hmm_with_1067_tags(record, extension):
     tagger, (sentences, _) = fitted("korean", extension), tagged("korean", "test")
-    record("thousand tokens a second", n_tokens(sentences) / timeit.timeit(lambda: tagger.predict(sentences), number=1) / 1000)
+    record(
+        "thousand tokens a second",
+        n_tokens(sentences) / timeit.timeit(lambda: tagger.predict(sentences), number=1) / 1000,
+    )
     if not os.path.exists("/proc/self/status"):
         pytest.skip("reads peak memory from /proc")
     path = data_path(TAGGED["korean"][0].format("train"))

@@ -14,7 +14,12 @@ from sklearn.model_selection import cross_val_score
 import pyseqlab as sl
 from pyseqlab.formats.model_file import read_model, write_model
 
-SENTENCES = [["the", "café", "opens"], [], ["the", "dog\n\0", "barks"], ["a", "dog\n\0", "opens", "the", "café"]]
+SENTENCES = [
+    ["the", "café", "opens"],
+    [],
+    ["the", "dog\n\0", "barks"],
+    ["a", "dog\n\0", "opens", "the", "café"],
+]
 TAGS = [["D", "名", "é"], [], ["D", "名", "é"], ["D", "名", "é", "D", "名"]]
 PROBE = ["the", "Dog", "barks", "", "café"]
 
@@ -109,7 +114,11 @@ def test_one_pass_is_recorded(make):
 def test_copies_are_the_same_model(make, tagger, tmp_path):
     tagger.metadata_["column"] = "upos"
     tagger.save(tmp_path / "first")
-    for twin in sl.load(tmp_path / "first"), pickle.loads(pickle.dumps(tagger)), clone(tagger).fit(SENTENCES, TAGS):
+    for twin in (
+        sl.load(tmp_path / "first"),
+        pickle.loads(pickle.dumps(tagger)),
+        clone(tagger).fit(SENTENCES, TAGS),
+    ):
         np.testing.assert_equal(twin.factor_scores(PROBE), tagger.factor_scores(PROBE))
         assert twin.weights() == tagger.weights()
         assert twin.n_weights_ == tagger.n_weights_
@@ -142,7 +151,9 @@ def test_a_model_file_with_wrong_arrays_is_refused(tagger, tmp_path):
 def test_batches_and_threads_change_nothing(tagger):
     sentences = random_sentences(3000)
     allowed = [[None if t % 3 else ["D", "é"] for t in range(len(words))] for words in sentences]
-    one_by_one = [tagger.predict_one(w, allowed=choices) for w, choices in zip(sentences, allowed, strict=True)]
+    one_by_one = [
+        tagger.predict_one(w, allowed=choices) for w, choices in zip(sentences, allowed, strict=True)
+    ]
     assert all(tag != "名" for tags in one_by_one for tag in tags[::3])
     for n_jobs in 1, 3:
         assert tagger.predict(sentences, allowed=allowed, n_jobs=n_jobs) == one_by_one

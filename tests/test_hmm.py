@@ -17,19 +17,29 @@ SMOOTHING = st.sampled_from([0, 0.001, 0.5, 1, 7])
 SENTENCES = st.lists(st.sampled_from([*WORDS, "new", None]), max_size=4)
 
 INITIAL = {"V": -3, "N": -3, "P": -4}
-TRANSITION = {"V": {"V": -4, "N": -2, "P": -2}, "N": {"V": -3, "N": -2, "P": -1}, "P": {"V": -5, "N": -2, "P": -4}}
+TRANSITION = {
+    "V": {"V": -4, "N": -2, "P": -2},
+    "N": {"V": -3, "N": -2, "P": -1},
+    "P": {"V": -5, "N": -2, "P": -4},
+}
 EMISSION = {"V": {"ski": -6, "snow": -5}, "N": {"ski": -5, "snow": -3}, "P": {"on": -1}}
 
 
 @given(corpora(WORDS))
 def test_baseline_follows_its_definition(corpus):
     words = [*WORDS, "new"]
-    assert sl.BaselineTagger().fit(*corpus).predict_one(words) == [most_frequent_tag(*corpus, w) for w in words]
+    assert sl.BaselineTagger().fit(*corpus).predict_one(words) == [
+        most_frequent_tag(*corpus, w) for w in words
+    ]
 
 
 def test_baseline_takes_the_most_frequent_tag_that_is_allowed():
     tagger = sl.BaselineTagger().fit([list("xxxxxxyyyy")], [list("CCCBBADDDD")])
-    assert tagger.predict_one(["x", "x", "y"], allowed=[["A", "B"], ["A", "D"], ["A", "B"]]) == ["B", "A", "B"]
+    assert tagger.predict_one(["x", "x", "y"], allowed=[["A", "B"], ["A", "D"], ["A", "B"]]) == [
+        "B",
+        "A",
+        "B",
+    ]
 
 
 @given(corpora(WORDS), SMOOTHING, SMOOTHING, SENTENCES)
@@ -48,9 +58,13 @@ def test_every_query_agrees_with_enumeration(corpus, k_transition, k_emission, w
 
     best = tuple(tagger.predict_one(words))
     assert joint[best] == pytest.approx(max(joint.values()))
-    assert tagger.conditional_log_probability(words, best) == pytest.approx(log(joint[best] / total), abs=1e-9)
+    assert tagger.conditional_log_probability(words, best) == pytest.approx(
+        log(joint[best] / total), abs=1e-9
+    )
     ranked = tagger.predict_nbest(words, 5)
-    assert [score for _, score in ranked] == pytest.approx(sorted(map(log, filter(None, joint.values())))[::-1][:5])
+    assert [score for _, score in ranked] == pytest.approx(
+        sorted(map(log, filter(None, joint.values())))[::-1][:5]
+    )
     assert all(score == pytest.approx(log(joint[tuple(tags)])) for tags, score in ranked)
     marginals = np.zeros((len(words), len(tagger.labels_)))
     for tags, probability in joint.items():
@@ -133,7 +147,9 @@ def test_textbook_model_keeps_stray_span_labels():
     sentences, tags = [["a", "b"], ["c", "b"], ["c"]], [["O", "I-X"], ["B-X", "I-X"], ["B-X"]]
     tagger = sl.HMMTagger().fit(sentences, tags)
     assert tagger.predict(sentences) == tags
-    assert tagger.score([["c", "b", "a"]], [["B-X", "O", "O"]]) == 0  # Span F1; two of the three tokens are right.
+    assert (
+        tagger.score([["c", "b", "a"]], [["B-X", "O", "O"]]) == 0
+    )  # Span F1; two of the three tokens are right.
 
 
 @pytest.mark.parametrize("extension", [False, True])
@@ -141,14 +157,20 @@ def test_tune_tries_every_pair_and_keeps_the_best(extension):
     train = [["a", "b"]] * 20 + [["a", "c"]], [["X", "Y"]] * 20 + [["X", "Z"]]
     dev = [["a", "c"], ["a", "b"]], [["X", "Z"], ["X", "Y"]]
     tagger = sl.HMMTagger(extension=extension)
-    grid = tagger.tune(*map(iter, train), tuple(map(iter, dev)), k_transition=[0.1, 0.2], k_emission=[9, 0.01])
+    grid = tagger.tune(
+        *map(iter, train), tuple(map(iter, dev)), k_transition=[0.1, 0.2], k_emission=[9, 0.01]
+    )
     assert grid == {
         (kt, ke): sl.HMMTagger(k_transition=kt, k_emission=ke, extension=extension).fit(*train).score(*dev)
         for kt in (0.1, 0.2)
         for ke in (9, 0.01)
     }
     assert extension or min(grid.values()) < max(grid.values())
-    assert grid[tagger.k_transition, tagger.k_emission] == max(grid.values()) == tagger.history_[0]["dev"].accuracy
+    assert (
+        grid[tagger.k_transition, tagger.k_emission]
+        == max(grid.values())
+        == tagger.history_[0]["dev"].accuracy
+    )
     assert tagger.weights() == sl.HMMTagger(**tagger.get_params()).fit(*train).weights()
 
 

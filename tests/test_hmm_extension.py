@@ -21,7 +21,9 @@ def extension(sentences, tags, **settings):
     return sl.HMMTagger(extension=True, **settings).fit(sentences, tags)
 
 
-@given(corpora(WORDS), SMOOTHING, SMOOTHING, st.lists(st.sampled_from(WORDS + NEW_WORDS), min_size=1, max_size=6))
+@given(
+    corpora(WORDS), SMOOTHING, SMOOTHING, st.lists(st.sampled_from(WORDS + NEW_WORDS), min_size=1, max_size=6)
+)
 def test_scores_follow_the_formulas(corpus, k_transition, k_emission, words):
     A, B = extension(*corpus, k_transition=k_transition, k_emission=k_emission).factor_scores(words)
     plain_A, plain_B = Extension(*corpus, k_transition, k_emission).tables(words)
@@ -33,7 +35,9 @@ def test_scores_follow_the_formulas(corpus, k_transition, k_emission, words):
 def test_scores_worked_out_in_advance_are_the_same_bits(corpus):
     tagger, sentences = extension(*corpus), [[*WORDS, None, *NEW_WORDS]]
     on_the_spot = Labeller(BackoffScorer(tagger._emissions, 0), tagger._decoder.transitions, tagger.labels_)
-    np.testing.assert_equal(*(way.block_emissions(sentences, None, 0, 0) for way in (on_the_spot, tagger._labeller)))
+    np.testing.assert_equal(
+        *(way.block_emissions(sentences, None, 0, 0) for way in (on_the_spot, tagger._labeller))
+    )
 
 
 @pytest.mark.parametrize(
@@ -65,7 +69,10 @@ def test_neighbours_decide_what_the_tags_cannot():
     assert (after - before).tolist() == pytest.approx([0, 0, weights["lower[-1]=to", "V"]])
 
 
-@given(corpora(WORDS, ["O", "B-X", "I-X", "B-Y", "I-Y"]), st.lists(st.sampled_from(WORDS + NEW_WORDS), max_size=6))
+@given(
+    corpora(WORDS, ["O", "B-X", "I-X", "B-Y", "I-Y"]),
+    st.lists(st.sampled_from(WORDS + NEW_WORDS), max_size=6),
+)
 def test_spans_are_well_formed_even_if_the_training_ones_are_not(corpus, words):
     taggings = extension(*corpus, scheme="iob2").predict_nbest(words, 20)
     assert not ill_formed([tags for tags, _ in taggings], "iob2")

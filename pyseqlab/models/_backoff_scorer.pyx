@@ -1,9 +1,9 @@
 """Emissions of the extended HMM: log P(tag | word) / P(tag), plus a shift from each neighbouring word.
 
 P(tag | word) is refined in steps, from all rare words down to the word itself. A step has counts C and a
-strength a, and turns the distribution P into (C + a P) / (sum(C) + a). Its row of cells holds C / a, so only the
-tags that it saw are touched. The vocabulary's scores are worked out once, as far as a memory cap allows, and any
-other word's on the spot by the same code. Nothing changes while predicting.
+strength a, and turns the distribution P into (C + a P) / (sum(C) + a). Its row of cells holds C / a, so only
+the tags that it saw are touched. The vocabulary's scores are worked out once, as far as a memory cap allows,
+and any other word's on the spot by the same code. Nothing changes while predicting.
 """
 
 cimport cython
@@ -47,7 +47,9 @@ cdef inline int32_t find_clue(
     return id_of(clues, Text(key, 1 + capital.size + text.size), grow)
 
 
-cdef int find_clues(Table* clues, const Spelling* spelling, Buffer* space, bint grow, int32_t* ids) except -1 nogil:
+cdef int find_clues(
+    Table* clues, const Spelling* spelling, Buffer* space, bint grow, int32_t* ids
+) except -1 nogil:
     """Fill `ids` with a word's clues, or -1 for those that are new or longer than the word."""
     cdef Text capital = prefix(spelling.shape, 1), nothing = prefix(spelling.shape, 0)
     cdef Py_ssize_t n
@@ -76,7 +78,7 @@ cdef class SpellingSheet(Sheet):
 
 
 def spelling_clues(Strings words not None):
-    """The distinct clues in the spelling of some words, and a row of their ids for each word, padded with -1."""
+    """The distinct clues in some words, and a row of their ids for each word, padded with -1."""
     cdef Strings clues = Strings()
     cdef int32_t[:, ::1] ids = np.empty((len(words), N_CLUES), np.int32)
     cdef SpellingSheet sheet = SpellingSheet(WordBatch([words]))
@@ -98,7 +100,7 @@ cdef class BackoffScorer(Scorer):
     cdef const int32_t[::1] tags
     cdef const double[::1] values, rare, frequencies
     cdef Py_ssize_t K, form_rows, clue_rows, after_rows, before_rows
-    cdef double[:, ::1] ready       # the scores of the first words; ids follow first appearance, so they are common
+    cdef double[:, ::1] ready       # the scores of the words that training met first, which are the commonest
     cdef int32_t[::1] ready_forms
 
     def __cinit__(self, table, Py_ssize_t ready_bytes=READY_BYTES):
@@ -177,7 +179,9 @@ cdef class BackoffScorer(Scorer):
         cdef Spelling spelling
         cdef int32_t clues[N_CLUES]
         cdef Py_ssize_t j
-        cdef Text text = text_of(&self.words.table, word) if word >= 0 else novel_text(<WordBatch>sheet.batch, word)
+        cdef Text text = (
+            text_of(&self.words.table, word) if word >= 0 else novel_text(<WordBatch>sheet.batch, word)
+        )
         spell(text, &sheet.spelling, &spelling)
         find_clues(&self.clues.table, &spelling, &sheet.key, False, clues)
         cdef int32_t form = id_of(&self.forms.table, spelling.lower, False)
@@ -191,10 +195,11 @@ cdef class BackoffScorer(Scorer):
 
     cdef double* fill(self, Sheet sheet, Py_ssize_t sentence) except NULL nogil:
         cdef Py_ssize_t t, T = sentence_length(sheet.batch, sentence), step = self.step
-        cdef const int32_t* words = <int32_t*>(<WordBatch>sheet.batch).ids.data + sentence_start(sheet.batch, sentence)
+        cdef const int32_t* words = <int32_t*>(<WordBatch>sheet.batch).ids.data
         cdef double* B = aligned(&sheet.table, T * step)
         cdef double* row
         cdef int32_t form, previous = -1
+        words += sentence_start(sheet.batch, sentence)
         for t in range(T):
             row = B + t * step
             if words[t] == UNOBSERVED:

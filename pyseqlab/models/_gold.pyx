@@ -16,7 +16,8 @@ def number_tags(list tags not None, const int64_t[::1] lengths not None):
     cdef list row
     cdef dict numbers = {}
     cdef list rows = [
-        given if type(given) is list else as_list(given, f"the tags of sentence {s}") for s, given in enumerate(tags)
+        given if type(given) is list else as_list(given, f"the tags of sentence {s}")
+        for s, given in enumerate(tags)
     ]
     if len(rows) != lengths.shape[0]:
         raise ValueError(

@@ -102,7 +102,7 @@ cdef class Labeller:
         return tagged
 
     def block_emissions(self, list sentences not None, list allowed, size_t done, Py_ssize_t first):
-        """The emissions of the block of sentences after those `done`, end to end, and where each starts and ends."""
+        """The emissions of the next block of sentences, end to end, and the offsets that part them."""
         cdef Sheet sheet = self.take_sheet()
         cdef Py_ssize_t s, t, start, K = len(self.labels), cursor = 0
         cdef const double* B
@@ -133,7 +133,9 @@ cdef class Labeller:
             self.idle = sheet
         return 0
 
-    cdef int read_block(self, Sheet sheet, list sentences, list allowed, Py_ssize_t i, Py_ssize_t first) except -1:
+    cdef int read_block(
+        self, Sheet sheet, list sentences, list allowed, Py_ssize_t i, Py_ssize_t first
+    ) except -1:
         cdef Batch batch = sheet.batch
         cdef Py_ssize_t T
         PyErr_CheckSignals()
@@ -144,8 +146,8 @@ cdef class Labeller:
             T = sentence_length(batch, batch.n_sentences - 1)
             if T * self.transitions.chain.K > MAX_SENTENCE_CELLS:
                 raise ValueError(
-                    f"sentence {first + i} has {T:,} tokens, and with {len(self.labels):,} labels the limit is "
-                    f"{MAX_SENTENCE_CELLS // len(self.labels):,}; split it"
+                    f"sentence {first + i} has {T:,} tokens, and with {len(self.labels):,} labels the "
+                    f"limit is {MAX_SENTENCE_CELLS // len(self.labels):,}; split it"
                 )
             if allowed is not None and i < len(allowed) and allowed[i] is not None:
                 self.read_choices(sheet, as_list(allowed[i], "allowed"), T, first + i)
@@ -157,14 +159,15 @@ cdef class Labeller:
         cdef int32_t* run
         cdef Py_ssize_t t, j
         if len(choices) != T:
-            raise ValueError(f"sentence {index} has {T} tokens, but allowed has {len(choices)} entries for it")
+            raise ValueError(f"sentence {index} has {T} tokens, but allowed has {len(choices)} entries")
         for t, choice in enumerate(choices[:T]):
             if choice is None:
                 continue
             if not isinstance(choice, Iterable):
                 raise TypeError(f"sentence {index}, token {t}: allowed takes None, a label or several labels")
+            labels = [choice] if isinstance(choice, str) else choice
             try:
-                ids = sorted({self.label_ids[label] for label in ([choice] if isinstance(choice, str) else choice)})
+                ids = sorted({self.label_ids[label] for label in labels})
             except KeyError as error:
                 raise ValueError(f"sentence {index}, token {t}: the model has no label {error}") from None
             run = <int32_t*>extend(&sheet.choices, (2 + len(ids)) * sizeof(int32_t))

@@ -10,4 +10,6 @@ from pyseqlab.models.weights import Weights
 
 @final
 class TableScorer(Scorer):
-    def __new__(cls, words: Strings, cells: Weights, unseen: NDArray[np.float64], *, unobserved: bool) -> Self: ...
+    def __new__(
+        cls, words: Strings, cells: Weights, unseen: NDArray[np.float64], *, unobserved: bool
+    ) -> Self: ...

@@ -35,9 +35,10 @@ cdef class TableScorer(Scorer):
 
     cdef double* fill(self, Sheet sheet, Py_ssize_t sentence) except NULL nogil:
         cdef Py_ssize_t t, c, T = sentence_length(sheet.batch, sentence)
-        cdef const int32_t* words = <int32_t*>(<WordBatch>sheet.batch).ids.data + sentence_start(sheet.batch, sentence)
+        cdef const int32_t* words = <int32_t*>(<WordBatch>sheet.batch).ids.data
         cdef double* B = aligned(&sheet.table, T * self.step)
         cdef double* row
+        words += sentence_start(sheet.batch, sentence)
         for t in range(T):
             row = B + t * self.step
             if words[t] == UNOBSERVED:

@@ -1,8 +1,8 @@
-"""The extended HMM's estimates. Each leans on a broader one, in the manner of Witten and Bell (1991).
+"""The extended HMM's estimates. Each leans on a broader one, as in Witten-Bell smoothing.
 
-An estimate from counts C that falls back on P is (C + a P) / (sum(C) + a). The more distinct tags C holds, the
-likelier is one more, so `a` grows with their number. The strengths were chosen on the dev splits of English web
-text, English tweets, Lithuanian and Korean.
+An estimate from counts C that falls back on P is (C + a P) / (sum(C) + a). The more distinct tags C holds,
+the likelier is one more, so `a` grows with their number. The strengths were chosen on the dev splits of
+English prose, English tweets, Lithuanian and Korean.
 """
 
 from collections.abc import Iterator
@@ -30,7 +30,7 @@ NEIGHBOUR_STRENGTH = 4.0
 TRANSITION_STRENGTH = 5.0
 
 _LARGEST = 1e15
-"""No corpus gives a cell above this or a share below its inverse. Within it, the scorer's products stay finite."""
+"""No corpus gives a cell above this, or a share below its inverse. Within it, scores stay finite."""
 
 
 class BackoffTable(NamedTuple):
@@ -81,7 +81,9 @@ class BackoffTable(NamedTuple):
 
     def named_cells(self, labels: list[str]) -> Iterator[tuple[str, str, float]]:
         """(feature, label, score) for the words and the neighbours that each tag was seen with."""
-        seen = self.cells.take(np.arange(len(self.words)))._replace(values=BackoffScorer(self, 0).seen_scores())
+        seen = self.cells.take(np.arange(len(self.words)))._replace(
+            values=BackoffScorer(self, 0).seen_scores()
+        )
         yield from name_cells(seen, feature_names("word", self.words), labels)
         names = [*feature_names("lower[-1]", self.forms), *feature_names("lower[+1]", self.forms)]
         yield from name_cells(self.cells.take(self.first_rows()[2] + np.arange(len(names))), names, labels)
@@ -115,19 +117,21 @@ def smoothed_steps(counts: NDArray[np.int64], frequencies: Table, k: float) -> T
 def _shifts(counts: Weights, expected: Table) -> Weights:
     """How much likelier each tag is beside a word than the transitions lead one to expect, as a log ratio.
 
-    The ratio is (C + a P) / (sum(C) + a) / P. Dropping the factor that all tags share leaves 1 + C / (a P), so a
-    tag never seen there needs no cell.
+    The ratio is (C + a P) / (sum(C) + a) / P. Dropping the factor that all tags share leaves 1 + C / (a P),
+    so a tag never seen there needs no cell.
     """
-    return counts._replace(values=np.log1p(counts.values / (NEIGHBOUR_STRENGTH * _variety(counts) * expected)))
+    return counts._replace(
+        values=np.log1p(counts.values / (NEIGHBOUR_STRENGTH * _variety(counts) * expected))
+    )
 
 
 def _first_rows(words: Strings, forms: Strings, clues: Strings) -> list[int]:
     return list(accumulate(map(len, [words, forms, clues, forms, forms])))
 
 
-def _variety(counts: Weights) -> NDArray[np.int64]:
+def _variety(counts: Weights) -> Table:
     """For each cell, the number of distinct tags in its row."""
-    return counts.counts.repeat(counts.counts)
+    return counts.counts.astype(np.float64).repeat(counts.counts)
 
 
 def _over(counts: Weights, divisors: Table) -> Weights:

@@ -15,8 +15,8 @@ from pyseqlab.models.word_table import WordTable
 class BaselineTagger(CountingTagger):
     """Gives a word its most frequent training tag, and an unknown word the most frequent tag of all.
 
-    Of tags that tie, the one seen first wins. Scores are minus ranks: a word's own tags score 0, -1 and so on,
-    and all others follow by their overall frequency.
+    Of tags that tie, the one seen first wins. Scores are minus ranks: a word's own tags score 0, -1 and so
+    on, and all others follow by their overall frequency.
     """
 
     def __init__(self, *, scheme: str | None = "auto") -> None:
@@ -36,7 +36,11 @@ class BaselineTagger(CountingTagger):
 
     def _adopt(self, labels: list[str], scheme: str | None, table: WordTable) -> None:
         self._set_tables(
-            labels, scheme, table.scorer(unobserved=False), np.zeros((len(labels), len(labels))), constrained=False
+            labels,
+            scheme,
+            table.scorer(unobserved=False),
+            np.zeros((len(labels), len(labels))),
+            constrained=False,
         )
         self._table, self._vocabulary = table, table.words
         self.n_weights_ = len(table.cells.values) + len(labels)

@@ -12,10 +12,9 @@ from pyseqlab.metrics import span_f1, tally
 from pyseqlab.models._counts import count_pairs
 from pyseqlab.models.base import OnPass, Record
 from pyseqlab.models.gold import Gold, read_gold, read_tags
-from pyseqlab.models.tagger import Table, Tagger, Tokens
+from pyseqlab.models.tagger import Table, Tagged, Tagger, Tokens, check_dev
 from pyseqlab.models.weights import Weights
 
-Tagged = tuple[Iterable[Tokens], Iterable[Iterable[str]]]
 Counting = TypeVar("Counting", bound="CountingTagger")
 
 
@@ -64,8 +63,7 @@ class Corpus(NamedTuple):
 
 def read_dev(dev: Tagged) -> tuple[list[list[str]], list[list[str]]]:
     """Held-out sentences and tags as lists, which can be read more than once."""
-    if not isinstance(dev, tuple | list) or len(dev) != 2:
-        raise TypeError("dev must be a pair: (sentences, tags)")
+    check_dev(dev)
     sentences = [as_list(tokens, f"sentence {i}") for i, tokens in enumerate(as_list(dev[0], "sentences"))]
     return sentences, read_tags(dev[1], [len(tokens) for tokens in sentences])
 
@@ -86,7 +84,7 @@ class CountingTagger(Tagger):
         dev: Tagged | None = None,
         on_pass: OnPass | None = None,
     ) -> Counting:
-        """Learn from scratch. The one pass is scored on `dev` and recorded in `history_`, and `on_pass` is told."""
+        """Learn from scratch. The one pass is scored on `dev`, put in `history_` and given to `on_pass`."""
         draft = self._unfitted()
         draft._learn(sentences, tags)
         return self._become(draft, dev, on_pass)

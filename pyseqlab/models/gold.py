@@ -45,7 +45,7 @@ def read_gold(
     learned: Iterable[str] = (),
     mend: bool = True,
 ) -> Gold:
-    """Number the training tags: by `labels` if given, and otherwise in sorted order along with those `learned`.
+    """Number the training tags: by `labels` if given, or else in sorted order along with those `learned`.
 
     With `mend`, stray span labels are first made well formed.
     """

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping
 from itertools import product
 
 import numpy as np
+from numpy.typing import ArrayLike, NDArray
 
 from pyseqlab.errors import NoPathError
 from pyseqlab.features._batch import as_list
@@ -11,11 +12,11 @@ from pyseqlab.formats.model_file import Archive
 from pyseqlab.metrics import tally
 from pyseqlab.models.backoff import BackoffTable, smoothed_steps
 from pyseqlab.models.base import OnPass, check_flag, check_number
-from pyseqlab.models.counting import Corpus, CountingTagger, Tagged, read_dev
+from pyseqlab.models.counting import Corpus, CountingTagger, read_dev
 from pyseqlab.models.hmm_tables import Tables, by_name, from_names
 from pyseqlab.models.linear import PREVIOUS
 from pyseqlab.models.probabilistic import ProbabilisticTagger
-from pyseqlab.models.tagger import Table, Tokens
+from pyseqlab.models.tagger import Table, Tagged, Tokens
 from pyseqlab.models.word_table import WordTable
 from pyseqlab.spans import infer_scheme
 
@@ -24,7 +25,7 @@ START = "<start>"
 
 
 class HMMTagger(CountingTagger, ProbabilisticTagger):
-    """A hidden Markov model with add-k smoothing. docs/hmm.md defines it, and its more accurate `extension`."""
+    """A hidden Markov model with add-k smoothing. docs/hmm.md defines it and its `extension`."""
 
     def __init__(
         self,
@@ -57,14 +58,16 @@ class HMMTagger(CountingTagger, ProbabilisticTagger):
             self._adopt(labels, scheme, steps, BackoffTable.estimate(corpus, k_emission))
         else:
             totals = counts.sum(axis=1, keepdims=True) + k_transition * len(labels)
-            self._adopt(labels, scheme, _log_share(counts + k_transition, totals), _emissions(corpus, k_emission))
+            self._adopt(
+                labels, scheme, _log_share(counts + k_transition, totals), _emissions(corpus, k_emission)
+            )
 
-    def _adopt(self, labels: list[str], scheme: str | None, steps: Table, emissions: WordTable | BackoffTable) -> None:
+    def _adopt(
+        self, labels: list[str], scheme: str | None, steps: Table, emissions: WordTable | BackoffTable
+    ) -> None:
         """`steps` has a row of transitions for each tag, and a last one for the start."""
         extended = isinstance(emissions, BackoffTable)
-        self._set_tables(
-            labels, scheme, emissions.scorer(), steps[:-1], steps[-1], constrained=extended
-        )
+        self._set_tables(labels, scheme, emissions.scorer(), steps[:-1], steps[-1], constrained=extended)
         self._steps, self._emissions, self._vocabulary = steps, emissions, emissions.words
         self.n_weights_ = steps.size + len(emissions.cells.values) + len(labels)
 
@@ -78,7 +81,7 @@ class HMMTagger(CountingTagger, ProbabilisticTagger):
         k_emission: Iterable[float] = (1e-6, 1e-5, 0.0001, 0.001, 0.01, 0.1, 1.0),
         on_pass: OnPass | None = None,
     ) -> dict[tuple[float, float], float]:
-        """The token accuracy on `dev` of each (k_transition, k_emission). The best pair is set, and fitted."""
+        """The token accuracy on `dev` of each (k_transition, k_emission). The best pair is set and fit."""
         pairs = list(product(_grid("k_transition", k_transition), _grid("k_emission", k_emission)))
         held_out, gold = read_dev(dev)
         if not any(gold):
@@ -115,7 +118,7 @@ class HMMTagger(CountingTagger, ProbabilisticTagger):
         return by_name(self.labels_, self._steps, self._probabilities())
 
     def log_probability(self, tokens: Tokens, tags: Iterable[str] | None = None) -> float:
-        """log P(tokens), or with `tags`, log P(tokens, tags). A token of None is unobserved: it may be any word."""
+        """log P(tokens), or with `tags`, log P(tokens, tags). A token of None stands for any word."""
         self._probabilities()
         tokens = as_list(tokens, "tokens")
         if tags is not None:
@@ -162,14 +165,14 @@ def _grid(name: str, values: Iterable[float]) -> list[float]:
     raise ValueError(f"{name} must list at least one value to try")
 
 
-def _log_share(part: Table, whole: Table) -> Table:
+def _log_share(part: ArrayLike, whole: NDArray[np.number]) -> Table:
     """log(part / whole), where a part of 0 gives -inf even of a whole of 0."""
     with np.errstate(divide="ignore"):
-        return np.log(part / np.where(whole > 0, whole, 1))
+        return np.log(part / np.where(whole > 0, whole, 1), dtype=np.float64)
 
 
 def _emissions(corpus: Corpus, k: float) -> WordTable:
     counts = corpus.word_counts()
     totals = np.bincount(counts.columns, counts.values) + k * (np.bincount(counts.columns) + 1)
     seen = _log_share(counts.values + k, totals[counts.columns])
-    return WordTable(corpus.vocabulary, counts._replace(values=seen), _log_share(np.array(k), totals))
+    return WordTable(corpus.vocabulary, counts._replace(values=seen), _log_share(k, totals))

@@ -16,7 +16,7 @@ from pyseqlab.models.tagger import Table
 from pyseqlab.models.weights import Weights
 from pyseqlab.models.word_table import UNKNOWN, WordTable, name_cells
 
-# A corpus may hold <UNK> as a word. Its key gains a backslash, and so does any word that looks like such a key.
+# A corpus may hold <UNK> as a word. Its key gains a backslash, as does any word that looks like that key.
 _LIKE_UNKNOWN = re.compile(rf"\\*{UNKNOWN}")
 
 _ROUNDING = 1e-9

@@ -22,7 +22,7 @@ class ProbabilisticTagger(Tagger):
         allowed: Iterable[Choices | None] | None = None,
         n_jobs: int | None = 1,
     ) -> list[Table]:
-        """For each sentence, a (T, K) array of each label's probability at each token. Columns follow `labels_`."""
+        """A (T, K) array per sentence of each label's probability at each token, in `labels_` order."""
 
         def work(part: list[Any], choices: list[Any] | None, first: int) -> list[Table]:
             tables: list[Table] = []

@@ -22,6 +22,9 @@ Table = NDArray[np.float64]
 Tokens = Iterable[Any]
 """One sentence: words, tuples of a word and extra columns, or hand-made features."""
 
+Tagged = tuple[Iterable[Tokens], Iterable[Iterable[str]]]
+"""Sentences and their tags."""
+
 Choices = Sequence[str | Iterable[str] | None]
 """For each token of a sentence: None for any label, one label, or several."""
 
@@ -179,6 +182,11 @@ class Tagger(Model):
         return (
             span_f1(gold, predicted, scheme=self.scheme_) if self.scheme_ else tally(gold, predicted).accuracy
         )
+
+
+def check_dev(dev: Tagged) -> None:
+    if not isinstance(dev, tuple | list) or len(dev) != 2:
+        raise TypeError("dev must be a pair: (sentences, tags)")
 
 
 def _naming_token(error: NoPathError, tokens: Tokens, index: int) -> NoTaggingError:
