@@ -25,11 +25,15 @@ def compare_batches(compare, A, sequences, target):
     B, lengths = np.concatenate(sequences), np.array([len(B) for B in sequences])
     decoder = sl.Decoder(A)
     peers = {"hmmlearn": hmmlearn_viterbi(A, sequences)}
-    paths, _ = compare(lambda: decoder.viterbi_batch(B, lengths), peers, target=target, count=len(B), rounds=5)
+    paths, _ = compare(
+        lambda: decoder.viterbi_batch(B, lengths), peers, target=target, count=len(B), rounds=5
+    )
     assert paths[: lengths[0]].tolist() == hmmlearn_viterbi(A, sequences[:1])()[0].tolist()
 
 
-@pytest.mark.parametrize(("K", "count", "target"), [(17, 2000, 7), (45, 1000, 10), (128, 200, 12), (512, 20, 18)])
+@pytest.mark.parametrize(
+    ("K", "count", "target"), [(17, 2000, 7), (45, 1000, 10), (128, 200, 12), (512, 20, 18)]
+)
 def test_viterbi_random(compare, K, count, target):
     A, B = random_problem(K, count, LENGTH)
     compare_batches(compare, A, list(B), target)

@@ -6,7 +6,12 @@ from numpy.typing import ArrayLike, NDArray
 @final
 class Transitions:
     def __new__(
-        cls, A: ArrayLike, start: ArrayLike | None = None, end: ArrayLike | None = None, *, mutable: bool = False
+        cls,
+        A: ArrayLike,
+        start: ArrayLike | None = None,
+        end: ArrayLike | None = None,
+        *,
+        mutable: bool = False,
     ) -> Transitions: ...
     @property
     def n_labels(self) -> int: ...

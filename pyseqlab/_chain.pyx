@@ -189,8 +189,10 @@ cdef const double* gains_over(const Chain* chain, Py_ssize_t best) noexcept nogi
     cdef Py_ssize_t i
     if not gains:
         return NULL
-    for i in range(chain.stride):
-        gains[i] = simd.max_difference(chain.A + i * chain.pitch, row, chain.stride) if i < chain.K else -INFINITY
+    for i in range(chain.K, chain.stride):
+        gains[i] = -INFINITY
+    for i in range(chain.K):
+        gains[i] = simd.max_difference(chain.A + i * chain.pitch, row, chain.stride)
         if row[i] > -INFINITY:
             magnitude = max(magnitude, fabs(row[i]))
     gains[chain.stride] = magnitude

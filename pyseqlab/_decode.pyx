@@ -2,7 +2,8 @@
 
 cimport cython
 from cpython.buffer cimport PyBUF_WRITABLE, PyBuffer_Release, PyObject_GetBuffer
-from libc.stdint cimport INT64_MAX, int32_t, int64_t
+from libc.stdint cimport int32_t, int64_t
+from libc.stdlib cimport free, malloc
 
 from pyseqlab._chain cimport Transitions
 from pyseqlab._forward cimport Posteriors, Potentials, forward_backward_rows
@@ -32,7 +33,7 @@ def best_path(Transitions transitions not None, B, bint greedy):
 
 
 def posteriors(Potentials potentials not None, B, bint want_marginals, bint want_counts):
-    """log Z of one sequence, its marginals and its expected transition counts. What is not wanted is empty."""
+    """log Z of one sequence, its marginals and its expected transition counts, each empty if not wanted."""
     cdef Py_ssize_t K = potentials.factors.chain.K
     cdef ScoreArray scores = sequence_of(B, K)
     cdef Rows rows = scores.rows()
@@ -64,10 +65,10 @@ cdef class Batch:
 
     cdef ScoreArray scores
     cdef Py_ssize_t K
-    cdef const int64_t[::1] _lengths
-    cdef const int64_t[::1] offsets  # Where each sequence starts in a result, in positions.
-    cdef readonly object lengths
-    cdef readonly tuple shape        # Of B, less its last axis.
+    cdef readonly tuple shape     # Of B, less its last axis.
+    cdef readonly object lengths  # A private copy, so that nothing changes it once it is checked.
+    cdef const int64_t* counts    # Its data.
+    cdef int64_t* offsets         # Where each sequence starts in a result, in positions.
 
     def __cinit__(self, B, lengths, Py_ssize_t K):
         self.scores, self.K = ScoreArray(B, "B"), K
@@ -77,23 +78,42 @@ cdef class Batch:
         if len(shape) not in (2, 3) or shape[len(shape) - 1] != K:
             raise ValueError(f"B must have shape (sum(lengths), {K}) or (N, T, {K}) to match A, not {shape}")
         self.shape = shape[:len(shape) - 1]
-        self._lengths = self.lengths = checked_lengths(lengths, self.shape)
-        if len(shape) == 3:
-            self.offsets = np.arange(shape[0], dtype=np.int64) * shape[1]
-        else:
-            self.offsets = self.lengths.cumsum() - self.lengths
+        self.lengths = as_lengths(lengths, self.shape)
+        self.counts = <int64_t*>address(self.lengths)
+        self.find_offsets()
+
+    def __dealloc__(self):
+        free(self.offsets)
+
+    cdef int find_offsets(self) except -1:
+        cdef bint padded = self.scores.view.ndim == 3
+        cdef Py_ssize_t room = self.scores.rows().count, offset = 0, s
+        self.offsets = <int64_t*>malloc((len(self.lengths) + 1) * sizeof(int64_t))
+        if not self.offsets:
+            raise MemoryError
+        for s in range(len(self.lengths)):
+            if not 0 <= self.counts[s] <= room:
+                raise ValueError(f"the length of sequence {s} is {self.counts[s]}, but must be 0 to {room}")
+            self.offsets[s] = offset
+            offset += room if padded else self.counts[s]
+            if not padded and offset > room:
+                break
+        if not padded and offset != room:
+            raise ValueError(f"lengths add up to {sum(self.lengths.tolist())}, but B has {room} rows")
+        return 0
 
     def viterbi(self, Transitions transitions not None, stretch, int32_t[::1] paths, double[::1] scores):
         """Decode the sequences in the range `stretch`, into flattened results."""
         cdef Workspace work = Workspace()
         cdef Py_ssize_t first = stretch.start, stop = stretch.stop, s
         cdef Rows rows
+        cdef int status
         with nogil:
             for s in range(first, stop):
                 rows, scores[s] = self.sequence(s), 0
                 if rows.count:
-                    check(viterbi_rows(&transitions.chain, &rows, &paths[self.offsets[s]], &work.scratch),
-                          &work.scratch, s)
+                    status = viterbi_rows(&transitions.chain, &rows, &paths[self.offsets[s]], &work.scratch)
+                    check(status, &work.scratch, s)
                     scores[s] = work.scratch.score
 
     def marginals(self, Potentials potentials not None, stretch, double[::1] marginals):
@@ -102,40 +122,39 @@ cdef class Batch:
         cdef Py_ssize_t first = stretch.start, stop = stretch.stop, s
         cdef Posteriors out
         cdef Rows rows
+        cdef int status
         with nogil:
             for s in range(first, stop):
                 rows = self.sequence(s)
                 if rows.count:
                     out = Posteriors(&marginals[self.offsets[s] * self.K], self.K, NULL)
-                    check(forward_backward_rows(&potentials.factors, &rows, out, &work.scratch), &work.scratch, s)
+                    status = forward_backward_rows(&potentials.factors, &rows, out, &work.scratch)
+                    check(status, &work.scratch, s)
 
     cdef inline Rows sequence(self, Py_ssize_t s) noexcept nogil:
         cdef Rows rows = self.scores.rows()
-        rows.data += s * self.scores.view.strides[0] if self.scores.view.ndim == 3 else self.offsets[s] * rows.row_step
-        rows.count = self._lengths[s]
+        if self.scores.view.ndim == 3:
+            rows.data += s * self.scores.view.strides[0]
+        else:
+            rows.data += self.offsets[s] * rows.row_step
+        rows.count = self.counts[s]
         return rows
 
 
-cdef checked_lengths(lengths, tuple shape):
-    """A private int64 copy of `lengths`, which must fit a B whose leading axes are `shape`."""
-    padded, room = len(shape) == 2, shape[len(shape) - 1]
+cdef as_lengths(lengths, tuple shape):
+    """An int64 copy of `lengths`, for a B whose leading axes are `shape`."""
+    padded = len(shape) == 2
     if lengths is None:
         if not padded:
-            raise ValueError("lengths is needed to split a B of two axes into sequences; or pad B to (N, T, K)")
+            raise ValueError("lengths is needed to split a B of two axes into sequences; or pad to (N, T, K)")
         return np.full(shape[0], shape[1], np.int64)
     given = np.asarray(lengths)
     if given.size and given.dtype.kind not in "iu":
         if given.ndim != 1 or not all(type(length) is int for length in lengths):
             raise TypeError(f"lengths must hold integers, not {given.dtype}")
-        if max(map(abs, lengths)) > INT64_MAX:
-            raise ValueError(f"lengths must be from 0 to the {room} rows of B")
+        if any(length.bit_length() > 63 for length in lengths):
+            raise ValueError("lengths holds a number far past the size of B")
     if given.ndim != 1 or (padded and len(given) != shape[0]):
         wanted = shape[0] if padded else "N"
         raise ValueError(f"lengths must have shape ({wanted},), one for each sequence, not {given.shape}")
-    checked = given.astype(np.int64)
-    if checked.size and checked.view(np.uint64).max() > room:  # As unsigned, a negative length is huge.
-        s = (checked.view(np.uint64) > room).argmax()
-        raise ValueError(f"the length of sequence {s} is {given[s]}, but must be from 0 to the {room} rows of B")
-    if not padded and checked.sum(dtype=np.float64) != room:
-        raise ValueError(f"lengths add up to {checked.sum()}, but B has {room} rows")
-    return checked
+    return given.astype(np.int64)

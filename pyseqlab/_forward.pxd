@@ -1,4 +1,4 @@
-# The sum-product recursion on one sequence, without the GIL. _viterbi.pxd describes B, the scratch and the status.
+# The sum-product recursion on one sequence, without the GIL. B, scratch and status are as in _viterbi.pxd.
 
 from libc.stdint cimport int32_t
 
@@ -25,7 +25,7 @@ cdef class Potentials:
 cdef struct Posteriors:
     double* marginals  # Set to p(label j at t), at [t * step + j] for j < K. NULL asks for log Z alone.
     Py_ssize_t step
-    double* counts     # If not NULL, K rows of `chain.stride`: the expected count of each transition is added.
+    double* counts     # NULL, or K rows of `chain.stride` that each transition's expected count is added to.
 
 
 # Catch up after A has changed, with K^2 vectorised exponentials. Changes to start and end need no call.
@@ -37,4 +37,6 @@ cdef int forward_backward(
 ) except -1 nogil
 
 # The same, for scores of any layout that may not have been checked.
-cdef int forward_backward_rows(const Factors* factors, const Rows* B, Posteriors out, Scratch* scratch) except -1 nogil
+cdef int forward_backward_rows(
+    const Factors* factors, const Rows* B, Posteriors out, Scratch* scratch
+) except -1 nogil

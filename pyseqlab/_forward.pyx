@@ -13,6 +13,7 @@ only shares out probability, so it needs no scaling and cannot lose any that cou
 """
 
 cimport cython
+from libc.float cimport DBL_MIN
 from libc.math cimport INFINITY, exp, log
 from libc.stdlib cimport free, malloc
 from libc.string cimport memcpy, memset
@@ -24,6 +25,7 @@ from pyseqlab._workspace cimport OK, block_length, reserve, spend
 
 cdef double FAINT = 1e-100  # What underflow loses is under 1e-180, so a larger reach is exact to rounding.
 cdef double DRIFT = 1e20    # Weights are scaled only once the largest is this far from 1.
+cdef Py_ssize_t SPARSE_FROM = 64  # From this K it pays to look for zeros, such as forbidden labels leave.
 
 
 @cython.final
@@ -90,6 +92,7 @@ cdef struct Sweep:
     double* table       # The positions of one block, after the one before it.
     Py_ssize_t spacing
     double* spare       # Three rows.
+    int32_t* labels     # Room for two lists of them.
     double total        # log Z so far, less `error`.
     double error
 
@@ -120,21 +123,26 @@ cdef int forward_backward(
     return forward_backward_rows(factors, &rows, out, scratch)
 
 
-cdef int forward_backward_rows(const Factors* factors, const Rows* B, Posteriors out, Scratch* scratch) except -1 nogil:
+cdef int forward_backward_rows(
+    const Factors* factors, const Rows* B, Posteriors out, Scratch* scratch
+) except -1 nogil:
     """Hold one block at a time. Going back, each but the last is computed again from a checkpoint."""
     scratch.score = 0
     if B.count == 0:
         return OK
     cdef const Chain* chain = factors.chain
-    cdef Py_ssize_t T = B.count, pitch = chain.pitch, spacing = 3 * pitch + 8, block = block_length(T, spacing)
+    cdef Py_ssize_t T = B.count, pitch = chain.pitch, spacing = 3 * pitch + 8
+    cdef Py_ssize_t block = block_length(T, spacing)
     cdef Py_ssize_t blocks = 1 if block == T else (T + block - 1) // block, count = 0, b, j
-    cdef double* memory = reserve(scratch, BUFFER + 5 * pitch + (block + 1 + blocks) * spacing)
+    cdef double* memory = reserve(scratch, BUFFER + 6 * pitch + (block + 1 + blocks) * spacing)
     cdef double* marginals = memory + BUFFER + pitch
-    cdef double* table = marginals + 4 * pitch
+    cdef double* table = marginals + 5 * pitch
     cdef double* checkpoints = table + (block + 1) * spacing
     cdef const Kernels* simd = kernels()
     cdef Sweep sweep = Sweep(
-        simd, factors, chain, scratch, reader_of(simd, B, chain.K, memory), table, spacing, marginals + pitch, 0, 0
+        simd=simd, factors=factors, chain=chain, scratch=scratch, reader=reader_of(simd, B, chain.K, memory),
+        table=table, spacing=spacing, spare=marginals + pitch, labels=<int32_t*>(marginals + 4 * pitch),
+        total=0, error=0,
     )
     cdef Position last = position(&sweep, -1)
     cdef double mass = 0
@@ -184,8 +192,8 @@ cdef bint forward(Sweep* sweep, Py_ssize_t first, Py_ssize_t length) except -1 n
             return False
         # The exponentials come first: unlike the steps, they need not wait for one another.
         for r in range(count):
-            here = position(sweep, done + r)
-            here.notes[SHIFT] = simd.max_sum(B + r * sweep.reader.step, offsets_at(sweep, first + done + r), n)
+            here, offsets = position(sweep, done + r), offsets_at(sweep, first + done + r)
+            here.notes[SHIFT] = simd.max_sum(B + r * sweep.reader.step, offsets, n)
             if not -INFINITY < here.notes[SHIFT] < INFINITY:
                 return False
         for r in range(count):
@@ -209,7 +217,9 @@ cdef inline const double* offsets_at(const Sweep* sweep, Py_ssize_t t) noexcept 
     return sweep.spare
 
 
-cdef inline bint advance(Sweep* sweep, Py_ssize_t index, Py_ssize_t t, const double* emissions) except -1 nogil:
+cdef inline bint advance(
+    Sweep* sweep, Py_ssize_t index, Py_ssize_t t, const double* emissions
+) except -1 nogil:
     """Turn the exponentials at position t into its weights and its reach."""
     cdef const Kernels* simd = sweep.simd
     cdef const Chain* chain = sweep.chain
@@ -233,7 +243,7 @@ cdef inline bint advance(Sweep* sweep, Py_ssize_t index, Py_ssize_t t, const dou
                 here.weights[j] /= top
     add_to_total(sweep, shift + scale)
     if t < sweep.reader.rows.count - 1:
-        simd.vector_matrix(here.reach, here.weights, 1, sweep.factors.E, chain.pitch, chain.K, n)
+        times(sweep, here.reach, here.weights, sweep.factors.E)
         here.notes[LEAST] = -simd.max_difference(chain.zeros, here.reach, n)
         if here.notes[LEAST] < FAINT and not in_logs:
             fill_logs(sweep, before, here, t, emissions, scale)
@@ -241,8 +251,28 @@ cdef inline bint advance(Sweep* sweep, Py_ssize_t index, Py_ssize_t t, const dou
     return True
 
 
+cdef inline void times(const Sweep* sweep, double* out, const double* x, const double* M) noexcept nogil:
+    """out = x @ M, without the rows that x gives no weight, if they are most."""
+    cdef const Chain* chain = sweep.chain
+    cdef Py_ssize_t count = list_nonzero(sweep, sweep.labels, x), r, i
+    if 3 * count > chain.K:
+        sweep.simd.vector_matrix(out, x, 1, M, chain.pitch, chain.K, chain.stride)
+        return
+    memset(out, 0, chain.stride * sizeof(double))
+    for r in range(count):
+        i = sweep.labels[r]
+        sweep.simd.add_scaled(out, M + i * chain.pitch, x[i], chain.stride)
+
+
+cdef inline Py_ssize_t list_nonzero(const Sweep* sweep, int32_t* labels, const double* x) noexcept nogil:
+    """List and count them. Where K is too small for that to pay, just say K."""
+    if sweep.chain.K < SPARSE_FROM:
+        return sweep.chain.K
+    return sweep.simd.select(labels, x, sweep.chain.zeros, DBL_MIN, INFINITY, sweep.chain.stride)
+
+
 cdef inline void add_to_total(Sweep* sweep, double term) noexcept nogil:
-    """Knuth's two-sum keeps what rounding drops, so that a long sequence's log Z is as good as a short one's."""
+    """Knuth's two-sum keeps what rounding drops, so that errors do not pile up along a sequence."""
     cdef double total = sweep.total + term, kept = total - sweep.total
     sweep.error += (sweep.total - (total - kept)) + (term - kept)
     sweep.total = total
@@ -268,7 +298,7 @@ cdef void fill_logs(
 cdef double faint_column(
     const Sweep* sweep, const double* logs, Py_ssize_t j, double* terms, double* top
 ) noexcept nogil:
-    """Set `terms` to exp(logs + A[:, j] - offset - top) for the rows that column j allows, and return their sum."""
+    """Set terms = exp(logs + A[:, j] - offset - top) for the rows that j allows, and return their sum."""
     cdef const Factors* factors = sweep.factors
     cdef double largest = -INFINITY, mass = 0
     cdef Py_ssize_t i
@@ -288,9 +318,9 @@ cdef int backward(
     """Take `marginals` back from position first + length to first. Each reach becomes marginals / reach."""
     cdef const Kernels* simd = sweep.simd
     cdef const Chain* chain = sweep.chain
-    cdef Py_ssize_t K = chain.K, n = chain.stride, pitch = chain.pitch, index, i
+    cdef Py_ssize_t K = chain.K, n = chain.stride, index
     cdef double* shares = sweep.spare
-    cdef double* faint_shares = sweep.spare + 2 * pitch
+    cdef double* faint_shares = sweep.spare + 2 * chain.pitch
     cdef Position here
     cdef bint faint
     for index in range(length - 1, -1, -1):
@@ -299,21 +329,53 @@ cdef int backward(
         if faint:
             share_faint_columns(sweep, here, marginals, faint_shares, out.counts)
         simd.divide(here.reach, marginals, here.reach, n)
-        simd.vector_matrix(shares, here.reach, 1, sweep.factors.columns, pitch, K, n)
+        times(sweep, shares, here.reach, sweep.factors.columns)
         simd.multiply(marginals, shares, here.weights, n)
         if faint:
             simd.add_row(marginals, faint_shares, n)
         write(out.marginals + (first + index) * out.step, marginals, K)
         spend(sweep.scratch, (K + 16) * n * (16 if faint else 1))
-
-    if out.counts and length:
-        here = position(sweep, 0)
-        for i in range(K):
-            simd.vector_matrix(shares, here.weights + i, sweep.spacing, here.reach, sweep.spacing, length, n)
-            simd.multiply(shares, shares, sweep.factors.E + i * pitch, n)
-            simd.add_row(out.counts + i * n, shares, n)
-            spend(sweep.scratch, length * n)
+    if out.counts:
+        add_counts(sweep, length, out.counts)
     return 0
+
+
+cdef int add_counts(const Sweep* sweep, Py_ssize_t length, double* counts) except -1 nogil:
+    """Add weights[i] * E[i, j] * reach[j], as `backward` left it, for each position to counts[i, j]."""
+    cdef const Kernels* simd = sweep.simd
+    cdef Py_ssize_t K = sweep.chain.K, n = sweep.chain.stride, index, i
+    cdef Position first = position(sweep, 0)
+    cdef double* sums = sweep.spare
+    cdef bint done = True
+    for index in range(length):
+        done &= move_few_counts(sweep, position(sweep, index), counts)
+    if done:
+        return 0
+    for i in range(K):
+        simd.vector_matrix(sums, first.weights + i, sweep.spacing, first.reach, sweep.spacing, length, n)
+        simd.multiply(sums, sums, sweep.factors.E + i * sweep.chain.pitch, n)
+        simd.add_row(counts + i * n, sums, n)
+        spend(sweep.scratch, length * n)
+    return 0
+
+
+cdef inline bint move_few_counts(const Sweep* sweep, Position here, double* counts) noexcept nogil:
+    """If few pairs have any weight at this position, add them one by one, and leave it with none."""
+    cdef const Chain* chain = sweep.chain
+    cdef int32_t* rows = sweep.labels
+    cdef int32_t* columns = rows + chain.pitch
+    cdef Py_ssize_t height = list_nonzero(sweep, rows, here.weights)
+    cdef Py_ssize_t width = list_nonzero(sweep, columns, here.reach), r, c, i, j
+    if 8 * height * width > chain.K * chain.K:
+        return False
+    for r in range(height):
+        for c in range(width):
+            i, j = rows[r], columns[c]
+            counts[i * chain.stride + j] += (
+                here.weights[i] * here.reach[j] * sweep.factors.E[i * chain.pitch + j]
+            )
+    memset(here.reach, 0, chain.stride * sizeof(double))
+    return True
 
 
 cdef void share_faint_columns(

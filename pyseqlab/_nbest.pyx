@@ -164,17 +164,18 @@ cdef class Lattice:
         return self.firsts[t * self.chain.K + j]
 
     cdef int32_t make_entry(self, Py_ssize_t t, Py_ssize_t j, int32_t cursors) except -1 nogil:
-        """The best path to node (t, j) that its cursors have not passed. Ties go to the lowest predecessor."""
+        """The best path to node (t, j) that its cursors have not passed. Ties go to the lowest label."""
         cdef const Chain* chain = self.chain
         cdef Entry made = Entry(-INFINITY, 0, FIRST, 0, cursors)
         cdef bint is_end = t == self.B.count
+        cdef const double* delta = self.deltas + 2 * (t - 1) * chain.pitch
         cdef int32_t extends
         cdef double score
         cdef Py_ssize_t i
         if t > 0:
             for i in range(chain.K):
                 extends = self.cursors[cursors * chain.K + i] if cursors else FIRST
-                score = self.deltas[2 * (t - 1) * chain.pitch + i] if extends == FIRST else self.entries[extends].score
+                score = delta[i] if extends == FIRST else self.entries[extends].score
                 score += chain.end[i] if is_end else chain.A[i * chain.pitch + j]
                 if score > made.score:
                     made.score, made.before, made.extends = score, i, extends

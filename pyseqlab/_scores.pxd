@@ -42,11 +42,15 @@ cdef enum:
 
 
 cdef ScoreArray sequence_of(B, Py_ssize_t K)
-cdef bint copy_rows(const Rows* rows, Py_ssize_t first, Py_ssize_t count, Py_ssize_t K, double* out) noexcept nogil
+cdef bint copy_rows(
+    const Rows* rows, Py_ssize_t first, Py_ssize_t count, Py_ssize_t K, double* out
+) noexcept nogil
 cdef const double* read_checked(Reader* reader, Py_ssize_t first, Py_ssize_t count) noexcept nogil
 
 
-cdef inline Reader reader_of(const Kernels* simd, const Rows* rows, Py_ssize_t K, double* buffer) noexcept nogil:
+cdef inline Reader reader_of(
+    const Kernels* simd, const Rows* rows, Py_ssize_t K, double* buffer
+) noexcept nogil:
     if rows.ready:
         return Reader(simd, rows, K, rows.row_step // sizeof(double), 32, buffer, 0)
     return Reader(simd, rows, K, K, max(1, <int>(BUFFER - 8) // <int>K), buffer, 0)

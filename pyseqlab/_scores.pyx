@@ -84,7 +84,9 @@ cdef as_floats(array, str name):
         raise ValueError(f"{name} must hold numbers that fit float64: {error}") from None
 
 
-cdef bint copy_rows(const Rows* rows, Py_ssize_t first, Py_ssize_t count, Py_ssize_t K, double* out) noexcept nogil:
+cdef bint copy_rows(
+    const Rows* rows, Py_ssize_t first, Py_ssize_t count, Py_ssize_t K, double* out
+) noexcept nogil:
     """Pack rows into `out` as float64. The result is false if one holds NaN or +inf."""
     cdef Py_ssize_t size = sizeof(float) if rows.single else sizeof(double), t, j
     if rows.column_step == size and (count == 1 or rows.row_step == K * size):

@@ -36,7 +36,8 @@ typedef struct {
     void (*exp_sum)(double *, const double *, const double *, double, ptrdiff_t);
     double (*multiply)(double *, const double *, const double *, ptrdiff_t);
     void (*divide)(double *, const double *, const double *, ptrdiff_t);
-    void (*vector_matrix)(double *, const double *, ptrdiff_t, const double *, ptrdiff_t, ptrdiff_t, ptrdiff_t);
+    void (*vector_matrix)(double *, const double *, ptrdiff_t, const double *, ptrdiff_t, ptrdiff_t,
+                          ptrdiff_t);
 } Kernels;
 
 enum { BAND_TILE = 32 };
@@ -61,7 +62,7 @@ SIMD_INLINE int simd_lowest_bit(uint64_t bits) {
     _BitScanForward(&index, (unsigned long)(bits >> 32));
     return (int)index + 32;
 }
-#define simd_publish(slot, row) (_InterlockedCompareExchangePointer((void *volatile *)(slot), row, NULL) == NULL)
+#define simd_publish(slot, row) (!_InterlockedCompareExchangePointer((void *volatile *)(slot), row, NULL))
 #define simd_published(slot) (*(double *volatile *)(slot))
 #endif
 
@@ -90,7 +91,8 @@ SIMD_INLINE int simd_lowest_bit(uint64_t bits) {
             FOUR_TILES(0, call) FOUR_TILES(4, call) FOUR_TILES(8, call) FOUR_TILES(12, call) \
         }                                                                             \
     }
-#define FOUR_TILES(k, call) ONE_TILE(k + 1, call) ONE_TILE(k + 2, call) ONE_TILE(k + 3, call) ONE_TILE(k + 4, call)
+#define FOUR_TILES(k, call) \
+    ONE_TILE(k + 1, call) ONE_TILE(k + 2, call) ONE_TILE(k + 3, call) ONE_TILE(k + 4, call)
 #define ONE_TILE(k, call) case k: { enum { WIDTH = 4 * (k) }; if (WIDTH <= TILE) call; } break;
 
 /* Within a tile: its vectors, and vector v of a row. */
@@ -98,7 +100,7 @@ SIMD_INLINE int simd_lowest_bit(uint64_t bits) {
 #define GET(row, v) get((row) + (v) * LANES, width - (v) * LANES)
 #define PUT(row, v, value) put((row) + (v) * LANES, value, width - (v) * LANES)
 
-/* Hide how a pointer was made. Left alone, GCC gives each vector of a tile its own index register, and spills. */
+/* Hide how a pointer was made, or GCC gives each vector of a tile its own index register, and spills. */
 #ifdef __GNUC__
 #define SEAL(pointer) __asm__("" : "+r"(pointer))
 #else
@@ -107,15 +109,19 @@ SIMD_INLINE int simd_lowest_bit(uint64_t bits) {
 
 /* ---- Targets ----
  *
- * OP(name) spells loadu, storeu, set1, add, sub, mul, div and max. As on x86, max(a, b) gives b where a is NaN.
+ * OP(name) spells loadu, storeu, set1, add, sub, mul, div and max, where max(NaN, b) is b, as on x86.
  * widen loads floats; at_least gives a bit for each lane where a >= b; largest is the maximum across lanes;
  * lane copies one lane to all; exponent shifts each lane's bits left by 52. With 8 lanes, load_half repeats
  * four doubles and store_half stores the low four. TILE is as many columns as the registers hold. */
 
 /* Plain C, for CPUs not named below. It has AVX-512's 8 lanes, so any machine can test that logic. */
 typedef struct { double at[8]; } Octet;
-#define LANEWISE(name, parameters, value) \
-    static inline Octet portable_##name parameters { Octet r; for (int i = 0; i < 8; i++) r.at[i] = value; return r; }
+#define LANEWISE(name, parameters, value)                 \
+    static inline Octet portable_##name parameters {      \
+        Octet result;                                     \
+        for (int i = 0; i < 8; i++) result.at[i] = value; \
+        return result;                                    \
+    }
 static inline double portable_shift(double x) {
     uint64_t bits;
     memcpy(&bits, &x, 8);
@@ -287,8 +293,8 @@ PRIMITIVE void NAMED(add_scaled)(double *out, const double *row, double scale, p
     EACH_COLUMN(j, 0, n, put(out + j, add(get(out + j, left), mul(splat(scale), get(row + j, left))), left))
 }
 
-PIECE void NAMED(sum_tile)(double *out, const double **rows, const double *scales, int scaled, ptrdiff_t count,
-                           ptrdiff_t j, int width) {
+PIECE void NAMED(sum_tile)(double *out, const double **rows, const double *scales, int scaled,
+                           ptrdiff_t count, ptrdiff_t j, int width) {
     vec sum[TILE / LANES];
     EACH_VECTOR(v) sum[v] = splat(0.0);
     for (ptrdiff_t r = 0; r < count; r++) {
@@ -380,8 +386,8 @@ PRIMITIVE ptrdiff_t NAMED(find)(const double *a, const double *b, double floor, 
     return NAMED(first_term)(a, b, 1, floor, n);
 }
 
-PRIMITIVE ptrdiff_t NAMED(select)(int32_t *out, const double *a, const double *b, double floor, double ceiling,
-                                  ptrdiff_t n) {
+PRIMITIVE ptrdiff_t NAMED(select)(int32_t *out, const double *a, const double *b, double floor,
+                                  double ceiling, ptrdiff_t n) {
     ptrdiff_t count = 0;
     for (ptrdiff_t from = 0; from < n; from += 64) {
         uint64_t bits = NAMED(terms_reaching)(a, b, 1, floor, from, n);
@@ -404,7 +410,8 @@ PIECE void NAMED(max_plus_tile)(double *reach, double *next, const double *known
     vec best[TILE / LANES], other[TILE / LANES];
     EACH_VECTOR(v) best[v] = other[v] = GET(known, v);
     if (rows)
-        for (ptrdiff_t r = 0; r < count; r++) NAMED(take_row)(best, delta[rows[r]], A + rows[r] * pitch, width);
+        for (ptrdiff_t r = 0; r < count; r++)
+            NAMED(take_row)(best, delta[rows[r]], A + rows[r] * pitch, width);
     else
         for (ptrdiff_t i = 0; i < count; i++) {
             NAMED(take_row)(best, delta[i], A + i * pitch, width);
@@ -420,8 +427,8 @@ PIECE void NAMED(max_plus_tile)(double *reach, double *next, const double *known
 PRIMITIVE void NAMED(max_plus)(double *reach, double *next, const double *known, const double *emissions,
                                const double *delta, const double *A, ptrdiff_t pitch, const int32_t *rows,
                                ptrdiff_t count, ptrdiff_t n) {
-    EACH_TILE(j, n, NAMED(max_plus_tile)(reach + j, next + j, known + j, emissions + j, delta, A + j, pitch, rows,
-                                         count, WIDTH))
+    EACH_TILE(j, n, NAMED(max_plus_tile)(reach + j, next + j, known + j, emissions + j, delta, A + j, pitch,
+                                         rows, count, WIDTH))
 }
 
 PIECE void NAMED(band_tile)(double *next, const double *emissions, const double *delta, const double *band,
@@ -490,7 +497,8 @@ PIECE vec NAMED(exp)(vec x) {
     vec rounder = splat(6755399441055744.0 + 1023); /* Adding 1.5 * 2^52 leaves an integer in the low bits. */
     vec clipped = larger(x, splat(-709.0));
     vec biased = add(mul(clipped, splat(1.4426950408889634)), rounder), k = sub(biased, rounder);
-    vec r = sub(sub(clipped, mul(k, splat(6.93147180369123816490e-01))), mul(k, splat(1.90821492927058770002e-10)));
+    vec ln2_high = splat(6.93147180369123816490e-01), ln2_low = splat(1.90821492927058770002e-10);
+    vec r = sub(sub(clipped, mul(k, ln2_high)), mul(k, ln2_low));
     vec r2 = mul(r, r), r4 = mul(r2, r2);
 #define TWO_TERMS(a, b) add(splat(1.0 / a), mul(r, splat(1.0 / b)))
 #define FOUR_TERMS(a, b, c, d) add(TWO_TERMS(a, b), mul(r2, TWO_TERMS(c, d)))
@@ -530,10 +538,11 @@ PRIMITIVE void NAMED(vector_matrix)(double *out, const double *x, ptrdiff_t step
 }
 
 static const Kernels NAMED(kernels) = {
-    TARGET_NAME,        NAMED(add_row),     NAMED(add_scaled),    NAMED(sum_rows),        NAMED(sum_scaled_rows),
-    NAMED(copy_scores), NAMED(argmax),      NAMED(max_sum),       NAMED(max_difference),  NAMED(find),
-    NAMED(select),      NAMED(max_plus),    NAMED(max_plus_band), NAMED(max_plus_narrow), NAMED(exp_sum),
-    NAMED(multiply),    NAMED(divide),      NAMED(vector_matrix),
+    TARGET_NAME,
+    NAMED(add_row), NAMED(add_scaled), NAMED(sum_rows), NAMED(sum_scaled_rows), NAMED(copy_scores),
+    NAMED(argmax), NAMED(max_sum), NAMED(max_difference), NAMED(find), NAMED(select),
+    NAMED(max_plus), NAMED(max_plus_band), NAMED(max_plus_narrow),
+    NAMED(exp_sum), NAMED(multiply), NAMED(divide), NAMED(vector_matrix),
 };
 
 #undef NAMED

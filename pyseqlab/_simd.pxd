@@ -36,8 +36,8 @@ cdef extern from "_simd.h" nogil:
             int32_t* out, const double* a, const double* b, double floor, double ceiling, ptrdiff_t n
         ) noexcept nogil
 
-        # reach[j] = max(known[j], delta[i] + A[i * pitch + j] for i in rows[:count]); next = reach + emissions
-        # NULL for `rows` stands for 0, 1, 2, ...
+        # reach[j] = max(known[j], delta[i] + A[i * pitch + j] for i in rows[:count]), where NULL for
+        # `rows` stands for 0, 1, 2, ...; next = reach + emissions
         void max_plus(
             double* reach, double* next, const double* known, const double* emissions, const double* delta,
             const double* A, ptrdiff_t pitch, const int32_t* rows, ptrdiff_t count, ptrdiff_t n,

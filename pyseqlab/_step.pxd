@@ -69,12 +69,14 @@ cdef inline Py_ssize_t add_rows(
 cdef inline Py_ssize_t choose(
     const Step* step, const double* delta, const double* bounds, double floor, double ceiling
 ) noexcept nogil:
-    """List the rows with floor <= delta + bounds < ceiling. Those that nothing reaches are always left out."""
+    """List the rows with floor <= delta + bounds < ceiling, but never one that nothing reaches."""
     floor = floor if floor > -DBL_MAX else -DBL_MAX
     return step.simd.select(step.rows, delta, bounds, floor, ceiling, step.chain.stride)
 
 
-cdef inline Py_ssize_t advance_skipping(const Step* step, double* delta, const double* emissions) noexcept nogil:
+cdef inline Py_ssize_t advance_skipping(
+    const Step* step, double* delta, const double* emissions
+) noexcept nogil:
     """Add only the rows that can win a column, by the sharpest bound that is worth its cost."""
     cdef const Chain* chain = step.chain
     cdef Py_ssize_t best = step.simd.argmax(delta, chain.stride), count, spent = 0
@@ -121,9 +123,10 @@ cdef inline Py_ssize_t add_in_two_rounds(
     cdef Py_ssize_t count = choose(step, delta, chain.row_max, guess, INFINITY)
     add_rows(step, delta, emissions, chain.nothing, step.rows, count)
     cdef double floor = -step.simd.max_difference(chain.zeros, reach, chain.stride)
-    if floor < guess:
-        count += add_rows(step, delta, emissions, reach, step.rows, choose(step, delta, chain.row_max, floor, guess))
-    return count
+    if floor >= guess:
+        return count
+    cdef Py_ssize_t more = choose(step, delta, chain.row_max, floor, guess)
+    return count + add_rows(step, delta, emissions, reach, step.rows, more)
 
 
 cdef inline Py_ssize_t predecessor(const Step* step, const double* delta, Py_ssize_t j) noexcept nogil:

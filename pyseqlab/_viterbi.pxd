@@ -24,5 +24,5 @@ cdef int greedy(
 cdef int viterbi_rows(const Chain* chain, const Rows* B, int32_t* path, Scratch* scratch) except -1 nogil
 cdef int greedy_rows(const Chain* chain, const Rows* B, int32_t* path, Scratch* scratch) except -1 nogil
 
-# The status of a recursion that found no finite score: whether no path exists, and where, or a sum overflowed.
+# The status of a recursion that found no finite score: B is bad, no path exists, or a sum overflowed.
 cdef int diagnose(const Chain* chain, const Rows* B, Scratch* scratch) except -1 nogil

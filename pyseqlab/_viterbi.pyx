@@ -42,7 +42,9 @@ cdef int viterbi_rows(const Chain* chain, const Rows* B, int32_t* path, Scratch*
     return viterbi_by_blocks(chain, B, path, scratch)
 
 
-cdef int viterbi_by_blocks(const Chain* chain, const Rows* B, int32_t* path, Scratch* scratch) except -1 nogil:
+cdef int viterbi_by_blocks(
+    const Chain* chain, const Rows* B, int32_t* path, Scratch* scratch
+) except -1 nogil:
     """Decode a block at a time, so that memory stays small and in cache.
 
     The best paths to all labels at a block's end usually merge a few steps back, which settles the path up to
@@ -50,7 +52,7 @@ cdef int viterbi_by_blocks(const Chain* chain, const Rows* B, int32_t* path, Scr
     a later position is settled.
     """
     cdef Py_ssize_t T = B.count, block = block_length(T, 2 * chain.pitch)
-    cdef Py_ssize_t first = 0, pending = 0, last, settled, label, t
+    cdef Py_ssize_t first = 0, pending = 0, last, settled, label
     cdef size_t row_size = chain.stride * sizeof(double)
     cdef Trellis trellis
     cdef double* resume = lay_out(&trellis, chain, B, block, scratch)
@@ -126,7 +128,9 @@ cdef inline Py_ssize_t finish(const Step* step, const double* delta) noexcept no
     """Set the score and return the last label, or -1 if the score is not finite."""
     cdef double score = step.simd.max_sum(delta, step.chain.end, step.chain.stride)
     step.scratch.score = score
-    return step.simd.find(delta, step.chain.end, score, step.chain.stride) if -INFINITY < score < INFINITY else -1
+    if not -INFINITY < score < INFINITY:
+        return -1
+    return step.simd.find(delta, step.chain.end, score, step.chain.stride)
 
 
 cdef inline void trace_back(const Trellis* trellis, int32_t* path, Py_ssize_t last) noexcept nogil:
@@ -164,7 +168,7 @@ cdef Py_ssize_t find_merge(const Trellis* trellis, Py_ssize_t block, Py_ssize_t*
 
 
 cdef bint viterbi_narrow(const Chain* chain, const Rows* B, int32_t* path, Scratch* scratch) except -1 nogil:
-    """Decode K <= 4 labels, whose back-pointers fit in the path itself. False leaves it to the general case."""
+    """Decode K <= 4 labels, whose back-pointers fit in the path itself. False if anything is amiss."""
     cdef double buffer[BUFFER + 4]
     cdef double delta[4]
     cdef Reader reader = reader_of(kernels(), B, chain.K, buffer)

@@ -1,9 +1,10 @@
 """Exact decoding of score arrays.
 
-`A[i, j]` scores label i followed by j, and `B[t, j]` scores label j at position t. `start` and `end` score the
-first and the last label. Scores add, higher is better, and -inf forbids. Inputs are never modified.
+`A[i, j]` scores label i followed by j, and `B[t, j]` scores label j at position t. `start` and `end` score
+the first and the last label. Scores add, higher is better, and -inf forbids. Inputs are never modified.
 """
 
+import math
 from itertools import pairwise
 
 import numpy as np
@@ -89,7 +90,9 @@ class Decoder:
         )
         return paths, scores
 
-    def marginals_batch(self, B: ArrayLike, lengths: ArrayLike | None = None, *, n_jobs: int | None = 1) -> Floats:
+    def marginals_batch(
+        self, B: ArrayLike, lengths: ArrayLike | None = None, *, n_jobs: int | None = 1
+    ) -> Floats:
         """The marginals of each sequence, in B's shape, with 0 at padding. B is as for `viterbi_batch`."""
         batch, potentials = Batch(B, lengths, self.transitions.n_labels), self.potentials
         shape = (*batch.shape, self.transitions.n_labels)
@@ -104,10 +107,11 @@ class Decoder:
     def _stretches(self, batch: Batch, n_jobs: int | None) -> list[range]:
         """Split a batch's sequences into runs of about equal work."""
         threads, sequences = thread_count(n_jobs), len(batch.lengths)
-        if threads == 1 or sequences < 2:
+        worthwhile = math.prod(batch.shape) * self.transitions.n_labels // _SCORES_PER_STRETCH
+        count = min(sequences, worthwhile, threads * _STRETCHES_PER_THREAD)
+        if threads == 1 or count < 2:
             return [range(sequences)]
         ends = batch.lengths.cumsum()
-        count = min(threads * _STRETCHES_PER_THREAD, ends[-1] * self.transitions.n_labels // _SCORES_PER_STRETCH)
         cuts = ends.searchsorted(np.linspace(0, ends[-1], count + 1)[1:-1], side="right")
         return [range(first, stop) for first, stop in pairwise([0, *cuts, sequences]) if first < stop]
 
@@ -141,7 +145,7 @@ def exhaustive(
     if T == 0:
         return np.empty(0, np.int32), 0.0
 
-    # Read as a number in base K, a path's index has its last label first, so argmax breaks ties as Viterbi does.
+    # In base K, a path's index has its last label first, so argmax breaks ties as Viterbi does.
     pairs, first, last = transitions.tables()
     with np.errstate(over="ignore", invalid="ignore"):
         scores = (first + emissions[0])[:, None]
@@ -157,7 +161,12 @@ def exhaustive(
 
 
 def path_score(
-    A: ArrayLike, B: ArrayLike, path: ArrayLike, *, start: ArrayLike | None = None, end: ArrayLike | None = None
+    A: ArrayLike,
+    B: ArrayLike,
+    path: ArrayLike,
+    *,
+    start: ArrayLike | None = None,
+    end: ArrayLike | None = None,
 ) -> float:
     """The score of one path, added up in the order that the decoders use. A forbidden path scores -inf."""
     pairs, first, last = Transitions(A, start, end).tables()

@@ -39,7 +39,9 @@ def check_every_query(A, B, start, end, *, exact_sums, moderate=True):
 
         best = truth.scores[truth.paths[0]]
         for path, score in (search(B) for search in searches):
-            assert score == best == truth.scores[tuple(path)] == sl.path_score(A, B, path, start=start, end=end)
+            assert (
+                score == best == truth.scores[tuple(path)] == sl.path_score(A, B, path, start=start, end=end)
+            )
             assert not exact_sums or tuple(path) == truth.paths[0]
         assert list(decoder.viterbi(B)[0]) == plain_viterbi(A, B, start, end)[0]
 
@@ -115,9 +117,13 @@ def make_problem(kind, K, T):
     if kind == "holes":
         A[:, 1:][random.random((K, K - 1)) < 0.3] = FORBIDDEN
         B[:, 1:][random.random((T, K - 1)) < 0.3] = FORBIDDEN
+    elif kind == "shortlists":  # Most positions allow few labels.
+        B[:, 1:][random.random((T, K - 1)) < random.choice([0, 0.9, 0.97], (T, 1))] = FORBIDDEN
     elif kind == "ties":
         A, B = A.round(), (4 * B).round()
-    elif kind == "rounding":  # Sums so large that rounding makes ties among rows that exact bounds would skip.
+    elif (
+        kind == "rounding"
+    ):  # Sums so large that rounding makes ties among rows that exact bounds would skip.
         A, B = A / 4, 3 * B
         B[peaks] += 8
         B[0] += 2.0**54
@@ -139,7 +145,18 @@ def make_problem(kind, K, T):
     return A, B, random.normal(size=K), random.normal(size=K)
 
 
-KINDS = ["flat", "peaked", "holes", "ties", "rounding", "band", "ring", "left to right", "islands"]
+KINDS = [
+    "flat",
+    "peaked",
+    "holes",
+    "shortlists",
+    "ties",
+    "rounding",
+    "band",
+    "ring",
+    "left to right",
+    "islands",
+]
 
 
 def check_viterbi(A, B, start, end):
@@ -176,7 +193,7 @@ def test_viterbi_over_several_blocks(kind, K, T):
     check_viterbi(*make_problem(kind, K, T))
 
 
-@pytest.mark.parametrize("kind", ["flat", "holes", "band", "left to right"])
+@pytest.mark.parametrize("kind", ["flat", "holes", "shortlists", "band", "left to right"])
 @pytest.mark.parametrize("scale", [1, 100, 250_000])
 def test_marginals_at_many_widths(kind, scale):
     for K in [2, 5, 12, 17, 45, 70]:

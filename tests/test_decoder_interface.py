@@ -232,9 +232,10 @@ def test_a_padded_batch_needs_no_lengths():
     [
         ((5, 2), None, ValueError, "lengths is needed"),
         ((5, 2), [2, 2], ValueError, "add up to 4, but B has 5 rows"),
+        ((5, 2), [4, 4, 4], ValueError, "add up to 12"),
         ((5, 2), [3, -1, 3], ValueError, "sequence 1 is -1"),
         ((5, 2), [2**62] * 4 + [5], ValueError, "sequence 0"),
-        ((5, 2), [2**64, 5], ValueError, "from 0 to the 5 rows"),
+        ((5, 2), [2**64, 5], ValueError, "far past"),
         ((5, 2), 5, ValueError, "shape"),
         ((5, 2), [2.5, 2.5], TypeError, "integers"),
         ((2, 3, 2), [3, 4], ValueError, "sequence 1 is 4"),

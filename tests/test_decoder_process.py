@@ -80,7 +80,8 @@ def test_ten_million_steps_take_little_memory():
     result = run("""
         import resource, sys
         def peak_bytes():
-            return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
+            unit = 1 if sys.platform == "darwin" else 1024
+            return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit
         random = np.random.default_rng(0)
         scores = random.normal(size=10_000_016).astype(np.float32)
         B = np.lib.stride_tricks.sliding_window_view(scores, 17)
@@ -99,7 +100,9 @@ def test_the_environment_chooses_the_cpu_target():
 
 
 @pytest.mark.parametrize("K", [3, 10, 17, 45, 70])
-@pytest.mark.parametrize("token", [str, lambda word: {"word": str(word), "size": word / 7}], ids=["words", "values"])
+@pytest.mark.parametrize(
+    "token", [str, lambda word: {"word": str(word), "size": word / 7}], ids=["words", "values"]
+)
 def test_every_cpu_target_trains_the_same_tagger(K, token):
     words = np.random.default_rng(K).integers(300, size=(60, 8))
     sentences = [[token(word) for word in row] for row in words.tolist()]
