@@ -22,7 +22,7 @@ LEAST_ERROR = 0.05
 """Tokens that are closer than this to certain are only sampled."""
 MOST_RIVALS = 100
 """About the most labels that one token is compared with. Where there are more, they are sampled."""
-GROWTH = 0.5
+GROWTH = 0.75
 FULL = 1.0
 PARTS=0.5
 COOLING = 0.6
