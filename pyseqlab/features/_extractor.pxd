@@ -46,12 +46,15 @@ cdef struct Family:         # templates that are shifts of one another, and so s
     int n_shifts
     int shifts[MAX_SHIFTS]  # ascending; the key at position p is a feature of the token at p - shift
     Table* keys
+    const int32_t* index    # or NULL. The key id for every combination of value ids, each counted from -1
+    int strides[MAX_PARTS]
 
 
 cdef struct Notes:
     Buffer rows
     Buffer spelling
     Buffer value
+    Buffer keys
 
 
 cdef class Extractor:
@@ -61,6 +64,8 @@ cdef class Extractor:
     cdef Attribute* attributes
     cdef Family* families
     cdef Py_ssize_t n_attributes, n_families
+    cdef Py_ssize_t n_word_attributes   # those of the word alone, which come first
+    cdef Py_ssize_t longest_class
     cdef Py_ssize_t reach           # the largest offset in any template
     cdef Py_ssize_t width           # of a row: a value id per attribute, then the word's first letter's case
     cdef int32_t[:, ::1] known      # the row of each vocabulary entry
@@ -87,8 +92,13 @@ cdef inline bint join(const Family* family, const int32_t* row, int32_t* parts) 
 cdef inline int32_t key_at(const Family* family, const int32_t* row, bint grow) except -2 nogil:
     """The id of a family's key at one row, or -1."""
     cdef int32_t parts[MAX_PARTS]
+    cdef Py_ssize_t i, place = 0
+    if family.n_parts == 1:
+        return row[family.places[0]]
+    if family.index:
+        for i in range(family.n_parts):
+            place += (row[family.places[i]] + 1) * family.strides[i]
+        return family.index[place]
     if not join(family, row, parts):
         return -1
-    if family.n_parts == 1:
-        return parts[0]
     return id_of(family.keys, Text(<char*>parts, family.n_parts * sizeof(int32_t)), grow)

@@ -31,7 +31,7 @@ class Extractor:
         cls,
         vocabulary: Strings,
         attributes: list[tuple[Attribute, Strings, Lexicon | None]],
-        families: list[tuple[list[tuple[int, int]], list[int], Strings]],
+        families: list[tuple[list[tuple[int, int]], list[int], Strings, NDArray[np.int32] | None]],
         words: NDArray[np.int32],
         grow: bool,
     ) -> Self: ...

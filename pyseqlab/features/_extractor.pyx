@@ -4,10 +4,11 @@ cimport cython
 from libc.stdlib cimport free
 from libc.string cimport memcpy, memset
 
+from pyseqlab._simd cimport prefetch
 from pyseqlab.features._batch cimport FeatureBatch, novel_text, sentence_length, sentence_start
 from pyseqlab.features._buffer cimport extend, reserve
 from pyseqlab.features._spelling cimport Spelling, prefix, spell, suffix
-from pyseqlab.features._strings cimport find, id_of, make_key, text_of
+from pyseqlab.features._strings cimport Key, find, first_slot, id_of, insert, make_key, text_of
 
 import numpy as np
 
@@ -16,6 +17,7 @@ cdef enum:
     AFTER_END = 1
     LONGEST_ENDING = 4
     SHORTEST_STEM = 2
+    LONGEST_PIECE = 12
 
 cdef const char* KIND_NAMES = "____X____x__Xx____d_X_d__xd_Xxd____.X__._x_.Xx_.__d.X_d._xd.Xxd."
 cdef const char* NUMERALS = "00010203040506070809101112"
@@ -32,46 +34,87 @@ cdef inline int32_t entry_of(const Attribute* attribute, Text word) noexcept nog
     return attribute.entries[number] if number >= 0 else -1
 
 
-cdef inline Text look_up(const Attribute* attribute, const Spelling* spelling) noexcept nogil:
+cdef inline Text class_name(const Attribute* attribute, int32_t entry) noexcept nogil:
+    return text_of(attribute.classes, entry) if entry >= 0 else Text("", 0)
+
+
+cdef inline Text cut(Text text, Py_ssize_t length, bint ascii) noexcept nogil:
+    """The first `length` characters, or the last if it is negative."""
+    if not ascii:
+        return prefix(text, length) if length > 0 else suffix(text, -length)
+    cdef Py_ssize_t size = min(text.size, length if length > 0 else -length)
+    return Text(text.data + (0 if length > 0 else text.size - size), size)
+
+
+cdef Text look_up(const Attribute* attribute, const Spelling* spelling) noexcept nogil:
     """The class of a word, or failing that of its squeezed form. Empty where the lexicon has neither."""
     cdef int32_t entry = entry_of(attribute, spelling.lower)
     if entry < 0 and 0 < spelling.squeezed.size != spelling.lower.size:
         entry = entry_of(attribute, spelling.squeezed)
-    return text_of(attribute.classes, entry) if entry >= 0 else Text("", 0)
+    return class_name(attribute, entry)
 
 
-cdef int stem_and_ending(const Attribute* attribute, const Spelling* spelling, Buffer* space, Text* value) except -1 nogil:
-    """The class of the longest known word that this one extends, then what it adds."""
+cdef int32_t longest_known(
+    const Attribute* attribute, const Spelling* spelling, int side, Py_ssize_t most, Py_ssize_t least, Text* piece
+) noexcept nogil:
+    """The entry of the longest known word, of `least` to `most` characters, that begins (side 1) or ends (-1) this."""
     cdef Py_ssize_t length
     cdef int32_t entry
-    cdef Text ending, name
-    cdef char* out
-    value[0] = Text("", 0)
-    for length in range(1, min(LONGEST_ENDING, spelling.length - SHORTEST_STEM) + 1):
-        ending = suffix(spelling.lower, length)
-        entry = entry_of(attribute, Text(spelling.lower.data, spelling.lower.size - ending.size))
+    for length in range(most, least - 1, -1):
+        piece[0] = cut(spelling.lower, side * length, spelling.ascii)
+        entry = entry_of(attribute, piece[0])
         if entry >= 0:
-            name = text_of(attribute.classes, entry)
-            value.size = name.size + 1 + ending.size
-            value.data = out = reserve(space, value.size)
-            memcpy(out, name.data, name.size)
-            out[name.size] = c"+"
-            memcpy(out + name.size + 1, ending.data, ending.size)
-            break
-    return 0
+            return entry
+    return -1
 
 
-cdef Text known_end(const Attribute* attribute, const Spelling* spelling, bint leading) noexcept nogil:
-    cdef Py_ssize_t length
+cdef Text stem_and_ending(const Attribute* attribute, const Spelling* spelling, Buffer* space) noexcept nogil:
+    """The class of the longest known word that this one extends a little, then what it adds."""
+    cdef Text stem
+    cdef Py_ssize_t least = max(spelling.length - LONGEST_ENDING, <Py_ssize_t>SHORTEST_STEM)
+    cdef int32_t entry = longest_known(attribute, spelling, 1, spelling.length - 1, least, &stem)
+    cdef Text name = class_name(attribute, entry)
+    if entry < 0:
+        return name
+    cdef Py_ssize_t ending = spelling.lower.size - stem.size
+    cdef char* out = space.data
+    memcpy(out, name.data, name.size)
+    out[name.size] = c"+"
+    memcpy(out + name.size + 1, stem.data + stem.size, ending)
+    return Text(out, name.size + 1 + ending)
+
+
+cdef Text known_end(const Attribute* attribute, const Spelling* spelling, int side) noexcept nogil:
+    """The class of the longest known word at one end of this one, as in a compound."""
     cdef Text piece
-    cdef int32_t entry
-    for length in range(min(spelling.length - 1, 12), 0, -1):
-        piece = prefix(spelling.lower, length) if leading else suffix(spelling.lower, length)
-        if piece.size < 4:
-            break
-        entry = entry_of(attribute, piece)
-        if entry >= 0:
-            return text_of(attribute.classes, entry)
+    cdef Py_ssize_t most = min(spelling.length - 1, <Py_ssize_t>LONGEST_PIECE)
+    # Scripts with larger characters have shorter words.
+    cdef Py_ssize_t least = 4 if spelling.lower.size < 2 * spelling.length else 2
+    return class_name(attribute, longest_known(attribute, spelling, side, most, least, &piece))
+
+
+cdef inline Text read(const Attribute* attribute, const Spelling* spelling, Buffer* space) noexcept nogil:
+    """An attribute's value before it is cut."""
+    if attribute.form == LOWER:
+        return spelling.lower
+    elif attribute.form == WORD:
+        return spelling.word
+    elif attribute.form == SQUEEZED:
+        return spelling.squeezed
+    elif attribute.form == SHAPE:
+        return spelling.shape
+    elif attribute.form == KINDS:
+        return Text(KIND_NAMES + 4 * spelling.kinds, 4)
+    elif attribute.form == LENGTH:
+        return numeral(spelling.length)
+    elif attribute.form == LOOKUP:
+        return look_up(attribute, spelling)
+    elif attribute.form == STEM:
+        return stem_and_ending(attribute, spelling, space)
+    elif attribute.form == ROOT:
+        return known_end(attribute, spelling, 1)
+    elif attribute.form == HEAD:
+        return known_end(attribute, spelling, -1)
     return Text("", 0)
 
 
@@ -79,13 +122,14 @@ cdef void release(Notes* space) noexcept nogil:
     free(space.rows.data)
     free(space.spelling.data)
     free(space.value.data)
+    free(space.keys.data)
 
 
 @cython.final
 cdef class Extractor:
     """Runs over the tables of a `WordFeatures`, which checks them.
 
-    `attributes` holds (attribute, values, lexicon) and `families` holds (parts, shifts, keys). The vocabulary
+    `attributes` holds (attribute, values, lexicon) and `families` holds (parts, shifts, keys, index). The vocabulary
     entries in `words` are described at once, and a batch may use no others. With `grow`, tables take new values.
     """
 
@@ -105,15 +149,23 @@ cdef class Extractor:
             attribute = self.attributes + i
             attribute.form, attribute.cut, attribute.column = described.form, described.cut, described.column
             attribute.values = &(<Strings?>values).table
+            self.n_word_attributes += attribute.form < COLUMN
             if lexicon is not None:
                 entries = lexicon.entries
                 attribute.entries = &entries[0] if entries.shape[0] else NULL
+                self.longest_class = max(self.longest_class, lexicon.classes.to_arrays()[1].max(initial=0))
                 attribute.words = &(<Strings?>lexicon.words).table
                 attribute.classes = &(<Strings?>lexicon.classes).table
-        for i, (parts, shifts, keys) in enumerate(families):
+        for i, (parts, shifts, keys, key_index) in enumerate(families):
             family = self.families + i
             family.n_parts, family.n_shifts = len(parts), len(shifts)
             family.keys = &(<Strings?>keys).table
+            family.index = NULL
+            if key_index is not None:
+                entries = key_index.reshape(-1)
+                family.index = &entries[0]
+                for j in range(family.n_parts):
+                    family.strides[j] = key_index.strides[j] // sizeof(int32_t)
             family.of_word = True
             for j, (index, offset) in enumerate(parts):
                 family.places[j] = offset * self.width + index
@@ -135,39 +187,25 @@ cdef class Extractor:
         free(self.storage.data)
 
     cdef int describe_word(self, Text word, int32_t* row, Notes* space, bint grow) except -1 nogil:
-        """Fill in the attributes of the word alone."""
+        """Fill in the attributes of the word alone. All are hashed before any is looked up, to overlap the waits."""
         cdef Spelling spelling
-        cdef Attribute* attribute
+        cdef const Attribute* attribute
         cdef Text value
+        cdef Key* keys = <Key*>reserve(&space.keys, self.n_word_attributes * sizeof(Key))
         cdef Py_ssize_t i
         spell(word, &space.spelling, &spelling)
-        for i in range(self.n_attributes):
+        reserve(&space.value, self.longest_class + 1 + spelling.lower.size)
+        for i in range(self.n_word_attributes):
             attribute = self.attributes + i
-            if attribute.form == LOWER:
-                value = spelling.lower
-            elif attribute.form == WORD:
-                value = word
-            elif attribute.form == SQUEEZED:
-                value = spelling.squeezed
-            elif attribute.form == SHAPE:
-                value = spelling.shape
-            elif attribute.form == KINDS:
-                value = Text(KIND_NAMES + 4 * spelling.kinds, 4)
-            elif attribute.form == LENGTH:
-                value = numeral(spelling.length)
-            elif attribute.form == LOOKUP:
-                value = look_up(attribute, &spelling)
-            elif attribute.form == STEM:
-                stem_and_ending(attribute, &spelling, &space.value, &value)
-            elif attribute.form == HEAD or attribute.form == ROOT:
-                value = known_end(attribute, &spelling, attribute.form == ROOT)
-            elif attribute.form == BIAS:
-                value = Text("", 0)
-            else:
-                continue
+            value = read(attribute, &spelling, &space.value)
             if attribute.cut:
-                value = prefix(value, attribute.cut) if attribute.cut > 0 else suffix(value, -attribute.cut)
-            row[i] = id_of(attribute.values, value, grow)
+                value = cut(value, attribute.cut, spelling.ascii and attribute.form != LOOKUP)
+            keys[i] = make_key(value)
+            prefetch(first_slot(attribute.values, keys[i]))
+        for i in range(self.n_word_attributes):
+            row[i] = find(self.attributes[i].values, keys[i])
+            if row[i] < 0 and grow:
+                row[i] = insert(self.attributes[i].values, keys[i])
         row[self.n_attributes] = spelling.shape.data[0] if word.size else 0
         return 0
 
@@ -193,11 +231,11 @@ cdef class Extractor:
             initial = rows[t * width + self.n_attributes]
             capitals += initial == c"X"
             cased += (initial == c"X") | (initial == c"x")
-        for i in range(self.n_attributes):
+        for i in range(self.n_word_attributes, self.n_attributes):
             if self.attributes[i].form == COLUMN:
                 for t in range(T):
                     rows[t * width + i] = max(-1, ids[t * n_columns + self.attributes[i].column])
-            elif self.attributes[i].form == CAPITALS:
+            else:
                 # The share of capitalised words, in quarters rounded up: 0 stands for none at all.
                 value = id_of(self.attributes[i].values, numeral((4 * capitals + cased - 1) // cased if cased else 0), grow)
                 for t in range(T):

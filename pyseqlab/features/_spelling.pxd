@@ -26,6 +26,7 @@ cdef struct Spelling:
     Text squeezed       # "no0"
     Text shape          # "Xx-d"
     Py_ssize_t length   # in characters
+    bint ascii
     int kinds           # of character that it holds, as flags
 
 

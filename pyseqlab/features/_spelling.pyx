@@ -83,7 +83,7 @@ cdef int spell(Text word, Buffer* space, Spelling* spelling) except -1 nogil:
     spelling.lower = Text(start, lower - start)
     spelling.squeezed = Text(start + room, squeezed - start - room)
     spelling.shape = Text(start + 2 * room, shape - start - 2 * room)
-    spelling.length, spelling.kinds = length, kinds
+    spelling.length, spelling.kinds, spelling.ascii = length, kinds, length == word.size
     return 0
 
 

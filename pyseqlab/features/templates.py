@@ -19,7 +19,7 @@ GROUPS: dict[str, tuple[str, ...]] = {
     "affixes": tuple(f"{side}{length}" for side in ("prefix", "suffix") for length in range(1, 6)),
     "shape": (
         *("shape", "initial", "final", "kinds", "length", "length+suffix1"),
-        *("shape[-1]", "shape[1]", "capitals+shape", "shape[-1]+shape+shape[1]"),
+        *("shape[-1]", "shape[1]", "capitals+shape", "kinds[-1]+kinds+kinds[1]"),
     ),
     "context": (*(f"lower[{offset}]" for offset in (-3, -2, -1, 1, 2)), "suffix3[-1]", "suffix3[1]"),
     "pairs": ("lower[-1]+lower", "lower+lower[1]"),

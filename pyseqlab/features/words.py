@@ -1,6 +1,7 @@
 """Features of words: the templates, and the tables that give each feature an id."""
 
 import itertools
+import math
 from collections.abc import Iterable, Sequence
 from typing import Any
 
@@ -19,6 +20,7 @@ from pyseqlab.features.templates import Template, attribute_named, parse, spell
 from pyseqlab.formats.model_file import Archive
 
 FOLDS = 10
+INDEX_CELLS = 2**25
 
 
 def _shifted(template: Template, shift: int) -> Template:
@@ -47,7 +49,7 @@ class WordFeatures:
             self.families.setdefault(_shifted(template, -template[0][0]), []).append(template[0][0])
         self._columns = [f"column{number}" for number in range(2, n_columns + 1)]
         names = [name for family in self.families for _, name in family] + self._columns
-        self.attributes = {name: attribute_named(name) for name in names}
+        self.attributes = {name: attribute_named(name) for name in sorted(names, key=lambda n: attribute_named(n).form)}
         for name, attribute in self.attributes.items():
             if attribute.column >= max(n_columns, 1):
                 raise ValueError(f"a template reads {name}, which the tokens do not have")
@@ -78,10 +80,25 @@ class WordFeatures:
             for name, attribute in self.attributes.items()
         ]
         families = [
-            ([(index[name], offset) for offset, name in family], shifts, self.tables[spell(family)])
+            (
+                [(index[name], offset) for offset, name in family],
+                shifts,
+                self.tables[spell(family)],
+                None if grow else self._key_index(family),
+            )
             for family, shifts in self.families.items()
         ]
         return Extractor(self.vocabulary, attributes, families, words, grow)
+
+    def _key_index(self, family: Template) -> NDArray[np.int32] | None:
+        """A conjunction's key ids by its parts' value ids plus 1, where that is small enough to beat hashing."""
+        shape = [len(self.tables[name]) + 1 for _, name in family]
+        if len(family) == 1 or math.prod(shape) > INDEX_CELLS // len(self.families):
+            return None
+        parts = self.tables[spell(family)].to_arrays()[0].view(np.int32).reshape(-1, len(family))
+        index = np.full(shape, -1, np.int32)
+        index[tuple(parts.T + 1)] = np.arange(len(parts))
+        return index
 
     def freeze(self) -> None:
         """Prepare to encode and score. The tables must not change afterwards."""
@@ -211,5 +228,8 @@ class WordFeatures:
         for name in features.attributes:
             if tuple(map(features.tables[name].raw, range(len(EDGES)))) != EDGES:
                 raise ValueError(f"the values of {name} lack the sentence's edges")
+        for family in features.families:
+            if len(family) > 1 and np.any(features.tables[spell(family)].to_arrays()[1] != 4 * len(family)):
+                raise ValueError(f"a key of {spell(family)} has the wrong size")
         features.freeze()
         return features
