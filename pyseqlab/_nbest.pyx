@@ -22,7 +22,7 @@ import operator
 
 import numpy as np
 
-from pyseqlab.limits import MAX_NBEST_CELLS
+from pyseqlab import limits
 
 
 cdef enum:
@@ -51,10 +51,10 @@ def nbest(Transitions transitions not None, B, n):
     if T == 0:
         return [(np.empty(0, np.int32), 0.0)]
     # A path's array costs as much as some 10 positions before it holds any.
-    if max(T * transitions.chain.pitch, (T + 10) * min(n, K ** min(T, 64))) > MAX_NBEST_CELLS:
+    if max(T * transitions.chain.pitch, (T + 10) * min(n, K ** min(T, 64))) > limits.MAX_NBEST_CELLS:
         raise ValueError(
-            f"{n:,} paths over {T:,} positions and {K:,} labels are past the limit of {MAX_NBEST_CELLS:,} "
-            "cells; ask for fewer, or split the sequence"
+            f"{n:,} paths over {T:,} positions and {K:,} labels are past the limit of "
+            f"{limits.MAX_NBEST_CELLS:,} cells; ask for fewer, or split the sequence"
         )
     cdef Lattice lattice = Lattice(transitions, scores)
     found = [lattice.best()]

@@ -9,8 +9,8 @@ from pyseqlab._simd cimport kernels
 
 import numpy as np
 
+from pyseqlab import limits
 from pyseqlab.errors import bad_score
-from pyseqlab.limits import MAX_LABELS
 
 cdef object asarray = np.asarray
 
@@ -27,10 +27,10 @@ cdef class ScoreArray:
         if array.dtype.kind not in "fiubO":
             raise TypeError(f"{name} must hold real numbers, not {array.dtype}")
         PyObject_GetBuffer(array, &self.view, PyBUF_RECORDS_RO)
-        if self.view.ndim and self.view.shape[self.view.ndim - 1] > MAX_LABELS:
+        if self.view.ndim and self.view.shape[self.view.ndim - 1] > limits.MAX_LABELS:
             raise ValueError(
                 f"{name} has shape {array.shape}, but its last axis is the labels, "
-                f"and the limit is {MAX_LABELS:,} of them"
+                f"and the limit is {limits.MAX_LABELS:,} of them"
             )
         if strcmp(self.view.format, "d") != 0 and strcmp(self.view.format, "f") != 0:
             PyBuffer_Release(&self.view)

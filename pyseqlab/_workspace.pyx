@@ -1,6 +1,5 @@
 """Per-thread memory for the recursions, their errors, and Ctrl-C."""
 
-cimport cython
 from cpython.exc cimport PyErr_CheckSignals
 from libc.stdlib cimport free, malloc
 
@@ -10,7 +9,6 @@ from pyseqlab.errors import NoPathError, bad_score, overflow
 from pyseqlab.threads import stop_if_abandoned
 
 
-@cython.final
 cdef class Workspace:
     """Owns a Scratch. Make one per call or per thread, and pass `&workspace.scratch` to the kernels."""
 

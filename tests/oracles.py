@@ -5,7 +5,6 @@ import math
 from fractions import Fraction
 
 import numpy as np
-from scipy.special import logsumexp
 
 from pyseqlab._simd import cpu_target, cpu_targets, set_cpu_target
 
@@ -76,4 +75,5 @@ def plain_forward_backward(A, B, start=0.0, end=0.0):
         beta[t] = np.logaddexp.reduce(A + B[t + 1] + beta[t + 1], axis=1)
         beta[t] -= beta[t].max()
     both = alpha + beta
-    return log_partition + logsumexp(both[-1]), np.exp(both - logsumexp(both, axis=1, keepdims=True))
+    totals = np.logaddexp.reduce(both, axis=1, keepdims=True)
+    return log_partition + totals[-1, 0], np.exp(both - totals)
