@@ -1,7 +1,7 @@
 """Transition scores, laid out for the recursions."""
 
 cimport cython
-from libc.math cimport INFINITY, fabs
+from libc.math cimport INFINITY, nextafter
 from libc.stdlib cimport calloc, free, malloc
 from libc.string cimport memcpy
 
@@ -179,23 +179,19 @@ cdef void refresh_bounds(Chain* chain) noexcept nogil:
 cdef const double* gains_over(const Chain* chain, Py_ssize_t best) noexcept nogil:
     """Make and keep gains[i] = max(A[i] - A[best]), the most that row i can gain on row `best` in one step.
 
-    A column that both forbid gives NaN, and is passed over. gains[stride] is the largest size of a finite
-    score in row `best`. The result is NULL if memory is short.
+    Gains are rounded up, so that they stay bounds. A column that both rows forbid gives NaN, and is passed
+    over. The result is NULL if memory is short.
     """
     cdef const Kernels* simd = kernels()
     cdef const double* row = chain.A + best * chain.pitch
-    cdef double* gains = <double*>malloc((chain.stride + 1) * sizeof(double))
-    cdef double magnitude = 0
+    cdef double* gains = <double*>malloc(chain.stride * sizeof(double))
     cdef Py_ssize_t i
     if not gains:
         return NULL
+    for i in range(chain.K):
+        gains[i] = nextafter(simd.max_difference(chain.A + i * chain.pitch, row, chain.stride), INFINITY)
     for i in range(chain.K, chain.stride):
         gains[i] = -INFINITY
-    for i in range(chain.K):
-        gains[i] = simd.max_difference(chain.A + i * chain.pitch, row, chain.stride)
-        if row[i] > -INFINITY:
-            magnitude = max(magnitude, fabs(row[i]))
-    gains[chain.stride] = magnitude
     if not publish(chain.gains + best, gains):
         free(gains)
     return chain.gains[best]

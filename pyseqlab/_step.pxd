@@ -3,11 +3,11 @@
 #     reach[j] = max(delta[i] + A[i, j] for each i)        next[j] = reach[j] + B[t, j]
 #
 # Only maxima are kept going forward, which makes a step pure add-and-max. A back-pointer is found later, for
-# the winning path alone, as the first i whose sum equals reach[j]. Every shortcut leaves out only sums that
-# are strictly less than the maximum, so scores and ties are those of the plain recursion.
+# the winning path alone, as the first i whose sum equals reach[j]. Skipping leaves out only sums that
+# cannot raise a maximum, and has no say in that search, so scores and ties are those of the plain recursion.
 
-from libc.float cimport DBL_EPSILON, DBL_MAX
-from libc.math cimport INFINITY, fabs
+from libc.float cimport DBL_MAX
+from libc.math cimport INFINITY
 from libc.stdint cimport int32_t
 
 from pyseqlab._chain cimport Chain, gains_over
@@ -98,14 +98,13 @@ cdef inline Py_ssize_t advance_skipping(
 cdef inline Py_ssize_t choose_rivals(
     const Step* step, const double* delta, Py_ssize_t best, const double* gains
 ) noexcept nogil:
-    """List the rows that could match the best row in some column."""
+    """List the rows that could beat the best row in some column."""
     cdef const Chain* chain = step.chain
     if not gains:
         # Row i cannot if its best is less than the best row's worst. Rounding keeps that order.
         return choose(step, delta, chain.row_max, delta[best] + chain.row_min[best], INFINITY)
-    # Nor can it if it trails by more than it can gain, and more than rounding can hide.
-    cdef double slack = 16 * DBL_EPSILON * (fabs(delta[best]) + gains[chain.stride])
-    return choose(step, delta, gains, delta[best] - slack, INFINITY)
+    # Nor can it if it trails by more than it can gain.
+    return choose(step, delta, gains, delta[best], INFINITY)
 
 
 cdef inline double likely_floor(const Chain* chain, const double* delta, Py_ssize_t best) noexcept nogil:

@@ -121,9 +121,7 @@ def make_problem(kind, K, T):
         B[:, 1:][random.random((T, K - 1)) < random.choice([0, 0.9, 0.97], (T, 1))] = FORBIDDEN
     elif kind == "ties":
         A, B = A.round(), (4 * B).round()
-    elif (
-        kind == "rounding"
-    ):  # Sums so large that rounding makes ties among rows that exact bounds would skip.
+    elif kind == "rounding":  # Sums so large that rounding makes ties with rows that are skipped.
         A, B = A / 4, 3 * B
         B[peaks] += 8
         B[0] += 2.0**54
@@ -191,6 +189,16 @@ def test_viterbi_at_every_width(kind):
 @pytest.mark.parametrize(("K", "T"), [(3, 2000), (7, 6200), (35, 2049), (130, 1026)])
 def test_viterbi_over_several_blocks(kind, K, T):
     check_viterbi(*make_problem(kind, K, T))
+
+
+def test_rounding_in_a_bound_does_not_skip_the_winning_row():
+    """Row 1 can gain 2 ** 54 + 1 on row 0, which float64 rounds down to less than it trails by."""
+    A, B = np.zeros((32, 32)), np.zeros((2, 32))
+    A[0], A[0, -1] = -1, -100
+    A[1], A[1, 0] = FORBIDDEN, 2.0**54
+    B[0], B[0, :2] = -60, (0.5, -(2.0**54))
+    path, score = sl.viterbi(A, B)
+    assert (path.tolist(), score) == plain_viterbi(A, B) == ([1, 0], 0)
 
 
 @pytest.mark.parametrize("kind", ["flat", "holes", "shortlists", "band", "left to right"])
