@@ -132,7 +132,7 @@ def _check_not_documents(table: Table) -> None:
     for i in table.named(_WORD_NAME) or range(min(table.layout.width, 2)):
         cells = table.column(i)
         if 2 * sum(cell.count(" ") > 1 for cell in cells) > len(cells):
-            cure = f"use --model classifier (in Python, read_documents), or name the words with {option('inputs')}"
+            cure = f"use --model classifier (in Python, read_documents), or give {option('inputs')}"
             raise table.source.fault(None, f"column {i + 1} holds running text, not tokens: {cure}")
 
 
