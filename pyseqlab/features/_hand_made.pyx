@@ -216,7 +216,7 @@ cdef class HandMadeBatch(FeatureBatch):
         cdef Py_ssize_t i, start = 0, count = self.mentions.size // sizeof(Mention)
         cdef Text text
         cdef const char* nul
-        cdef bint weighted = self.values.size
+        cdef bint weighted = self.values.size > 0
         for i in range(count):
             if mentions[i].number == SPELLED:
                 text = Text(self.spelling.data + start, mentions[i].end - start)

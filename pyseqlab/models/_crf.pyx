@@ -78,7 +78,7 @@ cdef class Trainer:
 
         A weight's rate is `step` over the root of its squares, and stays below 1 / (`damping` * c2). A token
         whose gold label lacks less than `least_error` of being certain is only sampled, and so are its labels if
-        there are more than `most_rivals`.
+        there are far more than `most_rivals`.
         """
         cdef Py_ssize_t i, waiting = 0
         cdef double objective = 0
@@ -118,7 +118,7 @@ cdef class Trainer:
         cdef double gold_score = self.count_gold(gold, B, T) if complete else self.infer_gold(gold, B, T, shown)
         if gold_score == -INFINITY:
             return 0
-        if complete and self.transitions.shape[0] > self.most_rivals:
+        if complete and self.transitions.shape[0] > 2 * self.most_rivals:
             for t in range(T):
                 self.sample_rivals(B + t * width, gold[t], shown)
         check(self.expect(B, T), &self.workspace.scratch, sentence)

@@ -24,10 +24,6 @@ cdef class Parts:
         self.starts = np.cumsum([0, *map(len, members)], dtype=np.int32)
         self.columns = np.array([self.n_labels + part for parts in members for part in parts], np.int32)
 
-    @property
-    def columns_per_label(self):
-        return 1 + self.columns.shape[0] / self.n_labels
-
     cdef void spread(self, double* B, Py_ssize_t step, Py_ssize_t T) noexcept nogil:
         """Add to each label's score those of its parts."""
         cdef Py_ssize_t _t, k, i

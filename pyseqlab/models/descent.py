@@ -20,11 +20,8 @@ FIRST_SQUARES = 0.1
 """What AdaGrad's sums start from, so that a faint first gradient does not take a whole step."""
 LEAST_ERROR = 0.05
 """Tokens that are closer than this to certain are only sampled."""
-MOST_RIVALS = 100
+MOST_RIVALS = 32
 """About the most labels that one token is compared with. Where there are more, they are sampled."""
-GROWTH = 0.75
-FULL = 1.0
-PARTS=0.5
 COOLING = 0.6
 """Passes with shrinking steps, for each one before them."""
 STIFFEST = 10
@@ -49,7 +46,7 @@ class Descent:
         K, least = len(gold.labels), min(max(weight_set.min_freq, 1), 2**31 - 1)
         counts, peaks, squares = measure_features(batch, n_features)
         # A feature that occurs once for each column costs no more memory with a full row than the data does.
-        full_from = {None: max(least, FULL * parts.n_columns), True: least, False: math.inf}
+        full_from = {None: max(least, parts.n_columns), True: least, False: math.inf}
         seen = seen_pairs(batch, gold.ids, parts, n_features, least)
         self._scorer = FeatureScorer(
             start.weights.union(seen) if start else seen,
@@ -62,7 +59,6 @@ class Descent:
         # Steps are sized as if no value were above 1, so that no feature's scale can make them diverge.
         peaks[peaks < 1e-100] = 1
         self._step = STEP / math.sqrt(max(1, (squares / peaks**2).sum() / batch.n_tokens))
-        self._step /= parts.columns_per_label ** PARTS
         self._random = np.random.RandomState(seed)  # Unlike a Generator's, its stream never changes.
         self._order, self._n_tokens = np.arange(batch.n_sentences), batch.n_tokens
         extra, transitions_extra = _stiffness(problem, start, peaks) if start else (0.0, 0.0)
@@ -102,7 +98,7 @@ class Descent:
     def _run(self, age: int, heat: float) -> float:
         self._random.shuffle(self._order)
         # AdaGrad's steps fade too fast to settle weights that only the penalty tells apart.
-        step = self._step * heat * (1 + age / 8) ** GROWTH
+        step = self._step * heat * math.sqrt(1 + age / 8)
         return self._trainer.run(
             self._order, step=step, damping=2 / heat, least_error=LEAST_ERROR * heat, most_rivals=MOST_RIVALS / heat
         )

@@ -16,13 +16,12 @@ from pyseqlab.models.base import OnPass, Record, check_number
 from pyseqlab.models.gold import listed_labels, read_gold
 from pyseqlab.models.label_parts import LabelParts
 from pyseqlab.models.linear_model import PREVIOUS, Clusters, Features, LinearModel, WordLists
-from pyseqlab.models.tagger import Tokens
+from pyseqlab.models.tagger import Tagged, Tokens, check_dev
 from pyseqlab.models.training import DevSet, Problem, Solution
 from pyseqlab.models.weights import Weights
 
-__all__ = ["PREVIOUS", "Clusters", "LinearTagger", "Tagged", "WordLists"]
+__all__ = ["PREVIOUS", "Clusters", "LinearTagger", "WordLists"]
 
-Tagged = tuple[Iterable[Tokens], Iterable[Iterable[str]]]
 Linear = TypeVar("Linear", bound="LinearTagger")
 
 
@@ -75,8 +74,8 @@ class LinearTagger(LinearModel):
     ) -> None:
         """The tagger changes only at the end, so an error or Ctrl-C leaves it as it was."""
         self._check_settings()
-        if dev is not None and (not isinstance(dev, tuple | list) or len(dev) != 2):
-            raise TypeError("dev must be a pair: (sentences, tags)")
+        if dev is not None:
+            check_dev(dev)
         token, sentences = _first_token(sentences)
         groups, features = (
             (self.feature_groups_, _copy(self._features)) if resume else self._new_features(token)
