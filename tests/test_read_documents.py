@@ -97,7 +97,7 @@ def test_a_folder_for_each_class(tmp_path):
         ("Klasse\tInhalt\n" + TSV * 5, "line 1: 'Klasse' looks more like a heading"),
         ("Fine, really\tpos\nSo dull\tneg\nGood fun\tpos\n", "may not be the label.*--column"),
         ("".join(f"{i}\tFine\n" for i in range(50)), "may not be the label"),
-        ("7\tpos\tFine\n" * 5, "where the text is.*--inputs"),
+        ("".join(f"{i}\tpos\tFine\n" for i in range(50)), "may not be the label"),
         ("id\tlabel\n1\tpos\n", "where the text is"),
         (CSV + '"a\nb",pos\nFine, really,pos\n', "line 6: there are 3 cells"),
         (CSV + '"never closed,pos\n', "line 4: this is not valid CSV"),

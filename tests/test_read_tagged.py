@@ -181,6 +181,7 @@ def test_other_encodings_need_the_option(read, encoding):
         ("pos\twhat a fine film\nneg\twhat a bore\n", {}, "--model classifier"),
         ("One two.\nThis is a text.\nSo is this.\n", {}, "plain text"),
         ("word,tag\n" + "a,X\n" * 600, {}, "nothing shows where sentences end"),
+        ("sentence,tag\n1,X\n", {}, "no column is left for the words"),
         (COLUMNS, {"column": 3}, "a number from 1 to 2"),
         (COLUMNS, {"column": 1, "inputs": [1]}, "both an input and the label"),
         (COLUMNS, {"format": "xml"}, "unknown format"),

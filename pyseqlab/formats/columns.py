@@ -202,7 +202,8 @@ def _input_columns(table: Table, expected: Expected, taken: list[int]) -> list[i
     if trained and set(trained).isdisjoint(taken):
         return trained
     free = [i for i in range(table.layout.width) if i not in (*taken, table.layout.sentence_column)]
-    words = [i for i in table.named(_WORD_NAME) if i in free] or free
+    words = [i for i in table.named(_WORD_NAME) if i in free]
+    words = words or [i for i in free if i not in table.named(_LABEL_NAME)]
     if not words:
         raise table.ask("no column is left for the words", "inputs")
     if expected.n_inputs == 1:

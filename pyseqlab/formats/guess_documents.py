@@ -44,8 +44,8 @@ def guess_document_layout(source: Source, options: Options, expected: Expected, 
         width = len(names)
     elif format == "csv":
         width = max(len(without_empty_end(row)) for row in rows if len(row) == len(rows[0]))
-    else:  # A further tab belongs to the text, unless line after line has it.
-        has_more = len(rows) >= 5 or options.column is not None or options.inputs is not None
+    else:  # A further tab belongs to the text, unless the options speak of columns.
+        has_more = options.column is not None or options.inputs is not None
         width = max(2, min(len(without_empty_end(row)) for row in rows)) if has_more else 2
     layout = Layout(format, separator, quoted=format == "csv", width=width, names=names)
     return _assign_columns(source, layout, options, expected, labelled)
