@@ -38,6 +38,9 @@ cdef class FeatureBatch(Batch):
     cdef Buffer ends            # n_tokens + 1 int64 offsets into ids
     cdef Buffer ids             # int32
     cdef Buffer values          # float64, one per id; empty where every value is 1
+    cdef object lender          # owns the memory of ids, if the batch does not
+
+    cdef void borrow_ids(self, lender, int32_t* ids, Py_ssize_t count) noexcept
 
 
 cdef inline int64_t sentence_start(Batch batch, Py_ssize_t sentence) noexcept nogil:

@@ -178,8 +178,15 @@ cdef class FeatureBatch(Batch):
 
     def __dealloc__(self):
         free(self.ends.data)
-        free(self.ids.data)
         free(self.values.data)
+        if self.ids.capacity:
+            free(self.ids.data)
+
+    cdef void borrow_ids(self, lender, int32_t* ids, Py_ssize_t count) noexcept:
+        """Use these ids without a copy. The batch can then take no more tokens."""
+        free(self.ids.data)
+        self.lender = lender
+        self.ids.data, self.ids.size, self.ids.capacity = <char*>ids, count * sizeof(int32_t), 0
 
     cdef int clear(self, Py_ssize_t first) except -1:
         self.ids.size = self.values.size = 0

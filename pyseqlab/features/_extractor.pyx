@@ -12,6 +12,8 @@ from pyseqlab.features._strings cimport Key, find, first_slot, id_of, insert, ma
 
 import numpy as np
 
+from pyseqlab.memory import lookup_table
+
 cdef enum:
     BEFORE_START = 0        # every table of values opens with these two
     AFTER_END = 1
@@ -162,7 +164,7 @@ cdef class Extractor:
             family.keys = &(<Strings?>keys).table
             family.index = NULL
             if key_index is not None:
-                entries = key_index.reshape(-1)
+                entries = key_index.ravel("K")
                 family.index = &entries[0]
                 for j in range(family.n_parts):
                     family.strides[j] = key_index.strides[j] // sizeof(int32_t)
@@ -176,7 +178,7 @@ cdef class Extractor:
 
         cdef Notes space
         memset(&space, 0, sizeof(space))
-        self.known = np.empty((len(vocabulary), self.width), np.int32)
+        self.known = lookup_table(np.int32, len(vocabulary), self.width)
         try:
             for i in range(words.shape[0]):
                 self.describe_word(text_of(&vocabulary.table, words[i]), &self.known[words[i], 0], &space, grow)
@@ -266,10 +268,13 @@ cdef class Extractor:
         finally:
             release(&space)
 
-    def number_features(self, WordBatch batch not None, const int32_t[:, ::1] keys not None):
-        """Turn filled keys into feature ids, which count through families, then keys, then shifts."""
+    def number_features(self, WordBatch batch not None, int32_t[:, ::1] keys not None):
+        """Turn filled keys into feature ids, in place. Ids count through families, then keys, then shifts."""
         cdef FeatureBatch features = FeatureBatch()
-        cdef int32_t* start = <int32_t*>reserve(&features.ids, keys.size * sizeof(int32_t))
+        if not batch.n_tokens:
+            return features.read([[]] * batch.n_sentences)
+        cdef int32_t* start = &keys[0, 0]
+        cdef int32_t key
         cdef int32_t* out = start
         cdef const Family* family
         cdef Py_ssize_t sentence, t, f, s, column, base
@@ -279,12 +284,13 @@ cdef class Extractor:
                 for f in range(self.n_families):
                     family = self.families + f
                     for s in range(family.n_shifts):
-                        out[0] = base + <int64_t>keys[t, column] * family.n_shifts + s
-                        out += keys[t, column] >= 0
+                        key = keys[t, column]
+                        out[0] = base + <int64_t>key * family.n_shifts + s
+                        out += key >= 0
                         column += 1
                     base += <int64_t>family.keys.count * family.n_shifts
                 (<int64_t*>extend(&features.ends, sizeof(int64_t)))[0] = out - start
                 features.n_tokens += 1
             features.end_sentence()
-        features.ids.size = (out - start) * sizeof(int32_t)
+        features.borrow_ids(keys, start, out - start)
         return features

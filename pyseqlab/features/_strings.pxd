@@ -1,4 +1,4 @@
-from libc.stdint cimport int32_t, int64_t, uint32_t, uint64_t
+from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t, uint64_t
 from libc.string cimport memcmp, memcpy
 
 from pyseqlab.features._buffer cimport Buffer
@@ -23,10 +23,12 @@ cdef struct Table:
     int32_t count
     Buffer texts        # all strings, end to end
     Buffer starts       # count + 1 int64 offsets into texts
+    void* owner         # the Strings that this is part of
 
 
 cdef class Strings:
     cdef Table table
+    cdef uint8_t[::1] slots
     cdef Buffer space
 
 

@@ -2,13 +2,15 @@
 
 cimport cython
 from cpython.unicode cimport PyUnicode_DecodeUTF8
-from libc.stdint cimport INT32_MAX, uint8_t
-from libc.stdlib cimport calloc, free
+from libc.stdint cimport INT32_MAX
+from libc.stdlib cimport free
 
 from pyseqlab.features._buffer cimport extend
 from pyseqlab.features._utf8 cimport encode
 
 import numpy as np
+
+from pyseqlab.memory import lookup_table
 
 
 cdef inline void place(Table* table, Key key, int32_t number) noexcept nogil:
@@ -18,18 +20,16 @@ cdef inline void place(Table* table, Key key, int32_t number) noexcept nogil:
     table.slots[i] = Slot(key.head, <uint32_t>key.hash, number + 1)
 
 
-cdef int make_room(Table* table, int64_t count) except -1 nogil:
+cdef int make_room(Table* table, int64_t count) except -1 with gil:
     """Rebuild the slots so that `count` strings fill at most half."""
     cdef int64_t size = 8
     cdef int32_t number
+    if count >= INT32_MAX:
+        raise ValueError("there are over two billion distinct strings")
     while size < 2 * count:
         size *= 2
-    cdef Slot* slots = <Slot*>calloc(size, sizeof(Slot)) if count < INT32_MAX else NULL
-    if slots == NULL:
-        with gil:
-            raise MemoryError
-    free(table.slots)
-    table.slots = slots
+    cdef uint8_t[::1] slots = lookup_table(np.uint8, size * sizeof(Slot))
+    (<Strings>table.owner).slots, table.slots = slots, <Slot*>&slots[0]
     table.mask = size - 1
     for number in range(table.count):
         place(table, make_key(text_of(table, number)), number)
@@ -52,6 +52,7 @@ cdef class Strings:
     """A sequence of distinct strings, held as UTF-8, with a hash index. Bytes are taken as they are."""
 
     def __cinit__(self):
+        self.table.owner = <void*>self
         make_room(&self.table, 0)
         extend(&self.table.texts, 0)
         (<int64_t*>extend(&self.table.starts, sizeof(int64_t)))[0] = 0
@@ -61,7 +62,6 @@ cdef class Strings:
             self.find(string, True)
 
     def __dealloc__(self):
-        free(self.table.slots)
         free(self.table.texts.data)
         free(self.table.starts.data)
         free(self.space.data)

@@ -1,5 +1,6 @@
 """Features of words: the templates, and the tables that give each feature an id."""
 
+import functools
 import itertools
 import math
 from collections.abc import Iterable, Sequence
@@ -18,6 +19,7 @@ from pyseqlab.features.names import EDGES, feature_name, split_name
 from pyseqlab.features.storage import get_strings, put_strings
 from pyseqlab.features.templates import Template, attribute_named, parse, spell
 from pyseqlab.formats.model_file import Archive
+from pyseqlab.memory import lookup_table
 
 FOLDS = 10
 INDEX_CELLS = 2**25
@@ -96,14 +98,17 @@ class WordFeatures:
         if len(family) == 1 or math.prod(shape) > INDEX_CELLS // len(self.families):
             return None
         parts = self.tables[spell(family)].to_arrays()[0].view(np.int32).reshape(-1, len(family))
-        index = np.full(shape, -1, np.int32)
+        # The longest axis goes outermost in memory, so that one word's entries lie together.
+        axes = np.argsort(shape)[::-1]
+        index = lookup_table(np.int32, *np.take(shape, axes).tolist()).transpose(np.argsort(axes))
+        index.fill(-1)
         index[tuple(parts.T + 1)] = np.arange(len(parts))
         return index
 
-    def freeze(self) -> None:
-        """Prepare to encode and score. The tables must not change afterwards."""
-        words = np.arange(len(self.vocabulary), dtype=np.int32)
-        self.extractor = self._extractor(self.lexicons, words, grow=False)
+    @functools.cached_property
+    def extractor(self) -> Extractor:
+        """For encoding and scoring. Whatever changes the tables afterwards must drop it."""
+        return self._extractor(self.lexicons, np.arange(len(self.vocabulary), dtype=np.int32), grow=False)
 
     def learn(self, batch: WordBatch, gold: NDArray[np.int32], labels: Sequence[str]) -> FeatureBatch:
         """Give ids to the features of training sentences, which `reader(grow=True)` has read.
@@ -121,13 +126,14 @@ class WordFeatures:
             tokens = slice(starts[first], starts[stop])
             lexicons = self.lexicons | (counts.lexicons(to_learn, without=tokens) if counts else {})
             present = np.flatnonzero(np.bincount(words[tokens])).astype(np.int32)
-            self._extractor(lexicons, present, grow=True).fill_keys(batch, first, stop, keys, True)
+            extractor = self._extractor(lexicons, present, grow=True)
+            extractor.fill_keys(batch, first, stop, keys, True)
         if counts:
             self.lexicons |= counts.lexicons(to_learn)
         if sum(self.sizes()) >= 2**31:
             raise ValueError("the templates give over two billion features; use fewer conjunctions")
-        self.freeze()
-        return self.extractor.number_features(batch, keys)
+        vars(self).pop("extractor", None)
+        return extractor.number_features(batch, keys)
 
     def encode(self, sentences: Iterable[Any]) -> FeatureBatch:
         """The features of some sentences, leaving out those without an id."""
@@ -154,7 +160,7 @@ class WordFeatures:
                 keys = used[start:stop].reshape(-1, len(shifts)).any(axis=1)
                 kept[start:stop] = keys.repeat(len(shifts))
                 self.tables[spell(family)] = self.tables[spell(family)].take(np.flatnonzero(keys))
-        self.freeze()
+        vars(self).pop("extractor", None)
         return np.flatnonzero(kept)
 
     def names(self, ids: NDArray[np.integer]) -> list[str]:
@@ -205,7 +211,6 @@ class WordFeatures:
             shifts = features.families[family]
             places.append((family, key * len(shifts) + shifts.index(template[0][0])))
         features.vocabulary = Strings(values[0] for template, values in named if template == parse("word"))
-        features.freeze()
         starts = dict(zip(features.families, itertools.accumulate([0, *features.sizes()]), strict=False))
         return features, [starts[family] + rank for family, rank in places]
 
@@ -231,5 +236,4 @@ class WordFeatures:
         for family in features.families:
             if len(family) > 1 and np.any(features.tables[spell(family)].to_arrays()[1] != 4 * len(family)):
                 raise ValueError(f"a key of {spell(family)} has the wrong size")
-        features.freeze()
         return features

@@ -27,6 +27,7 @@ cdef class AveragedTable:
     cdef char* free_end
 
     cdef void* allocate(self, Py_ssize_t size) except NULL nogil
+    cdef int add_chunk(self, Py_ssize_t size) except -1 with gil
     cdef int add_sparse(self, Row* row, int32_t column, double change, double timed) except -1 nogil
 
 

@@ -13,6 +13,8 @@ from pyseqlab._simd cimport prefetch, stride_for
 
 import numpy as np
 
+from pyseqlab.memory import lookup_table
+
 
 @cython.final
 cdef class AveragedTable:
@@ -23,19 +25,20 @@ cdef class AveragedTable:
         self.rows = <Row*>self.allocate((n_features + 1) * sizeof(Row))
 
     cdef void* allocate(self, Py_ssize_t size) except NULL nogil:
-        """Zeroed memory that lives as long as the table. numpy asks for huge pages, which suit random access."""
-        cdef Py_ssize_t chunk_size
-        cdef size_t alignment = 63 if size % 64 == 0 else 15
+        """Zeroed memory that lives as long as the table."""
+        cdef size_t alignment = 63 if size % 64 == 0 else 31 if size % 32 == 0 else 15
         cdef char* start = <char*>(<size_t>self.free_start + alignment & ~alignment)
         if self.free_end - start < size:
-            with gil:
-                chunk_size = max(size + 64, 1 << min(16 + 2 * len(self.chunks), 24))
-                self.chunks.append(np.zeros(chunk_size, np.uint8))
-                start = <char*><size_t>self.chunks[len(self.chunks) - 1].ctypes.data
-            self.free_end = start + chunk_size
-            start = <char*>(<size_t>start + alignment & ~alignment)
+            self.add_chunk(size)
+            start = self.free_start
         self.free_start = start + size
         return start
+
+    cdef int add_chunk(self, Py_ssize_t size) except -1 with gil:
+        cdef char[::1] chunk = lookup_table(np.int8, max(size, 1 << min(16 + 2 * len(self.chunks), 24)))
+        self.chunks.append(chunk)
+        self.free_start, self.free_end = &chunk[0], &chunk[0] + chunk.shape[0]
+        return 0
 
     cdef int add_sparse(self, Row* row, int32_t column, double change, double timed) except -1 nogil:
         cdef Entry* entries = <Entry*>row.data
@@ -86,6 +89,8 @@ cdef class AveragedTable:
         cdef double[::1] values = np.empty(most + 1)
         for f in range(features.shape[0]):
             row = self.rows + features[f]
+            if f + 16 < features.shape[0] and self.rows[features[f + 16]].count:
+                prefetch(self.rows[features[f + 16]].data)
             if row.count == DENSE:
                 for i in range(self.n_columns):
                     columns[n] = i

@@ -82,6 +82,8 @@ cdef class Trainer:
         self.simd = kernels()
         with nogil:
             for i in range(order.shape[0]):
+                if i + 1 < order.shape[0]:
+                    self.fetch(order[i + 1])
                 if sentence_length(self.batch, order[i]):
                     correct += self.learn(order[i])
                 self.count(self.examples + 1)
@@ -90,6 +92,14 @@ cdef class Trainer:
                     refresh_bounds(&self.transitions.chain)
                     since_refresh = 0
         return correct
+
+    cdef inline void fetch(self, Py_ssize_t sentence) noexcept nogil:
+        """Start reading the next sentence, which shuffling has put far away."""
+        cdef Py_ssize_t i, first = sentence_start(self.batch, sentence)
+        cdef const int64_t* ends = <int64_t*>self.batch.ends.data + first
+        prefetch(&self.gold[0] + first)
+        for i in range(ends[0], min(ends[0] + 256, ends[sentence_length(self.batch, sentence)]), 16):
+            prefetch(<int32_t*>self.batch.ids.data + i)
 
     cdef inline void count(self, int64_t examples) noexcept nogil:
         self.examples = examples
@@ -172,7 +182,7 @@ cdef class Trainer:
         for t in range(T):
             for i in range(example.ends[t], example.ends[t + 1]):
                 row = rows + example.ids[i]
-                prefetch(row.data)
+                prefetch(row.data if row.count else <void*>row)  # Fetching NULL would walk the page tables.
                 dense[n_dense] = <double*>row.data
                 if example.values:
                     scales[n_dense] = example.values[i]

@@ -20,6 +20,8 @@ from pyseqlab.models._linear cimport FeatureScorer, Parts
 
 import numpy as np
 
+from pyseqlab.memory import lookup_table
+
 BLOCK_BYTES = 48 * 2**20
 
 cdef enum:
@@ -84,8 +86,8 @@ cdef class WordScorer(Scorer):
         self.block_size = (self.behind + 1 + self.ahead) * self.step
         # Ids follow first appearance, so the frequent words come early.
         self.n_blocks = min(self.extractor.known.shape[0], block_bytes // (8 * self.block_size))
-        self.block_memory = np.zeros((3 + self.n_blocks) * self.block_size + 8)
-        self.blocks = <double*>(<size_t>&self.block_memory[0] + 63 & ~<size_t>63) + 3 * self.block_size
+        self.block_memory = lookup_table(np.float64, (3 + self.n_blocks) * self.block_size)
+        self.blocks = &self.block_memory[0] + 3 * self.block_size
         queue.size, queue.simd = 0, kernels()
         self.queue_word(&queue, &edges[0, 0], self.block(BEFORE_START) + self.ahead * self.step)
         self.queue_word(&queue, &edges[1, 0], self.block(AFTER_END) + self.ahead * self.step)
@@ -162,18 +164,21 @@ cdef class WordScorer(Scorer):
         cdef Py_ssize_t i, count, p = family.shifts[0], stop = T + family.shifts[family.n_shifts - 1]
         cdef int32_t parts[STRIP][MAX_PARTS]
         cdef Key keys[STRIP]
-        if family.index or family.n_parts == 1:
-            for i in range(p, stop):
-                self.queue_key(queue, f, key_at(family, values + i * self.extractor.width, False), B + i * self.step)
-            return
+        cdef int32_t found[STRIP]
         while p < stop:
             count = min(stop - p, <Py_ssize_t>STRIP)
+            if family.index or family.n_parts == 1:
+                for i in range(count):
+                    found[i] = key_at(family, values + (p + i) * self.extractor.width, False)
+            else:
+                for i in range(count):
+                    join(family, values + (p + i) * self.extractor.width, parts[i])
+                    keys[i] = make_key(Text(<char*>parts[i], family.n_parts * sizeof(int32_t)))
+                    prefetch(first_slot(family.keys, keys[i]))
+                for i in range(count):
+                    found[i] = find(family.keys, keys[i])
             for i in range(count):
-                join(family, values + (p + i) * self.extractor.width, parts[i])
-                keys[i] = make_key(Text(<char*>parts[i], family.n_parts * sizeof(int32_t)))
-                prefetch(first_slot(family.keys, keys[i]))
-            for i in range(count):
-                self.queue_key(queue, f, find(family.keys, keys[i]), B + (p + i) * self.step)
+                self.queue_key(queue, f, found[i], B + (p + i) * self.step)
             p += count
 
     cdef inline void queue_key(self, Queue* queue, Py_ssize_t f, int32_t key, double* row) noexcept nogil:
