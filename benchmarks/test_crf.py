@@ -39,7 +39,11 @@ def models(tmp_path_factory):
 
 @pytest.mark.parametrize(
     "corpus",
-    ["oct27", pytest.param("ewt-upos", marks=pytest.mark.slow), pytest.param("chunks", marks=pytest.mark.slow)],
+    [
+        "oct27",
+        pytest.param("ewt-upos", marks=pytest.mark.slow),
+        pytest.param("chunks", marks=pytest.mark.slow),
+    ],
 )
 def test_crf_training(compare, record, models, corpus):
     data, held_out = ready_made(corpus, "train"), ready_made(corpus, "test")
@@ -66,7 +70,9 @@ def memory_to_train(corpus, path):
     words, tags = tagged(corpus, "train")
     before = megabytes("VmRSS")
     if path:
-        train_crfsuite(map(as_lists, words), tags, path, max_iterations=8)  # It allocates no more after these.
+        train_crfsuite(
+            map(as_lists, words), tags, path, max_iterations=8
+        )  # It allocates no more after these.
     else:
         sl.CRFTagger().fit(map(as_lists, words), tags)
     return megabytes("VmHWM") - before
@@ -125,7 +131,10 @@ def calibration_error(tagger, sentences, tags, n_bins=15):
         ("ewt-upos", 95.4, 0.02),
         ("oct27", None, None),
         ("wnut17", None, None),
-        *(pytest.param(name, None, None, marks=pytest.mark.slow) for name in ("chunks-pos", "lithuanian", "korean")),
+        *(
+            pytest.param(name, None, None, marks=pytest.mark.slow)
+            for name in ("chunks-pos", "lithuanian", "korean")
+        ),
     ],
 )
 def test_crf_on_words(benchmark, record, corpus, score, error):

@@ -37,4 +37,4 @@ MAX_FEATURE_DEPTH = 32
 """Dicts within dicts in one token of hand-made features."""
 
 MAX_MAGNITUDE = 1e100
-"""A hand-made feature's value, or a weight that it meets. Sums of their products cannot overflow."""
+"""A hand-made feature's value, or a weight in a CRFsuite model."""

@@ -7,7 +7,7 @@ LABELS = ("V", "N", "é", "名", "A")
 
 
 def corpus(n_sentences, *, seed=0, labels=LABELS):
-    """(sentences of dicts, tags). A label shows, noisily, in its word and its size, and tends to follow another."""
+    """(sentences of dicts, tags). A label shows, noisily, in its word, its size and the label before."""
     random = np.random.RandomState(seed)
     sentences, tags = [], []
     for _ in range(n_sentences):

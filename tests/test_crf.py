@@ -19,7 +19,12 @@ from tests.made_up import corpus, train_crfsuite
 from tests.oracles import every_target
 
 SPANS = ["B-X", "B-Y", "I-X", "I-Y", "O"]
-AS_CRFSUITE = {"features": "basic", "scheme": None, "all_possible_states": False, "all_possible_transitions": False}
+AS_CRFSUITE = {
+    "features": "basic",
+    "scheme": None,
+    "all_possible_states": False,
+    "all_possible_transitions": False,
+}
 SENTENCES, TAGS = corpus(150)
 
 
@@ -141,7 +146,9 @@ def test_dev_data_is_scored_and_changes_nothing():
 
 def test_an_l1_penalty_gives_a_smaller_file(tmp_path):
     for c1 in 0, 1:
-        sl.CRFTagger(c1=c1, max_iterations=20).fit(*corpus(150, labels="abcdefghijkl")).save(tmp_path / str(c1))
+        sl.CRFTagger(c1=c1, max_iterations=20).fit(*corpus(150, labels="abcdefghijkl")).save(
+            tmp_path / str(c1)
+        )
     assert (tmp_path / "1").stat().st_size < 0.8 * (tmp_path / "0").stat().st_size
 
 
@@ -160,7 +167,9 @@ def test_it_learns_from_dense_blocks_alone(scale):
     centres, paths = random.randn(4, 200), random.randint(4, size=(120, 6))
     sentences = scale * (centres[paths] + 3 * random.randn(120, 6, 200))
     tags = np.array(list("abcd"))[paths].tolist()
-    assert sl.CRFTagger(max_iterations=20).fit(sentences[:80], tags[:80]).score(sentences[80:], tags[80:]) > 0.95
+    assert (
+        sl.CRFTagger(max_iterations=20).fit(sentences[:80], tags[:80]).score(sentences[80:], tags[80:]) > 0.95
+    )
 
 
 @pytest.mark.parametrize(
@@ -176,6 +185,15 @@ def test_it_learns_from_dense_blocks_alone(scale):
 )
 def test_a_tiny_corpus_is_learned(sentences, tags):
     assert sl.CRFTagger().fit(sentences, tags).predict(sentences) == tags
+
+
+@pytest.mark.parametrize("labels", ["abcde", SPANS])
+def test_one_long_sequence_is_learned_as_well_as_its_sentences(labels):
+    sentences, tags = corpus(2000, labels=labels)
+    whole = [[], list(itertools.chain(*sentences))], [[], list(itertools.chain(*tags))]
+    quick, patient = (sl.CRFTagger(tolerance=tolerance).fit(*whole) for tolerance in (None, 0))
+    assert quick.objective(*whole) < 1.03 * patient.objective(*whole)
+    assert quick.score(*whole) > sl.CRFTagger().fit(sentences, tags).score(*whole) - 0.01
 
 
 def test_unlisted_labels_are_left_open():
@@ -225,6 +243,14 @@ def test_partial_fit_is_penalised_for_moving_and_not_for_size():
     after = tagger.set_params(c1=0, c2=1e6).partial_fit(*corpus(20, seed=1)).weights()
     assert after != before
     assert {key: after[key] for key in before} == pytest.approx(before, abs=1e-4)
+
+
+def test_partial_fit_on_much_data_outweighs_a_little():
+    tagger = sl.CRFTagger().fit(SENTENCES[:3], TAGS[:3]).partial_fit(SENTENCES[3:], TAGS[3:])
+    assert tagger.n_tokens_ == sum(map(len, TAGS))
+    assert tagger.objective(SENTENCES, TAGS) < 1.1 * sl.CRFTagger().fit(SENTENCES, TAGS).objective(
+        SENTENCES, TAGS
+    )
 
 
 def test_partial_fit_learns_a_new_label_at_little_cost():

@@ -36,7 +36,9 @@ def assert_agree(path, sentences):
         assert ours.predict_one(tokens) == tags
         expected = [[theirs.marginal(label, t) for label in ours.labels_] for t in range(len(tokens))]
         assert np.abs(marginals - expected).max() < 1e-9
-        assert np.exp(ours.conditional_log_probability(tokens, tags)) == pytest.approx(theirs.probability(tags))
+        assert np.exp(ours.conditional_log_probability(tokens, tags)) == pytest.approx(
+            theirs.probability(tags)
+        )
 
 
 @pytest.mark.parametrize("algorithm", ["lbfgs", "l2sgd", "ap", "pa", "arow"])
@@ -50,7 +52,10 @@ def test_ties_and_near_ties_fall_as_in_crfsuite(tmp_path):
     random = np.random.RandomState(0)
 
     def draw(count):
-        return [[random.choice(list("abcdefgh"), random.randint(5)).tolist() for _ in range(3)] for _ in range(count)]
+        return [
+            [random.choice(list("abcdefgh"), random.randint(5)).tolist() for _ in range(3)]
+            for _ in range(count)
+        ]
 
     tags = random.choice(list("ZYXWVUTSR"), (6, 3)).tolist()
     train_crfsuite(tmp_path / "model", draw(6), tags, "ap", max_iterations=1)
@@ -113,13 +118,15 @@ def test_another_version_is_refused(path, tmp_path):
 
 
 def test_fuzzed_files_load_or_are_refused(path, tmp_path):
-    """The format has no checksum, so damage to a weight or a name goes unseen. The model must still be usable."""
+    """Without a checksum, damage to a weight or a name goes unseen. The model must then be usable."""
     content, random, refused = path.read_bytes(), np.random.RandomState(0), 0
     chunks = [0, *struct.unpack_from("<3I", content, 28)]
     for _ in range(ROUNDS):
         damaged = bytearray(content)
         for _ in range(random.randint(1, 4)):
-            place = random.choice([random.choice(chunks) + 4 * random.randint(12), random.randint(len(content))])
+            place = random.choice(
+                [random.choice(chunks) + 4 * random.randint(12), random.randint(len(content))]
+            )
             number = random.choice([0, 1, 2**31, 2**32 - 1, random.randint(64), random.randint(len(content))])
             patch = struct.pack("<I", number) if random.rand() < 0.6 else random.bytes(1)
             damaged[place : place + len(patch)] = patch

@@ -65,7 +65,10 @@ def test_emissions_are_the_weighted_sums(tagger):
     tokens = [["bias", "word:w3", "unseen"]] * 400 + [[], *SENTENCES[0], {"unseen": 2}] * 100
     weights = tagger.weights()
     expected = [
-        [sum(weights.get((name, label), 0) * value for name, value in token.items()) for label in tagger.labels_]
+        [
+            sum(weights.get((name, label), 0) * value for name, value in token.items())
+            for label in tagger.labels_
+        ]
         for token in pycrfsuite.ItemSequence(tokens).items()
     ]
     assert tagger.factor_scores(tokens)[1] == pytest.approx(np.array(expected))
@@ -76,7 +79,9 @@ def test_an_array_is_a_dict_of_its_elements(kind):
     arrays = np.random.RandomState(0).randn(20, 3, 5)
     tags = [["ab"[int(row[0] > 0)] for row in rows] for rows in arrays]
     blocks = kind().fit([[{"e": row} for row in rows] for rows in arrays], tags)
-    dicts = kind().fit([[{"e": dict(zip("01234", row, strict=True))} for row in rows] for rows in arrays], tags)
+    dicts = kind().fit(
+        [[{"e": dict(zip("01234", row, strict=True))} for row in rows] for rows in arrays], tags
+    )
     assert blocks.weights() == dicts.weights()
     with pytest.raises(ValueError, match=r"'e:\*' has 4 values, but in training it has 5"):
         blocks.predict_one([{"e": np.ones(4)}])
@@ -107,6 +112,12 @@ def test_fit_reads_generators_and_keeps_no_token(kind, tagger):
     assert streamed.weights() == tagger.weights()
     assert max(most) <= 3
     assert not alive
+
+
+def test_the_largest_values_survive_saving(kind, tmp_path):
+    sentences, tags = [[{"a": 1e100}], [{"a": -1e100}], [{"a": 1e100}]] * 3, [["X"], ["Y"], ["X"]] * 3
+    kind().fit(sentences, tags).save(tmp_path / "model")
+    assert sl.load(tmp_path / "model").predict(sentences) == tags
 
 
 def nested(depth):

@@ -61,10 +61,14 @@ def test_model_selection(tagger, sentences):
     assert not is_classifier(tagger)
     first_fold = clone(tagger).fit(sentences[15:], TAGS[15:]).score(sentences[:15], TAGS[:15])
     assert cross_val_score(tagger, sentences, TAGS, cv=3, error_score="raise")[0] == first_fold
-    search = GridSearchCV(tagger, {"seed": np.arange(2)}, cv=3, scoring=make_scorer(sl.span_f1), error_score="raise")
+    search = GridSearchCV(
+        tagger, {"seed": np.arange(2)}, cv=3, scoring=make_scorer(sl.span_f1), error_score="raise"
+    )
     search.fit(sentences, TAGS)
     assert search.cv_results_["split0_test_score"][0] == first_fold
-    assert search.predict(sentences) == tagger.set_params(**search.best_params_).fit(sentences, TAGS).predict(sentences)
+    assert search.predict(sentences) == tagger.set_params(**search.best_params_).fit(sentences, TAGS).predict(
+        sentences
+    )
 
 
 def test_a_model_is_needed_first(tagger, sentences):

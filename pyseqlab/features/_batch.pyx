@@ -54,6 +54,13 @@ cdef class Batch:
     def lengths(self):
         return np.diff(array_of(&self.starts, np.int64))
 
+    def split(self, const int64_t[::1] cuts not None):
+        """Also begin a sentence at each of these tokens. Empty sentences are dropped."""
+        old_starts = array_of(&self.starts, np.int64)
+        cdef const int64_t[::1] starts = np.union1d(old_starts, np.clip(cuts, 0, self.n_tokens))
+        self.starts.size, self.n_sentences = 0, starts.shape[0] - 1
+        memcpy(extend(&self.starts, 8 * starts.shape[0]), &starts[0], 8 * starts.shape[0])
+
     cdef int clear(self, Py_ssize_t first) except -1:
         self.first = first
         self.n_sentences = self.n_tokens = 0

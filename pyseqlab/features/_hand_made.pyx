@@ -29,6 +29,7 @@ cdef double MAX_MAGNITUDE = limits.MAX_MAGNITUDE
 cdef int MAX_DEPTH = limits.MAX_FEATURE_DEPTH
 cdef enum:
     MOST_WAITING = 512
+    MOST_BLOCKS_KEPT = 1024
     UNKNOWN = -1
     SPELLED = -2
 
@@ -49,8 +50,8 @@ cdef inline int append(Buffer* buffer, Text text) except -1:
 cdef class HandMadeBatch(FeatureBatch):
     """Numbers features by `names`. One that is not there is added if `grow`, and otherwise left out.
 
-    `block_sizes` has the length of each dense block by its prefix, and grows likewise. With `cut_at_nul` a name
-    ends at its first NUL, as it does in CRFsuite.
+    `block_sizes` has the length of each dense block by its prefix, and grows likewise. With `cut_at_nul` a
+    name ends at its first NUL, as it does in CRFsuite.
     """
 
     cdef Strings names
@@ -167,7 +168,7 @@ cdef class HandMadeBatch(FeatureBatch):
             return self.add_list(array.tolist())
         if array.ndim != 1 or array.dtype.kind not in "biuf":
             raise TypeError(
-                f"{self.feature('*')} must be a 1-D array of real numbers, not {array.ndim}-D of {array.dtype}"
+                f"{self.feature('*')} must be a 1-D array of numbers, not {array.ndim}-D of {array.dtype}"
             )
         cdef const double[::1] values = np.require(array, np.float64, "CA")
         cdef const int32_t[::1] ids = self.ids_of_block(values.shape[0])
@@ -180,13 +181,14 @@ cdef class HandMadeBatch(FeatureBatch):
 
     cdef ids_of_block(self, Py_ssize_t size):
         prefix = self.prefix_text()
-        expected = self.block_sizes.setdefault(prefix, size) if self.grow else self.block_sizes.get(prefix, size)
+        expected = (self.block_sizes.setdefault if self.grow else self.block_sizes.get)(prefix, size)
         if size != expected:
             raise ValueError(f"{self.feature('*')} has {size} values, but in training it has {expected}")
         ids = self.block_ids.get(prefix)
         if ids is None or len(ids) != size:
             ids = np.array([self.names.find(f"{prefix}{i}", self.grow) for i in range(size)], np.int32)
-            self.block_ids[prefix] = ids
+            if len(self.block_ids) < MOST_BLOCKS_KEPT:
+                self.block_ids[prefix] = ids
         return ids
 
     cdef inline int spell(self, Buffer* buffer, string) except -1:

@@ -17,11 +17,13 @@ class Trainer:
         gold: NDArray[np.int32],
         scorer: FeatureScorer,
         transitions: _Table,
-        constraints: tuple[_Table, _Table | None, _Table | None],
+        constraints: tuple[_Table, _Table, _Table],
         *,
         paces: _Table,
         transition_paces: _Table,
         c1: float,
         seed: int,
     ) -> Self: ...
-    def run(self, order: NDArray[np.int64], *, step: float, damping: float, least_error: float, most_rivals: float) -> float: ...
+    def run(
+        self, order: NDArray[np.int64], *, step: float, damping: float, least_error: float, most_rivals: float
+    ) -> float: ...

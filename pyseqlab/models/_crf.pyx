@@ -77,7 +77,7 @@ cdef class Trainer:
         """One pass. Returns the objective, with each sentence's loss taken just before learning from it.
 
         A weight's rate is `step` over the root of its squares, and stays below 1 / (`damping` * c2). A token
-        whose gold label lacks less than `least_error` of being certain is only sampled, and so are its labels if
+        whose gold label is within `least_error` of certain is only sampled. So are a token's labels, if
         there are far more than `most_rivals`.
         """
         cdef Py_ssize_t i, waiting = 0
@@ -111,11 +111,12 @@ cdef class Trainer:
         cdef const int32_t* gold = &self.gold[first]
         cdef double* B = aligned(&self.score_memory, 2 * T * width)
         cdef double* shown = B + T * width
+        cdef double gold_score
         cdef bint complete = True
         self.scorer.score(self.batch, sentence, B)
         for t in range(T):
             complete &= gold[t] >= 0
-        cdef double gold_score = self.count_gold(gold, B, T) if complete else self.infer_gold(gold, B, T, shown)
+        gold_score = self.count_gold(gold, B, T) if complete else self.infer_gold(gold, B, T, shown)
         if gold_score == -INFINITY:
             return 0
         if complete and self.transitions.shape[0] > 2 * self.most_rivals:
@@ -175,7 +176,9 @@ cdef class Trainer:
             self.transition_gradient[gold[t - 1], gold[t]] -= 1
         return score
 
-    cdef double infer_gold(self, const int32_t* gold, const double* B, Py_ssize_t T, double* shown) except? -1 nogil:
+    cdef double infer_gold(
+        self, const int32_t* gold, const double* B, Py_ssize_t T, double* shown
+    ) except? -1 nogil:
         """The same where some gold labels are not the model's: those tokens may take any label.
 
         `shown` gets the marginals of the paths that agree with the rest. If there is none, the score is -inf.
@@ -197,7 +200,9 @@ cdef class Trainer:
             gradient, gradient, -2, self.transition_gradient.shape[0] * self.transition_gradient.shape[1]
         )
 
-    cdef void update_token(self, Py_ssize_t first, Py_ssize_t stop, double* gradient, double error) noexcept nogil:
+    cdef void update_token(
+        self, Py_ssize_t first, Py_ssize_t stop, double* gradient, double error
+    ) noexcept nogil:
         """Update the features from `first` to `stop`, given the gradient of the token's label scores.
 
         Most tokens are soon nearly certain. Few of those are taken, and count for more: the mean is the same.
@@ -239,7 +244,7 @@ cdef class Trainer:
         self.publish_transitions()
 
     cdef void publish_transitions(self) noexcept nogil:
-        """Hand the decoder the present transitions, by way of the gradient's memory, which ends up cleared."""
+        """Hand the decoder the present transitions, by way of the gradient's memory, and clear that."""
         cdef Py_ssize_t i, j, K = self.transitions.shape[0], stride = self.transition_gradient.shape[1]
         for i in range(K):
             for j in range(K):

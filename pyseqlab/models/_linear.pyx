@@ -94,7 +94,8 @@ cdef class FeatureScorer(Scorer):
     def weights(self):
         """A view of the weights as they are held."""
         size = self.columns.shape[0] - 1
-        return Weights(np.asarray(self.starts), np.asarray(self.columns)[:size], np.asarray(self.values)[:size])
+        columns, values = np.asarray(self.columns), np.asarray(self.values)
+        return Weights(np.asarray(self.starts), columns[:size], values[:size])
 
     cdef Sheet new_sheet(self):
         return Sheet(<FeatureBatch?>self.new_batch())

@@ -43,7 +43,8 @@ class Model:
     def set_params(self: AnyModel, **settings: Any) -> AnyModel:
         if unknown := settings.keys() - self._defaults().keys():
             raise ValueError(
-                f"{type(self).__name__} has no setting {min(unknown)!r}; it has: {', '.join(self._defaults())}"
+                f"{type(self).__name__} has no setting {min(unknown)!r}; "
+                f"it has: {', '.join(self._defaults())}"
             )
         vars(self).update(settings)
         return self
@@ -68,7 +69,7 @@ class Model:
             raise NotFittedError(f"this {type(self).__name__} is not fitted: call fit, or load a saved model")
 
     def save(self, path: Path) -> None:
-        """Write the model to one file, which `pyseqlab.load` opens. An old file is replaced only on success."""
+        """Write the model to one file, for `pyseqlab.load`. An old file is replaced only on success."""
         self._check_fitted()
         write_model(path, self._to_archive())
 

@@ -8,6 +8,7 @@ from pyseqlab.features._batch import as_list
 from pyseqlab.features._strings import Strings
 from pyseqlab.features.hand_made import HandMadeFeatures
 from pyseqlab.formats.crfsuite import CRFsuiteModel
+from pyseqlab.formats.model_file import Archive
 from pyseqlab.models.base import OnPass, Record, check_flag, check_integer, check_labels, check_number
 from pyseqlab.models.descent import Descent, WeightSet
 from pyseqlab.models.gold import read_tags
@@ -22,6 +23,9 @@ from pyseqlab.spans import repair
 
 class CRFTagger(LinearTagger, ProbabilisticTagger):
     """A linear tagger trained for the likelihood of its tags. docs/crf.md explains the settings."""
+
+    n_tokens_: int = 0
+    """The tokens learned from so far, or 0 if the weights came from elsewhere."""
 
     def __init__(
         self,
@@ -71,8 +75,10 @@ class CRFTagger(LinearTagger, ProbabilisticTagger):
         if start and not (np.isfinite(start.weights.values).all() and np.isfinite(start.transitions).all()):
             raise ValueError("partial_fit cannot build on a weight of -inf; use fit")
         weight_set = WeightSet(self.min_freq, self.all_possible_states, self.all_possible_transitions)
-        descent = Descent(problem, weight_set, c1=self.c1, c2=self.c2, seed=self.seed)
-        # Whoever allows more passes wants the optimum, and should not have to find a second setting.
+        # Where the count is unknown, a model has roughly one weight for each token that it learned from.
+        old_tokens = (self.n_tokens_ or self.n_weights_) if start else 0
+        descent = Descent(problem, weight_set, c1=self.c1, c2=self.c2, seed=self.seed, old_tokens=old_tokens)
+        # Whoever allows more passes wants the optimum, and should not need a second setting to get it.
         tolerance = (
             0.05 * min(1, 100 / self.max_iterations) ** 3 if self.tolerance is None else self.tolerance
         )
@@ -86,6 +92,8 @@ class CRFTagger(LinearTagger, ProbabilisticTagger):
             report(record)
         weights, transitions = descent.solution
         del descent
+        self.n_tokens_ = old_tokens + problem.batch.n_tokens
+        # Rounding would also move the old weights that partial_fit did not meet.
         return Solution((weights if start else weights.rounded()).nonzero(), transitions)
 
     def objective(self, sentences: Iterable[Tokens], tags: Iterable[Iterable[str]]) -> float:
@@ -98,6 +106,14 @@ class CRFTagger(LinearTagger, ProbabilisticTagger):
         )
         weights = np.append(self._weights.values, self.transitions_)
         return float(loss + self.c1 * np.abs(weights).sum() + self.c2 * np.square(weights).sum())
+
+    def _store(self, archive: Archive) -> None:
+        super()._store(archive)
+        archive.header["tokens_learned"] = self.n_tokens_
+
+    def _restore(self, archive: Archive, labels: list[str]) -> None:
+        super()._restore(archive, labels)
+        self.n_tokens_ = check_integer("tokens_learned", archive.header["tokens_learned"])
 
     @classmethod
     def _from_crfsuite(cls, model: CRFsuiteModel) -> "CRFTagger":

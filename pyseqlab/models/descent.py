@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from itertools import repeat
 from typing import NamedTuple
 
 import numpy as np
@@ -22,6 +23,8 @@ LEAST_ERROR = 0.05
 """Tokens that are closer than this to certain are only sampled."""
 MOST_RIVALS = 32
 """About the most labels that one token is compared with. Where there are more, they are sampled."""
+PIECE = 512
+"""A sequence over twice this long is learned in pieces, since one step for it all would overshoot."""
 COOLING = 0.6
 """Passes with shrinking steps, for each one before them."""
 STIFFEST = 10
@@ -39,9 +42,14 @@ class WeightSet(NamedTuple):
 
 
 class Descent:
-    """Minimises the penalised loss of a problem. The penalties measure from its start, if it has one."""
+    """Minimises the penalised loss of a problem. The penalties measure from its start, if it has one.
 
-    def __init__(self, problem: Problem, weight_set: WeightSet, *, c1: float, c2: float, seed: int) -> None:
+    `old_tokens` is how many that start was learned from.
+    """
+
+    def __init__(
+        self, problem: Problem, weight_set: WeightSet, *, c1: float, c2: float, seed: int, old_tokens: int
+    ) -> None:
         batch, gold, n_features, parts, start, _ = problem
         K, least = len(gold.labels), min(max(weight_set.min_freq, 1), 2**31 - 1)
         counts, peaks, squares = measure_features(batch, n_features)
@@ -55,19 +63,25 @@ class Descent:
         )
         self._transitions = start.transitions.copy() if start else np.zeros((K, K))
         trained = weight_set.all_possible_transitions | (_count_transitions(problem) >= least)
+        constraints = (
+            span_constraints(gold.labels, gold.scheme)
+            if gold.scheme
+            else (np.zeros((K, K)), np.zeros(K), np.zeros(K))
+        )
+        _split_long_sentences(problem, *constraints[1:])
 
         # Steps are sized as if no value were above 1, so that no feature's scale can make them diverge.
         peaks[peaks < 1e-100] = 1
         self._step = STEP / math.sqrt(max(1, (squares / peaks**2).sum() / batch.n_tokens))
         self._random = np.random.RandomState(seed)  # Unlike a Generator's, its stream never changes.
         self._order, self._n_tokens = np.arange(batch.n_sentences), batch.n_tokens
-        extra, transitions_extra = _stiffness(problem, start, peaks) if start else (0.0, 0.0)
+        extra, transitions_extra = _stiffness(problem, start, old_tokens, peaks) if start else (0.0, 0.0)
         self._trainer = Trainer(
             batch,
             gold.ids,
             self._scorer,
             self._transitions,
-            span_constraints(gold.labels, gold.scheme) if gold.scheme else (np.zeros((K, K)), None, None),
+            constraints,
             paces=_paces(FIRST_SQUARES * peaks**2, np.maximum(peaks, 1), c2 + extra),
             transition_paces=_paces(np.where(trained, FIRST_SQUARES, np.inf), 1.0, c2 + transitions_extra),
             c1=c1,
@@ -82,8 +96,8 @@ class Descent:
     def passes(self, most: int, tolerance: float) -> Iterator[float]:
         """Train, and give the objective of each pass.
 
-        Long steps make the progress, until a pass gains less than `tolerance` of the objective. Then they shrink
-        to nothing, which takes out the noise that they left.
+        Long steps make the progress, until a pass gains less than `tolerance` of the objective. Then they
+        shrink to nothing, which takes out the noise that they left.
         """
         history: list[float] = []
         while len(history) < most / (1 + COOLING):
@@ -100,7 +114,11 @@ class Descent:
         # AdaGrad's steps fade too fast to settle weights that only the penalty tells apart.
         step = self._step * heat * math.sqrt(1 + age / 8)
         return self._trainer.run(
-            self._order, step=step, damping=2 / heat, least_error=LEAST_ERROR * heat, most_rivals=MOST_RIVALS / heat
+            self._order,
+            step=step,
+            damping=2 / heat,
+            least_error=LEAST_ERROR * heat,
+            most_rivals=MOST_RIVALS / heat,
         )
 
 
@@ -108,16 +126,19 @@ def _paces(squares: ArrayLike, scale: ArrayLike, c2: ArrayLike) -> Table:
     return np.stack(np.broadcast_arrays(squares, scale, c2), axis=-1)
 
 
-def _stiffness(problem: Problem, start: Solution, peaks: Table) -> tuple[Table, Table]:
+def _stiffness(problem: Problem, start: Solution, old_tokens: int, peaks: Table) -> tuple[Table, Table]:
     """What to add to c2 for (each feature, each transition), so that a few sentences cannot undo many.
 
-    The old sentences are gone, but a known feature that is common with old labels here was common in them too.
-    Its weights rest on much evidence, and moving them would change many tags.
+    The old sentences are gone, but a known feature that is common with old labels here was common in them
+    too. Its weights rest on much evidence, and moving them would change many tags. That fades quickly as the
+    new sentences become a larger share of the evidence.
     """
     old = np.isin(np.arange(len(problem.gold.labels)), start.weights.columns)
     *_, squares = measure_features(problem.batch, problem.n_features, old[problem.gold.ids])
     known = start.weights.counts > 0
-    return known * np.minimum(squares, STIFFEST * peaks**2), STIFFEST * (old[:, None] | old)
+    strength = (old_tokens / (old_tokens + problem.batch.n_tokens)) ** 4
+    of_features = np.where(known, strength * np.minimum(squares, STIFFEST * peaks**2), 0)
+    return of_features, np.where(old[:, None] | old, strength * STIFFEST, 0)
 
 
 def _has_levelled(history: list[float], tolerance: float) -> bool:
@@ -129,6 +150,17 @@ def _has_levelled(history: list[float], tolerance: float) -> bool:
     if not window or len(history) ** 2 * tolerance < 1:
         return False
     return history[-1 - window] - history[-1] <= window * tolerance * history[-1]
+
+
+def _split_long_sentences(problem: Problem, start: Table, end: Table) -> None:
+    """Cut only where the gold labels may end one sentence and start another."""
+    ids, lengths = problem.gold.ids, problem.batch.lengths
+    long = lengths > 2 * PIECE
+    if long.any():
+        stops = lengths.cumsum()[long]
+        wanted = np.concatenate(list(map(np.arange, stops - lengths[long], stops, repeat(PIECE))))
+        possible = np.append(np.flatnonzero(start[ids] + np.roll(end[ids], 1) == 0), len(ids))
+        problem.batch.split(possible[possible.searchsorted(wanted)])
 
 
 def _count_transitions(problem: Problem) -> NDArray[np.int64]:

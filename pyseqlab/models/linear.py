@@ -47,7 +47,7 @@ class LinearTagger(LinearModel):
         dev: Tagged | None = None,
         on_pass: OnPass | None = None,
     ) -> Linear:
-        """Learn from scratch. Each pass is scored on `dev` and recorded in `history_`, and `on_pass` is told."""
+        """Learn from scratch. Each pass is scored on `dev`, recorded in `history_` and given to `on_pass`."""
         self._learn(sentences, tags, dev, on_pass, resume=False)
         return self
 
@@ -80,7 +80,7 @@ class LinearTagger(LinearModel):
         groups, features = (
             (self.feature_groups_, _copy(self._features)) if resume else self._new_features(token)
         )
-        read = features.reader(grow=True).read(sentences)
+        read: Any = features.reader(grow=True).read(sentences)
         scheme, learned = (self.scheme_, self.labels_) if resume else (self.scheme, [])
         gold = read_gold(tags, read.lengths, scheme=scheme, labels=self.labels, learned=learned)
         batch = features.learn(read, gold.ids, gold.labels)
@@ -114,8 +114,8 @@ class LinearTagger(LinearModel):
             names = {self.features} if isinstance(self.features, str) else set(self.features)
             if self.clusters or self.word_lists or names - {"default", "basic", "label-parts"}:
                 raise ValueError(
-                    "the tokens are hand-made features, so there are no words for templates, clusters or word "
-                    "lists to read; leave those settings out, or give words (str) or columns (tuples)"
+                    "the tokens are hand-made features, so there are no words for templates, clusters or "
+                    "word lists to read; leave those settings out, or give words (str) or columns (tuples)"
                 )
             return ["label-parts"] if names - {"basic"} else [], HandMadeFeatures()
         n_columns = len(token) if isinstance(token, tuple) else 0
@@ -178,7 +178,8 @@ def _first_token(sentences: Iterable[Tokens]) -> tuple[Any, Iterator[Tokens]]:
     """The first token, which settles the model's kind, and the sentences still unread."""
     if isinstance(sentences, str | Mapping) or not isinstance(sentences, Iterable):
         as_list(sentences, "sentences")
-    rest, seen = iter(sentences), []
+    rest = iter(sentences)
+    seen: list[list[Any]] = []
     for sentence in rest:
         seen.append(as_list(sentence, f"sentence {len(seen)}"))
         if seen[-1]:

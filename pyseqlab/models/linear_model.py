@@ -66,7 +66,7 @@ class LinearModel(Tagger):
         return list((self._features.reader().read([tokens]).words >= 0).tolist())
 
     def weights(self) -> dict[tuple[str, str], float]:
-        """Every weight that is not 0, by (feature, label). A shared part of labels stands in a label's place."""
+        """Every weight that is not 0, by (feature, label). A part that labels share counts as a label."""
         self._check_fitted()
         counts, columns = self._weights.counts, np.array(self._parts.columns, object)
         names = np.array(self._features.names(np.flatnonzero(counts)), object).repeat(counts[counts > 0])
@@ -97,7 +97,8 @@ class LinearModel(Tagger):
         self._check_fitted()
         ends, ids, values = self._features.encode([tokens]).to_arrays()
         position = range(len(ends) - 1)[position]
-        ids, values = (array[ends[position] : ends[position + 1]] for array in (ids, values))
+        token = slice(ends[position], ends[position + 1])
+        ids, values = ids[token], values[token]
         cells = self._weights.take(ids)
         table = np.zeros((len(ids), len(self._parts.columns)))
         table[cells.features, cells.columns] = cells.values
@@ -124,7 +125,7 @@ class LinearModel(Tagger):
         kind = HandMadeFeatures if archive.header["tokens"] == HandMadeFeatures.kind else WordFeatures
         features, parts = kind.restore(archive), LabelParts.restore(archive, labels)
         weights = Weights.restore(archive, sum(features.sizes()), len(parts.columns))
-        if kind is HandMadeFeatures and np.abs(weights.values).max(initial=0) > limits.MAX_MAGNITUDE:
+        if kind is HandMadeFeatures and np.abs(weights.values).max(initial=0) > limits.MAX_MAGNITUDE**2:
             raise ValueError("a weight is far too large")
         solution = Solution(weights, archive.get("transitions", np.float64, len(labels), len(labels)))
         self._adopt(features, archive.strings("groups"), parts, self._saved_scheme(archive), solution)

@@ -66,13 +66,6 @@ class Weights(NamedTuple):
         values = np.concatenate([self.values, other.values])[firsts]
         return self.from_cells(len(self.starts) - 1, keys >> 32, keys & 0xFFFFFFFF, values)
 
-    def replace_rows(self, features: NDArray[np.integer], rows: "Weights") -> "Weights":
-        """A copy in which each of these features has one of `rows`."""
-        sources = np.arange(len(self.starts) - 1)
-        sources[features] = len(sources) + np.arange(len(features))
-        both = zip((self.counts, *self[1:]), (rows.counts, *rows[1:]), strict=True)
-        return self.from_counts(*map(np.concatenate, both)).take(sources)
-
     def store(self, archive: Archive) -> None:
         archive.put("weights/counts", self.counts)
         archive.put("weights/columns", self.columns)
