@@ -61,7 +61,9 @@ cdef class Transitions:
     def tables(self):
         """Copies of A, start and end."""
         cdef Py_ssize_t K = self.chain.K
-        rows = np.asarray(<double[:K + 2, :self.chain.pitch]>self.chain.A)[:, :K].copy()
+        # Cython's shared support module is only linked to a module that declares a memoryview.
+        cdef double[:, ::1] padded = <double[:K + 2, :self.chain.pitch]>self.chain.A
+        rows = np.asarray(padded)[:, :K].copy()
         return rows[:K], rows[K], rows[K + 1]
 
     cdef int allocate(self, Py_ssize_t K, bint mutable) except -1:

@@ -2,7 +2,6 @@
 
 import numpy as np
 import pytest
-from hmmlearn import _hmmc
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
@@ -232,6 +231,7 @@ def test_nbest_with_many_labels(kind):
 
 @pytest.mark.parametrize(("K", "T"), [(2, 50_000), (17, 5000), (45, 2000), (300, 100)])
 def test_hmmlearn_agrees(K, T):
+    _hmmc = pytest.importorskip("hmmlearn._hmmc")
     random = np.random.default_rng(K)
     initial, transition = random.dirichlet(np.ones(K)), random.dirichlet(np.ones(K), size=K)
     B = 3 * random.normal(size=(T, K))
