@@ -32,7 +32,7 @@ class PerceptronTagger(LinearTagger):
         features: str | Iterable[str] = "default",
         passes: int = 10,
         average: bool = True,
-        margin: float = 30.0,
+        margin: float = 45.0,
         refine: bool | None = None,
         dropout: float | None = None,
         step: float = 1.0,
