@@ -108,7 +108,7 @@ def test_an_explanation_is_the_cost_of_changing_one_label(kind):
 def test_an_ablation_row_is_a_tagger_with_those_features():
     ablation = ablate(sl.PerceptronTagger(passes=2), *TRAIN, dev=DEV)
     scores = {trial.name: trial.score for trial in ablation.trials}
-    for name, features in ("basic", "basic"), ("basic + shape", ["basic", "shape"]), ("all", "default"):
+    for name, features in ("basic", ["basic"]), ("basic + shape", ["basic", "shape"]), ("all", "default"):
         assert scores[name] == sl.PerceptronTagger(passes=2, features=features).fit(*TRAIN).score(*DEV)
 
 

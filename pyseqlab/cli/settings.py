@@ -24,6 +24,7 @@ HELP = {
     "passes": "passes over the training data",
     "average": "use the mean of the weights over all of training",
     "margin": "how far the right label must win before an example is left alone",
+    "refine": "go beyond the textbook algorithm; by default on unless features are basic or the margin is 0",
     "dropout": "the share of features hidden at random in training",
     "step": "the size of an update",
     "shuffle": "take the examples in random order; otherwise keep the file's",
