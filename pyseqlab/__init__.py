@@ -16,5 +16,7 @@ from pyseqlab.models.baseline import BaselineTagger as BaselineTagger
 from pyseqlab.models.crf import CRFTagger as CRFTagger
 from pyseqlab.models.hmm import HMMTagger as HMMTagger
 from pyseqlab.models.load import load as load
+from pyseqlab.models.naive_bayes import NaiveBayesClassifier as NaiveBayesClassifier
 from pyseqlab.models.perceptron import PerceptronTagger as PerceptronTagger
+from pyseqlab.models.perceptron_classifier import PerceptronClassifier as PerceptronClassifier
 from pyseqlab.spans import span_constraints as span_constraints

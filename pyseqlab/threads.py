@@ -4,6 +4,7 @@ import operator
 import os
 import threading
 from collections.abc import Callable, Sequence
+from itertools import chain
 from typing import TypeVar
 
 Item = TypeVar("Item")
@@ -53,6 +54,16 @@ def map_threads(work: Callable[[Item], Result], items: Sequence[Item], n_jobs: i
     finally:
         stop.set()
         pool.shutdown(cancel_futures=True)
+
+
+def map_slices(work: Callable[[slice], list[Result]], count: int, n_jobs: int | None) -> list[Result]:
+    """Share out `count` items in slices, and join the lists that `work` makes of them."""
+    n_threads = thread_count(n_jobs)
+    if n_threads == 1:
+        return work(slice(0, count))
+    size = count // (4 * n_threads) + 64
+    slices = [slice(first, first + size) for first in range(0, count, size)]
+    return list(chain.from_iterable(map_threads(work, slices, n_threads)))
 
 
 def stop_if_abandoned() -> None:

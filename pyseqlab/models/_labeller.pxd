@@ -16,6 +16,7 @@ cdef class Scorer:
     cdef Py_ssize_t step    # doubles from one row of emissions to the next
 
     cdef Sheet new_sheet(self)
+    cdef Py_ssize_t count_words(self, Batch batch) noexcept
     cdef double* fill(self, Sheet sheet, Py_ssize_t sentence) except NULL nogil
 
 

@@ -1,4 +1,4 @@
-"""The one path from sentences to labels, for every tagger.
+"""The one path from sentences to labels, for every model.
 
 A block of sentences is read under the GIL. Without it, the model's scorer fills each emission table and the
 decoder runs while the table is still in cache. Then the label lists are built.
@@ -14,7 +14,7 @@ from libc.stdlib cimport free
 from libc.string cimport memcpy
 
 from pyseqlab._chain cimport Transitions
-from pyseqlab._simd cimport kernels
+from pyseqlab._simd cimport kernels, stride_for
 from pyseqlab._viterbi cimport greedy, viterbi
 from pyseqlab._workspace cimport check
 from pyseqlab.features._batch cimport sentence_length, sentence_start
@@ -56,6 +56,10 @@ cdef class Scorer:
     cdef Sheet new_sheet(self):
         raise NotImplementedError
 
+    cdef Py_ssize_t count_words(self, Batch batch) noexcept:
+        """About how much work a batch is."""
+        return batch.n_tokens
+
     cdef double* fill(self, Sheet sheet, Py_ssize_t sentence) except NULL nogil:
         with gil:
             raise NotImplementedError
@@ -73,26 +77,37 @@ cdef inline void keep_only(double* row, Py_ssize_t K, const int32_t* labels, int
 
 @cython.final
 cdef class Labeller:
-    """A scorer, its transitions and its labels. `first` is the caller's index of the first sentence."""
+    """A scorer, its transitions and its labels. `first` is the caller's index of the first sentence.
+
+    A classifier has None for transitions, since each of its sentences is one token.
+    """
 
     cdef Scorer scorer
     cdef Transitions transitions
     cdef tuple labels
+    cdef Py_ssize_t K
     cdef dict label_ids
     cdef Sheet idle     # left by the last call, or None
 
-    def __cinit__(self, Scorer scorer not None, Transitions transitions not None, labels):
+    def __cinit__(self, Scorer scorer not None, Transitions transitions, labels):
         self.scorer, self.transitions, self.labels = scorer, transitions, tuple(labels)
-        if len(self.labels) != transitions.chain.K or scorer.step < transitions.chain.stride:
+        self.K = len(self.labels)
+        if scorer.step < stride_for(self.K) or transitions is not None and transitions.chain.K != self.K:
             raise ValueError("the scorer, the transitions and the labels differ in size")
         self.label_ids = {label: i for i, label in enumerate(labels)}
 
     def tag(self, list sentences not None, list allowed, bint use_greedy, Py_ssize_t first):
+        return self.label(sentences, allowed, use_greedy, first)
+
+    def classify(self, list texts not None, Py_ssize_t first):
+        return self.label(texts, None, False, first)
+
+    cdef list label(self, list sentences, list allowed, bint use_greedy, Py_ssize_t first):
         cdef Sheet sheet = self.take_sheet()
         cdef list tagged = []
         while len(tagged) < len(sentences):
             self.read_block(sheet, sentences, allowed, len(tagged), first)
-            if sheet.batch.n_tokens * self.scorer.step < FEWEST_SHARED:
+            if self.scorer.count_words(sheet.batch) * self.scorer.step < FEWEST_SHARED:
                 self.decode_block(sheet, use_greedy)
             else:
                 with nogil:
@@ -104,7 +119,7 @@ cdef class Labeller:
     def block_emissions(self, list sentences not None, list allowed, size_t done, Py_ssize_t first):
         """The emissions of the next block of sentences, end to end, and the offsets that part them."""
         cdef Sheet sheet = self.take_sheet()
-        cdef Py_ssize_t s, t, start, K = len(self.labels), cursor = 0
+        cdef Py_ssize_t s, t, start, K = self.K, cursor = 0
         cdef const double* B
         self.read_block(sheet, sentences, allowed, done, first)
         emissions = np.empty((sheet.batch.n_tokens, K))
@@ -141,10 +156,10 @@ cdef class Labeller:
         PyErr_CheckSignals()
         batch.clear(first + i)
         sheet.choices.size = 0
-        while i < len(sentences) and batch.n_tokens < BLOCK_TOKENS:
+        while i < len(sentences) and self.scorer.count_words(batch) < BLOCK_TOKENS:
             batch.add_sentence(sentences[i])
             T = sentence_length(batch, batch.n_sentences - 1)
-            if T * self.transitions.chain.K > MAX_SENTENCE_CELLS:
+            if T * self.K > MAX_SENTENCE_CELLS:
                 raise ValueError(
                     f"sentence {first + i} has {T:,} tokens, and with {len(self.labels):,} labels the "
                     f"limit is {MAX_SENTENCE_CELLS // len(self.labels):,}; split it"
@@ -186,7 +201,7 @@ cdef class Labeller:
             t = run[0] - sentence_start(sheet.batch, sentence)
             if t >= sentence_length(sheet.batch, sentence):
                 break
-            keep_only(B + t * self.scorer.step, self.transitions.chain.K, run + 2, run[1])
+            keep_only(B + t * self.scorer.step, self.K, run + 2, run[1])
             cursor[0] += (2 + run[1]) * sizeof(int32_t)
         return B
 
@@ -196,7 +211,9 @@ cdef class Labeller:
         cdef int status
         for s in range(sheet.batch.n_sentences):
             T = sentence_length(sheet.batch, s)
-            if T:
+            if self.transitions is None:
+                paths[s] = sheet.simd.argmax(self.scorer.fill(sheet, s), self.K)
+            elif T:
                 status = (greedy if use_greedy else viterbi)(
                     &self.transitions.chain, self.score(sheet, s, &cursor), self.scorer.step, T,
                     paths + sentence_start(sheet.batch, s), &sheet.scratch,
@@ -207,6 +224,10 @@ cdef class Labeller:
     cdef int name_block(self, Sheet sheet, list tagged) except -1:
         cdef const int32_t* path = <int32_t*>sheet.paths.data
         cdef Py_ssize_t s, t, T
+        if self.transitions is None:
+            for s in range(sheet.batch.n_sentences):
+                tagged.append(self.labels[path[s]])
+            return 0
         for s in range(sheet.batch.n_sentences):
             T = sentence_length(sheet.batch, s)
             row = PyList_New(T)

@@ -54,11 +54,12 @@ cdef class Trainer:
 
     def __cinit__(
         self, FeatureBatch batch not None, gold, AveragedTable table not None, Parts parts not None, transitions, *,
-        margin, lure, outside, step, dropout, seed, use_greedy, favour_late, examples,
+        margin, dropout, seed, favour_late, lure=0, outside=0, step=1, use_greedy=False, examples=0,
     ):
         self.batch, self.gold, self.table, self.parts = batch, gold, table, parts
-        self.transitions = Transitions(transitions, mutable=True)
-        self.transition_totals = np.zeros_like(transitions)
+        if transitions is not None:
+            self.transitions = Transitions(transitions, mutable=True)
+            self.transition_totals = np.zeros_like(transitions)
         self.margin, self.lure, self.outside, self.step = margin, lure, outside, step
         self.keep_below, self.random_state = max(1, round(256 * (1 - dropout))), seed
         self.use_greedy, self.favour_late = use_greedy, favour_late
@@ -88,7 +89,7 @@ cdef class Trainer:
                     correct += self.learn(order[i])
                 self.count(self.examples + 1)
                 since_refresh += sentence_length(self.batch, order[i])
-                if since_refresh > 4 * self.parts.n_labels:
+                if since_refresh > 4 * self.parts.n_labels and self.transitions is not None:
                     refresh_bounds(&self.transitions.chain)
                     since_refresh = 0
         return correct
@@ -112,16 +113,20 @@ cdef class Trainer:
         cdef const int32_t* gold = example.gold
         cdef double* B = aligned(&self.score_memory, T * (width + 1))
         cdef int32_t* path = <int32_t*>(B + T * width)
+        cdef int status
         self.score(&example, B)
         for t in range(T):
             if gold[t] >= 0:
                 B[t * width + gold[t]] -= self.margin
             if gold[t] != self.outside:
                 B[t * width + self.outside] += self.lure
-        cdef int status = (greedy if self.use_greedy else viterbi)(
-            &self.transitions.chain, B, width, T, path, &self.workspace.scratch
-        )
-        check(status, &self.workspace.scratch, sentence)
+        if self.transitions is None:
+            path[0] = self.simd.argmax(B, self.parts.n_labels)
+        else:
+            status = (greedy if self.use_greedy else viterbi)(
+                &self.transitions.chain, B, width, T, path, &self.workspace.scratch
+            )
+            check(status, &self.workspace.scratch, sentence)
         for t in range(T):
             if path[t] == gold[t]:
                 correct += 1

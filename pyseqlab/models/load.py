@@ -8,9 +8,18 @@ from pyseqlab.models.base import Model
 from pyseqlab.models.baseline import BaselineTagger
 from pyseqlab.models.crf import CRFTagger
 from pyseqlab.models.hmm import HMMTagger
+from pyseqlab.models.naive_bayes import NaiveBayesClassifier
 from pyseqlab.models.perceptron import PerceptronTagger
+from pyseqlab.models.perceptron_classifier import PerceptronClassifier
 
-KINDS: tuple[type[Model], ...] = (BaselineTagger, CRFTagger, HMMTagger, PerceptronTagger)
+KINDS: tuple[type[Model], ...] = (
+    BaselineTagger,
+    CRFTagger,
+    HMMTagger,
+    NaiveBayesClassifier,
+    PerceptronClassifier,
+    PerceptronTagger,
+)
 
 
 def load(path: Path) -> Any:

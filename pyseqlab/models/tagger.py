@@ -1,7 +1,6 @@
 """What every tagger does once it can fill the decoder's tables."""
 
 from collections.abc import Callable, Iterable, Sequence
-from itertools import chain
 from typing import Any, TypeVar
 
 import numpy as np
@@ -16,7 +15,7 @@ from pyseqlab.models._labeller import Labeller, Scorer
 from pyseqlab.models.base import Model
 from pyseqlab.models.gold import read_tags
 from pyseqlab.spans import check_scheme, span_constraints
-from pyseqlab.threads import map_threads, thread_count
+from pyseqlab.threads import map_slices
 
 Table = NDArray[np.float64]
 Tokens = Iterable[Any]
@@ -134,16 +133,12 @@ class Tagger(Model):
         choices = None if allowed is None else as_list(allowed, "allowed")
         if choices is not None and len(choices) != len(sentences):
             raise ValueError(f"there are {len(sentences)} sentences, but allowed has {len(choices)} entries")
-        n_threads = thread_count(n_jobs)
-        size = len(sentences) // (4 * n_threads) + 64
 
-        def work_on(first: int) -> list[Result]:
-            return work(sentences[first : first + size], choices and choices[first : first + size], first)
+        def work_on(part: slice) -> list[Result]:
+            return work(sentences[part], choices and choices[part], part.start)
 
         try:
-            if n_threads == 1:
-                return work(sentences, choices, 0)
-            return list(chain.from_iterable(map_threads(work_on, range(0, len(sentences), size), n_threads)))
+            return map_slices(work_on, len(sentences), n_jobs)
         except NoPathError as error:
             index = error.sequence or 0
             raise _naming_token(error, sentences[index], index) from None

@@ -1,0 +1,6 @@
+from typing import final
+
+from pyseqlab.features._batch import Batch
+
+@final
+class TextBatch(Batch): ...

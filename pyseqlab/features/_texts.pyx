@@ -1,0 +1,162 @@
+"""Whole texts: read under the GIL, and split into lower-cased words without it."""
+
+cimport cython
+from cpython.unicode cimport PyUnicode_Check
+from libc.stdint cimport uint8_t, uint32_t
+from libc.stdlib cimport free
+from libc.string cimport memcpy
+
+from pyseqlab.features._buffer cimport extend, reserve
+from pyseqlab.features._spelling cimport Py_UNICODE_TOLOWER
+from pyseqlab.features._utf8 cimport (
+    PyUnicode_GET_LENGTH,
+    PyUnicode_KIND,
+    encode,
+    put_character,
+    take_character,
+)
+
+from unicodedata import category, normalize
+
+from pyseqlab import limits
+
+
+cdef extern from "Python.h" nogil:
+    bint Py_UNICODE_ISSPACE(uint32_t character)
+    bint Py_UNICODE_ISALNUM(uint32_t character)
+
+
+cdef Py_ssize_t MAX_TEXT_LENGTH = limits.MAX_TEXT_LENGTH
+
+
+@cython.final
+cdef class TextBatch(Batch):
+    """Texts in NFC. Each counts as a sentence of one token."""
+
+    def __cinit__(self):
+        reserve(&self.texts, 0)
+        (<int64_t*>extend(&self.ends, sizeof(int64_t)))[0] = 0
+
+    def __dealloc__(self):
+        free(self.texts.data)
+        free(self.ends.data)
+        free(self.space.data)
+
+    cdef int clear(self, Py_ssize_t first) except -1:
+        self.texts.size, self.ends.size = 0, sizeof(int64_t)
+        return Batch.clear(self, first)
+
+    cdef int add_sentence(self, string) except -1:
+        cdef Text text
+        if not PyUnicode_Check(string):
+            raise TypeError(f"{self.where()} is {type(string).__name__}, but a classifier reads str")
+        if PyUnicode_GET_LENGTH(string) > MAX_TEXT_LENGTH:
+            raise ValueError(
+                f"{self.where()} has {len(string):,} characters, and the limit is {MAX_TEXT_LENGTH:,}; "
+                "split it"
+            )
+        if PyUnicode_KIND(string) > 1:  # Latin-1 is always in NFC.
+            string = normalize("NFC", string)
+            if "Σ" in string or "İ" in string:  # The only two that `split` cannot lower on their own.
+                string = string.lower()
+        encode(string, &self.space, &text)
+        memcpy(extend(&self.texts, text.size), text.data, text.size)
+        (<int64_t*>extend(&self.ends, sizeof(int64_t)))[0] = self.texts.size
+        self.n_tokens += 1
+        return self.end_sentence()
+
+    cdef str where(self):
+        return f"text {self.first + self.n_sentences}"
+
+
+cdef enum:
+    # A character's role has bit 0 if it is part of a word, and bit 1 if the word can go on through it.
+    SPACE = 0
+    ALONE = 1
+    LETTER = 3
+    APOSTROPHE = 4      # a letter between letters, and otherwise alone
+    TABULATED = 0x2100  # the characters in ROLES
+
+
+cdef inline bint lacks_spaces(uint32_t character) noexcept nogil:
+    """Whether its script writes no spaces between words or, as Korean, none before their endings."""
+    return (
+        0xE00 <= character < 0x10A0         # Thai, Lao, Tibetan, Myanmar
+        or 0x1780 <= character < 0x1800     # Khmer
+        or 0x2E80 <= character < 0xA4D0     # Chinese, Japanese, Yi
+        or 0xA980 <= character < 0xD7B0     # Javanese, Cham, Tai Viet, Korean
+        or 0xF900 <= character < 0xFB00 or 0xFF66 <= character < 0xFFE0 or character >= 0x20000
+    )
+
+
+cdef inline uint8_t plain_role(uint32_t character) noexcept nogil:
+    if lacks_spaces(character):
+        return SPACE if Py_UNICODE_ISSPACE(character) else ALONE
+    return LETTER if Py_UNICODE_ISALNUM(character) else SPACE if Py_UNICODE_ISSPACE(character) else ALONE
+
+
+cdef uint8_t ROLES[2][TABULATED]    # by `spaces_only`, then by character
+cdef char LOWER[128]
+
+
+cdef int tabulate() except -1:
+    cdef uint32_t character
+    for character in range(<uint32_t>TABULATED):
+        ROLES[False][character] = plain_role(character)
+        ROLES[True][character] = SPACE if Py_UNICODE_ISSPACE(character) else LETTER
+        # Accents, vowel signs and joiners belong to their word, though they are no letters.
+        if ROLES[False][character] == ALONE and not lacks_spaces(character):
+            if category(chr(character))[0] == "M" or character in (0x200C, 0x200D):
+                ROLES[False][character] = LETTER
+    ROLES[False][ord("'")] = ROLES[False][ord("’")] = APOSTROPHE
+    for character in range(128):
+        LOWER[character] = Py_UNICODE_TOLOWER(character)
+    return 0
+
+
+tabulate()
+
+
+cdef inline uint8_t role_of(uint32_t character, bint spaces_only) noexcept nogil:
+    if character < TABULATED:
+        return ROLES[spaces_only][character]
+    if spaces_only:
+        return SPACE if Py_UNICODE_ISSPACE(character) else LETTER
+    return plain_role(character)
+
+
+cdef inline bint letter_at(Text text, Py_ssize_t position) noexcept nogil:
+    return position < text.size and role_of(take_character(text, &position), False) == LETTER
+
+
+cdef int split(Text text, bint spaces_only, Buffer* space, Words* words) except -1 nogil:
+    """Fill `words` with what lives in `space`. With `spaces_only` they are those of `text.lower().split()`.
+
+    Otherwise a word is a run of letters and digits, or any other character on its own. Every position is
+    written down as a start and as an end, and kept only if it is one: a branch per word would be mispredicted.
+    """
+    cdef int32_t* starts = <int32_t*>reserve(space, 8 * (text.size + 1) + 2 * text.size)
+    cdef int32_t* ends = starts + text.size + 1
+    cdef char* lower = <char*>(ends + text.size + 1)
+    cdef char* out = lower
+    cdef const uint8_t* roles = ROLES[spaces_only]
+    cdef Py_ssize_t position = 0, n_starts = 0, n_ends = 0
+    cdef uint32_t character, role, joined, previous = SPACE
+    while position < text.size:
+        starts[n_starts] = ends[n_ends] = out - lower
+        character = take_character(text, &position)
+        if character < 0x80:
+            role, out[0] = roles[character], LOWER[character]
+            out += 1
+        else:
+            role = role_of(character, spaces_only)
+            out = put_character(out, c"'" if role == APOSTROPHE else Py_UNICODE_TOLOWER(character))
+        if role == APOSTROPHE:
+            role = LETTER if previous == LETTER and letter_at(text, position) else ALONE
+        joined = (previous & role) >> 1
+        n_starts += (role & 1) - joined
+        n_ends += (previous & 1) - joined
+        previous = role
+    ends[n_ends] = out - lower
+    words[0] = Words(n_starts, lower, starts, ends)
+    return 0

@@ -1,0 +1,93 @@
+"""The features of whole texts, by id and by name."""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pyseqlab.features._batch import FeatureBatch
+from pyseqlab.features._ngrams import Ngrams
+from pyseqlab.features._strings import Strings
+from pyseqlab.features._texts import TextBatch
+from pyseqlab.features.storage import get_strings, put_strings
+from pyseqlab.formats.model_file import Archive
+
+PRESETS = {"basic": ("words",), "default": ("words", "stems", "pairs", "triples")}
+
+BIAS = "<BIAS>"
+"""Feature 0, which every text has. Words are in lower case, so none can take a name in capitals."""
+
+MOST_RUNS = 500_000
+"""Pairs, and triples, that a model keeps. A small corpus needs its rare ones, and a large one does not."""
+
+
+def check_preset(features: object) -> str:
+    if not isinstance(features, str) or features not in PRESETS:
+        raise ValueError(f"a classifier's features must be 'default' or 'basic', not {features!r}")
+    return features
+
+
+class TextFeatures(NamedTuple):
+    """A table for each kind of feature in a preset."""
+
+    preset: str
+    tables: list[Strings]
+
+    @classmethod
+    def learn(cls, preset: str, texts: TextBatch) -> tuple["TextFeatures", FeatureBatch]:
+        reader = Ngrams([Strings([BIAS] if kind == "words" else []) for kind in PRESETS[preset]])
+        batch = reader.learn(texts, MOST_RUNS)
+        return cls(preset, reader.tables), batch
+
+    @property
+    def size(self) -> int:
+        return sum(map(len, self.tables))
+
+    def encode(self, texts: TextBatch) -> FeatureBatch:
+        return Ngrams(self.tables).encode(texts)
+
+    def names(self, ids: Iterable[int]) -> list[str]:
+        """Such as `good`, `exce-`, `not good` and `<START> not bad`."""
+        firsts = np.cumsum([0, *map(len, self.tables)]).tolist()
+        return [self._name(feature, firsts) for feature in ids]
+
+    def _name(self, feature: int, firsts: list[int]) -> str:
+        words = self.tables[0]
+        if feature < firsts[1]:
+            return words[feature]
+        if feature < firsts[2]:
+            return self.tables[1][feature - firsts[1]] + "-"
+        if feature < firsts[3]:
+            run = self._halves(2, feature - firsts[2])
+        else:
+            left, right = self._halves(3, feature - firsts[3])
+            run = [*self._halves(2, left), self._halves(2, right)[1]]
+        return " ".join([words[word] if word else "<END>" if i else "<START>" for i, word in enumerate(run)])
+
+    def _halves(self, kind: int, number: int) -> list[int]:
+        return memoryview(self.tables[kind].raw(number)).cast("i").tolist()
+
+    def store(self, archive: Archive) -> None:
+        archive.header["features"] = self.preset
+        for kind, table in zip(PRESETS[self.preset], self.tables, strict=True):
+            put_strings(archive, kind, table)
+
+    @classmethod
+    def restore(cls, archive: Archive) -> "TextFeatures":
+        preset = check_preset(archive.header["features"])
+        tables = [get_strings(archive, kind) for kind in PRESETS[preset]]
+        if not tables[0] or tables[0][0] != BIAS:
+            raise ValueError("the words do not start with the bias")
+        for table in tables[:2]:
+            _check_text(*table.to_arrays())
+        for runs, parts in zip(tables[2:], tables[::2], strict=False):
+            keys, sizes = runs.to_arrays()
+            if (sizes != 8).any() or (keys.view(np.uint32) >= len(parts)).any():
+                raise ValueError("a run of words names a part that is not there")
+        return cls(preset, tables)
+
+
+def _check_text(texts: NDArray[np.uint8], sizes: NDArray[np.int64]) -> None:
+    """Raise a ValueError unless each string is UTF-8."""
+    np.insert(texts, sizes.cumsum(), 0).tobytes().decode(errors="surrogatepass")

@@ -1,0 +1,17 @@
+from typing import final
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pyseqlab.features._strings import Strings
+from pyseqlab.models._labeller import Scorer, Sheet
+from pyseqlab.models._linear import FeatureScorer
+
+@final
+class TextSheet(Sheet): ...
+
+@final
+class TextScorer(Scorer):
+    def __init__(
+        self, tables: list[Strings], scorer: FeatureScorer, floor: NDArray[np.float64] | None
+    ) -> None: ...

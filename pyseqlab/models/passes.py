@@ -1,0 +1,41 @@
+"""What the perceptron for sentences and the one for documents share: their settings, and the passes."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from pyseqlab.models._perceptron import Trainer
+from pyseqlab.models.base import check_flag, check_integer, check_number
+
+
+class Perceptron:
+    features: object
+    passes: int
+    average: bool
+    margin: float
+    refine: bool | None
+    dropout: float | None
+    shuffle: bool
+    seed: int
+
+    def _check_settings(self) -> None:
+        check_integer("passes", self.passes, at_least=1)
+        check_integer("seed", self.seed)
+        check_flag("average", self.average)
+        check_flag("shuffle", self.shuffle)
+        check_flag("refine", self.refine is None or self.refine)
+        check_number("margin", self.margin)
+        check_number("dropout", self.dropout or 0, below=1)
+
+    def _refinements(self, usual_dropout: float) -> tuple[bool, float]:
+        """Whether to go beyond the textbook's algorithm, and the share of features to drop."""
+        refine = self.refine if self.refine is not None else self.margin > 0 and self.features != "basic"
+        return refine, self.dropout if self.dropout is not None else usual_dropout if refine else 0
+
+    def _run_passes(self, trainer: Trainer, n_examples: int, random: np.random.RandomState) -> Iterator[int]:
+        """Train, and after each pass yield how many tokens needed no update."""
+        order = np.arange(n_examples, dtype=np.int64)
+        for _ in range(self.passes):
+            if self.shuffle:
+                random.shuffle(order)
+            yield trainer.run(order)
