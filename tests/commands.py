@@ -5,6 +5,7 @@ import io
 import os
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import NamedTuple
 from unittest import mock
@@ -55,6 +56,17 @@ def start(*arguments, module="pyseqlab", environment=None, **streams):
     environment = {**os.environ, "PYTHONPATH": root, "PYTHONUNBUFFERED": "", **(environment or {})}
     streams = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE} | streams
     return subprocess.Popen([sys.executable, "-m", module, *map(str, arguments)], env=environment, **streams)
+
+
+def converse(process, send, exchanges):
+    """Each answer must arrive while the input is still open."""
+    with process, ThreadPoolExecutor(1) as pool:
+        try:
+            for question, answer in exchanges:
+                os.write(send, question)
+                assert pool.submit(process.stdout.read, len(answer)).result(timeout=60) == answer
+        finally:
+            process.kill()
 
 
 def write(name, content):

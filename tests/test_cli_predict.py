@@ -3,7 +3,6 @@ import json
 import os
 import sys
 import unicodedata
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
@@ -11,7 +10,7 @@ import pytest
 import pyseqlab as sl
 from benchmarks.corpora import EWT, data_path
 from pyseqlab import demo
-from tests.commands import in_empty_folder, run, start, write  # noqa: F401
+from tests.commands import converse, in_empty_folder, run, start, write  # noqa: F401
 from tests.test_read_tagged import COLUMNS, CONLLU
 
 posix_only = pytest.mark.skipif(sys.platform == "win32", reason="needs a terminal or a POSIX pipe")
@@ -160,17 +159,6 @@ def test_an_ascii_locale(model):
         assert process.communicate() == ("The/DET café/NOUN\n".encode(), b"")
     with start("inspect", model, "--top", 99, environment=environment) as process:
         assert "word=café".encode() in process.communicate()[0]
-
-
-def converse(process, send, exchanges):
-    """Each answer must arrive while the input is still open."""
-    with process, ThreadPoolExecutor(1) as pool:
-        try:
-            for question, answer in exchanges:
-                os.write(send, question)
-                assert pool.submit(process.stdout.read, len(answer)).result(timeout=60) == answer
-        finally:
-            process.kill()
 
 
 @pytest.mark.parametrize(

@@ -4,8 +4,6 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from seqeval import metrics as seqeval
-from seqeval import scheme as seqeval_schemes
 
 import pyseqlab as sl
 from pyseqlab.metrics import Tally, span_matches, tally
@@ -30,6 +28,7 @@ def gold_and_predicted(draw, scheme):
 @pytest.mark.parametrize("scheme", SCHEMES)
 @given(data=st.data())
 def test_f1_agrees_with_seqeval(scheme, data):
+    seqeval, seqeval_schemes = map(pytest.importorskip, ["seqeval.metrics", "seqeval.scheme"])
     gold, predicted = data.draw(gold_and_predicted(scheme))
     peer_scheme = getattr(seqeval_schemes, PEER_SCHEMES[scheme])
     strict = seqeval.f1_score(gold, predicted, mode="strict", scheme=peer_scheme, zero_division=0)

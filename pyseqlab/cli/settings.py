@@ -17,6 +17,8 @@ KINDS: dict[str, Any] = {
     "crf": sl.CRFTagger,
     "hmm": sl.HMMTagger,
     "baseline": sl.BaselineTagger,
+    "classifier": sl.PerceptronClassifier,
+    "naive-bayes": sl.NaiveBayesClassifier,
 }
 
 HELP = {

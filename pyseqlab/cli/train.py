@@ -24,6 +24,8 @@ from pyseqlab.reports.plots import check_picture, plot_learning_curves
 from pyseqlab.reports.text import counted
 from pyseqlab.reports.training import describe_pass, smoothing_grid
 
+_IN_PASSES = ("perceptron", "crf", "classifier")
+
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("train", nargs="?", metavar="TRAIN", help="the labelled data")
@@ -54,7 +56,7 @@ def run(args: argparse.Namespace) -> None:
     _check_labels(args, set(chain.from_iterable(labels) if is_tagger else labels))
 
     began = time.perf_counter()
-    _fit(model, inputs, labels, dev, tune=args.tune)
+    _fit(args, model, inputs, labels, dev)
     report(f"Learned {counted(model.n_weights_, 'weight')} in {time.perf_counter() - began:.2f} s")
     if args.output or not is_demo:
         model.metadata_["layout"] = train.layout._asdict()
@@ -92,7 +94,7 @@ def _check_plan(args: argparse.Namespace, *, needs_name: bool) -> None:
     if args.limit is not None:
         check_integer("--limit", args.limit, at_least=1)
     if args.plot:
-        if args.model not in ("perceptron", "crf", "classifier"):
+        if args.model not in _IN_PASSES:
             raise ValueError(f"--model {args.model} does not learn in passes, so leave out --plot")
         if not args.dev:
             raise ValueError("--plot draws the scores on held-out data: add --dev")
@@ -131,16 +133,18 @@ def _check_labels(args: argparse.Namespace, labels: set[str]) -> None:
         raise ValueError(f"{args.train}: there is only one class to learn, the label {min(labels)!r}: {cure}")
 
 
-def _fit(model: Any, inputs: list[Any], labels: list[Any], dev: Data | None, *, tune: bool) -> None:
+def _fit(
+    args: argparse.Namespace, model: Any, inputs: list[Any], labels: list[Any], dev: Data | None
+) -> None:
     held_out = (dev.inputs, dev.labels) if dev else None
-    if tune:
+    if args.tune:
         report(smoothing_grid(model.tune(inputs, labels, dev=held_out)))
         report(f"Chose --k-transition {model.k_transition:g} --k-emission {model.k_emission:g}")
         return
     with Progress("passes", getattr(model, "passes", None)) as progress:
 
         def on_pass(record: Record) -> None:
-            progress.advance(result=describe_pass(record) if len(record) > 1 else None)
+            progress.advance(result=describe_pass(record) if args.model in _IN_PASSES else None)
 
         model.fit(inputs, labels, dev=held_out, on_pass=on_pass)
 

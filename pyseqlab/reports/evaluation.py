@@ -6,6 +6,7 @@ from itertools import chain, compress
 from typing import Any
 
 from pyseqlab.metrics import Matches, Tally, span_matches, sum_matches, tally
+from pyseqlab.models.classifier import Classifier
 from pyseqlab.models.gold import read_tags
 from pyseqlab.models.tagger import Tagger
 from pyseqlab.reports.text import table
@@ -118,7 +119,7 @@ class Evaluation:
 
 
 def evaluate(
-    model: Any,
+    model: Tagger | Classifier,
     inputs: Iterable[Any],
     gold: Iterable[Any],
     *,
@@ -129,7 +130,7 @@ def evaluate(
     if isinstance(inputs, str) or isinstance(gold, str):
         raise TypeError("give a list of sentences or texts, and a list of their labels; not one string")
     inputs = list(inputs)
-    if not isinstance(model, Tagger):
+    if isinstance(model, Classifier):
         labels = model.predict(inputs, n_jobs=n_jobs)
         texts, expected, found = ([[item] for item in items] for items in (inputs, gold, labels))
         return Evaluation(texts, expected, found, strict=strict)

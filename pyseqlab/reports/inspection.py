@@ -22,7 +22,9 @@ def describe(model: Any, *, top: int = 10, labels: Iterable[str] | None = None) 
     features: dict[str, Weighted] = defaultdict(list)
     transitions: dict[tuple[str, str], float] = {}
     is_tagger = isinstance(model, Tagger)
-    for (feature, label), weight in model.weights().items():
+    # The likeliest words are the same for every class, so Naive Bayes shows the most telling ones.
+    has_ratios = hasattr(model, "log_ratios")
+    for (feature, label), weight in (model.log_ratios() if has_ratios else model.weights()).items():
         if is_tagger and feature.startswith(PREVIOUS):
             transitions[feature.removeprefix(PREVIOUS), label] = weight
         elif math.isfinite(weight):
@@ -33,7 +35,7 @@ def describe(model: Any, *, top: int = 10, labels: Iterable[str] | None = None) 
     if unknown := [label for label in shown if label not in columns]:
         raise ValueError(f"the model has no label {unknown[0]!r}; it has {' '.join(model.labels_[:50])}")
 
-    rows = [("label", "weight", "strongest features")]
+    rows = [("label", "log ratio" if has_ratios else "weight", "strongest features")]
     for label in shown:
         for rank, (weight, feature) in enumerate(heapq.nlargest(top, features[label])):
             rows.append(("" if rank else label, f"{weight:.3f}", feature))

@@ -1,0 +1,100 @@
+import json
+from pathlib import Path
+
+import pytest
+
+import pyseqlab as sl
+from pyseqlab import demo
+from pyseqlab.cli.settings import KINDS
+from tests.commands import converse, in_empty_folder, run, start, write  # noqa: F401
+
+TRAIN, DEV = demo.DOCUMENTS_TRAIN, demo.DOCUMENTS_DEV
+
+
+@pytest.fixture
+def model():
+    corpus = write("train.tsv", "pos\tgood fun\nneg\tbad bore\n" * 3)
+    assert run("train", corpus, "--model", "naive-bayes", "-o", "m").text
+    return "m"
+
+
+@pytest.mark.parametrize("kind", ["classifier", "naive-bayes"])
+def test_each_classifier_from_training_to_inspection(kind):
+    assert "tiny bundled corpus" in run("train", "--model", kind).messages
+    trained = run("train", TRAIN, "--dev", DEV, "--model", kind, "-o", "m")
+    assert "48 documents, 3 labels" in trained.messages
+    twin = KINDS[kind]().fit(*sl.read_documents(TRAIN))
+    assert sl.load("m").weights() == twin.weights()
+
+    texts, labels = sl.read_documents(DEV)
+    assert json.loads(run("evaluate", "m", DEV, "--json").text)["accuracy"] == twin.score(texts, labels)
+    assert sl.read_documents(write("out", run("predict", "m", DEV).data)) == (texts, twin.predict(texts))
+    assert "<-- wrong" in run("evaluate", "m", write("wrong", "cooking\tBook a train"), "--errors").text
+    assert type(twin).__name__ in run("inspect", "m").text
+    assert "travel, ahead of" in run("inspect", "m", "--text", "Book a train").text
+
+
+@pytest.mark.parametrize(
+    ("given", "answer"),
+    [
+        ("", ""),
+        ("good\r\nbad\tbore\x85!", "pos\tgood\r\nneg\tbad\tbore\x85!"),
+        ('\ufeffneg\t"good\tfun\n\npos\tbad\n', '\ufeffpos\t"good\tfun\n\nneg\tbad\n'),
+        ("id\ttext\n7\tgood\n", "id\ttext\tlabel\n7\tgood\tpos\n"),
+        ('text,label\r\n"good,\nfun",neg\r\n', 'text,label\r\n"good,\nfun",pos\r\n'),
+        ('{"text": "good é", "n": 1}\n', '{"text": "good é", "n": 1, "label": "pos"}\n'),
+        ('{"label": 0, "text": "bad \\ud800"}\n', '{"label": "neg", "text": "bad \\ud800"}\n'),
+    ],
+)
+def test_the_answer_is_the_input_with_labels(model, given, answer):
+    assert run("predict", model, stdin=given).text == answer
+
+
+def test_an_empty_line_is_a_document(model):
+    assert len(run("predict", model, stdin="good\n\nbad\n").text.split("\t")) == 4
+
+
+def test_csv_and_folders(model):
+    table = write("a.csv", "id,text\n1,bad\n")
+    assert run("predict", model, table).text == "id,text,label\n1,bad,neg\n"
+    write("set/pos/1.txt", "good")
+    document = write("set/neg/1.txt", "bad")
+    assert f"neg\t{document}\n" in run("predict", model, "set").text
+    assert json.loads(run("evaluate", model, "set", "--json").text)["accuracy"] == 1
+    assert "also an input" in run("train", "set", "--model", "naive-bayes", "-o", document).error
+    assert "to set.model" in run("train", "set/", "--model", "naive-bayes").text
+
+
+def test_named_columns_are_remembered():
+    table = write("a.csv", "x,y,z\n1,good,pos\n2,bad,neg\n")
+    assert run("train", table, "--model", "naive-bayes", "--inputs", "y", "--column", "z", "-o", "m").text
+    assert run("predict", "m", write("b.csv", "z,y\n,bad\n")).text == "z,y\nneg,bad\n"
+
+
+def test_confidence(model):
+    answer = json.loads(run("predict", model, "--confidence", stdin="good\n").text)
+    assert answer == {"text": "good", "label": "pos", "confidence": pytest.approx(0.8)}
+    assert "for taggers" in run("predict", model, "--nbest", 2).error
+
+
+def test_a_pipe_is_answered_line_by_line(model):
+    process = start("predict", model)
+    converse(process, process.stdin.fileno(), [(b"good\n", b"pos\tgood\n"), (b"bad\n", b"neg\tbad\n")])
+
+
+@pytest.mark.parametrize("kind", ["classifier", "naive-bayes"])
+def test_limit_draws_from_the_whole_file(kind):
+    corpus = write("sorted", "".join(f"{label}\t{label}{i}\n" for label in "ab" for i in range(50)))
+    options = ["train", corpus, "--model", kind, "--features", "basic", "--limit", 20, "-o", "m"]
+    assert "Training on 20 of them" in run(*options).messages
+    assert sl.load("m").labels_ == ["a", "b"]
+    assert 2 <= len({feature for feature, _ in sl.load("m").weights() if feature[0] in "ab"}) <= 20
+    assert "only one class" in run(*options, "--no-shuffle").error
+
+
+def test_the_plot_has_three_curves_and_naive_bayes():
+    result = run("train", TRAIN, "--dev", DEV, "--model", "classifier", "-o", "m", "--plot", "curves.svg")
+    names = ("train", "dev plain", "dev averaged")
+    assert all(name in result.text.splitlines()[0] for name in names)
+    picture = Path("curves.svg").read_text("utf-8")
+    assert all(name in picture for name in ("train, plain", "dev, plain", "dev, averaged", "Naive Bayes"))
