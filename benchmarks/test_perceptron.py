@@ -38,7 +38,9 @@ def train_peer(corpus, folder):
 def test_training(compare, folder, corpus, target):
     train = tagged(corpus, "train")
     peers = {"CRFsuite ap": lambda: train_peer(corpus, folder)}
-    compare(lambda: sl.PerceptronTagger().fit(*train), peers, target=target, count=n_tokens(train[0]), rounds=3)
+    compare(
+        lambda: sl.PerceptronTagger().fit(*train), peers, target=target, count=n_tokens(train[0]), rounds=3
+    )
 
 
 @pytest.mark.parametrize(("corpus", "target"), [("oct27", 2), ("ewt-upos", 30), slow("lithuanian", 50)])
@@ -99,7 +101,7 @@ def test_score_with_clusters(record, corpus, splits, test, target):
 
 
 def cost_of_training(corpus, copies=1):
-    """(seconds, peak MB). Each further copy of the corpus respells a tenth of its words, as new text would."""
+    """(seconds, peak MB). Each further copy respells a tenth of its words, to grow the vocabulary."""
     sentences, tags = tagged(corpus, "train")
     dice = random.Random(0)
     more = [

@@ -1,6 +1,13 @@
 """Fast, exact sequence labelling on an ordinary CPU."""
 
-from pyseqlab._simd import cpu_target as cpu_target
+try:
+    from pyseqlab._simd import cpu_target as cpu_target
+except ModuleNotFoundError as error:
+    raise ImportError(
+        f"{__path__[0]} is not compiled for this Python: run `pip install -e .` in the checkout, "
+        "or leave the checkout to use an installed copy"
+    ) from error
+
 from pyseqlab.decoder import Decoder as Decoder
 from pyseqlab.decoder import exhaustive as exhaustive
 from pyseqlab.decoder import greedy as greedy

@@ -15,8 +15,8 @@ HUGE_PAGE = 2**21
 def lookup_table(dtype: type[Scalar], *shape: int) -> NDArray[Scalar]:
     """Zeros that start on a cache line, and lie on huge pages if there are many.
 
-    With ordinary pages, finding the page takes as long as the read itself. numpy asks the system for huge ones
-    for 4 MB or more, and the part of the allocation that is never touched costs nothing.
+    With ordinary pages, finding the page takes as long as the read itself. numpy asks the system for huge
+    ones for 4 MB or more, and the part of the allocation that is never touched costs nothing.
     """
     size = math.prod(shape) * np.dtype(dtype).itemsize
     boundary = HUGE_PAGE if size >= HUGE_PAGE // 4 else CACHE_LINE

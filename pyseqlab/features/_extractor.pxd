@@ -1,5 +1,6 @@
 from libc.stdint cimport int32_t, int64_t
 
+from pyseqlab.features._attributes cimport Attribute
 from pyseqlab.features._batch cimport WordBatch
 from pyseqlab.features._buffer cimport Buffer
 from pyseqlab.features._strings cimport Strings, Table, id_of
@@ -9,34 +10,6 @@ from pyseqlab.features._utf8 cimport Text
 cdef enum:
     MAX_PARTS = 4
     MAX_SHIFTS = 17
-
-
-cpdef enum Form:
-    # Read from the word alone, so they can be worked out once per vocabulary entry.
-    BIAS
-    WORD
-    LOWER
-    SQUEEZED
-    SHAPE
-    KINDS
-    LENGTH
-    LOOKUP
-    STEM
-    HEAD
-    ROOT
-    # Read from the sentence.
-    COLUMN
-    CAPITALS
-
-
-cdef struct Attribute:
-    Form form
-    int cut                 # keep this many leading characters, or trailing ones if negative; 0 keeps all
-    int column
-    Table* values
-    Table* words            # a lexicon gives word i the class entries[i], or none where that is negative
-    const int32_t* entries
-    Table* classes
 
 
 cdef struct Family:         # templates that are shifts of one another, and so share their keys

@@ -4,11 +4,11 @@ cimport cython
 from libc.stdlib cimport free
 from libc.string cimport memcpy, memset
 
-from pyseqlab._simd cimport prefetch
+from pyseqlab.features._attributes cimport COLUMN, make_keys, numeral
 from pyseqlab.features._batch cimport FeatureBatch, novel_text, sentence_length, sentence_start
 from pyseqlab.features._buffer cimport extend, reserve
-from pyseqlab.features._spelling cimport Spelling, prefix, spell, suffix
-from pyseqlab.features._strings cimport Key, find, first_slot, id_of, insert, make_key, text_of
+from pyseqlab.features._spelling cimport Spelling, spell
+from pyseqlab.features._strings cimport Key, find, insert, text_of
 
 import numpy as np
 
@@ -17,107 +17,6 @@ from pyseqlab.memory import lookup_table
 cdef enum:
     BEFORE_START = 0        # every table of values opens with these two
     AFTER_END = 1
-    LONGEST_ENDING = 4
-    SHORTEST_STEM = 2
-    LONGEST_PIECE = 12
-
-cdef const char* KIND_NAMES = "____X____x__Xx____d_X_d__xd_Xxd____.X__._x_.Xx_.__d.X_d._xd.Xxd."
-cdef const char* NUMERALS = "00010203040506070809101112"
-
-
-cdef inline Text numeral(Py_ssize_t number) noexcept nogil:
-    """A number as text, capped at 12."""
-    number = min(number, 12)
-    return Text(NUMERALS + 2 * number + (number < 10), 1 + (number >= 10))
-
-
-cdef inline int32_t entry_of(const Attribute* attribute, Text word) noexcept nogil:
-    cdef int32_t number = find(attribute.words, make_key(word))
-    return attribute.entries[number] if number >= 0 else -1
-
-
-cdef inline Text class_name(const Attribute* attribute, int32_t entry) noexcept nogil:
-    return text_of(attribute.classes, entry) if entry >= 0 else Text("", 0)
-
-
-cdef inline Text cut(Text text, Py_ssize_t length, bint ascii) noexcept nogil:
-    """The first `length` characters, or the last if it is negative."""
-    if not ascii:
-        return prefix(text, length) if length > 0 else suffix(text, -length)
-    cdef Py_ssize_t size = min(text.size, length if length > 0 else -length)
-    return Text(text.data + (0 if length > 0 else text.size - size), size)
-
-
-cdef Text look_up(const Attribute* attribute, const Spelling* spelling) noexcept nogil:
-    """The class of a word, or failing that of its squeezed form. Empty where the lexicon has neither."""
-    cdef int32_t entry = entry_of(attribute, spelling.lower)
-    if entry < 0 and 0 < spelling.squeezed.size != spelling.lower.size:
-        entry = entry_of(attribute, spelling.squeezed)
-    return class_name(attribute, entry)
-
-
-cdef int32_t longest_known(
-    const Attribute* attribute, const Spelling* spelling, int side, Py_ssize_t most, Py_ssize_t least, Text* piece
-) noexcept nogil:
-    """The entry of the longest known word, of `least` to `most` characters, that begins (side 1) or ends (-1) this."""
-    cdef Py_ssize_t length
-    cdef int32_t entry
-    for length in range(most, least - 1, -1):
-        piece[0] = cut(spelling.lower, side * length, spelling.ascii)
-        entry = entry_of(attribute, piece[0])
-        if entry >= 0:
-            return entry
-    return -1
-
-
-cdef Text stem_and_ending(const Attribute* attribute, const Spelling* spelling, Buffer* space) noexcept nogil:
-    """The class of the longest known word that this one extends a little, then what it adds."""
-    cdef Text stem
-    cdef Py_ssize_t least = max(spelling.length - LONGEST_ENDING, <Py_ssize_t>SHORTEST_STEM)
-    cdef int32_t entry = longest_known(attribute, spelling, 1, spelling.length - 1, least, &stem)
-    cdef Text name = class_name(attribute, entry)
-    if entry < 0:
-        return name
-    cdef Py_ssize_t ending = spelling.lower.size - stem.size
-    cdef char* out = space.data
-    memcpy(out, name.data, name.size)
-    out[name.size] = c"+"
-    memcpy(out + name.size + 1, stem.data + stem.size, ending)
-    return Text(out, name.size + 1 + ending)
-
-
-cdef Text known_end(const Attribute* attribute, const Spelling* spelling, int side) noexcept nogil:
-    """The class of the longest known word at one end of this one, as in a compound."""
-    cdef Text piece
-    cdef Py_ssize_t most = min(spelling.length - 1, <Py_ssize_t>LONGEST_PIECE)
-    # Scripts with larger characters have shorter words.
-    cdef Py_ssize_t least = 4 if spelling.lower.size < 2 * spelling.length else 2
-    return class_name(attribute, longest_known(attribute, spelling, side, most, least, &piece))
-
-
-cdef inline Text read(const Attribute* attribute, const Spelling* spelling, Buffer* space) noexcept nogil:
-    """An attribute's value before it is cut."""
-    if attribute.form == LOWER:
-        return spelling.lower
-    elif attribute.form == WORD:
-        return spelling.word
-    elif attribute.form == SQUEEZED:
-        return spelling.squeezed
-    elif attribute.form == SHAPE:
-        return spelling.shape
-    elif attribute.form == KINDS:
-        return Text(KIND_NAMES + 4 * spelling.kinds, 4)
-    elif attribute.form == LENGTH:
-        return numeral(spelling.length)
-    elif attribute.form == LOOKUP:
-        return look_up(attribute, spelling)
-    elif attribute.form == STEM:
-        return stem_and_ending(attribute, spelling, space)
-    elif attribute.form == ROOT:
-        return known_end(attribute, spelling, 1)
-    elif attribute.form == HEAD:
-        return known_end(attribute, spelling, -1)
-    return Text("", 0)
 
 
 cdef void release(Notes* space) noexcept nogil:
@@ -131,8 +30,9 @@ cdef void release(Notes* space) noexcept nogil:
 cdef class Extractor:
     """Runs over the tables of a `WordFeatures`, which checks them.
 
-    `attributes` holds (attribute, values, lexicon) and `families` holds (parts, shifts, keys, index). The vocabulary
-    entries in `words` are described at once, and a batch may use no others. With `grow`, tables take new values.
+    `attributes` holds (attribute, values, lexicon), and `families` holds (parts, shifts, keys, key index).
+    The vocabulary entries in `words` are described at once, and a batch may use no others. With `grow`, the
+    tables take new values.
     """
 
     def __cinit__(self, Strings vocabulary not None, attributes, families, const int32_t[:] words, bint grow):
@@ -181,7 +81,8 @@ cdef class Extractor:
         self.known = lookup_table(np.int32, len(vocabulary), self.width)
         try:
             for i in range(words.shape[0]):
-                self.describe_word(text_of(&vocabulary.table, words[i]), &self.known[words[i], 0], &space, grow)
+                j = words[i]
+                self.describe_word(text_of(&vocabulary.table, j), &self.known[j, 0], &space, grow)
         finally:
             release(&space)
 
@@ -189,21 +90,13 @@ cdef class Extractor:
         free(self.storage.data)
 
     cdef int describe_word(self, Text word, int32_t* row, Notes* space, bint grow) except -1 nogil:
-        """Fill in the attributes of the word alone. All are hashed before any is looked up, to overlap the waits."""
+        """Fill in the attributes of the word alone."""
         cdef Spelling spelling
-        cdef const Attribute* attribute
-        cdef Text value
         cdef Key* keys = <Key*>reserve(&space.keys, self.n_word_attributes * sizeof(Key))
         cdef Py_ssize_t i
         spell(word, &space.spelling, &spelling)
-        reserve(&space.value, self.longest_class + 1 + spelling.lower.size)
-        for i in range(self.n_word_attributes):
-            attribute = self.attributes + i
-            value = read(attribute, &spelling, &space.value)
-            if attribute.cut:
-                value = cut(value, attribute.cut, spelling.ascii and attribute.form != LOOKUP)
-            keys[i] = make_key(value)
-            prefetch(first_slot(attribute.values, keys[i]))
+        cdef char* room = reserve(&space.value, self.longest_class + 1 + spelling.lower.size)
+        make_keys(self.attributes, self.n_word_attributes, &spelling, room, keys)
         for i in range(self.n_word_attributes):
             row[i] = find(self.attributes[i].values, keys[i])
             if row[i] < 0 and grow:
@@ -239,13 +132,16 @@ cdef class Extractor:
                     rows[t * width + i] = max(-1, ids[t * n_columns + self.attributes[i].column])
             else:
                 # The share of capitalised words, in quarters rounded up: 0 stands for none at all.
-                value = id_of(self.attributes[i].values, numeral((4 * capitals + cased - 1) // cased if cased else 0), grow)
+                value = (4 * capitals + cased - 1) // cased if cased else 0
+                value = id_of(self.attributes[i].values, numeral(value), grow)
                 for t in range(T):
                     rows[t * width + i] = value
         return rows
 
-    def fill_keys(self, WordBatch batch not None, Py_ssize_t first, Py_ssize_t stop, int32_t[:, ::1] keys, bint grow):
-        """For these sentences, give each token a key id per template, or -1. Templates go family by family."""
+    def fill_keys(
+        self, WordBatch batch not None, Py_ssize_t first, Py_ssize_t stop, int32_t[:, ::1] keys, bint grow
+    ):
+        """Give each token of these sentences a key id per template, or -1, family by family."""
         cdef Notes space
         cdef Py_ssize_t sentence, start, T, f, s, p, column
         cdef const Family* family

@@ -38,7 +38,9 @@ class LabelCounts:
         counts[self._pair_labels == 0] = 0
         commonest_first = np.argsort(words * (counts.max() + 1) - counts, kind="stable")
         labels, counts = self._pair_labels[commonest_first], counts[commonest_first]
-        frequent = (counts > 0) & ((self._ranks == 0) | (counts >= SMALLEST_SHARE * np.bincount(words, counts)[words]))
+        frequent = (counts > 0) & (
+            (self._ranks == 0) | (counts >= SMALLEST_SHARE * np.bincount(words, counts)[words])
+        )
         lexicons = {}
         for name in names:
             kept = frequent & (self._ranks < LEARNED[name])

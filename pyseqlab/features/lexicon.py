@@ -3,7 +3,7 @@
 import os
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping
 from unicodedata import normalize
 
 import numpy as np
@@ -15,7 +15,6 @@ from pyseqlab.features.storage import get_strings, put_strings
 from pyseqlab.features.templates import LIST_NAME
 from pyseqlab.formats.clusters import read_clusters, read_word_list
 from pyseqlab.formats.model_file import Archive, Path
-
 
 
 class Lexicon(Mapping[str, str]):

@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from pyseqlab.features._extractor import Form
+from pyseqlab.features._attributes import Form
 
 MAX_OFFSET = 8
 MAX_PARTS = 4

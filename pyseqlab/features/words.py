@@ -43,7 +43,8 @@ class WordFeatures:
             or not 0 <= n_columns <= limits.MAX_INPUT_COLUMNS
         ):
             raise ValueError(
-                f"a model takes 1 to {limits.MAX_TEMPLATES:,} templates and up to {limits.MAX_INPUT_COLUMNS} columns"
+                f"a model takes 1 to {limits.MAX_TEMPLATES:,} templates "
+                f"and up to {limits.MAX_INPUT_COLUMNS} input columns"
             )
         self.templates, self.n_columns = list(dict.fromkeys(templates)), n_columns
         self.families: dict[Template, list[int]] = {}
@@ -51,7 +52,9 @@ class WordFeatures:
             self.families.setdefault(_shifted(template, -template[0][0]), []).append(template[0][0])
         self._columns = [f"column{number}" for number in range(2, n_columns + 1)]
         names = [name for family in self.families for _, name in family] + self._columns
-        self.attributes = {name: attribute_named(name) for name in sorted(names, key=lambda n: attribute_named(n).form)}
+        self.attributes = {
+            name: attribute_named(name) for name in sorted(names, key=lambda n: attribute_named(n).form)
+        }
         for name, attribute in self.attributes.items():
             if attribute.column >= max(n_columns, 1):
                 raise ValueError(f"a template reads {name}, which the tokens do not have")
@@ -93,7 +96,7 @@ class WordFeatures:
         return Extractor(self.vocabulary, attributes, families, words, grow)
 
     def _key_index(self, family: Template) -> NDArray[np.int32] | None:
-        """A conjunction's key ids by its parts' value ids plus 1, where that is small enough to beat hashing."""
+        """A conjunction's key ids by its parts' value ids plus 1, if that table is small: it beats hashing."""
         shape = [len(self.tables[name]) + 1 for _, name in family]
         if len(family) == 1 or math.prod(shape) > INDEX_CELLS // len(self.families):
             return None
@@ -113,7 +116,7 @@ class WordFeatures:
     def learn(self, batch: WordBatch, gold: NDArray[np.int32], labels: Sequence[str]) -> FeatureBatch:
         """Give ids to the features of training sentences, which `reader(grow=True)` has read.
 
-        A lexicon learned from the labels would give them away, and never fail on a rare word as it will later.
+        A lexicon learned from the labels would give them away, and never miss a word as it will later.
         So each tenth of the sentences sees a lexicon learned from the other nine.
         """
         words = batch.words
@@ -204,7 +207,7 @@ class WordFeatures:
                 for (_, name), value in zip(family, values, strict=True)
             ]
             key = (
-                features.tables[spell(family)].find(np.int32(parts).tobytes(), True)
+                features.tables[spell(family)].find(np.array(parts, np.int32).tobytes(), True)
                 if parts[1:]
                 else parts[0]
             )

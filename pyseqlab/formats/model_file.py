@@ -95,8 +95,10 @@ def _is_special(path: Path) -> bool:
 def write_atomically(path: Path) -> Iterator[IO[bytes]]:
     """A file that takes the place of `path` once it is complete. On any failure the old file stays."""
     if _is_special(path):
+        whole = io.BytesIO()  # Writers may seek, which such a file cannot.
+        yield whole
         with open(path, "wb") as file:
-            yield file
+            file.write(whole.getbuffer())
         return
     check_writable(path)
     target = os.path.realpath(path)

@@ -1,8 +1,8 @@
 from typing import final
 
 from pyseqlab.features.words import WordFeatures
-from pyseqlab.models._labeller import Sheet
-from pyseqlab.models._linear import LinearScorer, Parts
+from pyseqlab.models._labeller import Scorer, Sheet
+from pyseqlab.models._linear import Parts
 from pyseqlab.models.weights import Weights
 
 BLOCK_BYTES: int
@@ -11,7 +11,7 @@ BLOCK_BYTES: int
 class WordSheet(Sheet): ...
 
 @final
-class WordScorer(LinearScorer):
+class WordScorer(Scorer):
     def __init__(
         self, weights: Weights, parts: Parts, features: WordFeatures, block_bytes: int = ...
     ) -> None: ...

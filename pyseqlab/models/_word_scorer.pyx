@@ -1,9 +1,9 @@
 """Emissions of a linear model straight from words.
 
-All the features that depend on one word alone add up to a block, with a row for each token that the word is near.
-The vocabulary's blocks are summed once, as far as a memory cap allows, so a known word costs a few row additions
-and no string is built. Other features are queued and added in stages, each of which prefetches for the next:
-their weights are scattered, and waiting for memory would otherwise take most of the time.
+All the features that depend on one word alone add up to a block, with a row for each token that the word is
+near. The vocabulary's blocks are summed once, as far as a memory cap allows, so a known word costs a few row
+additions and no string is built. Other features are queued and added in stages, each of which prefetches for
+the next: their weights are scattered, and waiting for memory would otherwise take most of the time.
 """
 
 cimport cython
@@ -12,7 +12,9 @@ from libc.string cimport memset
 
 from pyseqlab._simd cimport Kernels, kernels, prefetch
 from pyseqlab.features._batch cimport WordBatch, sentence_length, sentence_start
-from pyseqlab.features._extractor cimport MAX_PARTS, MAX_SHIFTS, Extractor, Family, Notes, join, key_at, release
+from pyseqlab.features._extractor cimport (
+    MAX_PARTS, MAX_SHIFTS, Extractor, Family, Notes, join, key_at, release,
+)
 from pyseqlab.features._strings cimport Key, find, first_slot, make_key
 from pyseqlab.features._utf8 cimport Text
 from pyseqlab.models._labeller cimport Scorer, Sheet, aligned
@@ -207,7 +209,7 @@ cdef class WordScorer(Scorer):
             addition = queue.additions[i]
             count = addition.cells[1] - addition.cells[0]
             prefetch(weights + addition.cells[0])
-            prefetch(<void*>(weights + addition.cells[0] + 8) if count == width else <void*>(columns + addition.cells[0]))
+            prefetch(columns + (0 if count == width else addition.cells[0]))
             full[n_full] = sparse[n_sparse] = addition
             n_full += count == width
             n_sparse += (count != width) & (count != 0)
