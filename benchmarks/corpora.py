@@ -37,16 +37,21 @@ def data_path(name):
     """The path of a file under PYSEQLAB_DATA. Skips the calling test where it is missing."""
     root = os.environ.get("PYSEQLAB_DATA")
     if not root:
-        pytest.skip("needs the corpora: set PYSEQLAB_DATA to their folder")
+        pytest.skip("needs the corpora: run `python -m benchmarks.download` and set PYSEQLAB_DATA")
     path = Path(root, name)
     if not path.exists():
         pytest.skip(f"needs {name} under PYSEQLAB_DATA")
     return path
 
 
+def read(name, split, locate):
+    """(sentences, tags) of one split. `locate` turns a name below the data folder into a path."""
+    paths, options = TAGGED[name]
+    path = paths.format(split) if isinstance(paths, str) else paths[split]
+    return sl.read_tagged(locate(path), **options)
+
+
 @functools.cache
 def tagged(name, split):
     """(sentences, tags) of one split. The lists are shared between callers: do not change them."""
-    paths, options = TAGGED[name]
-    path = paths.format(split) if isinstance(paths, str) else paths[split]
-    return sl.read_tagged(data_path(path), **options)
+    return read(name, split, data_path)
