@@ -1,0 +1,71 @@
+"""Imports point one way, and importing the package stays light."""
+
+import graphlib
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+PACKAGE = Path(__file__).parent.parent / "pyseqlab"
+
+# A module may import from its own layer and from those below it.
+LAYERS = [
+    "train __main__",
+    "cli",
+    "__init__",
+    "reports",
+    "models",
+    "features",
+    "formats",
+    "metrics spans",
+    "decoder",
+    "_decode _nbest",
+    "_viterbi _step _forward",
+    "_chain _scores _workspace",
+    "_simd",
+    "demo errors limits memory threads",
+]
+DEPTHS = {name: depth for depth, layer in enumerate(LAYERS) for name in layer.split()}
+
+# Python's parser cannot read Cython, so one pattern serves both.
+IMPORT = re.compile(r"^ *(?:from (pyseqlab[\w.]*) c?import (\([^)]*\)|.*)|c?import (pyseqlab[\w.]*))", re.M)
+
+
+def import_graph():
+    """The modules that each one imports. A .pxd counts as part of its .pyx."""
+    sources = {}
+    for path in PACKAGE.rglob("*"):
+        if path.suffix in (".py", ".pyx", ".pxd"):
+            module = ".".join(path.relative_to(PACKAGE.parent).with_suffix("").parts)
+            module = module.removesuffix(".__init__")
+            sources[module] = sources.get(module, "") + path.read_text(encoding="utf-8")
+    graph = {module: set() for module in sources}
+    for module, source in sources.items():
+        for origin, names, whole in IMPORT.findall(source):
+            dotted = [f"{origin}.{name}" for name in re.findall(r"(\w+)(?: as \w+)?", names)] or [whole]
+            graph[module] |= {name if name in sources else origin for name in dotted}
+    return graph
+
+
+def depth(module):
+    part = f"{module}.__init__".split(".")[1]
+    assert part in DEPTHS, f"give {part} a place in LAYERS"
+    return DEPTHS[part]
+
+
+def test_imports_point_down():
+    edges = [(module, imported) for module, imports in import_graph().items() for imported in imports]
+    assert ("pyseqlab._viterbi", "pyseqlab._simd") in edges
+    assert ("pyseqlab.cli.train", "pyseqlab.demo") in edges
+    assert [(module, imported) for module, imported in edges if depth(imported) < depth(module)] == []
+
+
+def test_no_imports_form_a_cycle():
+    graphlib.TopologicalSorter(import_graph()).prepare()  # Raises CycleError.
+
+
+def test_importing_loads_no_library_but_numpy():
+    program = "import sys, numpy; old = set(sys.modules); import pyseqlab; print(*set(sys.modules) - old)"
+    loaded = subprocess.check_output([sys.executable, "-c", program], text=True).split()
+    libraries = {name.partition(".")[0] for name in loaded if not name.startswith(("_cy", "cython"))}
+    assert libraries - sys.stdlib_module_names <= {"numpy", "pyseqlab"}
