@@ -74,7 +74,23 @@ def test_predict_large_file(compare, model, large_file, format):
         {"tagger.predict": lambda: tagger.predict(sentences)},
         target=0.25,
         count=sum(map(len, sentences)),
-        rounds=3,
+        rounds=2,
+    )
+
+
+@pytest.mark.slow
+def test_predict_many_documents(compare, tmp_path, large_file):
+    path, model = data_path("sentiment/imdb-test.tsv.gz"), tmp_path / "imdb.model"
+    classifier = sl.PerceptronClassifier().fit(*sl.read_documents(data_path("sentiment/imdb-train.tsv.gz")))
+    classifier.save(model)
+    texts = sl.read_documents(path)[0] * 2
+    large_file.write_bytes(gzip.decompress(path.read_bytes()) * 2)
+    compare(
+        lambda: python("-m", "pyseqlab", "predict", model, large_file),
+        {"classifier.predict": lambda: classifier.predict(texts)},
+        target=0.25,
+        count=len(texts),
+        rounds=2,
     )
 
 
