@@ -8,6 +8,9 @@ import pytest
 
 import pyseqlab as sl
 
+# Resolved once, since some tests change the current folder.
+FOLDER = Path(os.environ["PYSEQLAB_DATA"]).resolve() if os.environ.get("PYSEQLAB_DATA") else None
+
 EWT = "ud-en-ewt/en_ewt-ud-{}.conllu.gz"
 CONLL2000 = "conll2000/{}.txt.gz"
 
@@ -35,10 +38,9 @@ TAGGED = {
 
 def data_path(name):
     """The path of a file under PYSEQLAB_DATA. Skips the calling test where it is missing."""
-    root = os.environ.get("PYSEQLAB_DATA")
-    if not root:
+    if FOLDER is None:
         pytest.skip("needs the corpora: run `python -m benchmarks.download` and set PYSEQLAB_DATA")
-    path = Path(root, name)
+    path = FOLDER / name
     if not path.exists():
         pytest.skip(f"needs {name} under PYSEQLAB_DATA")
     return path

@@ -1,7 +1,6 @@
 """Rerun the teaching experiments of docs/experiments.md: `python -m benchmarks.experiments`."""
 
 import argparse
-import os
 import random
 from pathlib import Path
 
@@ -67,7 +66,7 @@ def sentiment(train, test, pictures):
 
 def parse(arguments):
     parser = argparse.ArgumentParser(prog="python -m benchmarks.experiments", description=__doc__)
-    data = os.environ.get("PYSEQLAB_DATA") or "data"
+    data = corpora.FOLDER or "data"
     parser.add_argument("--data", type=Path, default=data, help="default: PYSEQLAB_DATA, or else data")
     parser.add_argument("--imdb", nargs=2, metavar=("TRAIN", "TEST"), help="the reviews: folders or files")
     parser.add_argument("--slash", nargs=2, metavar=("TRAIN", "DEV"), help="word/TAG files; default: EWT")

@@ -7,6 +7,8 @@ from pathlib import Path
 
 import pytest
 
+import pyseqlab
+
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 EXAMPLE = re.compile(r"^```python\n(.*?)^```$", re.MULTILINE | re.DOTALL)
@@ -25,6 +27,7 @@ def test_the_examples_run_in_an_empty_folder(page, tmp_path_factory, monkeypatch
     script = tmp_path_factory.mktemp("script") / f"{page.name}.py"
     script.write_text(examples(page), encoding="utf-8")
     monkeypatch.delenv("PYSEQLAB_DATA", raising=False)
+    monkeypatch.setenv("PYTHONPATH", str(Path(pyseqlab.__file__).parent.parent))
     command, folder = [sys.executable, "-X", "utf8", script], tmp_path_factory.mktemp("empty")
     result = subprocess.run(command, cwd=folder, capture_output=True, encoding="utf-8", timeout=300)
     assert result.returncode == 0, result.stderr
