@@ -143,6 +143,9 @@ cdef class Ngrams:
         cdef Queue queue
         self.streams[kind].size, queue.count = shorter.size, 0
         for i in range(n - 1):
+            if i & 0xFFFFF == 0xFFFFF:
+                with gil:
+                    PyErr_CheckSignals()
             ask(&queue, table, Text(<char*>(parts + i), 8), ids + i, (parts[i] | parts[i + 1]) >= 0, grow)
         if n:
             ids[n - 1] = -1
@@ -191,7 +194,9 @@ cdef class Ngrams:
                     number = stream[i]
                     ids[n] = firsts[kind] + number
                     n += number >= 0
-            batch.ids.size += 4 * (n if self.n_kinds == 1 else drop_repeats(ids, n, <uint64_t*>self.seen.data))
+            if self.n_kinds > 1:
+                n = drop_repeats(ids, n, <uint64_t*>self.seen.data)
+            batch.ids.size += 4 * n
             (<int64_t*>extend(&batch.ends, sizeof(int64_t)))[0] = batch.ids.size // 4
             batch.n_tokens += 1
             batch.end_sentence()

@@ -58,7 +58,7 @@ cdef class TextBatch(Batch):
         if PyUnicode_KIND(string) > 1:  # Latin-1 is always in NFC.
             string = normalize("NFC", string)
             if "Σ" in string or "İ" in string:  # The only two that `split` cannot lower on their own.
-                string = string.lower()
+                string = str.lower(string)
         encode(string, &self.space, &text)
         memcpy(extend(&self.texts, text.size), text.data, text.size)
         (<int64_t*>extend(&self.ends, sizeof(int64_t)))[0] = self.texts.size
@@ -133,7 +133,7 @@ cdef int split(Text text, bint spaces_only, Buffer* space, Words* words) except 
     """Fill `words` with what lives in `space`. With `spaces_only` they are those of `text.lower().split()`.
 
     Otherwise a word is a run of letters and digits, or any other character on its own. Every position is
-    written down as a start and as an end, and kept only if it is one: a branch per word would be mispredicted.
+    written down as a start and as an end, and kept only if it is one, which spares a mispredicted branch.
     """
     cdef int32_t* starts = <int32_t*>reserve(space, 8 * (text.size + 1) + 2 * text.size)
     cdef int32_t* ends = starts + text.size + 1

@@ -18,7 +18,7 @@ PRESETS = {"basic": ("words",), "default": ("words", "stems", "pairs", "triples"
 BIAS = "<BIAS>"
 """Feature 0, which every text has. Words are in lower case, so none can take a name in capitals."""
 
-MOST_RUNS = 500_000
+MOST_RUNS = 250_000
 """Pairs, and triples, that a model keeps. A small corpus needs its rare ones, and a large one does not."""
 
 

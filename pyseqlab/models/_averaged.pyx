@@ -1,8 +1,9 @@
 """Weights that keep their own average over time.
 
-Next to each weight w stands S, the sum of its changes, each times the clock: the number of examples before it.
-At time t the mean of all weight vectors so far is w - S / t. A feature's row starts as a short list of columns, and
-turns dense once adding it whole is the faster way, so memory follows the weights that training touched.
+Next to each weight w stands S, the sum of its changes, each times the clock: the number of examples before
+it. At time t the mean of all weight vectors so far is w - S / t. A feature's row starts as a short list of
+columns, and turns dense once adding it whole is the faster way, so memory follows the weights that training
+touched.
 """
 
 cimport cython

@@ -11,6 +11,8 @@ cdef class Sheet(Workspace):
     cdef Buffer paths
     cdef Buffer choices     # int32 runs of: a token's index in the batch, a count, and that many labels
 
+    cdef bint is_large(self) noexcept
+
 
 cdef class Scorer:
     cdef Py_ssize_t step    # doubles from one row of emissions to the next

@@ -31,7 +31,7 @@ cdef Py_ssize_t MAX_SENTENCE_CELLS = limits.MAX_SENTENCE_CELLS
 cdef enum:
     BLOCK_TOKENS = 4096
     FEWEST_SHARED = 1024    # scores in a block; a smaller one is done sooner than the GIL changes hands
-    LARGEST_KEPT = 1 << 23  # bytes of emission table in a sheet that is kept for the next call
+    LARGEST_KEPT = 1 << 23  # bytes of emission table
 
 
 cdef class Sheet:
@@ -44,6 +44,10 @@ cdef class Sheet:
         free(self.table.data)
         free(self.paths.data)
         free(self.choices.data)
+
+    cdef bint is_large(self) noexcept:
+        """Whether it holds too much memory to keep for the next call."""
+        return self.table.capacity > LARGEST_KEPT
 
 
 cdef class Scorer:
@@ -144,7 +148,7 @@ cdef class Labeller:
         return sheet
 
     cdef int put_back(self, Sheet sheet) except -1:
-        if sheet.table.capacity <= LARGEST_KEPT:
+        if not sheet.is_large():
             self.idle = sheet
         return 0
 

@@ -1,7 +1,6 @@
 """The structured perceptron's training loop: a whole pass in one call."""
 
 cimport cython
-from libc.math cimport INFINITY
 from libc.stdint cimport int32_t, int64_t, uint64_t
 from libc.stdlib cimport free
 
@@ -31,9 +30,10 @@ cdef struct Example:            # one sentence, less the features that were drop
 cdef class Trainer:
     """Trains `table` and the transitions on a batch, whose feature ids and `gold` labels must fit them.
 
-    While training, `margin` is taken from the score of each gold label, and `lure` is added to that of the label
-    `outside` where it is wrong. Each feature of each token is left out with probability `dropout`. With `favour_late`,
-    an example counts in the average in proportion to its number. `examples` have been seen before.
+    While training, `margin` is taken from the score of each gold label, and `lure` is added to that of the
+    label `outside` where it is wrong. Each feature of each token is left out with probability `dropout`.
+    With `favour_late`, an example counts in the average in proportion to its number. `examples` have been
+    seen before. For documents, which are sentences of one token, `transitions` is None.
     """
 
     cdef FeatureBatch batch
@@ -53,8 +53,9 @@ cdef class Trainer:
     cdef Buffer example_memory, row_memory, score_memory
 
     def __cinit__(
-        self, FeatureBatch batch not None, gold, AveragedTable table not None, Parts parts not None, transitions, *,
-        margin, dropout, seed, favour_late, lure=0, outside=0, step=1, use_greedy=False, examples=0,
+        self, FeatureBatch batch not None, gold, AveragedTable table not None, Parts parts not None,
+        transitions, *, margin, dropout, seed, favour_late,
+        lure=0, outside=0, step=1, use_greedy=False, examples=0,
     ):
         self.batch, self.gold, self.table, self.parts = batch, gold, table, parts
         if transitions is not None:
@@ -171,7 +172,7 @@ cdef class Trainer:
         return 0
 
     cdef int score(self, const Example* example, double* B) except -1 nogil:
-        """Fill B. Sorting the rows into dense and sparse first gives them time to arrive, and takes no branch."""
+        """Fill B. Sorting the rows into dense and sparse first, without a branch, lets them arrive."""
         cdef Py_ssize_t t, i, j, T = example.T, width = self.table.width, most = example.ends[T]
         cdef Py_ssize_t n_dense = 0, n_sparse = 0
         cdef const double** dense = <const double**>reserve(&self.row_memory, 8 * (T + 1 + 4 * most))
@@ -210,7 +211,9 @@ cdef class Trainer:
         self.parts.spread(B, width, T)
         return 0
 
-    cdef int reward(self, const Example* example, Py_ssize_t t, int32_t label, int32_t rival, double step) except -1 nogil:
+    cdef int reward(
+        self, const Example* example, Py_ssize_t t, int32_t label, int32_t rival, double step
+    ) except -1 nogil:
         """Move a token's features towards a label, and towards those of its parts that the rival lacks."""
         cdef Py_ssize_t i, j
         if label < 0:
@@ -224,11 +227,14 @@ cdef class Trainer:
                 self.reward_column(example, t, self.parts.columns[i], step)
         return 0
 
-    cdef inline int reward_column(self, const Example* example, Py_ssize_t t, int32_t column, double step) except -1 nogil:
+    cdef inline int reward_column(
+        self, const Example* example, Py_ssize_t t, int32_t column, double step
+    ) except -1 nogil:
         cdef Py_ssize_t i
-        cdef double before = self.clock
+        cdef double change, before = self.clock
         for i in range(example.ends[t], example.ends[t + 1]):
-            add_weight(self.table, example.ids[i], column, step * example.values[i] if example.values else step, before)
+            change = step * example.values[i] if example.values else step
+            add_weight(self.table, example.ids[i], column, change, before)
         return 0
 
     cdef inline void reward_transition(self, int32_t previous, int32_t label, double step) noexcept nogil:

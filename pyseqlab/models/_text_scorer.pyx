@@ -8,16 +8,22 @@ from pyseqlab.features._texts cimport TextBatch, text_at
 from pyseqlab.features._utf8 cimport Text
 from pyseqlab.models._labeller cimport Scorer, Sheet, aligned
 
+cdef enum:
+    LARGEST_KEPT = 1 << 20  # bytes of text, each of which needs several more for its words
+
 
 @cython.final
 cdef class TextSheet(Sheet):
     cdef Ngrams ngrams
     cdef FeatureBatch features  # of the text being scored
 
+    cdef bint is_large(self) noexcept:
+        return (<TextBatch>self.batch).texts.capacity > LARGEST_KEPT
+
 
 @cython.final
 cdef class TextScorer(Scorer):
-    """`scorer` has a row for each feature in `tables`. Each but the bias also adds `floor`, if it is given."""
+    """`scorer` has a row for each feature in `tables`. `floor` is as for `score_document`."""
 
     cdef list tables
     cdef FeatureScorer scorer

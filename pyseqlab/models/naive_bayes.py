@@ -16,7 +16,7 @@ UNSEEN = "<UNSEEN>"
 
 
 class NaiveBayesClassifier(Classifier):
-    """P(feature | label) = (count + alpha) / (the label's total + alpha * features). Others are ignored.
+    """P(feature | label) = (count + alpha) / (the label's total + alpha * the number of features).
 
     The log of that is a floor for the label plus log(1 + count / alpha), so only counts above 0 take memory.
     """
@@ -38,15 +38,11 @@ class NaiveBayesClassifier(Classifier):
         is_bias = features == 0
         totals = np.bincount(labels, counts * ~is_bias, n_labels)
         floor = -np.log(totals / alpha + max(n_features - 1, 1))
-        values = np.where(
-            is_bias, np.log(np.bincount(train.gold) / len(train.gold))[labels], np.log1p(counts / alpha)
-        )
+        priors = np.log(np.bincount(train.gold) / len(train.gold))
+        values = np.where(is_bias, priors[labels], np.log1p(counts / alpha))
         weights = Weights.from_cells(n_features, features, labels, values)
-        report(
-            {"train": measure(train, weights, n_labels, floor), "dev": measure(dev, weights, n_labels, floor)}
-            if dev
-            else {}
-        )
+        measured = {"train": train, "dev": dev} if dev else {}
+        report({key: measure(examples, weights, n_labels, floor) for key, examples in measured.items()})
         return weights, floor
 
     def predict_proba(self, texts: Iterable[str], *, n_jobs: int | None = 1) -> Table:
@@ -60,22 +56,20 @@ class NaiveBayesClassifier(Classifier):
     def weights(self) -> dict[tuple[str, str], float]:
         """log P(feature | label) for the pairs seen in training. The bias holds log P(label)."""
         self._check_fitted()
-        cells = self._weights
-        named = self._by_name(
-            cells._replace(values=cells.values + self._floor[cells.columns] * (cells.features > 0))
-        )
-        return named | {
-            (UNSEEN, label): floor for label, floor in zip(self.labels_, self._floor.tolist(), strict=True)
-        }
+        unseen = {(UNSEEN, label): float(self._floor[i]) for i, label in enumerate(self.labels_)}
+        return self._by_name(self._log_probabilities()) | unseen
 
     def log_ratios(self) -> dict[tuple[str, str], float]:
-        """How far log P(feature | label) lies above its mean over the other labels: what speaks for a label."""
+        """What speaks for a label: how far log P(feature | label) lies above its mean for the others."""
         self._check_fitted()
-        cells, features = self._weights, self._weights.features
-        floors = self._floor[cells.columns] * (features > 0)
-        sums = np.bincount(features, cells.values)[features] + self._floor.sum() * (features > 0)
-        own = cells.values + floors
-        return self._by_name(cells._replace(values=own - (sums - own) / max(len(self.labels_) - 1, 1)))
+        own, features = self._log_probabilities(), self._weights.features
+        sums = np.bincount(features, self._weights.values)[features] + self._floor.sum() * (features > 0)
+        others = (sums - own.values) / max(len(self.labels_) - 1, 1)
+        return self._by_name(own._replace(values=own.values - others))
+
+    def _log_probabilities(self) -> Weights:
+        cells = self._weights
+        return cells._replace(values=cells.values + self._floor[cells.columns] * (cells.features > 0))
 
     def _saved_floor(self, archive: Archive, n_labels: int) -> Table:
         return archive.get("floor", np.float64, n_labels)

@@ -1,6 +1,7 @@
 """What the perceptron for sentences and the one for documents share: their settings, and the passes."""
 
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 
@@ -9,7 +10,9 @@ from pyseqlab.models.base import check_flag, check_integer, check_number
 
 
 class Perceptron:
-    features: object
+    """Stands first among a model's base classes."""
+
+    features: Any
     passes: int
     average: bool
     margin: float

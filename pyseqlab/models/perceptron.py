@@ -9,18 +9,18 @@ from pyseqlab.formats.model_file import Archive
 from pyseqlab.metrics import Tally
 from pyseqlab.models._averaged import AveragedTable
 from pyseqlab.models._perceptron import Trainer
-from pyseqlab.models.base import OnPass, Record, check_flag, check_integer, check_number
+from pyseqlab.models.base import OnPass, Record, check_integer, check_number
 from pyseqlab.models.gold import Gold
 from pyseqlab.models.linear import Clusters, LinearTagger, WordLists
+from pyseqlab.models.passes import Perceptron
 from pyseqlab.models.training import Problem, Solution
 from pyseqlab.models.weights import Weights
-from pyseqlab.spans import span_constraints
 
 DEFAULT_DROPOUT = 0.25
 STRONGEST_LURE = 5
 
 
-class PerceptronTagger(LinearTagger):
+class PerceptronTagger(Perceptron, LinearTagger):
     """A linear tagger trained by the structured perceptron. docs/tagging.md explains the settings."""
 
     n_examples_: int = 0
@@ -60,20 +60,13 @@ class PerceptronTagger(LinearTagger):
         self.decoder = decoder
 
     def _check_settings(self) -> None:
-        check_integer("passes", self.passes, at_least=1)
-        check_integer("seed", self.seed)
-        check_flag("average", self.average)
-        check_flag("shuffle", self.shuffle)
-        check_flag("refine", self.refine is None or self.refine)
-        check_number("margin", self.margin)
+        super()._check_settings()
         check_number("step", self.step, at_least=1e-100)
-        check_number("dropout", self.dropout or 0, below=1)
         self._is_greedy()
 
     def _train(self, problem: Problem, report: OnPass) -> Solution:
         batch, gold, n_features, parts, start, dev = problem
-        refine = self.refine if self.refine is not None else self.margin > 0 and self.features != "basic"
-        dropout = self.dropout if self.dropout is not None else DEFAULT_DROPOUT if refine else 0
+        refine, dropout = self._refinements(DEFAULT_DROPOUT)
         random = np.random.RandomState(self.seed)  # Unlike a Generator's, its stream never changes.
         table = AveragedTable(n_features, parts.n_columns)
         if start:
@@ -100,16 +93,14 @@ class PerceptronTagger(LinearTagger):
 
         def solution(features: NDArray[np.int64], average: bool) -> Solution:
             clock = trainer.clock if average else np.inf
-            found = Solution(Weights(*table.export(features, clock)), trainer.export_transitions(clock) / (1 - dropout))
+            transitions = trainer.export_transitions(clock) / (1 - dropout)
+            found = Solution(Weights(*table.export(features, clock)), transitions)
             if start and average:
                 _scale_new_weights(found, features, start, parts.n_columns, clock / (clock - resumed_at))
             return found
 
-        order = np.arange(batch.n_sentences, dtype=np.int64)
-        for _ in range(self.passes):
-            if self.shuffle:
-                random.shuffle(order)
-            record: Record = {"train": Tally(trainer.run(order), batch.n_tokens)}
+        for correct in self._run_passes(trainer, batch.n_sentences, random):
+            record: Record = {"train": Tally(correct, batch.n_tokens)}
             if dev:
                 for key, average in ("dev_plain", False), ("dev_averaged", True):
                     record[key], f1 = dev.measure(solution(dev.features, average), greedy=self._is_greedy())
@@ -147,6 +138,8 @@ def _scale_new_weights(
     """Average the weights of new features and labels over their own lifetime, not over the model's."""
     weights, transitions = found
     is_new = np.bincount(start.weights.columns, minlength=n_columns) == 0
-    weights.values[is_new[weights.columns] | (start.weights.counts[features] == 0).repeat(weights.counts)] *= factor
+    weights.values[
+        is_new[weights.columns] | (start.weights.counts[features] == 0).repeat(weights.counts)
+    ] *= factor
     is_new = is_new[: len(transitions)]
     transitions[(is_new[:, None] | is_new) & (start.transitions == 0)] *= factor

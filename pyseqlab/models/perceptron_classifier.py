@@ -12,6 +12,10 @@ from pyseqlab.models.passes import Perceptron
 from pyseqlab.models.weights import Weights
 
 DEFAULT_DROPOUT = 0.5
+SMOOTHING = 3
+DAMPING = 0.75
+WEAKEST = 0.35
+"""A feature with a smaller log ratio is left out. Most occurrences are of these, so it also saves time."""
 
 
 class PerceptronClassifier(Perceptron, Classifier):
@@ -23,7 +27,7 @@ class PerceptronClassifier(Perceptron, Classifier):
         features: str = "default",
         passes: int = 10,
         average: bool = True,
-        margin: float = 1.0,
+        margin: float = 2.5,
         refine: bool | None = None,
         dropout: float | None = None,
         shuffle: bool = True,
@@ -43,7 +47,7 @@ class PerceptronClassifier(Perceptron, Classifier):
     ) -> tuple[Weights, None]:
         refine, dropout = self._refinements(DEFAULT_DROPOUT)
         if refine:
-            scales = _scales(train, n_features, n_labels)
+            scales = _scales(train, n_features)
         else:
             scales = np.ones(n_features, np.float32)
             scales[0] = self.features != "basic"  # The textbook's counts have no bias.
@@ -82,14 +86,17 @@ class PerceptronClassifier(Perceptron, Classifier):
         return weights.rounded() if refine else weights, None
 
 
-def _scales(train: Examples, n_features: int, n_labels: int) -> NDArray[np.float32]:
-    """How much each feature says about the label."""
+def _scales(train: Examples, n_features: int) -> NDArray[np.float32]:
+    """How much each feature says about the label, after Wang and Manning (2012).
+
+    For two classes this is the log of the ratio of its smoothed rates in each. For more, each label is set
+    against the rest, and counts as often as the feature occurs with it. With hundreds, that is near to idf.
+    """
     features, labels, counts = count_by_label(train.batch, train.gold, n_features)
-    sizes = np.bincount(labels, counts)
-    others = np.bincount(features, counts)[features] - counts
-    ratios = np.log(
-        (counts + 1) / (others + 1) * ((sizes.sum() - sizes + n_features) / (sizes + n_features))[labels]
-    )
-    scales = np.zeros(n_features)
-    np.maximum.at(scales, features, np.abs(ratios))
-    return scales.astype(np.float32)
+    shares = (np.bincount(labels, counts) / counts.sum())[labels]
+    totals = np.bincount(features, counts)
+    odds = (counts / shares + SMOOTHING) / ((totals[features] - counts) / (1 - shares) + SMOOTHING)
+    ratios = np.bincount(features, counts * np.abs(np.log(odds))) / totals
+    scales = np.where(ratios < WEAKEST, 0, ratios**DAMPING).astype(np.float32)
+    scales[0] = 1  # The bias says nothing by this measure, but unbalanced classes need it.
+    return scales

@@ -1,0 +1,86 @@
+"""The compiled tokeniser and its n-grams, against plain Python."""
+
+import sys
+from collections import Counter
+from unicodedata import normalize
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from pyseqlab.features import texts
+from pyseqlab.features._texts import TextBatch
+from pyseqlab.features.texts import BIAS, TextFeatures
+
+
+def named(features, batch):
+    ends, ids, _ = batch.to_arrays()
+    names = features.names(ids.tolist())
+    return [Counter(names[ends[i] : ends[i + 1]]) for i in range(len(ends) - 1)]
+
+
+def extract(preset, documents):
+    """Each text's features. Learning and predicting must agree on them."""
+    read = TextBatch().read(documents)
+    features, batch = TextFeatures.learn(preset, read)
+    assert named(features, features.encode(read)) == named(features, batch)
+    return named(features, batch)
+
+
+def basic(text):
+    return Counter([BIAS, *normalize("NFC", text).lower().split()])
+
+
+def default(words):
+    padded = ["<START>", *words, "<END>"]
+    runs = [" ".join(padded[i : i + n]) for n in (2, 3) for i in range(len(padded) - n + 1)]
+    return Counter({BIAS, *words, *runs, *(word[:4] + "-" for word in words if len(word) > 4)})
+
+
+@given(st.lists(st.text("aAeΣσİI\u0301\u0307 \t\x1c\x85\xa0\u2028\u3000\0.'’名𐐀") | st.text(), max_size=4))
+def test_basic_counts_what_python_splits(documents):
+    assert extract("basic", documents) == list(map(basic, documents))
+
+
+def test_basic_reads_every_character_as_python_does():
+    codes = [*range(0x3400), *range(0xA000, 0xAC10), *range(0xD7F0, 0x1F000), sys.maxunicode]
+    documents = [" ".join(f"A{chr(code)}b" for code in codes[i : i + 16]) for i in range(0, len(codes), 16)]
+    assert extract("basic", documents) == list(map(basic, documents))
+
+
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        ("", ""),
+        ("Wonderful, WONDERFUL!!", "wonderful , wonderful ! !"),
+        ("Don’t 'quote' Al's dogs'", "don't ' quote ' al's dogs ' "),
+        ("Z\u030cmogus\xa010x", "žmogus 10x"),
+        ("東京のiPhoneは\u3000高い。", "東 京 の iphone は 高 い 。"),
+        ("맛이 좋다", "맛 이 좋 다"),
+        ("ดีมาก", "ด ี ม า ก"),
+        ("हिन्दी है।", "हिन्दी है ।"),
+        ("ok😀😀 \ud800", "ok 😀 😀 \ud800"),
+    ],
+)
+def test_default_words(text, words):
+    assert extract("default", [text]) == [default(words.split())]
+
+
+@given(
+    st.lists(st.lists(st.sampled_from(["a", "b", "c", "longer", "longest", "!"]), max_size=200), max_size=4)
+)
+def test_default_features(documents):
+    assert extract("default", list(map(" ".join, documents))) == list(map(default, documents))
+
+
+def test_a_new_word_has_its_stem_and_breaks_runs():
+    features, _ = TextFeatures.learn("default", TextBatch().read(["a wonderful film"]))
+    [found] = named(features, features.encode(TextBatch().read(["a wondrous film"])))
+    assert set(found) == {BIAS, "a", "film", "wond-", "<START> a", "film <END>"}
+
+
+def test_the_rarest_runs_go_when_there_are_too_many(monkeypatch):
+    monkeypatch.setattr(texts, "MOST_RUNS", 4)
+    first, _, last = extract("default", ["a b", "a b", "a c d"])
+    assert first == default(["a", "b"])
+    assert set(last) == {BIAS, "a", "c", "d", "<START> a"}
