@@ -140,7 +140,7 @@ def _over(counts: Weights, divisors: Table) -> Weights:
 
 def _normalised(counts: Weights) -> Weights:
     rows = counts.features
-    return _over(counts, np.bincount(rows, counts.values)[rows])
+    return _over(counts, np.bincount(rows, counts.values).astype(np.float64)[rows])
 
 
 def _stacked(tables: list[Weights]) -> Weights:
