@@ -68,7 +68,9 @@ def _guess_format(source: Source, lines: list[str], expected: Expected, labelled
 
 
 def _csv_rows(lines: list[str], separator: str) -> list[list[str]]:
-    return list(csv_rows((line.replace("\r", "") for line in lines[:200]), separator, strict=False))
+    # The csv module refuses a stray CR, and before Python 3.11 a NUL. Neither bears on a guess.
+    sample = (line.replace("\r", "").replace("\0", "") for line in lines[:200])
+    return list(csv_rows(sample, separator, strict=False))
 
 
 def _csv_separator(lines: list[str]) -> str:
