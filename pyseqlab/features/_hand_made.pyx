@@ -170,7 +170,7 @@ cdef class HandMadeBatch(FeatureBatch):
             raise TypeError(
                 f"{self.feature('*')} must be a 1-D array of numbers, not {array.ndim}-D of {array.dtype}"
             )
-        cdef const double[::1] values = np.require(array, np.float64, "CA")
+        cdef const double[::1] values = np.require(array, np.float64, ["C", "A"])
         cdef const int32_t[::1] ids = self.ids_of_block(values.shape[0])
         cdef Py_ssize_t i
         for i in range(values.shape[0]):

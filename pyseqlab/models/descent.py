@@ -159,13 +159,13 @@ def _split_long_sentences(problem: Problem, start: Table, end: Table) -> None:
     if long.any():
         stops = lengths.cumsum()[long]
         wanted = np.concatenate(list(map(np.arange, stops - lengths[long], stops, repeat(PIECE))))
-        possible = np.append(np.flatnonzero(start[ids] + np.roll(end[ids], 1) == 0), len(ids))
+        possible = np.concatenate([np.flatnonzero(start[ids] + np.roll(end[ids], 1) == 0), [len(ids)]])
         problem.batch.split(possible[possible.searchsorted(wanted)])
 
 
 def _count_transitions(problem: Problem) -> NDArray[np.int64]:
     ids, K = problem.gold.ids, len(problem.gold.labels)
-    before = np.append(-1, ids)
+    before = np.concatenate([[-1], ids])
     before[problem.batch.lengths.cumsum()] = -1
     pairs = (before[:-1] * K + ids)[(before[:-1] >= 0) & (ids >= 0)]
     return np.bincount(pairs, minlength=K * K).reshape(K, K)
