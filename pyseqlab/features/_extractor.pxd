@@ -3,13 +3,15 @@ from libc.stdint cimport int32_t, int64_t
 from pyseqlab.features._attributes cimport Attribute
 from pyseqlab.features._batch cimport WordBatch
 from pyseqlab.features._buffer cimport Buffer
-from pyseqlab.features._strings cimport Strings, Table, id_of
+from pyseqlab.features._strings cimport Strings, Table
 from pyseqlab.features._utf8 cimport Text
 
 
 cdef enum:
     MAX_PARTS = 4
     MAX_SHIFTS = 17
+    STRIP = 32                      # tokens that go through each stage together
+    MOST_KEYS = STRIP + MAX_SHIFTS  # in one call of find_keys
 
 
 cdef struct Family:         # templates that are shifts of one another, and so share their keys
@@ -50,28 +52,6 @@ cdef class Extractor:
 
 
 cdef void release(Notes* space) noexcept nogil
-
-
-cdef inline bint join(const Family* family, const int32_t* row, int32_t* parts) noexcept nogil:
-    """Gather the value ids that make a family's key at one row. False if any of them is unknown."""
-    cdef int32_t signs = 0
-    cdef int i
-    for i in range(family.n_parts):
-        parts[i] = row[family.places[i]]
-        signs |= parts[i]
-    return signs >= 0
-
-
-cdef inline int32_t key_at(const Family* family, const int32_t* row, bint grow) except -2 nogil:
-    """The id of a family's key at one row, or -1."""
-    cdef int32_t parts[MAX_PARTS]
-    cdef Py_ssize_t i, place = 0
-    if family.n_parts == 1:
-        return row[family.places[0]]
-    if family.index:
-        for i in range(family.n_parts):
-            place += (row[family.places[i]] + 1) * family.strides[i]
-        return family.index[place]
-    if not join(family, row, parts):
-        return -1
-    return id_of(family.keys, Text(<char*>parts, family.n_parts * sizeof(int32_t)), grow)
+cdef int find_keys(
+    const Family* family, const int32_t* rows, Py_ssize_t width, Py_ssize_t count, int32_t* keys, bint grow
+) except -1 nogil

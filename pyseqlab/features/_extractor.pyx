@@ -4,11 +4,12 @@ cimport cython
 from libc.stdlib cimport free
 from libc.string cimport memcpy, memset
 
+from pyseqlab._simd cimport prefetch
 from pyseqlab.features._attributes cimport COLUMN, make_keys, numeral
 from pyseqlab.features._batch cimport FeatureBatch, novel_text, sentence_length, sentence_start
 from pyseqlab.features._buffer cimport extend, reserve
 from pyseqlab.features._spelling cimport Spelling, spell
-from pyseqlab.features._strings cimport Key, find, insert, text_of
+from pyseqlab.features._strings cimport Key, find, first_slot, id_of, insert, make_key, text_of
 
 import numpy as np
 
@@ -24,6 +25,38 @@ cdef void release(Notes* space) noexcept nogil:
     free(space.spelling.data)
     free(space.value.data)
     free(space.keys.data)
+
+
+cdef int find_keys(
+    const Family* family, const int32_t* rows, Py_ssize_t width, Py_ssize_t count, int32_t* keys, bint grow
+) except -1 nogil:
+    """The id of a family's key at each row, or -1. All are hashed before any is sought, to overlap waits."""
+    cdef int32_t parts[MOST_KEYS][MAX_PARTS]
+    cdef Key hashed[MOST_KEYS]
+    cdef Py_ssize_t i, j
+    if family.n_parts == 1:
+        for i in range(count):
+            keys[i] = rows[i * width + family.places[0]]
+    elif family.index:
+        memset(keys, 0, count * sizeof(int32_t))
+        for j in range(family.n_parts):
+            for i in range(count):
+                keys[i] += (rows[i * width + family.places[j]] + 1) * family.strides[j]
+        for i in range(count):
+            keys[i] = family.index[keys[i]]
+    else:
+        memset(keys, 0, count * sizeof(int32_t))
+        for j in range(family.n_parts):
+            for i in range(count):
+                parts[i][j] = rows[i * width + family.places[j]]
+                keys[i] |= parts[i][j]
+        for i in range(count):
+            hashed[i] = make_key(Text(<char*>parts[i], family.n_parts * sizeof(int32_t)))
+            prefetch(first_slot(family.keys, hashed[i]))
+        for i in range(count):
+            j = find(family.keys, hashed[i])
+            keys[i] = insert(family.keys, hashed[i]) if grow and j < 0 <= keys[i] else j
+    return 0
 
 
 @cython.final
@@ -143,24 +176,30 @@ cdef class Extractor:
     ):
         """Give each token of these sentences a key id per template, or -1, family by family."""
         cdef Notes space
-        cdef Py_ssize_t sentence, start, T, f, s, p, column
+        cdef Py_ssize_t sentence, T, t, count, f, s, i, n_templates = keys.shape[1]
         cdef const Family* family
         cdef const int32_t* rows
-        cdef int32_t key
+        cdef int32_t* out
+        cdef int32_t found[MOST_KEYS]
         memset(&space, 0, sizeof(space))
         try:
             for sentence in range(first, stop):
-                start, T = sentence_start(batch, sentence), sentence_length(batch, sentence)
-                rows = self.describe(batch, sentence, &space, grow)
-                column = 0
-                for f in range(self.n_families if T else 0):
-                    family = self.families + f
-                    for p in range(family.shifts[0], T + family.shifts[family.n_shifts - 1]):
-                        key = key_at(family, rows + p * self.width, grow)
+                T, rows = sentence_length(batch, sentence), self.describe(batch, sentence, &space, grow)
+                t = 0
+                while t < T:
+                    count = min(T - t, <Py_ssize_t>STRIP)
+                    out = &keys[sentence_start(batch, sentence) + t, 0]
+                    for f in range(self.n_families):
+                        family = self.families + f
+                        find_keys(
+                            family, rows + (t + family.shifts[0]) * self.width, self.width,
+                            count + family.shifts[family.n_shifts - 1] - family.shifts[0], found, grow,
+                        )
                         for s in range(family.n_shifts):
-                            if 0 <= p - family.shifts[s] < T:
-                                keys[start + p - family.shifts[s], column + s] = key
-                    column += family.n_shifts
+                            for i in range(count):
+                                out[i * n_templates] = found[i + family.shifts[s] - family.shifts[0]]
+                            out += 1
+                    t += count
         finally:
             release(&space)
 
