@@ -7,15 +7,15 @@ triples need no look-up.
 
 cimport cython
 from cpython.exc cimport PyErr_CheckSignals
-from libc.stdint cimport INT32_MAX, int32_t, int64_t, uint64_t
+from libc.stdint cimport INT32_MAX, int64_t
 from libc.stdlib cimport free
 from libc.string cimport memset
 
 from pyseqlab._simd cimport prefetch
 from pyseqlab.features._buffer cimport extend, reserve
 from pyseqlab.features._spelling cimport prefix
-from pyseqlab.features._strings cimport Key, Strings, find, first_slot, insert, make_key
-from pyseqlab.features._texts cimport TextBatch, Words, split, text_at, word_at
+from pyseqlab.features._strings cimport Key, Strings, find, first_slot, id_of, insert, make_key
+from pyseqlab.features._texts cimport TextBatch, split, text_at, word_at
 
 import numpy as np
 
@@ -71,6 +71,7 @@ cdef class Ngrams:
         for kind in range(TRIPLES + 1):
             free(self.streams[kind].data)
         free(self.ends.data)
+        free(self.stems.data)
         free(self.seen.data)
         free(self.space.data)
 
@@ -111,7 +112,6 @@ cdef class Ngrams:
         """Append the words and stems of a text. A -1 ends them, so that no run reaches into the next."""
         cdef Words words
         cdef Queue queue
-        cdef Text word, stem
         cdef Table* table = self.lookups[WORDS]
         cdef bint basic = self.n_kinds == 1
         split(text, basic, &self.space, &words)
@@ -123,15 +123,25 @@ cdef class Ngrams:
         for i in range(n):
             ask(&queue, table, word_at(&words, i), ids + i + 1, True, grow)
         flush(&queue, table, grow)
-        if basic:
-            return 0
-        table, ids = self.lookups[STEMS], <int32_t*>extend(&self.streams[STEMS], 4 * (n + 3))
+        return 0 if basic else self.add_stems(&words, ids + 1, grow)
+
+    cdef int add_stems(self, const Words* words, const int32_t* word_ids, bint grow) except -1 nogil:
+        """A known word's stem is looked up only once."""
+        cdef Py_ssize_t i, n = words.count
+        cdef int32_t* ids = <int32_t*>extend(&self.streams[STEMS], 4 * (n + 3))
+        cdef int32_t* known = <int32_t*>zeroed(&self.stems, 4 * <Py_ssize_t>self.lookups[WORDS].count)
+        cdef Text word, stem
         ids[0] = ids[n + 1] = ids[n + 2] = -1
         for i in range(n):
-            word = word_at(&words, i)
+            if word_ids[i] >= 0 and known[word_ids[i]]:
+                ids[i + 1] = known[word_ids[i]] - 2
+                continue
+            word = word_at(words, i)
             stem = prefix(word, STEM_LENGTH)
-            ask(&queue, table, stem, ids + i + 1, stem.size < word.size, grow)
-        return flush(&queue, table, grow)
+            ids[i + 1] = id_of(self.lookups[STEMS], stem, grow) if stem.size < word.size else -1
+            if word_ids[i] >= 0:
+                known[word_ids[i]] = ids[i + 1] + 2
+        return 0
 
     cdef int join(self, int kind, bint grow) except -1 nogil:
         """Fill the stream of pairs from that of words, or the stream of triples from that of pairs."""
@@ -175,27 +185,31 @@ cdef class Ngrams:
     cdef int collect(self, FeatureBatch batch) except -1 nogil:
         """Add each text in the streams to a batch, as a sentence of one token."""
         cdef Py_ssize_t text, kind, i, n, size, start = 0, end
-        cdef int32_t firsts[5]
+        cdef int32_t firsts[TRIPLES + 2]
         cdef int32_t number
         cdef const int32_t* stream
         cdef int32_t* ids
+        cdef unsigned char* seen
+        cdef unsigned char stamp
+        cdef bint repeats = self.n_kinds == 1
         firsts[0] = 0
         for kind in range(self.n_kinds):
             firsts[kind + 1] = firsts[kind] + self.lookups[kind].count
-        if not self.seen.size:
-            size = 8 * (firsts[self.n_kinds] // 64 + 1)
-            memset(extend(&self.seen, size), 0, size)
+        zeroed(&self.seen, <Py_ssize_t>firsts[self.n_kinds] + self.n_kinds)
         for text in range(self.ends.size // 8):
+            if self.stamp == 255:
+                memset(self.seen.data, 0, self.seen.size)
+            stamp = self.stamp = self.stamp % 255 + 1
             n, end, size = 0, (<int64_t*>self.ends.data)[text], batch.ids.size
             ids = <int32_t*>(reserve(&batch.ids, size + 4 * self.n_kinds * (end - start)) + size)
             for kind in range(self.n_kinds):
                 stream = <int32_t*>self.streams[kind].data
+                seen = <unsigned char*>self.seen.data + firsts[kind] + kind + 1  # with a place for -1
                 for i in range(start, end):
                     number = stream[i]
                     ids[n] = firsts[kind] + number
-                    n += number >= 0
-            if self.n_kinds > 1:
-                n = drop_repeats(ids, n, <uint64_t*>self.seen.data)
+                    n += (number >= 0) & (repeats | (seen[number] != stamp))
+                    seen[number] = stamp
             batch.ids.size += 4 * n
             (<int64_t*>extend(&batch.ends, sizeof(int64_t)))[0] = batch.ids.size // 4
             batch.n_tokens += 1
@@ -204,14 +218,9 @@ cdef class Ngrams:
         return 0
 
 
-cdef Py_ssize_t drop_repeats(int32_t* ids, Py_ssize_t count, uint64_t* seen) noexcept nogil:
-    """Move the distinct ids to the front, and count them."""
-    cdef Py_ssize_t i, n = 0
-    cdef int32_t number
-    for i in range(count):
-        ids[n] = number = ids[i]
-        n += ~seen[number >> 6] >> (number & 63) & 1
-        seen[number >> 6] |= 1ULL << (number & 63)
-    for i in range(n):
-        seen[ids[i] >> 6] = 0
-    return n
+cdef inline char* zeroed(Buffer* buffer, Py_ssize_t size) except NULL nogil:
+    """Extend a buffer with zeros to this size, and return its start."""
+    cdef Py_ssize_t more = size - buffer.size
+    if more > 0:
+        memset(extend(buffer, more), 0, more)
+    return buffer.data

@@ -8,7 +8,7 @@ from pyseqlab._workspace cimport Workspace, reserve as scratch, spend
 from pyseqlab.features._batch cimport FeatureBatch
 from pyseqlab.features._buffer cimport reserve
 from pyseqlab.models._linear cimport FeatureScorer
-from pyseqlab.models._text_scorer cimport score_document
+from pyseqlab.models._text_scorer cimport add_floor
 
 import numpy as np
 
@@ -62,12 +62,15 @@ def weigh(FeatureBatch batch not None, const float[::1] scales not None, bint un
 def best_labels(FeatureScorer scorer not None, FeatureBatch batch not None, const double[::1] floor):
     """The label id of each document, whose feature ids are the scorer's."""
     cdef int32_t[::1] labels = np.empty(batch.n_tokens, np.int32)
+    cdef const int64_t* ends = <int64_t*>batch.ends.data
     cdef Workspace workspace = Workspace()
     cdef double* scores = scratch(&workspace.scratch, scorer.step)
     cdef Py_ssize_t d
     with nogil:
         for d in range(batch.n_tokens):
-            score_document(scorer, floor, batch, d, scores)
+            scorer.score(batch, d, scores)
+            if floor is not None:
+                add_floor(scores, &floor[0], floor.shape[0], ends[d + 1] - ends[d])
             labels[d] = kernels().argmax(scores, scorer.parts.n_labels)
             spend(&workspace.scratch, 1000 * scorer.step)
     return np.asarray(labels)

@@ -5,7 +5,8 @@ from numpy.typing import NDArray
 
 from pyseqlab.features._strings import Strings
 from pyseqlab.models._labeller import Scorer, Sheet
-from pyseqlab.models._linear import FeatureScorer
+from pyseqlab.models._linear import Parts
+from pyseqlab.models.weights import Weights
 
 @final
 class TextSheet(Sheet): ...
@@ -13,5 +14,5 @@ class TextSheet(Sheet): ...
 @final
 class TextScorer(Scorer):
     def __init__(
-        self, tables: list[Strings], scorer: FeatureScorer, floor: NDArray[np.float64] | None
+        self, tables: list[Strings], weights: Weights, parts: Parts, floor: NDArray[np.float64] | None
     ) -> None: ...

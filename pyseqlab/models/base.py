@@ -116,6 +116,17 @@ def _plain(setting: Any) -> Any:
     return setting.tolist() if isinstance(setting, np.generic | np.ndarray) else sorted(setting)
 
 
+def recorder(history: list[Record], on_pass: OnPass | None) -> OnPass:
+    """A function that numbers a pass's record, adds it to `history` and tells `on_pass`."""
+
+    def report(record: Record) -> None:
+        history.append({"pass": len(history) + 1, **record})
+        if on_pass:
+            on_pass(history[-1])
+
+    return report
+
+
 def check_labels(labels: list[str]) -> list[str]:
     if not 1 <= len(labels) <= limits.MAX_LABELS:
         raise ValueError(

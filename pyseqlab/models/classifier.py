@@ -18,8 +18,8 @@ from pyseqlab.models._documents import best_labels
 from pyseqlab.models._labeller import Labeller
 from pyseqlab.models._linear import FeatureScorer, Parts
 from pyseqlab.models._text_scorer import TextScorer
-from pyseqlab.models.base import Model, OnPass, Record, check_labels
-from pyseqlab.models.tagger import Table
+from pyseqlab.models.base import Model, OnPass, Record, check_labels, recorder
+from pyseqlab.models.tagger import Table, check_dev
 from pyseqlab.models.weights import Weights
 from pyseqlab.threads import map_slices
 
@@ -61,8 +61,8 @@ class Classifier(Model):
         """Learn from scratch. Each pass is scored on `dev`, recorded in `history_` and given to `on_pass`."""
         preset = check_preset(self.features)
         self._check_settings()
-        if dev is not None and (not isinstance(dev, tuple | list) or len(dev) != 2):
-            raise TypeError("dev must be a pair: (texts, labels)")
+        if dev is not None:
+            check_dev(dev, "texts, labels")
         read, given = _read(texts, labels)
         classes = _classes(given)
         features, batch = TextFeatures.learn(preset, read)
@@ -72,12 +72,7 @@ class Classifier(Model):
             held_out = Examples(features.encode(read), _number(given, classes))
         del read
         history: list[Record] = []
-
-        def report(record: Record) -> None:
-            history.append({"pass": len(history) + 1, **record})
-            if on_pass:
-                on_pass(history[-1])
-
+        report = recorder(history, on_pass)
         self._adopt(features, classes, *self._train(train, held_out, features.size, len(classes), report))
         self.history_ = history
         return self
@@ -85,7 +80,7 @@ class Classifier(Model):
     def _adopt(
         self, features: TextFeatures, labels: list[str], weights: Weights, floor: Table | None
     ) -> None:
-        scorer = TextScorer(features.tables, FeatureScorer(weights, no_parts(len(labels))), floor)
+        scorer = TextScorer(features.tables, weights, no_parts(len(labels)), floor)
         self._labeller = Labeller(scorer, None, labels)
         self._features, self._weights, self._floor = features, weights, floor
         self.labels_, self.n_weights_ = labels, len(weights.values)
@@ -131,21 +126,13 @@ class Classifier(Model):
         return self._by_name(self._weights)
 
     def _by_name(self, weights: Weights) -> dict[tuple[str, str], float]:
-        counts = weights.counts
-        names = np.array(self._features.names(np.flatnonzero(counts).tolist()), object).repeat(
-            counts[counts > 0]
-        )
-        return dict(
-            zip(zip(names, self.classes_[weights.columns], strict=True), weights.values.tolist(), strict=True)
-        )
+        return weights.by_name(lambda ids: self._features.names(ids.tolist()), self.labels_)
 
     def feature_scores(self, text: str) -> dict[str, Table]:
         """What each known feature of a text adds to the score of each label. They sum to `class_scores`."""
         self._check_fitted()
         counts = Counter(self._features.encode(TextBatch().read([text])).to_arrays()[1].tolist())
-        cells = self._weights.take(np.array(list(counts)))
-        table = np.zeros((len(counts), len(self.labels_)))
-        table[cells.features, cells.columns] = cells.values
+        table = self._weights.take(np.array(list(counts))).to_dense(len(self.labels_))
         if self._floor is not None:
             table[1:] += self._floor
         table *= np.array(list(counts.values()))[:, None]

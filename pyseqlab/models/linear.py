@@ -12,7 +12,7 @@ from pyseqlab.features.hand_made import HandMadeFeatures, is_hand_made
 from pyseqlab.features.lexicon import given_lexicons
 from pyseqlab.features.words import WordFeatures
 from pyseqlab.formats.model_file import Archive
-from pyseqlab.models.base import OnPass, Record, check_number
+from pyseqlab.models.base import OnPass, check_number, recorder
 from pyseqlab.models.gold import listed_labels, read_gold
 from pyseqlab.models.label_parts import LabelParts
 from pyseqlab.models.linear_model import PREVIOUS, Clusters, Features, LinearModel, WordLists
@@ -97,12 +97,7 @@ class LinearTagger(LinearModel):
         dev_set = None if dev is None else DevSet(features.encode(dev[0]), dev[1], n_features, gold, compiled)
         start = self._carry_over(features, parts) if resume else None
         history = list(self.history_) if resume else []
-
-        def report(record: Record) -> None:
-            history.append({"pass": len(history) + 1, **record})
-            if on_pass:
-                on_pass(history[-1])
-
+        report = recorder(history, on_pass)
         weights, transitions = self._train(Problem(batch, gold, n_features, compiled, start, dev_set), report)
         del batch
         weights = weights.take(features.prune(weights.counts > 0))

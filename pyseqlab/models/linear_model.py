@@ -68,10 +68,8 @@ class LinearModel(Tagger):
     def weights(self) -> dict[tuple[str, str], float]:
         """Every weight that is not 0, by (feature, label). A part that labels share counts as a label."""
         self._check_fitted()
-        counts, columns = self._weights.counts, np.array(self._parts.columns, object)
-        names = np.array(self._features.names(np.flatnonzero(counts)), object).repeat(counts[counts > 0])
-        keys = zip(names, columns[self._weights.columns], strict=True)
-        weights = dict(zip(keys, self._weights.values.tolist(), strict=True))
+        columns = self._parts.columns
+        weights = self._weights.by_name(self._features.names, columns)
         for i, j in np.argwhere(self.transitions_).tolist():
             weights[PREVIOUS + columns[i], columns[j]] = float(self.transitions_[i, j])
         return weights
@@ -99,9 +97,7 @@ class LinearModel(Tagger):
         position = range(len(ends) - 1)[position]
         token = slice(ends[position], ends[position + 1])
         ids, values = ids[token], values[token]
-        cells = self._weights.take(ids)
-        table = np.zeros((len(ids), len(self._parts.columns)))
-        table[cells.features, cells.columns] = cells.values
+        table = self._weights.take(ids).to_dense(len(self._parts.columns))
         scores: dict[str, Table] = {}
         for name, row in zip(
             self._features.names(ids), self._parts.spread(table * values[:, None]), strict=True

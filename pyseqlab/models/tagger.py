@@ -179,9 +179,9 @@ class Tagger(Model):
         )
 
 
-def check_dev(dev: Tagged) -> None:
+def check_dev(dev: object, parts: str = "sentences, tags") -> None:
     if not isinstance(dev, tuple | list) or len(dev) != 2:
-        raise TypeError("dev must be a pair: (sentences, tags)")
+        raise TypeError(f"dev must be a pair: ({parts})")
 
 
 def _naming_token(error: NoPathError, tokens: Tokens, index: int) -> NoTaggingError:

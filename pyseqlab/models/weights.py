@@ -1,5 +1,6 @@
 """A linear model's emission weights: a sparse table with a row per feature."""
 
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -47,6 +48,20 @@ class Weights(NamedTuple):
         counts = self.starts[features + 1] - firsts
         cells = np.arange(counts.sum()) + (firsts - (counts.cumsum() - counts)).repeat(counts)
         return self.from_counts(counts, self.columns[cells], self.values[cells])
+
+    def to_dense(self, n_columns: int) -> NDArray[np.float64]:
+        table = np.zeros((len(self.starts) - 1, n_columns))
+        table[self.features, self.columns] = self.values
+        return table
+
+    def by_name(
+        self, name_rows: Callable[[NDArray[np.int64]], list[str]], columns: Sequence[str]
+    ) -> dict[tuple[str, str], float]:
+        """The cells, keyed by the names of their row and column."""
+        counts = self.counts
+        rows = np.array(name_rows(np.flatnonzero(counts)), object).repeat(counts[counts > 0])
+        keys = zip(rows, np.array(columns, object)[self.columns], strict=True)
+        return dict(zip(keys, self.values.tolist(), strict=True))
 
     def nonzero(self) -> "Weights":
         kept = np.flatnonzero(self.values)
