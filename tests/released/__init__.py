@@ -1,0 +1,64 @@
+"""Small models of each kind as a release saved them, beside what they answered then.
+
+Never replace the files of a released format: every later release must still open them. When the format
+changes, `python -m tests.released` adds a folder for the new one.
+"""
+
+import itertools
+from pathlib import Path
+
+import numpy as np
+
+import pyseqlab as sl
+from pyseqlab import demo
+
+FOLDER = Path(__file__).parent
+SENTENCES, TAGS = (column[:25] for column in sl.read_tagged(demo.SENTENCES_TRAIN))
+NEW_SENTENCES = [*sl.read_tagged(demo.SENTENCES_DEV)[0][:4], ["Ünseen", "名", "#2-b", "OSLO", "walking"]]
+NEW_TEXTS = [*sl.read_documents(demo.DOCUMENTS_DEV)[0][::5], "", "名前 Ünseen!"]
+
+
+def with_column(sentences):
+    return [[(word, str(len(word) % 3)) for word in words] for words in sentences]
+
+
+def as_dicts(sentences):
+    return [[{"word": word.lower(), "size": len(word) / 4} for word in words] for words in sentences]
+
+
+def train_all():
+    """{name: a fitted model}"""
+    spans = [[f"B-{tag}" if tag in ("NOUN", "VERB") else "O" for tag in tags] for tags in TAGS]
+    words = sorted({word.lower() for word in itertools.chain(*SENTENCES)})
+    knowledge = {
+        "clusters": {w: f"{len(w):04b}" for w in words},
+        "word_lists": {"cities": ["Oslo", "New York"]},
+    }
+    documents = [column[::2] for column in sl.read_documents(demo.DOCUMENTS_TRAIN)]
+    return {
+        "baseline": sl.BaselineTagger().fit(SENTENCES, TAGS),
+        "hmm": sl.HMMTagger().fit(SENTENCES, TAGS),
+        "hmm-extended": sl.HMMTagger(extension=True).fit(SENTENCES, TAGS),
+        "hmm-from-tables": sl.HMMTagger.from_tables(
+            {"N": -1, "V": -2},
+            {"N": {"V": -1, "N": -2}, "V": {"N": -1}},
+            {"N": {"名": -1, "<UNK>": -3}, "V": {"walking": -1, "<UNK>": -3.5}},
+        ),
+        "perceptron": sl.PerceptronTagger(passes=2).fit(SENTENCES, TAGS),
+        "perceptron-columns": sl.PerceptronTagger(passes=1, **knowledge).fit(with_column(SENTENCES), spans),
+        "crf": sl.CRFTagger().fit(SENTENCES, spans),
+        "crf-hand-made": sl.CRFTagger().fit(as_dicts(SENTENCES), TAGS),
+        "classifier": sl.PerceptronClassifier().fit(*documents),
+        "naive-bayes": sl.NaiveBayesClassifier().fit(*documents),
+    }
+
+
+def answers(model):
+    """[labels, score] for each of some inputs that the model has not seen."""
+    if not hasattr(model, "token_kind_"):
+        scores = [np.sum([*model.feature_scores(text).values()], axis=0).max() for text in NEW_TEXTS]
+        return [list(pair) for pair in zip(model.predict(NEW_TEXTS), scores, strict=True)]
+    make = {"words": list, "columns": with_column, "features": as_dicts}[model.token_kind_]
+    return [
+        [model.predict_one(tokens), model.predict_nbest(tokens, 1)[0][1]] for tokens in make(NEW_SENTENCES)
+    ]
