@@ -80,16 +80,20 @@ def test_imdb_training_beside_fasttext(compare, fasttext_trainer):
 @pytest.mark.slow
 @pytest.mark.parametrize("length", [None, 60], ids=["reviews", "lines, one a call"])
 def test_imdb_prediction(compare, record, reviewer, fasttext_trainer, length):
-    """fastText is given its text tokenised, while ours is raw."""
+    """Our text is raw. fastText is timed on text tokenised beforehand, and on reviews also from raw text."""
     texts, gold = [text[:length] for text in imdb("test")[0]], imdb("test")[1]
     peer, ready = once(fasttext_trainer), list(map(spaced, texts))
     if length:
-        ours, theirs = lambda: list(map(reviewer.predict_one, texts)), lambda: list(map(peer.predict, ready))
-    else:
-        ours, theirs = lambda: reviewer.predict(texts), lambda: peer.predict(ready)
-        predicted = [labels[0].removeprefix("__label__") for labels in theirs()[0]]
-        record("fastText's accuracy", percent(predicted, gold))
-    compare(ours, {"fastText": theirs}, target=3, count=len(texts), rounds=3)
+        peers = {"fastText, tokenised": lambda: list(map(peer.predict, ready))}
+        compare(lambda: list(map(reviewer.predict_one, texts)), peers, target=3, count=len(texts), rounds=3)
+        return
+    peers = {
+        "fastText, tokenised": lambda: peer.predict(ready),
+        "fastText, raw": lambda: peer.predict(list(map(spaced, texts))),
+    }
+    compare(lambda: reviewer.predict(texts), peers, target=3, count=len(texts), rounds=2)
+    predicted = [labels[0].removeprefix("__label__") for labels in peer.predict(ready)[0]]
+    record("fastText's accuracy", percent(predicted, gold))
 
 
 @functools.cache
