@@ -36,6 +36,10 @@ TAGGED = {
 }
 
 
+def n_tokens(sentences):
+    return sum(map(len, sentences))
+
+
 def data_path(name):
     """The path of a file under PYSEQLAB_DATA. Skips the calling test where it is missing."""
     if FOLDER is None:

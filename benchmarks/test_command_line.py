@@ -1,33 +1,19 @@
 """The command line beside the library, and beside starting Python at all. Its start-up is in every time."""
 
+import contextlib
 import gzip
 import os
-import subprocess
-import sys
 
 import pytest
 
 import pyseqlab as sl
-from benchmarks.corpora import EWT, data_path, tagged
+from benchmarks.corpora import EWT, data_path, n_tokens, tagged
+from benchmarks.memory import in_new_process, megabytes
+from benchmarks.processes import python
+from pyseqlab.cli import main
 
 COPIES = 80
 """Of EWT's dev and test splits, which makes four million tokens."""
-
-# A child's own peak. Its ru_maxrss would start from the size of this process.
-PEAK_MEMORY = """
-import re, sys
-from pyseqlab.cli import main
-assert main(sys.argv[1:]) == 0
-print(re.search(r"VmHWM:\\s*(\\d+)", open("/proc/self/status").read())[1], file=sys.stderr)
-"""
-
-
-def python(*arguments, stdin=b""):
-    command = [sys.executable, *map(str, arguments)]
-    # An installed package has its bytecode cached.
-    environment = {**os.environ, "PYTHONDONTWRITEBYTECODE": ""}
-    streams = {"input": stdin, "stdout": subprocess.DEVNULL, "stderr": subprocess.PIPE}
-    return subprocess.run(command, env=environment, check=True, **streams)
 
 
 @pytest.fixture(scope="module")
@@ -73,7 +59,7 @@ def test_predict_large_file(compare, model, large_file, format):
         lambda: python("-m", "pyseqlab", "predict", model, large_file),
         {"tagger.predict": lambda: tagger.predict(sentences)},
         target=0.25,
-        count=sum(map(len, sentences)),
+        count=n_tokens(sentences),
         rounds=2,
     )
 
@@ -94,14 +80,19 @@ def test_predict_many_documents(compare, tmp_path, large_file):
     )
 
 
+def memory_to_predict(model, path):
+    with open(os.devnull, "w") as nowhere, contextlib.redirect_stdout(nowhere):
+        assert main(["predict", str(model), str(path)]) == 0
+    return megabytes()
+
+
 @pytest.mark.slow
-@pytest.mark.skipif(not os.path.exists("/proc/self/status"), reason="reads the peak memory from /proc")
 def test_predict_in_flat_memory(record, model, large_file):
-    def peak_megabytes(n_tokens):
+    def peak_megabytes(size):
         with large_file.open("w") as file:
-            for start in range(0, n_tokens, 20):
+            for start in range(0, size, 20):
                 file.write("The " + "w%x " * 19 % tuple(range(start, start + 19)) + "\n")
-        return int(python("-c", PEAK_MEMORY, "predict", model, large_file).stderr) / 1024
+        return in_new_process(memory_to_predict, model, large_file)
 
     small, large = peak_megabytes(2_000_000), peak_megabytes(20_000_000)
     record("MB for 2 million tokens, nearly all new", small)
@@ -115,6 +106,6 @@ def test_read_ewt(compare):
         lambda: sl.read_tagged(path),
         {"training on it": lambda: sl.PerceptronTagger().fit(sentences, tags)},
         target=1,
-        count=sum(map(len, sentences)),
+        count=n_tokens(sentences),
         rounds=2,
     )

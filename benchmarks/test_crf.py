@@ -1,19 +1,14 @@
 """The CRF and hand-made features, beside python-crfsuite."""
 
 import functools
-import os
-import re
-from concurrent.futures import ProcessPoolExecutor
-from multiprocessing import get_context
-from pathlib import Path
 
 import numpy as np
-import pycrfsuite
 import pytest
 
 import pyseqlab as sl
-from benchmarks.corpora import tagged
-from benchmarks.ready_made import as_dicts, as_lists
+from benchmarks.corpora import n_tokens, tagged
+from benchmarks.memory import in_new_process, megabytes
+from benchmarks.peers import LBFGS, as_dicts, as_lists, open_crfsuite, train_crfsuite
 
 CORPORA = pytest.mark.parametrize("corpus", ["ewt-upos", "chunks"])
 
@@ -21,14 +16,6 @@ CORPORA = pytest.mark.parametrize("corpus", ["ewt-upos", "chunks"])
 def ready_made(corpus, split, make=as_lists):
     words, tags = tagged(corpus, split)
     return list(map(make, words)), tags
-
-
-def train_crfsuite(sentences, tags, path, **settings):
-    trainer = pycrfsuite.Trainer("lbfgs", {"c1": 0.1, "c2": 0.1, "max_iterations": 100} | settings, False)
-    for tokens, labels in zip(sentences, tags, strict=True):
-        trainer.append(tokens, labels)
-    trainer.train(str(path))
-    return trainer.logparser.last_iteration["loss"]
 
 
 @pytest.fixture(scope="module")
@@ -49,9 +36,9 @@ def test_crf_training(compare, record, models, corpus):
     data, held_out = ready_made(corpus, "train"), ready_made(corpus, "test")
     tagger = compare(
         lambda: sl.CRFTagger().fit(*data),
-        {"CRFsuite lbfgs": lambda: train_crfsuite(*data, models / corpus)},
+        {"CRFsuite lbfgs": lambda: train_crfsuite(*data, models / corpus, **LBFGS)},
         target=10,
-        count=sum(map(len, data[1])),
+        count=n_tokens(data[1]),
         rounds=3,
     )
     predicted = sl.load(models / corpus).predict(held_out[0])
@@ -61,33 +48,24 @@ def test_crf_training(compare, record, models, corpus):
     record("score", 100 * tagger.score(*held_out), at_least=100 * theirs - 0.1)
 
 
-def megabytes(field):
-    return int(re.search(rf"{field}:\s*(\d+)", Path("/proc/self/status").read_text())[1]) / 1024
-
-
 def memory_to_train(corpus, path):
     """The growth of a new process that streams its features. With a path it is CRFsuite that trains."""
     words, tags = tagged(corpus, "train")
     before = megabytes("VmRSS")
     if path:
-        train_crfsuite(
-            map(as_lists, words), tags, path, max_iterations=8
-        )  # It allocates no more after these.
+        # It allocates no more after eight iterations.
+        train_crfsuite(map(as_lists, words), tags, path, **LBFGS | {"max_iterations": 8})
     else:
         sl.CRFTagger().fit(map(as_lists, words), tags)
     return megabytes("VmHWM") - before
 
 
 @pytest.mark.slow
-@pytest.mark.skipif(not os.path.exists("/proc/self/status"), reason="reads the peak memory from /proc")
 @CORPORA
 def test_crf_training_memory(record, tmp_path, corpus):
-    def measure(path):
-        with ProcessPoolExecutor(1, get_context("spawn")) as process:
-            return process.submit(memory_to_train, corpus, path).result()
-
     tagged(corpus, "train")  # To skip here if it is missing.
-    record("MB", measure(None), at_most=measure(tmp_path / "model"))
+    ours, theirs = (in_new_process(memory_to_train, corpus, path) for path in (None, tmp_path / "model"))
+    record("MB", ours, at_most=theirs)
 
 
 @functools.cache
@@ -102,16 +80,15 @@ def fitted_on_ready_made(corpus):
 @CORPORA
 def test_ready_made(compare, models, corpus, model, make, call):
     if not (models / corpus).exists():
-        train_crfsuite(*ready_made(corpus, "train"), models / corpus)
+        train_crfsuite(*ready_made(corpus, "train"), models / corpus, **LBFGS)
     tagger = fitted_on_ready_made(corpus) if model == "trained" else sl.load(models / corpus)
     sentences, _ = ready_made(corpus, "test", make)
-    peer = pycrfsuite.Tagger()
-    peer.open(str(models / corpus))
+    peer = open_crfsuite(models / corpus)
     compare(
         lambda: tagger.predict(sentences) if call == "batch" else list(map(tagger.predict_one, sentences)),
         {"python-crfsuite": lambda: list(map(peer.tag, sentences))},
         target=4,
-        count=sum(map(len, sentences)),
+        count=n_tokens(sentences),
         rounds=3,
     )
 
@@ -149,7 +126,7 @@ def test_crf_on_words(benchmark, record, corpus, score, error):
 @pytest.mark.parametrize("c2", [0.1, 1.0])
 def test_crf_convergence(record, tmp_path, c2):
     data = ready_made("oct27", "train")
-    optimum = train_crfsuite(*data, tmp_path / "model", c1=0, c2=c2, max_iterations=1000)
+    optimum = train_crfsuite(*data, tmp_path / "model", c1=0, c2=c2, max_iterations=1000)["loss"]
     weight_set = {"all_possible_states": False, "all_possible_transitions": False}
     tagger = sl.CRFTagger(c1=0, c2=c2, max_iterations=1000, **weight_set).fit(*data)
     record("% above CRFsuite's objective", 100 * (tagger.objective(*data) / optimum - 1), at_most=0.5)

@@ -1,27 +1,16 @@
 """The HMM and its extension, beside rustling's HMM and NLTK's TnT."""
 
 import functools
-import os
-import subprocess
-import sys
 import timeit
 
 import pytest
 
 import pyseqlab as sl
-from benchmarks.corpora import TAGGED, data_path, tagged
+from benchmarks.corpora import n_tokens, tagged
+from benchmarks.memory import in_new_process, megabytes
+from benchmarks.peers import RustlingHMM, TnT
 
 MODELS = pytest.mark.parametrize("extension", [False, True], ids=["textbook", "extension"])
-
-TRAINING_MEMORY = """
-import re, sys, pyseqlab as sl
-sl.HMMTagger(extension=sys.argv[2] == "True").fit(*sl.read_tagged(sys.argv[1], column="xpos"))
-print(re.search(r"VmHWM:\\s*(\\d+)", open("/proc/self/status").read())[1])
-"""
-
-
-def n_tokens(sentences):
-    return sum(map(len, sentences))
 
 
 @functools.cache
@@ -29,26 +18,14 @@ def fitted(corpus, extension):
     return sl.HMMTagger(extension=extension).fit(*tagged(corpus, "train"))
 
 
-def fit_rustling(sentences, tags):
-    peer = pytest.importorskip("rustling.hmm").HiddenMarkovModel(n_states=1)  # The tags set the states.
-    peer.fit(sentences, tags)
-    return peer
-
-
-def fit_tnt(sentences, tags):
-    peer = pytest.importorskip("nltk.tag").TnT(C=True)
-    peer.train([list(zip(*pair, strict=True)) for pair in zip(sentences, tags, strict=True)])
-    return peer
-
-
 def test_hmm_training(compare):
     train = tagged("ewt-upos", "train")
-    peers = {"rustling HMM": lambda: fit_rustling(*train)}
+    peers = {"rustling HMM": lambda: RustlingHMM().fit(*train)}
     compare(lambda: sl.HMMTagger().fit(*train), peers, target=2, count=n_tokens(train[0]))
 
 
 def test_hmm_tagging(compare):
-    tagger, peer = fitted("ewt-upos", False), fit_rustling(*tagged("ewt-upos", "train"))
+    tagger, peer = fitted("ewt-upos", False), RustlingHMM().fit(*tagged("ewt-upos", "train"))
     sentences, _ = tagged("ewt-upos", "test")
     # The peer gives state numbers, and is not charged for naming them.
     peers = {"rustling HMM": lambda: peer.predict(sentences)}
@@ -57,15 +34,15 @@ def test_hmm_tagging(compare):
 
 def test_extended_hmm_training(compare):
     train = tagged("ewt-upos", "train")
-    peers = {"NLTK TnT": lambda: fit_tnt(*train)}
+    peers = {"NLTK TnT": lambda: TnT().fit(*train)}
     compare(lambda: sl.HMMTagger(extension=True).fit(*train), peers, count=n_tokens(train[0]), rounds=3)
 
 
 def test_extended_hmm_tagging(compare):
-    tagger, peer = fitted("ewt-upos", True), fit_tnt(*tagged("ewt-upos", "train"))
+    tagger, peer = fitted("ewt-upos", True), TnT().fit(*tagged("ewt-upos", "train"))
     sentences, _ = tagged("ewt-upos", "test")
     # From its second round on, the peer has every word's candidate tags cached. Ours keeps nothing.
-    peers = {"NLTK TnT": lambda: peer.tag_sents(sentences)}
+    peers = {"NLTK TnT": lambda: peer.predict(sentences)}
     compare(lambda: tagger.predict(sentences), peers, target=10, count=n_tokens(sentences))
 
 
@@ -82,6 +59,11 @@ def test_hmm_one_sentence_at_a_time(compare, extension):
     )
 
 
+def memory_to_train(extension):
+    fitted("korean", extension)
+    return megabytes()
+
+
 @MODELS
 def test_hmm_with_1067_tags(record, extension):
     tagger, (sentences, _) = fitted("korean", extension), tagged("korean", "test")
@@ -89,11 +71,7 @@ def test_hmm_with_1067_tags(record, extension):
         "thousand tokens a second",
         n_tokens(sentences) / timeit.timeit(lambda: tagger.predict(sentences), number=1) / 1000,
     )
-    if not os.path.exists("/proc/self/status"):
-        pytest.skip("reads peak memory from /proc")
-    path = data_path(TAGGED["korean"][0].format("train"))
-    peak = subprocess.check_output([sys.executable, "-c", TRAINING_MEMORY, path, str(extension)])
-    record("MB to train", int(peak) / 1024, at_most=500)
+    record("MB to train", in_new_process(memory_to_train, extension), at_most=500)
 
 
 @pytest.mark.parametrize(

@@ -8,15 +8,11 @@ from itertools import chain
 import pytest
 
 import pyseqlab as sl
-from benchmarks.corpora import data_path, tagged
+from benchmarks.corpora import data_path, n_tokens, tagged
 from benchmarks.memory import in_new_process, megabytes
 from benchmarks.peers import AVERAGED_PERCEPTRON, as_lists, open_crfsuite, tag_words, train_crfsuite
 
 slow = functools.partial(pytest.param, marks=pytest.mark.slow)
-
-
-def n_tokens(sentences):
-    return sum(map(len, sentences))
 
 
 @functools.cache
@@ -31,7 +27,7 @@ def folder(tmp_path_factory):
 
 def train_peer(corpus, folder):
     sentences, tags = tagged(corpus, "train")
-    train_crfsuite(map(as_lists, sentences), tags, folder / corpus, AVERAGED_PERCEPTRON)
+    train_crfsuite(map(as_lists, sentences), tags, folder / corpus, **AVERAGED_PERCEPTRON)
 
 
 @pytest.mark.parametrize(("corpus", "target"), [("oct27", 2), ("ewt-upos", 8), slow("lithuanian", 15)])

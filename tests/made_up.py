@@ -1,7 +1,6 @@
-"""Small made-up corpora of hand-made features, and CRFsuite trained on them."""
+"""Small made-up corpora of hand-made features."""
 
 import numpy as np
-import pycrfsuite
 
 LABELS = ("V", "N", "é", "名", "A")
 
@@ -27,18 +26,3 @@ def corpus(n_sentences, *, seed=0, labels=LABELS):
         )
         tags.append([labels[label] for label in path])
     return sentences, tags
-
-
-def train_crfsuite(path, sentences, tags, algorithm="lbfgs", **settings):
-    """Write CRFsuite's model to `path`, and return the log of its last iteration."""
-    trainer = pycrfsuite.Trainer(algorithm, settings, verbose=False)
-    for tokens, labels in zip(sentences, tags, strict=True):
-        trainer.append(tokens, labels)
-    trainer.train(str(path))
-    return trainer.logparser.last_iteration
-
-
-def open_crfsuite(path):
-    tagger = pycrfsuite.Tagger()
-    tagger.open(str(path))
-    return tagger

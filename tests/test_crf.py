@@ -9,13 +9,13 @@ from scipy.special import logsumexp
 
 import pyseqlab as sl
 from benchmarks.corpora import tagged
-from benchmarks.ready_made import as_lists
+from benchmarks.peers import as_lists, train_crfsuite
 from pyseqlab.features.hand_made import HandMadeFeatures
 from pyseqlab.models._crf import Trainer
 from pyseqlab.models._linear import FeatureScorer
 from pyseqlab.models.label_parts import LabelParts
 from pyseqlab.models.weights import Weights
-from tests.made_up import corpus, train_crfsuite
+from tests.made_up import corpus
 from tests.oracles import every_target
 
 SPANS = ["B-X", "B-Y", "I-X", "I-Y", "O"]
@@ -72,7 +72,7 @@ def test_the_gradient_matches_finite_differences(gold, scheme):
 )
 def test_the_optimum_is_crfsuites(tmp_path, c1, c2, everything):
     switches = {"feature.possible_states": everything, "feature.possible_transitions": everything}
-    log = train_crfsuite(tmp_path / "model", SENTENCES, TAGS, c1=c1, c2=c2, delta=1e-8, **switches)
+    log = train_crfsuite(SENTENCES, TAGS, tmp_path / "model", c1=c1, c2=c2, delta=1e-8, **switches)
     settings = AS_CRFSUITE | {"all_possible_states": everything, "all_possible_transitions": everything}
     tagger = sl.CRFTagger(c1=c1, c2=c2, max_iterations=1000, **settings).fit(SENTENCES, TAGS)
     assert tagger.objective(SENTENCES, TAGS) == pytest.approx(log["loss"], rel=0.002)
@@ -82,7 +82,7 @@ def test_the_optimum_is_crfsuites(tmp_path, c1, c2, everything):
 def test_the_optimum_is_crfsuites_where_labels_are_sampled(tmp_path):
     sentences, tags = corpus(150, labels=[f"L{i}" for i in range(80)])
     tags = [[f"L{(int(tag[1:]) + 20 * (i % 5))}" for tag in row] for i, row in enumerate(tags)]
-    log = train_crfsuite(tmp_path / "model", sentences, tags, c2=0.5)
+    log = train_crfsuite(sentences, tags, tmp_path / "model", c2=0.5)
     tagger = sl.CRFTagger(c1=0, c2=0.5, **AS_CRFSUITE).fit(sentences, tags)
     assert len(tagger.labels_) > 64
     assert tagger.objective(sentences, tags) == pytest.approx(log["loss"], rel=0.005)
@@ -91,7 +91,7 @@ def test_the_optimum_is_crfsuites_where_labels_are_sampled(tmp_path):
 def test_the_optimum_on_oct27_is_crfsuites(tmp_path):
     words, tags = tagged("oct27", "train")
     sentences = list(map(as_lists, words))
-    log = train_crfsuite(tmp_path / "model", sentences, tags, c2=1.0, delta=1e-4)
+    log = train_crfsuite(sentences, tags, tmp_path / "model", c2=1.0, delta=1e-4)
     tagger = sl.CRFTagger(c1=0, c2=1.0, max_iterations=500, **AS_CRFSUITE).fit(sentences, tags)
     assert tagger.objective(sentences, tags) == pytest.approx(log["loss"], rel=0.005)
 
@@ -99,7 +99,7 @@ def test_the_optimum_on_oct27_is_crfsuites(tmp_path):
 @pytest.mark.parametrize("min_freq", [0, 1, 4])
 def test_the_weight_set_can_be_crfsuites(tmp_path, min_freq):
     sentences = [[{**token, "size": 1, "even": 1} for token in tokens] for tokens in SENTENCES]
-    train_crfsuite(tmp_path / "model", sentences, TAGS, **{"feature.minfreq": min_freq})
+    train_crfsuite(sentences, TAGS, tmp_path / "model", **{"feature.minfreq": min_freq})
     tagger = sl.CRFTagger(c1=0, min_freq=min_freq, **AS_CRFSUITE).fit(sentences, TAGS)
     assert tagger.weights().keys() == sl.load(tmp_path / "model").weights().keys()
 

@@ -8,7 +8,8 @@ import pytest
 import usaddress
 
 import pyseqlab as sl
-from tests.made_up import corpus, open_crfsuite, train_crfsuite
+from benchmarks.peers import open_crfsuite, train_crfsuite
+from tests.made_up import corpus
 
 ROUNDS = int(os.environ.get("PYSEQLAB_FUZZ", "400"))
 SENTENCES, TAGS = corpus(60)
@@ -24,7 +25,7 @@ ADDRESSES = [
 @pytest.fixture(scope="module")
 def path(tmp_path_factory):
     path = tmp_path_factory.mktemp("crfsuite") / "mödel.crfsuite"
-    train_crfsuite(path.with_name("model"), SENTENCES, TAGS, c1=0.1, c2=0.01)
+    train_crfsuite(SENTENCES, TAGS, path.with_name("model"), c1=0.1, c2=0.01)
     return path.with_name("model").rename(path)
 
 
@@ -43,7 +44,7 @@ def assert_agree(path, sentences):
 
 @pytest.mark.parametrize("algorithm", ["lbfgs", "l2sgd", "ap", "pa", "arow"])
 def test_labels_and_marginals_are_crfsuites(tmp_path, algorithm):
-    train_crfsuite(tmp_path / "model", SENTENCES, TAGS, algorithm, max_iterations=5)
+    train_crfsuite(SENTENCES, TAGS, tmp_path / "model", algorithm, max_iterations=5)
     assert_agree(tmp_path / "model", corpus(100, seed=1)[0])
 
 
@@ -58,7 +59,7 @@ def test_ties_and_near_ties_fall_as_in_crfsuite(tmp_path):
         ]
 
     tags = random.choice(list("ZYXWVUTSR"), (6, 3)).tolist()
-    train_crfsuite(tmp_path / "model", draw(6), tags, "ap", max_iterations=1)
+    train_crfsuite(draw(6), tags, tmp_path / "model", "ap", max_iterations=1)
     assert_agree(tmp_path / "model", [*draw(500), [[], []]])
 
 
@@ -69,7 +70,7 @@ def test_the_usaddress_model():
 
 def test_names_match_as_in_crfsuite(tmp_path):
     sentences = [[[name]] for name in ["x", "é", "e\u0301", "a\0b", b"\xff"]]
-    train_crfsuite(tmp_path / "model", sentences, [["O"], ["A"], ["B"], ["C"], ["D"]], c2=0.01)
+    train_crfsuite(sentences, [["O"], ["A"], ["B"], ["C"], ["D"]], tmp_path / "model", c2=0.01)
     assert_agree(tmp_path / "model", [*sentences, [["a"]], [["a\0c"]], [["É"]]])
     sl.load(tmp_path / "model").save(tmp_path / "ours")
     assert sl.load(tmp_path / "ours").predict_one([["a\0c"]]) == ["C"]
@@ -77,12 +78,12 @@ def test_names_match_as_in_crfsuite(tmp_path):
 
 @pytest.mark.parametrize(("tags", "c1"), [(["A", "B"], 100), (["A", "A"], 0)])
 def test_a_model_without_weights(tmp_path, tags, c1):
-    train_crfsuite(tmp_path / "model", [[["a"], ["b"]]], [tags], c1=c1)
+    train_crfsuite([[["a"], ["b"]]], [tags], tmp_path / "model", c1=c1)
     assert sl.load(tmp_path / "model").predict_one([["a"], ["b"]]) == ["A", "A"]
 
 
 def test_span_labels_are_not_constrained(tmp_path):
-    train_crfsuite(tmp_path / "model", [[["b"], ["i"], ["o"]]] * 5, [["B-X", "I-X", "O"]] * 5, c2=0.1)
+    train_crfsuite([[["b"], ["i"], ["o"]]] * 5, [["B-X", "I-X", "O"]] * 5, tmp_path / "model", c2=0.1)
     tagger = sl.load(tmp_path / "model")
     assert tagger.scheme_ is None
     assert tagger.predict_one([["i"]]) == ["I-X"]
