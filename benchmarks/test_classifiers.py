@@ -128,6 +128,15 @@ def test_imdb_textbook_perceptron(record, limit, shuffle):
 
 
 @pytest.mark.slow
+def test_imdb_plain_weights_by_seed(record):
+    """Plain weights swing with the last few updates, so one seed says little."""
+    models = (sl.PerceptronClassifier(features="basic", margin=0, average=False, seed=s) for s in range(9))
+    scores = [100 * model.fit(*imdb("train")).score(*imdb("test")) for model in models]
+    for summary in np.min, np.mean, np.max:
+        record(summary.__name__, summary(scores))
+
+
+@pytest.mark.slow
 def test_imdb_naive_bayes(compare, record):
     train, (texts, gold) = imdb("train"), imdb("test")
     peer = make_pipeline(CountVectorizer(analyzer=lambda text: text.lower().split()), MultinomialNB())
