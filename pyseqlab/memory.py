@@ -12,14 +12,21 @@ CACHE_LINE = 64
 HUGE_PAGE = 2**21
 
 
-def lookup_table(dtype: type[Scalar], *shape: int) -> NDArray[Scalar]:
-    """Zeros that start on a cache line, and lie on huge pages if there are many.
+def blank_table(dtype: type[Scalar], *shape: int) -> NDArray[Scalar]:
+    """An array, not yet set, that starts on a cache line, and lies on huge pages if it is large.
 
     With ordinary pages, finding the page takes as long as the read itself. numpy asks the system for huge
     ones for 4 MB or more, and the part of the allocation that is never touched costs nothing.
     """
     size = math.prod(shape) * np.dtype(dtype).itemsize
     boundary = HUGE_PAGE if size >= HUGE_PAGE // 4 else CACHE_LINE
-    memory = np.zeros(size + 2 * boundary, np.uint8)
+    memory = np.empty(size + 2 * boundary, np.uint8)
     start = -memory.__array_interface__["data"][0] % boundary
     return memory[start : start + size].view(dtype).reshape(shape)
+
+
+def lookup_table(dtype: type[Scalar], *shape: int) -> NDArray[Scalar]:
+    """A `blank_table` of zeros. `np.zeros` would also clear the padding, whenever it reuses memory."""
+    table = blank_table(dtype, *shape)
+    table.fill(0)
+    return table

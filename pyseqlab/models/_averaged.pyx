@@ -1,20 +1,23 @@
 """Weights that keep their own average over time.
 
-Next to each weight w stands S, the sum of its changes, each times the clock: the number of examples before
+Each weight w has a total S, the sum of its changes, each times the clock: the number of examples before
 it. At time t the mean of all weight vectors so far is w - S / t. A feature's row starts as a short list of
 columns, and turns dense once adding it whole is the faster way, so memory follows the weights that training
 touched.
+
+Training waits on memory, so what scoring reads is kept small: a row is found by a handle of four bytes, and
+the totals lie apart from the weights.
 """
 
 cimport cython
-from libc.stdint cimport int64_t
-from libc.string cimport memcpy
+from libc.stdint cimport UINT32_MAX, int64_t
+from libc.string cimport memcpy, memset
 
 from pyseqlab._simd cimport prefetch, stride_for
 
 import numpy as np
 
-from pyseqlab.memory import lookup_table
+from pyseqlab.memory import blank_table, lookup_table
 
 
 @cython.final
@@ -22,49 +25,60 @@ cdef class AveragedTable:
     def __cinit__(self, Py_ssize_t n_features, Py_ssize_t n_columns):
         self.n_features, self.n_columns, self.width = n_features, n_columns, stride_for(n_columns)
         self.most_entries = self.width // 8
-        self.chunks = []
-        self.rows = <Row*>self.allocate((n_features + 1) * sizeof(Row))
+        if self.width * sizeof(double) > CHUNK:
+            raise ValueError(f"{n_columns:,} labels and parts of labels are too many")
+        self.handles = lookup_table(np.uint32, n_features)
+        self.origins, self.chunks = np.empty((UINT32_MAX >> CHUNK_BITS) + 1, np.uintp), []
+        self.allocate(2 * sizeof(Entry))    # Handle 0: the row of every feature that has no weight.
 
-    cdef void* allocate(self, Py_ssize_t size) except NULL nogil:
-        """Zeroed memory that lives as long as the table."""
-        cdef size_t alignment = 63 if size % 64 == 0 else 31 if size % 32 == 0 else 15
-        cdef char* start = <char*>(<size_t>self.free_start + alignment & ~alignment)
-        if self.free_end - start < size:
-            self.add_chunk(size)
-            start = self.free_start
-        self.free_start = start + size
-        return start
+    cdef uint32_t allocate(self, Py_ssize_t size) except? 0 nogil:
+        """The handle of a zeroed row with zeroed totals. Its size is an even number of units."""
+        if -self.used % (1 << CHUNK_BITS) < <size_t>size // UNIT:
+            self.add_chunk()
+        cdef uint32_t handle = self.used
+        cdef double* row = row_at(&self.origins[0], handle)
+        memset(row, 0, size)
+        memset(row + TOTAL, 0, size)
+        self.used += size // UNIT
+        return handle
 
-    cdef int add_chunk(self, Py_ssize_t size) except -1 with gil:
-        cdef char[::1] chunk = lookup_table(np.int8, max(size, 1 << min(16 + 2 * len(self.chunks), 24)))
+    cdef int add_chunk(self) except -1 with gil:
+        cdef size_t count = len(self.chunks)
+        if count == <size_t>self.origins.shape[0]:
+            raise MemoryError("the weights take over 64 GB")
+        cdef char[::1] chunk = blank_table(np.int8, 2 * CHUNK)
         self.chunks.append(chunk)
-        self.free_start, self.free_end = &chunk[0], &chunk[0] + chunk.shape[0]
+        self.used = count << CHUNK_BITS
+        self.origins[count] = <size_t>&chunk[0] - self.used * UNIT
         return 0
 
-    cdef int add_sparse(self, Row* row, int32_t column, double change, double timed) except -1 nogil:
-        cdef Entry* entries = <Entry*>row.data
-        cdef double* dense
-        cdef Py_ssize_t i
-        for i in range(row.count):
+    cdef int add_sparse(self, uint32_t* handle, int32_t column, double change, double clock) except -1 nogil:
+        cdef Entry* entries = <Entry*>row_at(&self.origins[0], handle[0])
+        cdef Py_ssize_t i, count = entries.count
+        cdef double* row
+        for i in range(count):
             if entries[i].column == column:
-                entries[i].weight += change
-                entries[i].total += timed
+                move(&entries[i].weight, change, clock)
                 return 0
-        if row.count >= self.most_entries:
-            row.data = dense = <double*>self.allocate(2 * self.width * sizeof(double))
-            for i in range(row.count):
-                dense[entries[i].column] = entries[i].weight
-                dense[self.width + entries[i].column] = entries[i].total
-            dense[column], dense[self.width + column] = change, timed
-            row.count = DENSE
+        if count >= self.most_entries:
+            handle[0] = self.allocate(self.width * sizeof(double)) | DENSE
+            row = row_at(&self.origins[0], handle[0])
+            for i in range(count):
+                row[entries[i].column] = entries[i].weight
+                row[entries[i].column + TOTAL] = (&entries[i].weight)[TOTAL]
+            move(row + column, change, clock)
+            self.n_cells += self.n_columns
             return 0
-        if row.count == row.capacity:
-            row.capacity = max(2, 2 * row.capacity)
-            row.data = self.allocate(row.capacity * sizeof(Entry))
-            if row.count:
-                memcpy(row.data, entries, row.count * sizeof(Entry))
-        (<Entry*>row.data)[row.count] = Entry(change, timed, column)
-        row.count += 1
+        if count != 1 and count & (count - 1) == 0:     # Full: a row has room for 0, 2, 4, 8, ... entries.
+            handle[0] = self.allocate(max(2, 2 * count) * sizeof(Entry))
+            row = row_at(&self.origins[0], handle[0])
+            memcpy(row, entries, count * sizeof(Entry))
+            memcpy(row + TOTAL, <double*>entries + TOTAL, count * sizeof(Entry))
+            entries = <Entry*>row
+        entries[count].column = column
+        move(&entries[count].weight, change, clock)
+        entries.count += 1
+        self.n_cells += 1
         return 0
 
     def start_from(self, weights):
@@ -78,28 +92,30 @@ cdef class AveragedTable:
                 add_weight(self, feature, columns[i], values[i], 0)
 
     def export(self, const int64_t[::1] features not None, double clock):
-        """(starts, columns, values) of these features' non-zero weights: averaged, unless `clock` is inf."""
-        cdef Py_ssize_t f, i, most = 0, n = 0
-        cdef const Row* row
+        """(starts, columns, values) of these features' non-zero weights: averaged, unless `clock` is inf.
+
+        No feature may be listed twice.
+        """
+        cdef int64_t[::1] starts = np.zeros(features.shape[0] + 1, np.int64)
+        cdef int32_t[::1] columns = np.empty(self.n_cells + 1, np.int32)
+        cdef double[::1] values = np.empty(self.n_cells + 1)
+        cdef Py_ssize_t f, i, n = 0
+        cdef const double* row
         cdef const Entry* entry
         for f in range(features.shape[0]):
-            row = self.rows + features[f]
-            most += self.n_columns if row.count == DENSE else row.count
-        cdef int64_t[::1] starts = np.zeros(features.shape[0] + 1, np.int64)
-        cdef int32_t[::1] columns = np.empty(most + 1, np.int32)
-        cdef double[::1] values = np.empty(most + 1)
-        for f in range(features.shape[0]):
-            row = self.rows + features[f]
-            if f + 16 < features.shape[0] and self.rows[features[f + 16]].count:
-                prefetch(self.rows[features[f + 16]].data)
-            if row.count == DENSE:
+            row = row_at(&self.origins[0], self.handles[features[min(f + 24, features.shape[0] - 1)]])
+            for i in range(3):
+                prefetch(row + 8 * i)
+                prefetch(row + 8 * i + TOTAL)
+            row = row_at(&self.origins[0], self.handles[features[f]])
+            if self.handles[features[f]] & DENSE:
                 for i in range(self.n_columns):
-                    columns[n] = i
-                    values[n] = (<double*>row.data)[i] - (<double*>row.data)[self.width + i] / clock
+                    columns[n], values[n] = i, row[i] - row[i + TOTAL] / clock
                     n += values[n] != 0
-            for i in range(row.count):
-                entry = <Entry*>row.data + i
-                columns[n], values[n] = entry.column, entry.weight - entry.total / clock
-                n += values[n] != 0
+            else:
+                for i in range((<Entry*>row).count):
+                    entry = <Entry*>row + i
+                    columns[n], values[n] = entry.column, entry.weight - (&entry.weight)[TOTAL] / clock
+                    n += values[n] != 0
             starts[f + 1] = n
         return np.asarray(starts), np.array(columns[:n]), np.array(values[:n])

@@ -1,7 +1,7 @@
 """The structured perceptron's training loop: a whole pass in one call."""
 
 cimport cython
-from libc.stdint cimport int32_t, int64_t, uint64_t
+from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t, uint64_t
 from libc.stdlib cimport free
 
 from pyseqlab._chain cimport Chain, Transitions, add_transition, refresh_bounds
@@ -11,19 +11,20 @@ from pyseqlab._workspace cimport Workspace, check, spend
 from pyseqlab.features._batch cimport FeatureBatch, sentence_length, sentence_start
 from pyseqlab.features._buffer cimport Buffer, reserve
 from pyseqlab.features._strings cimport mix
-from pyseqlab.models._averaged cimport DENSE, AveragedTable, Entry, Row, add_weight
+from pyseqlab.models._averaged cimport DENSE, TOTAL, AveragedTable, Entry, add_weight, row_at
 from pyseqlab.models._labeller cimport aligned
 from pyseqlab.models._linear cimport Parts
 
 import numpy as np
 
 
-cdef struct Example:            # one sentence, less the features that were dropped
-    Py_ssize_t T
-    const int32_t* gold         # -1 for a label that the model does not have
-    int64_t* ends               # token t has the features ends[t] to ends[t + 1]
+cdef struct Token:              # its features, less those that were dropped
+    Py_ssize_t count, n_dense, n_sparse
     int32_t* ids
     double* values              # or NULL where all are 1
+    const double** dense        # the rows that are dense
+    double* scales              # and their features' values
+    int32_t* sparse             # where in `ids` the features with sparse rows are
 
 
 @cython.final
@@ -50,7 +51,7 @@ cdef class Trainer:
     cdef readonly double clock  # the weight in the average of all examples so far
     cdef Workspace workspace
     cdef const Kernels* simd
-    cdef Buffer example_memory, row_memory, score_memory
+    cdef Buffer token_memory, score_memory
 
     def __cinit__(
         self, FeatureBatch batch not None, gold, AveragedTable table not None, Parts parts not None,
@@ -68,8 +69,7 @@ cdef class Trainer:
         self.workspace = Workspace()
 
     def __dealloc__(self):
-        free(self.example_memory.data)
-        free(self.row_memory.data)
+        free(self.token_memory.data)
         free(self.score_memory.data)
 
     def export_transitions(self, double clock):
@@ -108,14 +108,14 @@ cdef class Trainer:
         self.clock = <double>examples * (examples if self.favour_late else 1)
 
     cdef Py_ssize_t learn(self, Py_ssize_t sentence) except -1 nogil:
-        cdef Example example
-        self.draw(sentence, &example)
-        cdef Py_ssize_t t, T = example.T, width = self.table.width, correct = 0
-        cdef const int32_t* gold = example.gold
+        cdef Py_ssize_t t, T = sentence_length(self.batch, sentence), width = self.table.width, correct = 0
+        cdef Py_ssize_t first = sentence_start(self.batch, sentence)
+        cdef const int64_t* ends = <int64_t*>self.batch.ends.data + first
+        cdef const int32_t* gold = &self.gold[first]    # -1 for a label that the model does not have
         cdef double* B = aligned(&self.score_memory, T * (width + 1))
         cdef int32_t* path = <int32_t*>(B + T * width)
         cdef int status
-        self.score(&example, B)
+        cdef const Token* tokens = self.score(ends, T, B)
         for t in range(T):
             if gold[t] >= 0:
                 B[t * width + gold[t]] -= self.margin
@@ -132,109 +132,109 @@ cdef class Trainer:
             if path[t] == gold[t]:
                 correct += 1
             else:
-                self.reward(&example, t, gold[t], path[t], self.step)
-                self.reward(&example, t, path[t], gold[t], -self.step)
+                self.reward(tokens + t, gold[t], path[t], self.step)
+                self.reward(tokens + t, path[t], gold[t], -self.step)
             if t and (path[t] != gold[t] or path[t - 1] != gold[t - 1]):
                 self.reward_transition(gold[t - 1], gold[t], self.step)
                 self.reward_transition(path[t - 1], path[t], -self.step)
-        spend(&self.workspace.scratch, 16 * example.ends[T] * width)
+        spend(&self.workspace.scratch, 16 * (ends[T] - ends[0]) * width)
         return correct
 
-    cdef int draw(self, Py_ssize_t sentence, Example* example) except -1 nogil:
-        """Copy the features that escape dropout, and start fetching their rows."""
-        cdef Py_ssize_t t, i, n = 0, T = sentence_length(self.batch, sentence)
-        cdef Py_ssize_t first = sentence_start(self.batch, sentence)
-        cdef const int64_t* ends = <int64_t*>self.batch.ends.data + first
-        cdef const int32_t* ids = <int32_t*>self.batch.ids.data
-        cdef const double* values = <double*>self.batch.values.data if self.batch.values.size else NULL
-        cdef Py_ssize_t most = ends[T] - ends[0]
-        cdef uint64_t dice = 0, state = self.random_state, keep_below = self.keep_below
-        cdef const Row* rows = self.table.rows
-        cdef int64_t* kept_ends = <int64_t*>reserve(&self.example_memory, 8 * (T + 1) + 12 * most)
-        cdef double* kept_values = <double*>(kept_ends + T + 1)
-        cdef int32_t* kept_ids = <int32_t*>(kept_values + most)
-        kept_ends[0] = 0
-        for t in range(T):
-            for i in range(ends[t], ends[t + 1]):
-                if (i - ends[0]) & 7 == 0:
-                    state += 0x9E3779B97F4A7C15ULL
-                    dice = mix(mix(state))
-                prefetch(rows + ids[i])
-                kept_ids[n] = ids[i]
-                if values:
-                    kept_values[n] = values[i]
-                n += dice & 0xFF < keep_below
-                dice >>= 8
-            kept_ends[t + 1] = n
-        self.random_state = state
-        example.T, example.gold, example.ends, example.ids = T, &self.gold[first], kept_ends, kept_ids
-        example.values = kept_values if values else NULL
-        return 0
+    cdef Token* score(self, const int64_t* ends, Py_ssize_t T, double* B) except NULL nogil:
+        """Fill B. Each stage starts fetching for the next, which runs a token behind while that arrives."""
+        cdef Py_ssize_t t, i, n = ends[T] - ends[0]
+        cdef Token* tokens = <Token*>reserve(&self.token_memory, T * sizeof(Token) + 33 * n + 8)
+        cdef double* doubles = <double*>(tokens + T)
+        cdef int32_t* integers = <int32_t*>(doubles + 3 * n)
+        cdef uint64_t* dice = <uint64_t*>(integers + 2 * n)     # a byte for each feature
+        for i in range((n + 7) // 8):
+            self.random_state += 0x9E3779B97F4A7C15ULL
+            dice[i] = mix(mix(self.random_state))
+        for t in range(T + 2):
+            if t < T:
+                i = ends[t] - ends[0]
+                tokens[t].ids, tokens[t].sparse = integers + i, integers + n + i
+                tokens[t].dense, tokens[t].scales = <const double**>(doubles + i), doubles + n + i
+                tokens[t].values = doubles + 2 * n + i if self.batch.values.size else NULL
+                self.draw(tokens + t, ends[t], ends[t + 1] - ends[t], <uint8_t*>dice + i)
+            if 1 <= t <= T:
+                self.find_rows(tokens + t - 1)
+            if t >= 2:
+                self.add_rows(tokens + t - 2, B + (t - 2) * self.table.width)
+        self.parts.spread(B, self.table.width, T)
+        return tokens
 
-    cdef int score(self, const Example* example, double* B) except -1 nogil:
-        """Fill B. Sorting the rows into dense and sparse first, without a branch, lets them arrive."""
-        cdef Py_ssize_t t, i, j, T = example.T, width = self.table.width, most = example.ends[T]
-        cdef Py_ssize_t n_dense = 0, n_sparse = 0
-        cdef const double** dense = <const double**>reserve(&self.row_memory, 8 * (T + 1 + 4 * most))
-        cdef double* scales = <double*>(dense + most)
-        cdef int64_t* sparse = <int64_t*>(scales + most)      # pairs: index of the feature, its token
-        cdef int64_t* dense_ends = sparse + 2 * most
-        cdef const Row* rows = self.table.rows
-        cdef const Row* row
+    cdef inline void draw(
+        self, Token* token, Py_ssize_t first, Py_ssize_t count, const uint8_t* dice
+    ) noexcept nogil:
+        """Copy those of the batch's features that escape dropout."""
+        cdef const int32_t* ids = <int32_t*>self.batch.ids.data + first
+        cdef const uint32_t* handles = &self.table.handles[0]
+        cdef Py_ssize_t i, n = 0
+        for i in range(count):
+            prefetch(handles + ids[i])
+            token.ids[n] = ids[i]
+            if token.values:
+                token.values[n] = (<double*>self.batch.values.data)[first + i]
+            n += dice[i] < self.keep_below
+        token.count = n
+
+    cdef inline void find_rows(self, Token* token) noexcept nogil:
+        """Sort the features' rows into dense and sparse, without a branch."""
+        cdef const uint32_t* handles = &self.table.handles[0]
+        cdef const size_t* origins = &self.table.origins[0]
+        cdef Py_ssize_t i, n_dense = 0, n_sparse = 0
+        cdef size_t handle, dense
+        cdef const double* row
+        for i in range(token.count):
+            handle = handles[token.ids[i]]
+            row, dense = row_at(origins, handle), handle & DENSE
+            prefetch(row)
+            prefetch(row + 8 * dense)
+            prefetch(row + 16 * dense)
+            token.dense[n_dense], token.sparse[n_sparse] = row, i
+            if token.values:
+                token.scales[n_dense] = token.values[i]
+            n_dense += dense
+            n_sparse += (handle != 0) - dense
+        token.n_dense, token.n_sparse = n_dense, n_sparse
+
+    cdef inline void add_rows(self, const Token* token, double* out) noexcept nogil:
         cdef const Entry* entries
-        cdef double* out
+        cdef Py_ssize_t i, j
         cdef double value
-        dense_ends[0] = 0
-        for t in range(T):
-            for i in range(example.ends[t], example.ends[t + 1]):
-                row = rows + example.ids[i]
-                prefetch(row.data if row.count else <void*>row)  # Fetching NULL would walk the page tables.
-                dense[n_dense] = <double*>row.data
-                if example.values:
-                    scales[n_dense] = example.values[i]
-                sparse[2 * n_sparse], sparse[2 * n_sparse + 1] = i, t
-                n_dense += row.count == DENSE
-                n_sparse += row.count > 0
-            dense_ends[t + 1] = n_dense
-        for t in range(T):
-            i, n_dense = dense_ends[t], dense_ends[t + 1] - dense_ends[t]
-            if example.values:
-                self.simd.sum_scaled_rows(B + t * width, dense + i, scales + i, n_dense, width)
-            else:
-                self.simd.sum_rows(B + t * width, dense + i, n_dense, width)
-        for i in range(n_sparse):
-            row, out = rows + example.ids[sparse[2 * i]], B + sparse[2 * i + 1] * width
-            value = example.values[sparse[2 * i]] if example.values else 1
-            entries = <Entry*>row.data
-            for j in range(row.count):
+        if token.values:
+            self.simd.sum_scaled_rows(out, token.dense, token.scales, token.n_dense, self.table.width)
+        else:
+            self.simd.sum_rows(out, token.dense, token.n_dense, self.table.width)
+        for i in range(token.n_sparse):
+            entries = <Entry*>row_at(&self.table.origins[0], self.table.handles[token.ids[token.sparse[i]]])
+            value = token.values[token.sparse[i]] if token.values else 1
+            for j in range(entries.count):
                 out[entries[j].column] += value * entries[j].weight
-        self.parts.spread(B, width, T)
-        return 0
 
-    cdef int reward(
-        self, const Example* example, Py_ssize_t t, int32_t label, int32_t rival, double step
-    ) except -1 nogil:
+    cdef int reward(self, const Token* token, int32_t label, int32_t rival, double step) except -1 nogil:
         """Move a token's features towards a label, and towards those of its parts that the rival lacks."""
         cdef Py_ssize_t i, j
         if label < 0:
             return 0
-        self.reward_column(example, t, label, step)
+        self.reward_column(token, label, step)
         for i in range(self.parts.starts[label], self.parts.starts[label + 1]):
             for j in range(self.parts.starts[max(rival, 0)], self.parts.starts[rival + 1]):
                 if self.parts.columns[j] == self.parts.columns[i]:
                     break
             else:
-                self.reward_column(example, t, self.parts.columns[i], step)
+                self.reward_column(token, self.parts.columns[i], step)
         return 0
 
-    cdef inline int reward_column(
-        self, const Example* example, Py_ssize_t t, int32_t column, double step
-    ) except -1 nogil:
+    cdef inline int reward_column(self, const Token* token, int32_t column, double step) except -1 nogil:
         cdef Py_ssize_t i
         cdef double change, before = self.clock
-        for i in range(example.ends[t], example.ends[t + 1]):
-            change = step * example.values[i] if example.values else step
-            add_weight(self.table, example.ids[i], column, change, before)
+        for i in range(token.n_dense):
+            prefetch(token.dense[i] + TOTAL + column)
+        for i in range(token.count):
+            change = step * token.values[i] if token.values else step
+            add_weight(self.table, token.ids[i], column, change, before)
         return 0
 
     cdef inline void reward_transition(self, int32_t previous, int32_t label, double step) noexcept nogil:
