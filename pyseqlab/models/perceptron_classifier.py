@@ -74,8 +74,8 @@ class PerceptronClassifier(Perceptron, Classifier):
             """Weights for features that are not scaled."""
             return weights._replace(values=weights.values * scales.repeat(weights.counts))
 
-        for _ in self._run_passes(trainer, len(train.gold), random):
-            record: Record = {}
+        for unchanged in self._run_passes(trainer, len(train.gold), random):
+            record: Record = {"updates": len(train.gold) - unchanged}
             if dev:
                 plain = export(average=False)
                 record["train"] = measure(train, plain, n_labels)

@@ -7,6 +7,7 @@ from pyseqlab.reports.text import table
 
 _FIGURES = {
     "loss": "loss {:,.1f}",
+    "updates": "updates {:,}",
     "train": "train {}",
     "dev": "dev {}",
     "dev_plain": "dev plain {}",
