@@ -4,7 +4,7 @@ from libc.string cimport memcpy
 
 from pyseqlab._simd cimport prefetch
 from pyseqlab.features._spelling cimport prefix, suffix
-from pyseqlab.features._strings cimport find, first_slot, make_key, text_of
+from pyseqlab.features._strings cimport find, first_slot, make_key, may_hold, text_of
 
 cdef enum:
     LONGEST_ENDING = 4
@@ -22,7 +22,8 @@ cdef Text numeral(Py_ssize_t number) noexcept nogil:
 
 
 cdef inline int32_t entry_of(const Attribute* attribute, Text word) noexcept nogil:
-    cdef int32_t number = find(attribute.words, make_key(word))
+    cdef Key key = make_key(word)
+    cdef int32_t number = find(attribute.words, key) if may_hold(attribute.words, key) else -1
     return attribute.entries[number] if number >= 0 else -1
 
 

@@ -1,13 +1,15 @@
 """Sentences as integer ids: what is read under the GIL, so that the rest can run without it."""
 
+cimport cython
 from cpython.exc cimport PyErr_CheckSignals
 from cpython.unicode cimport PyUnicode_Check, PyUnicode_GET_LENGTH
 from libc.stdlib cimport free
 from libc.string cimport memcpy
 
+from pyseqlab._simd cimport prefetch
 from pyseqlab.features._buffer cimport extend, reserve
-from pyseqlab.features._strings cimport find, id_of, make_key
-from pyseqlab.features._utf8 cimport encode
+from pyseqlab.features._strings cimport Key, Table, find, first_slot, id_of, make_key
+from pyseqlab.features._utf8 cimport PyUnicode_DATA, PyUnicode_IS_ASCII, encode
 
 from collections.abc import Iterable, Mapping, Set
 from unicodedata import normalize
@@ -18,6 +20,8 @@ from pyseqlab import limits
 
 cdef Py_ssize_t MAX_TOKEN_LENGTH = limits.MAX_TOKEN_LENGTH
 cdef Py_ssize_t MAX_SENTENCE_LENGTH = limits.MAX_SENTENCE_LENGTH
+cdef enum:
+    STRIP = 64
 
 
 def as_list(items, str what):
@@ -75,10 +79,14 @@ cdef class Batch:
                 f"sentence {self.first + self.n_sentences} has {len(sentence):,} tokens, and the limit is "
                 f"{MAX_SENTENCE_LENGTH:,}; split it"
             )
-        for token in <list>sentence:
+        self.add_tokens(<list>sentence)
+        return self.end_sentence()
+
+    cdef int add_tokens(self, list tokens) except -1:
+        for token in tokens:
             self.add_token(token)
             self.n_tokens += 1
-        return self.end_sentence()
+        return 0
 
     cdef int add_token(self, token) except -1:
         raise NotImplementedError
@@ -127,6 +135,35 @@ cdef class WordBatch(Batch):
     cdef int clear(self, Py_ssize_t first) except -1:
         self.ids.size = self.novel.size = 0
         return Batch.clear(self, first)
+
+    @cython.boundscheck(True)
+    cdef int add_tokens(self, list tokens) except -1:
+        """Known ASCII words take a short cut: a strip of them is hashed before any is sought."""
+        if self.n_columns:
+            return Batch.add_tokens(self, tokens)
+        cdef const Table* table = &(<Strings>self.vocabularies[0]).table
+        cdef Key keys[STRIP]
+        cdef int32_t words[STRIP]
+        cdef Py_ssize_t i, count, done = 0
+        while done < len(tokens):
+            count = min(len(tokens) - done, <Py_ssize_t>STRIP)
+            for i in range(count):
+                token, words[i] = tokens[done + i], -1
+                if PyUnicode_Check(token) and PyUnicode_IS_ASCII(token):
+                    keys[i] = make_key(Text(<char*>PyUnicode_DATA(token), PyUnicode_GET_LENGTH(token)))
+                    prefetch(first_slot(table, keys[i]))
+                    words[i] = 0
+            for i in range(count):
+                if words[i] == 0:
+                    words[i] = find(table, keys[i])
+            for i in range(count):
+                if words[i] >= 0:
+                    (<int32_t*>extend(&self.ids, sizeof(int32_t)))[0] = words[i]
+                else:
+                    self.add_token(tokens[done + i])
+                self.n_tokens += 1
+            done += count
+        return 0
 
     cdef int add_token(self, token) except -1:
         cdef Py_ssize_t i

@@ -10,8 +10,11 @@ from pyseqlab.features._utf8 cimport Text
 cdef enum:
     MAX_PARTS = 4
     MAX_SHIFTS = 17
-    STRIP = 32                      # tokens that go through each stage together
+    STRIP = 128                     # tokens that go through each stage together
     MOST_KEYS = STRIP + MAX_SHIFTS  # in one call of find_keys
+    BEFORE_START = 0                # every table of values opens with these two
+    AFTER_END = 1
+    N_EDGES = 2
 
 
 cdef struct Family:         # templates that are shifts of one another, and so share their keys
@@ -22,7 +25,7 @@ cdef struct Family:         # templates that are shifts of one another, and so s
     int shifts[MAX_SHIFTS]  # ascending; the key at position p is a feature of the token at p - shift
     Table* keys
     const int32_t* index    # or NULL. The key id for every combination of value ids, each counted from -1
-    int strides[MAX_PARTS]
+    int strides[MAX_PARTS]  # 0 past the last part
 
 
 cdef struct Notes:
@@ -42,13 +45,18 @@ cdef class Extractor:
     cdef Py_ssize_t n_word_attributes   # those of the word alone, which come first
     cdef Py_ssize_t longest_class
     cdef Py_ssize_t reach           # the largest offset in any template
-    cdef Py_ssize_t width           # of a row: a value id per attribute, then the word's first letter's case
+    # A row has a value id per attribute, the case of the word's first letter, and last the word's entry:
+    # its id plus N_EDGES, or -1 outside the vocabulary.
+    cdef Py_ssize_t width
     cdef int32_t[:, ::1] known      # the row of each vocabulary entry
 
     cdef int describe_word(self, Text word, int32_t* row, Notes* space, bint grow) except -1 nogil
     cdef int32_t* describe(
-        self, WordBatch batch, Py_ssize_t sentence, Notes* space, bint grow
+        self, WordBatch batch, Py_ssize_t first, Py_ssize_t stop, Notes* space, bint grow
     ) except NULL nogil
+    cdef int describe_sentence(
+        self, WordBatch batch, Py_ssize_t sentence, int32_t* rows, Notes* space, bint grow
+    ) except -1 nogil
 
 
 cdef void release(Notes* space) noexcept nogil

@@ -13,11 +13,7 @@ from pyseqlab.features._strings cimport Key, find, first_slot, id_of, insert, ma
 
 import numpy as np
 
-from pyseqlab.memory import lookup_table
-
-cdef enum:
-    BEFORE_START = 0        # every table of values opens with these two
-    AFTER_END = 1
+from pyseqlab.memory import blank_table
 
 
 cdef void release(Notes* space) noexcept nogil:
@@ -33,29 +29,30 @@ cdef int find_keys(
     """The id of a family's key at each row, or -1. All are hashed before any is sought, to overlap waits."""
     cdef int32_t parts[MOST_KEYS][MAX_PARTS]
     cdef Key hashed[MOST_KEYS]
-    cdef Py_ssize_t i, j
-    if family.n_parts == 1:
+    cdef Family own = family[0]     # A copy, which the compiler knows that no store changes.
+    cdef Py_ssize_t i, j, cell
+    cdef int32_t signs
+    if own.n_parts == 1:
         for i in range(count):
-            keys[i] = rows[i * width + family.places[0]]
-    elif family.index:
-        memset(keys, 0, count * sizeof(int32_t))
-        for j in range(family.n_parts):
-            for i in range(count):
-                keys[i] += (rows[i * width + family.places[j]] + 1) * family.strides[j]
+            keys[i] = rows[i * width + own.places[0]]
+    elif own.index:
         for i in range(count):
-            keys[i] = family.index[keys[i]]
+            cell = 0
+            for j in range(MAX_PARTS):
+                cell += (rows[i * width + own.places[j]] + 1) * own.strides[j]
+            keys[i] = own.index[cell]
     else:
-        memset(keys, 0, count * sizeof(int32_t))
-        for j in range(family.n_parts):
-            for i in range(count):
-                parts[i][j] = rows[i * width + family.places[j]]
-                keys[i] |= parts[i][j]
         for i in range(count):
-            hashed[i] = make_key(Text(<char*>parts[i], family.n_parts * sizeof(int32_t)))
-            prefetch(first_slot(family.keys, hashed[i]))
+            signs = 0
+            for j in range(MAX_PARTS):
+                parts[i][j] = rows[i * width + own.places[j]]
+                signs |= parts[i][j]
+            keys[i] = signs
+            hashed[i] = make_key(Text(<char*>parts[i], own.n_parts * sizeof(int32_t)))
+            prefetch(first_slot(own.keys, hashed[i]))
         for i in range(count):
-            j = find(family.keys, hashed[i])
-            keys[i] = insert(family.keys, hashed[i]) if grow and j < 0 <= keys[i] else j
+            j = find(own.keys, hashed[i])
+            keys[i] = insert(own.keys, hashed[i]) if grow and j < 0 <= keys[i] else j
     return 0
 
 
@@ -76,7 +73,7 @@ cdef class Extractor:
         self.owners = attributes, families
         self.vocabulary = vocabulary
         self.n_attributes, self.n_families = len(attributes), len(families)
-        self.width = self.n_attributes + 1
+        self.width = self.n_attributes + 2
         reserve(&self.storage, self.n_attributes * sizeof(Attribute) + self.n_families * sizeof(Family))
         self.attributes = <Attribute*>self.storage.data
         self.families = <Family*>(self.attributes + self.n_attributes)
@@ -93,9 +90,9 @@ cdef class Extractor:
                 attribute.classes = &(<Strings?>lexicon.classes).table
         for i, (parts, shifts, keys, key_index) in enumerate(families):
             family = self.families + i
+            memset(family, 0, sizeof(Family))
             family.n_parts, family.n_shifts = len(parts), len(shifts)
             family.keys = &(<Strings?>keys).table
-            family.index = NULL
             if key_index is not None:
                 entries = key_index.ravel("K")
                 family.index = &entries[0]
@@ -106,16 +103,19 @@ cdef class Extractor:
                 family.places[j] = offset * self.width + index
                 family.of_word &= offset == 0 and self.attributes[<int>index].form < COLUMN
                 self.reach = max(self.reach, -min(shifts), max(shifts) + offset)
+            for j in range(family.n_parts, MAX_PARTS):
+                family.places[j] = family.places[0]
             for j in range(family.n_shifts):
                 family.shifts[j] = shifts[j]
 
         cdef Notes space
         memset(&space, 0, sizeof(space))
-        self.known = lookup_table(np.int32, len(vocabulary), self.width)
+        self.known = blank_table(np.int32, len(vocabulary) + 1, self.width)     # Never empty.
         try:
             for i in range(words.shape[0]):
                 j = words[i]
                 self.describe_word(text_of(&vocabulary.table, j), &self.known[j, 0], &space, grow)
+                self.known[j, self.width - 1] = j + N_EDGES
         finally:
             release(&space)
 
@@ -138,24 +138,41 @@ cdef class Extractor:
         return 0
 
     cdef int32_t* describe(
-        self, WordBatch batch, Py_ssize_t sentence, Notes* space, bint grow
+        self, WordBatch batch, Py_ssize_t first, Py_ssize_t stop, Notes* space, bint grow
     ) except NULL nogil:
-        """The first of a sentence's rows. There are `reach` rows for the edge on each side."""
+        """The first row of a run of sentences. Each has `reach` rows for its edge on either side."""
+        cdef Py_ssize_t sentence, i, size, edge = self.reach * self.width
+        size = (sentence_start(batch, stop) - sentence_start(batch, first)) * self.width
+        cdef int32_t* start = <int32_t*>reserve(&space.rows, (size + 2 * edge * (stop - first)) * 4) + edge
+        cdef int32_t* rows = start
+        for sentence in range(first, stop):
+            size = sentence_length(batch, sentence) * self.width
+            for i in range(edge):
+                rows[i - edge] = BEFORE_START
+            for i in range(edge):
+                rows[size + i] = AFTER_END
+            self.describe_sentence(batch, sentence, rows, space, grow)
+            rows += size + 2 * edge
+        return start
+
+    cdef int describe_sentence(
+        self, WordBatch batch, Py_ssize_t sentence, int32_t* rows, Notes* space, bint grow
+    ) except -1 nogil:
         cdef Py_ssize_t t, i, width = self.width, T = sentence_length(batch, sentence)
-        cdef Py_ssize_t n_columns = max(batch.n_columns, 1), edge = self.reach * width
-        cdef Py_ssize_t capitals = 0, cased = 0
+        cdef Py_ssize_t n_columns = max(batch.n_columns, 1), capitals = 0, cased = 0
+        cdef Py_ssize_t last = batch.n_tokens - 1 - sentence_start(batch, sentence)
         cdef const int32_t* ids = <int32_t*>batch.ids.data + sentence_start(batch, sentence) * n_columns
-        cdef int32_t* rows = <int32_t*>reserve(&space.rows, (T * width + 2 * edge) * sizeof(int32_t)) + edge
         cdef int32_t value, initial
-        for i in range(edge):
-            rows[i - edge] = BEFORE_START
-            rows[T * width + i] = AFTER_END
         for t in range(T):
+            value = max(0, ids[min(t + 12, last) * n_columns])
+            prefetch(&self.known[value, 0])
+            prefetch(&self.known[value, width - 1])
             value = ids[t * n_columns]
             if value >= 0:
                 memcpy(rows + t * width, &self.known[value, 0], width * sizeof(int32_t))
             else:
                 self.describe_word(novel_text(batch, value), rows + t * width, space, grow)
+                rows[t * width + width - 1] = -1
             initial = rows[t * width + self.n_attributes]
             capitals += initial == c"X"
             cased += (initial == c"X") | (initial == c"x")
@@ -169,7 +186,7 @@ cdef class Extractor:
                 value = id_of(self.attributes[i].values, numeral(value), grow)
                 for t in range(T):
                     rows[t * width + i] = value
-        return rows
+        return 0
 
     def fill_keys(
         self, WordBatch batch not None, Py_ssize_t first, Py_ssize_t stop, int32_t[:, ::1] keys, bint grow
@@ -184,8 +201,8 @@ cdef class Extractor:
         memset(&space, 0, sizeof(space))
         try:
             for sentence in range(first, stop):
-                T, rows = sentence_length(batch, sentence), self.describe(batch, sentence, &space, grow)
-                t = 0
+                rows = self.describe(batch, sentence, sentence + 1, &space, grow)
+                t, T = 0, sentence_length(batch, sentence)
                 while t < T:
                     count = min(T - t, <Py_ssize_t>STRIP)
                     out = &keys[sentence_start(batch, sentence) + t, 0]

@@ -19,6 +19,7 @@ cdef struct Slot:
 
 cdef struct Table:
     Slot* slots         # open addressing, at most half full
+    uint8_t* marks      # a byte per slot, where each key whose search begins there sets one bit
     uint64_t mask
     int32_t count
     Buffer texts        # all strings, end to end
@@ -76,6 +77,15 @@ cdef inline Text text_of(const Table* table, int32_t number) noexcept nogil:
 cdef inline Slot* first_slot(const Table* table, Key key) noexcept nogil:
     """Where the search for a key begins: the address to prefetch."""
     return table.slots + (key.hash >> 32 & table.mask)
+
+
+cdef inline uint8_t mark_of(Key key) noexcept nogil:
+    return 1 << (key.hash >> 29 & 7)
+
+
+cdef inline bint may_hold(const Table* table, Key key) noexcept nogil:
+    """False for most absent keys, from memory a sixteenth the size of the slots."""
+    return table.marks[key.hash >> 32 & table.mask] & mark_of(key) != 0
 
 
 cdef inline int32_t find(const Table* table, Key key) noexcept nogil:

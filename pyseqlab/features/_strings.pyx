@@ -15,6 +15,7 @@ from pyseqlab.memory import lookup_table
 
 cdef inline void place(Table* table, Key key, int32_t number) noexcept nogil:
     cdef uint64_t i = first_slot(table, key) - table.slots
+    table.marks[i] |= mark_of(key)
     while table.slots[i].number:
         i = i + 1 & table.mask
     table.slots[i] = Slot(key.head, <uint32_t>key.hash, number + 1)
@@ -28,9 +29,9 @@ cdef int make_room(Table* table, int64_t count) except -1 with gil:
         raise ValueError("there are over two billion distinct strings")
     while size < 2 * count:
         size *= 2
-    cdef uint8_t[::1] slots = lookup_table(np.uint8, size * sizeof(Slot))
+    cdef uint8_t[::1] slots = lookup_table(np.uint8, size * (sizeof(Slot) + 1))
     (<Strings>table.owner).slots, table.slots = slots, <Slot*>&slots[0]
-    table.mask = size - 1
+    table.marks, table.mask = <uint8_t*>(table.slots + size), size - 1
     for number in range(table.count):
         place(table, make_key(text_of(table, number)), number)
     return 0

@@ -55,6 +55,7 @@ cdef class Scorer:
 
     `new_sheet` gives a sheet whose batch reads the model's kind of token. `fill` returns the emissions of one
     sentence of that batch, which is not empty, in memory that the caller may change until the next call.
+    It is called for each such sentence in turn, so it may work ahead.
     """
 
     cdef Sheet new_sheet(self):

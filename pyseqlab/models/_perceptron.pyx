@@ -84,8 +84,8 @@ cdef class Trainer:
         self.simd = kernels()
         with nogil:
             for i in range(order.shape[0]):
-                if i + 1 < order.shape[0]:
-                    self.fetch(order[i + 1])
+                if i + 2 < order.shape[0]:
+                    self.fetch(order[i + 1], order[i + 2])
                 if sentence_length(self.batch, order[i]):
                     correct += self.learn(order[i])
                 self.count(self.examples + 1)
@@ -95,13 +95,16 @@ cdef class Trainer:
                     since_refresh = 0
         return correct
 
-    cdef inline void fetch(self, Py_ssize_t sentence) noexcept nogil:
-        """Start reading the next sentence, which shuffling has put far away."""
-        cdef Py_ssize_t i, first = sentence_start(self.batch, sentence)
-        cdef const int64_t* ends = <int64_t*>self.batch.ends.data + first
+    cdef inline void fetch(self, Py_ssize_t sentence, Py_ssize_t following) noexcept nogil:
+        """Start reading the next two sentences, which shuffling has put far away."""
+        cdef const int64_t* ends = <int64_t*>self.batch.ends.data
+        cdef const int32_t* ids = <int32_t*>self.batch.ids.data + ends[sentence_start(self.batch, sentence)]
+        cdef Py_ssize_t i, first = sentence_start(self.batch, following)
         prefetch(&self.gold[0] + first)
-        for i in range(ends[0], min(ends[0] + 256, ends[sentence_length(self.batch, sentence)]), 16):
-            prefetch(<int32_t*>self.batch.ids.data + i)
+        prefetch(ends + first)
+        prefetch(ends + first + 8)
+        for i in range(0, 128, 16):
+            prefetch(ids + i)
 
     cdef inline void count(self, int64_t examples) noexcept nogil:
         self.examples = examples
@@ -128,6 +131,9 @@ cdef class Trainer:
                 &self.transitions.chain, B, width, T, path, &self.workspace.scratch
             )
             check(status, &self.workspace.scratch, sentence)
+        for t in range(T):
+            if path[t] != gold[t]:
+                self.fetch_totals(tokens + t, gold[t], path[t])
         for t in range(T):
             if path[t] == gold[t]:
                 correct += 1
@@ -171,6 +177,8 @@ cdef class Trainer:
         cdef const int32_t* ids = <int32_t*>self.batch.ids.data + first
         cdef const uint32_t* handles = &self.table.handles[0]
         cdef Py_ssize_t i, n = 0
+        for i in range(128, 192, 16):
+            prefetch(ids + i)
         for i in range(count):
             prefetch(handles + ids[i])
             token.ids[n] = ids[i]
@@ -213,6 +221,16 @@ cdef class Trainer:
             for j in range(entries.count):
                 out[entries[j].column] += value * entries[j].weight
 
+    cdef inline void fetch_totals(self, const Token* token, int32_t label, int32_t rival) noexcept nogil:
+        cdef Py_ssize_t i
+        cdef size_t handle
+        cdef const double* totals
+        for i in range(token.count):
+            handle = self.table.handles[token.ids[i]]
+            totals = row_at(&self.table.origins[0], handle) + TOTAL
+            prefetch(totals + label * <Py_ssize_t>(handle & DENSE))
+            prefetch(totals + rival * <Py_ssize_t>(handle & DENSE))
+
     cdef int reward(self, const Token* token, int32_t label, int32_t rival, double step) except -1 nogil:
         """Move a token's features towards a label, and towards those of its parts that the rival lacks."""
         cdef Py_ssize_t i, j
@@ -230,8 +248,6 @@ cdef class Trainer:
     cdef inline int reward_column(self, const Token* token, int32_t column, double step) except -1 nogil:
         cdef Py_ssize_t i
         cdef double change, before = self.clock
-        for i in range(token.n_dense):
-            prefetch(token.dense[i] + TOTAL + column)
         for i in range(token.count):
             change = step * token.values[i] if token.values else step
             add_weight(self.table, token.ids[i], column, change, before)

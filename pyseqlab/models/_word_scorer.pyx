@@ -4,6 +4,9 @@ All the features that depend on one word alone add up to a block, with a row for
 near. The vocabulary's blocks are summed once, and the families that read several words are laid out in blocks
 too, one per key, as far as a memory cap allows. A token then costs one sum of rows, and no string is built.
 What has no block is queued and added from the sparse weights in stages, each of which prefetches for the next.
+
+Each stage waits for memory once, however many tokens it takes. So short sentences are scored in runs: laid
+end to end, with their edges between them.
 """
 
 cimport cython
@@ -12,7 +15,17 @@ from libc.string cimport memset
 
 from pyseqlab._simd cimport Kernels, kernels, prefetch
 from pyseqlab.features._batch cimport WordBatch, sentence_length, sentence_start
-from pyseqlab.features._extractor cimport MAX_SHIFTS, STRIP, Extractor, Family, Notes, find_keys, release
+from pyseqlab.features._extractor cimport (
+    MAX_SHIFTS,
+    MOST_KEYS,
+    N_EDGES,
+    STRIP,
+    Extractor,
+    Family,
+    Notes,
+    find_keys,
+    release,
+)
 from pyseqlab.models._labeller cimport Scorer, Sheet, aligned
 from pyseqlab.models._linear cimport FeatureScorer, Parts
 
@@ -26,9 +39,9 @@ BLOCK_BYTES = 40 * 2**20
 cdef enum:
     QUEUE_SIZE = 256
     MOST_ROWS = 64          # summed from blocks for one token
-    BEFORE_START = -3       # the blocks that precede the vocabulary's
-    AFTER_END = -2
-    ZEROS = -1              # and the one that precedes a family's
+    RUN_SCORES = 8192       # a run takes no further sentence once it has this many
+    LAG = 4                 # tokens between fetching rows and summing them
+    ZEROS = -1              # the block that precedes all others
 
 
 cdef struct Addition:
@@ -42,25 +55,21 @@ cdef struct Queue:
     Addition additions[QUEUE_SIZE + MAX_SHIFTS]
 
 
-cdef struct Sentence:
-    Py_ssize_t T, n_columns
-    const int32_t* words    # n_columns apart
-    const int32_t* values   # as the extractor describes them
+cdef struct Source:         # of one row for each token t, at first + keys[t] * block_size
+    const double* first
+    Py_ssize_t block_size
+    const int32_t* keys
 
 
-cdef inline void point(
-    const double** rows, Py_ssize_t count, const double* first, Py_ssize_t block_size, const int32_t* keys
-) noexcept nogil:
-    """Give each of `count` tokens one row of its key's block."""
-    cdef Py_ssize_t t
-    for t in range(count):
-        rows[t * MOST_ROWS] = first + keys[t] * block_size
-        prefetch(rows[t * MOST_ROWS])
+cdef inline bint is_edge(int32_t entry) noexcept nogil:
+    return 0 <= entry < N_EDGES
 
 
 @cython.final
 cdef class WordSheet(Sheet):
     cdef Notes notes
+    cdef double* next_rows      # of the run's next sentence
+    cdef Py_ssize_t tokens_left
 
     def __dealloc__(self):
         release(&self.notes)
@@ -75,7 +84,7 @@ cdef class WordScorer(Scorer):
     cdef FeatureScorer weights
     cdef int64_t[::1] bases             # each family's first feature id
     cdef Py_ssize_t behind, ahead       # a token reads the blocks of words this far to each side
-    cdef Py_ssize_t n_blocks
+    cdef Py_ssize_t n_blocks            # the first entries have one each: the edges, then words
     cdef double* word_blocks            # row r of a word's block is for the token r - ahead after it
     cdef size_t[::1] key_blocks         # for each family, the address of its blocks, or 0; a row per shift
     cdef list memory
@@ -97,25 +106,24 @@ cdef class WordScorer(Scorer):
         self.sum_word_blocks(block_bytes)
         self.lay_out_keys(block_bytes)
 
-    cdef double* new_blocks(self, Py_ssize_t before, Py_ssize_t count, Py_ssize_t n_rows) except NULL:
-        """The first of `count` zeroed blocks, with some more before it."""
-        cdef double[::1] memory = lookup_table(np.float64, (before + count) * n_rows * self.step)
+    cdef double* new_blocks(self, Py_ssize_t count, Py_ssize_t n_rows) except NULL:
+        """The first of `count` zeroed blocks, with one more before it."""
+        cdef double[::1] memory = lookup_table(np.float64, (1 + count) * n_rows * self.step)
         self.memory.append(memory)
-        return &memory[0] + before * n_rows * self.step
+        return &memory[0] + n_rows * self.step
 
     cdef int sum_word_blocks(self, Py_ssize_t budget) except -1:
         cdef Queue queue
         cdef int32_t[:, ::1] edges = np.arange(2, dtype=np.int32)[:, None].repeat(self.extractor.width, 1)
-        cdef Py_ssize_t word, window = self.behind + 1 + self.ahead, size = window * self.step
+        cdef Py_ssize_t entry, window = self.behind + 1 + self.ahead, size = window * self.step
+        cdef const int32_t* values
         # Ids follow first appearance, so the frequent words come early.
-        self.n_blocks = min(self.extractor.known.shape[0], budget // (8 * size))
-        self.word_blocks = self.new_blocks(3, self.n_blocks, window)
-        cdef double* own_rows = self.word_blocks + self.ahead * self.step
+        self.n_blocks = N_EDGES + min(len(self.extractor.vocabulary), budget // (8 * size))
+        self.word_blocks = self.new_blocks(self.n_blocks, window)
         queue.size, queue.simd = 0, kernels()
-        self.queue_word(&queue, &edges[0, 0], own_rows + BEFORE_START * size)
-        self.queue_word(&queue, &edges[1, 0], own_rows + AFTER_END * size)
-        for word in range(self.n_blocks):
-            self.queue_word(&queue, &self.extractor.known[word, 0], own_rows + word * size)
+        for entry in range(self.n_blocks):
+            values = &edges[entry, 0] if is_edge(entry) else &self.extractor.known[entry - N_EDGES, 0]
+            self.queue_word(&queue, values, self.word_blocks + entry * size + self.ahead * self.step)
         self.flush(&queue)
         return 0
 
@@ -133,7 +141,7 @@ cdef class WordScorer(Scorer):
             n_rows += family.n_shifts
             if budget <= 0 or n_rows > MOST_ROWS:
                 break
-            row = self.new_blocks(1, family.keys.count, family.n_shifts)
+            row = self.new_blocks(family.keys.count, family.n_shifts)
             self.key_blocks[f] = <size_t>row
             for feature in range(self.bases[f], self.bases[f + 1]):
                 for c in range(self.weights.starts[feature], self.weights.starts[feature + 1]):
@@ -145,61 +153,96 @@ cdef class WordScorer(Scorer):
         return WordSheet(<WordBatch?>self.new_batch())
 
     cdef double* fill(self, Sheet sheet, Py_ssize_t sentence) except NULL nogil:
-        cdef Py_ssize_t t = 0, T = sentence_length(sheet.batch, sentence), step = self.step
-        cdef Sentence view
-        view.T, view.n_columns = T, max((<WordBatch>sheet.batch).n_columns, 1)
-        view.words = <int32_t*>(<WordBatch>sheet.batch).ids.data
-        view.words += sentence_start(sheet.batch, sentence) * view.n_columns
-        view.values = self.extractor.describe(
-            <WordBatch>sheet.batch, sentence, &(<WordSheet>sheet).notes, False
-        )
-        # Keys near an end score tokens beyond it. Margins take those sums, and spare a test for each.
-        cdef Py_ssize_t margin = 2 * self.extractor.reach * step
-        cdef double* B = aligned(&sheet.table, T * step + 2 * margin) + margin
-        memset(B - margin, 0, margin * sizeof(double))
-        memset(B + T * step, 0, margin * sizeof(double))
-        while t < T:
-            self.sum_blocks(sheet.simd, &view, t, min(T - t, <Py_ssize_t>STRIP), B + t * step)
-            t += STRIP
-        self.add_the_rest(sheet.simd, &view, B)
-        self.weights.parts.spread(B, step, T)
+        return self.take_rows(<WordSheet>sheet, sentence)
+
+    cdef inline double* take_rows(self, WordSheet sheet, Py_ssize_t sentence) except NULL nogil:
+        cdef Py_ssize_t T = sentence_length(sheet.batch, sentence), gap = 2 * self.extractor.reach
+        if not sheet.tokens_left:
+            self.score_run(sheet, sentence)
+        cdef double* B = sheet.next_rows
+        sheet.next_rows += (T + gap) * self.step
+        sheet.tokens_left -= T
+        self.weights.parts.spread(B, self.step, T)
         return B
 
+    cdef int score_run(self, WordSheet sheet, Py_ssize_t first) except -1 nogil:
+        """Score a run from this sentence on. An empty sentence ends it."""
+        cdef Py_ssize_t t = 0, stop = first, step = self.step, gap = 2 * self.extractor.reach, length = -gap
+        while stop < sheet.batch.n_sentences and sentence_length(sheet.batch, stop):
+            length += gap + sentence_length(sheet.batch, stop)
+            stop += 1
+            if length * step >= RUN_SCORES:
+                break
+        cdef const int32_t* values = self.extractor.describe(
+            <WordBatch>sheet.batch, first, stop, &sheet.notes, False
+        )
+        # Keys near an end score tokens beyond it. Margins take those sums, and spare a test for each.
+        cdef double* B = aligned(&sheet.table, (length + 2 * gap) * step) + gap * step
+        memset(B - gap * step, 0, gap * step * sizeof(double))
+        memset(B + length * step, 0, gap * step * sizeof(double))
+        while t < length:
+            self.sum_blocks(
+                sheet.simd, values + t * self.extractor.width, min(length - t, <Py_ssize_t>STRIP), B + t * step
+            )
+            t += STRIP
+        self.add_the_rest(sheet.simd, values, length, B)
+        sheet.next_rows = B
+        sheet.tokens_left = sentence_start(sheet.batch, stop) - sentence_start(sheet.batch, first)
+        return 0
+
     cdef void sum_blocks(
-        self, const Kernels* simd, const Sentence* view, Py_ssize_t first, Py_ssize_t count, double* out
+        self, const Kernels* simd, const int32_t* values, Py_ssize_t count, double* out
     ) noexcept nogil:
-        """Set the rows of `count` tokens to the sum of what the blocks around them contribute."""
-        cdef const double* rows[STRIP][MOST_ROWS]
-        cdef int32_t keys[STRIP + MAX_SHIFTS]
-        cdef Py_ssize_t t, p, f, s, word, step = self.step, n_rows = self.behind + 1 + self.ahead
+        """Set the rows of `count` positions to the sum of what the blocks around them contribute."""
+        cdef Source sources[MOST_ROWS]
+        cdef int32_t keys[MOST_ROWS * MOST_KEYS]
+        cdef const double* rows[2 * LAG][MOST_ROWS]
+        cdef Py_ssize_t t, r, step = self.step, n_rows = self.find_blocks(values, count, sources, keys)
+        cdef const int32_t* entries = keys + self.behind
+        cdef const double* row
+        for t in range(count + LAG):
+            if t < count and not is_edge(entries[t]):
+                for r in range(n_rows):
+                    row = sources[r].first + sources[r].keys[t] * sources[r].block_size
+                    rows[t % (2 * LAG)][r] = row
+                    prefetch(row)
+                    prefetch(row + 8)
+                    prefetch(row + 16)
+            if t >= LAG:
+                r = 0 if is_edge(entries[t - LAG]) else n_rows
+                simd.sum_rows(out + (t - LAG) * step, rows[(t - LAG) % (2 * LAG)], r, step)
+
+    cdef Py_ssize_t find_blocks(
+        self, const int32_t* values, Py_ssize_t count, Source* sources, int32_t* keys
+    ) noexcept nogil:
+        """List the sources of rows, and count them. `keys` takes the words' entries, then each family's."""
+        cdef Py_ssize_t t, f, s, first, step = self.step, width = self.extractor.width
+        cdef Py_ssize_t n_rows = self.behind + 1 + self.ahead
         cdef const Family* family
+        cdef int32_t entry
         for t in range(count + n_rows - 1):
-            p = first - self.behind + t
-            if 0 <= p < view.T:
-                word = view.words[p * view.n_columns]
-                keys[t] = word if <size_t>word < <size_t>self.n_blocks else ZEROS
-            else:
-                keys[t] = BEFORE_START if p < 0 else AFTER_END
+            entry = values[(t - self.behind + 1) * width - 1]
+            keys[t] = entry if entry < self.n_blocks else ZEROS
         for s in range(n_rows):
-            point(&rows[0][s], count, self.word_blocks + (n_rows - 1 - s) * step, n_rows * step, keys + s)
+            sources[s] = Source(self.word_blocks + (n_rows - 1 - s) * step, n_rows * step, keys + s)
         for f in range(self.extractor.n_families):
             if self.key_blocks[f]:
                 family = self.extractor.families + f
-                p = family.shifts[0]
-                find_keys(
-                    family, view.values + (first + p) * self.extractor.width, self.extractor.width,
-                    count + family.shifts[family.n_shifts - 1] - p, keys, False,
-                )
+                first = family.shifts[0]
+                keys += MOST_KEYS
+                t = count + family.shifts[family.n_shifts - 1] - first
+                find_keys(family, values + first * width, width, t, keys, False)
                 for s in range(family.n_shifts):
-                    point(
-                        &rows[0][n_rows], count, <double*>self.key_blocks[f] + s * step,
-                        family.n_shifts * step, keys + family.shifts[s] - p,
+                    sources[n_rows] = Source(
+                        <double*>self.key_blocks[f] + s * step, family.n_shifts * step,
+                        keys + family.shifts[s] - first,
                     )
                     n_rows += 1
-        for t in range(count):
-            simd.sum_rows(out + t * step, rows[t], n_rows, step)
+        return n_rows
 
-    cdef void add_the_rest(self, const Kernels* simd, const Sentence* view, double* B) noexcept nogil:
+    cdef void add_the_rest(
+        self, const Kernels* simd, const int32_t* values, Py_ssize_t length, double* B
+    ) noexcept nogil:
         """Add the families and the words that have no blocks."""
         cdef int32_t keys[STRIP]
         cdef Py_ssize_t f, p, i, stop, count, width = self.extractor.width
@@ -209,17 +252,17 @@ cdef class WordScorer(Scorer):
         for f in range(self.extractor.n_families):
             family = self.extractor.families + f
             if not family.of_word and not self.key_blocks[f]:
-                stop = view.T + family.shifts[family.n_shifts - 1]
+                stop = length + family.shifts[family.n_shifts - 1]
                 p = family.shifts[0]
                 while p < stop:
                     count = min(stop - p, <Py_ssize_t>STRIP)
-                    find_keys(family, view.values + p * width, width, count, keys, False)
+                    find_keys(family, values + p * width, width, count, keys, False)
                     for i in range(count):
                         self.queue_key(&queue, f, keys[i], B + (p + i) * self.step)
                     p += count
-        for p in range(view.T):
-            if not 0 <= view.words[p * view.n_columns] < self.n_blocks:
-                self.queue_word(&queue, view.values + p * width, B + p * self.step)
+        for p in range(length):
+            if not 0 <= values[(p + 1) * width - 1] < self.n_blocks:
+                self.queue_word(&queue, values + p * width, B + p * self.step)
         self.flush(&queue)
 
     cdef void queue_word(self, Queue* queue, const int32_t* values, double* row) noexcept nogil:
@@ -257,16 +300,23 @@ cdef class WordScorer(Scorer):
         cdef Addition sparse[QUEUE_SIZE + MAX_SHIFTS]
         cdef Addition* full = queue.additions
         cdef Addition addition
+        cdef const double* rows[QUEUE_SIZE + MAX_SHIFTS + 1]
         for i in range(queue.size):
             addition = queue.additions[i]
             count = addition.cells[1] - addition.cells[0]
             prefetch(weights + addition.cells[0])
-            prefetch(columns + (0 if count == width else addition.cells[0]))
+            prefetch(<void*>(weights + addition.cells[0] + 8) if count == width else <void*>(columns + addition.cells[0]))
+            prefetch(weights + addition.cells[1] - 1)
             full[n_full] = sparse[n_sparse] = addition
             n_full += count == width
             n_sparse += (count != width) & (count != 0)
-        for i in range(n_full):
-            queue.simd.add_row(full[i].row, weights + full[i].cells[0], self.step)
+        i = 0
+        while i < n_full:   # Neighbours often add to the same row, and are then summed in one go.
+            rows[0], count = full[i].row, 1
+            while i < n_full and full[i].row == rows[0]:
+                rows[count] = weights + full[i].cells[0]
+                i, count = i + 1, count + 1
+            queue.simd.sum_rows(<double*>rows[0], rows, count, self.step)
         for i in range(n_sparse):
             for c in range(sparse[i].cells[0], sparse[i].cells[1]):
                 sparse[i].row[columns[c]] += weights[c]
