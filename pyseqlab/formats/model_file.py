@@ -6,6 +6,7 @@ import io
 import json
 import math
 import os
+import re
 import shutil
 import zipfile
 import zlib
@@ -20,6 +21,15 @@ from pyseqlab import limits
 
 FORMAT_VERSION = 1
 HEADER = "pyseqlab.json"
+DEFLATE_FROM = 2**23
+"""Bytes. A smaller model is not worth compressing, which would be most of the time to save it."""
+
+# As numpy writes it. Its own reader runs Python's parser, which was most of the time to load a small model.
+NPY_HEADER = re.compile(
+    rb"\x93NUMPY\x01\x00..\{'descr': '([<>|][iuf][1248])', 'fortran_order': False, "
+    rb"'shape': \(([\d, ]*)\), \} *\n",
+    re.DOTALL,
+)
 
 Path = str | os.PathLike[str]
 Scalar = TypeVar("Scalar", bound=np.generic)
@@ -57,7 +67,7 @@ class Archive:
             raise ValueError(f"{name} has the wrong shape")
         if not np.can_cast(array.dtype, dtype):
             raise ValueError(f"{name} has the wrong type")
-        if array.size and not array.max() < np.inf:
+        if array.size and array.dtype.kind == "f" and not array.max() < np.inf:
             raise ValueError(f"{name} holds NaN or +inf")
         if array.size and within is not None and not within.start <= array.min() <= array.max() < within.stop:
             raise ValueError(f"{name} holds a number out of range")
@@ -122,17 +132,17 @@ def write_atomically(path: Path) -> Iterator[IO[bytes]]:
 
 def write_model(path: Path, archive: Archive) -> None:
     """The same archive always gives the same bytes."""
-    _check_size(path, sum(array.nbytes for array in archive.arrays.values()))
+    size = sum(array.nbytes for array in archive.arrays.values())
+    _check_size(path, size)
+    packing = zipfile.ZIP_DEFLATED if size >= DEFLATE_FROM else zipfile.ZIP_STORED
     header = json.dumps({"format": FORMAT_VERSION, **archive.header})
     with write_atomically(path) as file, zipfile.ZipFile(file, "w") as bundle:
-        bundle.writestr(zipfile.ZipInfo(HEADER), header, zipfile.ZIP_DEFLATED)
+        bundle.writestr(zipfile.ZipInfo(HEADER), header, packing)
         for name, array in archive.arrays.items():
             content = io.BytesIO()
             np.lib.format.write_array(content, np.ascontiguousarray(array), (1, 0), allow_pickle=False)
             # Learned weights hardly shrink, and inflating them would be most of the time to load.
-            method = (
-                zipfile.ZIP_STORED if array.dtype.kind == "f" and array.ndim == 1 else zipfile.ZIP_DEFLATED
-            )
+            method = zipfile.ZIP_STORED if array.dtype.kind == "f" and array.ndim == 1 else packing
             bundle.writestr(zipfile.ZipInfo(f"{name}.npy"), content.getbuffer(), method, 1)
 
 
@@ -185,9 +195,10 @@ def _read_member(bundle: zipfile.ZipFile, member: zipfile.ZipInfo) -> bytes:
 
 def _as_array(content: bytes) -> NDArray[Any]:
     """Unlike np.load, this allocates nothing on the word of the .npy header."""
-    file = io.BytesIO(content)
-    np.lib.format.read_magic(file)
-    shape, fortran, dtype = np.lib.format.read_array_header_1_0(file)
-    if fortran or dtype.kind not in "iuf" or math.prod(shape) * dtype.itemsize != len(content) - file.tell():
+    header = NPY_HEADER.match(content)
+    if not header:
+        raise ValueError("an array has no valid header")
+    dtype, shape = np.dtype(header[1].decode()), [int(n) for n in header[2].split(b",") if n]
+    if math.prod(shape) * dtype.itemsize != len(content) - header.end():
         raise ValueError("an array does not match its header")
-    return np.frombuffer(content, dtype, offset=file.tell()).reshape(shape)
+    return np.frombuffer(content, dtype, offset=header.end()).reshape(shape)
