@@ -83,6 +83,11 @@ cdef void refresh_factors(Factors* factors) noexcept nogil:
                 factors.columns[j * pitch + i] = factors.E[i * pitch + j] if i < K else 0
 
 
+cdef struct Sum:
+    double total
+    double error  # What rounding has dropped from it.
+
+
 cdef struct Sweep:
     const Kernels* simd
     const Factors* factors
@@ -93,8 +98,7 @@ cdef struct Sweep:
     Py_ssize_t spacing
     double* spare       # Three rows.
     int32_t* labels     # Room for two lists of them.
-    double total        # log Z so far, less `error`.
-    double error
+    Sum log_z           # So far.
 
 
 cdef struct Position:
@@ -142,7 +146,7 @@ cdef int forward_backward_rows(
     cdef Sweep sweep = Sweep(
         simd=simd, factors=factors, chain=chain, scratch=scratch, reader=reader_of(simd, B, chain.K, memory),
         table=table, spacing=spacing, spare=marginals + pitch, labels=<int32_t*>(marginals + 4 * pitch),
-        total=0, error=0,
+        log_z=Sum(0, 0),
     )
     cdef Position last = position(&sweep, -1)
     cdef double mass = 0
@@ -161,7 +165,7 @@ cdef int forward_backward_rows(
         last = position(&sweep, count - 1)
     for j in range(chain.K):
         mass += last.weights[j]
-    scratch.score = sweep.total + (sweep.error + log(mass))
+    scratch.score = sweep.log_z.total + (sweep.log_z.error + log(mass))
     if not -INFINITY < scratch.score < INFINITY:
         return diagnose(chain, B, scratch)
     if not out.marginals:
@@ -181,7 +185,7 @@ cdef int forward_backward_rows(
 cdef bint forward(Sweep* sweep, Py_ssize_t first, Py_ssize_t length) except -1 nogil:
     """Fill the table for `length` positions from `first`. False if B is bad or no finite score is left."""
     cdef const Kernels* simd = sweep.simd
-    cdef Py_ssize_t n = sweep.chain.stride, done = 0, count, r
+    cdef Py_ssize_t n = sweep.chain.stride, last = sweep.reader.rows.count - 1 - first, done = 0, count, r
     cdef const double* B
     cdef const double* offsets
     cdef Position here
@@ -199,9 +203,13 @@ cdef bint forward(Sweep* sweep, Py_ssize_t first, Py_ssize_t length) except -1 n
         for r in range(count):
             here, offsets = position(sweep, done + r), offsets_at(sweep, first + done + r)
             simd.exp_sum(here.weights, B + r * sweep.reader.step, offsets, here.notes[SHIFT], n)
-        for r in range(count):
-            if not advance(sweep, done + r, first + done + r, B + r * sweep.reader.step):
+        r = 0
+        while r < count:
+            if n == 4:
+                r += advance_narrow(sweep, done + r, min(count, last - done) - r)
+            if r < count and not advance(sweep, done + r, first + done + r, B + r * sweep.reader.step):
                 return False
+            r += 1
         done += count
     return True
 
@@ -241,7 +249,7 @@ cdef inline bint advance(
             scale = log(top)
             for j in range(n):
                 here.weights[j] /= top
-    add_to_total(sweep, shift + scale)
+    add_term(&sweep.log_z, shift + scale)
     if t < sweep.reader.rows.count - 1:
         times(sweep, here.reach, here.weights, sweep.factors.E)
         here.notes[LEAST] = -simd.max_difference(chain.zeros, here.reach, n)
@@ -249,6 +257,52 @@ cdef inline bint advance(
             fill_logs(sweep, before, here, t, emissions, scale)
     spend(sweep.scratch, (chain.K + 16) * n * (16 if in_logs else 1))
     return True
+
+
+cdef inline Py_ssize_t advance_narrow(Sweep* sweep, Py_ssize_t index, Py_ssize_t count) except -1 nogil:
+    """`advance` for K <= 4, where its calls cost more than its sums. Returns how many positions it did.
+
+    It stops short of one that needs scaling or logs, and must not be given the last of the sequence.
+    """
+    cdef Position here = position(sweep, index - 1)
+    cdef double weights[4]
+    cdef double reach[4]
+    cdef double least, top
+    cdef Sum log_z = sweep.log_z
+    cdef Py_ssize_t r = 0, j
+    if here.notes[LEAST] < FAINT:
+        return 0
+    memcpy(reach, here.reach, sizeof(reach))
+    spend(sweep.scratch, 64 * count)
+    while r < count:
+        here = position(sweep, index + r)
+        for j in range(4):
+            weights[j] = here.weights[j] * reach[j]
+        times_narrow(sweep, reach, weights, sweep.factors.E)
+        least = min(min(reach[0], reach[1]), min(reach[2], reach[3]))
+        top = max(max(weights[0], weights[1]), max(weights[2], weights[3]))
+        if least < FAINT or not 1 / DRIFT < top < DRIFT:
+            break
+        for j in range(4):
+            here.weights[j], here.reach[j] = weights[j], reach[j]
+        here.notes[LEAST] = least
+        add_term(&log_z, here.notes[SHIFT])
+        r += 1
+    sweep.log_z = log_z
+    return r
+
+
+cdef inline void times_narrow(
+    const Sweep* sweep, double* out, const double* x, const double* M
+) noexcept nogil:
+    """out = x @ M for K <= 4, in loops that the compiler unrolls."""
+    cdef Py_ssize_t i, j
+    for j in range(4):
+        out[j] = x[0] * M[j]
+    for i in range(1, 4):
+        if i < sweep.chain.K:
+            for j in range(4):
+                out[j] += x[i] * M[i * sweep.chain.pitch + j]
 
 
 cdef inline void times(const Sweep* sweep, double* out, const double* x, const double* M) noexcept nogil:
@@ -271,11 +325,11 @@ cdef inline Py_ssize_t list_nonzero(const Sweep* sweep, int32_t* labels, const d
     return sweep.simd.select(labels, x, sweep.chain.zeros, DBL_MIN, INFINITY, sweep.chain.stride)
 
 
-cdef inline void add_to_total(Sweep* sweep, double term) noexcept nogil:
+cdef inline void add_term(Sum* sum, double term) noexcept nogil:
     """Knuth's two-sum keeps what rounding drops, so that errors do not pile up along a sequence."""
-    cdef double total = sweep.total + term, kept = total - sweep.total
-    sweep.error += (sweep.total - (total - kept)) + (term - kept)
-    sweep.total = total
+    cdef double total = sum.total + term, kept = total - sum.total
+    sum.error += (sum.total - (total - kept)) + (term - kept)
+    sum.total = total
 
 
 cdef void fill_logs(
@@ -328,9 +382,12 @@ cdef int backward(
         faint = here.notes[LEAST] < FAINT
         if faint:
             share_faint_columns(sweep, here, marginals, faint_shares, out.counts)
-        simd.divide(here.reach, marginals, here.reach, n)
-        times(sweep, shares, here.reach, sweep.factors.columns)
-        simd.multiply(marginals, shares, here.weights, n)
+        if n == 4:
+            share_narrow(sweep, here, marginals)
+        else:
+            simd.divide(here.reach, marginals, here.reach, n)
+            times(sweep, shares, here.reach, sweep.factors.columns)
+            simd.multiply(marginals, shares, here.weights, n)
         if faint:
             simd.add_row(marginals, faint_shares, n)
         write(out.marginals + (first + index) * out.step, marginals, K)
@@ -338,6 +395,18 @@ cdef int backward(
     if out.counts:
         add_counts(sweep, length, out.counts)
     return 0
+
+
+cdef inline void share_narrow(const Sweep* sweep, Position here, double* marginals) noexcept nogil:
+    """The plain step back for K <= 4."""
+    cdef double ratios[4]
+    cdef double shares[4]
+    cdef Py_ssize_t j
+    for j in range(4):
+        ratios[j] = marginals[j] * (1 / here.reach[j])  # So that no step waits for a division.
+    times_narrow(sweep, shares, ratios, sweep.factors.columns)
+    for j in range(4):
+        here.reach[j], marginals[j] = ratios[j], shares[j] * here.weights[j]
 
 
 cdef int add_counts(const Sweep* sweep, Py_ssize_t length, double* counts) except -1 nogil:
