@@ -38,8 +38,8 @@ cdef struct Entry:
     int32_t cursors  # Which row of cursors the node has, once it has a second entry.
 
 
-def nbest(Transitions transitions not None, B, n):
-    """Up to n pairs of a path and its score, best first."""
+def nbest(Transitions transitions not None, B, n, labels=None):
+    """Up to n pairs of a path and its score, best first. Given `labels`, a path is a list of them."""
     cdef ScoreArray scores = sequence_of(B, transitions.chain.K)
     T, K = len(scores.array), transitions.chain.K
     try:
@@ -49,7 +49,7 @@ def nbest(Transitions transitions not None, B, n):
     if n < 1:
         raise ValueError(f"n must be at least 1, not {n}")
     if T == 0:
-        return [(np.empty(0, np.int32), 0.0)]
+        return [(np.empty(0, np.int32) if labels is None else [], 0.0)]
     # A path's array costs as much as some 10 positions before it holds any.
     if max(T * transitions.chain.pitch, (T + 10) * min(n, K ** min(T, 64))) > limits.MAX_NBEST_CELLS:
         raise ValueError(
@@ -57,9 +57,9 @@ def nbest(Transitions transitions not None, B, n):
             f"{limits.MAX_NBEST_CELLS:,} cells; ask for fewer, or split the sequence"
         )
     cdef Lattice lattice = Lattice(transitions, scores)
-    found = [lattice.best()]
+    found = [lattice.best(labels)]
     while len(found) < n and lattice.move_on():
-        found.append(lattice.best())
+        found.append(lattice.best(labels))
     return found
 
 
@@ -120,17 +120,19 @@ cdef class Lattice:
                 delta += 2 * pitch
         return -INFINITY < reader.simd.max_sum(delta, chain.end, chain.stride) < INFINITY
 
-    cdef tuple best(self):
+    cdef tuple best(self, labels):
         """Follow the end's current entry back to position 0."""
         cdef Py_ssize_t T = self.B.count, t
         cdef Entry entry
-        path = np.empty(T, np.int32)
-        cdef int32_t[::1] labels = path
         for t in range(T - 1, -1, -1):
             entry = self.entries[self.trail[t + 1]]
-            labels[t] = self.path[t] = entry.before
+            self.path[t] = entry.before
             self.trail[t] = self.entry_at(t, entry.before, entry.extends)
         spend(&self.work.scratch, 2000 + 16 * T)
+        if labels is None:
+            path = np.frombuffer(<bytearray>(<char*>self.path)[:T * sizeof(int32_t)], np.int32)
+        else:
+            path = [labels[self.path[t]] for t in range(T)]
         return path, self.entries[self.trail[T]].score
 
     cdef bint move_on(self) except -1:

@@ -6,6 +6,7 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
+from pyseqlab._nbest import nbest
 from pyseqlab.decoder import Decoder
 from pyseqlab.errors import NoPathError
 from pyseqlab.features._batch import as_list
@@ -158,9 +159,8 @@ class Tagger(Model):
     ) -> list[tuple[list[str], float]]:
         """Up to `n` taggings of one sentence with their scores, best first."""
         self._check_fitted()
-        best = self._ask(lambda emissions: self._decoder.nbest(emissions, n), tokens, allowed)
-        labels = self.labels_
-        return [([labels[label] for label in path.tolist()], score) for path, score in best]
+        transitions = self._decoder.transitions
+        return self._ask(lambda emissions: nbest(transitions, emissions, n, self.labels_), tokens, allowed)
 
     def factor_scores(self, tokens: Tokens) -> tuple[Table, Table]:
         """The tables (A, B) that the decoder sees, with start and end scores folded into B."""
