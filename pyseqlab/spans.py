@@ -56,11 +56,13 @@ def infer_scheme(tags: Tags) -> str | None:
     prefixes = {label[0] for label in labels} - {"O"}
     if prefixes and prefixes <= {"B", "I"}:
         # IOB1 opens a free-standing span with I and IOB2 with B. A majority outvotes stray labels.
-        openers: Counter[str] = Counter()
-        pairs = Counter(chain.from_iterable(zip(("O", *row), row, strict=False) for row in tags))
-        for (previous, label), count in pairs.items():
-            if previous == "O" or previous[2:] != label[2:]:
-                openers[label[0]] += count
+        openers = Counter(
+            label[0]
+            for row in tags
+            if row.count("O") < len(row)
+            for previous, label in zip(("O", *row), row, strict=False)
+            if label != "O" and (previous == "O" or previous[2:] != label[2:])
+        )
         return "iob1" if openers["I"] > openers["B"] else "iob2"
     if "B" not in prefixes:
         return None

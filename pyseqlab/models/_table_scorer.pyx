@@ -26,7 +26,7 @@ cdef class TableScorer(Scorer):
     def __cinit__(self, Strings words not None, cells, unseen, *, bint unobserved):
         self.words, self.unobserved, self.step = words, unobserved, stride_for(len(unseen))
         self.starts, self.tags, self.scores = cells
-        self.unseen = np.pad(unseen, (0, self.step - len(unseen)))
+        self.unseen = np.concatenate([unseen, np.zeros(self.step - len(unseen))])
         if self.starts.shape[0] != len(words) + 1:
             raise ValueError("the cells do not match the words")
 

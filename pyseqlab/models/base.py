@@ -1,5 +1,6 @@
 """What every model shares: settings, saving and pickling, by scikit-learn's conventions."""
 
+import functools
 import inspect
 import json
 import math
@@ -34,6 +35,7 @@ class Model:
     """Anything JSON can hold. It is saved with the model."""
 
     @classmethod
+    @functools.cache
     def _defaults(cls) -> dict[str, Any]:
         return {name: parameter.default for name, parameter in inspect.signature(cls).parameters.items()}
 

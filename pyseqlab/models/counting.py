@@ -51,12 +51,12 @@ class Corpus(NamedTuple):
 
     def before(self, ids: NDArray[np.int32], edge: int) -> NDArray[np.int32]:
         """Given an id per token, that of the token before each, or `edge` at the start of a sentence."""
-        shifted = np.roll(ids, 1)
+        shifted = np.concatenate([ids[-1:], ids[:-1]])
         shifted[self.firsts] = edge
         return shifted
 
     def after(self, ids: NDArray[np.int32], edge: int) -> NDArray[np.int32]:
-        shifted = np.roll(ids, -1)
+        shifted = np.concatenate([ids[1:], ids[:1]])
         shifted[self.firsts - 1] = edge
         return shifted
 

@@ -35,7 +35,9 @@ class Perceptron:
         refine = self.refine if self.refine is not None else self.margin > 0 and self.features != "basic"
         return refine, self.dropout if self.dropout is not None else usual_dropout if refine else 0
 
-    def _run_passes(self, trainer: Trainer, n_examples: int, random: np.random.RandomState) -> Iterator[int]:
+    def _run_passes(
+        self, trainer: Trainer, n_examples: int, random: "np.random.RandomState"
+    ) -> Iterator[int]:
         """Train, and after each pass yield how many tokens needed no update."""
         order = np.arange(n_examples, dtype=np.int64)
         for _ in range(self.passes):
