@@ -60,10 +60,10 @@ SENTENCES = {
     "30 sentences": lambda: splits(LITHUANIAN, "upos", "dev", 30),
     "UNER": lambda: splits(UNER, 3, "dev"),
     "long sentences": long_sentences,
-    "Korean UPOS": lambda: splits(KOREAN, "upos"),
+    "Korean UPOS": lambda: splits(KOREAN, "upos", size=2500),
     "Lithuanian UPOS": lambda: splits(LITHUANIAN, "upos", "dev"),
     "Brown": brown,
-    "EWT upos+feats": lambda: splits(EWT, "upos+feats", "dev", 500),
+    "EWT upos+feats": lambda: splits(EWT, "upos+feats", "dev", 300),
 }
 TEXTS = {
     "30 texts": lambda: documents("upos", 30),
@@ -150,7 +150,9 @@ def rows(models=MODELS, only=None):
 @rows()
 def test_fit(compare, contest):
     theirs = {kind.name: functools.partial(contest.fit, kind) for kind in contest.peer_kinds}
-    compare(lambda: contest.fit(contest.kind), theirs, count=contest.count(contest.train[0]))
+    count = contest.count(contest.train[0])
+    rounds = 1 if contest.name in ("perceptron", "CRF") and count > 1000 else 3
+    compare(lambda: contest.fit(contest.kind), theirs, count=count, rounds=rounds)
 
 
 @rows()
@@ -236,9 +238,12 @@ def test_load(compare, contest, tmp_path):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("copies", [0, 50], ids=["a line", "a file"])
-@rows(TAGGERS, ["Korean UPOS"])
+@rows(["HMM", "perceptron", "CRF"], ["Korean UPOS"])
 def test_command_line(compare, contest, tmp_path, copies):
-    """Whole processes. A peer's script imports its library alone, and prints labels without words."""
+    """Whole processes. A peer's script imports its library alone, and prints labels without words.
+
+    NLTK takes seconds to import, so the models that it is the peer of are left out.
+    """
     save_all(contest, tmp_path)
     sentences = contest.held_out * copies or contest.held_out[:1]
     run = functools.partial(
