@@ -3,6 +3,11 @@
 from libc.stdint cimport int32_t
 
 
+cdef struct Peak:
+    double score
+    Py_ssize_t column
+
+
 cdef struct Chain:
     Py_ssize_t K
     Py_ssize_t stride  # stride_for(K): the columns that a row of B must have.
@@ -22,6 +27,8 @@ cdef struct Chain:
     Py_ssize_t diagonals  # How many hold a finite score, if few do; otherwise 0.
     int32_t* shifts    # i - j for each of those, ascending.
     double* band       # Their scores, by band_index.
+    Peak* peaks        # The cells above their row's minimum, if few are; otherwise NULL.
+    Py_ssize_t* peak_starts  # Where each row's begin, and where the last's end.
 
 
 cdef class Transitions:
@@ -30,6 +37,7 @@ cdef class Transitions:
     cdef void* band_memory
     cdef int allocate(self, Py_ssize_t K, bint mutable) except -1
     cdef int find_band(self) except -1
+    cdef int find_peaks(self) except -1
 
 
 # For trainers, on Transitions(..., mutable=True) that no other thread is using.

@@ -14,6 +14,7 @@ import numpy as np
 cdef enum:
     TRANSPOSE_UP_TO = 128  # Past this K, the back-trace looks at a few cells of a column instead.
     BAND_FROM = 32         # Under this K, a dense step is as quick as a banded one.
+    PEAKS_FROM = 128       # Under this K, a dense step is as quick as one through the peaks.
 
 
 @cython.final
@@ -41,6 +42,8 @@ cdef class Transitions:
         refresh_bounds(chain)
         if not mutable and chain.K >= BAND_FROM:
             self.find_band()
+        if not mutable and chain.K >= PEAKS_FROM and not chain.diagonals:
+            self.find_peaks()
 
     def __dealloc__(self):
         cdef Py_ssize_t i
@@ -48,6 +51,7 @@ cdef class Transitions:
             for i in range(self.chain.K):
                 free(self.chain.gains[i])
         free(self.chain.gains)
+        free(self.chain.peaks)
         free(self.band_memory)
         free(self.memory)
 
@@ -122,6 +126,29 @@ cdef class Transitions:
                 chain.band[band_index(j, d, count)] = (
                     chain.A[i * chain.pitch + j] if j < K and 0 <= i < K else -INFINITY
                 )
+        return 0
+
+    cdef int find_peaks(self) except -1:
+        """List the cells above their row's minimum, if they are few, as add-k smoothing leaves them."""
+        cdef Chain* chain = &self.chain
+        cdef Py_ssize_t K = chain.K, count = 0, i, j
+        for i in range(K):
+            for j in range(K):
+                count += chain.A[i * chain.pitch + j] > chain.row_min[i]
+            if count > K * K // 12:
+                return 0
+
+        chain.peaks = <Peak*>malloc(count * sizeof(Peak) + (K + 1) * sizeof(Py_ssize_t))
+        if not chain.peaks:
+            raise MemoryError()
+        chain.peak_starts = <Py_ssize_t*>(chain.peaks + count)
+        chain.peak_starts[0] = count = 0
+        for i in range(K):
+            for j in range(K):
+                if chain.A[i * chain.pitch + j] > chain.row_min[i]:
+                    chain.peaks[count] = Peak(chain.A[i * chain.pitch + j], j)
+                    count += 1
+            chain.peak_starts[i + 1] = count
         return 0
 
 

@@ -10,7 +10,7 @@ from libc.float cimport DBL_MAX
 from libc.math cimport INFINITY
 from libc.stdint cimport int32_t
 
-from pyseqlab._chain cimport Chain, gains_over
+from pyseqlab._chain cimport Chain, Peak, gains_over
 from pyseqlab._simd cimport Kernels, band_index, published
 from pyseqlab._workspace cimport Scratch
 
@@ -90,6 +90,8 @@ cdef inline Py_ssize_t advance_skipping(
         if choose(step, delta, chain.row_max, likely_floor(chain, delta, best), INFINITY) <= chain.K // 16:
             gains, spent = gains_over(chain, best), chain.K // 4
         count = choose_rivals(step, delta, best, gains)
+    if chain.peaks and count > 8:
+        return spent + add_peaks(step, delta, emissions, count)
     if chain.K >= TWO_ROUNDS_FROM and count > chain.K // 8:
         return spent + add_in_two_rounds(step, delta, emissions, likely_floor(chain, delta, best))
     return spent + add_rows(step, delta, emissions, chain.nothing, step.rows, count)
@@ -126,6 +128,27 @@ cdef inline Py_ssize_t add_in_two_rounds(
         return count
     cdef Py_ssize_t more = choose(step, delta, chain.row_max, floor, guess)
     return count + add_rows(step, delta, emissions, reach, step.rows, more)
+
+
+cdef inline Py_ssize_t add_peaks(
+    const Step* step, double* delta, const double* emissions, Py_ssize_t count
+) noexcept nogil:
+    """Every column reaches the best of the rows' minima. Only a peak of a listed row can raise it."""
+    cdef const Chain* chain = step.chain
+    cdef double* reach = delta + chain.pitch
+    cdef double floor = step.simd.max_sum(delta, chain.row_min, chain.stride), arrival
+    cdef Py_ssize_t r, i, j, p
+    cdef Peak peak
+    for j in range(chain.stride):
+        reach[j] = floor if j < chain.K else -INFINITY
+    for r in range(count):
+        i = step.rows[r]
+        arrival = delta[i]
+        for p in range(chain.peak_starts[i], chain.peak_starts[i + 1]):
+            peak = chain.peaks[p]
+            reach[peak.column] = max(reach[peak.column], arrival + peak.score)
+    add_rows(step, delta, emissions, reach, step.rows, 0)
+    return count
 
 
 cdef inline Py_ssize_t predecessor(const Step* step, const double* delta, Py_ssize_t j) noexcept nogil:

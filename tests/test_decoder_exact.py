@@ -124,6 +124,11 @@ def make_problem(kind, K, T):
         A, B = A / 4, 3 * B
         B[peaks] += 8
         B[0] += 2.0**54
+    elif kind == "smoothed":  # Most cells hold their row's minimum.
+        lows = random.integers(-5, -2, (K, 1))
+        A, B = np.where(random.random((K, K)) < 0.04, np.maximum(A.round(), lows), lows), B.round()
+    elif kind == "scattered":
+        A[(random.random((K, K)) < 0.95) & (offsets != 0)] = FORBIDDEN
     elif kind == "band":
         A[abs(offsets) > 3] = FORBIDDEN
         A, B = A.round(), B.round()
@@ -149,6 +154,8 @@ KINDS = [
     "shortlists",
     "ties",
     "rounding",
+    "smoothed",
+    "scattered",
     "band",
     "ring",
     "left to right",
