@@ -40,18 +40,20 @@ def best_seconds(call, rounds, patience):
 
 @pytest.fixture
 def compare(benchmark, request):
-    """compare(ours, {"peer": call}, target=10) adds a row for the fastest peer, and returns our result.
+    """compare(ours, {"peer": call}, target=10) adds a row per peer, and returns what `ours` returned.
 
     `target` is the ratio to reach. `count` is the number of tokens or documents in one call, for a rate.
+    With `fastest_only`, the other peers are timed but get no row.
     """
 
-    def run(ours, peers, *, target=2, count=None, rounds=7, patience=10):
+    def run(ours, peers, *, target=2, count=None, rounds=7, patience=10, fastest_only=False):
         rounds = 1 if request.config.getoption("--quick") else rounds
         result = benchmark.pedantic(ours, rounds=rounds)
         seconds = benchmark.stats.stats.min
-        peer_seconds, peer = min((best_seconds(call, rounds, patience), name) for name, call in peers.items())
-        benchmark.extra_info[peer] = {"seconds": peer_seconds, "ratio": peer_seconds / seconds}
-        RATIOS.append((row_name(request), seconds, count, peer, peer_seconds, target))
+        timings = sorted((best_seconds(call, rounds, patience), name) for name, call in peers.items())
+        for peer_seconds, peer in timings[:1] if fastest_only else timings:
+            benchmark.extra_info[peer] = {"seconds": peer_seconds, "ratio": peer_seconds / seconds}
+            RATIOS.append((row_name(request), seconds, count, peer, peer_seconds, target))
         return result
 
     return run

@@ -13,6 +13,7 @@ from pathlib import Path
 
 AVERAGED_PERCEPTRON = {"algorithm": "ap", "max_iterations": 10}
 LBFGS = {"algorithm": "lbfgs", "c1": 0.1, "c2": 0.1, "max_iterations": 100}
+FASTTEXT = {"wordNgrams": 2, "lr": 0.5, "dim": 10, "epoch": 10, "thread": 1, "verbose": 0}
 
 
 @functools.lru_cache(maxsize=2**16)
@@ -196,9 +197,7 @@ class Unigram(NLTK):
 
 class ScikitLearn(Peer):
     def fit(self, texts, labels):
-        from sklearn.pipeline import make_pipeline
-
-        self.model = make_pipeline(*self.steps()).fit(texts, labels)
+        self.model.fit(texts, labels)
         return self
 
     def predict(self, texts):
@@ -211,21 +210,23 @@ class ScikitLearn(Peer):
 class LinearSVC(ScikitLearn):
     name = "tf-idf, LinearSVC"
 
-    def steps(self):
+    def __init__(self):
         from sklearn.feature_extraction.text import TfidfVectorizer
+        from sklearn.pipeline import make_pipeline
         from sklearn.svm import LinearSVC
 
-        return TfidfVectorizer(ngram_range=(1, 2), sublinear_tf=True), LinearSVC()
+        self.model = make_pipeline(TfidfVectorizer(ngram_range=(1, 2), sublinear_tf=True), LinearSVC())
 
 
 class MultinomialNB(ScikitLearn):
     name = "MultinomialNB"
 
-    def steps(self):
+    def __init__(self):
         from sklearn.feature_extraction.text import CountVectorizer
         from sklearn.naive_bayes import MultinomialNB
+        from sklearn.pipeline import make_pipeline
 
-        return CountVectorizer(tokenizer=str.split, token_pattern=None), MultinomialNB()
+        self.model = make_pipeline(CountVectorizer(tokenizer=str.split, token_pattern=None), MultinomialNB())
 
 
 class FastText(Peer):
@@ -240,9 +241,7 @@ class FastText(Peer):
         with tempfile.TemporaryDirectory() as folder:
             path = Path(folder, "train.txt")
             path.write_text("".join(lines), encoding="utf-8")
-            self.model = fasttext.train_supervised(
-                str(path), wordNgrams=2, lr=0.5, dim=10, epoch=10, thread=1, verbose=0
-            )
+            self.model = fasttext.train_supervised(str(path), **FASTTEXT)
         return self
 
     def predict(self, texts):

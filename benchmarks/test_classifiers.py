@@ -7,14 +7,11 @@ import re
 
 import numpy as np
 import pytest
-from sklearn.feature_extraction.text import CountVectorizer, TfidfVectorizer
-from sklearn.naive_bayes import MultinomialNB
-from sklearn.pipeline import make_pipeline
-from sklearn.svm import LinearSVC
 
 import pyseqlab as sl
 from benchmarks.corpora import EWT, TAGGED, data_path
 from benchmarks.memory import in_new_process, megabytes
+from benchmarks.peers import FASTTEXT, LinearSVC, MultinomialNB
 
 
 @functools.cache
@@ -26,10 +23,6 @@ def shuffled(texts, labels, seed=0):
     pairs = list(zip(texts, labels, strict=True))
     random.Random(seed).shuffle(pairs)
     return [text for text, _ in pairs], [label for _, label in pairs]
-
-
-def linear_svc():
-    return make_pipeline(TfidfVectorizer(ngram_range=(1, 2), sublinear_tf=True), LinearSVC())
 
 
 def percent(predicted, gold):
@@ -51,8 +44,7 @@ def fasttext_trainer(tmp_path_factory):
         f"__label__{label} {spaced(text)}\n" for text, label in zip(*shuffled(*imdb("train")), strict=True)
     )
     path.write_text("".join(lines), encoding="utf-8")
-    settings = {"wordNgrams": 2, "lr": 0.5, "dim": 10, "epoch": 10, "thread": 1, "verbose": 0}
-    return functools.partial(fasttext.train_supervised, str(path), **settings)
+    return functools.partial(fasttext.train_supervised, str(path), **FASTTEXT)
 
 
 def spaced(text):
@@ -65,10 +57,10 @@ def test_imdb_accuracy(record, reviewer):
 
 @pytest.mark.slow
 def test_imdb_training_beside_linear_svc(compare, record):
-    train, peer = imdb("train"), linear_svc()
-    peers = {"tf-idf, LinearSVC": lambda: peer.fit(*train)}
+    train, peer = imdb("train"), LinearSVC()
+    peers = {peer.name: lambda: peer.fit(*train)}
     compare(lambda: sl.PerceptronClassifier().fit(*train), peers, target=5, count=len(train[0]), rounds=3)
-    record("LinearSVC's accuracy", 100 * peer.score(*imdb("test")))
+    record("LinearSVC's accuracy", 100 * peer.model.score(*imdb("test")))
 
 
 @pytest.mark.slow
@@ -139,15 +131,15 @@ def test_imdb_plain_weights_by_seed(record):
 @pytest.mark.slow
 def test_imdb_naive_bayes(compare, record):
     train, (texts, gold) = imdb("train"), imdb("test")
-    peer = make_pipeline(CountVectorizer(analyzer=lambda text: text.lower().split()), MultinomialNB())
+    peer = MultinomialNB()
     theirs = []
     ours = compare(
         lambda: sl.NaiveBayesClassifier().fit(*train).predict_proba(texts),
-        {"MultinomialNB": lambda: theirs.append(peer.fit(*train).predict_proba(texts))},
+        {"MultinomialNB": lambda: theirs.append(peer.fit(*train).model.predict_proba(texts))},
         count=len(train[0]) + len(texts),
         rounds=1,
     )
-    record("accuracy", percent(peer.classes_[ours.argmax(axis=1)], gold))
+    record("accuracy", percent(peer.model.classes_[ours.argmax(axis=1)], gold))
     record("largest difference in probability", np.abs(ours - theirs[0]).max(), at_most=1e-9)
 
 
@@ -180,8 +172,8 @@ SHORT_TEXTS = {
 
 @pytest.mark.parametrize("task", SHORT_TEXTS)
 def test_short_texts(compare, record, task):
-    (train, test), peer = SHORT_TEXTS[task](), linear_svc()
-    peers = {"tf-idf, LinearSVC": lambda: peer.fit(*train)}
+    (train, test), peer = SHORT_TEXTS[task](), LinearSVC()
+    peers = {peer.name: lambda: peer.fit(*train)}
     ours = compare(lambda: sl.PerceptronClassifier().fit(*train), peers, count=len(train[0]), rounds=3)
     name = f"accuracy on {len(ours.labels_)} classes"
-    record(name, 100 * ours.score(*test), at_least=round(100 * peer.score(*test), 2))
+    record(name, 100 * ours.score(*test), at_least=round(100 * peer.model.score(*test), 2))

@@ -1,7 +1,7 @@
 """Every model through every door, beside its fastest peer, on corpora and shapes that nothing was tuned on.
 
 A row is named for the call, the model and the corpus. A call that no peer offers is held against our batch
-call. `--quick` keeps the smallest corpus and the one with the fewest labels.
+call. `--quick` keeps the smallest corpora and UNER.
 """
 
 import functools
@@ -41,7 +41,7 @@ def brown():
 
 
 def long_sentences():
-    """Four labels, in sentences of some 2,000 tokens."""
+    """Four labels, the entity types and O, in sentences of some 2,000 tokens."""
 
     def joined(rows):
         return [list(chain(*rows[start : start + 160])) for start in range(0, len(rows), 160)]
@@ -133,7 +133,7 @@ def contest(request):
 @pytest.fixture
 def compare(compare):
     """There are hundreds of rows, so each gets few rounds."""
-    return functools.partial(compare, rounds=3, patience=0.2)
+    return functools.partial(compare, rounds=3, patience=0.2, fastest_only=True)
 
 
 def rows(models=MODELS, only=None):
