@@ -48,6 +48,17 @@ def check_scheme(scheme: str) -> None:
         raise ValueError(f"unknown scheme {scheme!r}: choose from {', '.join(SCHEMES)}")
 
 
+def check_span_labels(labels: Iterable[str], scheme: str) -> None:
+    for label in labels:
+        if not isinstance(label, str):
+            raise TypeError(f"span labels must be strings, not {type(label).__name__}")
+        if not is_span_label(label, scheme):
+            raise ValueError(
+                f"{label!r} is not a label of the {scheme} scheme, which has O and the prefixes "
+                f"{', '.join(SCHEMES[scheme])}, each with an optional -type"
+            )
+
+
 def infer_scheme(tags: Tags) -> str | None:
     """The scheme that these label sequences follow, or None where they do not mark spans in any."""
     labels = set(chain.from_iterable(tags))
@@ -120,14 +131,7 @@ def _allowed(labels: Iterable[str], scheme: str) -> NDArray[np.bool_]:
     """Which label may follow which. The last row and column stand for the sentence's edges."""
     check_scheme(scheme)
     labels = [*labels, "O"]
-    for label in labels:
-        if not isinstance(label, str):
-            raise TypeError(f"span labels must be strings, not {type(label).__name__}")
-        if not is_span_label(label, scheme):
-            raise ValueError(
-                f"{label!r} is not a label of the {scheme} scheme, which has O and the prefixes "
-                f"{', '.join(SCHEMES[scheme])}, each with an optional -type"
-            )
+    check_span_labels(labels, scheme)
     roles, types = map(np.array, zip(*map(_parse, labels), strict=True))
     is_open = np.isin(roles, ["B", "I"])[:, None]
     needs_open = np.isin(roles, ["B"] if scheme == "iob1" else ["I", "E"])

@@ -54,7 +54,8 @@ class Archive:
             self.arrays[name] = narrow if np.array_equal(narrow, array) else array
         else:
             low, high = int(array.min(initial=0)), int(array.max(initial=0))
-            self.arrays[name] = array.astype(np.min_scalar_type(min(low, ~high) if low < 0 else high))
+            signed = low < 0 or high >= 2**16  # uint32 could not be read back as int32.
+            self.arrays[name] = array.astype(np.min_scalar_type(min(low, ~high) if signed else high))
 
     def get(
         self, name: str, dtype: type[Scalar], *shape: int | None, within: range | None = None

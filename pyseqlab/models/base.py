@@ -6,7 +6,7 @@ import json
 import math
 import numbers
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any, TypeVar
 
 import numpy as np
@@ -29,7 +29,7 @@ class NotFittedError(ValueError, AttributeError):
 class Model:
     """A subclass takes its settings as keywords, keeps them as given, and checks them in `fit`."""
 
-    labels_: list[str]
+    _labels: tuple[str, ...]
     history_: list[Record]
     metadata_: dict[str, Any]
     """Anything JSON can hold. It is saved with the model."""
@@ -38,6 +38,12 @@ class Model:
     @functools.cache
     def _defaults(cls) -> dict[str, Any]:
         return {name: parameter.default for name, parameter in inspect.signature(cls).parameters.items()}
+
+    @property
+    def labels_(self) -> list[str]:
+        """The labels, in the order of every table's columns. It is a copy, so the caller may sort it."""
+        self._check_fitted()
+        return list(self._labels)
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
         return {name: getattr(self, name) for name in self._defaults()}
@@ -59,7 +65,7 @@ class Model:
         return f"{type(self).__name__}({', '.join(f'{name}={shown[name]}' for name in changed)})"
 
     def __sklearn_is_fitted__(self) -> bool:
-        return "labels_" in vars(self)
+        return "_labels" in vars(self)
 
     def __sklearn_tags__(self) -> Any:
         utils = sys.modules["sklearn.utils"]  # Only scikit-learn calls this, so it is loaded.
@@ -67,7 +73,7 @@ class Model:
         return utils.Tags(None, utils.TargetTags(required=True), input_tags=inputs)
 
     def _check_fitted(self) -> None:
-        if "labels_" not in vars(self):
+        if "_labels" not in vars(self):
             raise NotFittedError(f"this {type(self).__name__} is not fitted: call fit, or load a saved model")
 
     def save(self, path: Path) -> None:
@@ -152,6 +158,18 @@ def check_integer(name: str, value: Any, *, at_least: int = 0) -> int:
     if int(value) < at_least:
         raise ValueError(f"{name} must be at least {at_least}, not {value}")
     return int(value)
+
+
+def check_seed(seed: Any) -> None:
+    if check_integer("seed", seed) >= 2**32:
+        raise ValueError(f"seed must be below 2**32, not {seed}")
+
+
+def check_reusable(settings: dict[str, Any]) -> None:
+    """A setting is read again by each fit and by `save`, so it must not be used up by reading."""
+    for name, value in settings.items():
+        if isinstance(value, Iterator):
+            raise TypeError(f"{name} must be a list, not an iterator that can be read only once")
 
 
 def check_flag(name: str, value: Any) -> bool:

@@ -83,7 +83,7 @@ class Classifier(Model):
         scorer = TextScorer(features.tables, weights, no_parts(len(labels)), floor)
         self._labeller = Labeller(scorer, None, labels)
         self._features, self._weights, self._floor = features, weights, floor
-        self.labels_, self.n_weights_ = labels, len(weights.values)
+        self._labels, self.n_weights_ = tuple(labels), len(weights.values)
         self.metadata_ = vars(self).get("metadata_", {})
 
     def predict(self, texts: Iterable[str], *, n_jobs: int | None = 1) -> list[str]:

@@ -9,11 +9,20 @@ from pyseqlab.features._strings import Strings
 from pyseqlab.features.hand_made import HandMadeFeatures
 from pyseqlab.formats.crfsuite import CRFsuiteModel
 from pyseqlab.formats.model_file import Archive
-from pyseqlab.models.base import OnPass, Record, check_flag, check_integer, check_labels, check_number
+from pyseqlab.models.base import (
+    OnPass,
+    Record,
+    check_flag,
+    check_integer,
+    check_labels,
+    check_number,
+    check_seed,
+)
 from pyseqlab.models.descent import Descent, WeightSet
 from pyseqlab.models.gold import read_tags
 from pyseqlab.models.label_parts import LabelParts
-from pyseqlab.models.linear import Clusters, LinearTagger, WordLists
+from pyseqlab.models.linear import LinearTagger
+from pyseqlab.models.linear_model import Clusters, WordLists
 from pyseqlab.models.probabilistic import ProbabilisticTagger
 from pyseqlab.models.tagger import Tokens
 from pyseqlab.models.training import Problem, Solution
@@ -63,7 +72,7 @@ class CRFTagger(LinearTagger, ProbabilisticTagger):
         check_number("c2", self.c2)
         check_integer("max_iterations", self.max_iterations, at_least=1)
         check_integer("min_freq", self.min_freq)
-        check_integer("seed", self.seed)
+        check_seed(self.seed)
         check_flag("all_possible_transitions", self.all_possible_transitions)
         if self.all_possible_states is not None:
             check_flag("all_possible_states", self.all_possible_states)
@@ -72,8 +81,6 @@ class CRFTagger(LinearTagger, ProbabilisticTagger):
 
     def _train(self, problem: Problem, report: OnPass) -> Solution:
         start, dev = problem.start, problem.dev
-        if start and not (np.isfinite(start.weights.values).all() and np.isfinite(start.transitions).all()):
-            raise ValueError("partial_fit cannot build on a weight of -inf; use fit")
         weight_set = WeightSet(self.min_freq, self.all_possible_states, self.all_possible_transitions)
         # Where the count is unknown, a model has roughly one weight for each token that it learned from.
         old_tokens = (self.n_tokens_ or self.n_weights_) if start else 0

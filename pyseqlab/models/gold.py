@@ -11,7 +11,7 @@ from pyseqlab import limits
 from pyseqlab.features._batch import as_list
 from pyseqlab.models._gold import number_tags
 from pyseqlab.models.base import check_labels
-from pyseqlab.spans import check_scheme, infer_scheme, repair
+from pyseqlab.spans import check_scheme, check_span_labels, infer_scheme, repair
 
 
 class Gold(NamedTuple):
@@ -59,6 +59,8 @@ def read_gold(
     if scheme is not None and mend:
         rows, seen, ids = number_tags(repair(rows, scheme), lengths)
     labels = check_labels(sorted({*seen, *learned})) if labels is None else listed_labels(labels)
+    if scheme is not None and mend:
+        check_span_labels(labels, scheme)
     if int(lengths.max()) * len(labels) > limits.MAX_SENTENCE_CELLS:
         raise ValueError(
             f"sentence {lengths.argmax()} has {lengths.max():,} tokens, and with {len(labels):,} labels the "

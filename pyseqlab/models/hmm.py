@@ -14,7 +14,7 @@ from pyseqlab.models.backoff import BackoffTable, smoothed_steps
 from pyseqlab.models.base import OnPass, check_flag, check_number
 from pyseqlab.models.counting import Corpus, CountingTagger, read_dev
 from pyseqlab.models.hmm_tables import Tables, by_name, from_names
-from pyseqlab.models.linear import PREVIOUS
+from pyseqlab.models.linear_model import PREVIOUS
 from pyseqlab.models.probabilistic import ProbabilisticTagger
 from pyseqlab.models.tagger import Table, Tagged, Tokens
 from pyseqlab.models.word_table import WordTable

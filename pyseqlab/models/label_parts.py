@@ -5,7 +5,7 @@ A part is named by the pattern of the labels that have it: `NNG*` begins with th
 """
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Mapping
 
 import numpy as np
@@ -36,6 +36,10 @@ def _by_span(label: str) -> list[str]:
     return [f"{label[0]}-*", f"*-{label[2:]}"] if label[2:] else []
 
 
+def _any_parts(label: str) -> set[str]:
+    return {*_by_span(label), *_by_pieces(label), *_by_position(label)}
+
+
 class LabelParts:
     """The columns of a weight table: the labels, then the parts, each with the labels that have it."""
 
@@ -64,6 +68,12 @@ class LabelParts:
                 names.setdefault(tuple(ids), name)
         return cls(labels, {name: owners[name] for name in names.values()})
 
+    @staticmethod
+    def among(names: list[str]) -> list[str]:
+        """Those of some names that are parts of at least two others."""
+        counts = Counter(part for name in names for part in _any_parts(name) - {name})
+        return [name for name in names if counts[name] > 1]
+
     def extended(self, labels: list[str]) -> "LabelParts":
         """The same parts over more labels, which join those that they match."""
         index = {label: i for i, label in enumerate(labels)}
@@ -71,7 +81,7 @@ class LabelParts:
             raise ValueError(f"labels leaves out {min(dropped)!r}, which the model has learned; use fit")
         owners = {name: [index[self.labels[i]] for i in ids] for name, ids in self._owners.items()}
         for label in sorted(set(labels).difference(self.labels)):
-            for name in owners.keys() & {*_by_span(label), *_by_pieces(label), *_by_position(label)}:
+            for name in owners.keys() & _any_parts(label):
                 owners[name].append(index[label])
         return LabelParts(labels, owners)
 

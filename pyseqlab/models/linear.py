@@ -12,15 +12,14 @@ from pyseqlab.features.hand_made import HandMadeFeatures, is_hand_made
 from pyseqlab.features.lexicon import given_lexicons
 from pyseqlab.features.words import WordFeatures
 from pyseqlab.formats.model_file import Archive
-from pyseqlab.models.base import OnPass, check_number, recorder
+from pyseqlab.models.base import OnPass, check_number, check_reusable, recorder
 from pyseqlab.models.gold import listed_labels, read_gold
 from pyseqlab.models.label_parts import LabelParts
-from pyseqlab.models.linear_model import PREVIOUS, Clusters, Features, LinearModel, WordLists
+from pyseqlab.models.linear_model import PREVIOUS, Features, LinearModel
 from pyseqlab.models.tagger import Tagged, Tokens, check_dev
 from pyseqlab.models.training import DevSet, Problem, Solution
 from pyseqlab.models.weights import Weights
-
-__all__ = ["PREVIOUS", "Clusters", "LinearTagger", "WordLists"]
+from pyseqlab.spans import is_span_label
 
 Linear = TypeVar("Linear", bound="LinearTagger")
 
@@ -74,6 +73,7 @@ class LinearTagger(LinearModel):
     ) -> None:
         """The tagger changes only at the end, so an error or Ctrl-C leaves it as it was."""
         self._check_settings()
+        check_reusable(self.get_params())
         if dev is not None:
             check_dev(dev)
         token, sentences = _first_token(sentences)
@@ -81,7 +81,10 @@ class LinearTagger(LinearModel):
             (self.feature_groups_, _copy(self._features)) if resume else self._new_features(token)
         )
         read: Any = features.reader(grow=True).read(sentences)
-        scheme, learned = (self.scheme_, self.labels_) if resume else (self.scheme, [])
+        learned = self.labels_ if resume else []
+        # Earlier sentences that were all O left the scheme open.
+        is_open = not resume or (self.scheme_ is None and "O" in learned and all(map(is_span_label, learned)))
+        scheme = self.scheme if is_open else self.scheme_
         gold = read_gold(tags, read.lengths, scheme=scheme, labels=self.labels, learned=learned)
         batch = features.learn(read, gold.ids, gold.labels)
         n_features = sum(features.sizes())
@@ -120,6 +123,8 @@ class LinearTagger(LinearModel):
 
     def _carry_over(self, features: Features, parts: LabelParts) -> Solution:
         """The present weights, renumbered for tables that have grown."""
+        if not (np.isfinite(self._weights.values).all() and np.isfinite(self.transitions_).all()):
+            raise ValueError("partial_fit cannot build on a weight of -inf; use fit")
         index = {name: column for column, name in enumerate(parts.columns)}
         columns = np.array([index[name] for name in self._parts.columns])
         old_sizes, sizes = np.array(self._features.sizes()), np.array(features.sizes())
@@ -149,6 +154,8 @@ class LinearTagger(LinearModel):
         labels = listed_labels(sorted(named) if tagger.labels is None else tagger.labels)
         if unlisted := named.difference(labels):
             raise ValueError(f"a weight names {min(unlisted)!r}, which is not in labels")
+        if parts := LabelParts.among(labels):
+            raise ValueError(f"{parts[0]!r} is a part that labels share, and only fit can give a model those")
         index = {label: i for i, label in enumerate(labels)}
         transitions = np.zeros((len(labels), len(labels)))
         for (previous, label), weight in steps.items():
@@ -156,6 +163,8 @@ class LinearTagger(LinearModel):
         lexicons = given_lexicons(tagger.clusters, tagger.word_lists)
         features, ids = WordFeatures.from_names([feature for feature, _ in emissions], lexicons)
         columns = [index[label] for _, label in emissions]
+        if len(set(zip(ids, columns, strict=True))) < len(ids):
+            raise ValueError("two weights of one label spell the same feature in different ways; keep one")
         cells = Weights.from_cells(sum(features.sizes()), ids, columns, list(emissions.values()))
         scheme = None if tagger.scheme == "auto" else tagger.scheme
         tagger._adopt(features, [], LabelParts(labels), scheme, Solution(cells, transitions))

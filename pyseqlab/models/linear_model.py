@@ -34,7 +34,7 @@ class LinearModel(Tagger):
     word_lists: WordLists | None
     feature_groups_: list[str]
     transitions_: Table
-    """The K x K transition weights, without the span constraints."""
+    """The K x K transition weights, read-only and without the span constraints."""
 
     def _adopt(
         self,
@@ -45,6 +45,7 @@ class LinearModel(Tagger):
         solution: Solution,
     ) -> None:
         weights, transitions = solution
+        transitions.setflags(write=False)
         scorer = (
             WordScorer(weights, parts.compile(), features)
             if isinstance(features, WordFeatures)

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from pyseqlab.models._perceptron import Trainer
-from pyseqlab.models.base import check_flag, check_integer, check_number
+from pyseqlab.models.base import check_flag, check_integer, check_number, check_seed
 
 
 class Perceptron:
@@ -23,17 +23,23 @@ class Perceptron:
 
     def _check_settings(self) -> None:
         check_integer("passes", self.passes, at_least=1)
-        check_integer("seed", self.seed)
+        check_seed(self.seed)
         check_flag("average", self.average)
         check_flag("shuffle", self.shuffle)
         check_flag("refine", self.refine is None or self.refine)
         check_number("margin", self.margin)
-        check_number("dropout", self.dropout or 0, below=1)
+        check_number("dropout", self.dropout or 0, below=0.95)
+
+    @property
+    def refined(self) -> bool:
+        """Whether training goes beyond the textbook's algorithm."""
+        is_basic = set([self.features] if isinstance(self.features, str) else self.features) == {"basic"}
+        return self.refine if self.refine is not None else self.margin > 0 and not is_basic
 
     def _refinements(self, usual_dropout: float) -> tuple[bool, float]:
-        """Whether to go beyond the textbook's algorithm, and the share of features to drop."""
-        refine = self.refine if self.refine is not None else self.margin > 0 and self.features != "basic"
-        return refine, self.dropout if self.dropout is not None else usual_dropout if refine else 0
+        """`refined`, and the share of features to drop."""
+        usual_dropout = usual_dropout if self.refined else 0
+        return self.refined, usual_dropout if self.dropout is None else self.dropout
 
     def _run_passes(
         self, trainer: Trainer, n_examples: int, random: "np.random.RandomState"

@@ -11,7 +11,8 @@ from pyseqlab.models._averaged import AveragedTable
 from pyseqlab.models._perceptron import Trainer
 from pyseqlab.models.base import OnPass, Record, check_integer, check_number
 from pyseqlab.models.gold import Gold
-from pyseqlab.models.linear import Clusters, LinearTagger, WordLists
+from pyseqlab.models.linear import LinearTagger
+from pyseqlab.models.linear_model import Clusters, WordLists
 from pyseqlab.models.passes import Perceptron
 from pyseqlab.models.training import Problem, Solution
 from pyseqlab.models.weights import Weights

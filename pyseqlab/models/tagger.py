@@ -72,7 +72,7 @@ class Tagger(Model):
             self._start += start
         self._decoder = Decoder(self._A, start=self._start, end=self._end)
         self._labeller = Labeller(scorer, self._decoder.transitions, labels)
-        self.labels_, self.scheme_, self.metadata_ = labels, scheme, vars(self).get("metadata_", {})
+        self._labels, self.scheme_, self.metadata_ = tuple(labels), scheme, vars(self).get("metadata_", {})
 
     def _store(self, archive: Archive) -> None:
         archive.header["scheme"] = self.scheme_
