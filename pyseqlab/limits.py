@@ -37,7 +37,6 @@ MAX_FEATURE_DEPTH = 32
 """Dicts within dicts in one token of hand-made features."""
 
 MAX_MAGNITUDE = 1e100
-"""A hand-made feature's value, or a weight in a CRFsuite model."""
 """A hand-made feature's value, or a weight that it meets. Sums of their products cannot overflow."""
 
 MAX_TEXT_LENGTH = 100_000_000

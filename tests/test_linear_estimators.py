@@ -124,3 +124,56 @@ def test_a_file_that_does_not_add_up_is_refused(tagger, tmp_path, name, change):
     write_model(tmp_path / "model", archive)
     with pytest.raises(sl.ModelFileError, match="damaged"):
         sl.load(tmp_path / "model")
+
+
+LINEAR = pytest.mark.parametrize("kind", [sl.PerceptronTagger, sl.CRFTagger])
+ENTITIES = [["in", "new", "york"], ["york", "in"]], [["O", "B-P", "I-P"], ["B-P", "O"]]
+
+
+@LINEAR
+def test_the_caller_cannot_change_a_model_through_its_attributes(kind):
+    tagger = kind(labels=["O", "I-P", "B-P"]).fit(*ENTITIES)
+    tagger.labels_.sort()
+    assert pickle.loads(pickle.dumps(tagger)).predict(ENTITIES[0]) == ENTITIES[1]
+    with pytest.raises(ValueError, match="read-only"):
+        tagger.transitions_[0, 0] = 1
+
+
+@LINEAR
+@pytest.mark.parametrize("labels", [None, ["O", "I-P", "B-P"]])
+def test_the_scheme_is_found_when_the_first_span_comes(kind, labels):
+    tagger = kind(labels=labels).partial_fit([["a", "b"]], [["O", "O"]]).partial_fit(*ENTITIES)
+    assert tagger.scheme_ == "iob2"
+    assert tagger.partial_fit([["a"]], [["O"]]).scheme_ == "iob2"
+
+
+@LINEAR
+def test_labels_outside_the_scheme_are_refused_before_training(kind):
+    tagger, passes = kind().fit(*ENTITIES), []
+    with pytest.raises(ValueError, match="'PAD' is not a label of the iob2"):
+        tagger.set_params(labels=["O", "B-P", "I-P", "PAD"]).fit(*ENTITIES, on_pass=passes.append)
+    assert (passes, tagger.factor_scores(["in"])[1].shape) == ([], (1, 3))
+
+
+@LINEAR
+def test_weights_that_would_be_misread_are_refused(kind):
+    with pytest.raises(ValueError, match="-inf"):
+        kind.from_weights({("word=in", "B-P"): -np.inf, ("bias", "O"): 1}).partial_fit(*ENTITIES)
+    with pytest.raises(ValueError, match="a part that labels share"):
+        kind.from_weights(kind(features=["word", "label-parts"]).fit(*ENTITIES).weights())
+    with pytest.raises(ValueError, match="same feature"):
+        kind.from_weights({("word=\xe9", "A"): 1, ("word=e\u0301", "A"): 2})
+
+
+def test_the_form_of_a_setting_does_not_change_the_model():
+    forms = "basic", ["basic"], np.array(["basic", "basic"])
+    first, *others = (sl.PerceptronTagger(features=form).fit(*ENTITIES).weights() for form in forms)
+    assert others == [first, first]
+    with pytest.raises(TypeError, match="read only once"):
+        sl.PerceptronTagger(features=iter(["basic"])).fit(*ENTITIES)
+
+
+def test_a_model_with_very_many_clusters_loads(tmp_path):
+    clusters = {f"w{i}": f"{i:b}" for i in range(70_000)}
+    sl.PerceptronTagger(clusters=clusters).fit(*ENTITIES).save(tmp_path / "model")
+    assert sl.load(tmp_path / "model").clusters["w69999"] == clusters["w69999"]

@@ -9,6 +9,8 @@ import errno
 import json
 import os
 import random
+import subprocess
+import sys
 import zipfile
 
 import numpy as np
@@ -159,3 +161,25 @@ def test_saving_keeps_a_link_and_private_permissions(tmp_path):
     assert (tmp_path / "link").is_symlink()
     assert (tmp_path / "model").stat().st_mode & 0o777 == 0o600
     assert sl.load(tmp_path / "model").labels_ == sl.load(PERCEPTRON).labels_
+
+
+FULL_DISK = """
+import gc, resource, signal, sys, pyseqlab
+model = pyseqlab.load(sys.argv[1])
+signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
+resource.setrlimit(resource.RLIMIT_FSIZE, (30_000, 30_000))
+try:
+    model.save(sys.argv[2])
+except OSError as error:
+    print(error.filename)
+gc.collect()
+"""
+
+
+@pytest.mark.skipif(os.name != "posix", reason="limits the size of files")
+def test_a_disk_that_fills_up_midway(tmp_path):
+    path = tmp_path / "model"
+    path.write_bytes(b"old")
+    run = subprocess.run([sys.executable, "-c", FULL_DISK, PERCEPTRON, path], capture_output=True, text=True)
+    assert (run.returncode, run.stdout, run.stderr) == (0, f"{path}\n", "")
+    assert [(path.name, path.read_bytes()) for path in tmp_path.iterdir()] == [("model", b"old")]

@@ -109,7 +109,9 @@ def test_an_ablation_row_is_a_tagger_with_those_features():
     ablation = ablate(sl.PerceptronTagger(passes=2), *TRAIN, dev=DEV)
     scores = {trial.name: trial.score for trial in ablation.trials}
     for name, features in ("basic", ["basic"]), ("basic + shape", ["basic", "shape"]), ("all", "default"):
-        assert scores[name] == sl.PerceptronTagger(passes=2, features=features).fit(*TRAIN).score(*DEV)
+        assert scores[name] == sl.PerceptronTagger(passes=2, features=features, refine=True).fit(
+            *TRAIN
+        ).score(*DEV)
 
 
 def test_learning_curves(tagger):

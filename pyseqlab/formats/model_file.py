@@ -109,7 +109,7 @@ def write_atomically(path: Path) -> Iterator[IO[bytes]]:
         whole = io.BytesIO()  # Writers may seek, which such a file cannot.
         yield whole
         with open(path, "wb") as file:
-            file.write(whole.getbuffer())
+            file.write(whole.getvalue())
         return
     check_writable(path)
     target = os.path.realpath(path)
@@ -137,14 +137,19 @@ def write_model(path: Path, archive: Archive) -> None:
     _check_size(path, size)
     packing = zipfile.ZIP_DEFLATED if size >= DEFLATE_FROM else zipfile.ZIP_STORED
     header = json.dumps({"format": FORMAT_VERSION, **archive.header})
-    with write_atomically(path) as file, zipfile.ZipFile(file, "w") as bundle:
-        bundle.writestr(zipfile.ZipInfo(HEADER), header, packing)
-        for name, array in archive.arrays.items():
-            content = io.BytesIO()
-            np.lib.format.write_array(content, np.ascontiguousarray(array), (1, 0), allow_pickle=False)
-            # Learned weights hardly shrink, and inflating them would be most of the time to load.
-            method = zipfile.ZIP_STORED if array.dtype.kind == "f" and array.ndim == 1 else packing
-            bundle.writestr(zipfile.ZipInfo(f"{name}.npy"), content.getbuffer(), method, 1)
+    with write_atomically(path) as file:
+        bundle = zipfile.ZipFile(file, "w")
+        try:
+            bundle.writestr(zipfile.ZipInfo(HEADER), header, packing)
+            for name, array in archive.arrays.items():
+                content = io.BytesIO()
+                np.lib.format.write_array(content, np.ascontiguousarray(array), (1, 0), allow_pickle=False)
+                # Learned weights hardly shrink, and inflating them would be most of the time to load.
+                method = zipfile.ZIP_STORED if array.dtype.kind == "f" and array.ndim == 1 else packing
+                bundle.writestr(zipfile.ZipInfo(f"{name}.npy"), content.getvalue(), method, 1)
+            bundle.close()
+        finally:
+            bundle.fp = None  # Closing a half-written zip would raise, and hide the first error.
 
 
 def _check_size(path: Path, size: int) -> None:

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NamedTuple
 
 from pyseqlab.models.linear import LinearTagger
+from pyseqlab.models.perceptron import PerceptronTagger
 from pyseqlab.reports.text import table
 from pyseqlab.threads import map_threads
 
@@ -50,6 +51,8 @@ def ablate(
 
     def run(name: str, features: list[str]) -> tuple[Trial, LinearTagger]:
         copy = type(tagger)(**tagger.get_params()).set_params(features=["basic", *features])
+        if isinstance(tagger, PerceptronTagger):
+            copy.set_params(refine=tagger.refined)  # Otherwise the basic row would also train differently.
         copy.fit(sentences, tags)
         trial = Trial(name, copy.score(*dev), copy.n_weights_)
         if on_trial:
