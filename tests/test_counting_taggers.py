@@ -184,3 +184,9 @@ def test_ctrl_c_stops_a_batch(n_jobs):
         tagger.predict([interrupting, *[PROBE * 2000] * 10_000, last], n_jobs=n_jobs)
     assert not reached
     assert tagger.predict(SENTENCES) == TAGS
+
+
+def test_the_baseline_does_not_blame_its_greedy_search():
+    tagger = sl.BaselineTagger().fit([["a", "b"]], [["X", "Y"]])
+    with pytest.raises(sl.NoPathError, match=r"token 1 .* no path exists"):
+        tagger.predict_one(["a", "b"], allowed=[None, []])

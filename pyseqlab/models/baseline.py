@@ -19,6 +19,8 @@ class BaselineTagger(CountingTagger):
     on, and all others follow by their overall frequency.
     """
 
+    decoder = "greedy"  # It has no transition scores, so this is exact, and quicker with many labels.
+
     def __init__(self, *, scheme: str | None = "auto") -> None:
         self.scheme = scheme
 

@@ -119,7 +119,7 @@ class Tagger(Model):
             self._check_fitted()
             raise
         except NoPathError as error:
-            raise _naming_token(error, tokens, 0) from None
+            raise self._naming_token(error, tokens, 0) from None
 
     def _in_parts(
         self,
@@ -142,7 +142,7 @@ class Tagger(Model):
             return map_slices(work_on, len(sentences), n_jobs)
         except NoPathError as error:
             index = error.sequence or 0
-            raise _naming_token(error, sentences[index], index) from None
+            raise self._naming_token(error, sentences[index], index) from None
 
     def _ask(
         self, query: Callable[[Table], Result], tokens: Tokens, allowed: Choices | None = None
@@ -152,7 +152,13 @@ class Tagger(Model):
         try:
             return query(self._labeller.block_emissions([tokens], [allowed], 0, 0)[0])
         except NoPathError as error:
-            raise _naming_token(error, tokens, 0) from None
+            raise self._naming_token(error, tokens, 0) from None
+
+    def _naming_token(self, error: NoPathError, tokens: Tokens, index: int) -> NoTaggingError:
+        # Without transition scores a greedy search is exact, so its dead end means that there is no path.
+        named = NoTaggingError(error.position, index, error.greedy and bool(self._A.any()))
+        named.token = next(iter(list(tokens)[error.position :]), None)
+        return named
 
     def predict_nbest(
         self, tokens: Tokens, n: int, *, allowed: Choices | None = None
@@ -182,9 +188,3 @@ class Tagger(Model):
 def check_dev(dev: object, parts: str = "sentences, tags") -> None:
     if not isinstance(dev, tuple | list) or len(dev) != 2:
         raise TypeError(f"dev must be a pair: ({parts})")
-
-
-def _naming_token(error: NoPathError, tokens: Tokens, index: int) -> NoTaggingError:
-    named = NoTaggingError(error.position, index, error.greedy)
-    named.token = next(iter(list(tokens)[error.position :]), None)
-    return named
