@@ -1,4 +1,5 @@
 import json
+import re
 from pathlib import Path
 
 import pytest
@@ -43,7 +44,8 @@ def test_each_classifier_from_training_to_inspection(kind):
         ("id\ttext\n7\tgood\n", "id\ttext\tlabel\n7\tgood\tpos\n"),
         ('text,label\r\n"good,\nfun",neg\r\n', 'text,label\r\n"good,\nfun",pos\r\n'),
         ('{"text": "good é", "n": 1}\n', '{"text": "good é", "n": 1, "label": "pos"}\n'),
-        ('{"label": 0, "text": "bad \\ud800"}\n', '{"label": "neg", "text": "bad \\ud800"}\n'),
+        ('{"label": 0, "text": "bad"}\n', '{"label": 0, "text": "bad", "predicted": "neg"}\n'),
+        ('{"label": null, "text": "bad \\ud800"}\n', '{"label": "neg", "text": "bad \\ud800"}\n'),
     ],
 )
 def test_the_answer_is_the_input_with_labels(model, given, answer):
@@ -69,6 +71,37 @@ def test_named_columns_are_remembered():
     table = write("a.csv", "x,y,z\n1,good,pos\n2,bad,neg\n")
     assert run("train", table, "--model", "naive-bayes", "--inputs", "y", "--column", "z", "-o", "m").text
     assert run("predict", "m", write("b.csv", "z,y\n,bad\n")).text == "z,y\nneg,bad\n"
+
+
+@pytest.mark.parametrize(
+    ("name", "given"),
+    [
+        ("a.csv", "key,blurb\nk1,good fun\nk2,bad bore\n"),
+        ("a.csv", "good fun,17\nbad bore,18\n"),
+        ("a.csv", "text,topic\ngood fun,films\nbad bore,books\n"),
+        ("a.tsv", "17\tgood fun\n18\tbad bore\n"),
+        ("a.jsonl", '{"text": "good fun", "topic": "films"}\n'),
+        ("a.jsonl", '{"text": "good fun", "label": "films"}\n'),
+    ],
+)
+def test_cells_that_are_not_the_model_s_labels_are_never_overwritten(model, name, given):
+    result = run("predict", model, write(name, given))
+    if result.status:
+        assert "--inputs" in result.error
+    else:
+        assert set(re.findall(r"\w+", given)) | {"pos"} <= set(re.findall(r"\w+", result.text))
+
+
+def test_columns_without_names_are_remembered():
+    table = write("a.tsv", "good fun\tpos\nbad bore\tneg\n" * 3)
+    assert run("train", table, "--model", "naive-bayes", "--column", 2, "-o", "m").text
+    assert run("predict", "m", write("b.tsv", "good\tneg\nbad\tpos\n")).text == "good\tpos\nbad\tneg\n"
+    assert json.loads(run("evaluate", "m", table, "--json").text)["accuracy"] == 1
+
+
+def test_a_left_over_column_of_titles_is_not_learned():
+    table = write("a.csv", "headline,text\n" + "".join(f"Title {i},good fun {i}\n" for i in range(40)))
+    assert "--column" in run("train", table, "--model", "naive-bayes", "-o", "m").error
 
 
 def test_confidence(model):

@@ -55,6 +55,40 @@ def test_the_answer_is_the_input_with_labels(model, given, answer):
     assert run("predict", model, write("in", gzip.compress(given.encode()))).text == answer
 
 
+@pytest.mark.parametrize(
+    ("given", "answer"),
+    [
+        ("-DOCSTART- -X-\n\nCats x\nnap y\n", "-DOCSTART- -X-\n\nCats x NOUN\nnap y VERB\n"),
+        ("Cats B-PER\nnap O\n", "Cats B-PER NOUN\nnap O VERB\n"),
+        (
+            "sent_id,word,tag\n#1,Cats,DET\n#1,nap,DET\n",
+            "sent_id,word,tag\n#1,Cats,NOUN\n#1,nap,VERB\n",
+        ),
+    ],
+)
+def test_columns_that_resemble_text_or_comments(model, given, answer):
+    assert run("predict", model, stdin=given).text == answer
+
+
+@pytest.mark.parametrize(
+    ("given", "cure"),
+    [
+        ("NOUN\tCats\nVERB\tnap\n", "--inputs"),
+        ("Cats\n" * 12 + "The café shut\n", "--format"),
+        ("Cats NNS\nnap VBP\n", "--format"),
+    ],
+)
+def test_an_unclear_input_names_the_option(model, given, cure):
+    assert cure in run("predict", model, write("in", given)).error
+
+
+def test_words_that_resemble_labels_or_cells_are_kept():
+    assert run("train", write("t", "Jo\tB-PER\nnaps\tO\n\n" * 3), "-o", "m").text
+    assert "--format" in run("predict", "m", write("in", "Vitamin O\nType O\n")).error
+    answer = run("predict", "m", write("in", "1,000\n2,500\n")).text
+    assert [line.split("\t")[0] for line in answer.splitlines()] == ["1,000", "2,500"]
+
+
 def test_append_keeps_the_gold_labels(model):
     assert run("predict", model, "--append", stdin="Cats\tDET\nnap\tDET\n").text == (
         "Cats\tDET\tNOUN\nnap\tDET\tVERB\n"
@@ -97,6 +131,7 @@ def test_extra_input_columns():
     assert run("predict", "m", stdin=chunks.replace("I-NP", "B-VP")).text == chunks
     assert run("predict", "m", stdin="a DT\nb NN\nb VB\n\n").text == chunks
     assert "the model reads 2 input columns" in run("predict", "m", stdin="a\nb\n").error
+    assert "the model reads 2 columns" in run("predict", "m", stdin="a b b a b\n").error
 
 
 def test_labels_are_quoted_in_csv_and_refused_where_they_cannot_stand():

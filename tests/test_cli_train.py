@@ -173,3 +173,26 @@ def test_hand_made_features_are_for_python():
     assert "hand-made features" in run("predict", "m", stdin="a b\n").error
     assert "hand-made features" in run("inspect", "m", "--sentence", "a b").error
     assert "strongest features" in run("inspect", "m").text
+
+
+def test_clusters_that_no_feature_reads_are_refused():
+    options = ["train", TRAIN, "--clusters", write("paths", "01\tferry\t3\n"), "-o", "m"]
+    assert "no chosen feature reads --clusters" in run(*options, "--features", "basic").error
+    assert run(*options, "--features", "basic,clusters").text
+
+
+def test_mostly_strange_dev_labels_are_pointed_out():
+    dev = write("dev", "The\tDT\nferry\tNOUN\nleft\tVBD\n")
+    assert "has only 1 of these labels" in run("train", TRAIN, "--dev", dev, "-o", "m").messages
+
+
+def test_a_dash_is_not_a_training_file():
+    assert "only predict takes '-'" in run("train", "-", "-o", "m").error
+
+
+def test_text_arguments_in_an_ascii_locale():
+    table = write("a.csv", "sentence,word,名\n1,a,X\n1,b,Y\n")
+    ascii_locale = {"LC_ALL": "C", "PYTHONCOERCECLOCALE": "0", "PYTHONUTF8": "0"}
+    with start("train", table, "--column", "名", "-o", "m", environment=ascii_locale) as process:
+        assert process.wait() == 0
+    assert sl.load("m").labels_ == ["X", "Y"]

@@ -39,8 +39,6 @@ def run(args: argparse.Namespace) -> None:
         gold = read_sentences(args.gold, args, expected, model.scheme_)
     else:
         gold = read_documents(args.gold, args, expected)
-    if gold.distinct.isdisjoint(model.labels_):
-        say(f"{args.gold}: the model has none of these labels; does --column need setting?")
     evaluation = evaluate(model, gold.inputs, gold.labels, strict=args.strict, n_jobs=args.jobs)
     if args.plot:
         plot_confusions(evaluation, args.plot)

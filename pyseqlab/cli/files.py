@@ -36,16 +36,23 @@ class Data(NamedTuple):
         return Expected(self.distinct, max(len(self.layout.input_columns), 1), self.layout)
 
 
+def typed_text(argument: str) -> str:
+    """An argument that is text, not a path. In an ASCII locale its UTF-8 arrives as escaped bytes."""
+    return argument.encode(errors="surrogateescape").decode(errors="surrogateescape")
+
+
 def add_file_arguments(parser: argparse.ArgumentParser) -> None:
     group = parser.add_argument_group("reading files", "Whatever is left out is recognised from the file.")
     formats = list(dict.fromkeys(FORMATS + DOCUMENT_FORMATS))
     group.add_argument("--format", choices=formats, metavar="NAME", help=f"one of {', '.join(formats)}")
     group.add_argument(
-        "--column", help="the labels: a number from 1, a header name, or upos, xpos, feats or upos+feats"
+        "--column",
+        type=typed_text,
+        help="the labels: a number from 1, a header name, or upos, xpos, feats or upos+feats",
     )
     group.add_argument(
         "--inputs",
-        type=lambda text: text.split(","),
+        type=lambda text: typed_text(text).split(","),
         metavar="COLUMNS",
         help="the word's column and any extra ones, such as 1,2; or a document's text",
     )
@@ -87,18 +94,22 @@ def trained_layout(model: Model) -> Layout | None:
 
 
 def read_documents(path: str, args: argparse.Namespace, expected: Expected) -> Data:
+    _check_not_dash(path)
     texts, labels, layout = read_collection(path, args.encoding, file_options(args), expected)
-    return _announce(path, Data(texts, labels, layout, frozenset(labels)), counted(len(texts), "document"))
+    data = Data(texts, labels, layout, frozenset(labels))
+    return _announce(path, data, counted(len(texts), "document"), expected)
 
 
 def read_sentences(path: str, args: argparse.Namespace, expected: Expected, scheme: str | None) -> Data:
     """Read a tagged file, and point out labels that break the span `scheme`."""
+    _check_not_dash(path)
     if os.path.isdir(path):
         raise ValueError(f"{path}: this is a folder: name a file in it, or use a document classifier")
     with open_source(path, args.encoding) as source:
         corpus = read_corpus(source, file_options(args), expected)
     data = Data(corpus.sentences, corpus.tags, corpus.layout, frozenset(chain.from_iterable(corpus.tags)))
-    _announce(path, data, f"{counted(len(corpus.tags), 'sentence')}, {counted(len(corpus.lines), 'token')}")
+    size = f"{counted(len(corpus.tags), 'sentence')}, {counted(len(corpus.lines), 'token')}"
+    _announce(path, data, size, expected)
     scheme = infer_scheme(corpus.tags) if scheme == "auto" else scheme
     if scheme and all(is_span_label(label, scheme) for label in data.distinct):
         lines = corpus.lines_of(ill_formed(corpus.tags, scheme))
@@ -109,10 +120,19 @@ def read_sentences(path: str, args: argparse.Namespace, expected: Expected, sche
     return data
 
 
-def _announce(path: str, data: Data, size: str) -> Data:
+def _check_not_dash(path: str) -> None:
+    if path == "-":
+        raise ValueError("only predict takes '-' for standard input: save the data, and name the file")
+
+
+def _announce(path: str, data: Data, size: str, expected: Expected) -> Data:
     if not data.inputs:
         raise ValueError(f"{path}: the file is empty: give one with labelled data")
     say(f"{path}: {data.layout}; {size}, {counted(len(data.distinct), 'label')}")
+    known = len(data.distinct & expected.labels)
+    if expected.labels and 2 * known < len(data.distinct):
+        amount = f"only {known:,}" if known else "none"
+        say(f"{path}: the model has {amount} of these labels; does --column need setting?")
     return data
 
 

@@ -4,7 +4,7 @@ import argparse
 import re
 from typing import Any
 
-from pyseqlab.cli.files import trained_layout
+from pyseqlab.cli.files import trained_layout, typed_text
 from pyseqlab.models.load import load
 from pyseqlab.models.tagger import Tagger
 from pyseqlab.reports.inspection import describe, explain
@@ -17,10 +17,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--top", type=int, default=8, metavar="N", help="features shown (default: %(default)s)"
     )
     choice = parser.add_mutually_exclusive_group()
-    choice.add_argument("--label", action="append", help="show only this label; give it again for more")
+    choice.add_argument(
+        "--label", action="append", type=typed_text, help="show only this label; give it again for more"
+    )
     choice.add_argument(
         "--sentence",
         "--text",
+        type=typed_text,
         help="explain the labels of this text; tokens are parted by spaces, and their columns by slashes",
     )
 

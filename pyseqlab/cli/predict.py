@@ -125,8 +125,16 @@ def _open_input(args: argparse.Namespace) -> contextlib.AbstractContextManager[S
 
 def _placed(args: argparse.Namespace, source: Source, layout: Layout) -> Layout:
     """The layout, with the labels going where --append wants them."""
+    if args.json:
+        return layout
+    if layout.format == "conllu" and not layout.label_columns:
+        cure = "ask for --json, or name one to replace, as in --column misc"
+        if args.append:
+            cure += ", without --append"
+        raise source.fault(None, f"no CoNLL-U column is known to be for this model's labels: {cure}")
     if args.append and layout.format in ("conllu", "slash"):
-        raise source.fault(None, f"the {layout.format} format has no room for --append: leave it out")
+        cure = "leave it out, or ask for --json"
+        raise source.fault(None, f"the {layout.format} format has no room for --append: {cure}")
     return layout._replace(label_columns=()) if args.append else layout
 
 

@@ -9,6 +9,8 @@ from pathlib import Path
 from typing import Any
 
 import pyseqlab as sl
+from pyseqlab.cli.files import typed_text
+from pyseqlab.features import templates
 from pyseqlab.formats.clusters import read_clusters, read_word_list
 from pyseqlab.spans import SCHEMES
 
@@ -52,8 +54,11 @@ HELP = {
 # The settings whose option is more than a name and a type.
 _FLAGS = {"word_lists": "--word-list", "extension": "--textbook"}
 _SPECIAL: dict[str, dict[str, Any]] = {
-    "features": {"type": lambda text: text.split(",") if "," in text else text, "metavar": "NAMES"},
-    "labels": {"type": str.split},
+    "features": {
+        "type": lambda text: typed_text(text).split(",") if "," in text else typed_text(text),
+        "metavar": "NAMES",
+    },
+    "labels": {"type": lambda text: typed_text(text).split()},
     "clusters": {"metavar": "FILE"},
     "word_lists": {"action": "append", "metavar": "[NAME=]FILE"},
     "scheme": {"choices": ["auto", "none", *SCHEMES]},
@@ -115,6 +120,8 @@ def build_model(args: argparse.Namespace, *, also_used: tuple[str, ...] = ()) ->
         settings.setdefault("extension", True)
     if settings.get("scheme") == "none":
         settings["scheme"] = None
+    if "features" in settings and "clusters" in parameters:
+        _check_all_read(args)
     if "clusters" in settings:
         settings["clusters"] = read_clusters(args.clusters, encoding=args.encoding)
     if "word_lists" in settings:
@@ -123,11 +130,27 @@ def build_model(args: argparse.Namespace, *, also_used: tuple[str, ...] = ()) ->
     return KINDS[args.model](**settings)
 
 
+def _check_all_read(args: argparse.Namespace) -> None:
+    """Refuse clusters or a word list that none of the chosen features would read."""
+    given = {
+        f"list:{name}": (f"--word-list {path}", "word-lists") for name, path in _word_lists(args).items()
+    }
+    if "clusters" in args:
+        given["cluster"] = ("--clusters", "clusters")
+    _, chosen = templates.select(args.features, len(args.inputs or []), given)
+    read = {templates.attribute_named(name).lexicon for template in chosen for _, name in template}
+    for lexicon, (flag, group) in given.items():
+        if lexicon not in read:
+            raise ValueError(f"no chosen feature reads {flag}: add {group} to --features, or leave it out")
+
+
 def _word_lists(args: argparse.Namespace) -> dict[str, str]:
     lists: dict[str, str] = {}
     for text in getattr(args, "word_lists", []):
-        named = re.fullmatch(r"([\w.-]+)=(.+)", text)
-        name, path = named.groups() if named else (re.sub(r"[^\w.-]", "_", Path(text).stem), text)
+        name, _, path = text.partition("=")
+        name = typed_text(name)
+        if not path or not re.fullmatch(r"[\w.-]+", name):
+            name, path = re.sub(r"[^\w.-]", "_", typed_text(Path(text).stem)), text
         if lists.setdefault(name, path) != path:
             raise ValueError(f"two word lists are called {name!r}: name them, as in --word-list towns={path}")
     return lists

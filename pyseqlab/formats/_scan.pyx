@@ -224,13 +224,22 @@ cdef class ColumnScanner(Scanner):
     cdef bint is_comment(self, Range line) noexcept:
         """`#` and `#monday` are words too, so without ids a comment must be unlike any token's line."""
         if self.numbered:
-            return True
+            return self.conllu or starts_with(line, b"# ", 2) or not self.is_whole_row(line)
         if self.tokens or not starts_with(line, b"# ", 2):
             return False
         if self.separator == b" ":
             return find(line.start, line.stop, b"=") < line.stop
         cdef Text end = find(line.start, line.stop, self.separator)
         return end == line.stop or find(line.start, end, b"=") < end
+
+    cdef bint is_whole_row(self, Range line) noexcept:
+        """Whether every column has its cell, as when an id is `#1` or a spreadsheet's `#N/A`."""
+        cdef Py_ssize_t count = 1
+        cdef Text end = cell_end(line.start, line.stop, self.separator, self.quoted)
+        while end != NULL and end < line.stop:
+            count += 1
+            end = cell_end(next_cell(end, line.stop, self.separator), line.stop, self.separator, self.quoted)
+        return count == self.width if self.separator == b" " else count >= self.width
 
     cdef bint split(self, Range line) except -1:
         """Fill the `needed` cells, and say whether any of them holds text."""

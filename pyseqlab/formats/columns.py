@@ -6,6 +6,7 @@ from itertools import groupby, islice, pairwise
 
 from pyseqlab.formats.layout import (
     LABEL_JOINER,
+    PLACEHOLDERS,
     Column,
     Expected,
     Layout,
@@ -25,7 +26,6 @@ _CONLLU_LABELS = (["upos"], ["xpos"], ["feats"], ["upos", "feats"])
 _UNIVERSAL_TAGS = frozenset(
     "ADJ ADP ADV AUX CCONJ DET INTJ NOUN NUM PART PRON PROPN PUNCT SCONJ SYM VERB X".split()  # noqa: SIM905
 )
-_PLACEHOLDERS = frozenset(["", "_", "-", "?"])
 
 
 def is_header(row: Sequence[str]) -> bool:
@@ -90,6 +90,8 @@ def assign_columns(table: Table, options: Options, expected: Expected, *, labell
     if any(_counts_up(table.column(i)) for i in labels if i in ids):
         raise table.ask("that column numbers the tokens, and holds no labels", "column")
     free = [i for i in range(table.layout.width) if i not in (*ids, *inputs, table.layout.sentence_column)]
+    if options.inputs is None and expected.labels and table.layout.format != "conllu":
+        _check_words(table, inputs[0], [*free, *labels], expected)
     labels = labels or _expected_labels(table, expected, free, labelled)
     if not labels and labelled:
         labels = [_label_column(table, free, inputs[0])]
@@ -132,8 +134,19 @@ def _check_not_documents(table: Table) -> None:
     for i in table.named(_WORD_NAME) or range(min(table.layout.width, 2)):
         cells = table.column(i)
         if 2 * sum(cell.count(" ") > 1 for cell in cells) > len(cells):
-            cure = f"use --model classifier (in Python, read_documents), or give {option('inputs')}"
-            raise table.source.fault(None, f"column {i + 1} holds running text, not tokens: {cure}")
+            problem = f"column {i + 1} holds running text, and a tagger reads tokens"
+            cure = "for documents, train --model classifier (in Python, read_documents)"
+            raise table.source.fault(None, f"{problem}: {cure}; for tokens, give {option('inputs')}")
+
+
+def _check_words(table: Table, word: int, others: list[int], expected: Expected) -> None:
+    """Catch labels where the words were looked for, as in `TAG<TAB>word`."""
+    cells = table.column(word)
+    kinds = len(set(cells))
+    for i in others:
+        are_few = 5 * kinds < len(cells) and len(set(table.column(i))) > 10 + 2 * kinds
+        if are_few or (expected.are_labels(cells) and not expected.are_labels(table.column(i))):
+            raise table.ask(f"column {word + 1} seems to hold labels, not words", "inputs")
 
 
 def _counts_up(cells: list[str]) -> bool:
@@ -221,29 +234,30 @@ def _expected_labels(table: Table, expected: Expected, free: list[int], labelled
     if not expected.labels:
         return upos
 
-    def share(columns: list[int], labels: frozenset[str]) -> float:
+    labels = expected.labels - PLACEHOLDERS
+
+    def share(columns: list[int]) -> float:
         cells = table.labels(columns)
         return sum(cell in labels for cell in cells) / max(len(cells), 1)
 
     trained = _as_trained(table, expected.layout, expected.layout.label_columns) if expected.layout else []
     if trained and set(trained) <= set(free):
-        certain = labelled or bool(table.layout.names)
-        if certain or share(trained, expected.labels | _PLACEHOLDERS) >= 0.5:
+        is_certain = labelled or conllu
+        if is_certain or expected.may_replace(table.labels(trained)):
             return sorted(trained)
     choices = [[i] for i in reversed(free)]
     if conllu:
         choices = [
             sorted(index[name] for name in names) for names in _CONLLU_LABELS if set(names) <= set(index)
         ]
-    labels = expected.labels - _PLACEHOLDERS
-    best = max(choices, key=lambda columns: share(columns, labels), default=[])
-    if best and share(best, labels) >= 0.5:
+    best = max(choices, key=share, default=[])
+    if best and share(best) >= 0.5 and (labelled or conllu or expected.may_replace(table.labels(best))):
         return best
-    if not conllu:
-        return []
     if upos and labels <= _UNIVERSAL_TAGS:
         return upos
-    raise table.ask("the model does not say which column its labels belong in", "column")
+    if conllu and labelled:
+        raise table.ask("the model does not say which column its labels belong in", "column")
+    return []
 
 
 def _label_column(table: Table, free: list[int], word: int) -> int:

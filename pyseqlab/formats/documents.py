@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from pyseqlab.formats.guess_documents import guess_document_layout
+from pyseqlab.formats.guess_documents import LABEL_NAME, guess_document_layout
 from pyseqlab.formats.layout import Column, Expected, Layout, Options
 from pyseqlab.formats.records import read_records
 from pyseqlab.formats.source import PathLike, Source, open_source, option
@@ -47,7 +47,7 @@ def read_collection(path: PathLike, encoding: str, options: Options, expected: E
             if text is not None:
                 collection.texts.append(text)
                 collection.labels.append(label)
-    if options.column is None and not expected.labels and not layout.names:
+    if options.column is None and not expected.labels:
         _check_labels(source, collection)
     if options.header is None and not layout.names:
         _check_first_label(source, collection.labels)
@@ -83,14 +83,17 @@ def _read_classes(folder: Path, encoding: str) -> Collection:
 
 
 def _check_labels(source: Source, collection: Collection) -> None:
-    """Catch a first column that holds ids or texts."""
-    texts, labels, _ = collection
+    """Catch ids, titles or texts in a column that was taken for the label only because it was left over."""
+    texts, labels, layout = collection
+    if layout.names and LABEL_NAME.fullmatch(layout.names[layout.label_columns[0]]):
+        return
     distinct = set(labels)
     wordier = sum(label.count(" ") for label in labels) > sum(text.count(" ") for text in texts)
     are_ids = len(distinct) > max(20, 0.9 * len(labels))
     are_swapped = (wordier or len(distinct) > 20) and len(distinct) > len(set(texts))
     if are_ids or are_swapped:
-        problem = f"the first column holds {len(distinct):,} different values, so it may not be the label"
+        column = layout.name_columns(layout.label_columns)
+        problem = f"column {column} holds {len(distinct):,} different values, so it may not be the label"
         raise source.fault(None, f"{problem}: choose with {option('column')}")
 
 

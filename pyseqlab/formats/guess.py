@@ -7,12 +7,24 @@ from itertools import pairwise
 
 from pyseqlab.formats._scan import split_cells
 from pyseqlab.formats.columns import Table, assign_columns, is_header
-from pyseqlab.formats.layout import CONLLU_NAMES, FORMATS, Expected, Layout, Options, without_empty_end
+from pyseqlab.formats.layout import (
+    CONLLU_NAMES,
+    FORMATS,
+    PLACEHOLDERS,
+    Expected,
+    Layout,
+    Options,
+    without_empty_end,
+)
 from pyseqlab.formats.source import Source, option
 from pyseqlab.limits import MAX_COLUMNS
+from pyseqlab.spans import is_span_label
 
 _EVIDENCE = 500
 """Lines that settle the format. Choosing among columns takes the whole sample."""
+
+_USUAL_WIDTH = 4
+"""The most columns that a file parted by spaces commonly has."""
 
 _CONLLU_LINE = re.compile(r"[\d.-]+(\t[^\t]*){5}\t[\d_]+(\t[^\t]*){3}\s*")
 _QUOTED_CELL = re.compile(r'"[^"]*(""[^"]*)*"')
@@ -27,7 +39,9 @@ def guess_layout(source: Source, options: Options, expected: Expected, *, labell
     lines = _token_lines(sample)
     plus = sample[0].removeprefix(_CONLLU_PLUS).lower().split() if sample[0].startswith(_CONLLU_PLUS) else []
     is_plus = plus[:1] == ["id"] and len(plus) <= MAX_COLUMNS
-    format = options.format or ("conllu" if is_plus else _guess_format(source, lines, expected, labelled))
+    format = options.format or (
+        "conllu" if is_plus else _guess_format(source, sample, lines, expected, labelled)
+    )
     if format == "text" and labelled:
         raise source.fault(
             min(lines, default=None),
@@ -36,7 +50,9 @@ def guess_layout(source: Source, options: Options, expected: Expected, *, labell
         )
     if format in ("slash", "text") or not lines:
         if lines and expected.n_inputs > 1:
-            raise source.fault(None, f"the model reads {expected.n_inputs} columns, and this has only words")
+            problem = f"the model reads {expected.n_inputs} columns, and this looks like lines of text"
+            cure = "put a token on each line, with its columns parted by tabs, or say --format columns"
+            raise source.fault(None, f"{problem}: {cure}")
         if lines and (options.column is not None or options.inputs is not None):
             raise source.fault(None, f"the {format} format has no columns: leave out --column and --inputs")
         return Layout("slash" if format == "slash" or labelled else "text")
@@ -57,6 +73,7 @@ def guess_layout(source: Source, options: Options, expected: Expected, *, labell
         # With one column, a line is a token even if it holds a space.
         alone = width == 1 and format == "columns"
         layout = layout._replace(width=width, separator="\t" if alone else layout.separator)
+        rows = dict(sorted((rows | _rows_like_comments(sample, layout)).items()))
     table = Table(source, layout, rows, sample, _has_breaks(rows, sample))
     return assign_columns(table, options, expected, labelled=labelled)
 
@@ -75,7 +92,8 @@ def _is_enough(head: bytes, options: Options, expected: Expected) -> bool:
         and len(words) > 1
         and b"\t" not in first
         and not first.startswith((b"# ", b"-DOCSTART-"))
-        and not _are_labels(words[-1:], expected)
+        and not expected.are_labels(words[-1:])
+        and not (len(words) <= _USUAL_WIDTH and _look_like_tags(words[-1:], words[:1]))
     )
 
 
@@ -90,20 +108,30 @@ def _token_lines(sample: list[str]) -> dict[int, str]:
     return plain or lines
 
 
+def _rows_like_comments(sample: list[str], layout: Layout) -> dict[int, list[str]]:
+    """The lines that start with `#` and yet have all their cells."""
+    lines = ((n, line) for n, line in enumerate(sample, 1) if line.startswith("#") and line[1:2] != " ")
+    rows = ((n, split_cells(line, layout.separator, layout.quoted)) for n, line in lines)
+    return {n: row for n, row in rows if len(without_empty_end(row)) <= layout.width <= len(row)}
+
+
 def _has_breaks(numbers: Iterable[int], sample: list[str]) -> bool:
     """Whether there is an empty line between the first of these lines and the last."""
     numbers = list(numbers)
     return bool(numbers) and any(not line.strip(' \t,;|"') for line in sample[numbers[0] : numbers[-1] - 1])
 
 
-def _guess_format(source: Source, by_number: dict[int, str], expected: Expected, labelled: bool) -> str:
+def _guess_format(
+    source: Source, sample: list[str], by_number: dict[int, str], expected: Expected, labelled: bool
+) -> str:
     lines = list(by_number.values())[:_EVIDENCE]
     if not lines:
         return "columns"
     if source.suffix == ".conllu" or _share(map(_CONLLU_LINE.fullmatch, lines)) > 0.5:
         return "conllu"
     items = [split_cells(line, " ", False) for line in lines]
-    if source.suffix != ".csv" and _is_slashed([item for row in items for item in row], expected, labelled):
+    words = [item for row in items for item in row]
+    if source.suffix != ".csv" and _is_slashed(source, words, expected, labelled):
         return "slash"
     if _has_tabs(lines):
         rows = [line.split("\t") for line in lines]
@@ -115,33 +143,73 @@ def _guess_format(source: Source, by_number: dict[int, str], expected: Expected,
     if source.suffix == ".csv" or any(map(is_header, rows[:5])):
         return "csv"
     if _width(items) == 1 and _width(rows) > 1 and _regularity(rows) >= 0.9 and len(rows) > 1:
-        return "csv"
+        if labelled or expected.n_inputs > 1 or any(map(expected.are_labels, _columns(rows))):
+            return "csv"
+        if any(char.isalpha() for line in lines for char in line):  # Else they are numbers, such as 1,000.
+            raise _unclear(source, "CSV or a token on each line", "csv or --format columns")
     if labelled:
         return "columns" if _regularity(items) >= 0.5 else "text"
-    if expected.n_inputs > 1:
+    if any(line.startswith("-DOCSTART-") for line in sample) and _regularity(items) >= 0.9:
         return "columns"
-    # A few sentences of plain text may be equally long by chance, so ask for more than even columns.
-    if len(items) > 1 and _regularity(items) >= 0.9:
-        width = _width(items)
-        columns = list(zip(*(row for row in items if len(row) == width), strict=True))
-        gaps = sum(after > before + 1 for before, after in pairwise(by_number))
-        in_sentences = len(items) >= 20 and 0 < gaps < len(by_number) / 2 and width <= 4
-        if width == 1 or in_sentences or any(_are_labels(cells, expected) for cells in columns[1:]):
-            return "columns"
-    return "text"
+    return _text_or_columns(source, items, list(by_number)[:_EVIDENCE], expected)
 
 
-def _is_slashed(items: list[str], expected: Expected, labelled: bool) -> bool:
+def _text_or_columns(source: Source, rows: list[list[str]], numbers: list[int], expected: Expected) -> str:
+    """Sentences of plain text may be equally long by chance, so columns must be more than even."""
+    if _regularity(rows) < 0.9 or (len(rows) == 1 and expected.n_inputs == 1):
+        return "text"
+    words, *others = columns = _columns(rows)
+    gaps = sum(after > before + 1 for before, after in pairwise(numbers))
+    in_sentences = 0 < gaps < len(rows) - 1
+    is_long = in_sentences and len(rows) >= 20 and 2 * gaps < len(rows)
+    if not others:
+        is_sure, is_possible = _regularity(rows) == 1, True
+    else:
+        is_sure = any(_surely_tags(cells, expected) for cells in columns)
+        is_sure |= is_long and (len(columns) <= _USUAL_WIDTH or expected.n_inputs > 1)
+        is_possible = in_sentences or any(expected.are_labels(c) or _look_like_tags(c, words) for c in others)
+    if expected.n_inputs > 1:  # Plain text is of no use to this model, so less will do.
+        widths = (expected.n_inputs, expected.layout.width - 1 if expected.layout else 0)
+        is_sure |= is_possible or (len(rows) > 1 and len(columns) in widths)
+    if is_possible and not is_sure:
+        raise _unclear(source, "a sentence or a token on each line", "text or --format columns")
+    return "columns" if is_sure else "text"
+
+
+def _unclear(source: Source, readings: str, formats: str) -> ValueError:
+    return source.fault(None, f"this could be {readings}: say --format {formats}")
+
+
+def _surely_tags(cells: Sequence[str], expected: Expected) -> bool:
+    """Whether these are the model's labels or span labels. One letter, such as `O`, is a word too."""
+    distinct = set(cells)
+    if expected.are_labels(cells):
+        return sum(char.isalnum() for label in distinct & expected.labels for char in label) > 1
+    return "O" in distinct and any("-" in cell for cell in distinct) and all(map(is_span_label, distinct))
+
+
+def _look_like_tags(cells: Sequence[str], words: Sequence[str]) -> bool:
+    """Whether these are in capitals while the words are not."""
+    return "".join(cells).isupper() and not "".join(words).isupper()
+
+
+def _is_slashed(source: Source, items: list[str], expected: Expected, labelled: bool) -> bool:
     tags = [item.rpartition("/")[2] for item in items if "/" in item[1:]]
     if 2 * len(tags) <= len(items):
         return False
-    return labelled or _are_labels(tags, expected) or len(tags) > 10 + 2 * len(set(tags))
+    if labelled or expected.are_labels(tags) or set(tags) <= PLACEHOLDERS - {""} or expected.n_inputs > 1:
+        return True
+    if len(tags) > 10 + 2 * len(set(tags)):
+        raise _unclear(
+            source, "word/TAG with another model's tags", "slash to replace them, or --format text"
+        )
+    return False
 
 
-def _are_labels(cells: Sequence[str], expected: Expected) -> bool:
-    """Labels such as `.` prove nothing, since they are words too."""
-    known = [cell for cell in cells if cell in expected.labels]
-    return 2 * len(known) > len(cells) and any(char.isalnum() for cell in set(known) for char in cell)
+def _columns(rows: list[list[str]]) -> list[tuple[str, ...]]:
+    """The columns of the rows of the usual length."""
+    usual = Counter(map(len, rows)).most_common(1)[0][0]
+    return list(zip(*(row for row in rows if len(row) == usual), strict=True))
 
 
 def _has_tabs(lines: list[str]) -> bool:

@@ -1,23 +1,29 @@
 """Recognise a document file's format and columns from its name and its first lines."""
 
+import json
 import re
+from itertools import islice
 
 from pyseqlab.formats.guess import are_quoted
 from pyseqlab.formats.layout import Expected, Layout, Options, find_column, without_empty_end
 from pyseqlab.formats.records import csv_rows, json_object
 from pyseqlab.formats.source import Source, option
+from pyseqlab.limits import MAX_COLUMNS
 
 DOCUMENT_FORMATS = ("tsv", "csv", "jsonl", "text")
 
 _TEXT_NAME = re.compile(r"(text|sentence|document|review|content|body|message|tweet|utterance)s?", re.I)
-_LABEL_NAME = re.compile(r"labels?|class|category|sentiment|target|intent|topic|tag", re.IGNORECASE)
+LABEL_NAME = re.compile(r"labels?|class|category|sentiment|target|intent|topic|tag", re.IGNORECASE)
 _ID_NAME = re.compile(r"(.*[ _])?(id|idx|index)|", re.IGNORECASE)
+
+_EVIDENCE = 200
+_OR_TEXT = ", or say --format text if each line is one text"
 
 
 def guess_document_layout(source: Source, options: Options, expected: Expected, *, labelled: bool) -> Layout:
     """How to read `source`. Unless it must be `labelled`, a bare text on each line will do."""
     options.check_format(DOCUMENT_FORMATS)
-    sample = source.sample(lambda head: not labelled and b"\n" in head.lstrip())
+    sample = source.sample(lambda head: not labelled and _is_enough(head))
     lines = [line for line in sample if line.strip()]
     format = options.format or _guess_format(source, lines, expected, labelled)
     if format == "text" and labelled:
@@ -27,10 +33,9 @@ def guess_document_layout(source: Source, options: Options, expected: Expected, 
         return nothing_to_go_by if labelled else Layout("text")
     first_line = sample.index(lines[0]) + 1
     if format == "jsonl":
-        keys = list(json_object(source, first_line, lines[0]))
-        return _assign_columns(
-            source, Layout(format, width=len(keys), names=keys), options, expected, labelled
-        )
+        keys, rows = _json_rows(source, sample)
+        layout = Layout(format, width=len(keys), names=keys)
+        return _assign_columns(source, layout, rows, options, expected, labelled)
 
     separator = "\t" if format == "tsv" else _csv_separator(lines)
     rows = [line.split("\t") for line in lines] if format == "tsv" else _csv_rows(lines, separator)
@@ -38,17 +43,47 @@ def guess_document_layout(source: Source, options: Options, expected: Expected, 
     if not rows:
         return nothing_to_go_by if labelled else Layout("text")
     if options.header is None and not _is_header(rows[0]) and any(map(_is_header, rows[1:5])):
-        raise source.fault(first_line, "this comes before the header: delete the lines above the header")
+        cure = "delete the lines above the header" + ("" if labelled else _OR_TEXT)
+        raise source.fault(first_line, f"this comes before the header: {cure}")
     names = without_empty_end(rows[0]) if _has_header(rows, options, expected) else []
     if names:
         width = len(names)
     elif format == "csv":
         width = max(len(without_empty_end(row)) for row in rows if len(row) == len(rows[0]))
-    else:  # A further tab belongs to the text, unless the options speak of columns.
+    else:  # A further tab belongs to the text, unless the options or the training file had more columns.
         has_more = options.column is not None or options.inputs is not None
-        width = max(2, min(len(without_empty_end(row)) for row in rows)) if has_more else 2
+        fewest = max(2, min(len(without_empty_end(row)) for row in rows))
+        width = fewest if has_more or _unnamed(expected).width == fewest else 2
     layout = Layout(format, separator, quoted=format == "csv", width=width, names=names)
-    return _assign_columns(source, layout, options, expected, labelled)
+    return _assign_columns(source, layout, rows[bool(names) :], options, expected, labelled)
+
+
+def _is_enough(head: bytes) -> bool:
+    """Whether a pipe has shown a document. A header alone does not say what its columns hold."""
+    first, newline, rest = head.lstrip().partition(b"\n")
+    return bool(newline) and (bool(rest) or not _is_header(re.split("[,;\t]", first.decode())))
+
+
+def _unnamed(expected: Expected) -> Layout:
+    """The training file's layout if it had columns but no header; else an empty one."""
+    return expected.layout if expected.layout and not expected.layout.names else Layout("")
+
+
+def _json_rows(source: Source, sample: list[str]) -> tuple[list[str], list[list[str]]]:
+    """The first object's keys, and each object's values under them."""
+    lines = ((number, line) for number, line in enumerate(sample, 1) if line.strip())
+    objects = [json_object(source, number, line) for number, line in islice(lines, _EVIDENCE)]
+
+    def cell(value: object) -> str:
+        return "" if value is None else value.strip() if isinstance(value, str) else json.dumps(value)
+
+    return list(objects[0]), [[cell(fields.get(key)) for key in objects[0]] for fields in objects]
+
+
+def _cells(rows: list[list[str]], index: int, width: int) -> list[str]:
+    """One column. A text may hold tabs, so the last column is counted from the end."""
+    filled = map(without_empty_end, rows)
+    return [row[-1 if index == width - 1 else index] if index < len(row) else "" for row in filled]
 
 
 def _guess_format(source: Source, lines: list[str], expected: Expected, labelled: bool) -> str:
@@ -56,20 +91,24 @@ def _guess_format(source: Source, lines: list[str], expected: Expected, labelled
         return "tsv"
     if source.suffix in (".jsonl", ".ndjson", ".json") or re.fullmatch(r'\s*\{\s*".*":.*\}\s*', lines[0]):
         return "jsonl"
-    firsts = [line.partition("\t")[0].strip() for line in lines if "\t" in line]
-    if len(firsts) == len(lines) and are_quoted([line.split("\t") for line in lines]):
+    rows = [line.split("\t") for line in lines]
+    if all(len(row) > 1 for row in rows) and are_quoted(rows):
         return "csv"
     if source.suffix == ".csv" or any(_is_header(row) for mark in ",;" for row in _csv_rows(lines[:5], mark)):
         return "csv"
-    if labelled or 2 * sum(cell in expected.labels for cell in firsts) > len(lines):
+    if labelled:
         return "tsv"
+    for i in (0, -1, *_unnamed(expected).label_columns):
+        cells = [row[i].strip() for row in rows if len(row) > max(i, 1)]
+        if 2 * sum(cell in expected.labels for cell in cells) > len(lines):
+            return "tsv"
     names = [cell.strip() for cell in lines[0].split("\t")]
     return "tsv" if len(names) > 1 and _has_header([names], Options(), expected) else "text"
 
 
 def _csv_rows(lines: list[str], separator: str) -> list[list[str]]:
     # The csv module refuses a stray CR, and before Python 3.11 a NUL. Neither bears on a guess.
-    sample = (line.replace("\r", "").replace("\0", "") for line in lines[:200])
+    sample = (line.replace("\r", "").replace("\0", "") for line in lines[:_EVIDENCE])
     return list(csv_rows(sample, separator, strict=False))
 
 
@@ -82,7 +121,7 @@ def _csv_separator(lines: list[str]) -> str:
 
 
 def _is_header(row: list[str]) -> bool:
-    return all(any(pattern.fullmatch(cell.strip()) for cell in row) for pattern in (_TEXT_NAME, _LABEL_NAME))
+    return all(any(pattern.fullmatch(cell.strip()) for cell in row) for pattern in (_TEXT_NAME, LABEL_NAME))
 
 
 def _has_header(rows: list[list[str]], options: Options, expected: Expected) -> bool:
@@ -99,14 +138,21 @@ def _has_header(rows: list[list[str]], options: Options, expected: Expected) -> 
         return True
     # One familiar name will do, unless it could be a class or the row holds a text.
     later = {cell for row in rows[1:] for cell in row}
-    is_familiar = any(_TEXT_NAME.fullmatch(cell) or _LABEL_NAME.fullmatch(cell) for cell in first)
+    is_familiar = any(
+        _TEXT_NAME.fullmatch(cell) or LABEL_NAME.fullmatch(cell) or cell.lower() == "id" for cell in first
+    )
     return is_familiar and all(cell.count(" ") < 2 and cell not in later for cell in first if cell)
 
 
 def _assign_columns(
-    source: Source, layout: Layout, options: Options, expected: Expected, labelled: bool
+    source: Source,
+    layout: Layout,
+    rows: list[list[str]],
+    options: Options,
+    expected: Expected,
+    labelled: bool,
 ) -> Layout:
-    """Take each role from the options, else the training data's names, a usual name or its position."""
+    """Take each role from the options, else the training data, a usual name or its position."""
     names = list(layout.names)
     trained = expected.layout if expected.layout and expected.layout.names else Layout("")
 
@@ -120,25 +166,45 @@ def _assign_columns(
 
     def ask(problem: str, option_name: str) -> ValueError:
         choices = ", ".join(map(repr, names)) or f"columns 1 to {layout.width}"
-        return source.fault(None, f"{problem}: choose among {choices} with {option(option_name)}")
+        other = "" if labelled or names else _OR_TEXT
+        return source.fault(None, f"{problem}: choose among {choices} with {option(option_name)}{other}")
 
     given = [] if options.column is None else [options.column]
     labels = [find_column(source, column, names, layout.width, "column") for column in given]
     inputs = [find_column(source, column, names, layout.width, "inputs") for column in options.input_list]
     inputs = inputs or by_name(list(trained.input_columns), _TEXT_NAME, labels)
-    labels = labels or by_name(list(trained.label_columns), _LABEL_NAME, inputs)
+    labels = labels or by_name(list(trained.label_columns), LABEL_NAME, inputs)
+    if not names:
+        labels = labels or _unnamed_labels(rows, layout.width, inputs, expected, labelled)
+        alike = _unnamed(expected)
+        if not inputs and alike.width == layout.width and labels == list(alike.label_columns):
+            inputs = list(alike.input_columns)
     ids = [i for i, name in enumerate(names) if _ID_NAME.fullmatch(name)]
     free = [i for i in range(layout.width) if i not in (*ids, *inputs, *labels)]
     if not inputs:
-        # Two columns with no names are `label<TAB>text`. With names, the order could be either.
-        if len(free) != 1 and (labels or names or len(free) != 2):
+        if len(free) != 1:
             raise ask("it is not clear where the text is", "inputs")
         inputs = [free.pop()]
-    if not labels and (labelled or not names):
-        if len(free) == 1:
-            labels = free
-        elif labelled:
+    if not labels and labelled:
+        if len(free) != 1:
             raise ask("it is not clear where the label is", "column")
+        labels = free
+    if not (labelled or given) and labels and not expected.may_replace(_cells(rows, labels[0], layout.width)):
+        labels = []
     if not set(labels).isdisjoint(inputs):
         raise ask("one column cannot be both the text and the label", "column")
     return layout._replace(input_columns=tuple(inputs), label_columns=tuple(labels))
+
+
+def _unnamed_labels(
+    rows: list[list[str]], width: int, inputs: list[int], expected: Expected, labelled: bool
+) -> list[int]:
+    """The column that holds the model's labels, else the training file's, else the first of two."""
+    trained = _unnamed(expected)
+    usual = list(trained.label_columns) if trained.width == width else [0] if width == 2 else []
+    choices = [i for i in dict.fromkeys([*usual, *range(min(width, MAX_COLUMNS))]) if i not in inputs]
+    for i in choices if width > 1 else []:
+        cells = _cells(rows, i, width)
+        if expected.are_labels(cells) and (labelled or expected.may_replace(cells)):
+            return [i]
+    return [i for i in usual if i in choices and (labelled or expected.may_replace(_cells(rows, i, width)))]

@@ -16,6 +16,9 @@ LABEL_JOINER = "|"
 NEW_COLUMN = "predicted"
 """The name of a column that `predict` adds."""
 
+PLACEHOLDERS = frozenset(["", "_", "-", "?"])
+"""What stands in a cell that awaits its label."""
+
 Column = int | str
 """A column's name, or its number from 1."""
 
@@ -77,6 +80,23 @@ class Expected(NamedTuple):
     labels: frozenset[str] = frozenset()
     n_inputs: int = 1
     layout: Layout | None = None
+
+    def are_labels(self, cells: Sequence[str]) -> bool:
+        """Whether most are the model's labels. Labels such as `.` prove nothing, since they are words too."""
+        known = [cell for cell in cells if cell in self.labels]
+        return 2 * len(known) > len(cells) and any(char.isalnum() for cell in set(known) for char in cell)
+
+    def may_replace(self, cells: Sequence[str]) -> bool:
+        """Whether a column surely holds the model's labels, or awaits them.
+
+        A rare label may be new to the model, but not the first, which could be a heading.
+        One common label, such as `O`, does not make two label sets the same.
+        """
+        ours, distinct = self.labels | PLACEHOLDERS, set(cells)
+        if not cells or cells[0] not in ours:
+            return False
+        are_most_cells = sum(cell in ours for cell in cells) >= 0.9 * len(cells)
+        return are_most_cells and 2 * len(distinct & ours) > len(distinct)
 
 
 def without_empty_end(cells: list[str]) -> list[str]:

@@ -47,7 +47,7 @@ def plot_learning_curves(
     curves = {key: [record for record in history if key in record] for key in _CURVES}
     if not any(curves.values()):
         raise ValueError("there are no scores to plot: use a model that trains in passes, with dev data")
-    figure = _new_figure(7, 4.5)
+    figure = _new_figure(9, 4.5)
     lettering = _Lettering([title, *(levels or {})])
     axes = figure.add_subplot()
     for key, records in curves.items():
@@ -62,7 +62,7 @@ def plot_learning_curves(
     axes.set(xlabel="Pass", ylabel="Accuracy or F1 (%)" if curves["dev_f1"] else "Accuracy (%)")
     axes.locator_params(axis="x", integer=True, min_n_ticks=1)
     axes.grid(alpha=0.3)
-    for text in axes.legend().get_texts():
+    for text in axes.legend(loc="upper left", bbox_to_anchor=(1, 1)).get_texts():
         text.set(**lettering.style)
     return _save(figure, path)
 
