@@ -44,7 +44,11 @@ enum { BAND_TILE = 32 };
 
 #if defined(__GNUC__) || defined(__clang__)
 #define SIMD_INLINE static inline __attribute__((always_inline))
-#define simd_prefetch(address) __builtin_prefetch(address)
+/* Without the empty statement, GCC finds that a function which only prefetches does nothing, and drops it. */
+SIMD_INLINE void simd_prefetch(const void *address) {
+    __builtin_prefetch(address);
+    __asm__ volatile("");
+}
 #define simd_lowest_bit(bits) __builtin_ctzll(bits)
 #define simd_publish(slot, row) __sync_bool_compare_and_swap(slot, NULL, row)
 #define simd_published(slot) __atomic_load_n(slot, __ATOMIC_ACQUIRE)

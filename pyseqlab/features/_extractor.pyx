@@ -26,33 +26,47 @@ cdef void release(Notes* space) noexcept nogil:
 cdef int find_keys(
     const Family* family, const int32_t* rows, Py_ssize_t width, Py_ssize_t count, int32_t* keys, bint grow
 ) except -1 nogil:
-    """The id of a family's key at each row, or -1. All are hashed before any is sought, to overlap waits."""
+    """The id of a family's key at each row, or -1."""
+    cdef Py_ssize_t i
+    if family.n_parts == 1:
+        for i in range(count):
+            keys[i] = rows[i * width + family.places[0]]
+        return 0
+    # Given a constant, the compiler unrolls the loops over parts.
+    if family.n_parts == 2:
+        return find_conjunctions(family, 2, rows, width, count, keys, grow)
+    return find_conjunctions(family, MAX_PARTS, rows, width, count, keys, grow)
+
+
+cdef inline int find_conjunctions(
+    const Family* family, int most_parts, const int32_t* rows, Py_ssize_t width, Py_ssize_t count, int32_t* keys,
+    bint grow,
+) except -1 nogil:
+    """Every key's place is worked out before any is read, to overlap the waits."""
     cdef int32_t parts[MOST_KEYS][MAX_PARTS]
     cdef Key hashed[MOST_KEYS]
+    cdef Py_ssize_t i, j, size = (2 if most_parts == 2 else family.n_parts) * sizeof(int32_t)
+    cdef int32_t cell, signs
     cdef Family own = family[0]     # A copy, which the compiler knows that no store changes.
-    cdef Py_ssize_t i, j, cell
-    cdef int32_t signs
-    if own.n_parts == 1:
-        for i in range(count):
-            keys[i] = rows[i * width + own.places[0]]
-    elif own.index:
+    if own.index:
         for i in range(count):
             cell = 0
-            for j in range(MAX_PARTS):
+            for j in range(most_parts):
                 cell += (rows[i * width + own.places[j]] + 1) * own.strides[j]
-            keys[i] = own.index[cell]
-    else:
+            keys[i] = cell
         for i in range(count):
-            signs = 0
-            for j in range(MAX_PARTS):
-                parts[i][j] = rows[i * width + own.places[j]]
-                signs |= parts[i][j]
-            keys[i] = signs
-            hashed[i] = make_key(Text(<char*>parts[i], own.n_parts * sizeof(int32_t)))
-            prefetch(first_slot(own.keys, hashed[i]))
-        for i in range(count):
-            j = find(own.keys, hashed[i])
-            keys[i] = insert(own.keys, hashed[i]) if grow and j < 0 <= keys[i] else j
+            keys[i] = own.index[keys[i]]
+        return 0
+    for i in range(count):
+        signs = 0
+        for j in range(most_parts):
+            parts[i][j] = rows[i * width + own.places[j]]
+            signs |= parts[i][j]
+        keys[i], hashed[i] = signs, make_key(Text(<char*>parts[i], size))
+        prefetch(first_slot(own.keys, hashed[i]))
+    for i in range(count):
+        j = find(own.keys, hashed[i])
+        keys[i] = insert(own.keys, hashed[i]) if grow and j < 0 <= keys[i] else j
     return 0
 
 
@@ -226,21 +240,21 @@ cdef class Extractor:
         if not batch.n_tokens:
             return features.read([[]] * batch.n_sentences)
         cdef int32_t* start = &keys[0, 0]
-        cdef int32_t key
         cdef int32_t* out = start
-        cdef const Family* family
-        cdef Py_ssize_t sentence, t, f, s, column, base
+        cdef int32_t key
+        cdef int64_t[::1] bases = np.empty(keys.shape[1], np.int64), steps = bases.copy()
+        cdef Py_ssize_t sentence, t, f, s, column = 0, base = 0
+        for f in range(self.n_families):
+            for s in range(self.families[f].n_shifts):
+                bases[column], steps[column] = base + s, self.families[f].n_shifts
+                column += 1
+            base += <int64_t>self.families[f].keys.count * self.families[f].n_shifts
         for sentence in range(batch.n_sentences):
             for t in range(sentence_start(batch, sentence), sentence_start(batch, sentence + 1)):
-                column = base = 0
-                for f in range(self.n_families):
-                    family = self.families + f
-                    for s in range(family.n_shifts):
-                        key = keys[t, column]
-                        out[0] = base + <int64_t>key * family.n_shifts + s
-                        out += key >= 0
-                        column += 1
-                    base += <int64_t>family.keys.count * family.n_shifts
+                for column in range(keys.shape[1]):
+                    key = keys[t, column]
+                    out[0] = bases[column] + key * steps[column]
+                    out += key >= 0
                 (<int64_t*>extend(&features.ends, sizeof(int64_t)))[0] = out - start
                 features.n_tokens += 1
             features.end_sentence()

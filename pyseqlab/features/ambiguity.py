@@ -27,27 +27,40 @@ class LabelCounts:
         codes = lower_ids[words] * np.int64(len(labels) + 1) + gold + 1
         pairs, self._token_pairs, self._counts = np.unique(codes, return_inverse=True, return_counts=True)
         self._pair_words, self._pair_labels = np.divmod(pairs, len(labels) + 1)
-        self._ranks = np.arange(len(pairs)) - np.searchsorted(self._pair_words, self._pair_words)
         self._classes = Strings()
         self._class_ids = {0: -1}
+        self._entries = self._classify(np.ones(len(pairs), bool), self._counts)
 
     def lexicons(self, names: Iterable[str], without: slice = slice(0)) -> dict[str, Lexicon]:
-        """These lexicons, with some tokens left uncounted."""
-        words = self._pair_words
-        counts = self._counts - np.bincount(self._token_pairs[without], minlength=len(words))
-        counts[self._pair_labels == 0] = 0
-        commonest_first = np.argsort(words * (counts.max() + 1) - counts, kind="stable")
-        labels, counts = self._pair_labels[commonest_first], counts[commonest_first]
-        frequent = (counts > 0) & (
-            (self._ranks == 0) | (counts >= SMALLEST_SHARE * np.bincount(words, counts)[words])
-        )
+        """These lexicons, with some tokens left uncounted. Only those tokens' words can change class."""
+        uncounted = np.bincount(self._token_pairs[without], minlength=len(self._counts))
+        changed = np.zeros(len(self._words), bool)
+        changed[self._pair_words[uncounted > 0]] = True
+        anew = self._classify(changed[self._pair_words], self._counts - uncounted)
         lexicons = {}
         for name in names:
-            kept = frequent & (self._ranks < LEARNED[name])
-            table = np.zeros((len(self._words), LEARNED[name]), np.int64)
-            table[words[kept], self._ranks[kept]] = labels[kept]
-            lexicons[name] = Lexicon(self._words, self._classes_of(np.sort(table)), self._classes)
+            entries = self._entries[name].copy()
+            entries[changed] = anew[name]
+            lexicons[name] = Lexicon(self._words, entries, self._classes)
         return lexicons
+
+    def _classify(self, pairs: NDArray[np.bool_], counts: NDArray[np.int64]) -> dict[str, NDArray[np.int64]]:
+        """In each lexicon, the class ids of the words of these (word, label) pairs."""
+        labels = self._pair_labels[pairs]
+        counts = np.where(labels, counts[pairs], 0)
+        is_first = np.diff(self._pair_words[pairs], prepend=-1) > 0
+        words, firsts = is_first.cumsum() - 1, np.flatnonzero(is_first)
+        ranks = np.arange(len(words)) - firsts[words]
+        commonest_first = np.argsort(words * (counts.max(initial=0) + 1) - counts, kind="stable")
+        labels, counts = labels[commonest_first], counts[commonest_first]
+        frequent = (counts > 0) & (is_first | (counts >= SMALLEST_SHARE * np.bincount(words, counts)[words]))
+        entries = {}
+        for name, most in LEARNED.items():
+            kept = frequent & (ranks < most)
+            table = np.zeros((len(firsts), most), np.int64)
+            table[words[kept], ranks[kept]] = labels[kept]
+            entries[name] = self._classes_of(np.sort(table))
+        return entries
 
     def _classes_of(self, table: NDArray[np.int64]) -> NDArray[np.int64]:
         """The class id of each row of labels."""
@@ -58,4 +71,4 @@ class LabelCounts:
             if code not in self._class_ids:
                 labels = [self._labels[code // place % radix - 1] for place in places if code >= place]
                 self._class_ids[code] = self._classes.find(" ".join(labels), True)
-        return np.array([self._class_ids[code] for code in codes.tolist()])[kinds]
+        return np.array([self._class_ids[code] for code in codes.tolist()], np.int64)[kinds]

@@ -19,10 +19,11 @@ from pyseqlab.features.names import EDGES, feature_name, split_name
 from pyseqlab.features.storage import get_strings, put_strings
 from pyseqlab.features.templates import Template, attribute_named, parse, spell
 from pyseqlab.formats.model_file import Archive
-from pyseqlab.memory import lookup_table
+from pyseqlab.memory import blank_table
 
 FOLDS = 10
 INDEX_CELLS = 2**25
+INDEX_CELLS_PER_KEY = 64
 
 
 def _shifted(template: Template, shift: int) -> Template:
@@ -96,14 +97,15 @@ class WordFeatures:
         return Extractor(self.vocabulary, attributes, families, words, grow)
 
     def _key_index(self, family: Template) -> NDArray[np.int32] | None:
-        """A conjunction's key ids by its parts' value ids plus 1, if that table is small: it beats hashing."""
-        shape = [len(self.tables[name]) + 1 for _, name in family]
-        if len(family) == 1 or math.prod(shape) > INDEX_CELLS // len(self.families):
+        """A conjunction's key ids by its parts' value ids plus 1. If small, such a table beats hashing."""
+        keys, shape = self.tables[spell(family)], [len(self.tables[name]) + 1 for _, name in family]
+        most = min(INDEX_CELLS // len(self.families), INDEX_CELLS_PER_KEY * (len(keys) + 256))
+        if len(family) == 1 or math.prod(shape) > most:
             return None
-        parts = self.tables[spell(family)].to_arrays()[0].view(np.int32).reshape(-1, len(family))
+        parts = keys.to_arrays()[0].view(np.int32).reshape(-1, len(family))
         # The longest axis goes outermost in memory, so that one word's entries lie together.
         axes = np.argsort(shape)[::-1]
-        index = lookup_table(np.int32, *np.take(shape, axes).tolist()).transpose(np.argsort(axes))
+        index = blank_table(np.int32, *np.take(shape, axes).tolist()).transpose(np.argsort(axes))
         index.fill(-1)
         index[tuple(parts.T + 1)] = np.arange(len(parts))
         return index

@@ -14,18 +14,6 @@ cdef class Parts:
     cdef void gather(self, double* row) noexcept nogil
 
 
-cdef struct Cell:
-    double weight
-    int64_t place          # of the score that it adds to, in doubles from the current row
-
-
-cdef class LinearScorer(Scorer):
-    cdef Parts parts
-    cdef const int64_t[::1] starts         # feature f has the cells starts[f] to starts[f + 1]
-    cdef Cell* cells
-    cdef object memory
-
-
 cdef class FeatureScorer(Scorer):
     cdef Parts parts
     cdef object new_batch
@@ -34,9 +22,3 @@ cdef class FeatureScorer(Scorer):
     cdef double[::1] values                # with zeros after the last, so a full row can be read `step` wide
 
     cdef void score(self, FeatureBatch batch, Py_ssize_t sentence, double* B) noexcept nogil
-
-
-cdef inline void add_cells(double* row, const Cell* cell, const Cell* end) noexcept nogil:
-    while cell != end:
-        row[cell.place] += cell.weight
-        cell += 1

@@ -19,9 +19,6 @@ class Parts:
     def n_columns(self) -> int: ...
 
 @disjoint_base
-class LinearScorer(Scorer):
-    def __init__(self, weights: Weights, parts: Parts) -> None: ...
-
 @final
 class FeatureScorer(Scorer):
     def __init__(

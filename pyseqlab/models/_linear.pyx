@@ -45,20 +45,6 @@ cdef class Parts:
                 row[self.columns[i]] += row[k]
 
 
-cdef class LinearScorer(Scorer):
-    """Holds `Weights`, whose columns lie within those of `parts`, as cells."""
-
-    def __init__(self, weights, Parts parts not None):
-        cdef const int32_t[::1] columns = weights.columns
-        cdef const double[::1] values = weights.values
-        cdef char[::1] memory = np.empty((values.shape[0] + 1) * sizeof(Cell), np.int8)
-        cdef Py_ssize_t i
-        self.parts, self.step, self.starts = parts, stride_for(parts.n_columns), weights.starts
-        self.memory, self.cells = memory, <Cell*>&memory[0]
-        for i in range(values.shape[0]):
-            self.cells[i] = Cell(values[i], columns[i])
-
-
 @cython.final
 cdef class FeatureScorer(Scorer):
     """Scores tokens that are feature ids with values. `new_batch()` gives a FeatureBatch that reads them.

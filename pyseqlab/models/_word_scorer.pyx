@@ -3,7 +3,7 @@
 All the features that depend on one word alone add up to a block, with a row for each token that the word is
 near. The vocabulary's blocks are summed once, and the families that read several words are laid out in blocks
 too, one per key, as far as a memory cap allows. A token then costs one sum of rows, and no string is built.
-What has no block is queued and added from the sparse weights in stages, each of which prefetches for the next.
+What has no block is queued and added from the sparse weights in stages, each prefetching for the next.
 
 Each stage waits for memory once, however many tokens it takes. So short sentences are scored in runs: laid
 end to end, with their edges between them.
@@ -167,7 +167,8 @@ cdef class WordScorer(Scorer):
 
     cdef int score_run(self, WordSheet sheet, Py_ssize_t first) except -1 nogil:
         """Score a run from this sentence on. An empty sentence ends it."""
-        cdef Py_ssize_t t = 0, stop = first, step = self.step, gap = 2 * self.extractor.reach, length = -gap
+        cdef Py_ssize_t t = 0, count, stop = first, step = self.step
+        cdef Py_ssize_t gap = 2 * self.extractor.reach, length = -gap
         while stop < sheet.batch.n_sentences and sentence_length(sheet.batch, stop):
             length += gap + sentence_length(sheet.batch, stop)
             stop += 1
@@ -181,10 +182,9 @@ cdef class WordScorer(Scorer):
         memset(B - gap * step, 0, gap * step * sizeof(double))
         memset(B + length * step, 0, gap * step * sizeof(double))
         while t < length:
-            self.sum_blocks(
-                sheet.simd, values + t * self.extractor.width, min(length - t, <Py_ssize_t>STRIP), B + t * step
-            )
-            t += STRIP
+            count = min(length - t, <Py_ssize_t>STRIP)
+            self.sum_blocks(sheet.simd, values + t * self.extractor.width, count, B + t * step)
+            t += count
         self.add_the_rest(sheet.simd, values, length, B)
         sheet.next_rows = B
         sheet.tokens_left = sentence_start(sheet.batch, stop) - sentence_start(sheet.batch, first)
@@ -305,8 +305,9 @@ cdef class WordScorer(Scorer):
             addition = queue.additions[i]
             count = addition.cells[1] - addition.cells[0]
             prefetch(weights + addition.cells[0])
-            prefetch(<void*>(weights + addition.cells[0] + 8) if count == width else <void*>(columns + addition.cells[0]))
+            prefetch(weights + addition.cells[0] + count // 2)
             prefetch(weights + addition.cells[1] - 1)
+            prefetch(columns + (0 if count == width else addition.cells[0]))
             full[n_full] = sparse[n_sparse] = addition
             n_full += count == width
             n_sparse += (count != width) & (count != 0)

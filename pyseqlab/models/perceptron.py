@@ -5,6 +5,7 @@ from collections.abc import Iterable
 import numpy as np
 from numpy.typing import NDArray
 
+from pyseqlab.features._batch import FeatureBatch
 from pyseqlab.formats.model_file import Archive
 from pyseqlab.metrics import Tally
 from pyseqlab.models._averaged import AveragedTable
@@ -69,9 +70,12 @@ class PerceptronTagger(Perceptron, LinearTagger):
         batch, gold, n_features, parts, start, dev = problem
         refine, dropout = self._refinements(DEFAULT_DROPOUT)
         random = np.random.RandomState(self.seed)  # Unlike a Generator's, its stream never changes.
+        order = _order_by_appearance(batch, n_features)
+        rows = np.empty_like(order)
+        rows[order] = np.arange(n_features)
         table = AveragedTable(n_features, parts.n_columns)
         if start:
-            table.start_from(start.weights)
+            table.start_from(start.weights.take(order))
         outside, lure = _lure(gold) if refine else (0, 0)
         trainer = Trainer(
             batch,
@@ -95,7 +99,7 @@ class PerceptronTagger(Perceptron, LinearTagger):
         def solution(features: NDArray[np.int64], average: bool) -> Solution:
             clock = trainer.clock if average else np.inf
             transitions = trainer.export_transitions(clock) / (1 - dropout)
-            found = Solution(Weights(*table.export(features, clock)), transitions)
+            found = Solution(Weights(*table.export(rows[features], clock)), transitions)
             if start and average:
                 _scale_new_weights(found, features, start, parts.n_columns, clock / (clock - resumed_at))
             return found
@@ -118,6 +122,12 @@ class PerceptronTagger(Perceptron, LinearTagger):
     def _restore(self, archive: Archive, labels: list[str]) -> None:
         super()._restore(archive, labels)
         self.n_examples_ = check_integer("examples", archive.header["examples"])
+
+
+def _order_by_appearance(batch: FeatureBatch, n_features: int) -> NDArray[np.int64]:
+    """Renumber the batch's features so that those which occur together lie together. Returns the old ids."""
+    present = batch.compact(n_features)
+    return np.concatenate([present, np.delete(np.arange(n_features), present)])
 
 
 def _lure(gold: Gold) -> tuple[int, float]:
