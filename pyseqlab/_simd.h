@@ -21,6 +21,7 @@ typedef struct {
     void (*add_scaled)(double *, const double *, double, ptrdiff_t);
     void (*sum_rows)(double *, const double **, ptrdiff_t, ptrdiff_t);
     void (*sum_scaled_rows)(double *, const double **, const double *, ptrdiff_t, ptrdiff_t);
+    void (*sum_single_rows)(double *, const float **, ptrdiff_t, ptrdiff_t);
     int (*copy_scores)(double *, const void *, int, ptrdiff_t);
     ptrdiff_t (*argmax)(const double *, ptrdiff_t);
     double (*max_sum)(const double *, const double *, ptrdiff_t);
@@ -318,6 +319,21 @@ PRIMITIVE void NAMED(sum_scaled_rows)(double *out, const double **rows, const do
     EACH_TILE(j, n, NAMED(sum_tile)(out, rows, scales, 1, count, j, WIDTH))
 }
 
+PIECE void NAMED(sum_single_tile)(double *out, const float **rows, ptrdiff_t count, ptrdiff_t j, int width) {
+    vec sum[TILE / LANES];
+    EACH_VECTOR(v) sum[v] = splat(0.0);
+    for (ptrdiff_t r = 0; r < count; r++) {
+        const float *row = rows[r] + j;
+        SEAL(row);
+        EACH_VECTOR(v) sum[v] = add(sum[v], widen(row + v * LANES));
+    }
+    EACH_VECTOR(v) PUT(out + j, v, sum[v]);
+}
+
+PRIMITIVE void NAMED(sum_single_rows)(double *out, const float **rows, ptrdiff_t count, ptrdiff_t n) {
+    EACH_TILE(j, n, NAMED(sum_single_tile)(out, rows, count, j, WIDTH))
+}
+
 PRIMITIVE int NAMED(copy_scores)(double *out, const void *from, int single, ptrdiff_t n) {
     const double *doubles = (const double *)from;
     const float *floats = (const float *)from;
@@ -543,8 +559,8 @@ PRIMITIVE void NAMED(vector_matrix)(double *out, const double *x, ptrdiff_t step
 
 static const Kernels NAMED(kernels) = {
     TARGET_NAME,
-    NAMED(add_row), NAMED(add_scaled), NAMED(sum_rows), NAMED(sum_scaled_rows), NAMED(copy_scores),
-    NAMED(argmax), NAMED(max_sum), NAMED(max_difference), NAMED(find), NAMED(select),
+    NAMED(add_row), NAMED(add_scaled), NAMED(sum_rows), NAMED(sum_scaled_rows), NAMED(sum_single_rows),
+    NAMED(copy_scores), NAMED(argmax), NAMED(max_sum), NAMED(max_difference), NAMED(find), NAMED(select),
     NAMED(max_plus), NAMED(max_plus_band), NAMED(max_plus_narrow),
     NAMED(exp_sum), NAMED(multiply), NAMED(divide), NAMED(vector_matrix),
 };

@@ -4,7 +4,7 @@
 # at a multiple of 64 bytes. Fetch the table once per batch: `cdef const Kernels* simd = kernels()`.
 
 from libc.stddef cimport ptrdiff_t
-from libc.stdint cimport int32_t
+from libc.stdint cimport int32_t, uint64_t
 
 
 cdef extern from "_simd.h" nogil:
@@ -21,6 +21,8 @@ cdef extern from "_simd.h" nogil:
         void sum_scaled_rows(
             double* out, const double** rows, const double* scales, ptrdiff_t count, ptrdiff_t n
         ) noexcept nogil
+        # The plain sum of rows of floats. It may read, and ignore, four floats past the end of each.
+        void sum_single_rows(double* out, const float** rows, ptrdiff_t count, ptrdiff_t n) noexcept nogil
         # The first index of the largest of row[:n], for any n >= 1: pass K, and padding is not read.
         ptrdiff_t argmax(const double* row, ptrdiff_t n) noexcept nogil
         # Copy any n doubles, or floats if `single`. The result is false if one is NaN or +inf.
@@ -70,6 +72,7 @@ cdef extern from "_simd.h" nogil:
         BAND_TILE
 
     void prefetch "simd_prefetch"(const void* address)
+    int lowest_bit "simd_lowest_bit"(uint64_t bits)
     # Fill an empty slot that other threads read. The result is false if another thread was first.
     bint publish "simd_publish"(double** slot, double* row)
     double* published "simd_published"(double** slot)

@@ -1,9 +1,11 @@
 """The compiled tokeniser and its n-grams, against plain Python."""
 
+import re
 import sys
 from collections import Counter
 from unicodedata import normalize
 
+import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -71,6 +73,21 @@ def test_default_words(text, words):
 )
 def test_default_features(documents):
     assert extract("default", list(map(" ".join, documents))) == list(map(default, documents))
+
+
+@given(st.text("aZ9 @[`{.'é\t", max_size=150) | st.text("Az  !", max_size=300))
+def test_default_words_are_those_of_a_regular_expression(text):
+    assert extract("default", [text]) == [default(re.findall(r"\w+(?:'\w+)*|\S", text.lower()))]
+
+
+def test_pruning_keeps_the_used_features_and_their_parts():
+    read = TextBatch().read(["a longer b c", "c longest a"])
+    features, _ = TextFeatures.learn("default", read)
+    names = features.names(range(features.size))
+    old_ids = features.prune(np.isin(names, ["longer b c", "c longest"]))
+    left = [BIAS, "a", "longer", "b", "c", "longest", "longer b", "b c", "c longest", "longer b c"]
+    assert features.names(range(features.size)) == [names[i] for i in old_ids] == left
+    assert set(named(features, features.encode(read))[0]) == {*left} - {"longest", "c longest"}
 
 
 def test_a_new_word_has_its_stem_and_breaks_runs():

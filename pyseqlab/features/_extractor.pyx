@@ -9,7 +9,7 @@ from pyseqlab.features._attributes cimport COLUMN, make_keys, numeral
 from pyseqlab.features._batch cimport FeatureBatch, novel_text, sentence_length, sentence_start
 from pyseqlab.features._buffer cimport extend, reserve
 from pyseqlab.features._spelling cimport Spelling, spell
-from pyseqlab.features._strings cimport Key, find, first_slot, id_of, insert, make_key, text_of
+from pyseqlab.features._strings cimport Key, first_slot, id_of, id_of_key, make_key, may_hold, text_of
 
 import numpy as np
 
@@ -39,13 +39,14 @@ cdef int find_keys(
 
 
 cdef inline int find_conjunctions(
-    const Family* family, int most_parts, const int32_t* rows, Py_ssize_t width, Py_ssize_t count, int32_t* keys,
-    bint grow,
+    const Family* family, int most_parts, const int32_t* rows, Py_ssize_t width, Py_ssize_t count,
+    int32_t* keys, bint grow,
 ) except -1 nogil:
     """Every key's place is worked out before any is read, to overlap the waits."""
     cdef int32_t parts[MOST_KEYS][MAX_PARTS]
     cdef Key hashed[MOST_KEYS]
-    cdef Py_ssize_t i, j, size = (2 if most_parts == 2 else family.n_parts) * sizeof(int32_t)
+    cdef int32_t wanted[MOST_KEYS]
+    cdef Py_ssize_t i, j, n = 0, size = (2 if most_parts == 2 else family.n_parts) * sizeof(int32_t)
     cdef int32_t cell, signs
     cdef Family own = family[0]     # A copy, which the compiler knows that no store changes.
     if own.index:
@@ -62,11 +63,12 @@ cdef inline int find_conjunctions(
         for j in range(most_parts):
             parts[i][j] = rows[i * width + own.places[j]]
             signs |= parts[i][j]
-        keys[i], hashed[i] = signs, make_key(Text(<char*>parts[i], size))
+        keys[i], wanted[n], hashed[n] = -1, i, make_key(Text(<char*>parts[i], size))
+        n += (signs >= 0) & (grow or may_hold(own.keys, hashed[n]))
+    for i in range(n):
         prefetch(first_slot(own.keys, hashed[i]))
-    for i in range(count):
-        j = find(own.keys, hashed[i])
-        keys[i] = insert(own.keys, hashed[i]) if grow and j < 0 <= keys[i] else j
+    for i in range(n):
+        keys[wanted[i]] = id_of_key(own.keys, hashed[i], grow)
     return 0
 
 
@@ -145,9 +147,7 @@ cdef class Extractor:
         cdef char* room = reserve(&space.value, self.longest_class + 1 + spelling.lower.size)
         make_keys(self.attributes, self.n_word_attributes, &spelling, room, keys)
         for i in range(self.n_word_attributes):
-            row[i] = find(self.attributes[i].values, keys[i])
-            if row[i] < 0 and grow:
-                row[i] = insert(self.attributes[i].values, keys[i])
+            row[i] = id_of_key(self.attributes[i].values, keys[i], grow)
         row[self.n_attributes] = spelling.shape.data[0] if word.size else 0
         return 0
 

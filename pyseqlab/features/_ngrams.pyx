@@ -14,7 +14,7 @@ from libc.string cimport memset
 from pyseqlab._simd cimport prefetch
 from pyseqlab.features._buffer cimport extend, reserve
 from pyseqlab.features._spelling cimport prefix
-from pyseqlab.features._strings cimport Key, Strings, find, first_slot, id_of, insert, make_key
+from pyseqlab.features._strings cimport Key, Strings, first_slot, id_of, id_of_key, make_key, may_hold
 from pyseqlab.features._texts cimport TextBatch, split, text_at, word_at
 
 import numpy as np
@@ -22,35 +22,44 @@ import numpy as np
 cdef enum:
     EDGE = 0            # the word before and after every text; on its own it is the bias
     STEM_LENGTH = 4
-    MOST_WAITING = 128
+    STRIP = 256         # positions whose keys are all being fetched before any is sought
 
 
-cdef struct Queue:      # keys whose slots are being fetched
-    Py_ssize_t count
-    Key keys[MOST_WAITING]
-    int32_t* places[MOST_WAITING]
-
-
-cdef int flush(Queue* queue, Table* table, bint grow) except -1 nogil:
-    cdef Py_ssize_t i
-    cdef int32_t number
-    for i in range(queue.count):
-        number = find(table, queue.keys[i])
-        queue.places[i][0] = insert(table, queue.keys[i]) if grow and number < 0 else number
-    queue.count = 0
+cdef int find_words(Table* table, const Words* words, int32_t* ids, bint grow) except -1 nogil:
+    cdef Key keys[STRIP]
+    cdef Py_ssize_t first = 0, i, count
+    while first < words.count:
+        count = min(words.count - first, <Py_ssize_t>STRIP)
+        for i in range(count):
+            keys[i] = make_key(word_at(words, first + i))
+            prefetch(first_slot(table, keys[i]))
+        for i in range(count):
+            ids[first + i] = id_of_key(table, keys[i], grow)
+        first += count
     return 0
 
 
-cdef inline int ask(
-    Queue* queue, Table* table, Text text, int32_t* place, bint wanted, bint grow
+cdef int find_runs(
+    Table* table, const int32_t* parts, Py_ssize_t count, int32_t* ids, bint grow
 ) except -1 nogil:
-    """Have the id of `text` put in `place` by the next flush, or -1 unless it is `wanted`."""
-    cdef Key key = make_key(text)
-    prefetch(first_slot(table, key) if wanted else table.slots)
-    place[0] = -1
-    queue.keys[queue.count], queue.places[queue.count] = key, place
-    queue.count += wanted
-    return flush(queue, table, grow) if queue.count == MOST_WAITING else 0
+    """The id of each part with the next, for a strip. Each stage leaves fewer to seek, without a branch."""
+    cdef int32_t places[STRIP]
+    cdef Key keys[STRIP]
+    cdef Py_ssize_t i, n = 0
+    for i in range(count):
+        ids[i], places[n] = -1, i
+        n += (parts[i] | parts[i + 1]) >= 0
+    if not grow:
+        count, n = n, 0
+        for i in range(count):
+            places[n] = places[i]
+            n += may_hold(table, make_key(Text(<char*>(parts + places[i]), 8)))
+    for i in range(n):
+        keys[i] = make_key(Text(<char*>(parts + places[i]), 8))
+        prefetch(first_slot(table, keys[i]))
+    for i in range(n):
+        ids[places[i]] = id_of_key(table, keys[i], grow)
+    return 0
 
 
 @cython.final
@@ -111,18 +120,13 @@ cdef class Ngrams:
     cdef int add_text(self, Text text, bint grow) except -1 nogil:
         """Append the words and stems of a text. A -1 ends them, so that no run reaches into the next."""
         cdef Words words
-        cdef Queue queue
-        cdef Table* table = self.lookups[WORDS]
         cdef bint basic = self.n_kinds == 1
         split(text, basic, &self.space, &words)
-        cdef Py_ssize_t i, n = words.count
+        cdef Py_ssize_t n = words.count
         cdef int32_t* ids = <int32_t*>extend(&self.streams[WORDS], 4 * (n + 3))
         (<int64_t*>extend(&self.ends, sizeof(int64_t)))[0] = self.streams[WORDS].size // 4
         ids[0], ids[n + 1], ids[n + 2] = EDGE, -1 if basic else EDGE, -1
-        queue.count = 0
-        for i in range(n):
-            ask(&queue, table, word_at(&words, i), ids + i + 1, True, grow)
-        flush(&queue, table, grow)
+        find_words(self.lookups[WORDS], &words, ids + 1, grow)
         return 0 if basic else self.add_stems(&words, ids + 1, grow)
 
     cdef int add_stems(self, const Words* words, const int32_t* word_ids, bint grow) except -1 nogil:
@@ -148,18 +152,17 @@ cdef class Ngrams:
         cdef const Buffer* shorter = &self.streams[WORDS if kind == PAIRS else PAIRS]
         cdef const int32_t* parts = <int32_t*>shorter.data
         cdef int32_t* ids = <int32_t*>reserve(&self.streams[kind], shorter.size)
-        cdef Table* table = self.lookups[kind]
-        cdef Py_ssize_t i, n = shorter.size // 4
-        cdef Queue queue
-        self.streams[kind].size, queue.count = shorter.size, 0
-        for i in range(n - 1):
-            if i & 0xFFFFF == 0xFFFFF:
+        cdef Py_ssize_t i = 0, last = shorter.size // 4 - 1
+        self.streams[kind].size = shorter.size
+        while i < last:
+            find_runs(self.lookups[kind], parts + i, min(last - i, <Py_ssize_t>STRIP), ids + i, grow)
+            i += STRIP
+            if i & 0xFFFFF == 0:
                 with gil:
                     PyErr_CheckSignals()
-            ask(&queue, table, Text(<char*>(parts + i), 8), ids + i, (parts[i] | parts[i + 1]) >= 0, grow)
-        if n:
-            ids[n - 1] = -1
-        return flush(&queue, table, grow)
+        if last >= 0:
+            ids[last] = -1
+        return 0
 
     cdef int prune(self, int kind, Py_ssize_t most) except -1:
         """Drop the rarest of a kind until at most `most` are left. Those equally rare go together."""
@@ -195,7 +198,7 @@ cdef class Ngrams:
         firsts[0] = 0
         for kind in range(self.n_kinds):
             firsts[kind + 1] = firsts[kind] + self.lookups[kind].count
-        zeroed(&self.seen, <Py_ssize_t>firsts[self.n_kinds] + self.n_kinds)
+        seen = <unsigned char*>zeroed(&self.seen, firsts[self.n_kinds])
         for text in range(self.ends.size // 8):
             if self.stamp == 255:
                 memset(self.seen.data, 0, self.seen.size)
@@ -204,11 +207,16 @@ cdef class Ngrams:
             ids = <int32_t*>(reserve(&batch.ids, size + 4 * self.n_kinds * (end - start)) + size)
             for kind in range(self.n_kinds):
                 stream = <int32_t*>self.streams[kind].data
-                seen = <unsigned char*>self.seen.data + firsts[kind] + kind + 1  # with a place for -1
                 for i in range(start, end):
                     number = stream[i]
                     ids[n] = firsts[kind] + number
-                    n += (number >= 0) & (repeats | (seen[number] != stamp))
+                    prefetch(seen + firsts[kind] + number)
+                    n += number >= 0
+            if not repeats:
+                size, n = n, 0
+                for i in range(size):
+                    ids[n] = number = ids[i]
+                    n += seen[number] != stamp
                     seen[number] = stamp
             batch.ids.size += 4 * n
             (<int64_t*>extend(&batch.ends, sizeof(int64_t)))[0] = batch.ids.size // 4

@@ -103,8 +103,11 @@ cdef inline int32_t find(const Table* table, Key key) noexcept nogil:
     return -1
 
 
-cdef inline int32_t id_of(Table* table, Text text, bint grow) except -2 nogil:
-    """The id of a text. A new one is added if `grow`, and otherwise gives -1."""
-    cdef Key key = make_key(text)
+cdef inline int32_t id_of_key(Table* table, Key key, bint grow) except -2 nogil:
+    """A new key is added if `grow`, and otherwise gives -1."""
     cdef int32_t number = find(table, key)
     return insert(table, key) if number < 0 and grow else number
+
+
+cdef inline int32_t id_of(Table* table, Text text, bint grow) except -2 nogil:
+    return id_of_key(table, make_key(text), grow)

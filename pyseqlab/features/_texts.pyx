@@ -2,12 +2,14 @@
 
 cimport cython
 from cpython.unicode cimport PyUnicode_Check
-from libc.stdint cimport uint8_t, uint32_t
+from libc.stdint cimport uint8_t, uint32_t, uint64_t
 from libc.stdlib cimport free
-from libc.string cimport memcpy
+from libc.string cimport memcpy, memset
 
+from pyseqlab._simd cimport lowest_bit
 from pyseqlab.features._buffer cimport extend, reserve
 from pyseqlab.features._spelling cimport Py_UNICODE_TOLOWER
+from pyseqlab.features._strings cimport load
 from pyseqlab.features._utf8 cimport (
     PyUnicode_GET_LENGTH,
     PyUnicode_KIND,
@@ -96,7 +98,8 @@ cdef inline uint8_t plain_role(uint32_t character) noexcept nogil:
 
 
 cdef uint8_t ROLES[2][TABULATED]    # by `spaces_only`, then by character
-cdef char LOWER[128]
+cdef uint64_t ONES = 0x0101010101010101
+cdef uint64_t GATHER = 0x0102040810204080   # times a bit in each byte, it has all eight in its top byte
 
 
 cdef int tabulate() except -1:
@@ -109,8 +112,6 @@ cdef int tabulate() except -1:
             if category(chr(character))[0] == "M" or character in (0x200C, 0x200D):
                 ROLES[False][character] = LETTER
     ROLES[False][ord("'")] = ROLES[False][ord("’")] = APOSTROPHE
-    for character in range(128):
-        LOWER[character] = Py_UNICODE_TOLOWER(character)
     return 0
 
 
@@ -129,34 +130,69 @@ cdef inline bint letter_at(Text text, Py_ssize_t position) noexcept nogil:
     return position < text.size and role_of(take_character(text, &position), False) == LETTER
 
 
+cdef inline uint64_t edges_of(uint64_t before, uint64_t after) noexcept nogil:
+    """For the two roles in each byte: bit 0 if a word starts between them, and bit 1 if one ends there."""
+    cdef uint64_t apart = ~(before & after) >> 1 & ONES
+    return after & apart | (before & apart) << 1
+
+
+cdef Py_ssize_t lower_and_mark(Text text, bint spaces_only, char* lower, uint8_t* edges) noexcept nogil:
+    """Write the text in lower case, and the edges before each byte and after the last. Returns its size."""
+    cdef const uint8_t* table = ROLES[spaces_only]
+    cdef Py_ssize_t position = 0, size = 0, i
+    cdef uint32_t character
+    cdef uint64_t eight, roles, previous = SPACE
+    while position < text.size:
+        eight = load(text.data + position, 8) if position + 8 <= text.size else 0x80
+        if not eight & 0x80 * ONES:     # Eight ASCII characters go together, unless one is an apostrophe.
+            roles = 0
+            for i in range(8):
+                roles |= <uint64_t>table[<uint8_t>text.data[position + i]] << 8 * i
+            if not roles & APOSTROPHE * ONES:
+                eight |= (eight + (0x80 - c"A") * ONES & ~(eight + (0x7F - c"Z") * ONES) & 0x80 * ONES) >> 2
+                memcpy(lower + size, &eight, 8)
+                eight = edges_of(roles << 8 | previous, roles)
+                memcpy(edges + size, &eight, 8)
+                position, size, previous = position + 8, size + 8, roles >> 56
+                continue
+        character = take_character(text, &position)
+        roles = role_of(character, spaces_only)
+        if roles == APOSTROPHE:
+            character, roles = c"'", LETTER if previous == LETTER and letter_at(text, position) else ALONE
+        memset(edges + size, 0, 4)
+        edges[size], previous = edges_of(previous, roles), roles
+        size = put_character(lower + size, Py_UNICODE_TOLOWER(character)) - lower
+    memset(edges + size, 0, 64)
+    edges[size] = edges_of(previous, SPACE)
+    return size
+
+
+cdef Py_ssize_t list_edges(const uint8_t* edges, Py_ssize_t size, int bit, int32_t* out) noexcept nogil:
+    """List and count the places up to `size` that have this bit. Masks of 64 spare a branch for each."""
+    cdef Py_ssize_t first = 0, count = 0, i
+    cdef uint64_t marked
+    while first <= size:
+        marked = 0
+        for i in range(8):
+            marked |= (load(<char*>edges + first + 8 * i, 8) >> bit & ONES) * GATHER >> 56 << 8 * i
+        while marked:
+            out[count] = first + lowest_bit(marked)
+            count, marked = count + 1, marked & marked - 1
+        first += 64
+    return count
+
+
 cdef int split(Text text, bint spaces_only, Buffer* space, Words* words) except -1 nogil:
     """Fill `words` with what lives in `space`. With `spaces_only` they are those of `text.lower().split()`.
 
-    Otherwise a word is a run of letters and digits, or any other character on its own. Every position is
-    written down as a start and as an end, and kept only if it is one, which spares a mispredicted branch.
+    Otherwise a word is a run of letters and digits, or any other character on its own.
     """
-    cdef int32_t* starts = <int32_t*>reserve(space, 8 * (text.size + 1) + 2 * text.size)
-    cdef int32_t* ends = starts + text.size + 1
-    cdef char* lower = <char*>(ends + text.size + 1)
-    cdef char* out = lower
-    cdef const uint8_t* roles = ROLES[spaces_only]
-    cdef Py_ssize_t position = 0, n_starts = 0, n_ends = 0
-    cdef uint32_t character, role, joined, previous = SPACE
-    while position < text.size:
-        starts[n_starts] = ends[n_ends] = out - lower
-        character = take_character(text, &position)
-        if character < 0x80:
-            role, out[0] = roles[character], LOWER[character]
-            out += 1
-        else:
-            role = role_of(character, spaces_only)
-            out = put_character(out, c"'" if role == APOSTROPHE else Py_UNICODE_TOLOWER(character))
-        if role == APOSTROPHE:
-            role = LETTER if previous == LETTER and letter_at(text, position) else ALONE
-        joined = (previous & role) >> 1
-        n_starts += (role & 1) - joined
-        n_ends += (previous & 1) - joined
-        previous = role
-    ends[n_ends] = out - lower
-    words[0] = Words(n_starts, lower, starts, ends)
+    cdef Py_ssize_t size = 2 * text.size    # Lower case can take more bytes.
+    words.starts = <int32_t*>reserve(space, 8 * text.size + 2 * size + 64)
+    words.ends = words.starts + text.size
+    words.lower = <char*>(words.ends + text.size)
+    cdef uint8_t* edges = <uint8_t*>words.lower + size
+    size = lower_and_mark(text, spaces_only, words.lower, edges)
+    words.count = list_edges(edges, size, 0, words.starts)
+    list_edges(edges, size, 1, words.ends)
     return 0

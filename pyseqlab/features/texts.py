@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from pyseqlab.features._batch import FeatureBatch
 from pyseqlab.features._ngrams import Ngrams
-from pyseqlab.features._strings import Strings
+from pyseqlab.features._strings import Strings, strings_from_arrays
 from pyseqlab.features._texts import TextBatch
 from pyseqlab.features.storage import get_strings, put_strings
 from pyseqlab.formats.model_file import Archive
@@ -46,6 +46,21 @@ class TextFeatures(NamedTuple):
 
     def encode(self, texts: TextBatch) -> FeatureBatch:
         return Ngrams(self.tables).encode(texts)
+
+    def prune(self, used: NDArray[np.bool_]) -> NDArray[np.int64]:
+        """Forget the stems and runs that nothing uses. Returns the old id of each feature left."""
+        if self.preset == "basic":
+            return np.arange(len(used))
+        words, stems, pairs, triples = np.split(used.copy(), np.cumsum([*map(len, self.tables[:-1])]))
+        halves = self.tables[3].to_arrays()[0].view(np.int32).reshape(-1, 2)[triples]
+        words[:] = pairs[halves] = True
+        halves = (pairs.cumsum(dtype=np.int32) - 1)[halves]
+        self.tables[1:] = [
+            self.tables[1].take(np.flatnonzero(stems)),
+            self.tables[2].take(np.flatnonzero(pairs)),
+            strings_from_arrays(halves.ravel().view(np.uint8), np.full(len(halves), 8, np.int64)),
+        ]
+        return np.flatnonzero(np.concatenate([words, stems, pairs, triples]))
 
     def names(self, ids: Iterable[int]) -> list[str]:
         """Such as `good`, `exce-`, `not good` and `<START> not bad`."""

@@ -73,7 +73,10 @@ class Classifier(Model):
         del read
         history: list[Record] = []
         report = recorder(history, on_pass)
-        self._adopt(features, classes, *self._train(train, held_out, features.size, len(classes), report))
+        weights, floor = self._train(train, held_out, features.size, len(classes), report)
+        if floor is None:
+            weights = weights.take(features.prune(weights.counts > 0))
+        self._adopt(features, classes, weights, floor)
         self.history_ = history
         return self
 
