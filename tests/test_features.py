@@ -173,21 +173,23 @@ def tagger(request):
     return fit(request.param)
 
 
+@pytest.mark.parametrize("scale", [1, 1 / 3], ids=["single precision", "double"])
 @pytest.mark.parametrize("block_bytes", [0, 40_000, 2**25])
-def test_emissions_are_sums_of_named_weights_whatever_is_presummed(tagger, block_bytes):
+def test_emissions_are_sums_of_named_weights_whatever_is_presummed(tagger, block_bytes, scale):
     words = [word for sentence in sl.read_tagged(demo.SENTENCES_DEV)[0][:12] for word in sentence] + [
         "",
         "名",
     ]
     weights = tagger.weights()
-    scorer = WordScorer(tagger._weights, tagger._parts.compile(), tagger._features, block_bytes)
+    scaled = tagger._weights._replace(values=tagger._weights.values * scale)
+    scorer = WordScorer(scaled, tagger._parts.compile(), tagger._features, block_bytes)
     labeller = Labeller(scorer, tagger._decoder.transitions, tagger.labels_)
     for sentence in words, words[:1], words[-3:]:
         expected = [
-            [sum(weights.get((name, label), 0) for name in token) for label in tagger.labels_]
+            [scale * sum(weights.get((name, label), 0) for name in token) for label in tagger.labels_]
             for token in tagger.token_features(sentence)
         ]
-        np.testing.assert_allclose(labeller.block_emissions([sentence], None, 0, 0)[0], expected, atol=1e-9)
+        np.testing.assert_allclose(labeller.block_emissions([sentence], None, 0, 0)[0], expected, 0, 1e-9)
 
 
 @settings(max_examples=50)

@@ -10,7 +10,7 @@ cdef class Parts:
     cdef const int32_t[::1] starts         # label k has the parts columns[starts[k]:starts[k + 1]]
     cdef const int32_t[::1] columns
 
-    cdef void spread(self, double* B, Py_ssize_t step, Py_ssize_t T) noexcept nogil
+    cdef int spread(self, double* B, Py_ssize_t step, Py_ssize_t T) except -1 nogil
     cdef void gather(self, double* row) noexcept nogil
 
 
@@ -21,4 +21,4 @@ cdef class FeatureScorer(Scorer):
     cdef int32_t[::1] columns
     cdef double[::1] values                # with zeros after the last, so a full row can be read `step` wide
 
-    cdef void score(self, FeatureBatch batch, Py_ssize_t sentence, double* B) noexcept nogil
+    cdef int score(self, FeatureBatch batch, Py_ssize_t sentence, double* B) except -1 nogil

@@ -1,6 +1,7 @@
 """Emissions of a linear model from sparse weights."""
 
 cimport cython
+from libc.stdlib cimport free
 from libc.string cimport memset
 
 from pyseqlab._chain cimport Transitions
@@ -8,11 +9,15 @@ from pyseqlab._simd cimport Kernels, kernels, prefetch, stride_for
 from pyseqlab._viterbi cimport greedy, viterbi
 from pyseqlab._workspace cimport check
 from pyseqlab.features._batch cimport sentence_length, sentence_start
+from pyseqlab.features._buffer cimport Buffer
 from pyseqlab.models._labeller cimport Sheet, aligned
 
 import numpy as np
 
 from pyseqlab.models.weights import Weights
+
+cdef enum:
+    TOGETHER = 24   # tokens whose parts are added as one vector
 
 
 @cython.final
@@ -24,17 +29,31 @@ cdef class Parts:
         self.starts = np.cumsum([0, *map(len, members)], dtype=np.int32)
         self.columns = np.array([self.n_labels + part for parts in members for part in parts], np.int32)
 
-    cdef void spread(self, double* B, Py_ssize_t step, Py_ssize_t T) noexcept nogil:
-        """Add to each label's score those of its parts."""
-        cdef Py_ssize_t _t, k, i
-        cdef double score
-        for _t in range(T if self.columns.shape[0] else 0):
-            for k in range(self.n_labels):
-                score = B[k]
-                for i in range(self.starts[k], self.starts[k + 1]):
-                    score += B[self.columns[i]]
-                B[k] = score
-            B += step
+    cdef int spread(self, double* B, Py_ssize_t step, Py_ssize_t T) except -1 nogil:
+        """Add to each label's score those of its parts, which are laid side by side for several tokens."""
+        if not self.columns.shape[0]:
+            return 0
+        cdef Py_ssize_t K = self.n_labels, n_parts = self.n_columns - K, count, k, i, t
+        cdef Buffer memory = Buffer(NULL, 0, 0)
+        cdef double* lanes = aligned(&memory, (n_parts + 1) * TOGETHER + self.columns.shape[0])
+        cdef double* sums = lanes + n_parts * TOGETHER
+        cdef const double** members = <const double**>(sums + TOGETHER)
+        cdef const Kernels* simd = kernels()
+        for i in range(self.columns.shape[0]):
+            members[i] = lanes + (self.columns[i] - K) * TOGETHER
+        while T:
+            count = min(T, <Py_ssize_t>TOGETHER)
+            for t in range(stride_for(count)):
+                for i in range(n_parts):
+                    lanes[i * TOGETHER + t] = B[min(t, count - 1) * step + K + i]
+            for k in range(K):
+                i = self.starts[k]
+                simd.sum_rows(sums, members + i, self.starts[k + 1] - i, stride_for(count))
+                for t in range(count):
+                    B[t * step + k] += sums[t]
+            B, T = B + count * step, T - count
+        free(memory.data)
+        return 0
 
     cdef void gather(self, double* row) noexcept nogil:
         """The transpose of `spread`: set each part's entry to the sum of its labels'."""
@@ -91,7 +110,7 @@ cdef class FeatureScorer(Scorer):
         self.score(<FeatureBatch>sheet.batch, sentence, B)
         return B
 
-    cdef void score(self, FeatureBatch batch, Py_ssize_t sentence, double* B) noexcept nogil:
+    cdef int score(self, FeatureBatch batch, Py_ssize_t sentence, double* B) except -1 nogil:
         """Features are added in the token's order, so an imported model rounds and ties as it always did."""
         cdef Py_ssize_t t, i, c, T = sentence_length(batch, sentence), step = self.step
         cdef Py_ssize_t width = self.parts.n_columns
@@ -119,7 +138,7 @@ cdef class FeatureScorer(Scorer):
                         row[columns[c]] += value * weights[c]
             for c in range(width, step):
                 row[c] = 0
-        self.parts.spread(B, step, T)
+        return self.parts.spread(B, step, T)
 
     def decode(self, FeatureBatch batch not None, Transitions transitions not None, bint use_greedy):
         """The label id of every token in a batch whose feature ids are this scorer's."""

@@ -4,6 +4,7 @@ All the features that depend on one word alone add up to a block, with a row for
 near. The vocabulary's blocks are summed once, and the families that read several words are laid out in blocks
 too, one per key, as far as a memory cap allows. A token then costs one sum of rows, and no string is built.
 What has no block is queued and added from the sparse weights in stages, each prefetching for the next.
+Blocks are held in single precision where that loses nothing, which the trainers see to by rounding.
 
 Each stage waits for memory once, however many tokens it takes. So short sentences are scored in runs: laid
 end to end, with their edges between them.
@@ -56,7 +57,7 @@ cdef struct Queue:
 
 
 cdef struct Source:         # of one row for each token t, at first + keys[t] * block_size
-    const double* first
+    const char* first
     Py_ssize_t block_size
     const int32_t* keys
 
@@ -85,7 +86,9 @@ cdef class WordScorer(Scorer):
     cdef int64_t[::1] bases             # each family's first feature id
     cdef Py_ssize_t behind, ahead       # a token reads the blocks of words this far to each side
     cdef Py_ssize_t n_blocks            # the first entries have one each: the edges, then words
-    cdef double* word_blocks            # row r of a word's block is for the token r - ahead after it
+    cdef bint single
+    cdef Py_ssize_t row_size            # in bytes
+    cdef char* word_blocks              # row r of a word's block is for the token r - ahead after it
     cdef size_t[::1] key_blocks         # for each family, the address of its blocks, or 0; a row per shift
     cdef list memory
 
@@ -102,42 +105,61 @@ cdef class WordScorer(Scorer):
             if family.of_word:
                 self.behind = max(self.behind, -family.shifts[0])
                 self.ahead = max(self.ahead, family.shifts[family.n_shifts - 1])
-        self.memory = []
-        self.sum_word_blocks(block_bytes)
-        self.lay_out_keys(block_bytes)
+        for self.single in True, False:
+            self.memory, self.row_size = [], self.step * (sizeof(float) if self.single else sizeof(double))
+            if self.sum_word_blocks(block_bytes) and self.lay_out_keys(block_bytes):
+                break
 
-    cdef double* new_blocks(self, Py_ssize_t count, Py_ssize_t n_rows) except NULL:
-        """The first of `count` zeroed blocks, with one more before it."""
-        cdef double[::1] memory = lookup_table(np.float64, (1 + count) * n_rows * self.step)
+    cdef char* new_blocks(self, Py_ssize_t count, Py_ssize_t n_rows) except NULL:
+        """The first of `count` zeroed blocks, with one more before it and room to read past the last."""
+        cdef char[::1] memory = lookup_table(np.int8, (1 + count) * n_rows * self.row_size + 16)
         self.memory.append(memory)
-        return &memory[0] + n_rows * self.step
+        return &memory[0] + n_rows * self.row_size
 
-    cdef int sum_word_blocks(self, Py_ssize_t budget) except -1:
+    cdef inline bint store(self, char* cells, Py_ssize_t i, double score) noexcept nogil:
+        """Set a cell of a block, and say whether it holds the score exactly."""
+        if self.single:
+            (<float*>cells)[i] = <float>score
+            return <float>score == score
+        (<double*>cells)[i] = score
+        return True
+
+    cdef bint sum_word_blocks(self, Py_ssize_t budget) except -1:
+        """False if a score did not fit."""
         cdef Queue queue
         cdef int32_t[:, ::1] edges = np.arange(2, dtype=np.int32)[:, None].repeat(self.extractor.width, 1)
-        cdef Py_ssize_t entry, window = self.behind + 1 + self.ahead, size = window * self.step
+        cdef Py_ssize_t window = self.behind + 1 + self.ahead, size = window * self.step, first, count, i
+        cdef Py_ssize_t most = 1 + RUN_SCORES // size, lost = 0
+        cdef double[::1] sums = np.empty(most * size)
         cdef const int32_t* values
         # Ids follow first appearance, so the frequent words come early.
-        self.n_blocks = N_EDGES + min(len(self.extractor.vocabulary), budget // (8 * size))
+        self.n_blocks = N_EDGES + min(len(self.extractor.vocabulary), budget // (window * self.row_size))
         self.word_blocks = self.new_blocks(self.n_blocks, window)
         queue.size, queue.simd = 0, kernels()
-        for entry in range(self.n_blocks):
-            values = &edges[entry, 0] if is_edge(entry) else &self.extractor.known[entry - N_EDGES, 0]
-            self.queue_word(&queue, values, self.word_blocks + entry * size + self.ahead * self.step)
-        self.flush(&queue)
-        return 0
+        for first in range(0, self.n_blocks, most):
+            count = min(most, self.n_blocks - first)
+            memset(&sums[0], 0, count * size * sizeof(double))
+            for i in range(first, first + count):
+                values = &edges[i, 0] if is_edge(i) else &self.extractor.known[i - N_EDGES, 0]
+                self.queue_word(&queue, values, &sums[(i - first) * size + self.ahead * self.step])
+            self.flush(&queue)
+            for i in range(count * size):
+                lost += not self.store(self.word_blocks, first * size + i, sums[i])
+            if lost:
+                return False
+        return True
 
-    cdef int lay_out_keys(self, Py_ssize_t budget) except -1:
-        """Give blocks to the smallest of the families that read several words."""
+    cdef bint lay_out_keys(self, Py_ssize_t budget) except -1:
+        """Give blocks to the smallest of the families that read several words. False as above."""
         cdef Py_ssize_t f, feature, c, n_rows = self.behind + 1 + self.ahead
         cdef const Family* family
-        cdef double* row
+        cdef char* row
         self.key_blocks = np.zeros(self.extractor.n_families, np.uintp)
         for f in np.argsort(np.diff(self.bases), kind="stable"):
             family = self.extractor.families + f
             if family.of_word:
                 continue
-            budget -= 8 * self.step * (self.bases[f + 1] - self.bases[f])
+            budget -= self.row_size * (self.bases[f + 1] - self.bases[f])
             n_rows += family.n_shifts
             if budget <= 0 or n_rows > MOST_ROWS:
                 break
@@ -145,9 +167,10 @@ cdef class WordScorer(Scorer):
             self.key_blocks[f] = <size_t>row
             for feature in range(self.bases[f], self.bases[f + 1]):
                 for c in range(self.weights.starts[feature], self.weights.starts[feature + 1]):
-                    row[self.weights.columns[c]] += self.weights.values[c]
-                row += self.step
-        return 0
+                    if not self.store(row, self.weights.columns[c], self.weights.values[c]):
+                        return False
+                row += self.row_size
+        return True
 
     cdef Sheet new_sheet(self):
         return WordSheet(<WordBatch?>self.new_batch())
@@ -196,27 +219,31 @@ cdef class WordScorer(Scorer):
         """Set the rows of `count` positions to the sum of what the blocks around them contribute."""
         cdef Source sources[MOST_ROWS]
         cdef int32_t keys[MOST_ROWS * MOST_KEYS]
-        cdef const double* rows[2 * LAG][MOST_ROWS]
+        cdef const char* rows[2 * LAG][MOST_ROWS]
         cdef Py_ssize_t t, r, step = self.step, n_rows = self.find_blocks(values, count, sources, keys)
         cdef const int32_t* entries = keys + self.behind
-        cdef const double* row
+        cdef const char* row
+        cdef void* ready
         for t in range(count + LAG):
             if t < count and not is_edge(entries[t]):
                 for r in range(n_rows):
                     row = sources[r].first + sources[r].keys[t] * sources[r].block_size
                     rows[t % (2 * LAG)][r] = row
                     prefetch(row)
-                    prefetch(row + 8)
-                    prefetch(row + 16)
+                    prefetch(row + 64)
             if t >= LAG:
                 r = 0 if is_edge(entries[t - LAG]) else n_rows
-                simd.sum_rows(out + (t - LAG) * step, rows[(t - LAG) % (2 * LAG)], r, step)
+                ready = rows[(t - LAG) % (2 * LAG)]
+                if self.single:
+                    simd.sum_single_rows(out + (t - LAG) * step, <const float**>ready, r, step)
+                else:
+                    simd.sum_rows(out + (t - LAG) * step, <const double**>ready, r, step)
 
     cdef Py_ssize_t find_blocks(
         self, const int32_t* values, Py_ssize_t count, Source* sources, int32_t* keys
     ) noexcept nogil:
         """List the sources of rows, and count them. `keys` takes the words' entries, then each family's."""
-        cdef Py_ssize_t t, f, s, first, step = self.step, width = self.extractor.width
+        cdef Py_ssize_t t, f, s, first, size = self.row_size, width = self.extractor.width
         cdef Py_ssize_t n_rows = self.behind + 1 + self.ahead
         cdef const Family* family
         cdef int32_t entry
@@ -224,7 +251,7 @@ cdef class WordScorer(Scorer):
             entry = values[(t - self.behind + 1) * width - 1]
             keys[t] = entry if entry < self.n_blocks else ZEROS
         for s in range(n_rows):
-            sources[s] = Source(self.word_blocks + (n_rows - 1 - s) * step, n_rows * step, keys + s)
+            sources[s] = Source(self.word_blocks + (n_rows - 1 - s) * size, n_rows * size, keys + s)
         for f in range(self.extractor.n_families):
             if self.key_blocks[f]:
                 family = self.extractor.families + f
@@ -234,7 +261,7 @@ cdef class WordScorer(Scorer):
                 find_keys(family, values + first * width, width, t, keys, False)
                 for s in range(family.n_shifts):
                     sources[n_rows] = Source(
-                        <double*>self.key_blocks[f] + s * step, family.n_shifts * step,
+                        <char*>self.key_blocks[f] + s * size, family.n_shifts * size,
                         keys + family.shifts[s] - first,
                     )
                     n_rows += 1

@@ -29,6 +29,8 @@ from pyseqlab.models.training import Problem, Solution
 from pyseqlab.models.weights import Weights
 from pyseqlab.spans import repair
 
+FRACTION_BITS = 16
+
 
 class CRFTagger(LinearTagger, ProbabilisticTagger):
     """A linear tagger trained for the likelihood of its tags. docs/crf.md explains the settings."""
@@ -100,7 +102,9 @@ class CRFTagger(LinearTagger, ProbabilisticTagger):
         weights, transitions = descent.solution
         del descent
         self.n_tokens_ = old_tokens + problem.batch.n_tokens
-        # Rounding would also move the old weights that partial_fit did not meet.
+        if problem.of_words:
+            return Solution(weights.rounded_to(FRACTION_BITS), transitions)
+        # Rounding would also move imported weights that partial_fit did not meet.
         return Solution((weights if start else weights.rounded()).nonzero(), transitions)
 
     def objective(self, sentences: Iterable[Tokens], tags: Iterable[Iterable[str]]) -> float:

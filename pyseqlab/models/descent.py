@@ -50,7 +50,7 @@ class Descent:
     def __init__(
         self, problem: Problem, weight_set: WeightSet, *, c1: float, c2: float, seed: int, old_tokens: int
     ) -> None:
-        batch, gold, n_features, parts, start, _ = problem
+        batch, gold, n_features, parts, start, *_ = problem
         K, least = len(gold.labels), min(max(weight_set.min_freq, 1), 2**31 - 1)
         counts, peaks, squares = measure_features(batch, n_features)
         # A feature that occurs once for each column costs no more memory with a full row than the data does.

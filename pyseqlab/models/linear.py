@@ -101,8 +101,11 @@ class LinearTagger(LinearModel):
         start = self._carry_over(features, parts) if resume else None
         history = list(self.history_) if resume else []
         report = recorder(history, on_pass)
-        weights, transitions = self._train(Problem(batch, gold, n_features, compiled, start, dev_set), report)
-        del batch
+        problem = Problem(
+            batch, gold, n_features, compiled, start, dev_set, isinstance(features, WordFeatures)
+        )
+        weights, transitions = self._train(problem, report)
+        del batch, problem
         weights = weights.take(features.prune(weights.counts > 0))
         self._adopt(features, groups, parts, gold.scheme, Solution(weights, transitions))
         self.history_ = history

@@ -1,5 +1,6 @@
 """The averaged structured perceptron (Collins, 2002)."""
 
+import math
 from collections.abc import Iterable
 
 import numpy as np
@@ -20,6 +21,8 @@ from pyseqlab.models.weights import Weights
 
 DEFAULT_DROPOUT = 0.25
 STRONGEST_LURE = 5
+FRACTION_BITS = 11
+"""Refined weights are rounded to about a thousandth of the step."""
 
 
 class PerceptronTagger(Perceptron, LinearTagger):
@@ -67,7 +70,7 @@ class PerceptronTagger(Perceptron, LinearTagger):
         self._is_greedy()
 
     def _train(self, problem: Problem, report: OnPass) -> Solution:
-        batch, gold, n_features, parts, start, dev = problem
+        batch, gold, n_features, parts, start, dev, of_words = problem
         refine, dropout = self._refinements(DEFAULT_DROPOUT)
         random = np.random.RandomState(self.seed)  # Unlike a Generator's, its stream never changes.
         order = _order_by_appearance(batch, n_features)
@@ -102,6 +105,10 @@ class PerceptronTagger(Perceptron, LinearTagger):
             found = Solution(Weights(*table.export(rows[features], clock)), transitions)
             if start and average:
                 _scale_new_weights(found, features, start, parts.n_columns, clock / (clock - resumed_at))
+            if refine and of_words:
+                return found._replace(
+                    weights=found.weights.rounded_to(FRACTION_BITS - math.frexp(self.step)[1])
+                )
             return found
 
         for correct in self._run_passes(trainer, batch.n_sentences, random):

@@ -27,6 +27,8 @@ class Problem(NamedTuple):
     start: Solution | None
     """What an earlier fit learned, in today's feature and label ids."""
     dev: "DevSet | None"
+    of_words: bool
+    """Whether the features come from templates, so that every value is 1."""
 
 
 class DevSet:

@@ -64,8 +64,9 @@ class Weights(NamedTuple):
         return dict(zip(keys, self.values.tolist(), strict=True))
 
     def nonzero(self) -> "Weights":
-        kept = np.flatnonzero(self.values)
-        return Weights(kept.searchsorted(self.starts), self.columns[kept], self.values[kept])
+        kept = self.values != 0
+        starts = self.starts - np.flatnonzero(~kept).searchsorted(self.starts)
+        return Weights(starts, self.columns[kept], self.values[kept])
 
     def rounded(self) -> "Weights":
         """To single precision, which halves a model file, but for any value beyond its range."""
@@ -73,6 +74,11 @@ class Weights(NamedTuple):
             singles = self.values.astype(np.float32)
         in_range = np.isfinite(singles) & (np.abs(singles) >= np.finfo(np.float32).tiny)
         return self._replace(values=np.where(in_range, singles, self.values))
+
+    def rounded_to(self, bits: int) -> "Weights":
+        """To multiples of 2 ** -bits. Unlike those of `rounded`, sums of these also fit single precision."""
+        values = self.values * 2.0**bits
+        return self._replace(values=np.multiply(np.rint(values, values), 2.0**-bits, values)).nonzero()
 
     def union(self, other: "Weights") -> "Weights":
         """These cells, and those of a table with as many rows that are not among them."""
