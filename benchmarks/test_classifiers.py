@@ -11,7 +11,7 @@ import pytest
 import pyseqlab as sl
 from benchmarks.corpora import EWT, TAGGED, data_path
 from benchmarks.memory import in_new_process, megabytes
-from benchmarks.peers import FASTTEXT, LinearSVC, MultinomialNB
+from benchmarks.peers import LinearSVC, MultinomialNB, train_fasttext
 
 
 @functools.cache
@@ -37,14 +37,12 @@ def reviewer():
 @pytest.fixture(scope="module")
 def fasttext_trainer(tmp_path_factory):
     """A function that trains fastText. Its text is tokenised and written beforehand, outside the timing."""
-    import fasttext
-
     path = tmp_path_factory.mktemp("fasttext") / "train.txt"
     lines = (
         f"__label__{label} {spaced(text)}\n" for text, label in zip(*shuffled(*imdb("train")), strict=True)
     )
     path.write_text("".join(lines), encoding="utf-8")
-    return functools.partial(fasttext.train_supervised, str(path), **FASTTEXT)
+    return functools.partial(train_fasttext, path)
 
 
 def spaced(text):

@@ -222,7 +222,7 @@ cdef int greedy_rows(const Chain* chain, const Rows* B, int32_t* path, Scratch* 
             for j in range(chain.K):
                 if min(transitions[j], emissions[j], end[j]) > -INFINITY:
                     return OVERFLOWED
-            return DEAD_END
+            return NO_PATH if emissions[reader.simd.argmax(emissions, chain.K)] == -INFINITY else DEAD_END
         transitions = chain.A + j * chain.pitch
         spend(scratch, 16 * chain.stride)
     return OK

@@ -41,3 +41,11 @@ MAX_MAGNITUDE = 1e100
 
 MAX_TEXT_LENGTH = 100_000_000
 """Characters in one text given to a classifier."""
+
+
+def check_sentence_cells(index: int, n_tokens: int, n_labels: int) -> None:
+    if n_tokens * n_labels > MAX_SENTENCE_CELLS:
+        raise ValueError(
+            f"sentence {index} has {n_tokens:,} tokens, and with {n_labels:,} labels the "
+            f"limit is {MAX_SENTENCE_CELLS // n_labels:,}; split it"
+        )

@@ -192,7 +192,7 @@ def test_model_selection(model):
         (["a", "b"], ["x"], ValueError, "2 texts but 1 labels"),
         ("ab", ["x", "y"], TypeError, "texts must be a list"),
         (["a", "b"], "xy", TypeError, "labels must be a list"),
-        (np.array([["a"], ["b"]]), ["x", "y"], TypeError, "whole table"),
+        (np.array([["a"], ["b"]]), ["x", "y"], TypeError, "text 0 is ndarray"),
         (["a", None], ["x", "y"], TypeError, "text 1 is NoneType"),
         (["a", ["b"]], ["x", "y"], TypeError, "text 1 is list"),
         (["a", "b"], ["x", 1], TypeError, "text 1 has the label 1"),

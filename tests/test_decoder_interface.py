@@ -263,3 +263,8 @@ def test_a_batch_error_names_the_first_bad_sequence(method, n_jobs, score):
 def test_bad_n_jobs_is_refused(n_jobs, error):
     with pytest.raises(error, match="n_jobs"):
         sl.Decoder([[0]]).viterbi_batch([[0]], [1], n_jobs=n_jobs)
+
+
+def test_greedy_does_not_promise_a_path_past_a_forbidden_position():
+    with pytest.raises(sl.NoPathError, match="no path exists: at position 1"):
+        sl.greedy(np.zeros((2, 2)), [[0, 0], [-np.inf, -np.inf]])

@@ -177,3 +177,20 @@ def test_a_model_with_very_many_clusters_loads(tmp_path):
     clusters = {f"w{i}": f"{i:b}" for i in range(70_000)}
     sl.PerceptronTagger(clusters=clusters).fit(*ENTITIES).save(tmp_path / "model")
     assert sl.load(tmp_path / "model").clusters["w69999"] == clusters["w69999"]
+
+
+class Frame(list):
+    """Like a data frame, it gives the names of its columns when iterated."""
+
+    columns = ("word", "pos")
+
+
+def test_a_data_frame_is_not_read_as_its_column_names():
+    tagger = sl.PerceptronTagger().fit([["a", "b"]], [["X", "Y"]])
+    for call in (
+        tagger.predict_one,
+        tagger.predict,
+        sl.NaiveBayesClassifier().fit(["a", "b"], ["X", "Y"]).predict,
+    ):
+        with pytest.raises(TypeError, match="whole table"):
+            call(Frame(Frame.columns))

@@ -31,6 +31,8 @@ def as_list(items, str what):
     if isinstance(items, (str, bytes, Mapping, Set)) or not isinstance(items, Iterable):
         hint = "; split it first" if isinstance(items, str) else ""
         raise TypeError(f"{what} must be a list, not {type(items).__name__}{hint}")
+    if hasattr(type(items), "columns"):     # A data frame would give the names of its columns.
+        raise TypeError(f"{what} must be a list or one column of a table, not a whole table")
     return list(items)
 
 

@@ -102,12 +102,7 @@ cdef class Labeller:
         self.label_ids = {label: i for i, label in enumerate(labels)}
 
     def tag(self, list sentences not None, list allowed, bint use_greedy, Py_ssize_t first):
-        return self.label(sentences, allowed, use_greedy, first)
-
-    def classify(self, list texts not None, Py_ssize_t first):
-        return self.label(texts, None, False, first)
-
-    cdef list label(self, list sentences, list allowed, bint use_greedy, Py_ssize_t first):
+        """A list of labels for each sentence, or without transitions, one label."""
         cdef Sheet sheet = self.take_sheet()
         cdef list tagged = []
         while len(tagged) < len(sentences):
@@ -165,10 +160,7 @@ cdef class Labeller:
             batch.add_sentence(sentences[i])
             T = sentence_length(batch, batch.n_sentences - 1)
             if T * self.K > MAX_SENTENCE_CELLS:
-                raise ValueError(
-                    f"sentence {first + i} has {T:,} tokens, and with {len(self.labels):,} labels the "
-                    f"limit is {MAX_SENTENCE_CELLS // len(self.labels):,}; split it"
-                )
+                limits.check_sentence_cells(first + i, T, self.K)
             if allowed is not None and i < len(allowed) and allowed[i] is not None:
                 self.read_choices(sheet, as_list(allowed[i], "allowed"), T, first + i)
             i += 1

@@ -93,12 +93,15 @@ class Classifier(Model):
         """The best label for each text. `n_jobs` counts threads."""
         self._check_fitted()
         texts = _as_texts(texts)
-        return map_slices(lambda part: self._labeller.classify(texts[part], part.start), len(texts), n_jobs)
+        return map_slices(
+            lambda part: self._labeller.tag(texts[part], None, False, part.start), len(texts), n_jobs
+        )
 
     def predict_one(self, text: str) -> str:
         """The best label for one text."""
         self._check_fitted()
-        return self._labeller.classify([text], 0)[0]
+        label: str = self._labeller.tag([text], None, False, 0)[0]
+        return label
 
     def class_scores(self, texts: Iterable[str], *, n_jobs: int | None = 1) -> Table:
         """An (N, K) array of each label's score for each text, in `labels_` order. The highest wins."""
@@ -187,8 +190,6 @@ def no_parts(n_labels: int) -> Parts:
 def _as_texts(texts: Iterable[str]) -> list[str]:
     if isinstance(texts, str):
         raise TypeError("texts must be a list, not str; for one text, give [text] or call predict_one")
-    if getattr(texts, "ndim", 1) != 1:  # Iterating over a data frame would give the names of its columns.
-        raise TypeError("texts must be a list or one column of a table, not a whole table")
     return as_list(texts, "texts")
 
 

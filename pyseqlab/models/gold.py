@@ -61,11 +61,7 @@ def read_gold(
     labels = check_labels(sorted({*seen, *learned})) if labels is None else listed_labels(labels)
     if scheme is not None and mend:
         check_span_labels(labels, scheme)
-    if int(lengths.max()) * len(labels) > limits.MAX_SENTENCE_CELLS:
-        raise ValueError(
-            f"sentence {lengths.argmax()} has {lengths.max():,} tokens, and with {len(labels):,} labels the "
-            f"limit is {limits.MAX_SENTENCE_CELLS // len(labels):,}; split it"
-        )
+    limits.check_sentence_cells(int(lengths.argmax()), int(lengths.max()), len(labels))
     if unlisted := set(seen).difference(labels):
         names = ", ".join(map(repr, sorted(unlisted)))
         warnings.warn(f"gold labels that are not in `labels` will never be predicted: {names}", stacklevel=4)

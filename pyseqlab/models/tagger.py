@@ -114,7 +114,10 @@ class Tagger(Model):
         tokens = tokens if type(tokens) is list else as_list(tokens, "sentence 0")
         greedy = self.decoder != "viterbi" and self._is_greedy()
         try:
-            return self._labeller.tag([tokens], None if allowed is None else [allowed], greedy, 0)[0]
+            rows: list[list[str]] = self._labeller.tag(
+                [tokens], None if allowed is None else [allowed], greedy, 0
+            )
+            return rows[0]
         except AttributeError:
             self._check_fitted()
             raise
