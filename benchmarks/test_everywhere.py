@@ -133,7 +133,7 @@ def contest(request):
 @pytest.fixture
 def compare(compare):
     """There are hundreds of rows, so each gets few rounds."""
-    return functools.partial(compare, rounds=3, patience=0.2, fastest_only=True)
+    return functools.partial(compare, rounds=7, patience=0.2, fastest_only=True)
 
 
 def rows(models=MODELS, only=None):
@@ -151,7 +151,7 @@ def rows(models=MODELS, only=None):
 def test_fit(compare, contest):
     theirs = {kind.name: functools.partial(contest.fit, kind) for kind in contest.peer_kinds}
     count = contest.count(contest.train[0])
-    rounds = 1 if contest.name in ("perceptron", "CRF") and count > 1000 else 3
+    rounds = 1 if contest.name in ("perceptron", "CRF") and count > 1000 else 7
     compare(lambda: contest.fit(contest.kind), theirs, count=count, rounds=rounds)
 
 

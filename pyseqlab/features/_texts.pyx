@@ -161,7 +161,9 @@ cdef Py_ssize_t lower_and_mark(Text text, bint spaces_only, char* lower, uint8_t
             character, roles = c"'", LETTER if previous == LETTER and letter_at(text, position) else ALONE
         memset(edges + size, 0, 4)
         edges[size], previous = edges_of(previous, roles), roles
-        size = put_character(lower + size, Py_UNICODE_TOLOWER(character)) - lower
+        if not lacks_spaces(character):     # Those scripts lack capitals too.
+            character = Py_UNICODE_TOLOWER(character)
+        size = put_character(lower + size, character) - lower
     memset(edges + size, 0, 64)
     edges[size] = edges_of(previous, SPACE)
     return size

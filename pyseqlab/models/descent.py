@@ -29,8 +29,8 @@ COOLING = 0.6
 """Passes with shrinking steps, for each one before them."""
 STIFFEST = 10
 """The most that `partial_fit` adds to c2 for weights that were learned before."""
-FEWEST_TOKENS = 100_000
-"""A small corpus is cheap and its objective is noisy, so training sees this many before it may stop."""
+FEWEST_TOKENS, FEWEST_PASSES = 100_000, 30
+"""A small corpus is cheap and its objective is noisy, so training reaches one of these before it may stop."""
 
 
 class WeightSet(NamedTuple):
@@ -103,7 +103,7 @@ class Descent:
         while len(history) < most / (1 + COOLING):
             history.append(self._run(len(history), 1))
             yield history[-1]
-            if len(history) * self._n_tokens >= FEWEST_TOKENS and _has_levelled(history, tolerance):
+            if len(history) >= min(FEWEST_TOKENS / self._n_tokens, FEWEST_PASSES) and _has_levelled(history, tolerance):
                 break
         n_cooling = min(most - len(history), math.ceil(COOLING * len(history)))
         for left in range(n_cooling, 0, -1):
