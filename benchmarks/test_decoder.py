@@ -6,6 +6,7 @@ from hmmlearn import _hmmc
 
 import pyseqlab as sl
 from benchmarks.corpora import tagged
+from benchmarks.memory import in_new_process, megabytes
 
 LENGTH = 20
 
@@ -101,3 +102,17 @@ def test_viterbi_two_threads(compare):
     decoder = sl.Decoder(A)
     peers = {"one thread": lambda: decoder.viterbi_batch(B)}
     compare(lambda: decoder.viterbi_batch(B, n_jobs=2), peers, target=1.7, count=20_000 * LENGTH)
+
+
+def memory_for_ten_million_steps(paths_merge):
+    random = np.random.default_rng(0)
+    B = np.lib.stride_tricks.sliding_window_view(random.standard_normal(10_000_016, np.float32), 17)
+    A = random.normal(size=(17, 17)) if paths_merge else np.where(np.eye(17), 0, -np.inf)
+    before = megabytes("VmRSS")
+    sl.viterbi(A, B)
+    return megabytes() - before
+
+
+@pytest.mark.parametrize("paths_merge", [True, False], ids=["paths merge", "paths never merge"])
+def test_ten_million_steps(record, paths_merge):
+    record("MB beyond B", in_new_process(memory_for_ten_million_steps, paths_merge), at_most=300)

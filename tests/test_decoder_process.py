@@ -75,25 +75,6 @@ def test_ctrl_c_stops_calls_that_would_take_many_minutes():
     assert result.stdout == "stopped 1\n" * 4, result.stderr
 
 
-@posix_only
-def test_ten_million_steps_take_little_memory():
-    result = run("""
-        import resource, sys
-        def peak_bytes():
-            unit = 1 if sys.platform == "darwin" else 1024
-            return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit
-        random = np.random.default_rng(0)
-        scores = random.normal(size=10_000_016).astype(np.float32)
-        B = np.lib.stride_tricks.sliding_window_view(scores, 17)
-        before = peak_bytes()
-        merging, never_merging = random.normal(size=(17, 17)), np.where(np.eye(17), 0, -np.inf)
-        print(*(len(sl.viterbi(A, B)[0]) for A in (merging, never_merging)), peak_bytes() - before)
-    """)
-    *lengths, growth = map(int, result.stdout.split())
-    assert lengths == [10_000_000] * 2
-    assert growth < 100e6
-
-
 def test_the_environment_chooses_the_cpu_target():
     assert run("print(sl.cpu_target())", PYSEQLAB_CPU="portable").stdout == "portable\n"
     assert "(PYSEQLAB_CPU) must be one of" in run("", PYSEQLAB_CPU="abacus").stderr

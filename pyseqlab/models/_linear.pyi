@@ -3,7 +3,7 @@ from typing import final
 
 import numpy as np
 from numpy.typing import NDArray
-from typing_extensions import Self, disjoint_base
+from typing_extensions import Self
 
 from pyseqlab._chain import Transitions
 from pyseqlab.features._batch import FeatureBatch
@@ -18,7 +18,6 @@ class Parts:
     @property
     def n_columns(self) -> int: ...
 
-@disjoint_base
 @final
 class FeatureScorer(Scorer):
     def __init__(
