@@ -238,3 +238,27 @@ def test_a_real_treebank_keeps_every_other_byte(jobs):
         return [cells[:4] + cells[5:] for cells in (line.split(b"\t") for line in text.split(b"\n"))]
 
     assert without_xpos(answer) == without_xpos(gzip.decompress(path.read_bytes()))
+
+
+@pytest.mark.parametrize(
+    "given",
+    [
+        "Call the FBI\nI love NY\n",
+        "Who am I\nSo do I\n",
+        "Hello world\n\nGood morning\nThank you\n",
+        "The dog barks .\nA cat naps .\n\n" * 10,
+    ],
+)
+def test_sentences_of_equal_length_are_text(given):
+    sl.BaselineTagger().fit([["a", "."]], [["DT", "."]]).save("m")
+    answer = run("predict", "m", write("in", given)).data
+    assert sl.read_tagged(write("out", answer))[0] == [line.split() for line in given.splitlines() if line]
+
+
+def test_a_word_that_is_also_a_label_is_not_overwritten():
+    sl.BaselineTagger().fit([["at", "sea"]], [["in", "nn"]]).save("m")
+    assert "--format text" in run("predict", "m", write("in", "Log in\nSign in\n")).error
+
+
+def test_a_column_of_sentences_is_not_tagged_as_tokens(model):
+    assert "running text" in run("predict", model, stdin="id\ttext\n1\tThe café shut\n").error

@@ -73,8 +73,8 @@ def assign_columns(table: Table, options: Options, expected: Expected, *, labell
     ids = [0]
     if table.layout.format != "conllu":
         _take_header(table, options, expected)
-        if labelled and options.inputs is None:
-            _check_not_documents(table)
+        if options.inputs is None:
+            _check_not_documents(table, labelled)
         ids = _id_columns(table)
         table.layout = table.layout._replace(numbered=0 in ids, sentence_column=_sentence_column(table, ids))
     labels = _given_labels(table, options.column)
@@ -130,12 +130,14 @@ def _take_header(table: Table, options: Options, expected: Expected) -> None:
     table.has_breaks = any(b > a + 1 for a, b in pairwise(table.rows)) and table.has_breaks
 
 
-def _check_not_documents(table: Table) -> None:
+def _check_not_documents(table: Table, labelled: bool) -> None:
     for i in table.named(_WORD_NAME) or range(min(table.layout.width, 2)):
         cells = table.column(i)
         if 2 * sum(cell.count(" ") > 1 for cell in cells) > len(cells):
             problem = f"column {i + 1} holds running text, and a tagger reads tokens"
             cure = "for documents, train --model classifier (in Python, read_documents)"
+            if not labelled:
+                cure = "for sentences, give one on each line with nothing beside it, and --format text"
             raise table.source.fault(None, f"{problem}: {cure}; for tokens, give {option('inputs')}")
 
 

@@ -160,14 +160,17 @@ def _text_or_columns(source: Source, rows: list[list[str]], numbers: list[int], 
         return "text"
     words, *others = columns = _columns(rows)
     gaps = sum(after > before + 1 for before, after in pairwise(numbers))
-    in_sentences = 0 < gaps < len(rows) - 1
+    # Sentences and headlines each start with a capital, and the words of a column seldom all do.
+    are_capitalised = all(word[:1].isupper() for word in words) and not "".join(words).isupper()
+    in_sentences = 0 < gaps < len(rows) - 1 and not are_capitalised
     is_long = in_sentences and len(rows) >= 20 and 2 * gaps < len(rows)
     if not others:
         is_sure, is_possible = _regularity(rows) == 1, True
     else:
         is_sure = any(_surely_tags(cells, expected) for cells in columns)
         is_sure |= is_long and (len(columns) <= _USUAL_WIDTH or expected.n_inputs > 1)
-        is_possible = in_sentences or any(expected.are_labels(c) or _look_like_tags(c, words) for c in others)
+        is_possible = in_sentences or any(map(expected.are_labels, others))
+        is_possible |= not are_capitalised and any(_look_like_tags(cells, words) for cells in others)
     if expected.n_inputs > 1:  # Plain text is of no use to this model, so less will do.
         widths = (expected.n_inputs, expected.layout.width - 1 if expected.layout else 0)
         is_sure |= is_possible or (len(rows) > 1 and len(columns) in widths)
@@ -181,10 +184,11 @@ def _unclear(source: Source, readings: str, formats: str) -> ValueError:
 
 
 def _surely_tags(cells: Sequence[str], expected: Expected) -> bool:
-    """Whether these are the model's labels or span labels. One letter, such as `O`, is a word too."""
+    """Whether these are the model's labels or span labels. One short label, such as `IN`, is a word too."""
     distinct = set(cells)
     if expected.are_labels(cells):
-        return sum(char.isalnum() for label in distinct & expected.labels for char in label) > 1
+        known = [label for label in distinct & expected.labels if any(map(str.isalnum, label))]
+        return len(known) > 1 or len(known[0]) > 2
     return "O" in distinct and any("-" in cell for cell in distinct) and all(map(is_span_label, distinct))
 
 
