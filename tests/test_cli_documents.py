@@ -131,3 +131,13 @@ def test_the_plot_has_three_curves_and_naive_bayes():
     assert all(name in result.text.splitlines()[0] for name in names)
     picture = Path("curves.svg").read_text("utf-8")
     assert all(name in picture for name in ("train, plain", "dev, plain", "dev, averaged", "Naive Bayes"))
+
+
+def test_a_new_label_takes_no_name_that_is_in_use(model):
+    answer = run("predict", model, stdin="text,label,Predicted\ngood,1,0\n").text
+    assert answer == "text,label,Predicted,predicted_2\ngood,1,0,pos\n"
+    bare, own = '{"text": "good"}\n', {"text": "bad", "label": "mine", "predicted": 0.3}
+    answer = run("predict", model, write("a.jsonl", bare + json.dumps(own))).text
+    assert json.loads(answer.splitlines()[1]) == {**own, "predicted_2": "neg"}
+    late = write("b.jsonl", bare * 300 + json.dumps(own))
+    assert "line 301: the new label would overwrite" in run("predict", model, late, "-o", "out").error

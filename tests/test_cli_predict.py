@@ -262,3 +262,15 @@ def test_a_word_that_is_also_a_label_is_not_overwritten():
 
 def test_a_column_of_sentences_is_not_tagged_as_tokens(model):
     assert "running text" in run("predict", model, stdin="id\ttext\n1\tThe café shut\n").error
+
+
+def test_an_added_column_has_a_name_of_its_own_and_is_read_back(model):
+    answer = run("predict", model, write("in.csv", "word\nCats\nnap\n")).text
+    assert answer == "word,predicted\nCats,NOUN\nnap,VERB\n"
+    assert sl.read_tagged(write("out.csv", answer)) == ([["Cats", "nap"]], [["NOUN", "VERB"]])
+    assert run("predict", model, "--append", "out.csv").text.startswith("word,predicted,predicted_2\n")
+
+
+def test_an_empty_tag_column_is_filled_in_a_file_of_another_shape(model):
+    answer = run("predict", model, stdin="sentence,word,tag\n1,Cats,\n1,nap,\n").text
+    assert answer == "sentence,word,tag\n1,Cats,NOUN\n1,nap,VERB\n"

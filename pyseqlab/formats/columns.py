@@ -6,6 +6,7 @@ from itertools import groupby, islice, pairwise
 
 from pyseqlab.formats.layout import (
     LABEL_JOINER,
+    NEW_COLUMN,
     PLACEHOLDERS,
     Column,
     Expected,
@@ -19,7 +20,9 @@ from pyseqlab.spans import is_span_label
 
 _WORD_NAME = re.compile(r"(word|token|form|word_?form|text)s?", re.IGNORECASE)
 _LABEL_NAME = re.compile(r"(tag|label)s?", re.IGNORECASE)
-_OTHER_NAME = re.compile(r"id|index|lemma|([ux]?pos|ner?|chunk|entity|bio|iob)([ _-]?(tag|label)s?)?", re.I)
+_OTHER_NAME = re.compile(
+    rf"id|index|lemma|{NEW_COLUMN}|([ux]?pos|ner?|chunk|entity|bio|iob)([ _-]?(tag|label)s?)?", re.IGNORECASE
+)
 _SENTENCE_NAME = re.compile(r"sent(ence)?[ _.-]*(#|id|idx|index|no|nr|num|number)?\.?", re.IGNORECASE)
 
 _CONLLU_LABELS = (["upos"], ["xpos"], ["feats"], ["upos", "feats"])
@@ -255,6 +258,9 @@ def _expected_labels(table: Table, expected: Expected, free: list[int], labelled
     best = max(choices, key=share, default=[])
     if best and share(best) >= 0.5 and (labelled or conllu or expected.may_replace(table.labels(best))):
         return best
+    for i in table.named(_LABEL_NAME) if not (labelled or conllu) else []:
+        if i in free and set(table.column(i)) <= PLACEHOLDERS:
+            return [i]
     if upos and labels <= _UNIVERSAL_TAGS:
         return upos
     if conllu and labelled:

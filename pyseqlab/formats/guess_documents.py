@@ -33,7 +33,7 @@ def guess_document_layout(source: Source, options: Options, expected: Expected, 
         return nothing_to_go_by if labelled else Layout("text")
     first_line = sample.index(lines[0]) + 1
     if format == "jsonl":
-        keys, rows = _json_rows(source, sample)
+        keys, rows = _json_rows(source, sample, labelled)
         layout = Layout(format, width=len(keys), names=keys)
         return _assign_columns(source, layout, rows, options, expected, labelled)
 
@@ -69,15 +69,16 @@ def _unnamed(expected: Expected) -> Layout:
     return expected.layout if expected.layout and not expected.layout.names else Layout("")
 
 
-def _json_rows(source: Source, sample: list[str]) -> tuple[list[str], list[list[str]]]:
-    """The first object's keys, and each object's values under them."""
+def _json_rows(source: Source, sample: list[str], labelled: bool) -> tuple[list[str], list[list[str]]]:
+    """The keys, and each object's values under them. In labelled data the first has all that matter."""
     lines = ((number, line) for number, line in enumerate(sample, 1) if line.strip())
     objects = [json_object(source, number, line) for number, line in islice(lines, _EVIDENCE)]
 
     def cell(value: object) -> str:
         return "" if value is None else value.strip() if isinstance(value, str) else json.dumps(value)
 
-    return list(objects[0]), [[cell(fields.get(key)) for key in objects[0]] for fields in objects]
+    keys = list(dict.fromkeys(key for fields in (objects[:1] if labelled else objects) for key in fields))
+    return keys, [[cell(fields.get(key)) for key in keys] for fields in objects]
 
 
 def _cells(rows: list[list[str]], index: int, width: int) -> list[str]:

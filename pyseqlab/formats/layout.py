@@ -2,6 +2,7 @@
 
 import numbers
 from collections.abc import Sequence
+from itertools import chain, count
 from typing import NamedTuple
 
 from pyseqlab.formats.source import Source, option
@@ -42,6 +43,12 @@ class Layout(NamedTuple):
 
     def name_columns(self, columns: Sequence[int]) -> str:
         return ", ".join(f"{i + 1} ({self.names[i]})" if self.names else str(i + 1) for i in columns)
+
+    def unused_name(self, *preferred: str) -> str:
+        """A name for a new column, unlike that of any other."""
+        taken = {name.casefold() for name in self.names}
+        choices = chain(preferred, [NEW_COLUMN], (f"{NEW_COLUMN}_{i}" for i in count(2)))
+        return next(name for name in choices if name not in taken)
 
     def __str__(self) -> str:
         if not self.width:

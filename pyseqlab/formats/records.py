@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from typing import Any, NamedTuple
 
-from pyseqlab.formats.layout import NEW_COLUMN, Layout, without_empty_end
+from pyseqlab.formats.layout import Layout, without_empty_end
 from pyseqlab.formats.source import Source, option
 from pyseqlab.limits import MAX_RECORD_BYTES
 
@@ -43,10 +43,6 @@ def read_batches(source: Source, layout: Layout) -> Iterator[list[Record]]:
         yield batch
 
 
-def _new_column(layout: Layout) -> str:
-    return NEW_COLUMN if "label" in map(str.lower, layout.names) else "label"
-
-
 def _unchanged(line: str) -> Record:
     return Record(None, "", lambda _: line)
 
@@ -78,7 +74,7 @@ def json_object(source: Source, number: int, line: str) -> dict[str, Any]:
 
 def _json_records(source: Source, layout: Layout, labelled: bool) -> Iterator[Record]:
     text_keys = [layout.names[i] for i in layout.input_columns]
-    label_key = layout.names[layout.label_columns[0]] if layout.label_columns else _new_column(layout)
+    label_key = layout.names[layout.label_columns[0]] if layout.label_columns else layout.unused_name("label")
 
     def write(mark: str, fields: dict[str, Any], end: str, label: str) -> str:
         return mark + json.dumps({**fields, label_key: label}, ensure_ascii=False) + end
@@ -93,6 +89,9 @@ def _json_records(source: Source, layout: Layout, labelled: bool) -> Iterator[Re
             if not isinstance(fields.get(key), str):
                 raise source.fault(number, f"{key!r} is missing or not a string: add it, or delete the line")
         value = fields.get(label_key)
+        if value is not None and not layout.label_columns:
+            cure = f"give the first object a {label_key!r} too, or ask for --json"
+            raise source.fault(number, f"the new label would overwrite {label_key!r}: {cure}")
         label = value.strip() if isinstance(value, str) else json.dumps(value)
         if labelled and not (label and isinstance(value, str | int | float) and value == value):
             raise source.fault(number, f"the label {label_key!r} is missing: give one string or number")
@@ -144,7 +143,7 @@ def _table_records(source: Source, layout: Layout, labelled: bool) -> Iterator[R
         if not filled or (
             filled == len(layout.names) and [c.strip() for c in cells[:filled]] == layout.names
         ):
-            name = _new_column(layout) if filled and not layout.label_columns else ""
+            name = layout.unused_name("label") if filled and not layout.label_columns else ""
             yield _unchanged(write(mark, cells, end, name))
             continue
         if len(cells) < layout.width:

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from pyseqlab.formats._scan import ColumnScanner, LineScanner
 from pyseqlab.formats._splice import splice
 from pyseqlab.formats.guess import guess_layout
-from pyseqlab.formats.layout import LABEL_JOINER, NEW_COLUMN, Column, Expected, Layout, Options
+from pyseqlab.formats.layout import LABEL_JOINER, Column, Expected, Layout, Options
 from pyseqlab.formats.source import CHUNK_BYTES, PathLike, Source, open_source, option
 from pyseqlab.limits import MAX_RECORD_BYTES
 from pyseqlab.spans import is_span_label
@@ -132,7 +132,7 @@ def write_labels(
     for block, tags in tagged:
         text = splice(block.text, block.slots, tags, spellings)
         if header:
-            new_name = rb"\g<1>" + (layout.separator + NEW_COLUMN).encode()
+            new_name = rb"\g<1>" + (layout.separator + layout.unused_name()).encode()
             text = re.sub(rb"(%b)[ \t,;|]*(?![^\r\n])" % re.escape(header), new_name, text)
         yield text
 
