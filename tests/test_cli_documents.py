@@ -141,3 +141,18 @@ def test_a_new_label_takes_no_name_that_is_in_use(model):
     assert json.loads(answer.splitlines()[1]) == {**own, "predicted_2": "neg"}
     late = write("b.jsonl", bare * 300 + json.dumps(own))
     assert "line 301: the new label would overwrite" in run("predict", model, late, "-o", "out").error
+
+
+@pytest.mark.parametrize(
+    ("options", "given", "answer"),
+    [
+        ([], "id,text\n1,good\n", "id,text,label\n1,good,pos\n"),
+        ([], "Review, good\n", "pos\tReview, good\n"),
+        (["--inputs", "blurb"], "key;blurb\n1;good\n", "key;blurb;label\n1;good;pos\n"),
+        (["--inputs", 2], "bad\tgood\n", "bad\tgood\tpos\n"),
+        ([], "meh\tgood\npos\tgood\nneg\tbad\n", "meh\tgood\tpos\npos\tgood\tpos\nneg\tbad\tneg\n"),
+        ([], "pos\treview\nneg\tbad\n", "neg\treview\nneg\tbad\n"),
+    ],
+)
+def test_a_table_on_a_pipe(model, options, given, answer):
+    assert run("predict", model, *options, stdin=given).text == answer

@@ -25,7 +25,7 @@ def guess_document_layout(source: Source, options: Options, expected: Expected, 
     options.check_format(DOCUMENT_FORMATS)
     sample = source.sample(lambda head: not labelled and _is_enough(head))
     lines = [line for line in sample if line.strip()]
-    format = options.format or _guess_format(source, lines, expected, labelled)
+    format = options.format or _guess_format(source, lines, options, expected, labelled)
     if format == "text" and labelled:
         raise source.fault(None, f"plain text has no labels: choose another {option('format')}")
     nothing_to_go_by = Layout("tsv", "\t", width=2, input_columns=[1], label_columns=[0])
@@ -87,7 +87,9 @@ def _cells(rows: list[list[str]], index: int, width: int) -> list[str]:
     return [row[-1 if index == width - 1 else index] if index < len(row) else "" for row in filled]
 
 
-def _guess_format(source: Source, lines: list[str], expected: Expected, labelled: bool) -> str:
+def _guess_format(
+    source: Source, lines: list[str], options: Options, expected: Expected, labelled: bool
+) -> str:
     if not lines:
         return "tsv"
     if source.suffix in (".jsonl", ".ndjson", ".json") or re.fullmatch(r'\s*\{\s*".*":.*\}\s*', lines[0]):
@@ -97,7 +99,9 @@ def _guess_format(source: Source, lines: list[str], expected: Expected, labelled
         return "csv"
     if source.suffix == ".csv" or any(_is_header(row) for mark in ",;" for row in _csv_rows(lines[:5], mark)):
         return "csv"
-    if labelled:
+    if len(rows[0]) == 1 and any(_names_the_text(lines[0], mark, options, expected) for mark in ",;"):
+        return "csv"
+    if labelled or options.column is not None or options.inputs is not None:
         return "tsv"
     for i in (0, -1, *_unnamed(expected).label_columns):
         cells = [row[i].strip() for row in rows if len(row) > max(i, 1)]
@@ -105,6 +109,16 @@ def _guess_format(source: Source, lines: list[str], expected: Expected, labelled
             return "tsv"
     names = [cell.strip() for cell in lines[0].split("\t")]
     return "tsv" if len(names) > 1 and _has_header([names], Options(), expected) else "text"
+
+
+def _names_the_text(line: str, separator: str, options: Options, expected: Expected) -> bool:
+    """Whether this is a header such as `id,text`. In prose, a space would follow the comma."""
+    [names] = _csv_rows([line], separator)
+    if len(names) < 2 or f"{separator} " in line:
+        return False
+    trained = expected.layout or Layout("")
+    known = {trained.names[i] for i in trained.input_columns if trained.names}
+    return options.names_any(names) or any(name in known or _TEXT_NAME.fullmatch(name) for name in names)
 
 
 def _csv_rows(lines: list[str], separator: str) -> list[list[str]]:
@@ -138,11 +152,11 @@ def _has_header(rows: list[list[str]], options: Options, expected: Expected) -> 
     ):
         return True
     # One familiar name will do, unless it could be a class or the row holds a text.
-    later = {cell for row in rows[1:] for cell in row}
+    classes = expected.labels.union(*rows[1:])
     is_familiar = any(
         _TEXT_NAME.fullmatch(cell) or LABEL_NAME.fullmatch(cell) or cell.lower() == "id" for cell in first
     )
-    return is_familiar and all(cell.count(" ") < 2 and cell not in later for cell in first if cell)
+    return is_familiar and all(cell.count(" ") < 2 and cell not in classes for cell in first if cell)
 
 
 def _assign_columns(
@@ -205,7 +219,6 @@ def _unnamed_labels(
     usual = list(trained.label_columns) if trained.width == width else [0] if width == 2 else []
     choices = [i for i in dict.fromkeys([*usual, *range(min(width, MAX_COLUMNS))]) if i not in inputs]
     for i in choices if width > 1 else []:
-        cells = _cells(rows, i, width)
-        if expected.are_labels(cells) and (labelled or expected.may_replace(cells)):
+        if expected.are_labels(_cells(rows, i, width)):
             return [i]
     return [i for i in usual if i in choices and (labelled or expected.may_replace(_cells(rows, i, width)))]
