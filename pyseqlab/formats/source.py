@@ -81,7 +81,7 @@ class Source:
 
     def sample(self, enough: Callable[[bytes], bool] = lambda head: False) -> list[str]:
         """The first lines, without their ends or using them up. On a pipe, `enough` can end the wait."""
-        while len(self._head) < SAMPLE_BYTES and not enough(self._head):
+        while len(self._head) < SAMPLE_BYTES and (self._file.seekable() or not enough(self._head)):
             if not (chunk := next(self._unread, b"")):
                 break
             self._head += chunk
