@@ -274,3 +274,10 @@ def test_an_added_column_has_a_name_of_its_own_and_is_read_back(model):
 def test_an_empty_tag_column_is_filled_in_a_file_of_another_shape(model):
     answer = run("predict", model, stdin="sentence,word,tag\n1,Cats,\n1,nap,\n").text
     assert answer == "sentence,word,tag\n1,Cats,NOUN\n1,nap,VERB\n"
+
+
+def test_the_training_file_may_have_its_sentences_beside_the_words():
+    table = write("a.csv", "text,item,tag\nThe café shut,The,DET\nThe café shut,café,NOUN\n")
+    assert run("train", table, "--inputs", "item", "-o", "m").text
+    assert run("predict", "m", table).data == table.read_bytes()
+    assert run("evaluate", "m", table).text

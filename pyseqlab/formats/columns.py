@@ -76,7 +76,8 @@ def assign_columns(table: Table, options: Options, expected: Expected, *, labell
     ids = [0]
     if table.layout.format != "conllu":
         _take_header(table, options, expected)
-        if options.inputs is None:
+        is_as_trained = expected.layout and tuple(expected.layout.names) == table.layout.names != ()
+        if options.inputs is None and not is_as_trained:
             _check_not_documents(table, labelled)
         ids = _id_columns(table)
         table.layout = table.layout._replace(numbered=0 in ids, sentence_column=_sentence_column(table, ids))
