@@ -100,10 +100,11 @@ class Descent:
         shrink to nothing, which takes out the noise that they left.
         """
         history: list[float] = []
+        fewest = min(FEWEST_TOKENS / self._n_tokens, FEWEST_PASSES)
         while len(history) < most / (1 + COOLING):
             history.append(self._run(len(history), 1))
             yield history[-1]
-            if len(history) >= min(FEWEST_TOKENS / self._n_tokens, FEWEST_PASSES) and _has_levelled(history, tolerance):
+            if len(history) >= fewest and _has_levelled(history, tolerance):
                 break
         n_cooling = min(most - len(history), math.ceil(COOLING * len(history)))
         for left in range(n_cooling, 0, -1):
