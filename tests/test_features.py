@@ -6,7 +6,7 @@ from unicodedata import normalize
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 import pyseqlab as sl
@@ -194,6 +194,7 @@ def test_emissions_are_sums_of_named_weights_whatever_is_presummed(tagger, block
 
 @settings(max_examples=50)
 @given(st.lists(st.text(st.characters(), max_size=20) | st.text("ab\0", max_size=20)))
+@example(["a" * size + end for size in (7, 8, 15, 16, 253, 254, 300) for end in ("", "a", "b")])
 def test_strings_get_the_ids_of_a_dict(texts):
     ids = {text: i for i, text in enumerate(dict.fromkeys(texts))}
     strings = strings_from_arrays(*Strings(texts).to_arrays())

@@ -15,7 +15,7 @@ from libc.string cimport memchr, memcpy
 from pyseqlab._simd cimport prefetch
 from pyseqlab.features._batch cimport Batch, FeatureBatch
 from pyseqlab.features._buffer cimport Buffer, extend, reserve
-from pyseqlab.features._strings cimport Key, Strings, Table, find, first_slot, insert, make_key
+from pyseqlab.features._strings cimport Key, Strings, Table, first_slot, id_of_key, likely_text, make_key
 from pyseqlab.features._utf8 cimport Text, encode
 
 from collections.abc import Mapping, Set
@@ -231,9 +231,10 @@ cdef class HandMadeBatch(FeatureBatch):
             weighted |= mentions[i].value != 1
         for i in range(count):
             if mentions[i].number == SPELLED:
-                mentions[i].number = find(table, mentions[i].key)
-                if self.grow and mentions[i].number == UNKNOWN:
-                    mentions[i].number = insert(table, mentions[i].key)
+                prefetch(likely_text(table, mentions[i].key))
+        for i in range(count):
+            if mentions[i].number == SPELLED:
+                mentions[i].number = id_of_key(table, mentions[i].key, self.grow)
         self.keep_known(weighted)
         self.spelling.size = self.mentions.size = self.token_ends.size = 0
         return 0

@@ -12,7 +12,7 @@ cdef struct Key:
 
 
 cdef struct Slot:
-    uint64_t head
+    uint64_t head       # or for a text of over 8 bytes, its offset in `texts`
     uint32_t check      # the low half of the hash
     int32_t number      # the id plus 1, so that a zeroed slot is empty
 
@@ -88,16 +88,28 @@ cdef inline bint may_hold(const Table* table, Key key) noexcept nogil:
     return table.marks[key.hash >> 32 & table.mask] & mark_of(key) != 0
 
 
+cdef inline const char* likely_text(const Table* table, Key key) noexcept nogil:
+    """What to prefetch for a long key, once its slot has arrived."""
+    return <const char*>(<size_t>table.texts.data + (first_slot(table, key).head if key.text.size > 8 else 0))
+
+
+cdef inline bint holds_long(const Table* table, const Slot* slot, Text text) noexcept nogil:
+    """Whether a slot has this text of over 8 bytes, given that their checks, and so capped sizes, agree."""
+    cdef const char* stored = table.texts.data + slot.head
+    cdef Py_ssize_t last = text.size - 8
+    if text.size <= 16:
+        return load(stored, 8) == load(text.data, 8) and load(stored + last, 8) == load(text.data + last, 8)
+    if text.size >= 255 and text_of(table, slot.number - 1).size != text.size:
+        return False
+    return memcmp(stored, text.data, text.size) == 0
+
+
 cdef inline int32_t find(const Table* table, Key key) noexcept nogil:
     """The id of a key, or -1. A text of up to 8 bytes is settled by its slot alone."""
     cdef const Slot* slot = first_slot(table, key)
-    cdef Text stored
     while slot.number:
-        if slot.head == key.head and slot.check == <uint32_t>key.hash:
-            if key.text.size <= 8:
-                return slot.number - 1
-            stored = text_of(table, slot.number - 1)
-            if stored.size == key.text.size and memcmp(stored.data, key.text.data, stored.size) == 0:
+        if slot.check == <uint32_t>key.hash:
+            if slot.head == key.head if key.text.size <= 8 else holds_long(table, slot, key.text):
                 return slot.number - 1
         slot = table.slots + (slot - table.slots + 1 & table.mask)
     return -1

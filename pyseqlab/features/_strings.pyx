@@ -18,6 +18,8 @@ cdef inline void place(Table* table, Key key, int32_t number) noexcept nogil:
     table.marks[i] |= mark_of(key)
     while table.slots[i].number:
         i = i + 1 & table.mask
+    if key.text.size > 8:
+        key.head = text_of(table, number).data - table.texts.data
     table.slots[i] = Slot(key.head, <uint32_t>key.hash, number + 1)
 
 
