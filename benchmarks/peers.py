@@ -68,13 +68,17 @@ def tag_words(crfsuite, sentences):
 
 
 def train_fasttext(path):
-    import fasttext
+    """On one thread it leaves most of its table as the allocator gave it, and fails if that holds a NaN."""
+    import ctypes
 
+    import fasttext
+    import pytest
+
+    if sys.platform == "linux" and (trim := getattr(ctypes.CDLL(None), "malloc_trim", None)):
+        trim(0)  # Freed memory now comes back as zeros.
     try:
         return fasttext.train_supervised(str(path), **FASTTEXT)
-    except RuntimeError as error:  # On one thread it leaves most of its table as the allocator gave it.
-        import pytest
-
+    except RuntimeError as error:
         pytest.skip(f"fastText failed: {error}")
 
 
