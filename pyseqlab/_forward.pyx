@@ -18,7 +18,7 @@ from libc.math cimport INFINITY, exp, log
 from libc.stdlib cimport free, malloc
 from libc.string cimport memcpy, memset
 
-from pyseqlab._scores cimport BUFFER, Reader, read, reader_of, ready_rows
+from pyseqlab._scores cimport BUFFER, Reader, fetch_ahead, read, reader_of, ready_rows
 from pyseqlab._simd cimport Kernels, aligned, kernels
 from pyseqlab._viterbi cimport diagnose
 from pyseqlab._workspace cimport OK, block_length, reserve, spend
@@ -235,6 +235,7 @@ cdef inline bint advance(
     cdef Py_ssize_t n = chain.stride, j
     cdef bint in_logs = before.notes[LEAST] < FAINT
     cdef double shift = here.notes[SHIFT], scale = 0, top
+    fetch_ahead(&sweep.reader, t)
     if in_logs:
         fill_logs(sweep, before, here, t, emissions, 0)
         scale = simd.max_sum(here.logs, chain.zeros, n)

@@ -1,6 +1,6 @@
 # Read score arrays in place, a few rows at a time, whatever their layout.
 
-from pyseqlab._simd cimport Kernels
+from pyseqlab._simd cimport Kernels, prefetch
 
 
 cdef struct Rows:
@@ -64,3 +64,12 @@ cdef inline const double* read(Reader* reader, Py_ssize_t first, Py_ssize_t coun
     if reader.rows.ready:
         return <const double*>reader.rows.data + first * reader.step
     return read_checked(reader, first, count)
+
+
+cdef inline void fetch_ahead(const Reader* reader, Py_ssize_t t) noexcept nogil:
+    """While row t is worked on, start fetching a row of the next `read`, perhaps of the next sequence."""
+    cdef const Rows* rows = reader.rows
+    cdef size_t row = <size_t>rows.data + <size_t>(t + min(reader.chunk, rows.count)) * rows.row_step
+    cdef Py_ssize_t line
+    for line in range(0 if rows.ready else (reader.K + 7) // 8):
+        prefetch(<void*>(row + 64 * line))

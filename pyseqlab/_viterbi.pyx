@@ -4,7 +4,7 @@ from libc.float cimport DBL_MAX
 from libc.math cimport INFINITY
 from libc.string cimport memcpy, memset
 
-from pyseqlab._scores cimport BUFFER, Reader, read, reader_of, ready_rows
+from pyseqlab._scores cimport BUFFER, Reader, fetch_ahead, read, reader_of, ready_rows
 from pyseqlab._simd cimport kernels
 from pyseqlab._step cimport Step, advance, predecessor
 from pyseqlab._workspace cimport BAD_SCORE, DEAD_END, NO_PATH, OK, OVERFLOWED, block_length, reserve, spend
@@ -117,6 +117,7 @@ cdef bint fill(Trellis* trellis, Py_ssize_t first, Py_ssize_t last) except -1 no
             for j in range(chain.stride):
                 delta[j] = chain.start[j] + emissions[j]
         for r in range(t == 0, count):
+            fetch_ahead(&trellis.reader, t + r)
             effort += advance(&trellis.step, delta, emissions + r * trellis.reader.step)
             delta += trellis.spacing
         spend(trellis.step.scratch, (effort + 8 * count) * chain.stride)

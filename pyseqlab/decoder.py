@@ -96,7 +96,7 @@ class Decoder:
         """The marginals of each sequence, in B's shape, with 0 at padding. B is as for `viterbi_batch`."""
         batch, potentials = Batch(B, lengths, self.transitions.n_labels), self.potentials
         shape = (*batch.shape, self.transitions.n_labels)
-        marginals = np.zeros(shape) if len(shape) == 3 else np.empty(shape)
+        marginals = np.zeros(shape) if len(shape) == 3 and lengths is not None else np.empty(shape)
         map_threads(
             lambda stretch: batch.marginals(potentials, stretch, marginals.ravel()),
             self._stretches(batch, n_jobs),
