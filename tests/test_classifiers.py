@@ -19,7 +19,7 @@ from sklearn.naive_bayes import MultinomialNB
 import pyseqlab as sl
 from benchmarks.corpora import data_path
 from pyseqlab import demo, limits
-from pyseqlab.formats.model_file import read_model, write_model
+from tests.damage import save_changed
 
 TEXTS, LABELS = sl.read_documents(demo.DOCUMENTS_TRAIN)
 DEV = sl.read_documents(demo.DOCUMENTS_DEV)
@@ -256,11 +256,9 @@ def test_bad_settings(kind, name, value):
     ],
 )
 def test_a_file_that_does_not_add_up_is_refused(tmp_path, name, change):
-    sl.NaiveBayesClassifier(features="default").fit(TEXTS, LABELS).save(tmp_path / "model")
-    archive = read_model(tmp_path / "model")
-    holder = archive.arrays if name in archive.arrays else archive.header
-    holder[name] = change(holder[name])
-    write_model(tmp_path / "model", archive)
+    save_changed(
+        sl.NaiveBayesClassifier(features="default").fit(TEXTS, LABELS), tmp_path / "model", name, change
+    )
     with pytest.raises(sl.ModelFileError, match="damaged"):
         sl.load(tmp_path / "model")
 

@@ -14,7 +14,7 @@ from sklearn.metrics import make_scorer
 from sklearn.model_selection import GridSearchCV, cross_val_score
 
 import pyseqlab as sl
-from pyseqlab.formats.model_file import read_model, write_model
+from tests.damage import save_changed
 from tests.made_up import corpus
 
 FEATURES, TAGS = corpus(45, labels=["B-X", "I-X", "O", "B-Y", "I-Y"])
@@ -117,11 +117,7 @@ def test_two_processes_write_the_same_bytes(tmp_path):
     ],
 )
 def test_a_file_that_does_not_add_up_is_refused(tagger, tmp_path, name, change):
-    tagger.fit(FEATURES, TAGS).save(tmp_path / "model")
-    archive = read_model(tmp_path / "model")
-    holder = archive.arrays if name in archive.arrays else archive.header
-    holder[name] = change(holder[name])
-    write_model(tmp_path / "model", archive)
+    save_changed(tagger.fit(FEATURES, TAGS), tmp_path / "model", name, change)
     with pytest.raises(sl.ModelFileError, match="damaged"):
         sl.load(tmp_path / "model")
 
