@@ -187,7 +187,7 @@ cdef class Ngrams:
 
     cdef int collect(self, FeatureBatch batch) except -1 nogil:
         """Add each text in the streams to a batch, as a sentence of one token."""
-        cdef Py_ssize_t text, kind, i, n, size, start = 0, end
+        cdef Py_ssize_t text, kind, i, n, n_found, size, start = 0, end
         cdef int32_t firsts[TRIPLES + 2]
         cdef int32_t number
         cdef const int32_t* stream
@@ -213,8 +213,8 @@ cdef class Ngrams:
                     prefetch(seen + firsts[kind] + number)
                     n += number >= 0
             if not repeats:
-                size, n = n, 0
-                for i in range(size):
+                n_found, n = n, 0
+                for i in range(n_found):
                     ids[n] = number = ids[i]
                     n += seen[number] != stamp
                     seen[number] = stamp

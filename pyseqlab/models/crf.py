@@ -30,6 +30,7 @@ from pyseqlab.models.weights import Weights
 from pyseqlab.spans import repair
 
 FRACTION_BITS = 16
+"""Weights for words are rounded to this many, so that their sums are exact in single precision."""
 
 
 class CRFTagger(LinearTagger, ProbabilisticTagger):
