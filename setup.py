@@ -47,8 +47,8 @@ def extensions():
         yield Extension(
             ".".join(source.with_suffix("").parts),
             [source.as_posix()],
-            include_dirs=["pyseqlab"],
-            depends=["pyseqlab/_simd.h"],
+            include_dirs=["pyseqlab/_core"],
+            depends=["pyseqlab/_core/_simd.h"],
             extra_compile_args=compiler_flags(),
         )
 

@@ -7,9 +7,9 @@
 
 from libc.stdint cimport int32_t
 
-from pyseqlab._chain cimport Chain
-from pyseqlab._scores cimport Rows
-from pyseqlab._workspace cimport Scratch
+from pyseqlab._core._chain cimport Chain
+from pyseqlab._core._scores cimport Rows
+from pyseqlab._core._workspace cimport Scratch
 
 
 cdef int viterbi(

@@ -4,10 +4,19 @@ from libc.float cimport DBL_MAX
 from libc.math cimport INFINITY
 from libc.string cimport memcpy, memset
 
-from pyseqlab._scores cimport BUFFER, Reader, fetch_ahead, read, reader_of, ready_rows
-from pyseqlab._simd cimport kernels
-from pyseqlab._step cimport Step, advance, predecessor
-from pyseqlab._workspace cimport BAD_SCORE, DEAD_END, NO_PATH, OK, OVERFLOWED, block_length, reserve, spend
+from pyseqlab._core._scores cimport BUFFER, Reader, fetch_ahead, read, reader_of, ready_rows
+from pyseqlab._core._simd cimport kernels
+from pyseqlab._core._step cimport Step, advance, predecessor
+from pyseqlab._core._workspace cimport (
+    BAD_SCORE,
+    DEAD_END,
+    NO_PATH,
+    OK,
+    OVERFLOWED,
+    block_length,
+    reserve,
+    spend,
+)
 
 
 cdef struct Trellis:

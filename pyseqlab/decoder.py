@@ -10,11 +10,11 @@ from itertools import pairwise
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from pyseqlab import _nbest
-from pyseqlab._chain import Transitions
-from pyseqlab._decode import Batch, best_path, posteriors
-from pyseqlab._forward import Potentials
-from pyseqlab._scores import checked_sequence
+from pyseqlab._core import _nbest
+from pyseqlab._core._chain import Transitions
+from pyseqlab._core._decode import Batch, best_path, posteriors
+from pyseqlab._core._forward import Potentials
+from pyseqlab._core._scores import checked_sequence
 from pyseqlab.errors import overflow
 from pyseqlab.limits import MAX_ENUMERATED_PATHS
 from pyseqlab.threads import map_threads, thread_count

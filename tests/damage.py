@@ -1,6 +1,6 @@
 """Model files whose checksums hold, but whose contents do not add up."""
 
-from pyseqlab.formats.model_file import read_model, write_model
+from pyseqlab.storage.model_file import read_model, write_model
 
 
 def save_changed(model, path, name, change):

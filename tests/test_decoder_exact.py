@@ -7,8 +7,8 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
 import pyseqlab as sl
-from pyseqlab._chain import Transitions
-from pyseqlab._decode import best_path
+from pyseqlab._core._chain import Transitions
+from pyseqlab._core._decode import best_path
 from tests.oracles import Enumeration, every_target, plain_forward_backward, plain_viterbi
 
 FORBIDDEN = -np.inf

@@ -17,13 +17,12 @@ LAYERS = [
     "models",
     "features",
     "formats",
+    "storage",
+    "text",
     "metrics spans",
-    "decoder",
-    "_decode _nbest",
-    "_viterbi _step _forward",
-    "_chain _scores _workspace",
-    "_simd",
-    "demo errors limits memory threads",
+    "decoder _simd",
+    "_core _viterbi",
+    "demo errors limits threads",
 ]
 DEPTHS = {name: depth for depth, layer in enumerate(LAYERS) for name in layer.split()}
 
@@ -55,7 +54,7 @@ def depth(module):
 
 def test_imports_point_down():
     edges = [(module, imported) for module, imports in import_graph().items() for imported in imports]
-    assert ("pyseqlab._viterbi", "pyseqlab._simd") in edges
+    assert ("pyseqlab._viterbi", "pyseqlab._core._simd") in edges
     assert ("pyseqlab.cli.train", "pyseqlab.demo") in edges
     assert [(module, imported) for module, imported in edges if depth(imported) < depth(module)] == []
 

@@ -13,7 +13,7 @@ from pyseqlab.formats.guess_documents import DOCUMENT_FORMATS
 from pyseqlab.formats.layout import FORMATS, Expected, Layout, Options
 from pyseqlab.formats.source import open_source
 from pyseqlab.formats.tagged import read_corpus
-from pyseqlab.models.base import Model
+from pyseqlab.models.estimator import Model
 from pyseqlab.models.load import load
 from pyseqlab.models.tagger import Tagger
 from pyseqlab.reports.text import counted

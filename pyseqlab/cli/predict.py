@@ -25,14 +25,14 @@ from pyseqlab.formats.documents import files_under, read_text
 from pyseqlab.formats.guess import guess_layout
 from pyseqlab.formats.guess_documents import guess_document_layout
 from pyseqlab.formats.layout import Expected, Layout
-from pyseqlab.formats.model_file import write_atomically
 from pyseqlab.formats.records import read_batches
 from pyseqlab.formats.source import Source, open_source
 from pyseqlab.formats.tagged import Block, read_blocks, write_labels
-from pyseqlab.models.base import check_integer
+from pyseqlab.models.estimator import check_integer
 from pyseqlab.models.tagger import Tagger
 from pyseqlab.reports.predictions import document_details, has_probabilities, sentence_details
 from pyseqlab.reports.text import printable
+from pyseqlab.storage.model_file import write_atomically
 from pyseqlab.threads import thread_count
 
 

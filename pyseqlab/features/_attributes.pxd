@@ -1,8 +1,8 @@
 from libc.stdint cimport int32_t
 
-from pyseqlab.features._spelling cimport Spelling
-from pyseqlab.features._strings cimport Key, Table
-from pyseqlab.features._utf8 cimport Text
+from pyseqlab.text._spelling cimport Spelling
+from pyseqlab.text._strings cimport Key, Table
+from pyseqlab.text._utf8 cimport Text
 
 
 cpdef enum Form:

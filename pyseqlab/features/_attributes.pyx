@@ -2,9 +2,9 @@
 
 from libc.string cimport memcpy
 
-from pyseqlab._simd cimport prefetch
-from pyseqlab.features._spelling cimport prefix, suffix
-from pyseqlab.features._strings cimport find, first_slot, make_key, may_hold, text_of
+from pyseqlab._core._simd cimport prefetch
+from pyseqlab.text._spelling cimport prefix, suffix
+from pyseqlab.text._strings cimport find, first_slot, make_key, may_hold, text_of
 
 cdef enum:
     LONGEST_ENDING = 4

@@ -5,7 +5,7 @@ import numpy as np
 from numpy.typing import NDArray
 from typing_extensions import Self, disjoint_base
 
-from pyseqlab.features._strings import Strings
+from pyseqlab.text._strings import Strings
 
 _Item = TypeVar("_Item")
 

@@ -6,10 +6,10 @@ from cpython.unicode cimport PyUnicode_Check, PyUnicode_GET_LENGTH
 from libc.stdlib cimport free
 from libc.string cimport memcpy
 
-from pyseqlab._simd cimport prefetch
-from pyseqlab.features._buffer cimport extend, reserve
-from pyseqlab.features._strings cimport Key, Table, find, first_slot, id_of, make_key
-from pyseqlab.features._utf8 cimport PyUnicode_DATA, PyUnicode_IS_ASCII, encode
+from pyseqlab._core._simd cimport prefetch
+from pyseqlab._core._buffer cimport extend, reserve
+from pyseqlab.text._strings cimport Key, Table, find, first_slot, id_of, make_key
+from pyseqlab.text._utf8 cimport PyUnicode_DATA, PyUnicode_IS_ASCII, encode
 
 from collections.abc import Iterable, Mapping, Set
 from unicodedata import normalize

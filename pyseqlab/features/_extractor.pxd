@@ -2,9 +2,9 @@ from libc.stdint cimport int32_t, int64_t
 
 from pyseqlab.features._attributes cimport Attribute
 from pyseqlab.features._batch cimport WordBatch
-from pyseqlab.features._buffer cimport Buffer
-from pyseqlab.features._strings cimport Strings, Table
-from pyseqlab.features._utf8 cimport Text
+from pyseqlab._core._buffer cimport Buffer
+from pyseqlab.text._strings cimport Strings, Table
+from pyseqlab.text._utf8 cimport Text
 
 
 cdef enum:

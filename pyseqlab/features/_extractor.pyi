@@ -5,9 +5,9 @@ from numpy.typing import NDArray
 from typing_extensions import Self
 
 from pyseqlab.features._batch import FeatureBatch, WordBatch
-from pyseqlab.features._strings import Strings
 from pyseqlab.features.lexicon import Lexicon
 from pyseqlab.features.templates import Attribute
+from pyseqlab.text._strings import Strings
 
 @final
 class Extractor:

@@ -4,16 +4,16 @@ cimport cython
 from libc.stdlib cimport free
 from libc.string cimport memcpy, memset
 
-from pyseqlab._simd cimport prefetch
+from pyseqlab._core._simd cimport prefetch
 from pyseqlab.features._attributes cimport COLUMN, make_keys, numeral
 from pyseqlab.features._batch cimport FeatureBatch, novel_text, sentence_length, sentence_start
-from pyseqlab.features._buffer cimport extend, reserve
-from pyseqlab.features._spelling cimport Spelling, spell
-from pyseqlab.features._strings cimport Key, first_slot, id_of, id_of_key, make_key, may_hold, text_of
+from pyseqlab._core._buffer cimport extend, reserve
+from pyseqlab.text._spelling cimport Spelling, spell
+from pyseqlab.text._strings cimport Key, first_slot, id_of, id_of_key, make_key, may_hold, text_of
 
 import numpy as np
 
-from pyseqlab.memory import blank_table
+from pyseqlab._core.tables import blank_table
 
 
 cdef void release(Notes* space) noexcept nogil:

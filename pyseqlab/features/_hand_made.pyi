@@ -3,7 +3,7 @@ from typing import final
 from typing_extensions import Self
 
 from pyseqlab.features._batch import FeatureBatch
-from pyseqlab.features._strings import Strings
+from pyseqlab.text._strings import Strings
 
 @final
 class HandMadeBatch(FeatureBatch):

@@ -12,11 +12,11 @@ from libc.stdint cimport int32_t, int64_t
 from libc.stdlib cimport free
 from libc.string cimport memchr, memcpy
 
-from pyseqlab._simd cimport prefetch
+from pyseqlab._core._simd cimport prefetch
 from pyseqlab.features._batch cimport Batch, FeatureBatch
-from pyseqlab.features._buffer cimport Buffer, extend, reserve
-from pyseqlab.features._strings cimport Key, Strings, Table, first_slot, id_of_key, likely_text, make_key
-from pyseqlab.features._utf8 cimport Text, encode
+from pyseqlab._core._buffer cimport Buffer, extend, reserve
+from pyseqlab.text._strings cimport Key, Strings, Table, first_slot, id_of_key, likely_text, make_key
+from pyseqlab.text._utf8 cimport Text, encode
 
 from collections.abc import Mapping, Set
 from numbers import Real

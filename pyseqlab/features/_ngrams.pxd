@@ -1,10 +1,10 @@
 from libc.stdint cimport int32_t
 
 from pyseqlab.features._batch cimport FeatureBatch
-from pyseqlab.features._buffer cimport Buffer
-from pyseqlab.features._strings cimport Table
+from pyseqlab._core._buffer cimport Buffer
+from pyseqlab.text._strings cimport Table
 from pyseqlab.features._texts cimport Words
-from pyseqlab.features._utf8 cimport Text
+from pyseqlab.text._utf8 cimport Text
 
 
 cdef enum:                      # the kinds of feature

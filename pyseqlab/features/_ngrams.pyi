@@ -4,8 +4,8 @@ from typing import final
 from typing_extensions import Self
 
 from pyseqlab.features._batch import FeatureBatch
-from pyseqlab.features._strings import Strings
 from pyseqlab.features._texts import TextBatch
+from pyseqlab.text._strings import Strings
 
 @final
 class Ngrams:

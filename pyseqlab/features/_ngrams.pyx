@@ -11,10 +11,10 @@ from libc.stdint cimport INT32_MAX, int64_t
 from libc.stdlib cimport free
 from libc.string cimport memset
 
-from pyseqlab._simd cimport prefetch
-from pyseqlab.features._buffer cimport extend, reserve
-from pyseqlab.features._spelling cimport prefix
-from pyseqlab.features._strings cimport Key, Strings, first_slot, id_of, id_of_key, make_key, may_hold
+from pyseqlab._core._simd cimport prefetch
+from pyseqlab._core._buffer cimport extend, reserve
+from pyseqlab.text._spelling cimport prefix
+from pyseqlab.text._strings cimport Key, Strings, first_slot, id_of, id_of_key, make_key, may_hold
 from pyseqlab.features._texts cimport TextBatch, split, text_at, word_at
 
 import numpy as np

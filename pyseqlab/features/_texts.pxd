@@ -1,8 +1,8 @@
 from libc.stdint cimport int32_t, int64_t
 
 from pyseqlab.features._batch cimport Batch
-from pyseqlab.features._buffer cimport Buffer
-from pyseqlab.features._utf8 cimport Text
+from pyseqlab._core._buffer cimport Buffer
+from pyseqlab.text._utf8 cimport Text
 
 
 cdef class TextBatch(Batch):

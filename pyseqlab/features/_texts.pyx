@@ -6,11 +6,11 @@ from libc.stdint cimport uint8_t, uint32_t, uint64_t
 from libc.stdlib cimport free
 from libc.string cimport memcpy, memset
 
-from pyseqlab._simd cimport lowest_bit
-from pyseqlab.features._buffer cimport extend, reserve
-from pyseqlab.features._spelling cimport Py_UNICODE_TOLOWER
-from pyseqlab.features._strings cimport load
-from pyseqlab.features._utf8 cimport (
+from pyseqlab._core._simd cimport lowest_bit
+from pyseqlab._core._buffer cimport extend, reserve
+from pyseqlab.text._spelling cimport Py_UNICODE_TOLOWER
+from pyseqlab.text._strings cimport load
+from pyseqlab.text._utf8 cimport (
     PyUnicode_GET_LENGTH,
     PyUnicode_KIND,
     encode,

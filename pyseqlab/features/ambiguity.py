@@ -5,9 +5,9 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from pyseqlab.features._spelling import lower_forms
-from pyseqlab.features._strings import Strings
 from pyseqlab.features.lexicon import Lexicon
+from pyseqlab.text._spelling import lower_forms
+from pyseqlab.text._strings import Strings
 
 LEARNED = {"tag": 1, "tags": 3}
 """The lexicons, and the most labels in a class of each."""

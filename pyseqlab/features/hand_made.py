@@ -9,9 +9,9 @@ from numpy.typing import NDArray
 
 from pyseqlab.features._batch import FeatureBatch
 from pyseqlab.features._hand_made import HandMadeBatch
-from pyseqlab.features._strings import Strings
-from pyseqlab.features.storage import get_strings, put_strings
-from pyseqlab.formats.model_file import Archive
+from pyseqlab.storage.model_file import Archive
+from pyseqlab.storage.strings import get_strings, put_strings
+from pyseqlab.text._strings import Strings
 
 
 def is_hand_made(token: Any) -> bool:

@@ -9,12 +9,12 @@ from unicodedata import normalize
 import numpy as np
 from numpy.typing import NDArray
 
-from pyseqlab.features._spelling import lower_forms
-from pyseqlab.features._strings import Strings
-from pyseqlab.features.storage import get_strings, put_strings
 from pyseqlab.features.templates import LIST_NAME
 from pyseqlab.formats.clusters import read_clusters, read_word_list
-from pyseqlab.formats.model_file import Archive, Path
+from pyseqlab.storage.model_file import Archive, Path
+from pyseqlab.storage.strings import get_strings, put_strings
+from pyseqlab.text._spelling import lower_forms
+from pyseqlab.text._strings import Strings
 
 
 class Lexicon(Mapping[str, str]):

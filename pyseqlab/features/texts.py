@@ -8,10 +8,10 @@ from numpy.typing import NDArray
 
 from pyseqlab.features._batch import FeatureBatch
 from pyseqlab.features._ngrams import Ngrams
-from pyseqlab.features._strings import Strings, strings_from_arrays
 from pyseqlab.features._texts import TextBatch
-from pyseqlab.features.storage import get_strings, put_strings
-from pyseqlab.formats.model_file import Archive
+from pyseqlab.storage.model_file import Archive
+from pyseqlab.storage.strings import get_strings, put_strings
+from pyseqlab.text._strings import Strings, strings_from_arrays
 
 PRESETS = {"basic": ("words",), "default": ("words", "stems", "pairs", "triples")}
 

@@ -10,16 +10,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pyseqlab import limits
+from pyseqlab._core.tables import blank_table
 from pyseqlab.features._batch import FeatureBatch, WordBatch
 from pyseqlab.features._extractor import Extractor
-from pyseqlab.features._strings import Strings
 from pyseqlab.features.ambiguity import LEARNED, LabelCounts
 from pyseqlab.features.lexicon import Lexicon
 from pyseqlab.features.names import EDGES, feature_name, split_name
-from pyseqlab.features.storage import get_strings, put_strings
 from pyseqlab.features.templates import Template, attribute_named, parse, spell
-from pyseqlab.formats.model_file import Archive
-from pyseqlab.memory import blank_table
+from pyseqlab.storage.model_file import Archive
+from pyseqlab.storage.strings import get_strings, put_strings
+from pyseqlab.text._strings import Strings
 
 FOLDS = 10
 INDEX_CELLS = 2**25

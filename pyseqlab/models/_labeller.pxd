@@ -1,7 +1,7 @@
-from pyseqlab._simd cimport Kernels
-from pyseqlab._workspace cimport Workspace
+from pyseqlab._core._simd cimport Kernels
+from pyseqlab._core._workspace cimport Workspace
 from pyseqlab.features._batch cimport Batch
-from pyseqlab.features._buffer cimport Buffer, reserve
+from pyseqlab._core._buffer cimport Buffer, reserve
 
 
 cdef class Sheet(Workspace):

@@ -4,8 +4,8 @@ import numpy as np
 from numpy.typing import NDArray
 from typing_extensions import Self, disjoint_base
 
-from pyseqlab._chain import Transitions
-from pyseqlab._workspace import Workspace
+from pyseqlab._core._chain import Transitions
+from pyseqlab._core._workspace import Workspace
 
 @disjoint_base
 class Sheet(Workspace): ...

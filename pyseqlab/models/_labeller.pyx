@@ -13,12 +13,12 @@ from libc.stdint cimport int32_t
 from libc.stdlib cimport free
 from libc.string cimport memcpy
 
-from pyseqlab._chain cimport Transitions
-from pyseqlab._simd cimport kernels, stride_for
+from pyseqlab._core._chain cimport Transitions
+from pyseqlab._core._simd cimport kernels, stride_for
 from pyseqlab._viterbi cimport greedy, viterbi
-from pyseqlab._workspace cimport check
+from pyseqlab._core._workspace cimport check
 from pyseqlab.features._batch cimport sentence_length, sentence_start
-from pyseqlab.features._buffer cimport extend
+from pyseqlab._core._buffer cimport extend
 
 from collections.abc import Iterable
 

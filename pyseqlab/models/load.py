@@ -2,15 +2,15 @@
 
 from typing import Any
 
-from pyseqlab.formats.crfsuite import is_crfsuite, read_crfsuite
-from pyseqlab.formats.model_file import ModelFileError, Path, read_model, reporting_damage
-from pyseqlab.models.base import Model
-from pyseqlab.models.baseline import BaselineTagger
-from pyseqlab.models.crf import CRFTagger
-from pyseqlab.models.hmm import HMMTagger
-from pyseqlab.models.naive_bayes import NaiveBayesClassifier
-from pyseqlab.models.perceptron import PerceptronTagger
-from pyseqlab.models.perceptron_classifier import PerceptronClassifier
+from pyseqlab.models.classifier.naive_bayes import NaiveBayesClassifier
+from pyseqlab.models.classifier.perceptron import PerceptronClassifier
+from pyseqlab.models.estimator import Model
+from pyseqlab.models.hmm.baseline import BaselineTagger
+from pyseqlab.models.hmm.tagger import HMMTagger
+from pyseqlab.models.linear.crf import CRFTagger
+from pyseqlab.models.linear.perceptron import PerceptronTagger
+from pyseqlab.storage.crfsuite import is_crfsuite, read_crfsuite
+from pyseqlab.storage.model_file import ModelFileError, Path, read_model, reporting_damage
 
 KINDS: tuple[type[Model], ...] = (
     BaselineTagger,

@@ -6,16 +6,16 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from pyseqlab._nbest import nbest
+from pyseqlab._core._nbest import nbest
 from pyseqlab.decoder import Decoder
 from pyseqlab.errors import NoPathError
 from pyseqlab.features._batch import as_list
-from pyseqlab.formats.model_file import Archive
 from pyseqlab.metrics import span_f1, tally
 from pyseqlab.models._labeller import Labeller, Scorer
-from pyseqlab.models.base import Model
+from pyseqlab.models.estimator import Model
 from pyseqlab.models.gold import read_tags
 from pyseqlab.spans import check_scheme, span_constraints
+from pyseqlab.storage.model_file import Archive
 from pyseqlab.threads import map_slices
 
 Table = NDArray[np.float64]

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from pyseqlab.formats.model_file import Archive
+from pyseqlab.storage.model_file import Archive
 
 
 class Weights(NamedTuple):

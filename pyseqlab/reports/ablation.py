@@ -3,8 +3,8 @@
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NamedTuple
 
-from pyseqlab.models.linear import LinearTagger
-from pyseqlab.models.perceptron import PerceptronTagger
+from pyseqlab.models.linear.perceptron import PerceptronTagger
+from pyseqlab.models.linear.tagger import LinearTagger
 from pyseqlab.reports.text import table
 from pyseqlab.threads import map_threads
 

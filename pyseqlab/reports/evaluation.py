@@ -6,7 +6,7 @@ from itertools import chain, compress
 from typing import Any
 
 from pyseqlab.metrics import Matches, Tally, span_matches, sum_matches, tally
-from pyseqlab.models.classifier import Classifier
+from pyseqlab.models.classifier.base import Classifier
 from pyseqlab.models.gold import read_tags
 from pyseqlab.models.tagger import Tagger
 from pyseqlab.reports.text import table

@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from pyseqlab.models.base import check_integer
-from pyseqlab.models.linear import LinearTagger
-from pyseqlab.models.linear_model import PREVIOUS
+from pyseqlab.models.estimator import check_integer
+from pyseqlab.models.linear.model import PREVIOUS
+from pyseqlab.models.linear.tagger import LinearTagger
 from pyseqlab.models.tagger import Tagger
 from pyseqlab.reports.text import counted, printable, table
 

@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from pyseqlab.formats.model_file import Path, check_writable, write_atomically
 from pyseqlab.metrics import Tally
 from pyseqlab.reports.evaluation import Evaluation
 from pyseqlab.reports.text import printable
+from pyseqlab.storage.model_file import Path, check_writable, write_atomically
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

@@ -1,6 +1,6 @@
 import json
 
-from pyseqlab.formats.model_file import FORMAT_VERSION
+from pyseqlab.storage.model_file import FORMAT_VERSION
 from tests.released import FOLDER, answers, train_all
 
 folder = FOLDER / f"format-{FORMAT_VERSION}"

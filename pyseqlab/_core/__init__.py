@@ -1,0 +1,1 @@
+"""The kernels under the decoder, the vector primitives and compiled memory."""

@@ -1,0 +1,24 @@
+from typing import final
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from pyseqlab._core._chain import Transitions
+from pyseqlab._core._forward import Potentials
+
+def best_path(transitions: Transitions, B: ArrayLike, greedy: bool) -> tuple[NDArray[np.int32], float]: ...
+def posteriors(
+    potentials: Potentials, B: ArrayLike, want_marginals: bool, want_counts: bool
+) -> tuple[float, NDArray[np.float64], NDArray[np.float64]]: ...
+
+@final
+class Batch:
+    def __new__(cls, B: ArrayLike, lengths: ArrayLike | None, K: int) -> Batch: ...
+    @property
+    def lengths(self) -> NDArray[np.int64]: ...
+    @property
+    def shape(self) -> tuple[int, ...]: ...
+    def viterbi(
+        self, transitions: Transitions, stretch: range, paths: NDArray[np.int32], scores: NDArray[np.float64]
+    ) -> None: ...
+    def marginals(self, potentials: Potentials, stretch: range, marginals: NDArray[np.float64]) -> None: ...

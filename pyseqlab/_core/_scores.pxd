@@ -1,0 +1,75 @@
+# Read score arrays in place, a few rows at a time, whatever their layout.
+
+from pyseqlab._core._simd cimport Kernels, prefetch
+
+
+cdef struct Rows:
+    const char* data
+    Py_ssize_t count
+    Py_ssize_t row_step     # In bytes, as is the next.
+    Py_ssize_t column_step
+    bint single             # The scores are float32.
+    bint ready              # They are checked, float64 and padded already.
+
+
+cdef class ScoreArray:
+    cdef Py_buffer view
+    cdef readonly object array
+    cdef Rows rows(self) noexcept nogil
+
+
+cdef inline Rows ready_rows(const double* B, Py_ssize_t step, Py_ssize_t T) noexcept nogil:
+    return Rows(<const char*>B, T, step * sizeof(double), sizeof(double), False, True)
+
+
+cdef inline double score_at(const Rows* rows, Py_ssize_t t, Py_ssize_t j) noexcept nogil:
+    cdef const char* cell = rows.data + t * rows.row_step + j * rows.column_step
+    return (<const float*>cell)[0] if rows.single else (<const double*>cell)[0]
+
+
+cdef struct Reader:
+    const Kernels* simd
+    const Rows* rows
+    Py_ssize_t K
+    Py_ssize_t step    # Doubles from one row that `read` gives to the next.
+    Py_ssize_t chunk   # The most rows to `read` at once.
+    double* buffer     # BUFFER + K doubles.
+    Py_ssize_t bad_row
+
+
+cdef enum:
+    BUFFER = 1032
+
+
+cdef ScoreArray sequence_of(B, Py_ssize_t K)
+cdef bint copy_rows(
+    const Rows* rows, Py_ssize_t first, Py_ssize_t count, Py_ssize_t K, double* out
+) noexcept nogil
+cdef const double* read_checked(Reader* reader, Py_ssize_t first, Py_ssize_t count) noexcept nogil
+
+
+cdef inline Reader reader_of(
+    const Kernels* simd, const Rows* rows, Py_ssize_t K, double* buffer
+) noexcept nogil:
+    if rows.ready:
+        return Reader(simd, rows, K, rows.row_step // sizeof(double), 32, buffer, 0)
+    return Reader(simd, rows, K, K, max(1, <int>(BUFFER - 8) // <int>K), buffer, 0)
+
+
+cdef inline const double* read(Reader* reader, Py_ssize_t first, Py_ssize_t count) noexcept nogil:
+    """Rows [first, first + count), or NULL if row `bad_row` holds NaN or +inf.
+
+    Each can be read up to its stride. What lies past K is finite or -inf, so A's padding of -inf hides it.
+    """
+    if reader.rows.ready:
+        return <const double*>reader.rows.data + first * reader.step
+    return read_checked(reader, first, count)
+
+
+cdef inline void fetch_ahead(const Reader* reader, Py_ssize_t t) noexcept nogil:
+    """While row t is worked on, start fetching a row of the next `read`, perhaps of the next sequence."""
+    cdef const Rows* rows = reader.rows
+    cdef size_t row = <size_t>rows.data + <size_t>(t + min(reader.chunk, rows.count)) * rows.row_step
+    cdef Py_ssize_t line
+    for line in range(0 if rows.ready else (reader.K + 7) // 8):
+        prefetch(<void*>(row + 64 * line))

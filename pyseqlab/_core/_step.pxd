@@ -1,0 +1,173 @@
+# One step of the max-plus recursion, forwards and back. All of it is inline.
+#
+#     reach[j] = max(delta[i] + A[i, j] for each i)        next[j] = reach[j] + B[t, j]
+#
+# Only maxima are kept going forward, which makes a step pure add-and-max. A back-pointer is found later, for
+# the winning path alone, as the first i whose sum equals reach[j]. Skipping leaves out only sums that
+# cannot raise a maximum, and has no say in that search, so scores and ties are those of the plain recursion.
+
+from libc.float cimport DBL_MAX
+from libc.math cimport INFINITY
+from libc.stdint cimport int32_t
+
+from pyseqlab._core._chain cimport Chain, Peak, gains_over
+from pyseqlab._core._simd cimport Kernels, band_index, published
+from pyseqlab._core._workspace cimport Scratch
+
+
+cdef enum:
+    SKIP_FROM = 29        # Under this K, choosing rows takes longer than adding them all.
+    TWO_ROUNDS_FROM = 88  # From this K, it pays even where scores are flat.
+    LONGEST_REST = 256    # Plain steps between tries at skipping, while those fail.
+
+
+cdef struct Step:
+    const Kernels* simd
+    const Chain* chain
+    Scratch* scratch
+    int32_t* rows  # Room for `stride` labels.
+
+
+# A position takes two rows of `pitch` doubles in a table: reach, then delta. A banded step reads up to a row
+# to either side of delta, where the band holds -inf, so the table needs one spare row at its end.
+
+cdef inline Py_ssize_t advance(const Step* step, double* delta, const double* emissions) noexcept nogil:
+    """Fill in the position after `delta`, and return the number of rows of work that took."""
+    cdef const Chain* chain = step.chain
+    cdef Scratch* scratch = step.scratch
+    cdef Py_ssize_t count
+    if chain.diagonals:
+        step.simd.max_plus_band(
+            delta + 2 * chain.pitch, emissions, delta, chain.band, chain.shifts, chain.diagonals, chain.stride
+        )
+        return chain.diagonals
+    if chain.K < SKIP_FROM or scratch.rest:
+        scratch.rest -= scratch.rest > 0
+        return add_rows(step, delta, emissions, chain.nothing, NULL, chain.K)
+    count = advance_skipping(step, delta, emissions)
+    if chain.K < TWO_ROUNDS_FROM and 2 * count > chain.K:
+        # Flat scores tend to stay flat, so wait longer after each failure in a row.
+        scratch.rest = scratch.next_rest // 2
+        scratch.next_rest = min(2 * scratch.next_rest + 1, 2 * LONGEST_REST)
+    else:
+        scratch.next_rest //= 2
+    return count
+
+
+cdef inline Py_ssize_t add_rows(
+    const Step* step, double* delta, const double* emissions, const double* known, const int32_t* rows,
+    Py_ssize_t count,
+) noexcept nogil:
+    cdef const Chain* chain = step.chain
+    cdef double* reach = delta + chain.pitch
+    step.simd.max_plus(
+        reach, reach + chain.pitch, known, emissions, delta, chain.A, chain.pitch, rows, count, chain.stride
+    )
+    return count
+
+
+cdef inline Py_ssize_t choose(
+    const Step* step, const double* delta, const double* bounds, double floor, double ceiling
+) noexcept nogil:
+    """List the rows with floor <= delta + bounds < ceiling, but never one that nothing reaches."""
+    floor = floor if floor > -DBL_MAX else -DBL_MAX
+    return step.simd.select(step.rows, delta, bounds, floor, ceiling, step.chain.stride)
+
+
+cdef inline Py_ssize_t advance_skipping(
+    const Step* step, double* delta, const double* emissions
+) noexcept nogil:
+    """Add only the rows that can win a column, by the sharpest bound that is worth its cost."""
+    cdef const Chain* chain = step.chain
+    cdef Py_ssize_t best = step.simd.argmax(delta, chain.stride), count, spent = 0
+    cdef const double* gains = published(chain.gains + best) if chain.gains else NULL
+    if not delta[best] < INFINITY:
+        return add_rows(step, delta, emissions, chain.nothing, NULL, chain.K)
+    count = choose_rivals(step, delta, best, gains)
+
+    if chain.gains and not gains and count > 2 + chain.K // 32:
+        # Gains cost a plain step to work out, and repay it only if few rows come near the best one.
+        if choose(step, delta, chain.row_max, likely_floor(chain, delta, best), INFINITY) <= chain.K // 16:
+            gains, spent = gains_over(chain, best), chain.K // 4
+        count = choose_rivals(step, delta, best, gains)
+    if chain.peaks and count > 8:
+        return spent + add_peaks(step, delta, emissions, count)
+    if chain.K >= TWO_ROUNDS_FROM and count > chain.K // 8:
+        return spent + add_in_two_rounds(step, delta, emissions, likely_floor(chain, delta, best))
+    return spent + add_rows(step, delta, emissions, chain.nothing, step.rows, count)
+
+
+cdef inline Py_ssize_t choose_rivals(
+    const Step* step, const double* delta, Py_ssize_t best, const double* gains
+) noexcept nogil:
+    """List the rows that could beat the best row in some column."""
+    cdef const Chain* chain = step.chain
+    if not gains:
+        # Row i cannot if its best is less than the best row's worst. Rounding keeps that order.
+        return choose(step, delta, chain.row_max, delta[best] + chain.row_min[best], INFINITY)
+    # Nor can it if it trails by more than it can gain.
+    return choose(step, delta, gains, delta[best], INFINITY)
+
+
+cdef inline double likely_floor(const Chain* chain, const double* delta, Py_ssize_t best) noexcept nogil:
+    """A guess at what most columns will reach. It affects speed alone."""
+    cdef double high = chain.row_max[best], low = chain.row_min[best]
+    return delta[best] + (high / 1.5 + low / 3 if low > -INFINITY else high)
+
+
+cdef inline Py_ssize_t add_in_two_rounds(
+    const Step* step, double* delta, const double* emissions, double guess
+) noexcept nogil:
+    """Add the rows whose best reaches `guess`. Any other must then match the lowest column so far."""
+    cdef const Chain* chain = step.chain
+    cdef double* reach = delta + chain.pitch
+    cdef Py_ssize_t count = choose(step, delta, chain.row_max, guess, INFINITY)
+    add_rows(step, delta, emissions, chain.nothing, step.rows, count)
+    cdef double floor = -step.simd.max_difference(chain.zeros, reach, chain.stride)
+    if floor >= guess:
+        return count
+    cdef Py_ssize_t more = choose(step, delta, chain.row_max, floor, guess)
+    return count + add_rows(step, delta, emissions, reach, step.rows, more)
+
+
+cdef inline Py_ssize_t add_peaks(
+    const Step* step, double* delta, const double* emissions, Py_ssize_t count
+) noexcept nogil:
+    """Every column reaches the best of the rows' minima. Only a peak of a listed row can raise it."""
+    cdef const Chain* chain = step.chain
+    cdef double* reach = delta + chain.pitch
+    cdef double floor = step.simd.max_sum(delta, chain.row_min, chain.stride), arrival
+    cdef Py_ssize_t r, i, j, p
+    cdef Peak peak
+    for j in range(chain.stride):
+        reach[j] = floor if j < chain.K else -INFINITY
+    for r in range(count):
+        i = step.rows[r]
+        arrival = delta[i]
+        for p in range(chain.peak_starts[i], chain.peak_starts[i + 1]):
+            peak = chain.peaks[p]
+            reach[peak.column] = max(reach[peak.column], arrival + peak.score)
+    add_rows(step, delta, emissions, reach, step.rows, 0)
+    return count
+
+
+cdef inline Py_ssize_t predecessor(const Step* step, const double* delta, Py_ssize_t j) noexcept nogil:
+    """The lowest label at `delta`'s position on a best path to label j at the next."""
+    cdef const Chain* chain = step.chain
+    cdef Py_ssize_t best = 0, r, i
+    cdef double reach = -INFINITY, score
+    if chain.diagonals:
+        for r in range(chain.diagonals):
+            i = j + chain.shifts[r]
+            score = delta[i] + chain.band[band_index(j, r, chain.diagonals)]
+            best = i if score > reach else best
+            reach = score if score > reach else reach
+        return best
+    reach = delta[chain.pitch + j]
+    if chain.columns:
+        return step.simd.find(delta, chain.columns + j * chain.pitch, reach, chain.stride)
+    for r in range(choose(step, delta, chain.row_max, reach, INFINITY)):
+        i = step.rows[r]
+        if delta[i] + chain.A[i * chain.pitch + j] >= reach:
+            return i
+    return best

@@ -1,7 +1,0 @@
-from typing import final
-
-from pyseqlab._chain import Transitions
-
-@final
-class Potentials:
-    def __new__(cls, transitions: Transitions) -> Potentials: ...

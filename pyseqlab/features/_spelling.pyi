@@ -1,6 +1,0 @@
-import numpy as np
-from numpy.typing import NDArray
-
-from pyseqlab.features._strings import Strings
-
-def lower_forms(words: Strings) -> tuple[Strings, NDArray[np.int32]]: ...

@@ -1,0 +1,18 @@
+from typing import final
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pyseqlab.models._labeller import Scorer, Sheet
+from pyseqlab.models.linear._feature_scorer import Parts
+from pyseqlab.models.weights import Weights
+from pyseqlab.text._strings import Strings
+
+@final
+class TextSheet(Sheet): ...
+
+@final
+class TextScorer(Scorer):
+    def __init__(
+        self, tables: list[Strings], weights: Weights, parts: Parts, floor: NDArray[np.float64] | None
+    ) -> None: ...

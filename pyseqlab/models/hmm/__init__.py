@@ -1,0 +1,1 @@
+"""Taggers that learn by counting: the baseline and the hidden Markov model."""

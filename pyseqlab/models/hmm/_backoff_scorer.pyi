@@ -1,0 +1,21 @@
+from typing import final
+
+import numpy as np
+from numpy.typing import NDArray
+from typing_extensions import Self
+
+from pyseqlab.models._labeller import Scorer, Sheet
+from pyseqlab.models.hmm.backoff import BackoffTable
+from pyseqlab.text._strings import Strings
+
+READY_BYTES: int
+
+@final
+class SpellingSheet(Sheet): ...
+
+def spelling_clues(words: Strings) -> tuple[Strings, NDArray[np.int32]]: ...
+
+@final
+class BackoffScorer(Scorer):
+    def __new__(cls, table: BackoffTable, ready_bytes: int = ...) -> Self: ...
+    def seen_scores(self) -> NDArray[np.float64]: ...

@@ -1,0 +1,51 @@
+"""Emissions that are looked up by word."""
+
+cimport cython
+from libc.stdint cimport int32_t, int64_t
+from libc.string cimport memcpy, memset
+
+from pyseqlab._core._simd cimport stride_for
+from pyseqlab.features._batch cimport UNOBSERVED, WordBatch, sentence_length, sentence_start
+from pyseqlab.text._strings cimport Strings
+from pyseqlab.models._labeller cimport Scorer, Sheet, aligned
+
+import numpy as np
+
+
+@cython.final
+cdef class TableScorer(Scorer):
+    """A word scores its own cells, and `unseen` under any other tag. With `unobserved`, None scores 0."""
+
+    cdef Strings words
+    cdef bint unobserved
+    cdef const int64_t[::1] starts
+    cdef const int32_t[::1] tags
+    cdef const double[::1] scores
+    cdef const double[::1] unseen
+
+    def __cinit__(self, Strings words not None, cells, unseen, *, bint unobserved):
+        self.words, self.unobserved, self.step = words, unobserved, stride_for(len(unseen))
+        self.starts, self.tags, self.scores = cells
+        self.unseen = np.concatenate([unseen, np.zeros(self.step - len(unseen))])
+        if self.starts.shape[0] != len(words) + 1:
+            raise ValueError("the cells do not match the words")
+
+    cdef Sheet new_sheet(self):
+        return Sheet(WordBatch([self.words], unobserved=self.unobserved))
+
+    cdef double* fill(self, Sheet sheet, Py_ssize_t sentence) except NULL nogil:
+        cdef Py_ssize_t t, c, T = sentence_length(sheet.batch, sentence)
+        cdef const int32_t* words = <int32_t*>(<WordBatch>sheet.batch).ids.data
+        cdef double* B = aligned(&sheet.table, T * self.step)
+        cdef double* row
+        words += sentence_start(sheet.batch, sentence)
+        for t in range(T):
+            row = B + t * self.step
+            if words[t] == UNOBSERVED:
+                memset(row, 0, self.step * sizeof(double))
+                continue
+            memcpy(row, &self.unseen[0], self.step * sizeof(double))
+            if words[t] >= 0:
+                for c in range(self.starts[words[t]], self.starts[words[t] + 1]):
+                    row[self.tags[c]] = self.scores[c]
+        return B

@@ -1,0 +1,1 @@
+"""The linear model, and its two trainers: the perceptron and the CRF."""

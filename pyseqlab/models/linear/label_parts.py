@@ -1,0 +1,115 @@
+"""The parts of compound labels, through which rare labels borrow evidence from common ones.
+
+A part is named by the pattern of the labels that have it: `NNG*` begins with that piece, `*JX` ends with it,
+`*Case=Gen*` holds it, and `N???g*` is a positional tag with those characters in those places.
+"""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Mapping
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pyseqlab.models.linear._feature_scorer import Parts
+from pyseqlab.storage.model_file import Archive
+
+FEWEST_LABELS = 64
+LONGEST_POSITIONAL = 20
+
+
+def _pieces(label: str) -> list[str]:
+    return [piece for piece in re.split(r"[|+.:;_\s-]+", label) if piece]
+
+
+def _by_pieces(label: str) -> list[str]:
+    pieces = _pieces(label)
+    return [f"{pieces[0]}*", f"*{pieces[-1]}", *(f"*{piece}*" for piece in pieces)] if pieces else []
+
+
+def _by_position(label: str) -> list[str]:
+    places = enumerate(label[1:LONGEST_POSITIONAL])
+    return [f"{label[:1]}*", *(f"{label[0]}{'?' * gap}{character}*" for gap, character in places)]
+
+
+def _by_span(label: str) -> list[str]:
+    return [f"{label[0]}-*", f"*-{label[2:]}"] if label[2:] else []
+
+
+def _any_parts(label: str) -> set[str]:
+    return {*_by_span(label), *_by_pieces(label), *_by_position(label)}
+
+
+class LabelParts:
+    """The columns of a weight table: the labels, then the parts, each with the labels that have it."""
+
+    def __init__(self, labels: list[str], owners: Mapping[str, list[int]] | None = None) -> None:
+        self.labels, self._owners = labels, dict(owners or {})
+        self.columns = [*labels, *self._owners]
+
+    @classmethod
+    def find(cls, labels: list[str], scheme: str | None) -> "LabelParts":
+        """The parts that some labels share. Of those shared by the same labels, the first is kept."""
+        if scheme:
+            patterns = _by_span
+        elif len(labels) < FEWEST_LABELS:
+            return cls(labels)
+        elif len({piece for label in labels for piece in _pieces(label)}) < len(labels) / 2:
+            patterns = _by_pieces
+        else:
+            patterns = _by_position
+        owners = defaultdict(list)
+        for i, label in enumerate(labels):
+            for name in dict.fromkeys(patterns(label)):
+                owners[name].append(i)
+        names: dict[tuple[int, ...], str] = {}
+        for name, ids in owners.items():
+            if 1 < len(ids) < len(labels) and name not in labels:
+                names.setdefault(tuple(ids), name)
+        return cls(labels, {name: owners[name] for name in names.values()})
+
+    @staticmethod
+    def among(names: list[str]) -> list[str]:
+        """Those of some names that are parts of at least two others."""
+        counts = Counter(part for name in names for part in _any_parts(name) - {name})
+        return [name for name in names if counts[name] > 1]
+
+    def extended(self, labels: list[str]) -> "LabelParts":
+        """The same parts over more labels, which join those that they match."""
+        index = {label: i for i, label in enumerate(labels)}
+        if dropped := set(self.labels).difference(labels):
+            raise ValueError(f"labels leaves out {min(dropped)!r}, which the model has learned; use fit")
+        owners = {name: [index[self.labels[i]] for i in ids] for name, ids in self._owners.items()}
+        for label in sorted(set(labels).difference(self.labels)):
+            for name in owners.keys() & _any_parts(label):
+                owners[name].append(index[label])
+        return LabelParts(labels, owners)
+
+    def columns_of(self, label: str) -> list[str]:
+        """A label and its parts."""
+        i = self.labels.index(label) if label in self.labels else -1
+        return [label, *(name for name, ids in self._owners.items() if i in ids)]
+
+    def spread(self, table: NDArray[np.float64]) -> NDArray[np.float64]:
+        """Scores by label, from scores by column."""
+        scores = table[:, : len(self.labels)].copy()
+        for column, ids in enumerate(self._owners.values(), len(self.labels)):
+            scores[:, ids] += table[:, [column]]
+        return scores
+
+    def compile(self) -> Parts:
+        members: list[list[int]] = [[] for _ in self.labels]
+        for part, ids in enumerate(self._owners.values()):
+            for i in ids:
+                members[i].append(part)
+        return Parts(members, len(self._owners))
+
+    def store(self, archive: Archive) -> None:
+        archive.header["parts"] = self._owners
+
+    @classmethod
+    def restore(cls, archive: Archive, labels: list[str]) -> "LabelParts":
+        owners = archive.header["parts"]
+        if not all(type(i) is int and 0 <= i < len(labels) for ids in owners.values() for i in ids):
+            raise ValueError("a label part belongs to no label")
+        return cls(labels, owners)

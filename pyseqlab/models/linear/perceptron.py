@@ -1,0 +1,163 @@
+"""The averaged structured perceptron (Collins, 2002)."""
+
+import math
+from collections.abc import Iterable
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pyseqlab.features._batch import FeatureBatch
+from pyseqlab.metrics import Tally
+from pyseqlab.models.estimator import OnPass, Record, check_integer, check_number
+from pyseqlab.models.gold import Gold
+from pyseqlab.models.linear._averaged import AveragedTable
+from pyseqlab.models.linear._perceptron import Trainer
+from pyseqlab.models.linear.model import Clusters, WordLists
+from pyseqlab.models.linear.passes import Perceptron
+from pyseqlab.models.linear.problem import Problem, Solution
+from pyseqlab.models.linear.tagger import LinearTagger
+from pyseqlab.models.weights import Weights
+from pyseqlab.storage.model_file import Archive
+
+DEFAULT_DROPOUT = 0.25
+STRONGEST_LURE = 5
+FRACTION_BITS = 11
+"""Refined weights are rounded to about a thousandth of the step."""
+
+
+class PerceptronTagger(Perceptron, LinearTagger):
+    """A linear tagger trained by the structured perceptron. docs/tagging.md explains the settings."""
+
+    n_examples_: int = 0
+    """The sentences trained on so far, counted once per pass."""
+
+    def __init__(
+        self,
+        *,
+        features: str | Iterable[str] = "default",
+        passes: int = 10,
+        average: bool = True,
+        margin: float = 45.0,
+        refine: bool | None = None,
+        dropout: float | None = None,
+        step: float = 1.0,
+        shuffle: bool = True,
+        seed: int = 0,
+        labels: Iterable[str] | None = None,
+        clusters: Clusters | None = None,
+        word_lists: WordLists | None = None,
+        scheme: str | None = "auto",
+        decoder: str = "viterbi",
+    ) -> None:
+        self.features = features
+        self.passes = passes
+        self.average = average
+        self.margin = margin
+        self.refine = refine
+        self.dropout = dropout
+        self.step = step
+        self.shuffle = shuffle
+        self.seed = seed
+        self.labels = labels
+        self.clusters = clusters
+        self.word_lists = word_lists
+        self.scheme = scheme
+        self.decoder = decoder
+
+    def _check_settings(self) -> None:
+        super()._check_settings()
+        check_number("step", self.step, at_least=1e-100)
+        self._is_greedy()
+
+    def _train(self, problem: Problem, report: OnPass) -> Solution:
+        batch, gold, n_features, parts, start, dev, of_words = problem
+        refine, dropout = self._refinements(DEFAULT_DROPOUT)
+        random = np.random.RandomState(self.seed)  # Unlike a Generator's, its stream never changes.
+        order = _order_by_appearance(batch, n_features)
+        rows = np.empty_like(order)
+        rows[order] = np.arange(n_features)
+        table = AveragedTable(n_features, parts.n_columns)
+        if start:
+            table.start_from(start.weights.take(order))
+        outside, lure = _lure(gold) if refine else (0, 0)
+        trainer = Trainer(
+            batch,
+            gold.ids,
+            table,
+            parts,
+            # Dropout thins the emissions, so while it lasts the transitions shrink to match.
+            start.transitions * (1 - dropout) if start else np.zeros((parts.n_labels, parts.n_labels)),
+            margin=self.margin,
+            outside=outside,
+            lure=lure * self.margin,
+            step=self.step,
+            dropout=dropout,
+            seed=random.randint(2**31 - 1),
+            use_greedy=self._is_greedy(),
+            favour_late=refine,
+            examples=self.n_examples_ if start else 0,
+        )
+        resumed_at = trainer.clock
+
+        def solution(features: NDArray[np.int64], average: bool) -> Solution:
+            clock = trainer.clock if average else np.inf
+            transitions = trainer.export_transitions(clock) / (1 - dropout)
+            found = Solution(Weights(*table.export(rows[features], clock)), transitions)
+            if start and average:
+                _scale_new_weights(found, features, start, parts.n_columns, clock / (clock - resumed_at))
+            if refine and of_words:
+                return found._replace(
+                    weights=found.weights.rounded_to(FRACTION_BITS - math.frexp(self.step)[1])
+                )
+            return found
+
+        for correct in self._run_passes(trainer, batch.n_sentences, random):
+            record: Record = {"train": Tally(correct, batch.n_tokens)}
+            if dev:
+                for key, average in ("dev_plain", False), ("dev_averaged", True):
+                    record[key], f1 = dev.measure(solution(dev.features, average), greedy=self._is_greedy())
+                    if f1 is not None and average == self.average:
+                        record["dev_f1"] = f1
+            report(record)
+        self.n_examples_ = trainer.examples
+        return solution(np.arange(n_features, dtype=np.int64), self.average)
+
+    def _store(self, archive: Archive) -> None:
+        super()._store(archive)
+        archive.header["examples"] = self.n_examples_
+
+    def _restore(self, archive: Archive, labels: list[str]) -> None:
+        super()._restore(archive, labels)
+        self.n_examples_ = check_integer("examples", archive.header["examples"])
+
+
+def _order_by_appearance(batch: FeatureBatch, n_features: int) -> NDArray[np.int64]:
+    """Renumber the batch's features so that those which occur together lie together. Returns the old ids."""
+    present = batch.compact(n_features)
+    return np.concatenate([present, np.delete(np.arange(n_features), present)])
+
+
+def _lure(gold: Gold) -> tuple[int, float]:
+    """The label O, and by how many margins more it must lose inside a span.
+
+    Where spans are rare, a learner that weighs all mistakes alike misses most of those it has not seen.
+    """
+    if not gold.scheme or "O" not in gold.labels:
+        return 0, 0
+    outside = gold.labels.index("O")
+    n_outside = np.count_nonzero(gold.ids == outside)
+    odds = (n_outside + 1) / (len(gold.ids) - n_outside + 1)
+    return outside, float(np.clip(np.log2(odds), 0, STRONGEST_LURE))
+
+
+def _scale_new_weights(
+    found: Solution, features: NDArray[np.int64], start: Solution, n_columns: int, factor: float
+) -> None:
+    """Average the weights of new features and labels over their own lifetime, not over the model's."""
+    weights, transitions = found
+    is_new = np.bincount(start.weights.columns, minlength=n_columns) == 0
+    weights.values[
+        is_new[weights.columns] | (start.weights.counts[features] == 0).repeat(weights.counts)
+    ] *= factor
+    is_new = is_new[: len(transitions)]
+    transitions[(is_new[:, None] | is_new) & (start.transitions == 0)] *= factor

@@ -1,0 +1,1 @@
+"""Models on disk: our model file, and CRFsuite's."""

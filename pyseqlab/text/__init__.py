@@ -1,0 +1,1 @@
+"""UTF-8, interned strings and the spelling of words."""

@@ -1,0 +1,125 @@
+from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t, uint64_t
+from libc.string cimport memcmp, memcpy
+
+from pyseqlab._core._buffer cimport Buffer
+from pyseqlab.text._utf8 cimport Text
+
+
+cdef struct Key:
+    Text text
+    uint64_t head       # with the size, it determines a text of up to 8 bytes
+    uint64_t hash       # its low byte is the size, capped at 255
+
+
+cdef struct Slot:
+    uint64_t head       # or for a text of over 8 bytes, its offset in `texts`
+    uint32_t check      # the low half of the hash
+    int32_t number      # the id plus 1, so that a zeroed slot is empty
+
+
+cdef struct Table:
+    Slot* slots         # open addressing, at most half full
+    uint8_t* marks      # a byte per slot, where each key whose search begins there sets one bit
+    uint64_t mask
+    int32_t count
+    Buffer texts        # all strings, end to end
+    Buffer starts       # count + 1 int64 offsets into texts
+    void* owner         # the Strings that this is part of
+
+
+cdef class Strings:
+    cdef Table table
+    cdef uint8_t[::1] slots
+    cdef Buffer space
+
+
+cdef int32_t insert(Table* table, Key key) except -1 nogil
+
+
+cdef inline uint64_t load(const char* data, size_t size) noexcept nogil:
+    cdef uint64_t wide
+    cdef uint32_t narrow
+    if size == 8:
+        memcpy(&wide, data, 8)
+        return wide
+    memcpy(&narrow, data, 4)
+    return narrow
+
+
+cdef inline uint64_t mix(uint64_t bits) noexcept nogil:
+    bits *= 0x9E3779B97F4A7C15ULL
+    return bits ^ bits >> 32
+
+
+cdef inline Key make_key(Text text) noexcept nogil:
+    """Hash a text. Overlapping loads cover every size without reading past the end."""
+    cdef const unsigned char* data = <const unsigned char*>text.data
+    cdef Py_ssize_t i = 8, size = text.size
+    cdef uint64_t head = 0, rest = size
+    if size > 8:
+        head = load(text.data, 8)
+        while i + 8 < size:
+            rest = mix(rest ^ load(text.data + i, 8))
+            i += 8
+        rest = mix(rest ^ load(text.data + size - 8, 8))
+    elif size >= 4:
+        head = load(text.data, 4) | load(text.data + size - 4, 4) << 32
+    elif size:
+        head = data[0] | data[size >> 1] << 8 | data[size - 1] << 16
+    return Key(text, head, mix(mix(head) + rest) & ~0xFFULL | <uint64_t>min(size, 255))
+
+
+cdef inline Text text_of(const Table* table, int32_t number) noexcept nogil:
+    cdef const int64_t* starts = <const int64_t*>table.starts.data + number
+    return Text(table.texts.data + starts[0], starts[1] - starts[0])
+
+
+cdef inline Slot* first_slot(const Table* table, Key key) noexcept nogil:
+    """Where the search for a key begins: the address to prefetch."""
+    return table.slots + (key.hash >> 32 & table.mask)
+
+
+cdef inline uint8_t mark_of(Key key) noexcept nogil:
+    return 1 << (key.hash >> 29 & 7)
+
+
+cdef inline bint may_hold(const Table* table, Key key) noexcept nogil:
+    """False for most absent keys, from memory a sixteenth the size of the slots."""
+    return table.marks[key.hash >> 32 & table.mask] & mark_of(key) != 0
+
+
+cdef inline const char* likely_text(const Table* table, Key key) noexcept nogil:
+    """What to prefetch for a long key, once its slot has arrived."""
+    return <const char*>(<size_t>table.texts.data + (first_slot(table, key).head if key.text.size > 8 else 0))
+
+
+cdef inline bint holds_long(const Table* table, const Slot* slot, Text text) noexcept nogil:
+    """Whether a slot has this text of over 8 bytes, given that their checks, and so capped sizes, agree."""
+    cdef const char* stored = table.texts.data + slot.head
+    cdef Py_ssize_t last = text.size - 8
+    if text.size <= 16:
+        return load(stored, 8) == load(text.data, 8) and load(stored + last, 8) == load(text.data + last, 8)
+    if text.size >= 255 and text_of(table, slot.number - 1).size != text.size:
+        return False
+    return memcmp(stored, text.data, text.size) == 0
+
+
+cdef inline int32_t find(const Table* table, Key key) noexcept nogil:
+    """The id of a key, or -1. A text of up to 8 bytes is settled by its slot alone."""
+    cdef const Slot* slot = first_slot(table, key)
+    while slot.number:
+        if slot.check == <uint32_t>key.hash:
+            if slot.head == key.head if key.text.size <= 8 else holds_long(table, slot, key.text):
+                return slot.number - 1
+        slot = table.slots + (slot - table.slots + 1 & table.mask)
+    return -1
+
+
+cdef inline int32_t id_of_key(Table* table, Key key, bint grow) except -2 nogil:
+    """A new key is added if `grow`, and otherwise gives -1."""
+    cdef int32_t number = find(table, key)
+    return insert(table, key) if number < 0 and grow else number
+
+
+cdef inline int32_t id_of(Table* table, Text text, bint grow) except -2 nogil:
+    return id_of_key(table, make_key(text), grow)

@@ -1,0 +1,130 @@
+"""String interning: each distinct string gets the next integer id."""
+
+cimport cython
+from cpython.unicode cimport PyUnicode_DecodeUTF8
+from libc.stdint cimport INT32_MAX
+from libc.stdlib cimport free
+
+from pyseqlab._core._buffer cimport extend
+from pyseqlab.text._utf8 cimport encode
+
+import numpy as np
+
+from pyseqlab._core.tables import lookup_table
+
+
+cdef inline void place(Table* table, Key key, int32_t number) noexcept nogil:
+    cdef uint64_t i = first_slot(table, key) - table.slots
+    table.marks[i] |= mark_of(key)
+    while table.slots[i].number:
+        i = i + 1 & table.mask
+    if key.text.size > 8:
+        key.head = text_of(table, number).data - table.texts.data
+    table.slots[i] = Slot(key.head, <uint32_t>key.hash, number + 1)
+
+
+cdef int make_room(Table* table, int64_t count) except -1 with gil:
+    """Rebuild the slots so that `count` strings fill at most half."""
+    cdef int64_t size = 8
+    cdef int32_t number
+    if count >= INT32_MAX:
+        raise ValueError("there are over two billion distinct strings")
+    while size < 2 * count:
+        size *= 2
+    cdef uint8_t[::1] slots = lookup_table(np.uint8, size * (sizeof(Slot) + 1))
+    (<Strings>table.owner).slots, table.slots = slots, <Slot*>&slots[0]
+    table.marks, table.mask = <uint8_t*>(table.slots + size), size - 1
+    for number in range(table.count):
+        place(table, make_key(text_of(table, number)), number)
+    return 0
+
+
+cdef int32_t insert(Table* table, Key key) except -1 nogil:
+    """Add a key that is not in the table, and return its id."""
+    if 2 * <uint64_t>table.count > table.mask:
+        make_room(table, table.count + 1)
+    memcpy(extend(&table.texts, key.text.size), key.text.data, key.text.size)
+    (<int64_t*>extend(&table.starts, sizeof(int64_t)))[0] = table.texts.size
+    place(table, key, table.count)
+    table.count += 1
+    return table.count - 1
+
+
+@cython.final
+cdef class Strings:
+    """A sequence of distinct strings, held as UTF-8, with a hash index. Bytes are taken as they are."""
+
+    def __cinit__(self):
+        self.table.owner = <void*>self
+        make_room(&self.table, 0)
+        extend(&self.table.texts, 0)
+        (<int64_t*>extend(&self.table.starts, sizeof(int64_t)))[0] = 0
+
+    def __init__(self, strings=()):
+        for string in strings:
+            self.find(string, True)
+
+    def __dealloc__(self):
+        free(self.table.texts.data)
+        free(self.table.starts.data)
+        free(self.space.data)
+
+    def __len__(self):
+        return self.table.count
+
+    def __getitem__(self, Py_ssize_t number):
+        raw = self.raw(number)
+        return PyUnicode_DecodeUTF8(raw, len(raw), "surrogatepass")
+
+    def __iter__(self):
+        return map(self.__getitem__, range(self.table.count))
+
+    def __reduce__(self):
+        return strings_from_arrays, self.to_arrays()
+
+    def raw(self, Py_ssize_t number):
+        """The bytes with this id."""
+        if not 0 <= number < self.table.count:
+            raise IndexError(number)
+        cdef Text text = text_of(&self.table, number)
+        return text.data[:text.size]
+
+    def find(self, string, bint grow=False):
+        """The id of a str or bytes. A new one is added if `grow`, and otherwise gives -1."""
+        cdef Text text
+        if isinstance(string, str):
+            encode(string, &self.space, &text)
+        else:
+            text = Text(<bytes?>string, len(string))
+        return id_of(&self.table, text, grow)
+
+    def take(self, const int64_t[::1] numbers not None):
+        """A new table of the strings with these ids."""
+        cdef Strings taken = Strings()
+        cdef Py_ssize_t i
+        make_room(&taken.table, numbers.shape[0])
+        for i in range(numbers.shape[0]):
+            if not 0 <= numbers[i] < self.table.count:
+                raise IndexError(numbers[i])
+            id_of(&taken.table, text_of(&self.table, numbers[i]), True)
+        return taken
+
+    def to_arrays(self):
+        """All the bytes end to end, and the size of each string."""
+        texts = np.frombuffer(self.table.texts.data[:self.table.texts.size], np.uint8)
+        return texts, np.diff(np.frombuffer(self.table.starts.data[:self.table.starts.size], np.int64))
+
+
+def strings_from_arrays(const uint8_t[::1] texts not None, const int64_t[::1] sizes not None):
+    """The inverse of `Strings.to_arrays`, which checks its input."""
+    cdef Strings strings = Strings()
+    cdef Py_ssize_t i, start = 0
+    cdef const char* data = <const char*>&texts[0] if texts.shape[0] else strings.table.texts.data
+    make_room(&strings.table, sizes.shape[0])
+    for i in range(sizes.shape[0]):
+        if not 0 <= sizes[i] <= texts.shape[0] - start:
+            raise ValueError("a string runs past the end of its table")
+        if id_of(&strings.table, Text(data + start, sizes[i]), True) != i:
+            raise ValueError("a string stands twice in its table")
+        start += sizes[i]
+    return strings
