@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pooch
 
-from pyseqlab.storage.model_file import write_atomically
+from pyseqlab.storage.atomic import write_atomically
 
 SERVER = "https://raw.githubusercontent.com"
 SOURCES = json.loads(Path(__file__).with_name("sources.json").read_text(encoding="utf-8"))

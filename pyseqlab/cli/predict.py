@@ -28,11 +28,11 @@ from pyseqlab.formats.layout import Expected, Layout
 from pyseqlab.formats.records import read_batches
 from pyseqlab.formats.source import Source, open_source
 from pyseqlab.formats.tagged import Block, read_blocks, write_labels
-from pyseqlab.models.estimator import check_integer
+from pyseqlab.models.checks import check_integer
 from pyseqlab.models.tagger import Tagger
 from pyseqlab.reports.predictions import document_details, has_probabilities, sentence_details
 from pyseqlab.reports.text import printable
-from pyseqlab.storage.model_file import write_atomically
+from pyseqlab.storage.atomic import write_atomically
 from pyseqlab.threads import thread_count
 
 

@@ -16,13 +16,14 @@ from pyseqlab.cli.console import Progress, report, say
 from pyseqlab.cli.files import Data, add_file_arguments, check_not_input, read_documents, read_sentences
 from pyseqlab.cli.settings import KINDS, add_settings, build_model, setting_files
 from pyseqlab.formats.layout import Expected
-from pyseqlab.models.estimator import Record, check_integer
+from pyseqlab.models.checks import check_integer
+from pyseqlab.models.estimator import Record
 from pyseqlab.models.tagger import Tagger
 from pyseqlab.reports.evaluation import evaluate
 from pyseqlab.reports.plots import check_picture, plot_learning_curves
 from pyseqlab.reports.text import counted
 from pyseqlab.reports.training import describe_pass, smoothing_grid
-from pyseqlab.storage.model_file import check_writable
+from pyseqlab.storage.atomic import check_writable
 
 _IN_PASSES = ("perceptron", "crf", "classifier")
 

@@ -11,7 +11,8 @@ from numpy.typing import NDArray
 
 from pyseqlab.features.templates import LIST_NAME
 from pyseqlab.formats.clusters import read_clusters, read_word_list
-from pyseqlab.storage.model_file import Archive, Path
+from pyseqlab.storage.atomic import Path
+from pyseqlab.storage.model_file import Archive
 from pyseqlab.storage.strings import get_strings, put_strings
 from pyseqlab.text._spelling import lower_forms
 from pyseqlab.text._strings import Strings

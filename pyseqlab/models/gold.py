@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from pyseqlab import limits
 from pyseqlab.features._batch import as_list
 from pyseqlab.models._gold import number_tags
-from pyseqlab.models.estimator import check_labels
+from pyseqlab.models.checks import check_labels
 from pyseqlab.spans import check_scheme, check_span_labels, infer_scheme, repair
 
 

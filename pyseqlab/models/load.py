@@ -9,8 +9,9 @@ from pyseqlab.models.hmm.baseline import BaselineTagger
 from pyseqlab.models.hmm.tagger import HMMTagger
 from pyseqlab.models.linear.crf import CRFTagger
 from pyseqlab.models.linear.perceptron import PerceptronTagger
+from pyseqlab.storage.atomic import Path
 from pyseqlab.storage.crfsuite import is_crfsuite, read_crfsuite
-from pyseqlab.storage.model_file import ModelFileError, Path, read_model, reporting_damage
+from pyseqlab.storage.model_file import ModelFileError, read_model, reporting_damage
 
 KINDS: tuple[type[Model], ...] = (
     BaselineTagger,

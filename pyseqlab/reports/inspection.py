@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from pyseqlab.models.estimator import check_integer
+from pyseqlab.models.checks import check_integer
 from pyseqlab.models.linear.model import PREVIOUS
 from pyseqlab.models.linear.tagger import LinearTagger
 from pyseqlab.models.tagger import Tagger

@@ -8,7 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pyseqlab import limits
-from pyseqlab.storage.model_file import ModelFileError, Path, reporting_damage
+from pyseqlab.storage.atomic import Path
+from pyseqlab.storage.model_file import ModelFileError, reporting_damage
 
 MAGIC = b"lCRF"
 HEADER = struct.Struct("<4sI4sI8I")

@@ -1,23 +1,21 @@
 """The model file: a zip of one JSON header and some .npy arrays. See docs/model-file.md."""
 
 import contextlib
-import errno
 import io
 import json
 import math
-import os
 import re
-import shutil
 import zipfile
 import zlib
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from typing import IO, Any, TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 from pyseqlab import limits
+from pyseqlab.storage.atomic import Path, write_atomically
 
 FORMAT_VERSION = 1
 HEADER = "pyseqlab.json"
@@ -31,7 +29,6 @@ NPY_HEADER = re.compile(
     re.DOTALL,
 )
 
-Path = str | os.PathLike[str]
 Scalar = TypeVar("Scalar", bound=np.generic)
 
 
@@ -82,53 +79,6 @@ class Archive:
         if len(set(strings)) < len(strings):
             raise ValueError(f"{name} holds a string twice")
         return strings
-
-
-def check_writable(path: Path) -> None:
-    """Raise the OSError that saving to this path would, before any work is spent."""
-    target = os.path.realpath(path)
-    folder = os.path.dirname(target)
-    if os.path.isdir(target):
-        raise IsADirectoryError(errno.EISDIR, "it is a folder; give a file name", os.fspath(path))
-    if not os.path.isdir(folder):
-        raise FileNotFoundError(errno.ENOENT, "its folder does not exist", os.fspath(path))
-    needed = [target] if _is_special(path) else [folder, *filter(os.path.exists, [target])]
-    if not all(os.access(place, os.W_OK) for place in needed):
-        raise PermissionError(errno.EACCES, "there is no permission to write it", os.fspath(path))
-
-
-def _is_special(path: Path) -> bool:
-    """A device or a pipe, which must be written to and never replaced."""
-    return os.path.exists(path) and not os.path.isfile(path)
-
-
-@contextlib.contextmanager
-def write_atomically(path: Path) -> Iterator[IO[bytes]]:
-    """A file that takes the place of `path` once it is complete. On any failure the old file stays."""
-    if _is_special(path):
-        whole = io.BytesIO()  # Writers may seek, which such a file cannot.
-        yield whole
-        with open(path, "wb") as file:
-            file.write(whole.getvalue())
-        return
-    check_writable(path)
-    target = os.path.realpath(path)
-    draft = os.path.join(os.path.dirname(target), f".pyseqlab-{os.urandom(8).hex()}.part")
-    try:
-        with open(draft, "xb") as file:
-            if os.path.exists(target):
-                shutil.copymode(target, draft)
-            yield file
-            file.flush()
-            os.fsync(file.fileno())
-        os.replace(draft, target)
-    except OSError as error:
-        if error.filename in (None, draft):
-            error.filename = os.fspath(path)
-        raise
-    finally:
-        with contextlib.suppress(FileNotFoundError):
-            os.remove(draft)
 
 
 def write_model(path: Path, archive: Archive) -> None:

@@ -14,9 +14,10 @@ from pyseqlab.features._texts import TextBatch
 from pyseqlab.features.texts import TextFeatures, check_preset
 from pyseqlab.metrics import Tally
 from pyseqlab.models._labeller import Labeller
+from pyseqlab.models.checks import check_labels
 from pyseqlab.models.classifier._documents import best_labels
 from pyseqlab.models.classifier._text_scorer import TextScorer
-from pyseqlab.models.estimator import Model, OnPass, Record, check_labels, recorder
+from pyseqlab.models.estimator import Model, OnPass, Record, recorder
 from pyseqlab.models.linear._feature_scorer import FeatureScorer, Parts
 from pyseqlab.models.tagger import Table, check_dev
 from pyseqlab.models.weights import Weights

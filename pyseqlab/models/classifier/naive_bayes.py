@@ -4,9 +4,10 @@ from collections.abc import Iterable
 
 import numpy as np
 
+from pyseqlab.models.checks import check_number
 from pyseqlab.models.classifier._documents import count_by_label
 from pyseqlab.models.classifier.base import Classifier, Examples, measure
-from pyseqlab.models.estimator import OnPass, check_number
+from pyseqlab.models.estimator import OnPass
 from pyseqlab.models.tagger import Table
 from pyseqlab.models.weights import Weights
 from pyseqlab.storage.model_file import Archive

@@ -10,7 +10,7 @@ from unicodedata import normalize
 
 import numpy as np
 
-from pyseqlab.models.estimator import check_labels
+from pyseqlab.models.checks import check_labels
 from pyseqlab.models.hmm.word_table import UNKNOWN, WordTable, name_cells
 from pyseqlab.models.tagger import Table
 from pyseqlab.models.weights import Weights

@@ -9,7 +9,8 @@ from numpy.typing import ArrayLike, NDArray
 from pyseqlab.errors import NoPathError
 from pyseqlab.features._batch import as_list
 from pyseqlab.metrics import tally
-from pyseqlab.models.estimator import OnPass, check_flag, check_number
+from pyseqlab.models.checks import check_flag, check_number
+from pyseqlab.models.estimator import OnPass
 from pyseqlab.models.hmm.backoff import BackoffTable, smoothed_steps
 from pyseqlab.models.hmm.counting import Corpus, CountingTagger, read_dev
 from pyseqlab.models.hmm.named_tables import Tables, by_name, from_names

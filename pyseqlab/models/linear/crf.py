@@ -6,15 +6,8 @@ import numpy as np
 
 from pyseqlab.features._batch import as_list
 from pyseqlab.features.hand_made import HandMadeFeatures
-from pyseqlab.models.estimator import (
-    OnPass,
-    Record,
-    check_flag,
-    check_integer,
-    check_labels,
-    check_number,
-    check_seed,
-)
+from pyseqlab.models.checks import check_flag, check_integer, check_labels, check_number, check_seed
+from pyseqlab.models.estimator import OnPass, Record
 from pyseqlab.models.gold import read_tags
 from pyseqlab.models.linear.descent import Descent, WeightSet
 from pyseqlab.models.linear.label_parts import LabelParts

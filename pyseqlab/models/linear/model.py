@@ -17,7 +17,8 @@ from pyseqlab.models.linear.label_parts import LabelParts
 from pyseqlab.models.linear.problem import Solution
 from pyseqlab.models.tagger import Table, Tagger, Tokens
 from pyseqlab.models.weights import Weights
-from pyseqlab.storage.model_file import Archive, Path
+from pyseqlab.storage.atomic import Path
+from pyseqlab.storage.model_file import Archive
 
 PREVIOUS = "<prev>="
 """A transition is named as the feature `<prev>=DET` of the label that follows."""

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from pyseqlab.models.estimator import check_flag, check_integer, check_number, check_seed
+from pyseqlab.models.checks import check_flag, check_integer, check_number, check_seed
 from pyseqlab.models.linear._perceptron import Trainer
 
 

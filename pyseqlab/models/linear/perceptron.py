@@ -8,7 +8,8 @@ from numpy.typing import NDArray
 
 from pyseqlab.features._batch import FeatureBatch
 from pyseqlab.metrics import Tally
-from pyseqlab.models.estimator import OnPass, Record, check_integer, check_number
+from pyseqlab.models.checks import check_integer, check_number
+from pyseqlab.models.estimator import OnPass, Record
 from pyseqlab.models.gold import Gold
 from pyseqlab.models.linear._averaged import AveragedTable
 from pyseqlab.models.linear._perceptron import Trainer

@@ -11,7 +11,8 @@ from pyseqlab.features._batch import as_list
 from pyseqlab.features.hand_made import HandMadeFeatures, is_hand_made
 from pyseqlab.features.lexicon import given_lexicons
 from pyseqlab.features.words import WordFeatures
-from pyseqlab.models.estimator import OnPass, check_number, check_reusable, recorder
+from pyseqlab.models.checks import check_number, check_reusable
+from pyseqlab.models.estimator import OnPass, recorder
 from pyseqlab.models.gold import listed_labels, read_gold
 from pyseqlab.models.linear.label_parts import LabelParts
 from pyseqlab.models.linear.model import PREVIOUS, Features, LinearModel

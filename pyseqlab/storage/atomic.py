@@ -1,0 +1,58 @@
+"""Writing a file so that a failure leaves the old one intact."""
+
+import contextlib
+import errno
+import io
+import os
+import shutil
+from collections.abc import Iterator
+from typing import IO
+
+Path = str | os.PathLike[str]
+
+
+def check_writable(path: Path) -> None:
+    """Raise the OSError that saving to this path would, before any work is spent."""
+    target = os.path.realpath(path)
+    folder = os.path.dirname(target)
+    if os.path.isdir(target):
+        raise IsADirectoryError(errno.EISDIR, "it is a folder; give a file name", os.fspath(path))
+    if not os.path.isdir(folder):
+        raise FileNotFoundError(errno.ENOENT, "its folder does not exist", os.fspath(path))
+    needed = [target] if _is_special(path) else [folder, *filter(os.path.exists, [target])]
+    if not all(os.access(place, os.W_OK) for place in needed):
+        raise PermissionError(errno.EACCES, "there is no permission to write it", os.fspath(path))
+
+
+def _is_special(path: Path) -> bool:
+    """A device or a pipe, which must be written to and never replaced."""
+    return os.path.exists(path) and not os.path.isfile(path)
+
+
+@contextlib.contextmanager
+def write_atomically(path: Path) -> Iterator[IO[bytes]]:
+    """A file that takes the place of `path` once it is complete. On any failure the old file stays."""
+    if _is_special(path):
+        whole = io.BytesIO()  # Writers may seek, which such a file cannot.
+        yield whole
+        with open(path, "wb") as file:
+            file.write(whole.getvalue())
+        return
+    check_writable(path)
+    target = os.path.realpath(path)
+    draft = os.path.join(os.path.dirname(target), f".pyseqlab-{os.urandom(8).hex()}.part")
+    try:
+        with open(draft, "xb") as file:
+            if os.path.exists(target):
+                shutil.copymode(target, draft)
+            yield file
+            file.flush()
+            os.fsync(file.fileno())
+        os.replace(draft, target)
+    except OSError as error:
+        if error.filename in (None, draft):
+            error.filename = os.fspath(path)
+        raise
+    finally:
+        with contextlib.suppress(FileNotFoundError):
+            os.remove(draft)
