@@ -4,17 +4,16 @@ from libc.float cimport DBL_MAX
 from libc.math cimport INFINITY
 from libc.string cimport memcpy, memset
 
-from pyseqlab._core._scores cimport BUFFER, Reader, fetch_ahead, read, reader_of, ready_rows
-from pyseqlab._core._simd cimport kernels
-from pyseqlab._core._step cimport Step, advance, predecessor
-from pyseqlab._core._workspace cimport (
+from pyseqlab._core._scores cimport CHUNK_CELLS, Reader, fetch_ahead, read, reader_of, ready_rows
+from pyseqlab._core._simd cimport Kernels, kernels
+from pyseqlab._core._step cimport Step, advance, first_delta, predecessor, table_size
+from pyseqlab._core._scratch cimport (
     BAD_SCORE,
     DEAD_END,
     NO_PATH,
     OK,
     OVERFLOWED,
     block_length,
-    reserve,
     spend,
 )
 
@@ -22,27 +21,31 @@ from pyseqlab._core._workspace cimport (
 cdef struct Trellis:
     Step step
     Reader reader
+    Py_ssize_t* effort
     double* deltas     # For the positions of one block, `spacing` apart.
     Py_ssize_t spacing
-    int32_t* live      # Room for K labels, and after them for a mark on each.
+    # Only where there are several blocks:
+    int32_t* live      # The labels that find_merge is following.
+    int32_t* seen_at   # For each label, the position at which find_merge last met it.
+    double* resume     # The delta that the next block starts from.
     double* checkpoints
 
 
 cdef int viterbi(
-    const Chain* chain, const double* B, Py_ssize_t step, Py_ssize_t T, int32_t* path, Scratch* scratch
+    const Chain* chain, const double* B, Py_ssize_t row_stride, Py_ssize_t T, int32_t* path, Scratch scratch
 ) except -1 nogil:
-    cdef Rows rows = ready_rows(B, step, T)
+    cdef Rows rows = ready_rows(B, row_stride, T)
     return viterbi_rows(chain, &rows, path, scratch)
 
 
 cdef int greedy(
-    const Chain* chain, const double* B, Py_ssize_t step, Py_ssize_t T, int32_t* path, Scratch* scratch
+    const Chain* chain, const double* B, Py_ssize_t row_stride, Py_ssize_t T, int32_t* path, Scratch scratch
 ) except -1 nogil:
-    cdef Rows rows = ready_rows(B, step, T)
+    cdef Rows rows = ready_rows(B, row_stride, T)
     return greedy_rows(chain, &rows, path, scratch)
 
 
-cdef int viterbi_rows(const Chain* chain, const Rows* B, int32_t* path, Scratch* scratch) except -1 nogil:
+cdef int viterbi_rows(const Chain* chain, const Rows* B, int32_t* path, Scratch scratch) except -1 nogil:
     scratch.score = 0
     if B.count == 0:
         return OK
@@ -52,7 +55,7 @@ cdef int viterbi_rows(const Chain* chain, const Rows* B, int32_t* path, Scratch*
 
 
 cdef int viterbi_by_blocks(
-    const Chain* chain, const Rows* B, int32_t* path, Scratch* scratch
+    const Chain* chain, const Rows* B, int32_t* path, Scratch scratch
 ) except -1 nogil:
     """Decode a block at a time, so that memory stays small and in cache.
 
@@ -64,13 +67,13 @@ cdef int viterbi_by_blocks(
     cdef Py_ssize_t first = 0, pending = 0, last, settled, label
     cdef size_t row_size = chain.stride * sizeof(double)
     cdef Trellis trellis
-    cdef double* resume = lay_out(&trellis, chain, B, block, scratch)
+    lay_out(&trellis, chain, B, block, scratch)
     while True:
         last = min(first + block, T - 1)
         if not fill(&trellis, first, last):
             return diagnose(chain, B, scratch)
         if last == T - 1:
-            settled, label = last, finish(&trellis.step, trellis.deltas + (last - first) * trellis.spacing)
+            settled, label = last, finish(chain, trellis.deltas + (last - first) * trellis.spacing, scratch)
         else:
             settled = first + find_merge(&trellis, block, &label)
         if label < 0:
@@ -84,7 +87,7 @@ cdef int viterbi_by_blocks(
         path[settled] = label
         trace_back(&trellis, path + first, settled - first)
         if last < T - 1:
-            memcpy(resume, trellis.deltas + (settled - first) * trellis.spacing, row_size)
+            memcpy(trellis.resume, trellis.deltas + (settled - first) * trellis.spacing, row_size)
         while pending:
             first, pending = first - block, pending - 1
             memcpy(trellis.deltas, trellis.checkpoints + pending * chain.pitch, row_size)
@@ -92,23 +95,25 @@ cdef int viterbi_by_blocks(
             trace_back(&trellis, path + first, block)
         if last == T - 1:
             return OK
-        memcpy(trellis.deltas, resume, row_size)
+        memcpy(trellis.deltas, trellis.resume, row_size)
         first = settled
 
 
-cdef double* lay_out(
-    Trellis* trellis, const Chain* chain, const Rows* B, Py_ssize_t block, Scratch* scratch
-) except NULL nogil:
-    """Share out the scratch memory, and return one row that is left over."""
-    cdef Py_ssize_t pitch = chain.pitch, checkpoints = 0 if block >= B.count else B.count // block
-    cdef double* memory = reserve(scratch, BUFFER + (2 * block + 7 + checkpoints) * pitch)
-    trellis.reader = reader_of(kernels(), B, chain.K, memory)
-    memory += BUFFER + pitch
-    trellis.step = Step(trellis.reader.simd, chain, scratch, <int32_t*>memory)
-    trellis.live = <int32_t*>(memory + pitch)
-    trellis.deltas, trellis.spacing = memory + 3 * pitch, 2 * pitch
-    trellis.checkpoints = trellis.deltas + (2 * block + 3) * pitch
-    return trellis.checkpoints - pitch
+cdef int lay_out(
+    Trellis* trellis, const Chain* chain, const Rows* B, Py_ssize_t block, Scratch scratch
+) except -1 nogil:
+    """Take the memory for blocks of this many steps."""
+    cdef Py_ssize_t pitch = chain.pitch
+    scratch.recycle()
+    trellis.reader = reader_of(kernels(), B, chain.K, scratch.doubles(CHUNK_CELLS + chain.K))
+    trellis.step = Step(trellis.reader.simd, chain, &scratch.pause, scratch.int32s(chain.stride))
+    trellis.effort, trellis.spacing = &scratch.effort, 2 * pitch
+    trellis.deltas = first_delta(scratch.doubles(table_size(chain, block + 1)), chain)
+    if block < B.count:
+        trellis.live, trellis.seen_at = scratch.int32s(chain.stride), scratch.int32s(chain.K)
+        trellis.resume = scratch.doubles(chain.stride)
+        trellis.checkpoints = scratch.doubles(B.count // block * pitch)
+    return 0
 
 
 cdef bint fill(Trellis* trellis, Py_ssize_t first, Py_ssize_t last) except -1 nogil:
@@ -127,20 +132,20 @@ cdef bint fill(Trellis* trellis, Py_ssize_t first, Py_ssize_t last) except -1 no
                 delta[j] = chain.start[j] + emissions[j]
         for r in range(t == 0, count):
             fetch_ahead(&trellis.reader, t + r)
-            effort += advance(&trellis.step, delta, emissions + r * trellis.reader.step)
+            effort += advance(&trellis.step, delta, emissions + r * trellis.reader.row_stride)
             delta += trellis.spacing
-        spend(trellis.step.scratch, (effort + 8 * count) * chain.stride)
+        spend(trellis.effort, (effort + 8 * count) * chain.stride)
         t += count
     return True
 
 
-cdef inline Py_ssize_t finish(const Step* step, const double* delta) noexcept nogil:
+cdef inline Py_ssize_t finish(const Chain* chain, const double* delta, Scratch scratch) noexcept nogil:
     """Set the score and return the last label, or -1 if the score is not finite."""
-    cdef double score = step.simd.max_sum(delta, step.chain.end, step.chain.stride)
-    step.scratch.score = score
-    if not -INFINITY < score < INFINITY:
+    cdef const Kernels* simd = kernels()
+    scratch.score = simd.max_sum(delta, chain.end, chain.stride)
+    if not -INFINITY < scratch.score < INFINITY:
         return -1
-    return step.simd.find(delta, step.chain.end, score, step.chain.stride)
+    return simd.find(delta, chain.end, scratch.score, chain.stride)
 
 
 cdef inline void trace_back(const Trellis* trellis, int32_t* path, Py_ssize_t last) noexcept nogil:
@@ -159,7 +164,7 @@ cdef Py_ssize_t find_merge(const Trellis* trellis, Py_ssize_t block, Py_ssize_t*
     """
     cdef const Chain* chain = trellis.step.chain
     cdef int32_t* live = trellis.live
-    cdef int32_t* seen_at = live + chain.pitch
+    cdef int32_t* seen_at = trellis.seen_at
     cdef Py_ssize_t t = block, budget = 4 * chain.K + block, count, kept, r, i
     count = trellis.step.simd.select(
         live, trellis.deltas + t * trellis.spacing, chain.zeros, -DBL_MAX, INFINITY, chain.stride
@@ -177,12 +182,11 @@ cdef Py_ssize_t find_merge(const Trellis* trellis, Py_ssize_t block, Py_ssize_t*
     return t if count == 1 else 0
 
 
-cdef bint viterbi_narrow(const Chain* chain, const Rows* B, int32_t* path, Scratch* scratch) except -1 nogil:
+cdef bint viterbi_narrow(const Chain* chain, const Rows* B, int32_t* path, Scratch scratch) except -1 nogil:
     """Decode K <= 4 labels, whose back-pointers fit in the path itself. False if anything is amiss."""
-    cdef double buffer[BUFFER + 4]
+    cdef double buffer[CHUNK_CELLS + 4]
     cdef double delta[4]
     cdef Reader reader = reader_of(kernels(), B, chain.K, buffer)
-    cdef Step step = Step(reader.simd, chain, scratch, NULL)
     cdef const double* emissions
     cdef Py_ssize_t t = 0, count, given, j
     cdef unsigned int nibble, pointers
@@ -195,13 +199,13 @@ cdef bint viterbi_narrow(const Chain* chain, const Rows* B, int32_t* path, Scrat
             for j in range(4):
                 delta[j] = chain.start[j] + emissions[j]
         if not reader.simd.max_plus_narrow(
-            delta, path + t + given, emissions + given * reader.step, reader.step, count - given, chain.A,
-            chain.pitch, chain.K,
+            delta, path + t + given, emissions + given * reader.row_stride, reader.row_stride,
+            count - given, chain.A, chain.pitch, chain.K,
         ):
             return False
-        spend(scratch, 32 * count)
+        spend(&scratch.effort, 32 * count)
         t += count
-    j = finish(&step, delta)
+    j = finish(chain, delta, scratch)
     if j < 0:
         return False
     nibble = 4 * j
@@ -211,9 +215,10 @@ cdef bint viterbi_narrow(const Chain* chain, const Rows* B, int32_t* path, Scrat
     return True
 
 
-cdef int greedy_rows(const Chain* chain, const Rows* B, int32_t* path, Scratch* scratch) except -1 nogil:
-    cdef double* scores = reserve(scratch, BUFFER + 2 * chain.pitch)
-    cdef Reader reader = reader_of(kernels(), B, chain.K, scores + chain.pitch)
+cdef int greedy_rows(const Chain* chain, const Rows* B, int32_t* path, Scratch scratch) except -1 nogil:
+    scratch.recycle()
+    cdef double* scores = scratch.doubles(chain.stride)
+    cdef Reader reader = reader_of(kernels(), B, chain.K, scratch.doubles(CHUNK_CELLS + chain.K))
     cdef const double* transitions = chain.start
     cdef const double* emissions
     cdef const double* end
@@ -234,11 +239,11 @@ cdef int greedy_rows(const Chain* chain, const Rows* B, int32_t* path, Scratch* 
                     return OVERFLOWED
             return NO_PATH if emissions[reader.simd.argmax(emissions, chain.K)] == -INFINITY else DEAD_END
         transitions = chain.A + j * chain.pitch
-        spend(scratch, 16 * chain.stride)
+        spend(&scratch.effort, 16 * chain.stride)
     return OK
 
 
-cdef int diagnose(const Chain* chain, const Rows* B, Scratch* scratch) except -1 nogil:
+cdef int diagnose(const Chain* chain, const Rows* B, Scratch scratch) except -1 nogil:
     """Run the recursion on reachability alone, which cannot overflow: 0 where a path arrives, else -inf."""
     cdef Trellis trellis
     lay_out(&trellis, chain, B, 1, scratch)
@@ -257,6 +262,6 @@ cdef int diagnose(const Chain* chain, const Rows* B, Scratch* scratch) except -1
             alive += delta[j] == 0
         if not alive:
             return NO_PATH
-        spend(scratch, (advance(&trellis.step, delta, chain.zeros) + 16) * chain.stride)
+        spend(&scratch.effort, (advance(&trellis.step, delta, chain.zeros) + 16) * chain.stride)
         arrivals = delta + trellis.spacing
     return OVERFLOWED

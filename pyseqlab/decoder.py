@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from pyseqlab._core import _nbest
 from pyseqlab._core._chain import Transitions
-from pyseqlab._core._decode import Batch, best_path, posteriors
+from pyseqlab._core._decode import ScoreBatch, best_path, posteriors
 from pyseqlab._core._forward import Potentials
 from pyseqlab._core._scores import checked_sequence
 from pyseqlab.errors import overflow
@@ -79,7 +79,7 @@ class Decoder:
         B is (sum(lengths), K), or padded to (N, T, K), when `lengths` is optional. Padding is never read.
         The paths have B's shape less its last axis, with -1 at padding.
         """
-        batch = Batch(B, lengths, self.transitions.n_labels)
+        batch = ScoreBatch(B, lengths, self.transitions.n_labels)
         paths, scores = np.empty(batch.shape, np.int32), np.empty(len(batch.lengths))
         if paths.ndim == 2:
             paths.fill(-1)
@@ -94,7 +94,7 @@ class Decoder:
         self, B: ArrayLike, lengths: ArrayLike | None = None, *, n_jobs: int | None = 1
     ) -> Floats:
         """The marginals of each sequence, in B's shape, with 0 at padding. B is as for `viterbi_batch`."""
-        batch, potentials = Batch(B, lengths, self.transitions.n_labels), self.potentials
+        batch, potentials = ScoreBatch(B, lengths, self.transitions.n_labels), self.potentials
         shape = (*batch.shape, self.transitions.n_labels)
         marginals = np.zeros(shape) if len(shape) == 3 and lengths is not None else np.empty(shape)
         map_threads(
@@ -104,7 +104,7 @@ class Decoder:
         )
         return marginals
 
-    def _stretches(self, batch: Batch, n_jobs: int | None) -> list[range]:
+    def _stretches(self, batch: ScoreBatch, n_jobs: int | None) -> list[range]:
         """Split a batch's sequences into runs of about equal work."""
         threads, sequences = thread_count(n_jobs), len(batch.lengths)
         worthwhile = math.prod(batch.shape) * self.transitions.n_labels // _SCORES_PER_STRETCH

@@ -2,6 +2,8 @@
 
 from libc.stdint cimport int32_t
 
+from pyseqlab._core._memory cimport Pool
+
 
 cdef struct Peak:
     double score
@@ -24,6 +26,7 @@ cdef struct Chain:
 
     # Only where A never changes:
     double** gains     # A slot for each row that gains_over has made; otherwise NULL.
+    double* gain_rows  # What those slots point into.
     Py_ssize_t diagonals  # How many hold a finite score, if few do; otherwise 0.
     int32_t* shifts    # i - j for each of those, ascending.
     double* band       # Their scores, by band_index.
@@ -33,9 +36,9 @@ cdef struct Chain:
 
 cdef class Transitions:
     cdef Chain chain
-    cdef void* memory
-    cdef void* band_memory
+    cdef Pool pool
     cdef int allocate(self, Py_ssize_t K, bint mutable) except -1
+    cdef double* padded_rows(self, Py_ssize_t count) except NULL
     cdef int find_band(self) except -1
     cdef int find_peaks(self) except -1
 
@@ -43,8 +46,8 @@ cdef class Transitions:
 # For trainers, on Transitions(..., mutable=True) that no other thread is using.
 # A[i, j] += amount, in O(1). A cell that holds -inf stays so.
 cdef void add_transition(Chain* chain, Py_ssize_t i, Py_ssize_t j, double amount) noexcept nogil
-# Replace all of A by K rows that lie `step` doubles apart.
-cdef void set_transitions(Chain* chain, const double* A, Py_ssize_t step) noexcept nogil
+# Replace all of A by K rows that lie `row_stride` doubles apart.
+cdef void set_transitions(Chain* chain, const double* A, Py_ssize_t row_stride) noexcept nogil
 # Tighten the bounds that add_transition has only widened, in O(K^2). It affects speed alone.
 cdef void refresh_bounds(Chain* chain) noexcept nogil
 

@@ -2,11 +2,10 @@
 
 cimport cython
 from libc.math cimport INFINITY, nextafter
-from libc.stdlib cimport calloc, free, malloc
-from libc.string cimport memcpy
+from libc.string cimport memcpy, memset
 
 from pyseqlab._core._scores cimport Rows, ScoreArray, copy_rows
-from pyseqlab._core._simd cimport BAND_TILE, Kernels, aligned, band_index, kernels, publish, stride_for
+from pyseqlab._core._simd cimport BAND_TILE, Kernels, band_index, kernels, publish, stride_for
 
 import numpy as np
 
@@ -45,16 +44,6 @@ cdef class Transitions:
         if not mutable and chain.K >= PEAKS_FROM and not chain.diagonals:
             self.find_peaks()
 
-    def __dealloc__(self):
-        cdef Py_ssize_t i
-        if self.chain.gains:
-            for i in range(self.chain.K):
-                free(self.chain.gains[i])
-        free(self.chain.gains)
-        free(self.chain.peaks)
-        free(self.band_memory)
-        free(self.memory)
-
     def __reduce__(self):
         return restore, (*self.tables(), self.chain.gains == NULL)
 
@@ -66,35 +55,39 @@ cdef class Transitions:
         """Copies of A, start and end."""
         cdef Py_ssize_t K = self.chain.K
         # Cython's shared support module is only linked to a module that declares a memoryview.
-        cdef double[:, ::1] padded = <double[:K + 2, :self.chain.pitch]>self.chain.A
-        rows = np.asarray(padded)[:, :K].copy()
-        return rows[:K], rows[K], rows[K + 1]
+        cdef double[:, ::1] A = <double[:K, :self.chain.pitch]>self.chain.A
+        cdef double[::1] start = <double[:K]>self.chain.start, end = <double[:K]>self.chain.end
+        return np.array(A[:, :K]), np.array(start), np.array(end)
 
     cdef int allocate(self, Py_ssize_t K, bint mutable) except -1:
         cdef Chain* chain = &self.chain
-        cdef Py_ssize_t pitch = (K + 7) & ~7, rows = K + 6 + (K if K <= TRANSPOSE_UP_TO else 0), i, j
+        cdef Py_ssize_t pitch = (K + 7) & ~7, j
         if pitch % 64 == 0:
             pitch += 8  # Otherwise the cells of a column would compete for a few cache sets.
         chain.K, chain.stride, chain.pitch = K, stride_for(K), pitch
-        self.memory = malloc(rows * pitch * sizeof(double) + 64)
-        chain.gains = NULL if mutable else <double**>calloc(K, sizeof(double*))
-        if not self.memory or not (mutable or chain.gains):
-            raise MemoryError()
-        chain.A = aligned(self.memory)
-        chain.start = chain.A + K * pitch
-        chain.end = chain.start + pitch
-        chain.row_max = chain.end + pitch
-        chain.row_min = chain.row_max + pitch
-        chain.zeros = chain.row_min + pitch
-        chain.nothing = chain.zeros + pitch
-        chain.columns = chain.nothing + pitch if K <= TRANSPOSE_UP_TO else NULL
-        for i in range(rows):
-            for j in range(4):
-                chain.A[i * pitch + chain.stride - 4 + j] = -INFINITY
+        self.pool = Pool()
+        chain.A = self.padded_rows(K)
+        chain.columns = self.padded_rows(K) if K <= TRANSPOSE_UP_TO else NULL
+        chain.start, chain.end = self.padded_rows(1), self.padded_rows(1)
+        chain.row_max, chain.row_min = self.padded_rows(1), self.padded_rows(1)
+        chain.zeros, chain.nothing = self.padded_rows(1), self.padded_rows(1)
         for j in range(K):
             chain.start[j] = chain.end[j] = chain.zeros[j] = 0
             chain.nothing[j] = -INFINITY
+        if not mutable:
+            chain.gain_rows = self.pool.doubles(K * chain.stride)
+            chain.gains = <double**>self.pool.take(K, sizeof(double*))
+            memset(chain.gains, 0, K * sizeof(double*))
         return 0
+
+    cdef double* padded_rows(self, Py_ssize_t count) except NULL:
+        """New rows, of which only the padding is set."""
+        cdef double* rows = self.pool.doubles(count * self.chain.pitch)
+        cdef Py_ssize_t i, j
+        for i in range(count):
+            for j in range(self.chain.K, self.chain.stride):
+                rows[i * self.chain.pitch + j] = -INFINITY
+        return rows
 
     cdef int find_band(self) except -1:
         """Keep A by diagonals too, if few of them allow anything."""
@@ -111,11 +104,7 @@ cdef class Transitions:
                 return 0
 
         cdef Py_ssize_t columns = (K + BAND_TILE - 1) // BAND_TILE * BAND_TILE
-        self.band_memory = malloc((columns + 1) * count * sizeof(double) + 64)
-        if not self.band_memory:
-            raise MemoryError()
-        chain.band = aligned(self.band_memory)
-        chain.shifts = <int32_t*>(chain.band + columns * count)
+        chain.band, chain.shifts = self.pool.doubles(columns * count), self.pool.int32s(count)
         for d in range(1 - K, K):
             if used[d]:
                 chain.shifts[chain.diagonals] = d
@@ -138,10 +127,8 @@ cdef class Transitions:
             if count > K * K // 12:
                 return 0
 
-        chain.peaks = <Peak*>malloc(count * sizeof(Peak) + (K + 1) * sizeof(Py_ssize_t))
-        if not chain.peaks:
-            raise MemoryError()
-        chain.peak_starts = <Py_ssize_t*>(chain.peaks + count)
+        chain.peaks = <Peak*>self.pool.take(count, sizeof(Peak))
+        chain.peak_starts = <Py_ssize_t*>self.pool.take(K + 1, sizeof(Py_ssize_t))
         chain.peak_starts[0] = count = 0
         for i in range(K):
             for j in range(K):
@@ -189,10 +176,10 @@ cdef void add_transition(Chain* chain, Py_ssize_t i, Py_ssize_t j, double amount
     chain.row_min[i] = min(chain.row_min[i], score)
 
 
-cdef void set_transitions(Chain* chain, const double* A, Py_ssize_t step) noexcept nogil:
+cdef void set_transitions(Chain* chain, const double* A, Py_ssize_t row_stride) noexcept nogil:
     cdef Py_ssize_t i
     for i in range(chain.K):
-        memcpy(chain.A + i * chain.pitch, A + i * step, chain.K * sizeof(double))
+        memcpy(chain.A + i * chain.pitch, A + i * row_stride, chain.K * sizeof(double))
     transpose(chain)
     refresh_bounds(chain)
 
@@ -209,18 +196,15 @@ cdef const double* gains_over(const Chain* chain, Py_ssize_t best) noexcept nogi
     """Make and keep gains[i] = max(A[i] - A[best]), the most that row i can gain on row `best` in one step.
 
     Gains are rounded up, so that they stay bounds. A column that both rows forbid gives NaN, and is passed
-    over. The result is NULL if memory is short.
+    over. Threads that make the same row at once write the same numbers.
     """
     cdef const Kernels* simd = kernels()
     cdef const double* row = chain.A + best * chain.pitch
-    cdef double* gains = <double*>malloc(chain.stride * sizeof(double))
+    cdef double* gains = chain.gain_rows + best * chain.stride
     cdef Py_ssize_t i
-    if not gains:
-        return NULL
     for i in range(chain.K):
         gains[i] = nextafter(simd.max_difference(chain.A + i * chain.pitch, row, chain.stride), INFINITY)
     for i in range(chain.K, chain.stride):
         gains[i] = -INFINITY
-    if not publish(chain.gains + best, gains):
-        free(gains)
-    return chain.gains[best]
+    publish(chain.gains + best, gains)
+    return gains

@@ -3,13 +3,13 @@
 cimport cython
 from cpython.buffer cimport PyBUF_WRITABLE, PyBuffer_Release, PyObject_GetBuffer
 from libc.stdint cimport int32_t, int64_t
-from libc.stdlib cimport free, malloc
 
 from pyseqlab._core._chain cimport Transitions
 from pyseqlab._core._forward cimport Posteriors, Potentials, forward_backward_rows
+from pyseqlab._core._memory cimport Int64s
 from pyseqlab._core._scores cimport Rows, ScoreArray, sequence_of
 from pyseqlab._viterbi cimport greedy_rows, viterbi_rows
-from pyseqlab._core._workspace cimport Workspace, check
+from pyseqlab._core._scratch cimport Scratch, check
 
 import numpy as np
 
@@ -21,15 +21,15 @@ def best_path(Transitions transitions not None, B, bint greedy):
     """The path of one sequence and its score."""
     cdef ScoreArray scores = sequence_of(B, transitions.chain.K)
     cdef Rows rows = scores.rows()
-    cdef Workspace work = Workspace.__new__(Workspace)
+    cdef Scratch scratch = Scratch.__new__(Scratch)
     path = empty(rows.count, LABEL)
     cdef int32_t* labels = <int32_t*>address(path)
     with nogil:
         if greedy:
-            check(greedy_rows(&transitions.chain, &rows, labels, &work.scratch), &work.scratch, -1)
+            check(greedy_rows(&transitions.chain, &rows, labels, scratch), scratch, -1)
         else:
-            check(viterbi_rows(&transitions.chain, &rows, labels, &work.scratch), &work.scratch, -1)
-    return path, work.scratch.score
+            check(viterbi_rows(&transitions.chain, &rows, labels, scratch), scratch, -1)
+    return path, scratch.score
 
 
 def posteriors(Potentials potentials not None, B, bint want_marginals, bint want_counts):
@@ -37,7 +37,7 @@ def posteriors(Potentials potentials not None, B, bint want_marginals, bint want
     cdef Py_ssize_t K = potentials.factors.chain.K
     cdef ScoreArray scores = sequence_of(B, K)
     cdef Rows rows = scores.rows()
-    cdef Workspace work = Workspace.__new__(Workspace)
+    cdef Scratch scratch = Scratch.__new__(Scratch)
     cdef Posteriors out = Posteriors(NULL, K, NULL)
     marginals = empty((rows.count if want_marginals else 0, K))
     counts = np.zeros((K if want_counts else 0, potentials.factors.chain.stride))
@@ -46,8 +46,8 @@ def posteriors(Potentials potentials not None, B, bint want_marginals, bint want
     if want_counts:
         out.counts = <double*>address(counts)
     with nogil:
-        check(forward_backward_rows(&potentials.factors, &rows, out, &work.scratch), &work.scratch, -1)
-    return work.scratch.score, marginals, counts
+        check(forward_backward_rows(&potentials.factors, &rows, out, scratch), scratch, -1)
+    return scratch.score, marginals, counts
 
 
 cdef void* address(array) except? NULL:
@@ -60,7 +60,7 @@ cdef void* address(array) except? NULL:
 
 
 @cython.final
-cdef class Batch:
+cdef class ScoreBatch:
     """Checked sequences, concatenated or padded. Threads may fill in different stretches of one result."""
 
     cdef ScoreArray scores
@@ -68,7 +68,7 @@ cdef class Batch:
     cdef readonly tuple shape     # Of B, less its last axis.
     cdef readonly object lengths  # A private copy, so that nothing changes it once it is checked.
     cdef const int64_t* counts    # Its data.
-    cdef int64_t* offsets         # Where each sequence starts in a result, in positions.
+    cdef Int64s offsets           # Where each sequence starts in a result, in positions.
 
     def __cinit__(self, B, lengths, Py_ssize_t K):
         self.scores, self.K = ScoreArray(B, "B"), K
@@ -82,19 +82,14 @@ cdef class Batch:
         self.counts = <int64_t*>address(self.lengths)
         self.find_offsets()
 
-    def __dealloc__(self):
-        free(self.offsets)
-
     cdef int find_offsets(self) except -1:
         cdef bint padded = self.scores.view.ndim == 3
         cdef Py_ssize_t room = self.scores.rows().count, offset = 0, s
-        self.offsets = <int64_t*>malloc((len(self.lengths) + 1) * sizeof(int64_t))
-        if not self.offsets:
-            raise MemoryError
+        self.offsets = Int64s()
         for s in range(len(self.lengths)):
             if not 0 <= self.counts[s] <= room:
                 raise ValueError(f"the length of sequence {s} is {self.counts[s]}, but must be 0 to {room}")
-            self.offsets[s] = offset
+            self.offsets.append(offset)
             offset += room if padded else self.counts[s]
             if not padded and offset > room:
                 break
@@ -104,7 +99,7 @@ cdef class Batch:
 
     def viterbi(self, Transitions transitions not None, stretch, int32_t[::1] paths, double[::1] scores):
         """Decode the sequences in the range `stretch`, into flattened results."""
-        cdef Workspace work = Workspace()
+        cdef Scratch scratch = Scratch()
         cdef Py_ssize_t first = stretch.start, stop = stretch.stop, s
         cdef Rows rows
         cdef int status
@@ -112,13 +107,13 @@ cdef class Batch:
             for s in range(first, stop):
                 rows, scores[s] = self.sequence(s), 0
                 if rows.count:
-                    status = viterbi_rows(&transitions.chain, &rows, &paths[self.offsets[s]], &work.scratch)
-                    check(status, &work.scratch, s)
-                    scores[s] = work.scratch.score
+                    status = viterbi_rows(&transitions.chain, &rows, &paths[self.offsets.data[s]], scratch)
+                    check(status, scratch, s)
+                    scores[s] = scratch.score
 
     def marginals(self, Potentials potentials not None, stretch, double[::1] marginals):
         """The same, for marginals."""
-        cdef Workspace work = Workspace()
+        cdef Scratch scratch = Scratch()
         cdef Py_ssize_t first = stretch.start, stop = stretch.stop, s
         cdef Posteriors out
         cdef Rows rows
@@ -127,16 +122,16 @@ cdef class Batch:
             for s in range(first, stop):
                 rows = self.sequence(s)
                 if rows.count:
-                    out = Posteriors(&marginals[self.offsets[s] * self.K], self.K, NULL)
-                    status = forward_backward_rows(&potentials.factors, &rows, out, &work.scratch)
-                    check(status, &work.scratch, s)
+                    out = Posteriors(&marginals[self.offsets.data[s] * self.K], self.K, NULL)
+                    status = forward_backward_rows(&potentials.factors, &rows, out, scratch)
+                    check(status, scratch, s)
 
     cdef inline Rows sequence(self, Py_ssize_t s) noexcept nogil:
         cdef Rows rows = self.scores.rows()
         if self.scores.view.ndim == 3:
             rows.data += s * self.scores.view.strides[0]
         else:
-            rows.data += self.offsets[s] * rows.row_step
+            rows.data += self.offsets.data[s] * rows.row_bytes
         rows.count = self.counts[s]
         return rows
 

@@ -3,8 +3,9 @@
 from libc.stdint cimport int32_t
 
 from pyseqlab._core._chain cimport Chain, Transitions
+from pyseqlab._core._memory cimport Pool
 from pyseqlab._core._scores cimport Rows
-from pyseqlab._core._workspace cimport Scratch
+from pyseqlab._core._scratch cimport Scratch
 
 
 cdef struct Factors:
@@ -19,12 +20,12 @@ cdef struct Factors:
 cdef class Potentials:
     cdef Factors factors
     cdef Transitions transitions
-    cdef void* memory
+    cdef Pool pool
 
 
 cdef struct Posteriors:
-    double* marginals  # Set to p(label j at t), at [t * step + j] for j < K. NULL asks for log Z alone.
-    Py_ssize_t step
+    double* marginals  # Set to p(label j at t), at [t * row_stride + j] for j < K. NULL asks for log Z alone.
+    Py_ssize_t row_stride
     double* counts     # NULL, or K rows of `chain.stride` that each transition's expected count is added to.
 
 
@@ -33,10 +34,11 @@ cdef void refresh_factors(Factors* factors) noexcept nogil
 
 # Leaves log Z in scratch.score. `out.marginals` may be B itself.
 cdef int forward_backward(
-    const Factors* factors, const double* B, Py_ssize_t step, Py_ssize_t T, Posteriors out, Scratch* scratch
+    const Factors* factors, const double* B, Py_ssize_t row_stride, Py_ssize_t T, Posteriors out,
+    Scratch scratch,
 ) except -1 nogil
 
 # The same, for scores of any layout that may not have been checked.
 cdef int forward_backward_rows(
-    const Factors* factors, const Rows* B, Posteriors out, Scratch* scratch
+    const Factors* factors, const Rows* B, Posteriors out, Scratch scratch
 ) except -1 nogil

@@ -15,13 +15,12 @@ only shares out probability, so it needs no scaling and cannot lose any that cou
 cimport cython
 from libc.float cimport DBL_MIN
 from libc.math cimport INFINITY, exp, log
-from libc.stdlib cimport free, malloc
 from libc.string cimport memcpy, memset
 
-from pyseqlab._core._scores cimport BUFFER, Reader, fetch_ahead, read, reader_of, ready_rows
-from pyseqlab._core._simd cimport Kernels, aligned, kernels
+from pyseqlab._core._scores cimport CHUNK_CELLS, Reader, fetch_ahead, read, reader_of, ready_rows
+from pyseqlab._core._simd cimport Kernels, kernels
 from pyseqlab._viterbi cimport diagnose
-from pyseqlab._core._workspace cimport OK, block_length, reserve, spend
+from pyseqlab._core._scratch cimport OK, block_length, spend
 
 cdef double FAINT = 1e-100  # What underflow loses is under 1e-180, so a larger reach is exact to rounding.
 cdef double DRIFT = 1e20    # Weights are scaled only once the largest is this far from 1.
@@ -35,21 +34,13 @@ cdef class Potentials:
     def __cinit__(self, Transitions transitions not None):
         cdef Factors* factors = &self.factors
         cdef Py_ssize_t K = transitions.chain.K, pitch = transitions.chain.pitch
-        self.transitions = transitions
-        self.memory = malloc((2 * K + 2) * pitch * sizeof(double) + 64)
-        if not self.memory:
-            raise MemoryError()
+        self.transitions, self.pool = transitions, Pool()
         factors.chain = &transitions.chain
-        factors.offsets = aligned(self.memory)
-        factors.E = factors.offsets + pitch
-        factors.columns = factors.E + K * pitch
-        factors.lowest = <int32_t*>(factors.columns + K * pitch)
-        factors.highest = factors.lowest + pitch
+        factors.offsets = self.pool.doubles(pitch)
+        factors.E, factors.columns = self.pool.doubles(K * pitch), self.pool.doubles(K * pitch)
+        factors.lowest, factors.highest = self.pool.int32s(pitch), self.pool.int32s(pitch)
         with nogil:
             refresh_factors(factors)
-
-    def __dealloc__(self):
-        free(self.memory)
 
 
 cdef void refresh_factors(Factors* factors) noexcept nogil:
@@ -92,12 +83,15 @@ cdef struct Sweep:
     const Kernels* simd
     const Factors* factors
     const Chain* chain
-    Scratch* scratch
+    Py_ssize_t* effort
     Reader reader
     double* table       # The positions of one block, after the one before it.
     Py_ssize_t spacing
-    double* spare       # Three rows.
-    int32_t* labels     # Room for two lists of them.
+    double* row         # For a result that is used at once.
+    double* terms       # For faint_column.
+    double* faint_shares
+    int32_t* labels     # Two lists of them, for list_nonzero.
+    int32_t* next_labels
     Sum log_z           # So far.
 
 
@@ -121,14 +115,15 @@ cdef inline Position position(const Sweep* sweep, Py_ssize_t index) noexcept nog
 
 
 cdef int forward_backward(
-    const Factors* factors, const double* B, Py_ssize_t step, Py_ssize_t T, Posteriors out, Scratch* scratch
+    const Factors* factors, const double* B, Py_ssize_t row_stride, Py_ssize_t T, Posteriors out,
+    Scratch scratch,
 ) except -1 nogil:
-    cdef Rows rows = ready_rows(B, step, T)
+    cdef Rows rows = ready_rows(B, row_stride, T)
     return forward_backward_rows(factors, &rows, out, scratch)
 
 
 cdef int forward_backward_rows(
-    const Factors* factors, const Rows* B, Posteriors out, Scratch* scratch
+    const Factors* factors, const Rows* B, Posteriors out, Scratch scratch
 ) except -1 nogil:
     """Hold one block at a time. Going back, each but the last is computed again from a checkpoint."""
     scratch.score = 0
@@ -138,14 +133,16 @@ cdef int forward_backward_rows(
     cdef Py_ssize_t T = B.count, pitch = chain.pitch, spacing = 3 * pitch + 8
     cdef Py_ssize_t block = block_length(T, spacing)
     cdef Py_ssize_t blocks = 1 if block == T else (T + block - 1) // block, count = 0, b, j
-    cdef double* memory = reserve(scratch, BUFFER + 6 * pitch + (block + 1 + blocks) * spacing)
-    cdef double* marginals = memory + BUFFER + pitch
-    cdef double* table = marginals + 5 * pitch
-    cdef double* checkpoints = table + (block + 1) * spacing
+    scratch.recycle()
+    cdef double* marginals = scratch.doubles(pitch)
+    cdef double* table = scratch.doubles((block + 1) * spacing)
+    cdef double* checkpoints = scratch.doubles(blocks * spacing) if blocks > 1 else NULL
     cdef const Kernels* simd = kernels()
     cdef Sweep sweep = Sweep(
-        simd=simd, factors=factors, chain=chain, scratch=scratch, reader=reader_of(simd, B, chain.K, memory),
-        table=table, spacing=spacing, spare=marginals + pitch, labels=<int32_t*>(marginals + 4 * pitch),
+        simd=simd, factors=factors, chain=chain, effort=&scratch.effort,
+        reader=reader_of(simd, B, chain.K, scratch.doubles(CHUNK_CELLS + chain.K)),
+        table=table, spacing=spacing, row=scratch.doubles(pitch), terms=scratch.doubles(pitch),
+        faint_shares=scratch.doubles(pitch), labels=scratch.int32s(pitch), next_labels=scratch.int32s(pitch),
         log_z=Sum(0, 0),
     )
     cdef Position last = position(&sweep, -1)
@@ -173,7 +170,7 @@ cdef int forward_backward_rows(
 
     for j in range(chain.stride):
         marginals[j] = last.weights[j] / mass
-    write(out.marginals + (T - 1) * out.step, marginals, chain.K)
+    write(out.marginals + (T - 1) * out.row_stride, marginals, chain.K)
     backward(&sweep, (blocks - 1) * block, count - 1, marginals, out)
     for b in range(blocks - 2, -1, -1):
         memcpy(table, checkpoints + b * spacing, spacing * sizeof(double))
@@ -197,17 +194,17 @@ cdef bint forward(Sweep* sweep, Py_ssize_t first, Py_ssize_t length) except -1 n
         # The exponentials come first: unlike the steps, they need not wait for one another.
         for r in range(count):
             here, offsets = position(sweep, done + r), offsets_at(sweep, first + done + r)
-            here.notes[SHIFT] = simd.max_sum(B + r * sweep.reader.step, offsets, n)
+            here.notes[SHIFT] = simd.max_sum(B + r * sweep.reader.row_stride, offsets, n)
             if not -INFINITY < here.notes[SHIFT] < INFINITY:
                 return False
         for r in range(count):
             here, offsets = position(sweep, done + r), offsets_at(sweep, first + done + r)
-            simd.exp_sum(here.weights, B + r * sweep.reader.step, offsets, here.notes[SHIFT], n)
+            simd.exp_sum(here.weights, B + r * sweep.reader.row_stride, offsets, here.notes[SHIFT], n)
         r = 0
         while r < count:
             if n == 4:
                 r += advance_narrow(sweep, done + r, min(count, last - done) - r)
-            if r < count and not advance(sweep, done + r, first + done + r, B + r * sweep.reader.step):
+            if r < count and not advance(sweep, done + r, first + done + r, B + r * sweep.reader.row_stride):
                 return False
             r += 1
         done += count
@@ -221,8 +218,8 @@ cdef inline const double* offsets_at(const Sweep* sweep, Py_ssize_t t) noexcept 
     if t < sweep.reader.rows.count - 1:
         return offsets
     for j in range(sweep.chain.stride):
-        sweep.spare[j] = offsets[j] + sweep.chain.end[j]
-    return sweep.spare
+        sweep.row[j] = offsets[j] + sweep.chain.end[j]
+    return sweep.row
 
 
 cdef inline bint advance(
@@ -256,7 +253,7 @@ cdef inline bint advance(
         here.notes[LEAST] = -simd.max_difference(chain.zeros, here.reach, n)
         if here.notes[LEAST] < FAINT and not in_logs:
             fill_logs(sweep, before, here, t, emissions, scale)
-    spend(sweep.scratch, (chain.K + 16) * n * (16 if in_logs else 1))
+    spend(sweep.effort, (chain.K + 16) * n * (16 if in_logs else 1))
     return True
 
 
@@ -274,7 +271,7 @@ cdef inline Py_ssize_t advance_narrow(Sweep* sweep, Py_ssize_t index, Py_ssize_t
     if here.notes[LEAST] < FAINT:
         return 0
     memcpy(reach, here.reach, sizeof(reach))
-    spend(sweep.scratch, 64 * count)
+    spend(sweep.effort, 64 * count)
     while r < count:
         here = position(sweep, index + r)
         for j in range(4):
@@ -346,7 +343,7 @@ cdef void fill_logs(
         elif before.reach[j] >= FAINT:
             here.logs[j] = score + log(before.reach[j]) - scale
         else:
-            mass = faint_column(sweep, before.logs, j, sweep.spare + sweep.chain.pitch, &top)
+            mass = faint_column(sweep, before.logs, j, sweep.terms, &top)
             here.logs[j] = score + (top + log(mass)) - scale if mass else -INFINITY
 
 
@@ -374,8 +371,8 @@ cdef int backward(
     cdef const Kernels* simd = sweep.simd
     cdef const Chain* chain = sweep.chain
     cdef Py_ssize_t K = chain.K, n = chain.stride, index
-    cdef double* shares = sweep.spare
-    cdef double* faint_shares = sweep.spare + 2 * chain.pitch
+    cdef double* shares = sweep.row
+    cdef double* faint_shares = sweep.faint_shares
     cdef Position here
     cdef bint faint
     for index in range(length - 1, -1, -1):
@@ -391,8 +388,8 @@ cdef int backward(
             simd.multiply(marginals, shares, here.weights, n)
         if faint:
             simd.add_row(marginals, faint_shares, n)
-        write(out.marginals + (first + index) * out.step, marginals, K)
-        spend(sweep.scratch, (K + 16) * n * (16 if faint else 1))
+        write(out.marginals + (first + index) * out.row_stride, marginals, K)
+        spend(sweep.effort, (K + 16) * n * (16 if faint else 1))
     if out.counts:
         add_counts(sweep, length, out.counts)
     return 0
@@ -415,7 +412,7 @@ cdef int add_counts(const Sweep* sweep, Py_ssize_t length, double* counts) excep
     cdef const Kernels* simd = sweep.simd
     cdef Py_ssize_t K = sweep.chain.K, n = sweep.chain.stride, index, i
     cdef Position first = position(sweep, 0)
-    cdef double* sums = sweep.spare
+    cdef double* sums = sweep.row
     cdef bint done = True
     for index in range(length):
         done &= move_few_counts(sweep, position(sweep, index), counts)
@@ -425,7 +422,7 @@ cdef int add_counts(const Sweep* sweep, Py_ssize_t length, double* counts) excep
         simd.vector_matrix(sums, first.weights + i, sweep.spacing, first.reach, sweep.spacing, length, n)
         simd.multiply(sums, sums, sweep.factors.E + i * sweep.chain.pitch, n)
         simd.add_row(counts + i * n, sums, n)
-        spend(sweep.scratch, length * n)
+        spend(sweep.effort, length * n)
     return 0
 
 
@@ -433,7 +430,7 @@ cdef inline bint move_few_counts(const Sweep* sweep, Position here, double* coun
     """If few pairs have any weight at this position, add them one by one, and leave it with none."""
     cdef const Chain* chain = sweep.chain
     cdef int32_t* rows = sweep.labels
-    cdef int32_t* columns = rows + chain.pitch
+    cdef int32_t* columns = sweep.next_labels
     cdef Py_ssize_t height = list_nonzero(sweep, rows, here.weights)
     cdef Py_ssize_t width = list_nonzero(sweep, columns, here.reach), r, c, i, j
     if 8 * height * width > chain.K * chain.K:
@@ -452,7 +449,7 @@ cdef void share_faint_columns(
     const Sweep* sweep, Position here, const double* marginals, double* shares, double* counts
 ) noexcept nogil:
     """Share out each faint column's probability in log space, and take the column out of the plain step."""
-    cdef double* terms = sweep.spare + sweep.chain.pitch
+    cdef double* terms = sweep.terms
     cdef double top, mass, share
     cdef Py_ssize_t i, j
     memset(shares, 0, sweep.chain.stride * sizeof(double))

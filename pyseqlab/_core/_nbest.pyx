@@ -8,15 +8,24 @@ used last can need a new path for that, so each further path costs at most one O
 cimport cython
 from libc.math cimport INFINITY
 from libc.stdint cimport int32_t
-from libc.stdlib cimport calloc, free, realloc
 from libc.string cimport memset
 
 from pyseqlab._core._chain cimport Chain, Transitions
-from pyseqlab._core._scores cimport BUFFER, Reader, Rows, ScoreArray, read, reader_of, score_at, sequence_of
+from pyseqlab._core._memory cimport Int32s, Structs
+from pyseqlab._core._scores cimport (
+    CHUNK_CELLS,
+    Reader,
+    Rows,
+    ScoreArray,
+    read,
+    reader_of,
+    score_at,
+    sequence_of,
+)
 from pyseqlab._core._simd cimport kernels
-from pyseqlab._core._step cimport Step, advance
+from pyseqlab._core._step cimport Step, advance, first_delta, table_size
 from pyseqlab._viterbi cimport diagnose
-from pyseqlab._core._workspace cimport Workspace, check, reserve, spend
+from pyseqlab._core._scratch cimport Scratch, check, spend
 
 import operator
 
@@ -29,7 +38,7 @@ cdef enum:
     FIRST = 0  # No entry has this index. It stands for a node's first, which may not be made yet.
 
 
-cdef struct Entry:
+cdef struct Candidate:
     # One path to a node. A score of -inf ends the node's list.
     double score
     int32_t before   # The label at the position before,
@@ -70,42 +79,39 @@ cdef class Lattice:
 
     cdef const Chain* chain
     cdef Rows B
-    cdef Workspace work
+    cdef Scratch scratch
     cdef double* deltas
     cdef int32_t* firsts   # The first entry of each node.
     cdef int32_t* path     # The current path,
     cdef int32_t* trail    # and its entry at each position.
-    cdef Entry* entries
-    cdef int32_t* cursors  # Rows of K: for each predecessor, its entry that a node would extend next.
-    cdef Py_ssize_t entry_count, entry_room, cursor_count, cursor_room
+    cdef Structs entry_buffer
+    cdef Candidate* entries    # Its data.
+    cdef Int32s cursors    # Rows of K: for each predecessor, its entry that a node would extend next.
 
     def __cinit__(self, Transitions transitions, ScoreArray scores):
-        self.chain, self.B, self.work = &transitions.chain, scores.rows(), Workspace()
+        self.chain, self.B, self.scratch = &transitions.chain, scores.rows(), Scratch()
         cdef Py_ssize_t T = self.B.count
-        self.firsts = <int32_t*>calloc((T + 1) * (self.chain.K + 2), sizeof(int32_t))
-        if not self.firsts:
-            raise MemoryError()
-        self.path = self.firsts + (T + 1) * self.chain.K
-        self.trail = self.path + T + 1
-        self.entry_count = self.cursor_count = 1
+        self.firsts = self.scratch.int32s((T + 1) * self.chain.K)
+        memset(self.firsts, 0, (T + 1) * self.chain.K * sizeof(int32_t))
+        self.path, self.trail = self.scratch.int32s(T + 1), self.scratch.int32s(T + 1)
+        self.path[T] = 0
+        # Neither entry 0 nor row 0 of the cursors is used, so that 0 can mean none.
+        self.entry_buffer, self.cursors = Structs(sizeof(Candidate)), Int32s()
+        self.entry_buffer.extend(1)
+        self.cursors.extend(self.chain.K)
         with nogil:
             if not self.forward():
-                check(diagnose(self.chain, &self.B, &self.work.scratch), &self.work.scratch, -1)
+                check(diagnose(self.chain, &self.B, self.scratch), self.scratch, -1)
             self.trail[T] = self.entry_at(T, 0, FIRST)
-
-    def __dealloc__(self):
-        free(self.firsts)
-        free(self.entries)
-        free(self.cursors)
 
     cdef bint forward(self) except -1 nogil:
         """Compute every delta. False if B is bad or the best score is not finite."""
         cdef const Chain* chain = self.chain
         cdef Py_ssize_t pitch = chain.pitch, t, j
-        cdef double* memory = reserve(&self.work.scratch, BUFFER + (2 * self.B.count + 3) * pitch)
-        cdef Reader reader = reader_of(kernels(), &self.B, chain.K, memory)
-        cdef Step step = Step(reader.simd, chain, &self.work.scratch, <int32_t*>(memory + BUFFER + pitch))
-        cdef double* delta = memory + BUFFER + 3 * pitch
+        cdef double* chunk = self.scratch.doubles(CHUNK_CELLS + chain.K)
+        cdef Reader reader = reader_of(kernels(), &self.B, chain.K, chunk)
+        cdef Step step = Step(reader.simd, chain, &self.scratch.pause, self.scratch.int32s(chain.stride))
+        cdef double* delta = first_delta(self.scratch.doubles(table_size(chain, self.B.count)), chain)
         cdef const double* emissions
         self.deltas = delta
         for t in range(self.B.count):
@@ -116,19 +122,19 @@ cdef class Lattice:
                 for j in range(chain.stride):
                     delta[j] = chain.start[j] + emissions[j]
             else:
-                spend(step.scratch, (advance(&step, delta, emissions) + 16) * chain.stride)
+                spend(&self.scratch.effort, (advance(&step, delta, emissions) + 16) * chain.stride)
                 delta += 2 * pitch
         return -INFINITY < reader.simd.max_sum(delta, chain.end, chain.stride) < INFINITY
 
     cdef tuple best(self, labels):
         """Follow the end's current entry back to position 0."""
         cdef Py_ssize_t T = self.B.count, t
-        cdef Entry entry
+        cdef Candidate entry
         for t in range(T - 1, -1, -1):
             entry = self.entries[self.trail[t + 1]]
             self.path[t] = entry.before
             self.trail[t] = self.entry_at(t, entry.before, entry.extends)
-        spend(&self.work.scratch, 2000 + 16 * T)
+        spend(&self.scratch.effort, 2000 + 16 * T)
         if labels is None:
             path = np.frombuffer(<bytearray>(<char*>self.path)[:T * sizeof(int32_t)], np.int32)
         else:
@@ -151,11 +157,10 @@ cdef class Lattice:
         """Note that the current path's node at t has used its predecessor's entry, and return its cursors."""
         cdef Py_ssize_t K = self.chain.K, row = self.entries[self.trail[t]].cursors
         if not row:
-            row, self.cursor_count = self.cursor_count, self.cursor_count + 1
-            self.cursors = <int32_t*>grown(self.cursors, row, &self.cursor_room, K * sizeof(int32_t))
-            memset(self.cursors + row * K, 0, K * sizeof(int32_t))
+            row = self.cursors.size // K
+            memset(self.cursors.extend(K), 0, K * sizeof(int32_t))
         if t > 0:
-            self.cursors[row * K + self.path[t - 1]] = self.entries[self.trail[t - 1]].next
+            self.cursors.data[row * K + self.path[t - 1]] = self.entries[self.trail[t - 1]].next
         return row
 
     cdef int32_t entry_at(self, Py_ssize_t t, Py_ssize_t j, int32_t entry) except -1 nogil:
@@ -168,7 +173,7 @@ cdef class Lattice:
     cdef int32_t make_entry(self, Py_ssize_t t, Py_ssize_t j, int32_t cursors) except -1 nogil:
         """The best path to node (t, j) that its cursors have not passed. Ties go to the lowest label."""
         cdef const Chain* chain = self.chain
-        cdef Entry made = Entry(-INFINITY, 0, FIRST, 0, cursors)
+        cdef Candidate made = Candidate(-INFINITY, 0, FIRST, 0, cursors)
         cdef bint is_end = t == self.B.count
         cdef const double* delta = self.deltas + 2 * (t - 1) * chain.pitch
         cdef int32_t extends
@@ -176,7 +181,7 @@ cdef class Lattice:
         cdef Py_ssize_t i
         if t > 0:
             for i in range(chain.K):
-                extends = self.cursors[cursors * chain.K + i] if cursors else FIRST
+                extends = self.cursors.data[cursors * chain.K + i] if cursors else FIRST
                 score = delta[i] if extends == FIRST else self.entries[extends].score
                 score += chain.end[i] if is_end else chain.A[i * chain.pitch + j]
                 if score > made.score:
@@ -185,20 +190,7 @@ cdef class Lattice:
                 made.score += score_at(&self.B, t, j)
         elif not cursors:
             made.score = self.deltas[j]
-        spend(&self.work.scratch, 16 * chain.stride)
-        self.entries = <Entry*>grown(self.entries, self.entry_count, &self.entry_room, sizeof(Entry))
-        self.entries[self.entry_count] = made
-        self.entry_count += 1
-        return self.entry_count - 1
-
-
-cdef void* grown(void* items, Py_ssize_t index, Py_ssize_t* room, size_t size) except NULL nogil:
-    """`items`, moved if need be to have room for one at `index`."""
-    if index < room[0]:
-        return items
-    items = realloc(items, 2 * (index + 8) * size)
-    if not items:
-        with gil:
-            raise MemoryError()
-    room[0] = 2 * (index + 8)
-    return items
+        spend(&self.scratch.effort, 16 * chain.stride)
+        (<Candidate*>self.entry_buffer.extend(1))[0] = made
+        self.entries = <Candidate*>self.entry_buffer.data
+        return self.entry_buffer.size - 1

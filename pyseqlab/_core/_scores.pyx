@@ -89,8 +89,8 @@ cdef bint copy_rows(
 ) noexcept nogil:
     """Pack rows into `out` as float64. The result is false if one holds NaN or +inf."""
     cdef Py_ssize_t size = sizeof(float) if rows.single else sizeof(double), t, j
-    if rows.column_step == size and (count == 1 or rows.row_step == K * size):
-        return kernels().copy_scores(out, rows.data + first * rows.row_step, rows.single, count * K)
+    if rows.column_bytes == size and (count == 1 or rows.row_bytes == K * size):
+        return kernels().copy_scores(out, rows.data + first * rows.row_bytes, rows.single, count * K)
     for t in range(count):
         for j in range(K):
             out[t * K + j] = score_at(rows, first + t, j)

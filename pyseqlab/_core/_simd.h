@@ -71,6 +71,18 @@ SIMD_INLINE int simd_lowest_bit(uint64_t bits) {
 #define simd_published(slot) (*(double *volatile *)(slot))
 #endif
 
+/* Tell AddressSanitizer which bytes of an allocation are in use. */
+#ifdef __SANITIZE_ADDRESS__
+#include <sanitizer/asan_interface.h>
+#define SIMD_SANITIZED 1
+#define simd_forbid __asan_poison_memory_region
+#define simd_permit __asan_unpoison_memory_region
+#else
+#define SIMD_SANITIZED 0
+#define simd_forbid(start, size) ((void)0)
+#define simd_permit(start, size) ((void)0)
+#endif
+
 #ifdef PYSEQLAB_SIMD_TARGETS /* Defined by _simd.pyx, the one module that chooses the target. */
 
 /* ---- Loops ---- */
@@ -472,8 +484,8 @@ PRIMITIVE void NAMED(max_plus_band)(double *next, const double *emissions, const
     }
 }
 
-PIECE int NAMED(narrow_steps)(double *delta, int32_t *pointers, const double *B, ptrdiff_t step, ptrdiff_t T,
-                              const double *A, ptrdiff_t pitch, int K) {
+PIECE int NAMED(narrow_steps)(double *delta, int32_t *pointers, const double *B, ptrdiff_t row_stride,
+                              ptrdiff_t T, const double *A, ptrdiff_t pitch, int K) {
     /* Bit j becomes a 4 in nibble j. */
     static const uint16_t spread[16] = {0x0000, 0x0004, 0x0040, 0x0044, 0x0400, 0x0404, 0x0440, 0x0444,
                                         0x4000, 0x4004, 0x4040, 0x4044, 0x4400, 0x4404, 0x4440, 0x4444};
@@ -488,7 +500,7 @@ PIECE int NAMED(narrow_steps)(double *delta, int32_t *pointers, const double *B,
         EACH_VECTOR(v) {
             best[v] = K == 1 ? sums[0][v] : larger(sums[0][v], sums[1][v]);
             if (K > 2) best[v] = larger(best[v], K == 3 ? sums[2][v] : larger(sums[2][v], sums[3][v]));
-            now[v] = add(best[v], GET(B + t * step, v));
+            now[v] = add(best[v], GET(B + t * row_stride, v));
         }
         for (int i = 0; i < K - 1; i++) {
             EACH_VECTOR(v) beaten &= ~(at_least(sums[i][v], best[v]) << v * LANES);
@@ -500,15 +512,15 @@ PIECE int NAMED(narrow_steps)(double *delta, int32_t *pointers, const double *B,
     return fine == all;
 }
 
-PRIMITIVE int NAMED(max_plus_narrow)(double *delta, int32_t *pointers, const double *B, ptrdiff_t step,
+PRIMITIVE int NAMED(max_plus_narrow)(double *delta, int32_t *pointers, const double *B, ptrdiff_t row_stride,
                                      ptrdiff_t T, const double *A, ptrdiff_t pitch, ptrdiff_t K) {
 #ifdef NARROWER /* Moving a lane is quicker in a narrower vector, and each step waits for that. */
-    if (K <= LANES / 2) return NARROWER(max_plus_narrow)(delta, pointers, B, step, T, A, pitch, K);
+    if (K <= LANES / 2) return NARROWER(max_plus_narrow)(delta, pointers, B, row_stride, T, A, pitch, K);
 #endif
-    if (K == 1) return NAMED(narrow_steps)(delta, pointers, B, step, T, A, pitch, 1);
-    if (K == 2) return NAMED(narrow_steps)(delta, pointers, B, step, T, A, pitch, 2);
-    if (K == 3) return NAMED(narrow_steps)(delta, pointers, B, step, T, A, pitch, 3);
-    return NAMED(narrow_steps)(delta, pointers, B, step, T, A, pitch, 4);
+    if (K == 1) return NAMED(narrow_steps)(delta, pointers, B, row_stride, T, A, pitch, 1);
+    if (K == 2) return NAMED(narrow_steps)(delta, pointers, B, row_stride, T, A, pitch, 2);
+    if (K == 3) return NAMED(narrow_steps)(delta, pointers, B, row_stride, T, A, pitch, 3);
+    return NAMED(narrow_steps)(delta, pointers, B, row_stride, T, A, pitch, 4);
 }
 
 /* exp(x) = 2^k exp(r), where k = round(x / ln 2). At -709, k is -1023, whose exponent bits spell 0.
@@ -541,20 +553,20 @@ PRIMITIVE void NAMED(divide)(double *out, const double *a, const double *b, ptrd
     EACH_COLUMN(j, 0, n, put(out + j, OP(div)(get(a + j, left), get(b + j, left)), left))
 }
 
-PIECE void NAMED(product_tile)(double *out, const double *x, ptrdiff_t step, const double *M, ptrdiff_t pitch,
-                               ptrdiff_t count, int width) {
+PIECE void NAMED(product_tile)(double *out, const double *x, ptrdiff_t x_stride, const double *M,
+                               ptrdiff_t pitch, ptrdiff_t count, int width) {
     vec sum[TILE / LANES];
     EACH_VECTOR(v) sum[v] = splat(0.0);
-    for (; count > 0; count--, x += step, M += pitch) {
+    for (; count > 0; count--, x += x_stride, M += pitch) {
         SEAL(M);
         EACH_VECTOR(v) sum[v] = add(sum[v], mul(splat(*x), GET(M, v)));
     }
     EACH_VECTOR(v) PUT(out, v, sum[v]);
 }
 
-PRIMITIVE void NAMED(vector_matrix)(double *out, const double *x, ptrdiff_t step, const double *M,
+PRIMITIVE void NAMED(vector_matrix)(double *out, const double *x, ptrdiff_t x_stride, const double *M,
                                     ptrdiff_t pitch, ptrdiff_t count, ptrdiff_t n) {
-    EACH_TILE(j, n, NAMED(product_tile)(out + j, x, step, M + j, pitch, count, WIDTH))
+    EACH_TILE(j, n, NAMED(product_tile)(out + j, x, x_stride, M + j, pitch, count, WIDTH))
 }
 
 static const Kernels NAMED(kernels) = {

@@ -52,8 +52,8 @@ cdef extern from "_simd.h" nogil:
         # T steps for K <= 4, with delta held in registers. Nibble j of pointers[t] is 4 times the best
         # predecessor of label j. The result is false, and the rest unsound, if a step met NaN or +inf.
         bint max_plus_narrow(
-            double* delta, int32_t* pointers, const double* B, ptrdiff_t step, ptrdiff_t T, const double* A,
-            ptrdiff_t pitch, ptrdiff_t K,
+            double* delta, int32_t* pointers, const double* B, ptrdiff_t row_stride, ptrdiff_t T,
+            const double* A, ptrdiff_t pitch, ptrdiff_t K,
         ) noexcept nogil
 
         # out = exp(a + b - shift), within 1e-14, for exponents up to 709. Those under -709 give 0.
@@ -62,10 +62,10 @@ cdef extern from "_simd.h" nogil:
         double multiply(double* out, const double* a, const double* b, ptrdiff_t n) noexcept nogil
         # out = a / b
         void divide(double* out, const double* a, const double* b, ptrdiff_t n) noexcept nogil
-        # out[j] = sum(x[i * step] * M[i * pitch + j] for i < count), in that order
+        # out[j] = sum(x[i * x_stride] * M[i * pitch + j] for i < count), in that order
         void vector_matrix(
-            double* out, const double* x, ptrdiff_t step, const double* M, ptrdiff_t pitch, ptrdiff_t count,
-            ptrdiff_t n,
+            double* out, const double* x, ptrdiff_t x_stride, const double* M, ptrdiff_t pitch,
+            ptrdiff_t count, ptrdiff_t n,
         ) noexcept nogil
 
     enum:
@@ -89,8 +89,3 @@ cdef inline Py_ssize_t stride_for(Py_ssize_t K) noexcept nogil:
 cdef inline Py_ssize_t band_index(Py_ssize_t j, Py_ssize_t d, Py_ssize_t count) noexcept nogil:
     """Where column j of diagonal d lies. Diagonals are stored tile by tile, in the order they are read."""
     return (j // BAND_TILE * count + d) * BAND_TILE + j % BAND_TILE
-
-
-cdef inline double* aligned(void* memory) noexcept nogil:
-    """The first multiple of 64 bytes from `memory` on."""
-    return <double*>((<size_t>memory + 63) & ~<size_t>63)

@@ -12,45 +12,53 @@ from libc.stdint cimport int32_t
 
 from pyseqlab._core._chain cimport Chain, Peak, gains_over
 from pyseqlab._core._simd cimport Kernels, band_index, published
-from pyseqlab._core._workspace cimport Scratch
+from pyseqlab._core._scratch cimport Pause
 
 
 cdef enum:
     SKIP_FROM = 29        # Under this K, choosing rows takes longer than adding them all.
     TWO_ROUNDS_FROM = 88  # From this K, it pays even where scores are flat.
-    LONGEST_REST = 256    # Plain steps between tries at skipping, while those fail.
+    LONGEST_PAUSE = 256   # Plain steps between tries at skipping, while those fail.
 
 
 cdef struct Step:
     const Kernels* simd
     const Chain* chain
-    Scratch* scratch
+    Pause* pause
     int32_t* rows  # Room for `stride` labels.
 
 
 # A position takes two rows of `pitch` doubles in a table: reach, then delta. A banded step reads up to a row
 # to either side of delta, where the band holds -inf, so the table needs one spare row at its end.
 
+cdef inline Py_ssize_t table_size(const Chain* chain, Py_ssize_t positions) noexcept nogil:
+    return (2 * positions + 1) * chain.pitch
+
+
+cdef inline double* first_delta(double* table, const Chain* chain) noexcept nogil:
+    return table + chain.pitch
+
+
 cdef inline Py_ssize_t advance(const Step* step, double* delta, const double* emissions) noexcept nogil:
     """Fill in the position after `delta`, and return the number of rows of work that took."""
     cdef const Chain* chain = step.chain
-    cdef Scratch* scratch = step.scratch
+    cdef Pause* pause = step.pause
     cdef Py_ssize_t count
     if chain.diagonals:
         step.simd.max_plus_band(
             delta + 2 * chain.pitch, emissions, delta, chain.band, chain.shifts, chain.diagonals, chain.stride
         )
         return chain.diagonals
-    if chain.K < SKIP_FROM or scratch.rest:
-        scratch.rest -= scratch.rest > 0
+    if chain.K < SKIP_FROM or pause.steps_left:
+        pause.steps_left -= pause.steps_left > 0
         return add_rows(step, delta, emissions, chain.nothing, NULL, chain.K)
     count = advance_skipping(step, delta, emissions)
     if chain.K < TWO_ROUNDS_FROM and 2 * count > chain.K:
         # Flat scores tend to stay flat, so wait longer after each failure in a row.
-        scratch.rest = scratch.next_rest // 2
-        scratch.next_rest = min(2 * scratch.next_rest + 1, 2 * LONGEST_REST)
+        pause.steps_left = pause.next_length // 2
+        pause.next_length = min(2 * pause.next_length + 1, 2 * LONGEST_PAUSE)
     else:
-        scratch.next_rest //= 2
+        pause.next_length //= 2
     return count
 
 

@@ -1,7 +1,7 @@
 from libc.stdint cimport int32_t
 
 from pyseqlab.text._spelling cimport Spelling
-from pyseqlab.text._strings cimport Key, Table
+from pyseqlab.text._strings cimport Key, StringTable
 from pyseqlab.text._utf8 cimport Text
 
 
@@ -27,10 +27,10 @@ cdef struct Attribute:
     Form form
     int cut                 # keep this many leading characters, or trailing ones if negative; 0 keeps all
     int column
-    Table* values
-    Table* words            # a lexicon gives word i the class entries[i], or none where that is negative
+    StringTable* values
+    StringTable* words      # a lexicon gives word i the class entries[i], or none where that is negative
     const int32_t* entries
-    Table* classes
+    StringTable* classes
 
 
 cdef Text numeral(Py_ssize_t number) noexcept nogil

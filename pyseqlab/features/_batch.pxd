@@ -1,6 +1,6 @@
 from libc.stdint cimport int32_t, int64_t
 
-from pyseqlab._core._buffer cimport Buffer
+from pyseqlab._core._memory cimport Bytes, Doubles, Int32s, Int64s
 from pyseqlab.text._strings cimport Strings
 from pyseqlab.text._utf8 cimport Text
 
@@ -13,7 +13,7 @@ cdef class Batch:
     cdef readonly Py_ssize_t n_sentences
     cdef readonly Py_ssize_t n_tokens
     cdef Py_ssize_t first       # the caller's index of the first sentence, for messages
-    cdef Buffer starts          # n_sentences + 1 int64 token offsets
+    cdef Int64s starts          # n_sentences + 1 token offsets
 
     cdef int clear(self, Py_ssize_t first) except -1
     cdef int add_sentence(self, sentence) except -1
@@ -28,24 +28,25 @@ cdef class WordBatch(Batch):
     cdef Py_ssize_t n_columns   # 0 where a token is a plain str
     cdef bint grow
     cdef bint unobserved        # whether a token may be None
-    cdef Buffer ids             # int32, one per token and column; negative outside the vocabulary
-    cdef Buffer novel           # those strings, each after its int32 size
-    cdef Buffer space
+    cdef Int32s ids             # one per token and column; ~i for the i-th string outside the vocabulary
+    cdef Bytes novel            # those strings, end to end
+    cdef Int64s novel_starts    # offsets into that, and its size
+    cdef Bytes utf8             # of the string being read
 
     cdef int add_string(self, string, Strings vocabulary) except -1
 
 
 cdef class FeatureBatch(Batch):
-    cdef Buffer ends            # n_tokens + 1 int64 offsets into ids
-    cdef Buffer ids             # int32
-    cdef Buffer values          # float64, one per id; empty where every value is 1
+    cdef Int64s ends            # n_tokens + 1 offsets into ids
+    cdef Int32s ids
+    cdef Doubles values         # one per id; empty where every value is 1
     cdef object lender          # owns the memory of ids, if the batch does not
 
     cdef void borrow_ids(self, lender, int32_t* ids, Py_ssize_t count) noexcept
 
 
 cdef inline int64_t sentence_start(Batch batch, Py_ssize_t sentence) noexcept nogil:
-    return (<int64_t*>batch.starts.data)[sentence]
+    return batch.starts.data[sentence]
 
 
 cdef inline int64_t sentence_length(Batch batch, Py_ssize_t sentence) noexcept nogil:
@@ -54,5 +55,5 @@ cdef inline int64_t sentence_length(Batch batch, Py_ssize_t sentence) noexcept n
 
 cdef inline Text novel_text(WordBatch batch, int32_t word) noexcept nogil:
     """The string behind a negative id."""
-    cdef const int32_t* size = <int32_t*>batch.novel.data + ~word
-    return Text(<const char*>(size + 1), size[0])
+    cdef const int64_t* starts = batch.novel_starts.data + ~word
+    return Text(batch.novel.data + starts[0], starts[1] - starts[0])

@@ -3,12 +3,10 @@
 cimport cython
 from cpython.exc cimport PyErr_CheckSignals
 from cpython.unicode cimport PyUnicode_Check, PyUnicode_GET_LENGTH
-from libc.stdlib cimport free
 from libc.string cimport memcpy
 
 from pyseqlab._core._simd cimport prefetch
-from pyseqlab._core._buffer cimport extend, reserve
-from pyseqlab.text._strings cimport Key, Table, find, first_slot, id_of, make_key
+from pyseqlab.text._strings cimport Key, StringTable, find, first_slot, id_of, make_key
 from pyseqlab.text._utf8 cimport PyUnicode_DATA, PyUnicode_IS_ASCII, encode
 
 from collections.abc import Iterable, Mapping, Set
@@ -36,18 +34,17 @@ def as_list(items, str what):
     return list(items)
 
 
-cdef object array_of(Buffer* buffer, dtype):
-    return np.frombuffer(buffer.data[:buffer.size], dtype) if buffer.size else np.empty(0, dtype)
+cdef object array_of(const void* data, Py_ssize_t count, dtype):
+    """A copy that cannot be changed."""
+    return np.frombuffer((<const char*>data)[:count * np.dtype(dtype).itemsize], dtype)
 
 
 cdef class Batch:
     """Sentences end to end. A subclass says how a token is read."""
 
     def __cinit__(self):
-        (<int64_t*>extend(&self.starts, sizeof(int64_t)))[0] = 0
-
-    def __dealloc__(self):
-        free(self.starts.data)
+        self.starts = Int64s()
+        self.starts.append(0)
 
     def read(self, sentences):
         """Add every sentence of an iterable, and return self."""
@@ -58,19 +55,19 @@ cdef class Batch:
 
     @property
     def lengths(self):
-        return np.diff(array_of(&self.starts, np.int64))
+        return np.diff(array_of(self.starts.data, self.starts.size, np.int64))
 
     def split(self, const int64_t[::1] cuts not None):
         """Also begin a sentence at each of these tokens. Empty sentences are dropped."""
-        old_starts = array_of(&self.starts, np.int64)
+        old_starts = array_of(self.starts.data, self.starts.size, np.int64)
         cdef const int64_t[::1] starts = np.union1d(old_starts, np.clip(cuts, 0, self.n_tokens))
         self.starts.size, self.n_sentences = 0, starts.shape[0] - 1
-        memcpy(extend(&self.starts, 8 * starts.shape[0]), &starts[0], 8 * starts.shape[0])
+        memcpy(self.starts.extend(starts.shape[0]), &starts[0], starts.shape[0] * sizeof(int64_t))
 
     cdef int clear(self, Py_ssize_t first) except -1:
         self.first = first
         self.n_sentences = self.n_tokens = 0
-        self.starts.size = sizeof(int64_t)
+        self.starts.size = 1
         return 0
 
     cdef int add_sentence(self, sentence) except -1:
@@ -94,7 +91,7 @@ cdef class Batch:
         raise NotImplementedError
 
     cdef int end_sentence(self) except -1 nogil:
-        (<int64_t*>extend(&self.starts, sizeof(int64_t)))[0] = self.n_tokens
+        self.starts.append(self.n_tokens)
         self.n_sentences += 1
         return 0
 
@@ -123,19 +120,17 @@ cdef class WordBatch(Batch):
         self.vocabularies = tuple([<Strings?>vocabulary for vocabulary in vocabularies])
         self.n_columns = len(self.vocabularies) if columns else 0
         self.grow, self.unobserved = grow, unobserved
-
-    def __dealloc__(self):
-        free(self.ids.data)
-        free(self.novel.data)
-        free(self.space.data)
+        self.ids, self.novel, self.novel_starts, self.utf8 = Int32s(), Bytes(), Int64s(), Bytes()
+        self.novel_starts.append(0)
 
     @property
     def words(self):
         """The id of each token's word, negative outside the vocabulary."""
-        return array_of(&self.ids, np.int32)[::len(self.vocabularies)]
+        return array_of(self.ids.data, self.ids.size, np.int32)[::len(self.vocabularies)]
 
     cdef int clear(self, Py_ssize_t first) except -1:
         self.ids.size = self.novel.size = 0
+        self.novel_starts.size = 1
         return Batch.clear(self, first)
 
     @cython.boundscheck(True)
@@ -143,7 +138,7 @@ cdef class WordBatch(Batch):
         """Known ASCII words take a short cut: a strip of them is hashed before any is sought."""
         if self.n_columns:
             return Batch.add_tokens(self, tokens)
-        cdef const Table* table = &(<Strings>self.vocabularies[0]).table
+        cdef const StringTable* table = &(<Strings>self.vocabularies[0]).table
         cdef Key keys[STRIP]
         cdef int32_t words[STRIP]
         cdef Py_ssize_t i, count, done = 0
@@ -160,7 +155,7 @@ cdef class WordBatch(Batch):
                     words[i] = find(table, keys[i])
             for i in range(count):
                 if words[i] >= 0:
-                    (<int32_t*>extend(&self.ids, sizeof(int32_t)))[0] = words[i]
+                    self.ids.append(words[i])
                 else:
                     self.add_token(tokens[done + i])
                 self.n_tokens += 1
@@ -172,7 +167,7 @@ cdef class WordBatch(Batch):
         if not self.n_columns and PyUnicode_Check(token):
             return self.add_string(token, <Strings>self.vocabularies[0])
         if token is None and self.unobserved and not self.n_columns:
-            (<int32_t*>extend(&self.ids, sizeof(int32_t)))[0] = UNOBSERVED
+            self.ids.append(UNOBSERVED)
             return 0
         if not self.n_columns or not isinstance(token, tuple):
             kind = f"tuples of {self.n_columns} strings" if self.n_columns else "words (str)"
@@ -190,28 +185,26 @@ cdef class WordBatch(Batch):
 
     cdef int add_string(self, string, Strings vocabulary) except -1:
         cdef Text text
-        cdef int32_t* record
         if PyUnicode_GET_LENGTH(string) > MAX_TOKEN_LENGTH:
             raise ValueError(
                 f"{self.where()} has {len(string):,} characters, and the limit is {MAX_TOKEN_LENGTH:,}"
             )
-        encode(string, &self.space, &text)
+        encode(string, self.utf8, &text)
         # A vocabulary holds NFC only, so a hit needs no normalising.
         cdef int32_t word = find(&vocabulary.table, make_key(text))
         if word < 0 and may_compose(text):
             string = normalize("NFC", string)
-            encode(string, &self.space, &text)
+            encode(string, self.utf8, &text)
             word = find(&vocabulary.table, make_key(text))
         if word < 0 and self.grow:
             word = id_of(&vocabulary.table, text, True)
         elif word < 0:
-            if ~(self.novel.size // 4) <= UNOBSERVED:
+            if -self.novel_starts.size <= UNOBSERVED:
                 raise ValueError(f"{self.where()}: the text is too long for one batch; split it")
-            word = ~<int32_t>(self.novel.size // 4)
-            record = <int32_t*>extend(&self.novel, 4 + (text.size + 3 & ~3))
-            record[0] = text.size
-            memcpy(record + 1, text.data, text.size)
-        (<int32_t*>extend(&self.ids, sizeof(int32_t)))[0] = word
+            word = ~<int32_t>(self.novel_starts.size - 1)
+            memcpy(self.novel.extend(text.size), text.data, text.size)
+            self.novel_starts.append(self.novel.size)
+        self.ids.append(word)
         return 0
 
 
@@ -219,39 +212,32 @@ cdef class FeatureBatch(Batch):
     """Tokens as feature ids with values: what a linear model trains on."""
 
     def __cinit__(self):
-        (<int64_t*>extend(&self.ends, sizeof(int64_t)))[0] = 0
-        reserve(&self.ids, 0)
-
-    def __dealloc__(self):
-        free(self.ends.data)
-        free(self.values.data)
-        if self.ids.capacity:
-            free(self.ids.data)
+        self.ends, self.ids, self.values = Int64s(), Int32s(), Doubles()
+        self.ends.append(0)
 
     cdef void borrow_ids(self, lender, int32_t* ids, Py_ssize_t count) noexcept:
         """Use these ids without a copy. The batch can then take no more tokens."""
-        free(self.ids.data)
-        self.lender = lender
-        self.ids.data, self.ids.size, self.ids.capacity = <char*>ids, count * sizeof(int32_t), 0
+        self.lender, self.ids.data, self.ids.size = lender, ids, count
 
     cdef int clear(self, Py_ssize_t first) except -1:
         self.ids.size = self.values.size = 0
-        self.ends.size = sizeof(int64_t)
+        self.ends.size = 1
         return Batch.clear(self, first)
 
     def to_arrays(self):
         """Copies, as in a sparse matrix with a row per token: (row offsets, feature ids, values)."""
-        ids = array_of(&self.ids, np.int32)
-        values = array_of(&self.values, np.float64) if self.values.size else np.ones(len(ids))
-        return array_of(&self.ends, np.int64), ids, values
+        ids = array_of(self.ids.data, self.ids.size, np.int32)
+        values = array_of(self.values.data, self.values.size, np.float64)
+        ends = array_of(self.ends.data, self.ends.size, np.int64)
+        return ends, ids, values if len(values) else np.ones(len(ids))
 
     def compact(self, Py_ssize_t n_features):
         """Number the features that occur from 0, in order of appearance, and return their old ids."""
         cdef int32_t[::1] renumbered = np.full(n_features, -1, np.int32)
         cdef int64_t[::1] old = np.empty(n_features, np.int64)
-        cdef int32_t* ids = <int32_t*>self.ids.data
+        cdef int32_t* ids = self.ids.data
         cdef Py_ssize_t i, count = 0
-        for i in range(self.ids.size // 4):
+        for i in range(self.ids.size):
             if renumbered[ids[i]] < 0:
                 renumbered[ids[i]] = count
                 old[count] = ids[i]

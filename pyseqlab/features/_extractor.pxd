@@ -1,9 +1,10 @@
 from libc.stdint cimport int32_t, int64_t
 
+from pyseqlab._core._memory cimport Bytes, Int32s, Pool, Structs
 from pyseqlab.features._attributes cimport Attribute
 from pyseqlab.features._batch cimport WordBatch
-from pyseqlab._core._buffer cimport Buffer
-from pyseqlab.text._strings cimport Strings, Table
+from pyseqlab.text._spelling cimport SpellingScratch
+from pyseqlab.text._strings cimport Strings, StringTable
 from pyseqlab.text._utf8 cimport Text
 
 
@@ -23,22 +24,22 @@ cdef struct Family:         # templates that are shifts of one another, and so s
     int places[MAX_PARTS]   # of its parts' value ids, from the start of a row
     int n_shifts
     int shifts[MAX_SHIFTS]  # ascending; the key at position p is a feature of the token at p - shift
-    Table* keys
+    StringTable* keys
     const int32_t* index    # or NULL. The key id for every combination of value ids, each counted from -1
     int strides[MAX_PARTS]  # 0 past the last part
 
 
-cdef struct Notes:
-    Buffer rows
-    Buffer spelling
-    Buffer value
-    Buffer keys
+cdef class ExtractorScratch:
+    cdef Int32s rows        # what `describe` returns
+    cdef SpellingScratch spelling
+    cdef Bytes value        # an attribute's value that is put together from pieces
+    cdef Structs keys       # a Key for each attribute of the word
 
 
 cdef class Extractor:
     cdef object owners
     cdef Strings vocabulary
-    cdef Buffer storage
+    cdef Pool pool
     cdef Attribute* attributes
     cdef Family* families
     cdef Py_ssize_t n_attributes, n_families
@@ -50,16 +51,15 @@ cdef class Extractor:
     cdef Py_ssize_t width
     cdef int32_t[:, ::1] known      # the row of each vocabulary entry
 
-    cdef int describe_word(self, Text word, int32_t* row, Notes* space, bint grow) except -1 nogil
+    cdef int describe_word(self, Text word, int32_t* row, ExtractorScratch scratch, bint grow) except -1 nogil
     cdef int32_t* describe(
-        self, WordBatch batch, Py_ssize_t first, Py_ssize_t stop, Notes* space, bint grow
+        self, WordBatch batch, Py_ssize_t first, Py_ssize_t stop, ExtractorScratch scratch, bint grow
     ) except NULL nogil
     cdef int describe_sentence(
-        self, WordBatch batch, Py_ssize_t sentence, int32_t* rows, Notes* space, bint grow
+        self, WordBatch batch, Py_ssize_t sentence, int32_t* rows, ExtractorScratch scratch, bint grow
     ) except -1 nogil
 
 
-cdef void release(Notes* space) noexcept nogil
 cdef int find_keys(
     const Family* family, const int32_t* rows, Py_ssize_t width, Py_ssize_t count, int32_t* keys, bint grow
 ) except -1 nogil

@@ -1,13 +1,11 @@
 """Templates, run compiled: from word ids to value ids, and from those to feature ids."""
 
 cimport cython
-from libc.stdlib cimport free
 from libc.string cimport memcpy, memset
 
 from pyseqlab._core._simd cimport prefetch
 from pyseqlab.features._attributes cimport COLUMN, make_keys, numeral
 from pyseqlab.features._batch cimport FeatureBatch, novel_text, sentence_length, sentence_start
-from pyseqlab._core._buffer cimport extend, reserve
 from pyseqlab.text._spelling cimport Spelling, spell
 from pyseqlab.text._strings cimport Key, first_slot, id_of, id_of_key, make_key, may_hold, text_of
 
@@ -16,11 +14,13 @@ import numpy as np
 from pyseqlab._core.tables import blank_table
 
 
-cdef void release(Notes* space) noexcept nogil:
-    free(space.rows.data)
-    free(space.spelling.data)
-    free(space.value.data)
-    free(space.keys.data)
+@cython.final
+cdef class ExtractorScratch:
+    """The memory that one thread runs an Extractor in."""
+
+    def __cinit__(self):
+        self.rows, self.spelling = Int32s(), SpellingScratch()
+        self.value, self.keys = Bytes(), Structs(sizeof(Key))
 
 
 cdef int find_keys(
@@ -90,9 +90,9 @@ cdef class Extractor:
         self.vocabulary = vocabulary
         self.n_attributes, self.n_families = len(attributes), len(families)
         self.width = self.n_attributes + 2
-        reserve(&self.storage, self.n_attributes * sizeof(Attribute) + self.n_families * sizeof(Family))
-        self.attributes = <Attribute*>self.storage.data
-        self.families = <Family*>(self.attributes + self.n_attributes)
+        self.pool = Pool()
+        self.attributes = <Attribute*>self.pool.take(self.n_attributes, sizeof(Attribute))
+        self.families = <Family*>self.pool.take(self.n_families, sizeof(Family))
         for i, (described, values, lexicon) in enumerate(attributes):
             attribute = self.attributes + i
             attribute.form, attribute.cut, attribute.column = described.form, described.cut, described.column
@@ -124,27 +124,22 @@ cdef class Extractor:
             for j in range(family.n_shifts):
                 family.shifts[j] = shifts[j]
 
-        cdef Notes space
-        memset(&space, 0, sizeof(space))
+        cdef ExtractorScratch scratch = ExtractorScratch()
         self.known = blank_table(np.int32, len(vocabulary) + 1, self.width)     # Never empty.
-        try:
-            for i in range(words.shape[0]):
-                j = words[i]
-                self.describe_word(text_of(&vocabulary.table, j), &self.known[j, 0], &space, grow)
-                self.known[j, self.width - 1] = j + N_EDGES
-        finally:
-            release(&space)
+        for i in range(words.shape[0]):
+            j = words[i]
+            self.describe_word(text_of(&vocabulary.table, j), &self.known[j, 0], scratch, grow)
+            self.known[j, self.width - 1] = j + N_EDGES
 
-    def __dealloc__(self):
-        free(self.storage.data)
-
-    cdef int describe_word(self, Text word, int32_t* row, Notes* space, bint grow) except -1 nogil:
+    cdef int describe_word(
+        self, Text word, int32_t* row, ExtractorScratch scratch, bint grow
+    ) except -1 nogil:
         """Fill in the attributes of the word alone."""
         cdef Spelling spelling
-        cdef Key* keys = <Key*>reserve(&space.keys, self.n_word_attributes * sizeof(Key))
+        cdef Key* keys = <Key*>scratch.keys.reserve(self.n_word_attributes)
         cdef Py_ssize_t i
-        spell(word, &space.spelling, &spelling)
-        cdef char* room = reserve(&space.value, self.longest_class + 1 + spelling.lower.size)
+        spell(word, scratch.spelling, &spelling)
+        cdef char* room = scratch.value.reserve(self.longest_class + 1 + spelling.lower.size)
         make_keys(self.attributes, self.n_word_attributes, &spelling, room, keys)
         for i in range(self.n_word_attributes):
             row[i] = id_of_key(self.attributes[i].values, keys[i], grow)
@@ -152,12 +147,12 @@ cdef class Extractor:
         return 0
 
     cdef int32_t* describe(
-        self, WordBatch batch, Py_ssize_t first, Py_ssize_t stop, Notes* space, bint grow
+        self, WordBatch batch, Py_ssize_t first, Py_ssize_t stop, ExtractorScratch scratch, bint grow
     ) except NULL nogil:
         """The first row of a run of sentences. Each has `reach` rows for its edge on either side."""
         cdef Py_ssize_t sentence, i, size, edge = self.reach * self.width
         size = (sentence_start(batch, stop) - sentence_start(batch, first)) * self.width
-        cdef int32_t* start = <int32_t*>reserve(&space.rows, (size + 2 * edge * (stop - first)) * 4) + edge
+        cdef int32_t* start = scratch.rows.reserve(size + 2 * edge * (stop - first)) + edge
         cdef int32_t* rows = start
         for sentence in range(first, stop):
             size = sentence_length(batch, sentence) * self.width
@@ -165,17 +160,17 @@ cdef class Extractor:
                 rows[i - edge] = BEFORE_START
             for i in range(edge):
                 rows[size + i] = AFTER_END
-            self.describe_sentence(batch, sentence, rows, space, grow)
+            self.describe_sentence(batch, sentence, rows, scratch, grow)
             rows += size + 2 * edge
         return start
 
     cdef int describe_sentence(
-        self, WordBatch batch, Py_ssize_t sentence, int32_t* rows, Notes* space, bint grow
+        self, WordBatch batch, Py_ssize_t sentence, int32_t* rows, ExtractorScratch scratch, bint grow
     ) except -1 nogil:
         cdef Py_ssize_t t, i, width = self.width, T = sentence_length(batch, sentence)
         cdef Py_ssize_t n_columns = max(batch.n_columns, 1), capitals = 0, cased = 0
         cdef Py_ssize_t last = batch.n_tokens - 1 - sentence_start(batch, sentence)
-        cdef const int32_t* ids = <int32_t*>batch.ids.data + sentence_start(batch, sentence) * n_columns
+        cdef const int32_t* ids = batch.ids.data + sentence_start(batch, sentence) * n_columns
         cdef int32_t value, initial
         for t in range(T):
             value = max(0, ids[min(t + 12, last) * n_columns])
@@ -185,7 +180,7 @@ cdef class Extractor:
             if value >= 0:
                 memcpy(rows + t * width, &self.known[value, 0], width * sizeof(int32_t))
             else:
-                self.describe_word(novel_text(batch, value), rows + t * width, space, grow)
+                self.describe_word(novel_text(batch, value), rows + t * width, scratch, grow)
                 rows[t * width + width - 1] = -1
             initial = rows[t * width + self.n_attributes]
             capitals += initial == c"X"
@@ -206,33 +201,29 @@ cdef class Extractor:
         self, WordBatch batch not None, Py_ssize_t first, Py_ssize_t stop, int32_t[:, ::1] keys, bint grow
     ):
         """Give each token of these sentences a key id per template, or -1, family by family."""
-        cdef Notes space
+        cdef ExtractorScratch scratch = ExtractorScratch()
         cdef Py_ssize_t sentence, T, t, count, f, s, i, n_templates = keys.shape[1]
         cdef const Family* family
         cdef const int32_t* rows
         cdef int32_t* out
         cdef int32_t found[MOST_KEYS]
-        memset(&space, 0, sizeof(space))
-        try:
-            for sentence in range(first, stop):
-                rows = self.describe(batch, sentence, sentence + 1, &space, grow)
-                t, T = 0, sentence_length(batch, sentence)
-                while t < T:
-                    count = min(T - t, <Py_ssize_t>STRIP)
-                    out = &keys[sentence_start(batch, sentence) + t, 0]
-                    for f in range(self.n_families):
-                        family = self.families + f
-                        find_keys(
-                            family, rows + (t + family.shifts[0]) * self.width, self.width,
-                            count + family.shifts[family.n_shifts - 1] - family.shifts[0], found, grow,
-                        )
-                        for s in range(family.n_shifts):
-                            for i in range(count):
-                                out[i * n_templates] = found[i + family.shifts[s] - family.shifts[0]]
-                            out += 1
-                    t += count
-        finally:
-            release(&space)
+        for sentence in range(first, stop):
+            rows = self.describe(batch, sentence, sentence + 1, scratch, grow)
+            t, T = 0, sentence_length(batch, sentence)
+            while t < T:
+                count = min(T - t, <Py_ssize_t>STRIP)
+                out = &keys[sentence_start(batch, sentence) + t, 0]
+                for f in range(self.n_families):
+                    family = self.families + f
+                    find_keys(
+                        family, rows + (t + family.shifts[0]) * self.width, self.width,
+                        count + family.shifts[family.n_shifts - 1] - family.shifts[0], found, grow,
+                    )
+                    for s in range(family.n_shifts):
+                        for i in range(count):
+                            out[i * n_templates] = found[i + family.shifts[s] - family.shifts[0]]
+                        out += 1
+                t += count
 
     def number_features(self, WordBatch batch not None, int32_t[:, ::1] keys not None):
         """Turn filled keys into feature ids, in place. Ids count through families, then keys, then shifts."""
@@ -242,20 +233,20 @@ cdef class Extractor:
         cdef int32_t* start = &keys[0, 0]
         cdef int32_t* out = start
         cdef int32_t key
-        cdef int64_t[::1] bases = np.empty(keys.shape[1], np.int64), steps = bases.copy()
+        cdef int64_t[::1] bases = np.empty(keys.shape[1], np.int64), key_strides = bases.copy()
         cdef Py_ssize_t sentence, t, f, s, column = 0, base = 0
         for f in range(self.n_families):
             for s in range(self.families[f].n_shifts):
-                bases[column], steps[column] = base + s, self.families[f].n_shifts
+                bases[column], key_strides[column] = base + s, self.families[f].n_shifts
                 column += 1
             base += <int64_t>self.families[f].keys.count * self.families[f].n_shifts
         for sentence in range(batch.n_sentences):
             for t in range(sentence_start(batch, sentence), sentence_start(batch, sentence + 1)):
                 for column in range(keys.shape[1]):
                     key = keys[t, column]
-                    out[0] = bases[column] + key * steps[column]
+                    out[0] = bases[column] + key * key_strides[column]
                     out += key >= 0
-                (<int64_t*>extend(&features.ends, sizeof(int64_t)))[0] = out - start
+                features.ends.append(out - start)
                 features.n_tokens += 1
             features.end_sentence()
         features.borrow_ids(keys, start, out - start)

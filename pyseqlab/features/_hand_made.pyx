@@ -8,14 +8,13 @@ from cpython.bytes cimport PyBytes_AS_STRING, PyBytes_GET_SIZE
 from cpython.list cimport PyList_GET_ITEM
 from cpython.unicode cimport PyUnicode_Check, PyUnicode_DecodeUTF8
 from libc.math cimport fabs
-from libc.stdint cimport int32_t, int64_t
-from libc.stdlib cimport free
+from libc.stdint cimport int32_t
 from libc.string cimport memchr, memcpy
 
+from pyseqlab._core._memory cimport Bytes, Int64s, Structs
 from pyseqlab._core._simd cimport prefetch
 from pyseqlab.features._batch cimport Batch, FeatureBatch
-from pyseqlab._core._buffer cimport Buffer, extend, reserve
-from pyseqlab.text._strings cimport Key, Strings, Table, first_slot, id_of_key, likely_text, make_key
+from pyseqlab.text._strings cimport Key, Strings, StringTable, first_slot, id_of_key, likely_text, make_key
 from pyseqlab.text._utf8 cimport Text, encode
 
 from collections.abc import Mapping, Set
@@ -41,8 +40,8 @@ cdef struct Mention:        # a feature of a token that waits for its id
     int32_t number          # an id, UNKNOWN, or SPELLED until the name is looked up
 
 
-cdef inline int append(Buffer* buffer, Text text) except -1:
-    memcpy(extend(buffer, text.size), text.data, text.size)
+cdef inline int append(Bytes buffer, Text text) except -1:
+    memcpy(buffer.extend(text.size), text.data, text.size)
     return 0
 
 
@@ -57,24 +56,17 @@ cdef class HandMadeBatch(FeatureBatch):
     cdef Strings names
     cdef dict block_sizes, block_ids
     cdef bint grow, cut_at_nul
-    cdef Buffer prefix      # the keys of the enclosing dicts, each with its colon
-    cdef Buffer spelling    # the names of the waiting mentions, end to end
-    cdef Buffer mentions
-    cdef Buffer token_ends  # int64: the size of `mentions` after each waiting token
-    cdef Buffer space
+    cdef Bytes prefix       # the keys of the enclosing dicts, each with its colon
+    cdef Bytes spelling     # the names of the waiting mentions, end to end
+    cdef Structs mentions
+    cdef Int64s token_ends  # the size of `mentions` after each waiting token
+    cdef Bytes utf8         # of the str being read
 
     def __cinit__(self, Strings names not None, dict block_sizes not None, *, bint grow, bint cut_at_nul):
         self.names, self.block_sizes, self.block_ids = names, block_sizes, {}
         self.grow, self.cut_at_nul = grow, cut_at_nul
-        reserve(&self.prefix, 0)
-        reserve(&self.spelling, 0)
-
-    def __dealloc__(self):
-        free(self.prefix.data)
-        free(self.spelling.data)
-        free(self.mentions.data)
-        free(self.token_ends.data)
-        free(self.space.data)
+        self.prefix, self.spelling, self.utf8 = Bytes(), Bytes(), Bytes()
+        self.mentions, self.token_ends = Structs(sizeof(Mention)), Int64s()
 
     cdef int add_token(self, token) except -1:
         if isinstance(token, list):
@@ -86,8 +78,8 @@ cdef class HandMadeBatch(FeatureBatch):
                 f"{self.where()} is {type(token).__name__}, but this model reads hand-made features: "
                 "a list or a dict for each token"
             )
-        (<int64_t*>extend(&self.token_ends, sizeof(int64_t)))[0] = self.mentions.size
-        return self.look_up() if self.mentions.size > MOST_WAITING * <Py_ssize_t>sizeof(Mention) else 0
+        self.token_ends.append(self.mentions.size)
+        return self.look_up() if self.mentions.size > MOST_WAITING else 0
 
     cdef int end_sentence(self) except -1 nogil:
         self.look_up()
@@ -108,8 +100,8 @@ cdef class HandMadeBatch(FeatureBatch):
         for key, value in entries.items():
             if PyUnicode_Check(value) or isinstance(value, bytes):
                 self.begin_name(key)
-                extend(&self.spelling, 1)[0] = b":"
-                self.spell(&self.spelling, value)
+                self.spelling.append(c":")
+                self.spell(self.spelling, value)
                 self.mention(SPELLED, 1)
             elif value is True or value is False:
                 self.add_number(key, value is True)
@@ -121,8 +113,8 @@ cdef class HandMadeBatch(FeatureBatch):
 
     cdef bint add_nested(self, key, group, int depth) except -1:
         cdef Py_ssize_t outer = self.prefix.size
-        self.spell(&self.prefix, key)
-        extend(&self.prefix, 1)[0] = b":"
+        self.spell(self.prefix, key)
+        self.prefix.append(c":")
         cdef bint added = self.add_group(group, depth)
         self.prefix.size = outer
         return added
@@ -191,10 +183,10 @@ cdef class HandMadeBatch(FeatureBatch):
                 self.block_ids[prefix] = ids
         return ids
 
-    cdef inline int spell(self, Buffer* buffer, string) except -1:
+    cdef inline int spell(self, Bytes buffer, string) except -1:
         cdef Text text
         if PyUnicode_Check(string):
-            encode(string, &self.space, &text)
+            encode(string, self.utf8, &text)
         elif isinstance(string, bytes):
             text = Text(PyBytes_AS_STRING(string), PyBytes_GET_SIZE(string))
         else:
@@ -203,19 +195,19 @@ cdef class HandMadeBatch(FeatureBatch):
 
     cdef inline int begin_name(self, string) except -1:
         if self.prefix.size:
-            append(&self.spelling, Text(self.prefix.data, self.prefix.size))
-        return self.spell(&self.spelling, string)
+            append(self.spelling, Text(self.prefix.data, self.prefix.size))
+        return self.spell(self.spelling, string)
 
     cdef inline int mention(self, int32_t number, double value) except -1:
-        cdef Mention* mention = <Mention*>extend(&self.mentions, sizeof(Mention))
+        cdef Mention* mention = <Mention*>self.mentions.extend(1)
         mention.end, mention.value, mention.number = self.spelling.size, value, number
         return 0
 
     cdef int look_up(self) except -1 nogil:
         """Move the waiting tokens into the batch."""
-        cdef Table* table = &self.names.table
+        cdef StringTable* table = &self.names.table
         cdef Mention* mentions = <Mention*>self.mentions.data
-        cdef Py_ssize_t i, start = 0, count = self.mentions.size // sizeof(Mention)
+        cdef Py_ssize_t i, start = 0, count = self.mentions.size
         cdef Text text
         cdef const char* nul
         cdef bint weighted = self.values.size > 0
@@ -241,20 +233,20 @@ cdef class HandMadeBatch(FeatureBatch):
 
     cdef int keep_known(self, bint weighted) except -1 nogil:
         cdef const Mention* mentions = <Mention*>self.mentions.data
-        cdef Py_ssize_t t, i = 0, n = self.ids.size // 4, most = n + self.mentions.size // sizeof(Mention)
-        cdef int32_t* ids = <int32_t*>reserve(&self.ids, 4 * most)
-        cdef double* values = <double*>reserve(&self.values, 8 * most) if weighted else NULL
+        cdef Py_ssize_t t, i = 0, n = self.ids.size, most = n + self.mentions.size
+        cdef int32_t* ids = self.ids.reserve(most)
+        cdef double* values = self.values.reserve(most) if weighted else NULL
         for t in range(n if weighted and not self.values.size else 0):
             values[t] = 1
-        for t in range(self.token_ends.size // 8):
-            while i * <Py_ssize_t>sizeof(Mention) < (<int64_t*>self.token_ends.data)[t]:
+        for t in range(self.token_ends.size):
+            while i < self.token_ends.data[t]:
                 ids[n] = mentions[i].number
                 if weighted:
                     values[n] = mentions[i].value
                 n += mentions[i].number != UNKNOWN
                 i += 1
-            (<int64_t*>extend(&self.ends, sizeof(int64_t)))[0] = n
-        self.ids.size, self.values.size = 4 * n, 8 * n * weighted
+            self.ends.append(n)
+        self.ids.size, self.values.size = n, n if weighted else 0
         return 0
 
     cdef str prefix_text(self):

@@ -1,9 +1,9 @@
 from libc.stdint cimport int32_t
 
+from pyseqlab._core._memory cimport Bytes, Int32s, Int64s
 from pyseqlab.features._batch cimport FeatureBatch
-from pyseqlab._core._buffer cimport Buffer
-from pyseqlab.text._strings cimport Table
-from pyseqlab.features._texts cimport Words
+from pyseqlab.text._strings cimport StringTable
+from pyseqlab.features._texts cimport SplitScratch, Words
 from pyseqlab.text._utf8 cimport Text
 
 
@@ -16,18 +16,19 @@ cdef enum:                      # the kinds of feature
 
 cdef class Ngrams:
     cdef readonly list tables
-    cdef Table* lookups[4]
+    cdef StringTable* lookups[4]
     cdef Py_ssize_t n_kinds
-    cdef Buffer streams[4]      # by kind: the int32 id of what starts at each position, or -1
-    cdef Buffer ends            # int64: the position after each text
-    cdef Buffer stems           # int32 by word id: its stem's id plus 2, or 0 until that is looked up
-    cdef Buffer seen            # a byte per feature: the stamp of the last text that had it
+    # A stream for each kind: the id of what starts at each position, or -1.
+    cdef Int32s words, stems, pairs, triples
+    cdef Int64s ends            # the position after each text
+    cdef Int32s word_stems      # by word id: its stem's id plus 2, or 0 until that is looked up
+    cdef Bytes seen             # for each feature, the stamp of the last text that had it
     cdef unsigned char stamp
-    cdef Buffer space
+    cdef SplitScratch scratch
 
     cdef int add_text(self, Text text, bint grow) except -1 nogil
     cdef int add_stems(self, const Words* words, const int32_t* word_ids, bint grow) except -1 nogil
-    cdef int join(self, int kind, bint grow) except -1 nogil
+    cdef int join(self, int kind, Int32s shorter, Int32s longer, bint grow) except -1 nogil
     cdef int collect(self, FeatureBatch batch) except -1 nogil
     cdef int extract(self, Text text, FeatureBatch batch) except -1 nogil
-    cdef int prune(self, int kind, Py_ssize_t most) except -1
+    cdef int prune(self, int kind, Int32s stream, Py_ssize_t most) except -1

@@ -7,12 +7,10 @@ triples need no look-up.
 
 cimport cython
 from cpython.exc cimport PyErr_CheckSignals
-from libc.stdint cimport INT32_MAX, int64_t
-from libc.stdlib cimport free
+from libc.stdint cimport INT32_MAX
 from libc.string cimport memset
 
 from pyseqlab._core._simd cimport prefetch
-from pyseqlab._core._buffer cimport extend, reserve
 from pyseqlab.text._spelling cimport prefix
 from pyseqlab.text._strings cimport Key, Strings, first_slot, id_of, id_of_key, make_key, may_hold
 from pyseqlab.features._texts cimport TextBatch, split, text_at, word_at
@@ -25,7 +23,7 @@ cdef enum:
     STRIP = 256         # positions whose keys are all being fetched before any is sought
 
 
-cdef int find_words(Table* table, const Words* words, int32_t* ids, bint grow) except -1 nogil:
+cdef int find_words(StringTable* table, const Words* words, int32_t* ids, bint grow) except -1 nogil:
     cdef Key keys[STRIP]
     cdef Py_ssize_t first = 0, i, count
     while first < words.count:
@@ -40,7 +38,7 @@ cdef int find_words(Table* table, const Words* words, int32_t* ids, bint grow) e
 
 
 cdef int find_runs(
-    Table* table, const int32_t* parts, Py_ssize_t count, int32_t* ids, bint grow
+    StringTable* table, const int32_t* parts, Py_ssize_t count, int32_t* ids, bint grow
 ) except -1 nogil:
     """The id of each part with the next, for a strip. Each stage leaves fewer to seek, without a branch."""
     cdef int32_t places[STRIP]
@@ -75,14 +73,8 @@ cdef class Ngrams:
             raise ValueError("the tables of features are incomplete")
         for kind in range(self.n_kinds):
             self.lookups[kind] = &(<Strings?>self.tables[kind]).table
-
-    def __dealloc__(self):
-        for kind in range(TRIPLES + 1):
-            free(self.streams[kind].data)
-        free(self.ends.data)
-        free(self.stems.data)
-        free(self.seen.data)
-        free(self.space.data)
+        self.words, self.stems, self.pairs, self.triples = Int32s(), Int32s(), Int32s(), Int32s()
+        self.ends, self.word_stems, self.seen, self.scratch = Int64s(), Int32s(), Bytes(), SplitScratch()
 
     def learn(self, TextBatch texts not None, Py_ssize_t most_runs):
         """Fill the tables and return the texts' features. Pairs and triples are each cut to `most_runs`."""
@@ -91,10 +83,13 @@ cdef class Ngrams:
         for i in range(texts.n_sentences):
             PyErr_CheckSignals()
             self.add_text(text_at(texts, i), True)
-        for i in range(PAIRS, self.n_kinds):
+        if self.n_kinds > PAIRS:
             with nogil:
-                self.join(i, True)
-            self.prune(i, most_runs)
+                self.join(PAIRS, self.words, self.pairs, True)
+            self.prune(PAIRS, self.pairs, most_runs)
+            with nogil:
+                self.join(TRIPLES, self.pairs, self.triples, True)
+            self.prune(TRIPLES, self.triples, most_runs)
         if sum(map(len, self.tables)) > INT32_MAX:
             raise ValueError("there are over two billion distinct features")
         self.collect(batch)
@@ -110,21 +105,21 @@ cdef class Ngrams:
 
     cdef int extract(self, Text text, FeatureBatch batch) except -1 nogil:
         """Add one text to a batch."""
-        cdef int kind
-        self.streams[WORDS].size = self.streams[STEMS].size = self.ends.size = 0
+        self.words.size = self.stems.size = self.ends.size = 0
         self.add_text(text, False)
-        for kind in range(PAIRS, self.n_kinds):
-            self.join(kind, False)
+        if self.n_kinds > PAIRS:
+            self.join(PAIRS, self.words, self.pairs, False)
+            self.join(TRIPLES, self.pairs, self.triples, False)
         return self.collect(batch)
 
     cdef int add_text(self, Text text, bint grow) except -1 nogil:
         """Append the words and stems of a text. A -1 ends them, so that no run reaches into the next."""
         cdef Words words
         cdef bint basic = self.n_kinds == 1
-        split(text, basic, &self.space, &words)
+        split(text, basic, self.scratch, &words)
         cdef Py_ssize_t n = words.count
-        cdef int32_t* ids = <int32_t*>extend(&self.streams[WORDS], 4 * (n + 3))
-        (<int64_t*>extend(&self.ends, sizeof(int64_t)))[0] = self.streams[WORDS].size // 4
+        cdef int32_t* ids = self.words.extend(n + 3)
+        self.ends.append(self.words.size)
         ids[0], ids[n + 1], ids[n + 2] = EDGE, -1 if basic else EDGE, -1
         find_words(self.lookups[WORDS], &words, ids + 1, grow)
         return 0 if basic else self.add_stems(&words, ids + 1, grow)
@@ -132,8 +127,11 @@ cdef class Ngrams:
     cdef int add_stems(self, const Words* words, const int32_t* word_ids, bint grow) except -1 nogil:
         """A known word's stem is looked up only once."""
         cdef Py_ssize_t i, n = words.count
-        cdef int32_t* ids = <int32_t*>extend(&self.streams[STEMS], 4 * (n + 3))
-        cdef int32_t* known = <int32_t*>zeroed(&self.stems, 4 * <Py_ssize_t>self.lookups[WORDS].count)
+        cdef int32_t* ids = self.stems.extend(n + 3)
+        cdef Py_ssize_t n_new = self.lookups[WORDS].count - self.word_stems.size
+        if n_new > 0:
+            memset(self.word_stems.extend(n_new), 0, n_new * sizeof(int32_t))
+        cdef int32_t* known = self.word_stems.data
         cdef Text word, stem
         ids[0] = ids[n + 1] = ids[n + 2] = -1
         for i in range(n):
@@ -147,13 +145,12 @@ cdef class Ngrams:
                 known[word_ids[i]] = ids[i + 1] + 2
         return 0
 
-    cdef int join(self, int kind, bint grow) except -1 nogil:
+    cdef int join(self, int kind, Int32s shorter, Int32s longer, bint grow) except -1 nogil:
         """Fill the stream of pairs from that of words, or the stream of triples from that of pairs."""
-        cdef const Buffer* shorter = &self.streams[WORDS if kind == PAIRS else PAIRS]
-        cdef const int32_t* parts = <int32_t*>shorter.data
-        cdef int32_t* ids = <int32_t*>reserve(&self.streams[kind], shorter.size)
-        cdef Py_ssize_t i = 0, last = shorter.size // 4 - 1
-        self.streams[kind].size = shorter.size
+        cdef const int32_t* parts = shorter.data
+        cdef Py_ssize_t i = 0, last = shorter.size - 1
+        longer.size = 0
+        cdef int32_t* ids = longer.extend(shorter.size)
         while i < last:
             find_runs(self.lookups[kind], parts + i, min(last - i, <Py_ssize_t>STRIP), ids + i, grow)
             i += STRIP
@@ -164,13 +161,13 @@ cdef class Ngrams:
             ids[last] = -1
         return 0
 
-    cdef int prune(self, int kind, Py_ssize_t most) except -1:
+    cdef int prune(self, int kind, Int32s stream, Py_ssize_t most) except -1:
         """Drop the rarest of a kind until at most `most` are left. Those equally rare go together."""
         cdef Strings table = self.tables[kind]
         if table.table.count <= most:
             return 0
-        cdef int32_t* ids = <int32_t*>self.streams[kind].data
-        cdef Py_ssize_t i, n = self.streams[kind].size // 4
+        cdef int32_t* ids = stream.data
+        cdef Py_ssize_t i, n = stream.size
         cdef int32_t[::1] numbers = np.zeros(table.table.count + 1, np.int32)  # by id + 1
         for i in range(n):
             numbers[ids[i] + 1] += numbers[ids[i] + 1] < INT32_MAX
@@ -191,22 +188,28 @@ cdef class Ngrams:
         cdef int32_t firsts[TRIPLES + 2]
         cdef int32_t number
         cdef const int32_t* stream
+        cdef const int32_t* streams[TRIPLES + 1]
         cdef int32_t* ids
         cdef unsigned char* seen
         cdef unsigned char stamp
         cdef bint repeats = self.n_kinds == 1
+        streams[WORDS], streams[STEMS] = self.words.data, self.stems.data
+        streams[PAIRS], streams[TRIPLES] = self.pairs.data, self.triples.data
         firsts[0] = 0
         for kind in range(self.n_kinds):
             firsts[kind + 1] = firsts[kind] + self.lookups[kind].count
-        seen = <unsigned char*>zeroed(&self.seen, firsts[self.n_kinds])
-        for text in range(self.ends.size // 8):
+        n = firsts[self.n_kinds] - self.seen.size
+        if n > 0:
+            memset(self.seen.extend(n), 0, n)
+        seen = <unsigned char*>self.seen.data
+        for text in range(self.ends.size):
             if self.stamp == 255:
                 memset(self.seen.data, 0, self.seen.size)
             stamp = self.stamp = self.stamp % 255 + 1
-            n, end, size = 0, (<int64_t*>self.ends.data)[text], batch.ids.size
-            ids = <int32_t*>(reserve(&batch.ids, size + 4 * self.n_kinds * (end - start)) + size)
+            n, end, size = 0, self.ends.data[text], batch.ids.size
+            ids = batch.ids.reserve(size + self.n_kinds * (end - start)) + size
             for kind in range(self.n_kinds):
-                stream = <int32_t*>self.streams[kind].data
+                stream = streams[kind]
                 for i in range(start, end):
                     number = stream[i]
                     ids[n] = firsts[kind] + number
@@ -218,17 +221,9 @@ cdef class Ngrams:
                     ids[n] = number = ids[i]
                     n += seen[number] != stamp
                     seen[number] = stamp
-            batch.ids.size += 4 * n
-            (<int64_t*>extend(&batch.ends, sizeof(int64_t)))[0] = batch.ids.size // 4
+            batch.ids.size += n
+            batch.ends.append(batch.ids.size)
             batch.n_tokens += 1
             batch.end_sentence()
             start = end
         return 0
-
-
-cdef inline char* zeroed(Buffer* buffer, Py_ssize_t size) except NULL nogil:
-    """Extend a buffer with zeros to this size, and return its start."""
-    cdef Py_ssize_t more = size - buffer.size
-    if more > 0:
-        memset(extend(buffer, more), 0, more)
-    return buffer.data

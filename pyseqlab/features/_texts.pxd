@@ -1,14 +1,19 @@
 from libc.stdint cimport int32_t, int64_t
 
+from pyseqlab._core._memory cimport Bytes, Int32s, Int64s
 from pyseqlab.features._batch cimport Batch
-from pyseqlab._core._buffer cimport Buffer
 from pyseqlab.text._utf8 cimport Text
 
 
 cdef class TextBatch(Batch):
-    cdef Buffer texts       # UTF-8, end to end
-    cdef Buffer ends        # n_sentences + 1 int64 offsets into texts
-    cdef Buffer space
+    cdef Bytes texts        # UTF-8, end to end
+    cdef Int64s ends        # n_sentences + 1 offsets into texts
+    cdef Bytes utf8         # of the str being read
+
+
+cdef class SplitScratch:
+    cdef Bytes lower, edges
+    cdef Int32s starts, ends
 
 
 cdef struct Words:
@@ -18,11 +23,11 @@ cdef struct Words:
     int32_t* ends
 
 
-cdef int split(Text text, bint spaces_only, Buffer* space, Words* words) except -1 nogil
+cdef int split(Text text, bint spaces_only, SplitScratch scratch, Words* words) except -1 nogil
 
 
 cdef inline Text text_at(TextBatch batch, Py_ssize_t index) noexcept nogil:
-    cdef const int64_t* ends = <int64_t*>batch.ends.data + index
+    cdef const int64_t* ends = batch.ends.data + index
     return Text(batch.texts.data + ends[0], ends[1] - ends[0])
 
 

@@ -4,3 +4,6 @@ from pyseqlab.features._batch import Batch
 
 @final
 class TextBatch(Batch): ...
+
+@final
+class SplitScratch: ...

@@ -3,11 +3,9 @@
 cimport cython
 from cpython.unicode cimport PyUnicode_Check
 from libc.stdint cimport uint8_t, uint32_t, uint64_t
-from libc.stdlib cimport free
 from libc.string cimport memcpy, memset
 
 from pyseqlab._core._simd cimport lowest_bit
-from pyseqlab._core._buffer cimport extend, reserve
 from pyseqlab.text._spelling cimport Py_UNICODE_TOLOWER
 from pyseqlab.text._strings cimport load
 from pyseqlab.text._utf8 cimport (
@@ -36,16 +34,11 @@ cdef class TextBatch(Batch):
     """Texts in NFC. Each counts as a sentence of one token."""
 
     def __cinit__(self):
-        reserve(&self.texts, 0)
-        (<int64_t*>extend(&self.ends, sizeof(int64_t)))[0] = 0
-
-    def __dealloc__(self):
-        free(self.texts.data)
-        free(self.ends.data)
-        free(self.space.data)
+        self.texts, self.ends, self.utf8 = Bytes(), Int64s(), Bytes()
+        self.ends.append(0)
 
     cdef int clear(self, Py_ssize_t first) except -1:
-        self.texts.size, self.ends.size = 0, sizeof(int64_t)
+        self.texts.size, self.ends.size = 0, 1
         return Batch.clear(self, first)
 
     cdef int add_sentence(self, string) except -1:
@@ -61,9 +54,9 @@ cdef class TextBatch(Batch):
             string = normalize("NFC", string)
             if "Σ" in string or "İ" in string:  # The only two that `split` cannot lower on their own.
                 string = str.lower(string)
-        encode(string, &self.space, &text)
-        memcpy(extend(&self.texts, text.size), text.data, text.size)
-        (<int64_t*>extend(&self.ends, sizeof(int64_t)))[0] = self.texts.size
+        encode(string, self.utf8, &text)
+        memcpy(self.texts.extend(text.size), text.data, text.size)
+        self.ends.append(self.texts.size)
         self.n_tokens += 1
         return self.end_sentence()
 
@@ -184,16 +177,23 @@ cdef Py_ssize_t list_edges(const uint8_t* edges, Py_ssize_t size, int bit, int32
     return count
 
 
-cdef int split(Text text, bint spaces_only, Buffer* space, Words* words) except -1 nogil:
-    """Fill `words` with what lives in `space`. With `spaces_only` they are those of `text.lower().split()`.
+@cython.final
+cdef class SplitScratch:
+    """The memory behind Words."""
+
+    def __cinit__(self):
+        self.lower, self.edges, self.starts, self.ends = Bytes(), Bytes(), Int32s(), Int32s()
+
+
+cdef int split(Text text, bint spaces_only, SplitScratch scratch, Words* words) except -1 nogil:
+    """Fill `words` with what lives in `scratch`. With `spaces_only` they are those of `text.lower().split()`.
 
     Otherwise a word is a run of letters and digits, or any other character on its own.
     """
     cdef Py_ssize_t size = 2 * text.size    # Lower case can take more bytes.
-    words.starts = <int32_t*>reserve(space, 8 * text.size + 2 * size + 64)
-    words.ends = words.starts + text.size
-    words.lower = <char*>(words.ends + text.size)
-    cdef uint8_t* edges = <uint8_t*>words.lower + size
+    words.starts, words.ends = scratch.starts.reserve(text.size), scratch.ends.reserve(text.size)
+    words.lower = scratch.lower.reserve(size)
+    cdef uint8_t* edges = <uint8_t*>scratch.edges.reserve(size + 64)
     size = lower_and_mark(text, spaces_only, words.lower, edges)
     words.count = list_edges(edges, size, 0, words.starts)
     list_edges(edges, size, 1, words.ends)

@@ -5,10 +5,10 @@ from numpy.typing import NDArray
 from typing_extensions import Self, disjoint_base
 
 from pyseqlab._core._chain import Transitions
-from pyseqlab._core._workspace import Workspace
+from pyseqlab._core._scratch import Scratch
 
 @disjoint_base
-class Sheet(Workspace): ...
+class ScorerScratch(Scratch): ...
 
 @disjoint_base
 class Scorer: ...

@@ -1,6 +1,6 @@
 from libc.stdint cimport uint32_t
 
-from pyseqlab._core._buffer cimport Buffer
+from pyseqlab._core._memory cimport Bytes
 from pyseqlab.text._utf8 cimport Text, continues
 
 
@@ -30,7 +30,11 @@ cdef struct Spelling:
     int kinds           # of character that it holds, as flags
 
 
-cdef int spell(Text word, Buffer* space, Spelling* spelling) except -1 nogil
+cdef class SpellingScratch:
+    cdef Bytes lower, squeezed, shape
+
+
+cdef int spell(Text word, SpellingScratch scratch, Spelling* spelling) except -1 nogil
 
 
 cdef inline Text prefix(Text text, Py_ssize_t length) noexcept nogil:

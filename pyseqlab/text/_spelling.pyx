@@ -1,8 +1,8 @@
 """The forms of a word that features are cut from, in any script."""
 
+cimport cython
 from libc.stdint cimport int32_t
 
-from pyseqlab._core._buffer cimport reserve
 from pyseqlab.text._strings cimport Strings, id_of, text_of
 from pyseqlab.text._utf8 cimport put_character, take_character
 
@@ -54,13 +54,20 @@ cdef inline int kind_of(uint32_t sign) noexcept nogil:
     return LETTER if c"a" <= sign <= c"z" and sign != c"e" else OTHER
 
 
-cdef int spell(Text word, Buffer* space, Spelling* spelling) except -1 nogil:
-    """Fill `spelling` with forms that live in `space`. No form is over twice the word's size."""
-    cdef Py_ssize_t position = 0, length = 0, room = 2 * word.size
-    cdef char* start = reserve(space, 3 * room)
-    cdef char* lower = start
-    cdef char* squeezed = start + room
-    cdef char* shape = start + 2 * room
+@cython.final
+cdef class SpellingScratch:
+    """The memory behind a Spelling."""
+
+    def __cinit__(self):
+        self.lower, self.squeezed, self.shape = Bytes(), Bytes(), Bytes()
+
+
+cdef int spell(Text word, SpellingScratch scratch, Spelling* spelling) except -1 nogil:
+    """Fill `spelling` with forms that live in `scratch`. No form is over twice the word's size."""
+    cdef Py_ssize_t position = 0, length = 0
+    cdef char* lower = scratch.lower.reserve(2 * word.size)
+    cdef char* squeezed = scratch.squeezed.reserve(2 * word.size)
+    cdef char* shape = scratch.shape.reserve(2 * word.size)
     cdef uint32_t character, small, sign, previous = 0, previous_small = 0, previous_sign = 0
     cdef int kind, kinds = 0
     while position < word.size:
@@ -80,9 +87,9 @@ cdef int spell(Text word, Buffer* space, Spelling* spelling) except -1 nogil:
         kinds |= kind
         length += 1
     spelling.word = word
-    spelling.lower = Text(start, lower - start)
-    spelling.squeezed = Text(start + room, squeezed - start - room)
-    spelling.shape = Text(start + 2 * room, shape - start - 2 * room)
+    spelling.lower = Text(scratch.lower.data, lower - scratch.lower.data)
+    spelling.squeezed = Text(scratch.squeezed.data, squeezed - scratch.squeezed.data)
+    spelling.shape = Text(scratch.shape.data, shape - scratch.shape.data)
     spelling.length, spelling.kinds, spelling.ascii = length, kinds, length == word.size
     return 0
 
@@ -91,9 +98,10 @@ def lower_forms(Strings words not None):
     """The distinct lower-cased forms of some words, and the id of each word's form."""
     cdef Strings forms = Strings()
     cdef int32_t[::1] ids = np.empty(len(words), np.int32)
+    cdef SpellingScratch scratch = SpellingScratch()
     cdef Spelling spelling
     cdef int32_t i
     for i in range(words.table.count):
-        spell(text_of(&words.table, i), &forms.space, &spelling)
+        spell(text_of(&words.table, i), scratch, &spelling)
         ids[i] = id_of(&forms.table, spelling.lower, True)
     return forms, np.asarray(ids)

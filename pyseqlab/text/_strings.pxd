@@ -1,7 +1,7 @@
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t, uint64_t
 from libc.string cimport memcmp, memcpy
 
-from pyseqlab._core._buffer cimport Buffer
+from pyseqlab._core._memory cimport Bytes, Int64s
 from pyseqlab.text._utf8 cimport Text
 
 
@@ -17,23 +17,25 @@ cdef struct Slot:
     int32_t number      # the id plus 1, so that a zeroed slot is empty
 
 
-cdef struct Table:
+cdef struct StringTable:
     Slot* slots         # open addressing, at most half full
     uint8_t* marks      # a byte per slot, where each key whose search begins there sets one bit
     uint64_t mask
     int32_t count
-    Buffer texts        # all strings, end to end
-    Buffer starts       # count + 1 int64 offsets into texts
-    void* owner         # the Strings that this is part of
+    const char* texts   # all strings, end to end
+    const int64_t* starts   # count + 1 offsets into texts
+    void* owner         # the Strings that this is part of, which holds the memory
 
 
 cdef class Strings:
-    cdef Table table
-    cdef uint8_t[::1] slots
-    cdef Buffer space
+    cdef StringTable table
+    cdef uint8_t[::1] slots, marks
+    cdef Bytes texts
+    cdef Int64s starts
+    cdef Bytes utf8     # of the str being looked up
 
 
-cdef int32_t insert(Table* table, Key key) except -1 nogil
+cdef int32_t insert(StringTable* table, Key key) except -1 nogil
 
 
 cdef inline uint64_t load(const char* data, size_t size) noexcept nogil:
@@ -69,12 +71,12 @@ cdef inline Key make_key(Text text) noexcept nogil:
     return Key(text, head, mix(mix(head) + rest) & ~0xFFULL | <uint64_t>min(size, 255))
 
 
-cdef inline Text text_of(const Table* table, int32_t number) noexcept nogil:
-    cdef const int64_t* starts = <const int64_t*>table.starts.data + number
-    return Text(table.texts.data + starts[0], starts[1] - starts[0])
+cdef inline Text text_of(const StringTable* table, int32_t number) noexcept nogil:
+    cdef const int64_t* starts = table.starts + number
+    return Text(table.texts + starts[0], starts[1] - starts[0])
 
 
-cdef inline Slot* first_slot(const Table* table, Key key) noexcept nogil:
+cdef inline Slot* first_slot(const StringTable* table, Key key) noexcept nogil:
     """Where the search for a key begins: the address to prefetch."""
     return table.slots + (key.hash >> 32 & table.mask)
 
@@ -83,19 +85,19 @@ cdef inline uint8_t mark_of(Key key) noexcept nogil:
     return 1 << (key.hash >> 29 & 7)
 
 
-cdef inline bint may_hold(const Table* table, Key key) noexcept nogil:
+cdef inline bint may_hold(const StringTable* table, Key key) noexcept nogil:
     """False for most absent keys, from memory a sixteenth the size of the slots."""
     return table.marks[key.hash >> 32 & table.mask] & mark_of(key) != 0
 
 
-cdef inline const char* likely_text(const Table* table, Key key) noexcept nogil:
+cdef inline const char* likely_text(const StringTable* table, Key key) noexcept nogil:
     """What to prefetch for a long key, once its slot has arrived."""
-    return <const char*>(<size_t>table.texts.data + (first_slot(table, key).head if key.text.size > 8 else 0))
+    return <const char*>(<size_t>table.texts + (first_slot(table, key).head if key.text.size > 8 else 0))
 
 
-cdef inline bint holds_long(const Table* table, const Slot* slot, Text text) noexcept nogil:
+cdef inline bint holds_long(const StringTable* table, const Slot* slot, Text text) noexcept nogil:
     """Whether a slot has this text of over 8 bytes, given that their checks, and so capped sizes, agree."""
-    cdef const char* stored = table.texts.data + slot.head
+    cdef const char* stored = table.texts + slot.head
     cdef Py_ssize_t last = text.size - 8
     if text.size <= 16:
         return load(stored, 8) == load(text.data, 8) and load(stored + last, 8) == load(text.data + last, 8)
@@ -104,7 +106,7 @@ cdef inline bint holds_long(const Table* table, const Slot* slot, Text text) noe
     return memcmp(stored, text.data, text.size) == 0
 
 
-cdef inline int32_t find(const Table* table, Key key) noexcept nogil:
+cdef inline int32_t find(const StringTable* table, Key key) noexcept nogil:
     """The id of a key, or -1. A text of up to 8 bytes is settled by its slot alone."""
     cdef const Slot* slot = first_slot(table, key)
     while slot.number:
@@ -115,11 +117,11 @@ cdef inline int32_t find(const Table* table, Key key) noexcept nogil:
     return -1
 
 
-cdef inline int32_t id_of_key(Table* table, Key key, bint grow) except -2 nogil:
+cdef inline int32_t id_of_key(StringTable* table, Key key, bint grow) except -2 nogil:
     """A new key is added if `grow`, and otherwise gives -1."""
     cdef int32_t number = find(table, key)
     return insert(table, key) if number < 0 and grow else number
 
 
-cdef inline int32_t id_of(Table* table, Text text, bint grow) except -2 nogil:
+cdef inline int32_t id_of(StringTable* table, Text text, bint grow) except -2 nogil:
     return id_of_key(table, make_key(text), grow)

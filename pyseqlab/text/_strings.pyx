@@ -3,9 +3,7 @@
 cimport cython
 from cpython.unicode cimport PyUnicode_DecodeUTF8
 from libc.stdint cimport INT32_MAX
-from libc.stdlib cimport free
 
-from pyseqlab._core._buffer cimport extend
 from pyseqlab.text._utf8 cimport encode
 
 import numpy as np
@@ -13,17 +11,17 @@ import numpy as np
 from pyseqlab._core.tables import lookup_table
 
 
-cdef inline void place(Table* table, Key key, int32_t number) noexcept nogil:
+cdef inline void place(StringTable* table, Key key, int32_t number) noexcept nogil:
     cdef uint64_t i = first_slot(table, key) - table.slots
     table.marks[i] |= mark_of(key)
     while table.slots[i].number:
         i = i + 1 & table.mask
     if key.text.size > 8:
-        key.head = text_of(table, number).data - table.texts.data
+        key.head = text_of(table, number).data - table.texts
     table.slots[i] = Slot(key.head, <uint32_t>key.hash, number + 1)
 
 
-cdef int make_room(Table* table, int64_t count) except -1 with gil:
+cdef int make_room(StringTable* table, int64_t count) except -1 with gil:
     """Rebuild the slots so that `count` strings fill at most half."""
     cdef int64_t size = 8
     cdef int32_t number
@@ -31,20 +29,27 @@ cdef int make_room(Table* table, int64_t count) except -1 with gil:
         raise ValueError("there are over two billion distinct strings")
     while size < 2 * count:
         size *= 2
-    cdef uint8_t[::1] slots = lookup_table(np.uint8, size * (sizeof(Slot) + 1))
-    (<Strings>table.owner).slots, table.slots = slots, <Slot*>&slots[0]
-    table.marks, table.mask = <uint8_t*>(table.slots + size), size - 1
+    cdef uint8_t[::1] slots = lookup_table(np.uint8, size * sizeof(Slot))
+    cdef uint8_t[::1] marks = lookup_table(np.uint8, size)
+    (<Strings>table.owner).slots, (<Strings>table.owner).marks = slots, marks
+    table.slots, table.marks, table.mask = <Slot*>&slots[0], &marks[0], size - 1
     for number in range(table.count):
         place(table, make_key(text_of(table, number)), number)
     return 0
 
 
-cdef int32_t insert(Table* table, Key key) except -1 nogil:
+cdef inline int store(Strings strings, Text text) except -1 nogil:
+    strings.table.starts = strings.starts.reserve(strings.starts.size + 1)
+    memcpy(strings.texts.extend(text.size), text.data, text.size)
+    strings.table.texts = strings.texts.data
+    return strings.starts.append(strings.texts.size)
+
+
+cdef int32_t insert(StringTable* table, Key key) except -1 nogil:
     """Add a key that is not in the table, and return its id."""
     if 2 * <uint64_t>table.count > table.mask:
         make_room(table, table.count + 1)
-    memcpy(extend(&table.texts, key.text.size), key.text.data, key.text.size)
-    (<int64_t*>extend(&table.starts, sizeof(int64_t)))[0] = table.texts.size
+    store(<Strings>table.owner, key.text)
     place(table, key, table.count)
     table.count += 1
     return table.count - 1
@@ -57,17 +62,13 @@ cdef class Strings:
     def __cinit__(self):
         self.table.owner = <void*>self
         make_room(&self.table, 0)
-        extend(&self.table.texts, 0)
-        (<int64_t*>extend(&self.table.starts, sizeof(int64_t)))[0] = 0
+        self.texts, self.starts, self.utf8 = Bytes(), Int64s(), Bytes()
+        self.starts.append(0)
+        self.table.texts, self.table.starts = self.texts.data, self.starts.data
 
     def __init__(self, strings=()):
         for string in strings:
             self.find(string, True)
-
-    def __dealloc__(self):
-        free(self.table.texts.data)
-        free(self.table.starts.data)
-        free(self.space.data)
 
     def __len__(self):
         return self.table.count
@@ -93,7 +94,7 @@ cdef class Strings:
         """The id of a str or bytes. A new one is added if `grow`, and otherwise gives -1."""
         cdef Text text
         if isinstance(string, str):
-            encode(string, &self.space, &text)
+            encode(string, self.utf8, &text)
         else:
             text = Text(<bytes?>string, len(string))
         return id_of(&self.table, text, grow)
@@ -111,15 +112,15 @@ cdef class Strings:
 
     def to_arrays(self):
         """All the bytes end to end, and the size of each string."""
-        texts = np.frombuffer(self.table.texts.data[:self.table.texts.size], np.uint8)
-        return texts, np.diff(np.frombuffer(self.table.starts.data[:self.table.starts.size], np.int64))
+        texts = np.frombuffer(self.texts.data[:self.texts.size], np.uint8)
+        return texts, np.diff(<int64_t[:self.starts.size]>self.starts.data)
 
 
 def strings_from_arrays(const uint8_t[::1] texts not None, const int64_t[::1] sizes not None):
     """The inverse of `Strings.to_arrays`, which checks its input."""
     cdef Strings strings = Strings()
     cdef Py_ssize_t i, start = 0
-    cdef const char* data = <const char*>&texts[0] if texts.shape[0] else strings.table.texts.data
+    cdef const char* data = <const char*>&texts[0] if texts.shape[0] else strings.table.texts
     make_room(&strings.table, sizes.shape[0])
     for i in range(sizes.shape[0]):
         if not 0 <= sizes[i] <= texts.shape[0] - start:

@@ -2,7 +2,7 @@
 
 from libc.stdint cimport uint32_t
 
-from pyseqlab._core._buffer cimport Buffer, reserve
+from pyseqlab._core._memory cimport Bytes
 
 
 cdef extern from "Python.h":
@@ -50,16 +50,16 @@ cdef inline uint32_t take_character(Text text, Py_ssize_t* position) noexcept no
     return character
 
 
-cdef inline int encode(object string, Buffer* space, Text* text) except -1:
-    """Point `text` at the UTF-8 of a str: its own bytes if it is ASCII, otherwise a copy in `space`."""
+cdef inline int encode(object string, Bytes utf8, Text* text) except -1:
+    """Point `text` at the UTF-8 of a str: its own bytes if it is ASCII, otherwise a copy in `utf8`."""
     cdef Py_ssize_t i, length = PyUnicode_GET_LENGTH(string)
     cdef void* data = PyUnicode_DATA(string)
     if PyUnicode_IS_ASCII(string):
         text[0] = Text(<char*>data, length)
         return 0
     cdef int kind = PyUnicode_KIND(string)
-    cdef char* out = reserve(space, 4 * length)
+    cdef char* out = utf8.reserve(4 * length)
     for i in range(length):
         out = put_character(out, PyUnicode_READ(kind, data, i))
-    text[0] = Text(space.data, out - space.data)
+    text[0] = Text(utf8.data, out - utf8.data)
     return 0

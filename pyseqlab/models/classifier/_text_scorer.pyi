@@ -3,13 +3,13 @@ from typing import final
 import numpy as np
 from numpy.typing import NDArray
 
-from pyseqlab.models._labeller import Scorer, Sheet
+from pyseqlab.models._labeller import Scorer, ScorerScratch
 from pyseqlab.models.linear._feature_scorer import Parts
 from pyseqlab.models.weights import Weights
 from pyseqlab.text._strings import Strings
 
 @final
-class TextSheet(Sheet): ...
+class TextScratch(ScorerScratch): ...
 
 @final
 class TextScorer(Scorer):

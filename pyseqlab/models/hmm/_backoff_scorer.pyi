@@ -4,14 +4,14 @@ import numpy as np
 from numpy.typing import NDArray
 from typing_extensions import Self
 
-from pyseqlab.models._labeller import Scorer, Sheet
+from pyseqlab.models._labeller import Scorer, ScorerScratch
 from pyseqlab.models.hmm.backoff import BackoffTable
 from pyseqlab.text._strings import Strings
 
 READY_BYTES: int
 
 @final
-class SpellingSheet(Sheet): ...
+class BackoffScratch(ScorerScratch): ...
 
 def spelling_clues(words: Strings) -> tuple[Strings, NDArray[np.int32]]: ...
 

@@ -10,17 +10,16 @@ cimport cython
 from cpython.exc cimport PyErr_CheckSignals
 from libc.math cimport log, sqrt
 from libc.stdint cimport int32_t, int64_t
-from libc.stdlib cimport free
 from libc.string cimport memcpy, memset
 
+from pyseqlab._core._memory cimport Bytes, Doubles
 from pyseqlab._core._simd cimport stride_for
-from pyseqlab._core._workspace cimport spend
+from pyseqlab._core._scratch cimport spend
 from pyseqlab.features._batch cimport UNOBSERVED, WordBatch, novel_text, sentence_length, sentence_start
-from pyseqlab._core._buffer cimport Buffer, reserve
-from pyseqlab.text._spelling cimport Spelling, prefix, spell, suffix
-from pyseqlab.text._strings cimport Strings, Table, id_of, text_of
+from pyseqlab.text._spelling cimport Spelling, SpellingScratch, prefix, spell, suffix
+from pyseqlab.text._strings cimport Strings, StringTable, id_of, text_of
 from pyseqlab.text._utf8 cimport Text
-from pyseqlab.models._labeller cimport Scorer, Sheet, aligned
+from pyseqlab.models._labeller cimport Scorer, ScorerScratch
 
 import numpy as np
 
@@ -38,9 +37,9 @@ cdef enum:
 
 
 cdef inline int32_t find_clue(
-    Table* clues, char kind, Text capital, Text text, Buffer* space, bint grow
+    StringTable* clues, char kind, Text capital, Text text, Bytes buffer, bint grow
 ) except -2 nogil:
-    cdef char* key = reserve(space, 1 + capital.size + text.size)
+    cdef char* key = buffer.reserve(1 + capital.size + text.size)
     key[0] = kind
     memcpy(key + 1, capital.data, capital.size)
     memcpy(key + 1 + capital.size, text.data, text.size)
@@ -48,46 +47,47 @@ cdef inline int32_t find_clue(
 
 
 cdef int find_clues(
-    Table* clues, const Spelling* spelling, Buffer* space, bint grow, int32_t* ids
+    StringTable* clues, const Spelling* spelling, Bytes buffer, bint grow, int32_t* ids
 ) except -1 nogil:
     """Fill `ids` with a word's clues, or -1 for those that are new or longer than the word."""
     cdef Text capital = prefix(spelling.shape, 1), nothing = prefix(spelling.shape, 0)
     cdef Py_ssize_t n
     memset(ids, -1, N_CLUES * sizeof(int32_t))
-    ids[CAPITAL] = find_clue(clues, CAPITAL, capital, nothing, space, grow)
-    ids[SHAPE] = find_clue(clues, SHAPE, nothing, spelling.shape, space, grow)
+    ids[CAPITAL] = find_clue(clues, CAPITAL, capital, nothing, buffer, grow)
+    ids[SHAPE] = find_clue(clues, SHAPE, nothing, spelling.shape, buffer, grow)
     for n in range(min(LONGEST_PREFIX, spelling.length)):
-        ids[PREFIXES + n] = find_clue(clues, PREFIXES, capital, prefix(spelling.lower, n + 1), space, grow)
+        ids[PREFIXES + n] = find_clue(clues, PREFIXES, capital, prefix(spelling.lower, n + 1), buffer, grow)
         if ids[PREFIXES + n] < 0:
             break
     for n in range(min(LONGEST_SUFFIX, spelling.length)):
-        ids[SUFFIXES + n] = find_clue(clues, SUFFIXES, capital, suffix(spelling.lower, n + 1), space, grow)
+        ids[SUFFIXES + n] = find_clue(clues, SUFFIXES, capital, suffix(spelling.lower, n + 1), buffer, grow)
         if ids[SUFFIXES + n] < 0:
             break
     return 0
 
 
 @cython.final
-cdef class SpellingSheet(Sheet):
-    cdef Buffer spelling, key, shares
+cdef class BackoffScratch(ScorerScratch):
+    cdef SpellingScratch spelling
+    cdef Bytes key
+    cdef Doubles by_capital, by_shape, by_prefix
 
-    def __dealloc__(self):
-        free(self.spelling.data)
-        free(self.key.data)
-        free(self.shares.data)
+    def __cinit__(self):
+        self.spelling, self.key = SpellingScratch(), Bytes()
+        self.by_capital, self.by_shape, self.by_prefix = Doubles(), Doubles(), Doubles()
 
 
 def spelling_clues(Strings words not None):
     """The distinct clues in some words, and a row of their ids for each word, padded with -1."""
     cdef Strings clues = Strings()
     cdef int32_t[:, ::1] ids = np.empty((len(words), N_CLUES), np.int32)
-    cdef SpellingSheet sheet = SpellingSheet(WordBatch([words]))
+    cdef BackoffScratch scratch = BackoffScratch(WordBatch([words]))
     cdef Spelling spelling
     cdef int32_t word
     for word in range(words.table.count):
         PyErr_CheckSignals()
-        spell(text_of(&words.table, word), &sheet.spelling, &spelling)
-        find_clues(&clues.table, &spelling, &sheet.key, True, &ids[word, 0])
+        spell(text_of(&words.table, word), scratch.spelling, &spelling)
+        find_clues(&clues.table, &spelling, scratch.key, True, &ids[word, 0])
     return clues, np.asarray(ids)
 
 
@@ -108,29 +108,29 @@ cdef class BackoffScorer(Scorer):
         self.starts, self.tags, self.values = table.cells
         self.rare, self.frequencies = table.rare, table.frequencies
         self.form_rows, self.clue_rows, self.after_rows, self.before_rows, n_rows = table.first_rows()
-        self.K, self.step = len(table.rare), stride_for(len(table.rare))
+        self.K, self.row_stride = len(table.rare), stride_for(len(table.rare))
         if self.starts.shape[0] != n_rows + 1 or self.frequencies.shape[0] != self.K:
             raise ValueError("the parts of the table differ in size")
 
-        cdef SpellingSheet sheet = self.new_sheet()
-        cdef Py_ssize_t word, n_ready = min(self.form_rows, ready_bytes // (8 * self.step))
-        self.ready, self.ready_forms = np.empty((n_ready, self.step)), np.empty(n_ready, np.int32)
+        cdef BackoffScratch scratch = self.new_scratch()
+        cdef Py_ssize_t word, n_ready = min(self.form_rows, ready_bytes // (8 * self.row_stride))
+        self.ready, self.ready_forms = np.empty((n_ready, self.row_stride)), np.empty(n_ready, np.int32)
         for word in range(n_ready):
-            self.ready_forms[word] = self.score_word(sheet, word, &self.ready[word, 0])
+            self.ready_forms[word] = self.score_word(scratch, word, &self.ready[word, 0])
 
     def seen_scores(self):
         """For each cell of the words' rows, the score of that word and tag before its neighbours shift it."""
-        cdef SpellingSheet sheet = self.new_sheet()
-        cdef double[::1] row = np.empty(self.step), scores = np.empty(self.starts[self.form_rows])
+        cdef BackoffScratch scratch = self.new_scratch()
+        cdef double[::1] row = np.empty(self.row_stride), scores = np.empty(self.starts[self.form_rows])
         cdef Py_ssize_t word, c
         for word in range(self.form_rows):
-            self.score_word(sheet, word, &row[0])
+            self.score_word(scratch, word, &row[0])
             for c in range(self.starts[word], self.starts[word + 1]):
                 scores[c] = row[self.tags[c]]
         return np.asarray(scores)
 
-    cdef Sheet new_sheet(self):
-        return SpellingSheet(WordBatch([self.words], unobserved=True))
+    cdef ScorerScratch new_scratch(self):
+        return BackoffScratch(WordBatch([self.words], unobserved=True))
 
     cdef inline void shift(self, double* scores, Py_ssize_t row) noexcept nogil:
         cdef Py_ssize_t c
@@ -152,12 +152,12 @@ cdef class BackoffScorer(Scorer):
                 total += total * added
         return total
 
-    cdef double guess(self, const int32_t* clues, double* shares, double* room) noexcept nogil:
-        """Set `shares` in proportion to P(tag | spelling), and return their sum. `room` holds 3 K numbers."""
+    cdef double guess(self, const int32_t* clues, double* shares, BackoffScratch scratch) except? -1 nogil:
+        """Set `shares` in proportion to P(tag | spelling), and return their sum."""
         cdef Py_ssize_t j, size = self.K * sizeof(double)
-        cdef double* by_capital = room
-        cdef double* by_shape = room + self.K
-        cdef double* by_prefix = room + 2 * self.K
+        cdef double* by_capital = scratch.by_capital.reserve(self.K)
+        cdef double* by_shape = scratch.by_shape.reserve(self.K)
+        cdef double* by_prefix = scratch.by_prefix.reserve(self.K)
         memcpy(by_capital, &self.rare[0], size)
         cdef double total = self.refine(by_capital, 1, self.clue_rows, clues + CAPITAL, 1)
         memcpy(by_shape, by_capital, size)
@@ -174,46 +174,46 @@ cdef class BackoffScorer(Scorer):
             total += shares[j]
         return total
 
-    cdef int32_t score_word(self, SpellingSheet sheet, int32_t word, double* scores) except -2 nogil:
+    cdef int32_t score_word(self, BackoffScratch scratch, int32_t word, double* scores) except -2 nogil:
         """Fill a row of scores, and return the id of the word's lower case, or -1."""
         cdef Spelling spelling
         cdef int32_t clues[N_CLUES]
         cdef Py_ssize_t j
         cdef Text text = (
-            text_of(&self.words.table, word) if word >= 0 else novel_text(<WordBatch>sheet.batch, word)
+            text_of(&self.words.table, word) if word >= 0 else novel_text(<WordBatch>scratch.batch, word)
         )
-        spell(text, &sheet.spelling, &spelling)
-        find_clues(&self.clues.table, &spelling, &sheet.key, False, clues)
+        spell(text, scratch.spelling, &spelling)
+        find_clues(&self.clues.table, &spelling, scratch.key, False, clues)
         cdef int32_t form = id_of(&self.forms.table, spelling.lower, False)
-        cdef double total = self.guess(clues, scores, aligned(&sheet.shares, 3 * self.K))
+        cdef double total = self.guess(clues, scores, scratch)
         total = self.refine(scores, total, self.form_rows, &form, 1)
         total = self.refine(scores, total, 0, &word, 1)
         for j in range(self.K):
             scores[j] = log(scores[j] / (total * self.frequencies[j]))
-        memset(scores + self.K, 0, (self.step - self.K) * sizeof(double))
+        memset(scores + self.K, 0, (self.row_stride - self.K) * sizeof(double))
         return form
 
-    cdef double* fill(self, Sheet sheet, Py_ssize_t sentence) except NULL nogil:
-        cdef Py_ssize_t t, T = sentence_length(sheet.batch, sentence), step = self.step
-        cdef const int32_t* words = <int32_t*>(<WordBatch>sheet.batch).ids.data
-        cdef double* B = aligned(&sheet.table, T * step)
+    cdef double* fill(self, ScorerScratch scratch, Py_ssize_t sentence) except NULL nogil:
+        cdef Py_ssize_t t, T = sentence_length(scratch.batch, sentence), row_stride = self.row_stride
+        cdef const int32_t* words = (<WordBatch>scratch.batch).ids.data
+        cdef double* B = scratch.emissions.reserve(T * row_stride)
         cdef double* row
         cdef int32_t form, previous = -1
-        words += sentence_start(sheet.batch, sentence)
+        words += sentence_start(scratch.batch, sentence)
         for t in range(T):
-            row = B + t * step
+            row = B + t * row_stride
             if words[t] == UNOBSERVED:
-                memset(row, 0, step * sizeof(double))
+                memset(row, 0, row_stride * sizeof(double))
                 form = -1
             elif 0 <= words[t] < self.ready.shape[0]:
-                memcpy(row, &self.ready[words[t], 0], step * sizeof(double))
+                memcpy(row, &self.ready[words[t], 0], row_stride * sizeof(double))
                 form = self.ready_forms[words[t]]
             else:
-                form = self.score_word(<SpellingSheet>sheet, words[t], row)
-                spend(&sheet.scratch, 30 * step)
+                form = self.score_word(<BackoffScratch>scratch, words[t], row)
+                spend(&scratch.effort, 30 * row_stride)
             if previous >= 0:
                 self.shift(row, self.after_rows + previous)
             if form >= 0 and t:
-                self.shift(row - step, self.before_rows + form)
+                self.shift(row - row_stride, self.before_rows + form)
             previous = form
         return B

@@ -7,7 +7,7 @@ from libc.string cimport memcpy, memset
 from pyseqlab._core._simd cimport stride_for
 from pyseqlab.features._batch cimport UNOBSERVED, WordBatch, sentence_length, sentence_start
 from pyseqlab.text._strings cimport Strings
-from pyseqlab.models._labeller cimport Scorer, Sheet, aligned
+from pyseqlab.models._labeller cimport Scorer, ScorerScratch
 
 import numpy as np
 
@@ -24,27 +24,27 @@ cdef class TableScorer(Scorer):
     cdef const double[::1] unseen
 
     def __cinit__(self, Strings words not None, cells, unseen, *, bint unobserved):
-        self.words, self.unobserved, self.step = words, unobserved, stride_for(len(unseen))
+        self.words, self.unobserved, self.row_stride = words, unobserved, stride_for(len(unseen))
         self.starts, self.tags, self.scores = cells
-        self.unseen = np.concatenate([unseen, np.zeros(self.step - len(unseen))])
+        self.unseen = np.concatenate([unseen, np.zeros(self.row_stride - len(unseen))])
         if self.starts.shape[0] != len(words) + 1:
             raise ValueError("the cells do not match the words")
 
-    cdef Sheet new_sheet(self):
-        return Sheet(WordBatch([self.words], unobserved=self.unobserved))
+    cdef ScorerScratch new_scratch(self):
+        return ScorerScratch(WordBatch([self.words], unobserved=self.unobserved))
 
-    cdef double* fill(self, Sheet sheet, Py_ssize_t sentence) except NULL nogil:
-        cdef Py_ssize_t t, c, T = sentence_length(sheet.batch, sentence)
-        cdef const int32_t* words = <int32_t*>(<WordBatch>sheet.batch).ids.data
-        cdef double* B = aligned(&sheet.table, T * self.step)
+    cdef double* fill(self, ScorerScratch scratch, Py_ssize_t sentence) except NULL nogil:
+        cdef Py_ssize_t t, c, T = sentence_length(scratch.batch, sentence)
+        cdef const int32_t* words = (<WordBatch>scratch.batch).ids.data
+        cdef double* B = scratch.emissions.reserve(T * self.row_stride)
         cdef double* row
-        words += sentence_start(sheet.batch, sentence)
+        words += sentence_start(scratch.batch, sentence)
         for t in range(T):
-            row = B + t * self.step
+            row = B + t * self.row_stride
             if words[t] == UNOBSERVED:
-                memset(row, 0, self.step * sizeof(double))
+                memset(row, 0, self.row_stride * sizeof(double))
                 continue
-            memcpy(row, &self.unseen[0], self.step * sizeof(double))
+            memcpy(row, &self.unseen[0], self.row_stride * sizeof(double))
             if words[t] >= 0:
                 for c in range(self.starts[words[t]], self.starts[words[t] + 1]):
                     row[self.tags[c]] = self.scores[c]

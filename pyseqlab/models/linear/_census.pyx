@@ -16,9 +16,9 @@ def measure_features(FeatureBatch batch not None, Py_ssize_t n_features, const u
 
     `tokens` is a mask of those to look at.
     """
-    cdef const int64_t* ends = <int64_t*>batch.ends.data
-    cdef const int32_t* ids = <int32_t*>batch.ids.data
-    cdef const double* values = <double*>batch.values.data if batch.values.size else NULL
+    cdef const int64_t* ends = batch.ends.data
+    cdef const int32_t* ids = batch.ids.data
+    cdef const double* values = batch.values.data if batch.values.size else NULL
     cdef double[:, ::1] figures = np.zeros((n_features, 3))
     cdef double* figure
     cdef double value
@@ -49,8 +49,8 @@ def seen_pairs(FeatureBatch batch not None, gold, Parts parts not None, Py_ssize
         for i in range(parts.starts[k], parts.starts[k + 1]):
             tokens[parts.columns[i]].append(tokens[k][0])
 
-    cdef const int64_t* ends = <int64_t*>batch.ends.data
-    cdef const int32_t* ids = <int32_t*>batch.ids.data
+    cdef const int64_t* ends = batch.ends.data
+    cdef const int32_t* ids = batch.ids.data
     cdef int32_t[::1] counts = np.zeros(n_features, np.int32), found = np.empty(n_features + 1, np.int32)
     cdef const int64_t[::1] group
     cdef Py_ssize_t t, j, n_found

@@ -8,17 +8,15 @@ penalties are applied once a pass, by their proximal step, which leaves exact ze
 cimport cython
 from libc.math cimport INFINITY, copysign, fabs, log, sqrt
 from libc.stdint cimport int32_t, int64_t, uint64_t
-from libc.stdlib cimport free
 from libc.string cimport memset
 
 from pyseqlab._core._chain cimport Transitions, set_transitions
 from pyseqlab._core._forward cimport Posteriors, Potentials, forward_backward, refresh_factors
+from pyseqlab._core._memory cimport Doubles
 from pyseqlab._core._simd cimport Kernels, kernels, prefetch, stride_for
-from pyseqlab._core._workspace cimport OK, Workspace, check, spend
+from pyseqlab._core._scratch cimport OK, Scratch, check, spend
 from pyseqlab.features._batch cimport FeatureBatch, sentence_length, sentence_start
-from pyseqlab._core._buffer cimport Buffer
 from pyseqlab.text._strings cimport mix
-from pyseqlab.models._labeller cimport aligned
 from pyseqlab.models.linear._feature_scorer cimport FeatureScorer
 
 import numpy as np
@@ -49,9 +47,9 @@ cdef class Trainer:
     cdef Potentials potentials
     cdef double c1, step, damping, least_error, most_rivals
     cdef uint64_t random_state
-    cdef Workspace workspace
+    cdef Scratch scratch
     cdef const Kernels* simd
-    cdef Buffer score_memory
+    cdef Doubles score_memory
 
     def __cinit__(
         self, FeatureBatch batch not None, gold, FeatureScorer scorer not None, transitions, constraints, *,
@@ -64,11 +62,9 @@ cdef class Trainer:
         self.transition_gradient = np.zeros((len(transitions), stride_for(len(transitions))))
         self.forbidden, start, end = constraints
         self.chain = Transitions(transitions + self.forbidden, start, end, mutable=True)
-        self.potentials, self.workspace = Potentials(self.chain), Workspace()
+        self.potentials, self.scratch = Potentials(self.chain), Scratch()
         self.c1, self.random_state = c1, seed
-
-    def __dealloc__(self):
-        free(self.score_memory.data)
+        self.score_memory = Doubles()
 
     def run(
         self, const int64_t[::1] order not None, *, double step, double damping, double least_error,
@@ -105,15 +101,15 @@ cdef class Trainer:
 
         The gradient is what the model expects of each label and transition, less what the gold labels show.
         """
-        cdef Py_ssize_t t, T = sentence_length(self.batch, sentence), width = self.scorer.step
+        cdef Py_ssize_t t, T = sentence_length(self.batch, sentence), width = self.scorer.row_stride
         cdef Py_ssize_t first = sentence_start(self.batch, sentence)
-        cdef const int64_t* ends = <int64_t*>self.batch.ends.data + first
+        cdef const int64_t* ends = self.batch.ends.data + first
         cdef const int32_t* gold = &self.gold[first]
-        cdef double* B = aligned(&self.score_memory, 2 * T * width)
+        cdef double* B = self.score_memory.reserve(2 * T * width)
         cdef double* shown = B + T * width
         cdef double gold_score
         cdef bint complete = True
-        self.scorer.score(self.batch, sentence, B)
+        self.scorer.score(self.batch, sentence, B, self.scratch)
         for t in range(T):
             complete &= gold[t] >= 0
         gold_score = self.count_gold(gold, B, T) if complete else self.infer_gold(gold, B, T, shown)
@@ -122,7 +118,7 @@ cdef class Trainer:
         if complete and self.transitions.shape[0] > 2 * self.most_rivals:
             for t in range(T):
                 self.sample_rivals(B + t * width, gold[t], shown)
-        check(self.expect(B, T), &self.workspace.scratch, sentence)
+        check(self.expect(B, T), self.scratch, sentence)
         for t in range(T):
             if complete:
                 B[gold[t]] -= 1
@@ -131,8 +127,8 @@ cdef class Trainer:
                 self.simd.add_scaled(B, shown + t * width, -1, width)
                 self.update_token(ends[t], ends[t + 1], B, B[self.simd.argmax(B, self.transitions.shape[0])])
             B += width
-        cdef double loss = self.workspace.scratch.score - gold_score
-        spend(&self.workspace.scratch, 16 * (ends[T] - ends[0]) * width)
+        cdef double loss = self.scratch.score - gold_score
+        spend(&self.scratch.effort, 16 * (ends[T] - ends[0]) * width)
         return loss
 
     cdef void sample_rivals(self, double* scores, int32_t gold, double* odds) noexcept nogil:
@@ -164,15 +160,15 @@ cdef class Trainer:
 
     cdef int expect(self, double* B, Py_ssize_t T) except -1 nogil:
         """Turn scores into marginals, and add the expected transitions to their gradient."""
-        cdef Posteriors out = Posteriors(B, self.scorer.step, &self.transition_gradient[0, 0])
-        return forward_backward(&self.potentials.factors, B, out.step, T, out, &self.workspace.scratch)
+        cdef Posteriors out = Posteriors(B, self.scorer.row_stride, &self.transition_gradient[0, 0])
+        return forward_backward(&self.potentials.factors, B, out.row_stride, T, out, self.scratch)
 
     cdef double count_gold(self, const int32_t* gold, const double* B, Py_ssize_t T) noexcept nogil:
         """Take the gold path's transitions from their gradient, and return its score."""
         cdef double score = B[gold[0]]
         cdef Py_ssize_t t
         for t in range(1, T):
-            score += self.transitions[gold[t - 1], gold[t]] + B[t * self.scorer.step + gold[t]]
+            score += self.transitions[gold[t - 1], gold[t]] + B[t * self.scorer.row_stride + gold[t]]
             self.transition_gradient[gold[t - 1], gold[t]] -= 1
         return score
 
@@ -183,7 +179,7 @@ cdef class Trainer:
 
         `shown` gets the marginals of the paths that agree with the rest. If there is none, the score is -inf.
         """
-        cdef Py_ssize_t t, j, width = self.scorer.step
+        cdef Py_ssize_t t, j, width = self.scorer.row_stride
         for t in range(T):
             for j in range(width):
                 shown[t * width + j] = B[t * width + j]
@@ -192,7 +188,7 @@ cdef class Trainer:
         self.negate_transition_gradient()
         cdef int status = self.expect(shown, T)
         self.negate_transition_gradient()
-        return self.workspace.scratch.score if status == OK else -INFINITY
+        return self.scratch.score if status == OK else -INFINITY
 
     cdef void negate_transition_gradient(self) noexcept nogil:
         cdef double* gradient = &self.transition_gradient[0, 0]
@@ -212,8 +208,8 @@ cdef class Trainer:
             if self.uniform() * self.least_error >= error:
                 return
             boost = self.least_error / error
-        cdef const int32_t* ids = <int32_t*>self.batch.ids.data
-        cdef const double* values = <double*>self.batch.values.data if self.batch.values.size else NULL
+        cdef const int32_t* ids = self.batch.ids.data
+        cdef const double* values = self.batch.values.data if self.batch.values.size else NULL
         cdef const int64_t* starts = &self.scorer.starts[0]
         cdef const int32_t* columns = &self.scorer.columns[0]
         cdef double* weights = &self.scorer.values[0]
@@ -228,7 +224,7 @@ cdef class Trainer:
             pace.squares += (boost * value * error) ** 2
             amount = -boost * value * self.rate(pace)
             if starts[ids[i] + 1] - starts[ids[i]] == n_columns:
-                self.simd.add_scaled(weights + starts[ids[i]], gradient, amount, self.scorer.step)
+                self.simd.add_scaled(weights + starts[ids[i]], gradient, amount, self.scorer.row_stride)
             else:
                 for c in range(starts[ids[i]], starts[ids[i] + 1]):
                     weights[c] += amount * gradient[columns[c]]

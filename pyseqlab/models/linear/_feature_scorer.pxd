@@ -1,5 +1,6 @@
 from libc.stdint cimport int32_t, int64_t
 
+from pyseqlab._core._memory cimport Pool
 from pyseqlab.features._batch cimport FeatureBatch
 from pyseqlab.models._labeller cimport Scorer
 
@@ -10,7 +11,8 @@ cdef class Parts:
     cdef const int32_t[::1] starts         # label k has the parts columns[starts[k]:starts[k + 1]]
     cdef const int32_t[::1] columns
 
-    cdef int spread(self, double* B, Py_ssize_t step, Py_ssize_t T) except -1 nogil
+    # `spread` and FeatureScorer.score recycle the pool that they are given. A decoder's Scratch will do.
+    cdef int spread(self, double* B, Py_ssize_t row_stride, Py_ssize_t T, Pool pool) except -1 nogil
     cdef void gather(self, double* row) noexcept nogil
 
 
@@ -19,6 +21,6 @@ cdef class FeatureScorer(Scorer):
     cdef object new_batch
     cdef int64_t[::1] starts               # as in Weights; a row that has every column has them in order
     cdef int32_t[::1] columns
-    cdef double[::1] values                # with zeros after the last, so a full row can be read `step` wide
+    cdef double[::1] values                # with zeros after the last, so that a full row can be read padded
 
-    cdef int score(self, FeatureBatch batch, Py_ssize_t sentence, double* B) except -1 nogil
+    cdef int score(self, FeatureBatch batch, Py_ssize_t sentence, double* B, Pool pool) except -1 nogil

@@ -1,16 +1,14 @@
 """Emissions of a linear model from sparse weights."""
 
 cimport cython
-from libc.stdlib cimport free
 from libc.string cimport memset
 
 from pyseqlab._core._chain cimport Transitions
 from pyseqlab._core._simd cimport Kernels, kernels, prefetch, stride_for
 from pyseqlab._viterbi cimport greedy, viterbi
-from pyseqlab._core._workspace cimport check
+from pyseqlab._core._scratch cimport check
 from pyseqlab.features._batch cimport sentence_length, sentence_start
-from pyseqlab._core._buffer cimport Buffer
-from pyseqlab.models._labeller cimport Sheet, aligned
+from pyseqlab.models._labeller cimport ScorerScratch
 
 import numpy as np
 
@@ -29,15 +27,15 @@ cdef class Parts:
         self.starts = np.cumsum([0, *map(len, members)], dtype=np.int32)
         self.columns = np.array([self.n_labels + part for parts in members for part in parts], np.int32)
 
-    cdef int spread(self, double* B, Py_ssize_t step, Py_ssize_t T) except -1 nogil:
+    cdef int spread(self, double* B, Py_ssize_t row_stride, Py_ssize_t T, Pool pool) except -1 nogil:
         """Add to each label's score those of its parts, which are laid side by side for several tokens."""
         if not self.columns.shape[0]:
             return 0
         cdef Py_ssize_t K = self.n_labels, n_parts = self.n_columns - K, count, k, i, t
-        cdef Buffer memory = Buffer(NULL, 0, 0)
-        cdef double* lanes = aligned(&memory, (n_parts + 1) * TOGETHER + self.columns.shape[0])
-        cdef double* sums = lanes + n_parts * TOGETHER
-        cdef const double** members = <const double**>(sums + TOGETHER)
+        pool.recycle()
+        cdef double* lanes = pool.doubles(n_parts * TOGETHER)
+        cdef double* sums = pool.doubles(TOGETHER)
+        cdef const double** members = <const double**>pool.take(self.columns.shape[0], sizeof(double*))
         cdef const Kernels* simd = kernels()
         for i in range(self.columns.shape[0]):
             members[i] = lanes + (self.columns[i] - K) * TOGETHER
@@ -45,14 +43,13 @@ cdef class Parts:
             count = min(T, <Py_ssize_t>TOGETHER)
             for t in range(stride_for(count)):
                 for i in range(n_parts):
-                    lanes[i * TOGETHER + t] = B[min(t, count - 1) * step + K + i]
+                    lanes[i * TOGETHER + t] = B[min(t, count - 1) * row_stride + K + i]
             for k in range(K):
                 i = self.starts[k]
                 simd.sum_rows(sums, members + i, self.starts[k + 1] - i, stride_for(count))
                 for t in range(count):
-                    B[t * step + k] += sums[t]
-            B, T = B + count * step, T - count
-        free(memory.data)
+                    B[t * row_stride + k] += sums[t]
+            B, T = B + count * row_stride, T - count
         return 0
 
     cdef void gather(self, double* row) noexcept nogil:
@@ -77,7 +74,7 @@ cdef class FeatureScorer(Scorer):
         cdef const int32_t[::1] columns = weights.columns
         cdef const double[::1] values = weights.values
         cdef Py_ssize_t f, c, first, width = parts.n_columns
-        self.parts, self.step, self.new_batch = parts, stride_for(width), new_batch
+        self.parts, self.row_stride, self.new_batch = parts, stride_for(width), new_batch
         counts = weights.counts
         counts[4 * counts >= width if full is None else full] = width
         self.starts = np.concatenate([[0], counts.cumsum()])
@@ -102,21 +99,21 @@ cdef class FeatureScorer(Scorer):
         columns, values = np.asarray(self.columns), np.asarray(self.values)
         return Weights(np.asarray(self.starts), columns[:size], values[:size])
 
-    cdef Sheet new_sheet(self):
-        return Sheet(<FeatureBatch?>self.new_batch())
+    cdef ScorerScratch new_scratch(self):
+        return ScorerScratch(<FeatureBatch?>self.new_batch())
 
-    cdef double* fill(self, Sheet sheet, Py_ssize_t sentence) except NULL nogil:
-        cdef double* B = aligned(&sheet.table, sentence_length(sheet.batch, sentence) * self.step)
-        self.score(<FeatureBatch>sheet.batch, sentence, B)
+    cdef double* fill(self, ScorerScratch scratch, Py_ssize_t sentence) except NULL nogil:
+        cdef double* B = scratch.emissions.reserve(sentence_length(scratch.batch, sentence) * self.row_stride)
+        self.score(<FeatureBatch>scratch.batch, sentence, B, scratch)
         return B
 
-    cdef int score(self, FeatureBatch batch, Py_ssize_t sentence, double* B) except -1 nogil:
+    cdef int score(self, FeatureBatch batch, Py_ssize_t sentence, double* B, Pool pool) except -1 nogil:
         """Features are added in the token's order, so an imported model rounds and ties as it always did."""
-        cdef Py_ssize_t t, i, c, T = sentence_length(batch, sentence), step = self.step
+        cdef Py_ssize_t t, i, c, T = sentence_length(batch, sentence), row_stride = self.row_stride
         cdef Py_ssize_t width = self.parts.n_columns
-        cdef const int64_t* ends = <int64_t*>batch.ends.data + sentence_start(batch, sentence)
-        cdef const int32_t* ids = <int32_t*>batch.ids.data
-        cdef const double* values = <double*>batch.values.data if batch.values.size else NULL
+        cdef const int64_t* ends = batch.ends.data + sentence_start(batch, sentence)
+        cdef const int32_t* ids = batch.ids.data
+        cdef const double* values = batch.values.data if batch.values.size else NULL
         cdef const int64_t* starts = &self.starts[0]
         cdef const int32_t* columns = &self.columns[0]
         cdef const double* weights = &self.values[0]
@@ -126,32 +123,32 @@ cdef class FeatureScorer(Scorer):
         for i in range(ends[0], ends[T]):
             prefetch(weights + starts[ids[i]])
             prefetch(columns + starts[ids[i]])
-        memset(B, 0, T * step * sizeof(double))
+        memset(B, 0, T * row_stride * sizeof(double))
         for t in range(T):
-            row = B + t * step
+            row = B + t * row_stride
             for i in range(ends[t], ends[t + 1]):
                 value = values[i] if values else 1
                 if starts[ids[i] + 1] - starts[ids[i]] == width:
-                    simd.add_scaled(row, weights + starts[ids[i]], value, step)
+                    simd.add_scaled(row, weights + starts[ids[i]], value, row_stride)
                 else:
                     for c in range(starts[ids[i]], starts[ids[i] + 1]):
                         row[columns[c]] += value * weights[c]
-            for c in range(width, step):
+            for c in range(width, row_stride):
                 row[c] = 0
-        return self.parts.spread(B, step, T)
+        return self.parts.spread(B, row_stride, T, pool)
 
     def decode(self, FeatureBatch batch not None, Transitions transitions not None, bint use_greedy):
         """The label id of every token in a batch whose feature ids are this scorer's."""
         cdef int32_t[::1] paths = np.empty(batch.n_tokens, np.int32)
-        cdef Sheet sheet = Sheet(batch)
+        cdef ScorerScratch scratch = ScorerScratch(batch)
         cdef Py_ssize_t s
         cdef int status
         with nogil:
             for s in range(batch.n_sentences):
                 if sentence_length(batch, s):
                     status = (greedy if use_greedy else viterbi)(
-                        &transitions.chain, self.fill(sheet, s), self.step, sentence_length(batch, s),
-                        &paths[sentence_start(batch, s)], &sheet.scratch,
+                        &transitions.chain, self.fill(scratch, s), self.row_stride, sentence_length(batch, s),
+                        &paths[sentence_start(batch, s)], scratch,
                     )
-                    check(status, &sheet.scratch, s)
+                    check(status, scratch, s)
         return np.asarray(paths)

@@ -2,17 +2,15 @@
 
 cimport cython
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t, uint64_t
-from libc.stdlib cimport free
 
 from pyseqlab._core._chain cimport Chain, Transitions, add_transition, refresh_bounds
+from pyseqlab._core._memory cimport Pool
 from pyseqlab._core._simd cimport Kernels, kernels, prefetch
 from pyseqlab._viterbi cimport greedy, viterbi
-from pyseqlab._core._workspace cimport Workspace, check, spend
+from pyseqlab._core._scratch cimport Scratch, check, spend
 from pyseqlab.features._batch cimport FeatureBatch, sentence_length, sentence_start
-from pyseqlab._core._buffer cimport Buffer, reserve
 from pyseqlab.text._strings cimport mix
 from pyseqlab.models.linear._averaged cimport DENSE, TOTAL, AveragedTable, Entry, add_weight, row_at
-from pyseqlab.models._labeller cimport aligned
 from pyseqlab.models.linear._feature_scorer cimport Parts
 
 import numpy as np
@@ -49,9 +47,9 @@ cdef class Trainer:
     cdef bint use_greedy, favour_late
     cdef readonly int64_t examples
     cdef readonly double clock  # the weight in the average of all examples so far
-    cdef Workspace workspace
+    cdef Scratch scratch
     cdef const Kernels* simd
-    cdef Buffer token_memory, score_memory
+    cdef Pool sentence_pool     # for the sentence being learnt from
 
     def __cinit__(
         self, FeatureBatch batch not None, gold, AveragedTable table not None, Parts parts not None,
@@ -66,11 +64,8 @@ cdef class Trainer:
         self.keep_below, self.random_state = max(1, round(256 * (1 - dropout))), seed
         self.use_greedy, self.favour_late = use_greedy, favour_late
         self.count(examples)
-        self.workspace = Workspace()
-
-    def __dealloc__(self):
-        free(self.token_memory.data)
-        free(self.score_memory.data)
+        self.scratch = Scratch()
+        self.sentence_pool = Pool()
 
     def export_transitions(self, double clock):
         """The transitions: averaged, unless `clock` is inf."""
@@ -97,8 +92,8 @@ cdef class Trainer:
 
     cdef inline void fetch(self, Py_ssize_t sentence, Py_ssize_t following) noexcept nogil:
         """Start reading the next two sentences, which shuffling has put far away."""
-        cdef const int64_t* ends = <int64_t*>self.batch.ends.data
-        cdef const int32_t* ids = <int32_t*>self.batch.ids.data + ends[sentence_start(self.batch, sentence)]
+        cdef const int64_t* ends = self.batch.ends.data
+        cdef const int32_t* ids = self.batch.ids.data + ends[sentence_start(self.batch, sentence)]
         cdef Py_ssize_t i, first = sentence_start(self.batch, following)
         prefetch(&self.gold[0] + first)
         prefetch(ends + first)
@@ -113,10 +108,11 @@ cdef class Trainer:
     cdef Py_ssize_t learn(self, Py_ssize_t sentence) except -1 nogil:
         cdef Py_ssize_t t, T = sentence_length(self.batch, sentence), width = self.table.width, correct = 0
         cdef Py_ssize_t first = sentence_start(self.batch, sentence)
-        cdef const int64_t* ends = <int64_t*>self.batch.ends.data + first
+        cdef const int64_t* ends = self.batch.ends.data + first
         cdef const int32_t* gold = &self.gold[first]    # -1 for a label that the model does not have
-        cdef double* B = aligned(&self.score_memory, T * (width + 1))
-        cdef int32_t* path = <int32_t*>(B + T * width)
+        self.sentence_pool.recycle()
+        cdef double* B = self.sentence_pool.doubles(T * width)
+        cdef int32_t* path = self.sentence_pool.int32s(T)
         cdef int status
         cdef const Token* tokens = self.score(ends, T, B)
         for t in range(T):
@@ -128,9 +124,9 @@ cdef class Trainer:
             path[0] = self.simd.argmax(B, self.parts.n_labels)
         else:
             status = (greedy if self.use_greedy else viterbi)(
-                &self.transitions.chain, B, width, T, path, &self.workspace.scratch
+                &self.transitions.chain, B, width, T, path, self.scratch
             )
-            check(status, &self.workspace.scratch, sentence)
+            check(status, self.scratch, sentence)
         for t in range(T):
             if path[t] != gold[t]:
                 self.fetch_totals(tokens + t, gold[t], path[t])
@@ -143,38 +139,42 @@ cdef class Trainer:
             if t and (path[t] != gold[t] or path[t - 1] != gold[t - 1]):
                 self.reward_transition(gold[t - 1], gold[t], self.step)
                 self.reward_transition(path[t - 1], path[t], -self.step)
-        spend(&self.workspace.scratch, 16 * (ends[T] - ends[0]) * width)
+        spend(&self.scratch.effort, 16 * (ends[T] - ends[0]) * width)
         return correct
 
     cdef Token* score(self, const int64_t* ends, Py_ssize_t T, double* B) except NULL nogil:
         """Fill B. Each stage starts fetching for the next, which runs a token behind while that arrives."""
         cdef Py_ssize_t t, i, n = ends[T] - ends[0]
-        cdef Token* tokens = <Token*>reserve(&self.token_memory, T * sizeof(Token) + 33 * n + 8)
-        cdef double* doubles = <double*>(tokens + T)
-        cdef int32_t* integers = <int32_t*>(doubles + 3 * n)
-        cdef uint64_t* dice = <uint64_t*>(integers + 2 * n)     # a byte for each feature
+        cdef Token* tokens = <Token*>self.sentence_pool.take(T, sizeof(Token))
+        cdef int32_t* ids = self.sentence_pool.int32s(n)
+        cdef int32_t* sparse = self.sentence_pool.int32s(n)
+        cdef const double** dense = <const double**>self.sentence_pool.take(n, sizeof(double*))
+        cdef double* scales = self.sentence_pool.doubles(n)
+        cdef double* values = self.sentence_pool.doubles(n)
+        # A random byte for each feature, drawn eight at a time.
+        cdef uint64_t* dice = <uint64_t*>self.sentence_pool.take((n + 7) // 8, sizeof(uint64_t))
         for i in range((n + 7) // 8):
             self.random_state += 0x9E3779B97F4A7C15ULL
             dice[i] = mix(mix(self.random_state))
         for t in range(T + 2):
             if t < T:
                 i = ends[t] - ends[0]
-                tokens[t].ids, tokens[t].sparse = integers + i, integers + n + i
-                tokens[t].dense, tokens[t].scales = <const double**>(doubles + i), doubles + n + i
-                tokens[t].values = doubles + 2 * n + i if self.batch.values.size else NULL
+                tokens[t].ids, tokens[t].sparse = ids + i, sparse + i
+                tokens[t].dense, tokens[t].scales = dense + i, scales + i
+                tokens[t].values = values + i if self.batch.values.size else NULL
                 self.draw(tokens + t, ends[t], ends[t + 1] - ends[t], <uint8_t*>dice + i)
             if 1 <= t <= T:
                 self.find_rows(tokens + t - 1)
             if t >= 2:
                 self.add_rows(tokens + t - 2, B + (t - 2) * self.table.width)
-        self.parts.spread(B, self.table.width, T)
+        self.parts.spread(B, self.table.width, T, self.scratch)
         return tokens
 
     cdef inline void draw(
         self, Token* token, Py_ssize_t first, Py_ssize_t count, const uint8_t* dice
     ) noexcept nogil:
         """Copy those of the batch's features that escape dropout."""
-        cdef const int32_t* ids = <int32_t*>self.batch.ids.data + first
+        cdef const int32_t* ids = self.batch.ids.data + first
         cdef const uint32_t* handles = &self.table.handles[0]
         cdef Py_ssize_t i, n = 0
         for i in range(128, 192, 16):
@@ -183,7 +183,7 @@ cdef class Trainer:
             prefetch(handles + ids[i])
             token.ids[n] = ids[i]
             if token.values:
-                token.values[n] = (<double*>self.batch.values.data)[first + i]
+                token.values[n] = self.batch.values.data[first + i]
             n += dice[i] < self.keep_below
         token.count = n
 

@@ -22,12 +22,11 @@ from pyseqlab.features._extractor cimport (
     N_EDGES,
     STRIP,
     Extractor,
+    ExtractorScratch,
     Family,
-    Notes,
     find_keys,
-    release,
 )
-from pyseqlab.models._labeller cimport Scorer, Sheet, aligned
+from pyseqlab.models._labeller cimport Scorer, ScorerScratch
 from pyseqlab.models.linear._feature_scorer cimport FeatureScorer, Parts
 
 import numpy as np
@@ -56,7 +55,7 @@ cdef struct Queue:
     Addition additions[QUEUE_SIZE + MAX_SHIFTS]
 
 
-cdef struct Source:         # of one row for each token t, at first + keys[t] * block_size
+cdef struct RowSource:      # of one row for each token t, at first + keys[t] * block_size
     const char* first
     Py_ssize_t block_size
     const int32_t* keys
@@ -67,13 +66,13 @@ cdef inline bint is_edge(int32_t entry) noexcept nogil:
 
 
 @cython.final
-cdef class WordSheet(Sheet):
-    cdef Notes notes
+cdef class WordScratch(ScorerScratch):
+    cdef ExtractorScratch extracting
     cdef double* next_rows      # of the run's next sentence
     cdef Py_ssize_t tokens_left
 
-    def __dealloc__(self):
-        release(&self.notes)
+    def __cinit__(self):
+        self.extracting = ExtractorScratch()
 
 
 @cython.final
@@ -94,7 +93,8 @@ cdef class WordScorer(Scorer):
 
     def __init__(self, weights, Parts parts, features, Py_ssize_t block_bytes=BLOCK_BYTES):
         self.weights = FeatureScorer(weights, parts)
-        self.step, self.extractor, self.new_batch = self.weights.step, features.extractor, features.reader
+        self.row_stride = self.weights.row_stride
+        self.extractor, self.new_batch = features.extractor, features.reader
         self.bases = np.cumsum([0, *features.sizes()], dtype=np.int64)
         if self.bases[self.extractor.n_families] != self.weights.starts.shape[0] - 1:
             raise ValueError("the weights do not match the features")
@@ -106,7 +106,8 @@ cdef class WordScorer(Scorer):
                 self.behind = max(self.behind, -family.shifts[0])
                 self.ahead = max(self.ahead, family.shifts[family.n_shifts - 1])
         for self.single in True, False:
-            self.memory, self.row_size = [], self.step * (sizeof(float) if self.single else sizeof(double))
+            self.memory = []
+            self.row_size = self.row_stride * (sizeof(float) if self.single else sizeof(double))
             if self.sum_word_blocks(block_bytes) and self.lay_out_keys(block_bytes):
                 break
 
@@ -128,7 +129,8 @@ cdef class WordScorer(Scorer):
         """False if a score did not fit."""
         cdef Queue queue
         cdef int32_t[:, ::1] edges = np.arange(2, dtype=np.int32)[:, None].repeat(self.extractor.width, 1)
-        cdef Py_ssize_t window = self.behind + 1 + self.ahead, size = window * self.step, first, count, i
+        cdef Py_ssize_t window = self.behind + 1 + self.ahead
+        cdef Py_ssize_t size = window * self.row_stride, first, count, i
         cdef Py_ssize_t most = 1 + RUN_SCORES // size, lost = 0
         cdef double[::1] sums = np.empty(most * size)
         cdef const int32_t* values
@@ -141,7 +143,7 @@ cdef class WordScorer(Scorer):
             memset(&sums[0], 0, count * size * sizeof(double))
             for i in range(first, first + count):
                 values = &edges[i, 0] if is_edge(i) else &self.extractor.known[i - N_EDGES, 0]
-                self.queue_word(&queue, values, &sums[(i - first) * size + self.ahead * self.step])
+                self.queue_word(&queue, values, &sums[(i - first) * size + self.ahead * self.row_stride])
             self.flush(&queue)
             for i in range(count * size):
                 lost += not self.store(self.word_blocks, first * size + i, sums[i])
@@ -172,55 +174,56 @@ cdef class WordScorer(Scorer):
                 row += self.row_size
         return True
 
-    cdef Sheet new_sheet(self):
-        return WordSheet(<WordBatch?>self.new_batch())
+    cdef ScorerScratch new_scratch(self):
+        return WordScratch(<WordBatch?>self.new_batch())
 
-    cdef double* fill(self, Sheet sheet, Py_ssize_t sentence) except NULL nogil:
-        return self.take_rows(<WordSheet>sheet, sentence)
+    cdef double* fill(self, ScorerScratch scratch, Py_ssize_t sentence) except NULL nogil:
+        return self.take_rows(<WordScratch>scratch, sentence)
 
-    cdef inline double* take_rows(self, WordSheet sheet, Py_ssize_t sentence) except NULL nogil:
-        cdef Py_ssize_t T = sentence_length(sheet.batch, sentence), gap = 2 * self.extractor.reach
-        if not sheet.tokens_left:
-            self.score_run(sheet, sentence)
-        cdef double* B = sheet.next_rows
-        sheet.next_rows += (T + gap) * self.step
-        sheet.tokens_left -= T
-        self.weights.parts.spread(B, self.step, T)
+    cdef inline double* take_rows(self, WordScratch scratch, Py_ssize_t sentence) except NULL nogil:
+        cdef Py_ssize_t T = sentence_length(scratch.batch, sentence), gap = 2 * self.extractor.reach
+        if not scratch.tokens_left:
+            self.score_run(scratch, sentence)
+        cdef double* B = scratch.next_rows
+        scratch.next_rows += (T + gap) * self.row_stride
+        scratch.tokens_left -= T
+        self.weights.parts.spread(B, self.row_stride, T, scratch)
         return B
 
-    cdef int score_run(self, WordSheet sheet, Py_ssize_t first) except -1 nogil:
+    cdef int score_run(self, WordScratch scratch, Py_ssize_t first) except -1 nogil:
         """Score a run from this sentence on. An empty sentence ends it."""
-        cdef Py_ssize_t t = 0, count, stop = first, step = self.step
+        cdef Py_ssize_t t = 0, count, stop = first, row_stride = self.row_stride
         cdef Py_ssize_t gap = 2 * self.extractor.reach, length = -gap
-        while stop < sheet.batch.n_sentences and sentence_length(sheet.batch, stop):
-            length += gap + sentence_length(sheet.batch, stop)
+        while stop < scratch.batch.n_sentences and sentence_length(scratch.batch, stop):
+            length += gap + sentence_length(scratch.batch, stop)
             stop += 1
-            if length * step >= RUN_SCORES:
+            if length * row_stride >= RUN_SCORES:
                 break
         cdef const int32_t* values = self.extractor.describe(
-            <WordBatch>sheet.batch, first, stop, &sheet.notes, False
+            <WordBatch>scratch.batch, first, stop, scratch.extracting, False
         )
         # Keys near an end score tokens beyond it. Margins take those sums, and spare a test for each.
-        cdef double* B = aligned(&sheet.table, (length + 2 * gap) * step) + gap * step
-        memset(B - gap * step, 0, gap * step * sizeof(double))
-        memset(B + length * step, 0, gap * step * sizeof(double))
+        cdef double* B = scratch.emissions.reserve((length + 2 * gap) * row_stride) + gap * row_stride
+        memset(B - gap * row_stride, 0, gap * row_stride * sizeof(double))
+        memset(B + length * row_stride, 0, gap * row_stride * sizeof(double))
         while t < length:
             count = min(length - t, <Py_ssize_t>STRIP)
-            self.sum_blocks(sheet.simd, values + t * self.extractor.width, count, B + t * step)
+            self.sum_blocks(scratch.simd, values + t * self.extractor.width, count, B + t * row_stride)
             t += count
-        self.add_the_rest(sheet.simd, values, length, B)
-        sheet.next_rows = B
-        sheet.tokens_left = sentence_start(sheet.batch, stop) - sentence_start(sheet.batch, first)
+        self.add_the_rest(scratch.simd, values, length, B)
+        scratch.next_rows = B
+        scratch.tokens_left = sentence_start(scratch.batch, stop) - sentence_start(scratch.batch, first)
         return 0
 
     cdef void sum_blocks(
         self, const Kernels* simd, const int32_t* values, Py_ssize_t count, double* out
     ) noexcept nogil:
         """Set the rows of `count` positions to the sum of what the blocks around them contribute."""
-        cdef Source sources[MOST_ROWS]
+        cdef RowSource sources[MOST_ROWS]
         cdef int32_t keys[MOST_ROWS * MOST_KEYS]
         cdef const char* rows[2 * LAG][MOST_ROWS]
-        cdef Py_ssize_t t, r, step = self.step, n_rows = self.find_blocks(values, count, sources, keys)
+        cdef Py_ssize_t t, r, row_stride = self.row_stride
+        cdef Py_ssize_t n_rows = self.find_blocks(values, count, sources, keys)
         cdef const int32_t* entries = keys + self.behind
         cdef const char* row
         cdef void* ready
@@ -235,12 +238,12 @@ cdef class WordScorer(Scorer):
                 r = 0 if is_edge(entries[t - LAG]) else n_rows
                 ready = rows[(t - LAG) % (2 * LAG)]
                 if self.single:
-                    simd.sum_single_rows(out + (t - LAG) * step, <const float**>ready, r, step)
+                    simd.sum_single_rows(out + (t - LAG) * row_stride, <const float**>ready, r, row_stride)
                 else:
-                    simd.sum_rows(out + (t - LAG) * step, <const double**>ready, r, step)
+                    simd.sum_rows(out + (t - LAG) * row_stride, <const double**>ready, r, row_stride)
 
     cdef Py_ssize_t find_blocks(
-        self, const int32_t* values, Py_ssize_t count, Source* sources, int32_t* keys
+        self, const int32_t* values, Py_ssize_t count, RowSource* sources, int32_t* keys
     ) noexcept nogil:
         """List the sources of rows, and count them. `keys` takes the words' entries, then each family's."""
         cdef Py_ssize_t t, f, s, first, size = self.row_size, width = self.extractor.width
@@ -251,7 +254,7 @@ cdef class WordScorer(Scorer):
             entry = values[(t - self.behind + 1) * width - 1]
             keys[t] = entry if entry < self.n_blocks else ZEROS
         for s in range(n_rows):
-            sources[s] = Source(self.word_blocks + (n_rows - 1 - s) * size, n_rows * size, keys + s)
+            sources[s] = RowSource(self.word_blocks + (n_rows - 1 - s) * size, n_rows * size, keys + s)
         for f in range(self.extractor.n_families):
             if self.key_blocks[f]:
                 family = self.extractor.families + f
@@ -260,7 +263,7 @@ cdef class WordScorer(Scorer):
                 t = count + family.shifts[family.n_shifts - 1] - first
                 find_keys(family, values + first * width, width, t, keys, False)
                 for s in range(family.n_shifts):
-                    sources[n_rows] = Source(
+                    sources[n_rows] = RowSource(
                         <char*>self.key_blocks[f] + s * size, family.n_shifts * size,
                         keys + family.shifts[s] - first,
                     )
@@ -285,11 +288,11 @@ cdef class WordScorer(Scorer):
                     count = min(stop - p, <Py_ssize_t>STRIP)
                     find_keys(family, values + p * width, width, count, keys, False)
                     for i in range(count):
-                        self.queue_key(&queue, f, keys[i], B + (p + i) * self.step)
+                        self.queue_key(&queue, f, keys[i], B + (p + i) * self.row_stride)
                     p += count
         for p in range(length):
             if not 0 <= values[(p + 1) * width - 1] < self.n_blocks:
-                self.queue_word(&queue, values + p * width, B + p * self.step)
+                self.queue_word(&queue, values + p * width, B + p * self.row_stride)
         self.flush(&queue)
 
     cdef void queue_word(self, Queue* queue, const int32_t* values, double* row) noexcept nogil:
@@ -314,7 +317,7 @@ cdef class WordScorer(Scorer):
         cdef const int64_t* cells = &self.weights.starts[self.bases[f] + <Py_ssize_t>key * family.n_shifts]
         prefetch(cells)
         for s in range(family.n_shifts):
-            queue.additions[queue.size + s] = Addition(cells + s, row - family.shifts[s] * self.step)
+            queue.additions[queue.size + s] = Addition(cells + s, row - family.shifts[s] * self.row_stride)
         queue.size += family.n_shifts
         if queue.size >= QUEUE_SIZE:
             self.flush(queue)
@@ -344,7 +347,7 @@ cdef class WordScorer(Scorer):
             while i < n_full and full[i].row == rows[0]:
                 rows[count] = weights + full[i].cells[0]
                 i, count = i + 1, count + 1
-            queue.simd.sum_rows(<double*>rows[0], rows, count, self.step)
+            queue.simd.sum_rows(<double*>rows[0], rows, count, self.row_stride)
         for i in range(n_sparse):
             for c in range(sparse[i].cells[0], sparse[i].cells[1]):
                 sparse[i].row[columns[c]] += weights[c]

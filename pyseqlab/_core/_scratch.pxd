@@ -2,6 +2,8 @@
 
 from libc.math cimport sqrt
 
+from pyseqlab._core._memory cimport Pool
+
 
 cdef enum:
     SHORTEST_BLOCK = 512
@@ -15,31 +17,29 @@ cdef enum Status:
     OVERFLOWED  # A sum left the range of float64.
 
 
-cdef struct Scratch:
-    double score         # After OK: the path's score, or log Z.
-    Py_ssize_t position  # After another status: where.
-    void* memory
-    size_t size
-    Py_ssize_t effort    # Cells visited since the last look for Ctrl-C.
-    int rest             # Steps to take before trying to skip rows again,
-    int next_rest        # and how many if that fails too.
+cdef struct Pause:
+    # Viterbi stops trying to skip rows for a while when that does not pay.
+    int steps_left
+    int next_length
 
 
-cdef class Workspace:
-    cdef Scratch scratch
+cdef class Scratch(Pool):
+    # Every recursion recycles the pool when it starts, so a caller should keep nothing of its own in it.
+    cdef double score         # After OK: the path's score, or log Z.
+    cdef Py_ssize_t position  # After another status: where.
+    cdef Py_ssize_t effort    # Cells visited since the last look for Ctrl-C.
+    cdef Pause pause
 
 
 # Raise the error that a status stands for, if any. `sequence` is its index in a batch, or -1.
-cdef int check(int status, const Scratch* scratch, Py_ssize_t sequence) except -1 nogil
-# Room for `count` doubles, aligned to 64 bytes. What was there before is lost.
-cdef double* reserve(Scratch* scratch, Py_ssize_t count) except NULL nogil
-cdef int look_for_interrupt(Scratch* scratch) except -1 nogil
+cdef int check(int status, Scratch scratch, Py_ssize_t sequence) except -1 nogil
+cdef int look_for_interrupt(Py_ssize_t* effort) except -1 nogil
 
 
-cdef inline int spend(Scratch* scratch, Py_ssize_t cells) except -1 nogil:
+cdef inline int spend(Py_ssize_t* effort, Py_ssize_t cells) except -1 nogil:
     """Count work done, and let Ctrl-C through every few hundredths of a second."""
-    scratch.effort += cells
-    return look_for_interrupt(scratch) if scratch.effort > 100_000_000 else 0
+    effort[0] += cells
+    return look_for_interrupt(effort) if effort[0] > 100_000_000 else 0
 
 
 cdef inline Py_ssize_t block_length(Py_ssize_t T, Py_ssize_t doubles_per_position) noexcept nogil:

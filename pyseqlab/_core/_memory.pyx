@@ -1,0 +1,92 @@
+"""The owners of compiled memory. _memory.pxd says how to use them."""
+
+cimport cython
+from libc.stdlib cimport free, realloc
+from libc.string cimport memmove, memset
+
+
+cdef extern from "_simd.h" nogil:
+    void forbid "simd_forbid"(const void* start, size_t size)
+    void permit "simd_permit"(const void* start, size_t size)
+
+
+cdef enum:
+    CACHE_LINE = 64
+
+
+cdef void* resize(Block* block, Py_ssize_t size, bint keep) except NULL nogil:
+    """Make room for `size` bytes and return their start. The contents are lost unless `keep`."""
+    if size >= block.capacity:
+        if not keep:
+            free(block.allocation)
+            memset(block, 0, sizeof(Block))
+        grow(block, max(size + CACHE_LINE, 2 * block.capacity))
+    if size > block.permitted:
+        permit(block.data + block.permitted, size - block.permitted)
+    else:
+        forbid(block.data + size, block.permitted - size)
+    block.permitted = size
+    return block.data
+
+
+cdef int grow(Block* block, Py_ssize_t capacity) except -1 nogil:
+    """realloc can grow a large block without a copy, but may change its distance from a cache line."""
+    cdef size_t old_offset = <size_t>block.data - <size_t>block.allocation
+    cdef char* allocation = <char*>realloc(block.allocation, capacity + CACHE_LINE)
+    if not allocation:
+        with gil:
+            raise MemoryError()
+    cdef size_t offset = -<size_t>allocation % CACHE_LINE
+    if offset != old_offset:
+        memmove(allocation + offset, allocation + old_offset, block.capacity)
+    forbid(allocation, offset)
+    block[0] = Block(allocation, allocation + offset, capacity, capacity + CACHE_LINE - offset)
+    return 0
+
+
+cdef class Pool:
+    """Arrays of a fixed size that are freed together."""
+
+    def __dealloc__(self):
+        cdef int i
+        for i in range(MOST_PIECES):
+            if self.blocks[i].allocation:
+                free(self.blocks[i].allocation)
+
+
+cdef class Buffer:
+    """A growable array. Each subclass has one type of item."""
+
+    def __dealloc__(self):
+        free(self.block.allocation)
+
+
+@cython.final
+cdef class Bytes(Buffer):
+    def __cinit__(self):
+        self.reserve(0)
+
+
+@cython.final
+cdef class Int32s(Buffer):
+    def __cinit__(self):
+        self.reserve(0)
+
+
+@cython.final
+cdef class Int64s(Buffer):
+    def __cinit__(self):
+        self.reserve(0)
+
+
+@cython.final
+cdef class Doubles(Buffer):
+    def __cinit__(self):
+        self.reserve(0)
+
+
+@cython.final
+cdef class Structs(Buffer):
+    def __cinit__(self, Py_ssize_t item_size):
+        self.item_size = item_size
+        self.reserve(0)
