@@ -1,12 +1,22 @@
 """Scores of predicted labels against gold ones: token accuracy, and precision and recall of spans."""
 
 import operator
-from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from itertools import chain
 from typing import NamedTuple
 
-from pyseqlab.spans import Tags, check_scheme, find_spans, find_strict_spans, infer_scheme, is_span_label
+import numpy as np
+from numpy.typing import NDArray
+
+from pyseqlab.spans import (
+    Chunks,
+    Tags,
+    distinct_labels,
+    infer_scheme,
+    is_span_label,
+    scheme_named,
+    scheme_of_labels,
+)
 
 
 def _share(part: int, whole: int) -> float:
@@ -74,32 +84,47 @@ def span_matches(
 ) -> dict[str, Matches]:
     """Counts for each span type. A span is correct when its type and both its ends are."""
     check_aligned(gold, predicted)
-    if scheme == "auto":
-        scheme = _gold_scheme(gold, strict)
-    check_scheme(scheme)
-    in_gold: Counter[str] = Counter()
-    in_predicted: Counter[str] = Counter()
-    in_both: Counter[str] = Counter()
-    for rows in zip(gold, predicted, strict=True):
-        expected, found = (set(find_strict_spans(row, scheme) if strict else find_spans(row)) for row in rows)
-        for counts, spans in (in_gold, expected), (in_predicted, found), (in_both, expected & found):
-            for span in spans:
-                counts[span.type] += 1
-    return {
-        name: Matches(in_gold[name], in_predicted[name], in_both[name])
-        for name in sorted(in_gold | in_predicted)
-    }
+    gold_labels = distinct_labels(gold)
+    scheme = _gold_scheme(gold, gold_labels, strict) if scheme == "auto" else scheme_named(scheme)
+    labels = list(dict.fromkeys([*gold_labels, *distinct_labels(predicted)]))
+    expected, found = Chunks.of(gold, labels), Chunks.of(predicted, labels)
+    for tags, chunks in (gold, expected), (predicted, found):
+        for sentence, position in chunks.places(chunks.ids < 0):
+            if not isinstance(tag := tags[sentence][position], Collection | None) or isinstance(tag, bytes):
+                raise TypeError(
+                    f"sentence {sentence}, token {position}: span labels are strings, not {tag!r}"
+                )
+
+    def stops_by_start(chunks: Chunks) -> NDArray[np.intp]:
+        """For each token, where the chunk that starts there stops, or 0."""
+        starts, stops = chunks.well_formed(scheme) if strict else (chunks.starts, chunks.stops)
+        table = np.zeros(len(chunks.ids), np.intp)
+        table[starts] = stops
+        return table
+
+    def count(chunks: Chunks, starts: NDArray[np.bool_]) -> list[int]:
+        return list(np.bincount(chunks.types[starts], minlength=len(chunks.type_names)).tolist())
+
+    gold_stops, found_stops = stops_by_start(expected), stops_by_start(found)
+    # A predicted span that covers a token of unknown gold label cannot be judged.
+    found_stops[found.starts[found.holding(expected.ids < 0)]] = 0
+    correct = (gold_stops > 0) & (gold_stops == found_stops) & (expected.types == found.types)
+    matches = map(
+        Matches, count(expected, gold_stops > 0), count(found, found_stops > 0), count(found, correct)
+    )
+    return {name: match for name, match in zip(expected.type_names, matches, strict=True) if any(match)}
 
 
-def _gold_scheme(gold: Tags, strict: bool) -> str:
-    labels = dict.fromkeys(chain.from_iterable(gold))
-    for label in labels:
-        if not is_span_label(label):
-            raise ValueError(f"the gold label {label!r} is not a span label such as B-PER or O")
+def _gold_scheme(gold: Tags, labels: list[str], strict: bool) -> str:
+    foreign = [label for label in labels if not is_span_label(label)]
+    if foreign and not scheme_of_labels([*labels, "O"]):
+        raise ValueError(f"the gold label {foreign[0]!r} is not a span label such as B-PER or O")
+    if not strict:
+        return "iob2"  # Lenient matching is the same in every scheme.
     scheme = infer_scheme(gold)
-    if scheme is None and strict and set(labels) - {"O"}:
+    if scheme is None and set(labels) - {"O", "o"}:
         raise ValueError("the gold labels do not show which scheme they follow: name it with scheme=")
-    return scheme or "iob2"  # Lenient matching is the same in every scheme.
+    return scheme or "iob2"
 
 
 def span_f1(gold: Tags, predicted: Tags, *, strict: bool = False, scheme: str = "auto") -> float:

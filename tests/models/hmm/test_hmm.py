@@ -181,7 +181,7 @@ def test_tune_tries_every_pair_and_keeps_the_best(extension):
         ({"k_emission": math.nan}, ValueError),
         ({"k_emission": "1"}, TypeError),
         ({"extension": "no"}, TypeError),
-        ({"scheme": "bio"}, ValueError),
+        ({"scheme": "biox"}, ValueError),
     ],
 )
 def test_bad_settings_are_refused(settings, error):

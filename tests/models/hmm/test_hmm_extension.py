@@ -74,6 +74,7 @@ def test_neighbours_decide_what_the_tags_cannot():
     st.lists(st.sampled_from(WORDS + NEW_WORDS), max_size=6),
 )
 def test_spans_are_well_formed_even_if_the_training_ones_are_not(corpus, words):
+    corpus = [*corpus[0], ["the"]], [*corpus[1], ["O"]]  # Mending invents no label, so one must be usable.
     taggings = extension(*corpus, scheme="iob2").predict_nbest(words, 20)
     assert not ill_formed([tags for tags, _ in taggings], "iob2")
 

@@ -180,7 +180,7 @@ def test_bad_training_data_is_refused(sentences, tags, error, message):
         ("seed", -1, ValueError),
         ("average", "no", TypeError),
         ("decoder", "beam", ValueError),
-        ("scheme", "bio", ValueError),
+        ("scheme", "biox", ValueError),
         ("labels", ["X", "X"], ValueError),
     ],
 )
