@@ -22,9 +22,11 @@ from pyseqlab.threads import map_threads, thread_count
 Labels = NDArray[np.int32]
 Floats = NDArray[np.float64]
 
-# A thread is worth starting for about this many scores, and several stretches each even out their work.
+# A batch is split into stretches of at least this many scores, which are worth starting a thread for.
 _SCORES_PER_STRETCH = 50_000
-_STRETCHES_PER_THREAD = 4
+_MOST_STRETCHES = 64
+# Each stretch has its own table of transition counts. Together they hold at most this many cells.
+_MOST_COUNTS = 2**24
 
 
 class Decoder:
@@ -72,48 +74,110 @@ class Decoder:
         return posteriors(self.potentials, B, True, True)[2][:, : self.transitions.n_labels]
 
     def viterbi_batch(
-        self, B: ArrayLike, lengths: ArrayLike | None = None, *, n_jobs: int | None = 1
+        self,
+        B: ArrayLike,
+        lengths: ArrayLike | None = None,
+        *,
+        mask: ArrayLike | None = None,
+        n_jobs: int | None = 1,
     ) -> tuple[Labels, Floats]:
         """The best path and score of each sequence.
 
-        B is (sum(lengths), K), or padded to (N, T, K), when `lengths` is optional. Padding is never read.
-        The paths have B's shape less its last axis, with -1 at padding.
+        B is (sum(lengths), K), or padded to (N, T, K), when `lengths` is optional. A padded B may have an
+        (N, T) mask in place of `lengths`: positions where that is false are skipped, wherever they stand.
+        Padding is never read. The paths have B's shape less its last axis, with -1 at padding.
         """
-        batch = ScoreBatch(B, lengths, self.transitions.n_labels)
-        paths, scores = np.empty(batch.shape, np.int32), np.empty(len(batch.lengths))
-        if paths.ndim == 2:
-            paths.fill(-1)
+        batch = ScoreBatch(B, lengths, mask, self.transitions.n_labels)
+        paths, scores = batch.new_result((), np.int32, -1), np.empty(len(batch.lengths))
         map_threads(
             lambda stretch: batch.viterbi(self.transitions, stretch, paths.ravel(), scores),
-            self._stretches(batch, n_jobs),
+            self._stretches(batch, _most_stretches(n_jobs)),
             n_jobs,
         )
-        return paths, scores
+        return batch.restore(paths, -1), scores
+
+    def log_partition_batch(
+        self,
+        B: ArrayLike,
+        lengths: ArrayLike | None = None,
+        *,
+        mask: ArrayLike | None = None,
+        n_jobs: int | None = 1,
+    ) -> Floats:
+        """log Z of each sequence. The batch is as for `viterbi_batch`."""
+        batch, potentials = ScoreBatch(B, lengths, mask, self.transitions.n_labels), self.potentials
+        log_z = np.empty(len(batch.lengths))
+        map_threads(
+            lambda stretch: batch.posteriors(potentials, stretch, log_z, None, False, None),
+            self._stretches(batch, _most_stretches(n_jobs)),
+            n_jobs,
+        )
+        return log_z
 
     def marginals_batch(
-        self, B: ArrayLike, lengths: ArrayLike | None = None, *, n_jobs: int | None = 1
+        self,
+        B: ArrayLike,
+        lengths: ArrayLike | None = None,
+        *,
+        mask: ArrayLike | None = None,
+        n_jobs: int | None = 1,
     ) -> Floats:
-        """The marginals of each sequence, in B's shape, with 0 at padding. B is as for `viterbi_batch`."""
-        batch, potentials = ScoreBatch(B, lengths, self.transitions.n_labels), self.potentials
-        shape = (*batch.shape, self.transitions.n_labels)
-        marginals = np.zeros(shape) if len(shape) == 3 and lengths is not None else np.empty(shape)
+        """Each sequence's marginals, in B's shape, with 0 at padding. The batch is as for `viterbi_batch`."""
+        K = self.transitions.n_labels
+        batch, potentials = ScoreBatch(B, lengths, mask, K), self.potentials
+        log_z, marginals = np.empty(len(batch.lengths)), batch.new_result((K,), np.float64, 0)
         map_threads(
-            lambda stretch: batch.marginals(potentials, stretch, marginals.ravel()),
-            self._stretches(batch, n_jobs),
+            lambda stretch: batch.posteriors(potentials, stretch, log_z, marginals.ravel(), False, None),
+            self._stretches(batch, _most_stretches(n_jobs)),
             n_jobs,
         )
-        return marginals
+        return batch.restore(marginals, 0)
 
-    def _stretches(self, batch: ScoreBatch, n_jobs: int | None) -> list[range]:
-        """Split a batch's sequences into runs of about equal work."""
-        threads, sequences = thread_count(n_jobs), len(batch.lengths)
+    def posteriors_batch(
+        self,
+        B: ArrayLike,
+        lengths: ArrayLike | None = None,
+        *,
+        mask: ArrayLike | None = None,
+        weights: ArrayLike | None = None,
+        n_jobs: int | None = 1,
+    ) -> tuple[Floats, Floats, Floats]:
+        """(log Z of each sequence, the marginals, the expected transition counts), in one pass.
+
+        The batch is as for `viterbi_batch`. The marginals have B's shape, with 0 at padding. The (K, K)
+        counts are summed over the batch. `weights` has a number for each sequence, which scales its share of
+        the counts and nothing else. No result depends on `n_jobs`.
+        """
+        K = self.transitions.n_labels
+        batch, potentials = ScoreBatch(B, lengths, mask, K), self.potentials
+        log_z, marginals = np.empty(len(batch.lengths)), batch.new_result((K,), np.float64, 0)
+        scales = None if weights is None else np.array(weights, np.float64)
+        if scales is not None and scales.shape != log_z.shape:
+            raise ValueError(f"weights must have shape {log_z.shape}, one per sequence, not {scales.shape}")
+        # The stretches do not depend on n_jobs, so the counts are always added up in the same order.
+        counts = map_threads(
+            lambda stretch: batch.posteriors(potentials, stretch, log_z, marginals.ravel(), True, scales),
+            self._stretches(batch, min(_MOST_STRETCHES, _MOST_COUNTS // K**2)),
+            n_jobs,
+        )
+        return log_z, batch.restore(marginals, 0), np.ascontiguousarray(sum(counts[1:], counts[0]))
+
+    def _stretches(self, batch: ScoreBatch, most: int) -> list[range]:
+        """Split a batch's sequences into at most this many runs of about equal work."""
+        sequences = len(batch.lengths)
         worthwhile = math.prod(batch.shape) * self.transitions.n_labels // _SCORES_PER_STRETCH
-        count = min(sequences, worthwhile, threads * _STRETCHES_PER_THREAD)
-        if threads == 1 or count < 2:
+        count = min(sequences, worthwhile, most)
+        if count < 2:
             return [range(sequences)]
         ends = batch.lengths.cumsum()
-        cuts = ends.searchsorted(np.linspace(0, ends[-1], count + 1)[1:-1], side="right")
+        cuts = ends.searchsorted(np.arange(1, count) * ends[-1] // count, side="right").tolist()
         return [range(first, stop) for first, stop in pairwise([0, *cuts, sequences]) if first < stop]
+
+
+def _most_stretches(n_jobs: int | None) -> int:
+    """Several stretches for each thread even out their work."""
+    threads = thread_count(n_jobs)
+    return 1 if threads == 1 else 4 * threads
 
 
 def viterbi(

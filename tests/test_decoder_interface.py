@@ -21,6 +21,7 @@ QUERIES = {
     "viterbi_batch": lambda A, B, **ends: sl.Decoder(A, **ends).viterbi_batch(B, [len(B)]),
     "marginals_batch": lambda A, B, **ends: sl.Decoder(A, **ends).marginals_batch(B, [len(B)]),
 }
+BATCH_METHODS = ["viterbi_batch", "log_partition_batch", "marginals_batch", "posteriors_batch"]
 every_query = pytest.mark.parametrize("query", QUERIES.values(), ids=QUERIES)
 
 
@@ -219,6 +220,66 @@ def test_batches_equal_single_calls(n_jobs, K):
         np.testing.assert_equal((found[real], found[~real]), (marginals, 0))
 
 
+def test_posteriors_do_not_depend_on_the_number_of_threads():
+    random = np.random.default_rng(0)
+    decoder, B = sl.Decoder(random.normal(size=(17, 17))), random.normal(size=(700, 30, 17))
+    lengths, weights = random.integers(0, 31, 700), random.normal(size=700)
+    sequences = [rows[:length] for rows, length in zip(B, lengths, strict=True)]
+    counts = np.array([decoder.transition_counts(rows) for rows in sequences])
+
+    found = decoder.posteriors_batch(B, lengths)
+    np.testing.assert_equal(found[0], [decoder.log_partition(rows) for rows in sequences])
+    np.testing.assert_equal(found[0], decoder.log_partition_batch(B, lengths, n_jobs=2))
+    np.testing.assert_equal(found[1], decoder.marginals_batch(B, lengths))
+    np.testing.assert_allclose(found[2], counts.sum(axis=0), rtol=1e-12)
+    for n_jobs in (2, 3):
+        np.testing.assert_equal(decoder.posteriors_batch(B, lengths, n_jobs=n_jobs), found)
+    weighted = decoder.posteriors_batch(B, lengths, weights=weights)[2]
+    np.testing.assert_allclose(weighted, np.tensordot(weights, counts, 1), atol=1e-10)
+    with pytest.raises(ValueError, match="weights must have shape"):
+        decoder.posteriors_batch(B, lengths, weights=weights[1:])
+
+
+@pytest.mark.parametrize("holes", [False, True])
+@pytest.mark.parametrize("dtype", [bool, np.int64, np.float32])
+def test_a_mask_skips_positions(holes, dtype):
+    decoder, B = sl.Decoder(scores(5, 5), start=scores(5), end=-scores(5)), scores(9, 6, 5)
+    mask = scores(9, 6) > -2 if holes else np.arange(6) < np.arange(9)[:, None]
+    mask[0], B[~mask] = False, np.nan
+    paths, best = decoder.viterbi_batch(B[mask], mask.sum(axis=1))
+    log_z, marginals, counts = decoder.posteriors_batch(B[mask], mask.sum(axis=1))
+    for given in ({"mask": mask.astype(dtype)}, {"lengths": mask.astype(dtype).tolist()}):
+        found, found_best = decoder.viterbi_batch(B, **given)
+        np.testing.assert_equal((found[mask], found[~mask], found_best), (paths, -1, best))
+        found_log_z, found, found_counts = decoder.posteriors_batch(B, **given)
+        np.testing.assert_equal((found_log_z, found[mask], found_counts), (log_z, marginals, counts))
+        np.testing.assert_equal((found[~mask], decoder.marginals_batch(B, **given)), (0, found))
+
+
+@pytest.mark.parametrize("method", BATCH_METHODS)
+@pytest.mark.parametrize("score", [-np.inf, np.nan])
+def test_an_error_counts_the_holes_of_a_mask(method, score):
+    B = np.zeros((2, 4, 2))
+    B[1, 3] = score
+    with pytest.raises(ValueError, match="position 3 of sequence 1"):
+        getattr(sl.Decoder(scores(2, 2)), method)(B, mask=[[1, 1, 1, 1], [0, 1, 0, 1]])
+
+
+@pytest.mark.parametrize(
+    ("shape", "given", "error", "message"),
+    [
+        ((1, 2, 2), {"mask": [[1, 1, 1]]}, ValueError, r"shape \(1, 2\)"),
+        ((1, 2, 2), {"mask": [[1, -100]]}, ValueError, "0 and 1"),
+        ((1, 2, 2), {"mask": [["1", "0"]]}, TypeError, "0 and 1"),
+        ((1, 2, 2), {"mask": [[1, 1]], "lengths": [2]}, TypeError, "not both"),
+        ((2, 2), {"mask": [1, 1]}, ValueError, "padded"),
+    ],
+)
+def test_bad_masks_are_refused(shape, given, error, message):
+    with pytest.raises(error, match=message):
+        sl.Decoder(scores(2, 2)).viterbi_batch(np.zeros(shape), **given)
+
+
 def test_a_padded_batch_needs_no_lengths():
     decoder, B = sl.Decoder(scores(5, 5)), scores(3, 4, 5)
     np.testing.assert_equal(decoder.viterbi_batch(B), decoder.viterbi_batch(B, [4, 4, 4]))
@@ -226,7 +287,7 @@ def test_a_padded_batch_needs_no_lengths():
     assert decoder.viterbi_batch(B[:, :0], n_jobs=2)[1].tolist() == [0, 0, 0]
 
 
-@pytest.mark.parametrize("method", ["viterbi_batch", "marginals_batch"])
+@pytest.mark.parametrize("method", BATCH_METHODS)
 @pytest.mark.parametrize(
     ("shape", "lengths", "error", "message"),
     [
@@ -247,7 +308,7 @@ def test_bad_lengths_are_refused(method, shape, lengths, error, message):
         getattr(sl.Decoder(scores(2, 2)), method)(np.zeros(shape), lengths)
 
 
-@pytest.mark.parametrize("method", ["viterbi_batch", "marginals_batch"])
+@pytest.mark.parametrize("method", BATCH_METHODS)
 @pytest.mark.parametrize("n_jobs", [1, 4])
 @pytest.mark.parametrize("score", [-np.inf, np.nan, 1e308])
 def test_a_batch_error_names_the_first_bad_sequence(method, n_jobs, score):

@@ -1,10 +1,12 @@
-from typing import final
+from typing import TypeVar, final
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from pyseqlab._core._chain import Transitions
 from pyseqlab._core._forward import Potentials
+
+_Scalar = TypeVar("_Scalar", bound=np.generic)
 
 def best_path(transitions: Transitions, B: ArrayLike, greedy: bool) -> tuple[NDArray[np.int32], float]: ...
 def posteriors(
@@ -13,7 +15,9 @@ def posteriors(
 
 @final
 class ScoreBatch:
-    def __new__(cls, B: ArrayLike, lengths: ArrayLike | None, K: int) -> ScoreBatch: ...
+    def __new__(
+        cls, B: ArrayLike, lengths: ArrayLike | None, mask: ArrayLike | None, K: int
+    ) -> ScoreBatch: ...
     @property
     def lengths(self) -> NDArray[np.int64]: ...
     @property
@@ -21,4 +25,14 @@ class ScoreBatch:
     def viterbi(
         self, transitions: Transitions, stretch: range, paths: NDArray[np.int32], scores: NDArray[np.float64]
     ) -> None: ...
-    def marginals(self, potentials: Potentials, stretch: range, marginals: NDArray[np.float64]) -> None: ...
+    def posteriors(
+        self,
+        potentials: Potentials,
+        stretch: range,
+        log_z: NDArray[np.float64],
+        marginals: NDArray[np.float64] | None,
+        want_counts: bool,
+        weights: NDArray[np.float64] | None,
+    ) -> NDArray[np.float64]: ...
+    def new_result(self, tail: tuple[int, ...], dtype: type[_Scalar], padding: int) -> NDArray[_Scalar]: ...
+    def restore(self, result: NDArray[_Scalar], padding: int) -> NDArray[_Scalar]: ...

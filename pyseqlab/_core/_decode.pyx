@@ -3,13 +3,15 @@
 cimport cython
 from cpython.buffer cimport PyBUF_WRITABLE, PyBuffer_Release, PyObject_GetBuffer
 from libc.stdint cimport int32_t, int64_t
+from libc.string cimport memset
 
 from pyseqlab._core._chain cimport Transitions
 from pyseqlab._core._forward cimport Posteriors, Potentials, forward_backward_rows
 from pyseqlab._core._memory cimport Int64s
 from pyseqlab._core._scores cimport Rows, ScoreArray, sequence_of
+from pyseqlab._core._scratch cimport OK, OVERFLOWED, Scratch, check
+from pyseqlab._core._simd cimport kernels
 from pyseqlab._viterbi cimport greedy_rows, viterbi_rows
-from pyseqlab._core._scratch cimport Scratch, check
 
 import numpy as np
 
@@ -61,16 +63,21 @@ cdef void* address(array) except? NULL:
 
 @cython.final
 cdef class ScoreBatch:
-    """Checked sequences, concatenated or padded. Threads may fill in different stretches of one result."""
+    """Checked sequences, concatenated or padded. Threads may fill in different stretches of one result.
+
+    Where a mask has holes, the positions that it keeps are copied out and concatenated. `restore` then puts
+    each result back in its place.
+    """
 
     cdef ScoreArray scores
     cdef Py_ssize_t K
-    cdef readonly tuple shape     # Of B, less its last axis.
+    cdef readonly tuple shape     # Of the scores as they are held, less their last axis.
     cdef readonly object lengths  # A private copy, so that nothing changes it once it is checked.
     cdef const int64_t* counts    # Its data.
     cdef Int64s offsets           # Where each sequence starts in a result, in positions.
+    cdef object mask              # None unless it has holes.
 
-    def __cinit__(self, B, lengths, Py_ssize_t K):
+    def __cinit__(self, B, lengths, mask, Py_ssize_t K):
         self.scores, self.K = ScoreArray(B, "B"), K
         if self.scores.array.shape == (0,):
             self.scores = ScoreArray(empty((0, K)), "B")
@@ -78,9 +85,33 @@ cdef class ScoreBatch:
         if len(shape) not in (2, 3) or shape[len(shape) - 1] != K:
             raise ValueError(f"B must have shape (sum(lengths), {K}) or (N, T, {K}) to match A, not {shape}")
         self.shape = shape[:len(shape) - 1]
+        if mask is not None and lengths is not None:
+            raise TypeError("give lengths or a mask, not both")
+        if lengths is not None and len(shape) == 3 and np.ndim(lengths) == 2:
+            mask = lengths
+        if mask is not None:
+            mask = as_mask(mask, self.shape)
+            lengths = mask.sum(axis=1)
+            if not np.array_equal(mask, np.arange(shape[1]) < lengths[:, None]):
+                self.mask, self.scores = mask, ScoreArray(self.scores.array[mask], "B")
+                self.shape = (len(self.scores.array),)
         self.lengths = as_lengths(lengths, self.shape)
         self.counts = <int64_t*>address(self.lengths)
         self.find_offsets()
+
+    def new_result(self, tuple tail, dtype, padding):
+        """An array with an item of shape `tail` for each position. Only its padding is set."""
+        if len(self.shape) == 2 and self.lengths.min(initial=self.shape[1]) < self.shape[1]:
+            return np.full(self.shape + tail, padding, dtype)
+        return empty(self.shape + tail, dtype)
+
+    def restore(self, result, padding):
+        """A filled `new_result` in the shape of the caller's B."""
+        if self.mask is None:
+            return result
+        padded = np.full(self.mask.shape + result.shape[1:], padding, result.dtype)
+        padded[self.mask] = result
+        return padded
 
     cdef int find_offsets(self) except -1:
         cdef bint padded = self.scores.view.ndim == 3
@@ -108,23 +139,48 @@ cdef class ScoreBatch:
                 rows, scores[s] = self.sequence(s), 0
                 if rows.count:
                     status = viterbi_rows(&transitions.chain, &rows, &paths[self.offsets.data[s]], scratch)
-                    check(status, scratch, s)
+                    self.check_sequence(status, scratch, s)
                     scores[s] = scratch.score
 
-    def marginals(self, Potentials potentials not None, stretch, double[::1] marginals):
-        """The same, for marginals."""
+    def posteriors(
+        self, Potentials potentials not None, stretch, double[::1] log_z, double[::1] marginals,
+        bint want_counts, const double[::1] weights,
+    ):
+        """The same for log Z and, unless they are None, the marginals.
+
+        Returns the sum of the stretch's transition counts, each sequence's times its weight if it has one.
+        """
         cdef Scratch scratch = Scratch()
         cdef Py_ssize_t first = stretch.start, stop = stretch.stop, s
-        cdef Posteriors out
+        cdef Py_ssize_t stride = potentials.factors.chain.stride, size = self.K * stride
+        cdef Posteriors out = Posteriors(NULL, self.K, NULL)
+        cdef double[:, ::1] total = np.zeros((self.K if want_counts else 0, stride))
+        cdef double[:, ::1] counts = total if weights is None else np.zeros_like(total)
         cdef Rows rows
         cdef int status
+        if want_counts:
+            out.counts = &counts[0, 0]
         with nogil:
             for s in range(first, stop):
-                rows = self.sequence(s)
-                if rows.count:
-                    out = Posteriors(&marginals[self.offsets.data[s] * self.K], self.K, NULL)
-                    status = forward_backward_rows(&potentials.factors, &rows, out, scratch)
-                    check(status, scratch, s)
+                rows, log_z[s] = self.sequence(s), 0
+                if not rows.count:
+                    continue
+                if marginals is not None:
+                    out.marginals = &marginals[self.offsets.data[s] * self.K]
+                status = forward_backward_rows(&potentials.factors, &rows, out, scratch)
+                self.check_sequence(status, scratch, s)
+                log_z[s] = scratch.score
+                if want_counts and weights is not None:
+                    kernels().add_scaled(&total[0, 0], out.counts, weights[s], size)
+                    memset(out.counts, 0, size * sizeof(double))
+        return np.asarray(total)[:, :self.K]
+
+    cdef inline int check_sequence(self, int status, Scratch scratch, Py_ssize_t s) except -1 nogil:
+        """Raise the error of a status, at a position that counts the holes of a mask too."""
+        if status != OK and status != OVERFLOWED and self.mask is not None:
+            with gil:
+                scratch.position = np.flatnonzero(self.mask[s])[scratch.position]
+        return check(status, scratch, s)
 
     cdef inline Rows sequence(self, Py_ssize_t s) noexcept nogil:
         cdef Rows rows = self.scores.rows()
@@ -134,6 +190,21 @@ cdef class ScoreBatch:
             rows.data += self.offsets.data[s] * rows.row_bytes
         rows.count = self.counts[s]
         return rows
+
+
+cdef as_mask(mask, tuple shape):
+    """A bool copy of `mask`, for a B whose leading axes are `shape`."""
+    if len(shape) != 2:
+        raise ValueError("a mask needs a B that is padded to (N, T, K)")
+    given = np.asarray(mask)
+    if given.shape != shape:
+        raise ValueError(f"the mask must have shape {shape}, as B has before its labels, not {given.shape}")
+    if given.dtype.kind not in "biuf":
+        raise TypeError(f"the mask must hold booleans, or 0 and 1, not {given.dtype}")
+    kept = given.astype(bool)
+    if given.dtype.kind != "b" and not np.array_equal(kept, given):
+        raise ValueError("the mask must hold only booleans, or 0 and 1")
+    return kept
 
 
 cdef as_lengths(lengths, tuple shape):
