@@ -40,7 +40,7 @@ MAX_MAGNITUDE = 1e100
 """A hand-made feature's value, or a weight that it meets. Sums of their products cannot overflow."""
 
 MAX_TEXT_LENGTH = 100_000_000
-"""Characters in one text given to a classifier."""
+"""Characters in one raw text."""
 
 
 def check_sentence_cells(index: int, n_tokens: int, n_labels: int) -> None:

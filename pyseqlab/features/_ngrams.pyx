@@ -13,7 +13,7 @@ from libc.string cimport memset
 from pyseqlab._core._simd cimport prefetch
 from pyseqlab.text._spelling cimport prefix
 from pyseqlab.text._strings cimport Key, Strings, first_slot, id_of, id_of_key, make_key, may_hold
-from pyseqlab.features._texts cimport TextBatch, split, text_at, word_at
+from pyseqlab.features._texts cimport TextBatch, text_at
 
 import numpy as np
 
@@ -23,13 +23,13 @@ cdef enum:
     STRIP = 256         # positions whose keys are all being fetched before any is sought
 
 
-cdef int find_words(StringTable* table, const Words* words, int32_t* ids, bint grow) except -1 nogil:
+cdef int find_words(StringTable* table, Scanner words, int32_t* ids, bint grow) except -1 nogil:
     cdef Key keys[STRIP]
     cdef Py_ssize_t first = 0, i, count
     while first < words.count:
         count = min(words.count - first, <Py_ssize_t>STRIP)
         for i in range(count):
-            keys[i] = make_key(word_at(words, first + i))
+            keys[i] = make_key(words.token(first + i))
             prefetch(first_slot(table, keys[i]))
         for i in range(count):
             ids[first + i] = id_of_key(table, keys[i], grow)
@@ -62,19 +62,19 @@ cdef int find_runs(
 
 @cython.final
 cdef class Ngrams:
-    """One thread's reader. Given a table of words alone, it counts what lies between white space.
+    """One thread's reader. Given a table of words alone, it counts each word of a text.
 
-    Given a table for every kind, it splits off punctuation, and gives a feature once per text.
+    Given a table for every kind, it gives a feature once per text. `rules` are the scanner's.
     """
 
-    def __cinit__(self, tables):
+    def __cinit__(self, tables, rules):
         self.tables, self.n_kinds = list(tables), len(tables)
         if self.n_kinds not in (1, TRIPLES + 1) or not len(self.tables[WORDS]):
             raise ValueError("the tables of features are incomplete")
         for kind in range(self.n_kinds):
             self.lookups[kind] = &(<Strings?>self.tables[kind]).table
         self.words, self.stems, self.pairs, self.triples = Int32s(), Int32s(), Int32s(), Int32s()
-        self.ends, self.word_stems, self.seen, self.scratch = Int64s(), Int32s(), Bytes(), SplitScratch()
+        self.ends, self.word_stems, self.seen, self.scanner = Int64s(), Int32s(), Bytes(), Scanner(rules)
 
     def learn(self, TextBatch texts not None, Py_ssize_t most_runs):
         """Fill the tables and return the texts' features. Pairs and triples are each cut to `most_runs`."""
@@ -114,19 +114,18 @@ cdef class Ngrams:
 
     cdef int add_text(self, Text text, bint grow) except -1 nogil:
         """Append the words and stems of a text. A -1 ends them, so that no run reaches into the next."""
-        cdef Words words
         cdef bint basic = self.n_kinds == 1
-        split(text, basic, self.scratch, &words)
-        cdef Py_ssize_t n = words.count
+        self.scanner.split_lower(text)
+        cdef Py_ssize_t n = self.scanner.count
         cdef int32_t* ids = self.words.extend(n + 3)
         self.ends.append(self.words.size)
         ids[0], ids[n + 1], ids[n + 2] = EDGE, -1 if basic else EDGE, -1
-        find_words(self.lookups[WORDS], &words, ids + 1, grow)
-        return 0 if basic else self.add_stems(&words, ids + 1, grow)
+        find_words(self.lookups[WORDS], self.scanner, ids + 1, grow)
+        return 0 if basic else self.add_stems(ids + 1, grow)
 
-    cdef int add_stems(self, const Words* words, const int32_t* word_ids, bint grow) except -1 nogil:
+    cdef int add_stems(self, const int32_t* word_ids, bint grow) except -1 nogil:
         """A known word's stem is looked up only once."""
-        cdef Py_ssize_t i, n = words.count
+        cdef Py_ssize_t i, n = self.scanner.count
         cdef int32_t* ids = self.stems.extend(n + 3)
         cdef Py_ssize_t n_new = self.lookups[WORDS].count - self.word_stems.size
         if n_new > 0:
@@ -138,7 +137,7 @@ cdef class Ngrams:
             if word_ids[i] >= 0 and known[word_ids[i]]:
                 ids[i + 1] = known[word_ids[i]] - 2
                 continue
-            word = word_at(words, i)
+            word = self.scanner.token(i)
             stem = prefix(word, STEM_LENGTH)
             ids[i + 1] = id_of(self.lookups[STEMS], stem, grow) if stem.size < word.size else -1
             if word_ids[i] >= 0:

@@ -4,6 +4,3 @@ from pyseqlab.features._batch import Batch
 
 @final
 class TextBatch(Batch): ...
-
-@final
-class SplitScratch: ...

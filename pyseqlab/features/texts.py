@@ -12,6 +12,7 @@ from pyseqlab.features._texts import TextBatch
 from pyseqlab.storage.model_file import Archive
 from pyseqlab.storage.strings import get_strings, put_strings
 from pyseqlab.text._strings import Strings, strings_from_arrays
+from pyseqlab.text.characters import RULES
 
 PRESETS = {"basic": ("words",), "default": ("words", "stems", "pairs", "triples")}
 
@@ -28,24 +29,36 @@ def check_preset(features: object) -> str:
     return features
 
 
+class Tables(list[Strings]):
+    """A table for each kind of feature, and the name of the scanner's rules that gave the words in them."""
+
+    def __init__(self, tables: Iterable[Strings], rules: str) -> None:
+        super().__init__(tables)
+        self.rules = rules
+
+    def reader(self) -> Ngrams:
+        return Ngrams(self, self.rules)
+
+
 class TextFeatures(NamedTuple):
     """A table for each kind of feature in a preset."""
 
     preset: str
-    tables: list[Strings]
+    tables: Tables
 
     @classmethod
     def learn(cls, preset: str, texts: TextBatch) -> tuple["TextFeatures", FeatureBatch]:
-        reader = Ngrams([Strings([BIAS] if kind == "words" else []) for kind in PRESETS[preset]])
+        rules = "between spaces" if preset == "basic" else "words"
+        reader = Ngrams([Strings([BIAS] if kind == "words" else []) for kind in PRESETS[preset]], rules)
         batch = reader.learn(texts, MOST_RUNS)
-        return cls(preset, reader.tables), batch
+        return cls(preset, Tables(reader.tables, rules)), batch
 
     @property
     def size(self) -> int:
         return sum(map(len, self.tables))
 
     def encode(self, texts: TextBatch) -> FeatureBatch:
-        return Ngrams(self.tables).encode(texts)
+        return self.tables.reader().encode(texts)
 
     def prune(self, used: NDArray[np.bool_]) -> NDArray[np.int64]:
         """Forget the stems and runs that nothing uses. Returns the old id of each feature left."""
@@ -85,13 +98,18 @@ class TextFeatures(NamedTuple):
 
     def store(self, archive: Archive) -> None:
         archive.header["features"] = self.preset
+        archive.header["word_rules"] = self.tables.rules
         for kind, table in zip(PRESETS[self.preset], self.tables, strict=True):
             put_strings(archive, kind, table)
 
     @classmethod
     def restore(cls, archive: Archive) -> "TextFeatures":
         preset = check_preset(archive.header["features"])
-        tables = [get_strings(archive, kind) for kind in PRESETS[preset]]
+        # Format 1 does not name its rules.
+        rules = archive.header.get("word_rules", "between spaces" if preset == "basic" else "format 1 words")
+        if not isinstance(rules, str) or rules not in RULES:
+            raise ValueError("its rules for splitting words are unknown")
+        tables = Tables((get_strings(archive, kind) for kind in PRESETS[preset]), rules)
         if not tables[0] or tables[0][0] != BIAS:
             raise ValueError("the words do not start with the bias")
         for table in tables[:2]:

@@ -13,6 +13,7 @@ from hypothesis import strategies as st
 from pyseqlab.features import texts
 from pyseqlab.features._texts import TextBatch
 from pyseqlab.features.texts import BIAS, TextFeatures
+from pyseqlab.storage.model_file import Archive
 
 
 def named(features, batch):
@@ -59,8 +60,9 @@ def test_basic_reads_every_character_as_python_does():
         ("Z\u030cmogus\xa010x", "žmogus 10x"),
         ("東京のiPhoneは\u3000高い。", "東 京 の iphone は 高 い 。"),
         ("맛이 좋다", "맛 이 좋 다"),
-        ("ดีมาก", "ด ี ม า ก"),
+        ("ดีมาก", "ดี ม า ก"),
         ("हिन्दी है।", "हिन्दी है ।"),
+        ("\ufeffᏣᎳᎩ ꮳꮃꭹ ⴰ\u2d7fⴱ", "ꮳꮃꭹ ꮳꮃꭹ ⴰ\u2d7fⴱ"),
         ("ok😀😀 \ud800", "ok 😀 😀 \ud800"),
     ],
 )
@@ -101,3 +103,19 @@ def test_the_rarest_runs_go_when_there_are_too_many(monkeypatch):
     first, _, last = extract("default", ["a b", "a b", "a c d"])
     assert first == default(["a", "b"])
     assert set(last) == {BIAS, "a", "c", "d", "<START> a"}
+
+
+def test_features_from_format_1_split_words_as_they_did_also_once_saved_again():
+    features, _ = TextFeatures.learn("default", TextBatch().read(["ꮳꮃ ꮳ ꮃ ดี ด a\u2d7fb a b"]))
+    read = TextBatch().read(["ꮳꮃ ดี a\u2d7fb"])
+
+    def words_after_saving(features, *, as_format_1=False):
+        features.store(archive := Archive({}, {}))
+        if as_format_1:
+            del archive.header["word_rules"]
+        features = TextFeatures.restore(archive)
+        return features, {name for name in named(features, features.encode(read))[0] if " " not in name}
+
+    assert words_after_saving(features)[1] == {BIAS, "ꮳꮃ", "ดี", "a\u2d7fb"}
+    old, words = words_after_saving(features, as_format_1=True)
+    assert words == words_after_saving(old)[1] == {BIAS, "ꮳ", "ꮃ", "ด", "a", "b"}

@@ -40,13 +40,13 @@ cdef class TextScorer(Scorer):
     With few labels most weights are there, and a dense table is both the smaller and the faster form.
     """
 
-    cdef list tables
+    cdef object tables
     cdef Py_ssize_t n_labels
     cdef const double[::1] floor
     cdef FeatureScorer sparse       # or None,
     cdef const double[::1] dense    # and then a row per feature, with room to read the last `row_stride` wide
 
-    def __init__(self, list tables not None, weights, Parts parts not None, floor):
+    def __init__(self, tables, weights, Parts parts not None, floor):
         self.tables, self.floor = tables, floor
         self.n_labels, self.row_stride = parts.n_labels, stride_for(parts.n_labels)
         size = sum(map(len, tables)) * parts.n_labels
@@ -59,7 +59,7 @@ cdef class TextScorer(Scorer):
 
     cdef ScorerScratch new_scratch(self):
         cdef TextScratch scratch = TextScratch(TextBatch())
-        scratch.ngrams, scratch.features = Ngrams(self.tables), FeatureBatch()
+        scratch.ngrams, scratch.features = self.tables.reader(), FeatureBatch()
         return scratch
 
     cdef Py_ssize_t count_words(self, Batch batch) noexcept:
