@@ -49,6 +49,7 @@ _ROLES = "BIESO?"
 _B, _I, _E, _S, _O, _UNKNOWN = range(len(_ROLES))
 _ROLE_FIRST = re.compile(r"(?P<letter>[BIMELSUbimelsu])(?:[-_](?P<type>.+))?", re.DOTALL)
 _ROLE_LAST = re.compile(r"(?P<type>.+)[-_](?P<letter>[BIMELSUbimelsu])", re.DOTALL)
+_A_FEW = 5
 _PLACES_SHOWN = 5
 
 
@@ -130,8 +131,10 @@ def is_span_label(label: object, scheme: str | None = None) -> bool:
     return scheme is None or _parse(label).role in _roles_of(scheme_named(scheme))
 
 
-def _mostly_foreign(labels: Sequence[_Label]) -> bool:
-    return 2 * sum(not label.letter for label in labels) > len(labels)
+def _mostly_foreign(labels: Sequence[str]) -> bool:
+    """Whether the foreign labels outnumber the others. A few never do beside a label such as `B-PER`."""
+    foreign = sum(not _parse(label).letter for label in labels)
+    return 2 * foreign > len(labels) and (foreign > _A_FEW or not _are_unmistakable(labels))
 
 
 def check_span_labels(labels: Iterable[str], scheme: str) -> None:
@@ -141,7 +144,7 @@ def check_span_labels(labels: Iterable[str], scheme: str) -> None:
         if not isinstance(label, str):
             raise TypeError(f"span labels must be strings, not {type(label).__name__}")
     parsed = _parse_all(labels)
-    plain = _mostly_foreign(parsed)
+    plain = _mostly_foreign(labels)
     for label, (role, _, letter) in zip(labels, parsed, strict=True):
         if role not in roles if letter else plain:
             raise ValueError(
@@ -185,7 +188,7 @@ class Chunks:
 
         unknown = self.roles == _UNKNOWN
         goes_on, carries_on = self.roles <= _I, (self.roles == _I) | (self.roles == _E)
-        self._same_type = across(inside, inside)
+        self._same_type = across(inside & ~self.foreign, inside & ~self.foreign)
         self._same_type[1:-1] &= self.types[:-1] == self.types[1:]
         self._beside_unknown = across(unknown, inside) | across(inside, unknown)
         joined = across(goes_on, carries_on) & self._same_type
@@ -285,7 +288,7 @@ def _are_unmistakable(labels: Sequence[str]) -> bool:
 def _may_mark_spans(labels: Sequence[str]) -> bool:
     """Rule out plain tags, among which a letter such as `S`, or the end of `N-M`, only looks like a role."""
     parsed = _parse_all(labels)
-    if _mostly_foreign(parsed):
+    if _mostly_foreign(labels):
         return False
     letters = {label.letter for label in parsed}
     spelled = {(label.letter, label.type) for label in parsed}
@@ -349,9 +352,8 @@ def infer_scheme(tags: Tags) -> str | None:
         if not unmistakable and 3 * faults[scheme] > n_chunks:
             break
         # More than a few chunks that cannot be mended are a habit of the data, which the scheme would erase.
-        if not faults[scheme] or np.count_nonzero(chunks.mended(scheme)[chunks.starts] < 0) <= max(
-            5, n_chunks / 10
-        ):
+        lost = np.count_nonzero(chunks.mended(scheme)[chunks.starts] < 0) if faults[scheme] else 0
+        if lost <= max(_A_FEW, n_chunks / 10):
             return _bioes_or_bilou(letters) if scheme == "bioes" else scheme
     return None
 

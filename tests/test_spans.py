@@ -138,6 +138,7 @@ def test_constraints_allow_exactly_one_spelling_of_any_spans(scheme):
         ("I-X E-X O O", "ioe2"),
         ("B-PER I-PER O S-LOC O", "bios"),
         ("B M E S B E", "bioes"),
+        ("B-X I-X O O O B-X O 0 X _ PAD", "iob2"),
         ("B-X I-X 0 0 0 0 B-X", "iob2"),
         ("B-X O ? I-X ? I-X ? I-X", "iob2"),
         ("B-X E-X O B-X I-X E-X O B-X O " * 9, "iob2"),
@@ -220,14 +221,16 @@ def test_every_spelling_is_read_alike_and_a_few_faults_change_nothing(scheme, sp
 @pytest.mark.parametrize("scheme", SCHEMES)
 @given(data=st.data())
 def test_repair_invents_no_label_and_leaves_a_path_whatever_labels_are_absent(scheme, data):
-    pool = data.draw(st.lists(st.sampled_from([*labels_of("bioes"), "0", "MISC"]), min_size=1, unique=True))
+    pool = data.draw(
+        st.lists(st.sampled_from([*labels_of("bioes"), "0", "X", "creative-work"]), min_size=1, unique=True)
+    )
     tags = data.draw(
         st.lists(st.lists(st.sampled_from(pool), min_size=1, max_size=6), min_size=1, max_size=4)
     )
     repaired = repair(tags, scheme, [])
     labels = sorted({tag for row in repaired for tag in row} - {None})
     assert set(labels) <= {tag for row in tags for tag in row}
-    if labels and 2 * len({"0", "MISC"}.intersection(labels)) <= len(labels):
+    if labels and 2 * len({"0", "X", "creative-work"}.intersection(labels)) <= len(labels):
         for row in [*repaired, *([None] * length for length in range(1, 6))]:
             assert has_path(row, labels, scheme)
 
@@ -240,6 +243,7 @@ def test_repair_invents_no_label_and_leaves_a_path_whatever_labels_are_absent(sc
         ("iob2", "B-X ? I-X 0", "B-X ? I-X 0"),
         ("bioes", "x_b x_m x_e / x_b x_m / x_b", "x_b x_m x_e / x_b x_e / ?"),
         ("bioes", "B-X ? O ? E-X ? I-X O", "B-X ? O ? E-X ? E-X O"),
+        ("iob1", "PER I-PER", "PER I-PER"),
         ("bios", "B-PER I-PER O S-LOC", "B-PER I-PER O S-LOC"),
     ],
 )
