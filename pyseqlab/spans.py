@@ -80,9 +80,6 @@ def scheme_named(name: str) -> str:
     raise ValueError(f"unknown scheme {name!r}: choose from {', '.join(SCHEMES)}")
 
 
-check_scheme = scheme_named
-
-
 class _Label(NamedTuple):
     role: str
     type: str
@@ -338,8 +335,6 @@ def infer_scheme(tags: Tags) -> str | None:
         letters[label.letter or ("foreign" if label.type[:1].isalpha() else "O")] += count
     if 3 * letters["foreign"] > letters.total():
         return None
-    if len(tags) == 1 and len(tags[0]) == len(labels):
-        return scheme_of_labels(labels)  # A list of labels: their order says nothing.
 
     n_chunks = np.count_nonzero(~chunks.foreign[chunks.starts])
     faults = {

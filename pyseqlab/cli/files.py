@@ -13,7 +13,7 @@ from pyseqlab.formats.guess_documents import DOCUMENT_FORMATS
 from pyseqlab.formats.layout import FORMATS, Expected, Layout, Options
 from pyseqlab.formats.source import open_source
 from pyseqlab.formats.tagged import read_corpus
-from pyseqlab.models.estimator import Model
+from pyseqlab.models.estimator import Estimator
 from pyseqlab.models.load import load
 from pyseqlab.models.tagger import Tagger
 from pyseqlab.reports.text import counted
@@ -81,7 +81,7 @@ def load_for_files(path: str) -> tuple[Any, Expected]:
     return model, Expected(frozenset(model.labels_), n_inputs, trained_layout(model))
 
 
-def trained_layout(model: Model) -> Layout | None:
+def trained_layout(model: Estimator) -> Layout | None:
     """The layout that `train` noted. Metadata is open to anyone, so anything else there is ignored."""
     try:
         layout = Layout(**model.metadata_["layout"])

@@ -12,6 +12,9 @@ from pyseqlab.features.templates import Template, parse_parts
 EDGES = (b"\xff<s>", b"\xff</s>")
 """The two values beyond a sentence. No text equals them, since 0xFF is not UTF-8."""
 
+PREVIOUS = "<prev>="
+"""A transition is named as a feature, such as `<prev>=DET`, of the label that follows."""
+
 _SPECIAL = re.compile(r"[\\|]|\A(?=</?s>\Z)")
 _VALUE = re.compile(r"((?:\\.|[^\\|])*)\|", re.DOTALL)
 

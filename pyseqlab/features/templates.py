@@ -144,5 +144,10 @@ def select(
         texts += [re.sub(r"\{\w+\}", filler, text) for filler in fillers for text in GROUPS.get(name, [name])]
     if not texts:
         raise ValueError("features names no template: give 'default', 'basic', groups or templates")
-    groups = [name for name in dict.fromkeys(names) if name in GROUPS]
-    return groups, list(dict.fromkeys(map(parse, texts)))
+    chosen = list(dict.fromkeys(map(parse, texts)))
+    read = {attribute_named(name).lexicon for template in chosen for _, name in template}
+    for lexicon in lexicons:
+        if lexicon not in read:
+            what, group = ("the clusters", "clusters") if lexicon == "cluster" else (lexicon, "word-lists")
+            raise ValueError(f"no chosen feature reads {what}: add {group} to the features, or leave it out")
+    return [name for name in dict.fromkeys(names) if name in GROUPS], chosen

@@ -9,7 +9,7 @@ cdef class ScorerScratch(Scratch):
     cdef const Kernels* simd
     cdef Doubles emissions  # for the scorer
     cdef Int32s paths
-    cdef Int32s choices     # runs of: a token's index in the batch, a count, and that many labels
+    cdef Py_ssize_t tokens_before   # in the earlier blocks of this call
 
     cdef bint is_large(self) noexcept
 

@@ -1,3 +1,4 @@
+from collections.abc import Iterator, Sequence
 from typing import Any, final
 
 import numpy as np
@@ -6,6 +7,8 @@ from typing_extensions import Self, disjoint_base
 
 from pyseqlab._core._chain import Transitions
 from pyseqlab._core._scratch import Scratch
+from pyseqlab.features._batch import Batch
+from pyseqlab.models._label_sets import LabelSets
 
 @disjoint_base
 class ScorerScratch(Scratch): ...
@@ -15,10 +18,11 @@ class Scorer: ...
 
 @final
 class Labeller:
-    def __new__(cls, scorer: Scorer, transitions: Transitions | None, labels: list[str]) -> Self: ...
+    def __new__(cls, scorer: Scorer, transitions: Transitions | None, labels: Sequence[Any]) -> Self: ...
     def tag(
-        self, sentences: list[Any], allowed: list[Any] | None, use_greedy: bool, first: int
+        self, sentences: list[Any], allowed: LabelSets | None, use_greedy: bool, first: int
     ) -> list[Any]: ...
-    def block_emissions(
-        self, sentences: list[Any], allowed: list[Any] | None, done: int, first: int
-    ) -> tuple[NDArray[np.float64], list[int]]: ...
+    def tag_batch(self, batch: Batch, use_greedy: bool) -> list[Any]: ...
+    def emissions(
+        self, sentences: list[Any], allowed: LabelSets | None, first: int
+    ) -> Iterator[tuple[int, NDArray[np.float64], list[int]]]: ...

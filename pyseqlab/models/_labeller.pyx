@@ -8,7 +8,6 @@ cimport cython
 from cpython.exc cimport PyErr_CheckSignals
 from cpython.list cimport PyList_New, PyList_SET_ITEM
 from cpython.ref cimport Py_INCREF
-from libc.math cimport INFINITY
 from libc.stdint cimport int32_t
 from libc.string cimport memcpy
 
@@ -17,13 +16,11 @@ from pyseqlab._core._simd cimport kernels, stride_for
 from pyseqlab._viterbi cimport greedy, viterbi
 from pyseqlab._core._scratch cimport check
 from pyseqlab.features._batch cimport sentence_length, sentence_start
-
-from collections.abc import Iterable
+from pyseqlab.models._label_sets cimport LabelSets
 
 import numpy as np
 
 from pyseqlab import limits
-from pyseqlab.features._batch import as_list
 
 cdef Py_ssize_t MAX_SENTENCE_CELLS = limits.MAX_SENTENCE_CELLS
 cdef enum:
@@ -37,7 +34,7 @@ cdef class ScorerScratch:
 
     def __cinit__(self, Batch batch not None):
         self.batch = batch
-        self.emissions, self.paths, self.choices = Doubles(), Int32s(), Int32s()
+        self.emissions, self.paths = Doubles(), Int32s()
 
     cdef bint is_large(self) noexcept:
         """Whether it holds too much memory to keep for the next call."""
@@ -64,28 +61,18 @@ cdef class Scorer:
             raise NotImplementedError
 
 
-cdef inline void keep_only(double* row, Py_ssize_t K, const int32_t* labels, int32_t count) noexcept nogil:
-    """Forbid all but these labels, which ascend."""
-    cdef Py_ssize_t j, seen = 0
-    for j in range(K):
-        if seen < count and labels[seen] == j:
-            seen += 1
-        else:
-            row[j] = -INFINITY
-
-
 @cython.final
 cdef class Labeller:
-    """A scorer, its transitions and its labels. `first` is the caller's index of the first sentence.
+    """A scorer, its transitions and its labels. A classifier has no transitions: its texts are one token.
 
-    A classifier has None for transitions, since each of its sentences is one token.
+    Below, `allowed` is None or has a set for each token of the sentences, and `first` is the caller's index
+    of the first sentence, for messages.
     """
 
     cdef Scorer scorer
     cdef Transitions transitions
     cdef tuple labels
     cdef Py_ssize_t K
-    cdef dict label_ids
     cdef ScorerScratch idle     # left by the last call, or None
 
     def __cinit__(self, Scorer scorer not None, Transitions transitions, labels):
@@ -94,48 +81,44 @@ cdef class Labeller:
         n_states = self.K if transitions is None else transitions.chain.K
         if scorer.row_stride < stride_for(self.K) or n_states != self.K:
             raise ValueError("the scorer, the transitions and the labels differ in size")
-        self.label_ids = {label: i for i, label in enumerate(labels)}
 
-    def tag(self, list sentences not None, list allowed, bint use_greedy, Py_ssize_t first):
+    def tag(self, list sentences not None, LabelSets allowed, bint use_greedy, Py_ssize_t first):
         """A list of labels for each sentence, or without transitions, one label."""
         cdef ScorerScratch scratch = self.take_scratch()
         cdef list tagged = []
         while len(tagged) < len(sentences):
             self.read_block(scratch, sentences, allowed, len(tagged), first)
-            if self.scorer.count_words(scratch.batch) * self.scorer.row_stride < FEWEST_SHARED:
-                self.decode_block(scratch, use_greedy)
-            else:
-                with nogil:
-                    self.decode_block(scratch, use_greedy)
-            self.name_block(scratch, tagged)
+            self.tag_block(scratch, allowed, use_greedy, tagged)
         self.put_back(scratch)
         return tagged
 
-    def block_emissions(self, list sentences not None, list allowed, size_t done, Py_ssize_t first):
-        """The emissions of the next block of sentences, end to end, and the offsets that part them."""
+    def tag_batch(self, Batch batch not None, bint use_greedy):
+        """The same for sentences that have been read already, into the scorer's kind of batch and ids."""
         cdef ScorerScratch scratch = self.take_scratch()
-        cdef Py_ssize_t s, t, start, K = self.K, cursor = 0
-        cdef const double* B
-        self.read_block(scratch, sentences, allowed, done, first)
-        emissions = np.empty((scratch.batch.n_tokens, K))
-        cdef double[:, ::1] block = emissions
-        with nogil:
-            for s in range(scratch.batch.n_sentences):
-                start = sentence_start(scratch.batch, s)
-                if sentence_length(scratch.batch, s):
-                    B = self.score(scratch, s, &cursor)
-                    for t in range(sentence_length(scratch.batch, s)):
-                        memcpy(&block[start + t, 0], B + t * self.scorer.row_stride, K * sizeof(double))
-        starts = [sentence_start(scratch.batch, s) for s in range(scratch.batch.n_sentences + 1)]
+        cdef list tagged = []
+        if not isinstance(batch, type(scratch.batch)):
+            raise TypeError("the scorer reads another kind of batch")
+        scratch.batch = batch
+        self.tag_block(scratch, None, use_greedy, tagged)
+        return tagged
+
+    def emissions(self, list sentences not None, LabelSets allowed, Py_ssize_t first):
+        """For each block: the index of its first sentence, its emissions, and where each sentence starts."""
+        cdef ScorerScratch scratch = self.take_scratch()
+        cdef Py_ssize_t s, done = 0
+        while done < len(sentences):
+            self.read_block(scratch, sentences, allowed, done, first)
+            starts = [sentence_start(scratch.batch, s) for s in range(scratch.batch.n_sentences + 1)]
+            yield done, self.copy_emissions(scratch, allowed), starts
+            done += scratch.batch.n_sentences
         self.put_back(scratch)
-        return emissions, starts
 
     cdef ScorerScratch take_scratch(self):
         cdef ScorerScratch scratch = self.idle
         self.idle = None
         if scratch is None:
             scratch = self.scorer.new_scratch()
-        scratch.simd = kernels()
+        scratch.simd, scratch.tokens_before = kernels(), 0
         return scratch
 
     cdef int put_back(self, ScorerScratch scratch) except -1:
@@ -144,66 +127,63 @@ cdef class Labeller:
         return 0
 
     cdef int read_block(
-        self, ScorerScratch scratch, list sentences, list allowed, Py_ssize_t i, Py_ssize_t first
+        self, ScorerScratch scratch, list sentences, LabelSets allowed, Py_ssize_t i, Py_ssize_t first
     ) except -1:
+        """Fill the scratch's batch with the sentences from number i on, until it has a block's worth."""
         cdef Batch batch = scratch.batch
         cdef Py_ssize_t T
         PyErr_CheckSignals()
+        scratch.tokens_before += batch.n_tokens if i else 0
         batch.clear(first + i)
-        scratch.choices.size = 0
         while i < len(sentences) and self.scorer.count_words(batch) < BLOCK_TOKENS:
             batch.add_sentence(sentences[i])
             T = sentence_length(batch, batch.n_sentences - 1)
             if T * self.K > MAX_SENTENCE_CELLS:
                 limits.check_sentence_cells(first + i, T, self.K)
-            if allowed is not None and i < len(allowed) and allowed[i] is not None:
-                self.read_choices(scratch, as_list(allowed[i], "allowed"), T, first + i)
             i += 1
+        if allowed is not None and (
+            allowed.n_labels != self.K or len(allowed) < scratch.tokens_before + batch.n_tokens
+        ):
+            raise ValueError("the allowed labels do not match the sentences")
         return 0
 
-    cdef int read_choices(
-        self, ScorerScratch scratch, list choices, Py_ssize_t T, Py_ssize_t index
-    ) except -1:
-        """Note the labels allowed at each token of the sentence just read."""
-        cdef int32_t* run
-        cdef Py_ssize_t t, j
-        if len(choices) != T:
-            raise ValueError(f"sentence {index} has {T} tokens, but allowed has {len(choices)} entries")
-        for t, choice in enumerate(choices[:T]):
-            if choice is None:
-                continue
-            if not isinstance(choice, Iterable):
-                raise TypeError(f"sentence {index}, token {t}: allowed takes None, a label or several labels")
-            labels = [choice] if isinstance(choice, str) else choice
-            try:
-                ids = sorted({self.label_ids[label] for label in labels})
-            except KeyError as error:
-                raise ValueError(f"sentence {index}, token {t}: the model has no label {error}") from None
-            run = scratch.choices.extend(2 + len(ids))
-            run[0], run[1] = scratch.batch.n_tokens - T + t, len(ids)
-            for j in range(run[1]):
-                run[2 + j] = ids[j]
-        return 0
-
-    cdef double* score(
-        self, ScorerScratch scratch, Py_ssize_t sentence, Py_ssize_t* cursor
-    ) except NULL nogil:
-        """A sentence's emissions, less what the caller forbade. `cursor` moves through scratch.choices."""
+    cdef double* score(self, ScorerScratch scratch, LabelSets allowed, Py_ssize_t sentence) except NULL nogil:
+        """A sentence's emissions, less what the caller forbade."""
         cdef double* B = self.scorer.fill(scratch, sentence)
-        cdef const int32_t* run
-        cdef Py_ssize_t t
-        while cursor[0] < scratch.choices.size:
-            run = scratch.choices.data + cursor[0]
-            t = run[0] - sentence_start(scratch.batch, sentence)
-            if t >= sentence_length(scratch.batch, sentence):
-                break
-            keep_only(B + t * self.scorer.row_stride, self.K, run + 2, run[1])
-            cursor[0] += 2 + run[1]
+        if allowed is not None:
+            allowed.restrict(
+                scratch.tokens_before + sentence_start(scratch.batch, sentence),
+                sentence_length(scratch.batch, sentence), B, self.scorer.row_stride,
+            )
         return B
 
-    cdef int decode_block(self, ScorerScratch scratch, bint use_greedy) except -1 nogil:
+    cdef object copy_emissions(self, ScorerScratch scratch, LabelSets allowed):
+        cdef Py_ssize_t s, t, start
+        cdef const double* B
+        emissions = np.empty((scratch.batch.n_tokens, self.K))
+        cdef double[:, ::1] rows = emissions
+        with nogil:
+            for s in range(scratch.batch.n_sentences):
+                start = sentence_start(scratch.batch, s)
+                if sentence_length(scratch.batch, s):
+                    B = self.score(scratch, allowed, s)
+                    for t in range(sentence_length(scratch.batch, s)):
+                        memcpy(&rows[start + t, 0], B + t * self.scorer.row_stride, self.K * sizeof(double))
+        return emissions
+
+    cdef int tag_block(
+        self, ScorerScratch scratch, LabelSets allowed, bint use_greedy, list tagged
+    ) except -1:
+        if self.scorer.count_words(scratch.batch) * self.scorer.row_stride < FEWEST_SHARED:
+            self.decode_block(scratch, allowed, use_greedy)
+        else:
+            with nogil:
+                self.decode_block(scratch, allowed, use_greedy)
+        return self.name_block(scratch, tagged)
+
+    cdef int decode_block(self, ScorerScratch scratch, LabelSets allowed, bint use_greedy) except -1 nogil:
         cdef int32_t* paths = scratch.paths.reserve(scratch.batch.n_tokens)
-        cdef Py_ssize_t s, T, cursor = 0
+        cdef Py_ssize_t s, T
         cdef int status
         for s in range(scratch.batch.n_sentences):
             T = sentence_length(scratch.batch, s)
@@ -211,7 +191,7 @@ cdef class Labeller:
                 paths[s] = scratch.simd.argmax(self.scorer.fill(scratch, s), self.K)
             elif T:
                 status = (greedy if use_greedy else viterbi)(
-                    &self.transitions.chain, self.score(scratch, s, &cursor), self.scorer.row_stride, T,
+                    &self.transitions.chain, self.score(scratch, allowed, s), self.scorer.row_stride, T,
                     paths + sentence_start(scratch.batch, s), scratch,
                 )
                 check(status, scratch, scratch.batch.first + s)

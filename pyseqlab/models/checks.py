@@ -7,17 +7,6 @@ from typing import Any
 
 import numpy as np
 
-from pyseqlab import limits
-
-
-def check_labels(labels: list[str]) -> list[str]:
-    if not 1 <= len(labels) <= limits.MAX_LABELS:
-        raise ValueError(
-            f"there are {len(labels):,} distinct labels, and a model takes 1 to {limits.MAX_LABELS:,}"
-            + ("; are the words and the labels swapped?" if labels else "")
-        )
-    return labels
-
 
 def check_number(name: str, value: Any, *, at_least: float = 0, below: float = 1e100) -> float:
     if isinstance(value, bool) or not isinstance(value, numbers.Real):
@@ -35,9 +24,10 @@ def check_integer(name: str, value: Any, *, at_least: int = 0) -> int:
     return int(value)
 
 
-def check_seed(seed: Any) -> None:
+def check_seed(seed: Any) -> int:
     if check_integer("seed", seed) >= 2**32:
         raise ValueError(f"seed must be below 2**32, not {seed}")
+    return int(seed)
 
 
 def check_reusable(settings: dict[str, Any]) -> None:
@@ -51,3 +41,8 @@ def check_flag(name: str, value: Any) -> bool:
     if not isinstance(value, bool | np.bool_):
         raise TypeError(f"{name} must be True or False, not {value!r}")
     return bool(value)
+
+
+def check_pair(name: str, value: Any) -> None:
+    if not isinstance(value, tuple | list) or len(value) != 2:
+        raise TypeError(f"{name} must be a pair: (sentences, tags) or (texts, labels)")

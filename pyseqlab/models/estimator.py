@@ -1,53 +1,107 @@
-"""What every model shares: settings, saving and pickling, by scikit-learn's conventions."""
+"""What every estimator shares: settings, fitting, saving and pickling, by scikit-learn's conventions."""
 
 import functools
 import inspect
 import json
 import sys
-from collections.abc import Callable
-from typing import Any, TypeVar
+from collections.abc import Callable, Mapping
+from typing import Any, ClassVar, TypeVar
 
 import numpy as np
 
 from pyseqlab.metrics import Tally
-from pyseqlab.models.checks import check_labels
+from pyseqlab.models.checks import check_pair, check_reusable
+from pyseqlab.models.fitted import AnyModel, Emissions, FittedModel
+from pyseqlab.models.labels import Label
 from pyseqlab.storage.atomic import Path
 from pyseqlab.storage.model_file import Archive, write_model
 
 Record = dict[str, Any]
-"""One pass of training. docs/tagging.md lists the keys."""
+"""What is known after one pass of training. `Tagger.fit` and `Classifier.fit` list the keys."""
 
 OnPass = Callable[[Record], object]
-AnyModel = TypeVar("AnyModel", bound="Model")
+AnyEstimator = TypeVar("AnyEstimator", bound="Estimator")
 
 
 class NotFittedError(ValueError, AttributeError):
     """A model was used before it was fitted."""
 
 
-class Model:
-    """A subclass takes its settings as keywords, keeps them as given, and checks them in `fit`."""
+class Estimator:
+    """Settings, and once it is fitted or loaded, one `FittedModel`.
 
-    _labels: tuple[str, ...]
+    A subclass takes its settings as keywords and keeps them as given. Its `fit` hands `_fit` a function that
+    checks the settings and makes the fitted model.
+    """
+
+    _emission_kinds: ClassVar[tuple[type[Emissions], ...]]
+    """What the emissions in this class's model files may be."""
+
     history_: list[Record]
-    metadata_: dict[str, Any]
-    """Anything JSON can hold. It is saved with the model."""
+    """A record of each pass of training."""
+
+    @functools.cached_property
+    def _model(self) -> AnyModel:
+        """Fitting or loading puts an attribute in this one's place."""
+        raise NotFittedError(f"this {type(self).__name__} is not fitted: call fit, or load a saved model")
+
+    @functools.cached_property
+    def metadata_(self) -> dict[str, Any]:
+        """Anything that JSON can hold. It is saved with the model."""
+        self._model  # noqa: B018 (it raises unless the model is fitted)
+        return {}
+
+    @property
+    def labels_(self) -> list[Label]:
+        """The labels, in the order of every table's columns. It is a copy, so the caller may sort it."""
+        return list(self._model.labels)
+
+    @property
+    def n_weights_(self) -> int:
+        """How many numbers the model has learned."""
+        return self._model.n_weights
+
+    def _fit(
+        self: AnyEstimator,
+        learn: Callable[[OnPass], AnyModel],
+        dev: object,
+        on_pass: OnPass | None,
+        *,
+        resume: bool = False,
+    ) -> AnyEstimator:
+        """Run `learn(report)`, which calls `report` with a record of each pass.
+
+        The estimator changes only in the last statement, so an error or Ctrl-C leaves it as it was.
+        """
+        check_reusable(self.get_params())
+        if dev is not None:
+            check_pair("dev", dev)
+        history = list(self.history_) if resume else []
+
+        def report(record: Record) -> None:
+            history.append({"pass": len(history) + 1, **record})
+            if on_pass:
+                on_pass(history[-1])
+
+        self._model, self.history_ = learn(report), history
+        return self
+
+    @classmethod
+    def _holding(cls: type[AnyEstimator], model: AnyModel, **settings: Any) -> AnyEstimator:
+        """An estimator around a model that was made without training."""
+        return cls(**settings)._fit(lambda report: model, None, None)
 
     @classmethod
     @functools.cache
     def _defaults(cls) -> dict[str, Any]:
         return {name: parameter.default for name, parameter in inspect.signature(cls).parameters.items()}
 
-    @property
-    def labels_(self) -> list[str]:
-        """The labels, in the order of every table's columns. It is a copy, so the caller may sort it."""
-        self._check_fitted()
-        return list(self._labels)
-
     def get_params(self, deep: bool = True) -> dict[str, Any]:
+        """The settings, by name."""
         return {name: getattr(self, name) for name in self._defaults()}
 
-    def set_params(self: AnyModel, **settings: Any) -> AnyModel:
+    def set_params(self: AnyEstimator, **settings: Any) -> AnyEstimator:
+        """Change some settings, and return the estimator."""
         if unknown := settings.keys() - self._defaults().keys():
             raise ValueError(
                 f"{type(self).__name__} has no setting {min(unknown)!r}; "
@@ -64,71 +118,46 @@ class Model:
         return f"{type(self).__name__}({', '.join(f'{name}={shown[name]}' for name in changed)})"
 
     def __sklearn_is_fitted__(self) -> bool:
-        return "_labels" in vars(self)
+        return "_model" in vars(self)
 
     def __sklearn_tags__(self) -> Any:
         utils = sys.modules["sklearn.utils"]  # Only scikit-learn calls this, so it is loaded.
         inputs = utils.InputTags(two_d_array=False, string=True)
         return utils.Tags(None, utils.TargetTags(required=True), input_tags=inputs)
 
-    def _check_fitted(self) -> None:
-        if "_labels" not in vars(self):
-            raise NotFittedError(f"this {type(self).__name__} is not fitted: call fit, or load a saved model")
-
     def save(self, path: Path) -> None:
         """Write the model to one file, for `pyseqlab.load`. An old file is replaced only on success."""
-        self._check_fitted()
         write_model(path, self._to_archive())
 
-    def _saved_settings(self) -> dict[str, Any]:
-        return self.get_params()
+    def _settings_in_model(self) -> Mapping[str, Any]:
+        """Settings such as a path to clusters, whose contents the fitted model holds, with those contents.
 
-    def _store(self, archive: Archive) -> None:
-        """Add what `_restore` needs."""
-        raise NotImplementedError
-
-    def _restore(self, archive: Archive, labels: list[str]) -> None:
-        """Become the fitted model in an archive, checking everything before a kernel sees it."""
-        raise NotImplementedError
+        They are left out of the file's settings, since a path is nobody else's business.
+        """
+        return {}
 
     def _to_archive(self) -> Archive:
-        settings = json.loads(json.dumps(self._saved_settings(), default=_plain))
-        archive = Archive({"model": type(self).__name__, "settings": settings, "labels": self.labels_})
+        settings = self.get_params() | dict.fromkeys(self._settings_in_model())
+        archive = Archive(
+            {"model": type(self).__name__, "settings": json.loads(json.dumps(settings, default=_plain))}
+        )
+        self._model.store(archive)
         archive.header |= {"history": self.history_, "metadata": self.metadata_}
-        self._store(archive)
         return archive
 
-    def _from_archive(self, archive: Archive) -> None:
-        self._restore(archive, check_labels(archive.strings("labels")))
-        self.metadata_ = dict(archive.header["metadata"])
-        self.history_ = [
+    @classmethod
+    def _from_archive(cls: type[AnyEstimator], archive: Archive) -> AnyEstimator:
+        estimator = cls._holding(
+            FittedModel.restore(archive, cls._emission_kinds), **archive.header["settings"]
+        )
+        estimator.metadata_ = dict(archive.header["metadata"])
+        estimator.history_ = [
             {key: Tally(*value) if isinstance(value, list) else value for key, value in record.items()}
             for record in archive.header["history"]
         ]
-
-    def __getstate__(self) -> tuple[dict[str, Any], Archive | None]:
-        public = {name: value for name, value in vars(self).items() if not name.startswith("_")}
-        return public, self._to_archive() if self.__sklearn_is_fitted__() else None
-
-    def __setstate__(self, state: tuple[dict[str, Any], Archive | None]) -> None:
-        public, archive = state
-        vars(self).update(public)
-        if archive:
-            self._from_archive(archive)
-            vars(self).update(public)
+        return estimator.set_params(**estimator._settings_in_model())
 
 
 def _plain(setting: Any) -> Any:
     """A setting such as a numpy number or a set, as JSON can hold it."""
     return setting.tolist() if isinstance(setting, np.generic | np.ndarray) else sorted(setting)
-
-
-def recorder(history: list[Record], on_pass: OnPass | None) -> OnPass:
-    """A function that numbers a pass's record, adds it to `history` and tells `on_pass`."""
-
-    def report(record: Record) -> None:
-        history.append({"pass": len(history) + 1, **record})
-        if on_pass:
-            on_pass(history[-1])
-
-    return report

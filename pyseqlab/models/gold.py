@@ -1,69 +1,100 @@
-"""Gold labels: checked against their sentences, then numbered."""
+"""Gold tags: checked against their sentences and numbered for training, or compared with predictions."""
 
 import warnings
 from collections.abc import Iterable, Sequence
-from typing import NamedTuple
+from itertools import repeat
+from typing import Any, NamedTuple
+from unicodedata import is_normalized
 
 import numpy as np
 from numpy.typing import NDArray
 
 from pyseqlab import limits
 from pyseqlab.features._batch import as_list
-from pyseqlab.models._gold import number_tags
-from pyseqlab.models.checks import check_labels
-from pyseqlab.spans import check_scheme, check_span_labels, infer_scheme, repair
+from pyseqlab.metrics import Tally, span_f1, tally
+from pyseqlab.models._label_sets import LabelSets
+from pyseqlab.models._tags import number_tags
+from pyseqlab.models.labels import Label, Labels, Tag, named_by
+from pyseqlab.spans import check_span_labels, find_faults, infer_scheme, repair, scheme_named
+
+
+class SpanLabelWarning(UserWarning):
+    """Some training tags do not follow the span scheme that the others do."""
 
 
 class Gold(NamedTuple):
-    labels: list[str]
+    labels: Labels
     scheme: str | None
-    ids: NDArray[np.int32]
-    """For each token, its label's index, or -1 for a label that may not be predicted."""
-
-
-def read_tags(tags: Iterable[Iterable[str]], lengths: Sequence[int]) -> list[list[str]]:
-    """The tags as lists, which must have these lengths."""
-    return number_tags(as_list(tags, "tags"), np.array(lengths, np.int64))[0]
-
-
-def listed_labels(labels: Iterable[str]) -> list[str]:
-    """A `labels` setting, checked."""
-    labels = as_list(labels, "labels")
-    if not all(isinstance(label, str) for label in labels):
-        raise TypeError("labels must be a list of str")
-    if len(set(labels)) < len(labels):
-        raise ValueError("labels lists a label twice")
-    return check_labels([str(label) for label in labels])
+    sets: LabelSets
 
 
 def read_gold(
-    tags: Iterable[Iterable[str]],
+    tags: Iterable[Iterable[Tag]],
     lengths: NDArray[np.int64],
     *,
     scheme: str | None = "auto",
-    labels: Iterable[str] | None = None,
-    learned: Iterable[str] = (),
+    labels: Iterable[Label] | None = None,
+    learned: Sequence[Label] = (),
     mend: bool = True,
+    partial: bool = False,
 ) -> Gold:
     """Number the training tags: by `labels` if given, or else in sorted order along with those `learned`.
 
-    With `mend`, stray span labels are first made well formed.
+    With `mend`, stray span labels are first made well formed. With `partial`, a tag may be None or a set.
     """
-    rows, seen, ids = number_tags(as_list(tags, "tags"), lengths)
+    rows, distinct, ids = number_tags(as_list(tags, "tags"), lengths, partial=partial)
     if not lengths.any():
         raise ValueError("there is nothing to train on: no sentence has a token")
-    if scheme == "auto":
-        scheme = infer_scheme([seen]) and infer_scheme(rows)  # The labels alone rule out most corpora.
-    elif scheme is not None:
-        check_scheme(scheme)
-    if scheme is not None and mend:
-        rows, seen, ids = number_tags(repair(rows, scheme), lengths)
-    labels = check_labels(sorted({*seen, *learned})) if labels is None else listed_labels(labels)
-    if scheme is not None and mend:
+    if any(isinstance(tag, str) and not is_normalized("NFC", tag) for tag in [*learned, *distinct]):
+        spellings = Labels.sorted_from([*learned, *named_by(distinct)])
+        rows = [list(map(spellings.respelled, row)) for row in rows]
+    scheme = infer_scheme(rows) if scheme == "auto" else None if scheme is None else scheme_named(scheme)
+    labels = None if labels is None else Labels(labels)
+    if scheme and mend and (message := find_faults(rows, scheme).message()):
+        warnings.warn(f"in the training tags, {message}", SpanLabelWarning, stacklevel=6)
+        mended = repair(rows, scheme, [*learned, *(labels or ())] if partial else None)
+        rows, distinct, ids = number_tags(mended, lengths, partial=True)
+    seen = named_by(distinct)
+    labels = Labels.sorted_from([*learned, *seen]) if labels is None else labels
+    if scheme and mend:
         check_span_labels(labels, scheme)
     limits.check_sentence_cells(int(lengths.argmax()), int(lengths.max()), len(labels))
-    if unlisted := set(seen).difference(labels):
-        names = ", ".join(map(repr, sorted(unlisted)))
-        warnings.warn(f"gold labels that are not in `labels` will never be predicted: {names}", stacklevel=4)
-    index = {label: i for i, label in enumerate(labels)}
-    return Gold(labels, scheme, np.array([index.get(label, -1) for label in seen], np.int32).take(ids))
+    if unlisted := {repr(label) for label in seen if labels.find(label) is None}:
+        names = ", ".join(sorted(unlisted))
+        warnings.warn(f"gold labels that are not in `labels` will never be predicted: {names}", stacklevel=6)
+    return Gold(labels, scheme, labels.sets(distinct, ids))
+
+
+class Marks(NamedTuple):
+    """How well some predictions agree with their gold tags."""
+
+    tokens: Tally
+    f1: float | None
+    """Over spans, if the labels mark them."""
+
+    @property
+    def score(self) -> float:
+        return self.tokens.accuracy if self.f1 is None else self.f1
+
+    def record(self, key: str = "dev") -> dict[str, Any]:
+        """As a record of `history_` has them."""
+        return {key: self.tokens} | ({} if self.f1 is None else {"dev_f1": self.f1})
+
+
+def mark(
+    tags: Iterable[Iterable[Tag]], predicted: list[list[Label]], labels: Labels, scheme: str | None
+) -> Marks:
+    """Score predictions. A token whose tag is None is left out, and any label of a set is right."""
+    lengths = np.array([len(row) for row in predicted], np.int64)
+    gold, distinct, _ = number_tags(as_list(tags, "tags"), lengths, partial=True)
+    if any(isinstance(tag, frozenset) or labels.respelled(tag) != tag for tag in distinct):
+        gold = [list(map(_nearest, *rows, repeat(labels))) for rows in zip(gold, predicted, strict=True)]
+    correct, total = tally(gold, predicted)
+    unknown = sum(row.count(None) for row in gold) if None in distinct else 0
+    return Marks(Tally(correct, total - unknown), span_f1(gold, predicted, scheme=scheme) if scheme else None)
+
+
+def _nearest(tag: Tag, predicted: Label, labels: Labels) -> Label:
+    """The label of a tag that a prediction is held against."""
+    options = list(map(labels.respelled, named_by([tag])))
+    return predicted if predicted in options else next(iter(options), None)

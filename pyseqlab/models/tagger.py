@@ -1,193 +1,113 @@
-"""What every tagger does once it can fill the decoder's tables."""
+"""What every tagger offers."""
 
-from collections.abc import Callable, Iterable, Sequence
-from typing import Any, TypeVar
-
-import numpy as np
-from numpy.typing import NDArray
+from collections.abc import Iterable, Sequence
+from typing import TypeVar
 
 from pyseqlab._core._nbest import nbest
-from pyseqlab.decoder import Decoder
 from pyseqlab.errors import NoPathError
 from pyseqlab.features._batch import as_list
-from pyseqlab.metrics import span_f1, tally
-from pyseqlab.models._labeller import Labeller, Scorer
-from pyseqlab.models.estimator import Model
-from pyseqlab.models.gold import read_tags
-from pyseqlab.spans import check_scheme, span_constraints
-from pyseqlab.storage.model_file import Archive
-from pyseqlab.threads import map_slices
+from pyseqlab.models.estimator import Estimator, OnPass
+from pyseqlab.models.fitted import Allowed, AnyModel, Scores, Tokens
+from pyseqlab.models.gold import mark
+from pyseqlab.models.labels import Label, Tag
 
-Table = NDArray[np.float64]
-Tokens = Iterable[Any]
-"""One sentence: words, tuples of a word and extra columns, or hand-made features."""
-
-Tagged = tuple[Iterable[Tokens], Iterable[Iterable[str]]]
+Tags = Iterable[Iterable[Tag]]
+Tagged = tuple[Iterable[Tokens], Tags]
 """Sentences and their tags."""
 
-Choices = Sequence[str | Iterable[str] | None]
-"""For each token of a sentence: None for any label, one label, or several."""
-
-Result = TypeVar("Result")
+AnyTagger = TypeVar("AnyTagger", bound="Tagger")
 
 
-class NoTaggingError(NoPathError):
-    """A sentence has no possible tagging. `token` is the one at `position`."""
-
-    token: Any
-
-    def __str__(self) -> str:
-        where = f"sentence {self.sequence}, token {self.position} ({self.token!r:.60})"
-        if self.greedy:
-            return f"{where}: greedy decoding reached a dead end; a path may exist, so try Viterbi"
-        return f"{where}: no path exists, since every label there is forbidden or cannot be reached"
-
-
-class Tagger(Model):
-    """A subclass fits or restores its scores, then calls `_set_tables`."""
+class Tagger(Estimator):
+    """An estimator that labels each token of a sentence. A subclass supplies `_learn`."""
 
     decoder: str = "viterbi"
-    scheme_: str | None
-    """The span scheme of the labels, or None if they do not mark spans."""
-    token_kind_: str = "words"
-    n_columns_: int = 1
-    n_weights_: int
 
-    def _set_tables(
-        self,
-        labels: list[str],
-        scheme: str | None,
-        scorer: Scorer,
-        transitions: Table,
-        start: Table | None = None,
+    def _learn(self, sentences: Iterable[Tokens], tags: Tags, dev: Tagged | None, report: OnPass) -> AnyModel:
+        """Check the settings and the data, train, and call `report` with a record of each pass."""
+        raise NotImplementedError
+
+    def fit(
+        self: AnyTagger,
+        sentences: Iterable[Tokens],
+        tags: Tags,
         *,
-        constrained: bool = True,
-    ) -> None:
-        """Make the tagger ready. Unless told otherwise, steps that the scheme forbids score -inf."""
-        self._A, self._start, self._end = transitions, np.zeros(len(labels)), np.zeros(len(labels))
-        if scheme and constrained:
-            forbidden, self._start, self._end = span_constraints(labels, scheme)
-            self._A = transitions + forbidden
-        if start is not None:
-            self._start += start
-        self._decoder = Decoder(self._A, start=self._start, end=self._end)
-        self._labeller = Labeller(scorer, self._decoder.transitions, labels)
-        self._labels, self.scheme_, self.metadata_ = tuple(labels), scheme, vars(self).get("metadata_", {})
+        dev: Tagged | None = None,
+        on_pass: OnPass | None = None,
+    ) -> AnyTagger:
+        """Learn from scratch, and return the tagger. If this fails, the tagger stays as it was.
 
-    def _store(self, archive: Archive) -> None:
-        archive.header["scheme"] = self.scheme_
+        Parameters
+        ----------
+        sentences : iterable of lists of tokens
+        tags : iterable of lists of labels
+            A label is a str, an int or a bool.
+        dev : (sentences, tags), optional
+            Held-out data, which is scored after each pass. It never changes the model.
+        on_pass : callable, optional
+            Called with each record of `history_` as it is made: a dict with the number of the "pass", the
+            trainer's own measure ("train" or "loss") and the scores on `dev`.
+        """
+        return self._fit(lambda report: self._learn(sentences, tags, dev, report), dev, on_pass)
 
-    @staticmethod
-    def _saved_scheme(archive: Archive) -> str | None:
-        scheme: str | None = archive.header["scheme"]
-        if scheme is not None:
-            check_scheme(scheme)
-        return scheme
+    @property
+    def scheme_(self) -> str | None:
+        """The span scheme of the labels, or None if they do not mark spans."""
+        return self._model.scheme
+
+    @property
+    def token_kind_(self) -> str:
+        """What the tagger reads: "words", "columns" or "features"."""
+        return str(self._model.emissions.token_kind)
+
+    @property
+    def n_columns_(self) -> int:
+        """The number of strings in each token."""
+        return 1
 
     def _is_greedy(self) -> bool:
         if self.decoder not in ("viterbi", "greedy"):
             raise ValueError(f"decoder must be 'viterbi' or 'greedy', not {self.decoder!r}")
         return self.decoder == "greedy"
 
-    def known(self, tokens: Tokens) -> list[bool]:
-        """Whether training saw each token's word."""
-        raise NotImplementedError
-
     def predict(
-        self,
-        sentences: Iterable[Tokens],
-        *,
-        allowed: Iterable[Choices | None] | None = None,
-        n_jobs: int | None = 1,
-    ) -> list[list[str]]:
-        """The best labels for each sentence. `allowed` restricts them, and `n_jobs` counts threads."""
-        greedy = self._is_greedy()
+        self, sentences: Iterable[Tokens], *, allowed: Allowed = None, n_jobs: int | None = 1
+    ) -> list[list[Label]]:
+        """The best labels for each sentence.
 
-        def tag(part: list[Any], choices: list[Any] | None, first: int) -> list[list[str]]:
-            return self._labeller.tag(part, choices, greedy, first)
+        `allowed` has for each sentence None, or for each token None, a label or several labels, to which the
+        answer must keep. `n_jobs` is a number of threads, or -1 for one on each core.
+        """
+        return self._model.predict(sentences, allowed, n_jobs, greedy=self._is_greedy())
 
-        return self._in_parts(tag, sentences, allowed, n_jobs)
-
-    def predict_one(self, tokens: Tokens, *, allowed: Choices | None = None) -> list[str]:
-        """The best labels for one sentence."""
+    def predict_one(self, tokens: Tokens, *, allowed: Sequence[Tag] | None = None) -> list[Label]:
+        """The best labels for one sentence. `allowed` has None, a label or several for each token."""
+        if allowed is not None:
+            return self.predict([tokens], allowed=[allowed])[0]
         # A short sentence takes about a microsecond, so the usual case makes no call that it can avoid.
-        tokens = tokens if type(tokens) is list else as_list(tokens, "sentence 0")
+        sentences = [tokens if type(tokens) is list else as_list(tokens, "sentence 0")]
         greedy = self.decoder != "viterbi" and self._is_greedy()
         try:
-            rows: list[list[str]] = self._labeller.tag(
-                [tokens], None if allowed is None else [allowed], greedy, 0
-            )
-            return rows[0]
-        except AttributeError:
-            self._check_fitted()
-            raise
+            rows: list[list[Label]] = self._model.labeller.tag(sentences, None, greedy, 0)
         except NoPathError as error:
-            raise self._naming_token(error, tokens, 0) from None
-
-    def _in_parts(
-        self,
-        work: Callable[[list[Any], list[Any] | None, int], list[Result]],
-        sentences: Iterable[Tokens],
-        allowed: Iterable[Choices | None] | None,
-        n_jobs: int | None,
-    ) -> list[Result]:
-        """Share out `work(sentences, allowed, index of the first)`, which gives a result per sentence."""
-        self._check_fitted()
-        sentences = as_list(sentences, "sentences")
-        choices = None if allowed is None else as_list(allowed, "allowed")
-        if choices is not None and len(choices) != len(sentences):
-            raise ValueError(f"there are {len(sentences)} sentences, but allowed has {len(choices)} entries")
-
-        def work_on(part: slice) -> list[Result]:
-            return work(sentences[part], choices and choices[part], part.start)
-
-        try:
-            return map_slices(work_on, len(sentences), n_jobs)
-        except NoPathError as error:
-            index = error.sequence or 0
-            raise self._naming_token(error, sentences[index], index) from None
-
-    def _ask(
-        self, query: Callable[[Table], Result], tokens: Tokens, allowed: Choices | None = None
-    ) -> Result:
-        """`query(emissions)` for one sentence. The caller has checked that the tagger is fitted."""
-        tokens = as_list(tokens, "sentence 0")
-        try:
-            return query(self._labeller.block_emissions([tokens], [allowed], 0, 0)[0])
-        except NoPathError as error:
-            raise self._naming_token(error, tokens, 0) from None
-
-    def _naming_token(self, error: NoPathError, tokens: Tokens, index: int) -> NoTaggingError:
-        # Without transition scores a greedy search is exact, so its dead end means that there is no path.
-        named = NoTaggingError(error.position, index, error.greedy and bool(self._A.any()))
-        named.token = next(iter(list(tokens)[error.position :]), None)
-        return named
+            raise self._model.naming_token(error, sentences) from None
+        return rows[0]
 
     def predict_nbest(
-        self, tokens: Tokens, n: int, *, allowed: Choices | None = None
-    ) -> list[tuple[list[str], float]]:
+        self, tokens: Tokens, n: int, *, allowed: Sequence[Tag] | None = None
+    ) -> list[tuple[list[Label], float]]:
         """Up to `n` taggings of one sentence with their scores, best first."""
-        self._check_fitted()
-        transitions = self._decoder.transitions
-        return self._ask(lambda emissions: nbest(transitions, emissions, n, self.labels_), tokens, allowed)
+        model = self._model
+        return model.ask(lambda B: nbest(model.decoder.transitions, B, n, self.labels_), tokens, allowed)
 
-    def factor_scores(self, tokens: Tokens) -> tuple[Table, Table]:
+    def factor_scores(self, tokens: Tokens) -> tuple[Scores, Scores]:
         """The tables (A, B) that the decoder sees, with start and end scores folded into B."""
-        self._check_fitted()
-        emissions = self._ask(np.asarray, tokens)
-        emissions[:1] += self._start
-        emissions[-1:] += self._end
-        return self._A.copy(), emissions
+        return self._model.factor_scores(tokens)
 
-    def score(self, sentences: Iterable[Tokens], tags: Iterable[Iterable[str]]) -> float:
+    def known(self, tokens: Tokens) -> list[bool]:
+        """Whether training saw each token's word."""
+        return list(self._model.emissions.known(tokens))
+
+    def score(self, sentences: Iterable[Tokens], tags: Tags) -> float:
         """Span F1 if the labels mark spans, and otherwise the share of tokens tagged right."""
-        predicted = self.predict(sentences)
-        gold = read_tags(tags, [len(labels) for labels in predicted])
-        return (
-            span_f1(gold, predicted, scheme=self.scheme_) if self.scheme_ else tally(gold, predicted).accuracy
-        )
-
-
-def check_dev(dev: object, parts: str = "sentences, tags") -> None:
-    if not isinstance(dev, tuple | list) or len(dev) != 2:
-        raise TypeError(f"dev must be a pair: ({parts})")
+        return mark(tags, self.predict(sentences), self._model.labels, self.scheme_).score

@@ -7,7 +7,7 @@ from typing import Any
 
 from pyseqlab.metrics import Matches, Tally, span_matches, sum_matches, tally
 from pyseqlab.models.classifier.base import Classifier
-from pyseqlab.models.gold import read_tags
+from pyseqlab.models.labels import read_tags
 from pyseqlab.models.tagger import Tagger
 from pyseqlab.reports.text import table
 from pyseqlab.spans import Tags

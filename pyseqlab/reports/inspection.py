@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
+from pyseqlab.features.names import PREVIOUS
 from pyseqlab.models.checks import check_integer
-from pyseqlab.models.linear.model import PREVIOUS
 from pyseqlab.models.linear.tagger import LinearTagger
 from pyseqlab.models.tagger import Tagger
 from pyseqlab.reports.text import counted, printable, table

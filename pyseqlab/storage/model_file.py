@@ -16,8 +16,9 @@ from numpy.typing import NDArray
 
 from pyseqlab import limits
 from pyseqlab.storage.atomic import Path, write_atomically
+from pyseqlab.storage.migrations import MIGRATIONS
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 HEADER = "pyseqlab.json"
 DEFLATE_FROM = 2**23
 """Bytes. A smaller model is not worth compressing, which would be most of the time to save it."""
@@ -132,12 +133,14 @@ def read_model(path: Path) -> Archive:
             members = {member.filename: member for member in bundle.infolist()}
             _check_size(path, sum(member.file_size for member in members.values()))
             header = json.loads(_read_member(bundle, members.pop(HEADER)))
-            if header["format"] != FORMAT_VERSION:
+            if header["format"] not in (*MIGRATIONS, FORMAT_VERSION):
                 raise ModelFileError(
-                    f"{path}: the model is in format {header['format']!r}, and this release reads format "
+                    f"{path}: the model is in format {header['format']!r}, and this release reads up to "
                     f"{FORMAT_VERSION}; upgrade pyseqlab to open a newer one"
                 )
             arrays = {name[:-4]: _as_array(_read_member(bundle, member)) for name, member in members.items()}
+        for version in range(header.pop("format"), FORMAT_VERSION):
+            MIGRATIONS[version](header, arrays)
     return Archive(header, arrays)
 
 

@@ -177,7 +177,7 @@ def test_hand_made_features_are_for_python():
 
 def test_clusters_that_no_feature_reads_are_refused():
     options = ["train", TRAIN, "--clusters", write("paths", "01\tferry\t3\n"), "-o", "m"]
-    assert "no chosen feature reads --clusters" in run(*options, "--features", "basic").error
+    assert "no chosen feature reads the clusters" in run(*options, "--features", "basic").error
     assert run(*options, "--features", "basic,clusters").text
 
 

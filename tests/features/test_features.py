@@ -181,15 +181,16 @@ def test_emissions_are_sums_of_named_weights_whatever_is_presummed(tagger, block
         "名",
     ]
     weights = tagger.weights()
-    scaled = tagger._weights._replace(values=tagger._weights.values * scale)
-    scorer = WordScorer(scaled, tagger._parts.compile(), tagger._features, block_bytes)
-    labeller = Labeller(scorer, tagger._decoder.transitions, tagger.labels_)
+    emissions = tagger._model.emissions
+    scaled = emissions.weights._replace(values=emissions.weights.values * scale)
+    scorer = WordScorer(scaled, emissions.parts.compile(), emissions.features, block_bytes)
+    labeller = Labeller(scorer, tagger._model.decoder.transitions, tagger.labels_)
     for sentence in words, words[:1], words[-3:]:
         expected = [
             [scale * sum(weights.get((name, label), 0) for name in token) for label in tagger.labels_]
             for token in tagger.token_features(sentence)
         ]
-        np.testing.assert_allclose(labeller.block_emissions([sentence], None, 0, 0)[0], expected, 0, 1e-9)
+        np.testing.assert_allclose(next(labeller.emissions([sentence], None, 0))[1], expected, 0, 1e-9)
 
 
 @settings(max_examples=50)

@@ -75,7 +75,7 @@ def test_allowed_gives_the_best_path_among_those_left(kind):
         ([None, [None, "B-Z"]], ValueError, "no label 'B-Z'"),
         ([None, [None]], ValueError, "sentence 1 has 2 tokens"),
         ([None], ValueError, "2 sentences"),
-        ([None, [None, 3]], TypeError, "sentence 1, token 1"),
+        ([None, [None, 0.5]], TypeError, "sentence 1, token 1"),
     ],
 )
 def test_impossible_choices_are_named(allowed, error, message):

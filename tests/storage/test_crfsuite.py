@@ -82,10 +82,10 @@ def test_a_model_without_weights(tmp_path, tags, c1):
     assert sl.load(tmp_path / "model").predict_one([["a"], ["b"]]) == ["A", "A"]
 
 
-def test_span_labels_are_not_constrained(tmp_path):
+def test_span_labels_are_scored_as_spans_but_not_constrained(tmp_path):
     train_crfsuite([[["b"], ["i"], ["o"]]] * 5, [["B-X", "I-X", "O"]] * 5, tmp_path / "model", c2=0.1)
     tagger = sl.load(tmp_path / "model")
-    assert tagger.scheme_ is None
+    assert tagger.score([[["b"], ["i"], ["o"]]], [["B-X", "O", "O"]]) == 0
     assert tagger.predict_one([["i"]]) == ["I-X"]
 
 

@@ -106,9 +106,9 @@ def test_files_that_do_not_add_up_never_crash(path, tmp_path):
 
 def test_a_newer_format_and_other_files_are_named(tmp_path):
     archive = model_file.read_model(PERCEPTRON)
-    archive.header["format"] = 2
+    archive.header["format"] = 99
     model_file.write_model(tmp_path / "newer", archive)
-    with pytest.raises(sl.ModelFileError, match=r"newer.*format 2.*upgrade"):
+    with pytest.raises(sl.ModelFileError, match=r"newer.*format 99.*upgrade"):
         sl.load(tmp_path / "newer")
     (tmp_path / "text").write_text("the\tDET\n")
     with pytest.raises(sl.ModelFileError, match="text: this is not a pyseqlab"):
@@ -117,7 +117,7 @@ def test_a_newer_format_and_other_files_are_named(tmp_path):
 
 def test_sizes_are_checked_before_anything_is_unpacked(monkeypatch, tmp_path):
     with zipfile.ZipFile(tmp_path / "boastful", "w") as bundle:
-        bundle.writestr(model_file.HEADER, '{"format": 1}')
+        bundle.writestr(model_file.HEADER, '{"format": 2}')
         with bundle.open("huge.npy", "w") as file:
             np.lib.format.write_array_header_1_0(
                 file, {"descr": "<f8", "fortran_order": False, "shape": (2**50,)}

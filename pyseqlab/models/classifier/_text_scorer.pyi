@@ -3,10 +3,10 @@ from typing import final
 import numpy as np
 from numpy.typing import NDArray
 
+from pyseqlab.features.sparse import SparseMatrix
 from pyseqlab.features.texts import Tables
 from pyseqlab.models._labeller import Scorer, ScorerScratch
 from pyseqlab.models.linear._feature_scorer import Parts
-from pyseqlab.models.weights import Weights
 
 @final
 class TextScratch(ScorerScratch): ...
@@ -14,5 +14,5 @@ class TextScratch(ScorerScratch): ...
 @final
 class TextScorer(Scorer):
     def __init__(
-        self, tables: Tables, weights: Weights, parts: Parts, floor: NDArray[np.float64] | None
+        self, tables: Tables, weights: SparseMatrix, parts: Parts, floor: NDArray[np.float64] | None
     ) -> None: ...

@@ -54,7 +54,7 @@ cdef class TextScorer(Scorer):
             self.sparse = FeatureScorer(weights, parts)
         else:
             dense = lookup_table(np.float64, size + self.row_stride)
-            dense[weights.features * parts.n_labels + weights.columns] = weights.values
+            dense[weights.rows * parts.n_labels + weights.columns] = weights.values
             self.dense = dense
 
     cdef ScorerScratch new_scratch(self):

@@ -8,6 +8,7 @@ and any other word's on the spot by the same code. Nothing changes while predict
 
 cimport cython
 from cpython.exc cimport PyErr_CheckSignals
+from cpython.exc cimport PyErr_CheckSignals
 from libc.math cimport log, sqrt
 from libc.stdint cimport int32_t, int64_t
 from libc.string cimport memcpy, memset
@@ -217,3 +218,18 @@ cdef class BackoffScorer(Scorer):
                 self.shift(row - row_stride, self.before_rows + form)
             previous = form
         return B
+
+
+def product_at(sparse, const double[:, :] dense not None, wanted):
+    """The matrix product of `sparse` and `dense`, at the cells of `wanted` only."""
+    cdef const int64_t[::1] starts = sparse.starts, wanted_starts = wanted.starts
+    cdef const int32_t[::1] columns = sparse.columns, wanted_columns = wanted.columns
+    cdef const double[::1] values = sparse.values
+    cdef double[::1] product = np.zeros(wanted_columns.shape[0])
+    cdef Py_ssize_t row, c, w
+    for row in range(starts.shape[0] - 1):
+        PyErr_CheckSignals()
+        for c in range(starts[row], starts[row + 1]):
+            for w in range(wanted_starts[row], wanted_starts[row + 1]):
+                product[w] += values[c] * dense[columns[c], wanted_columns[w]]
+    return np.asarray(product)

@@ -5,19 +5,19 @@ the likelier is one more, so `a` grows with their number. The strengths were cho
 English prose, English tweets, Lithuanian and Korean.
 """
 
-from collections.abc import Iterator
+from dataclasses import dataclass
 from itertools import accumulate
-from typing import NamedTuple
+from typing import ClassVar
 
 import numpy as np
-from numpy.typing import NDArray
 
-from pyseqlab.models._counts import count_pairs, product_at
-from pyseqlab.models.hmm._backoff_scorer import BackoffScorer, spelling_clues
+from pyseqlab.features._counts import count_pairs
+from pyseqlab.features.sparse import SparseMatrix
+from pyseqlab.models.fitted import Scores, Tokens
+from pyseqlab.models.hmm._backoff_scorer import BackoffScorer, product_at, spelling_clues
 from pyseqlab.models.hmm.counting import Corpus
-from pyseqlab.models.hmm.word_table import feature_names, name_cells
-from pyseqlab.models.tagger import Table
-from pyseqlab.models.weights import Weights
+from pyseqlab.models.hmm.word_table import NamedCells, feature_names, known_words, name_cells
+from pyseqlab.models.labels import Labels
 from pyseqlab.storage.model_file import Archive
 from pyseqlab.storage.strings import get_strings, put_strings
 from pyseqlab.text._spelling import lower_forms
@@ -33,22 +33,28 @@ _LARGEST = 1e15
 """No corpus gives a cell above this, or a share below its inverse. Within it, scores stay finite."""
 
 
-class BackoffTable(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class BackoffTable:
+    """The extended HMM's emissions."""
+
     words: Strings
     forms: Strings
     """The words in lower case."""
     clues: Strings
     """Their capitals, shapes, prefixes and suffixes."""
-    cells: Weights
+    cells: SparseMatrix
     """C / a for each word, form and clue. Then the shifts after each form, and before each."""
-    rare: Table
+    rare: Scores
     """Each tag's share of the vocabulary."""
-    frequencies: Table
+    frequencies: Scores
     """Each tag's share of the tokens."""
+
+    name: ClassVar[str] = "backoff"
+    token_kind = "words"
 
     @classmethod
     def estimate(cls, corpus: Corpus, k: float) -> "BackoffTable":
-        K, tags = len(corpus.gold.labels), corpus.gold.ids
+        K, tags = len(corpus.gold.labels), corpus.gold.sets.ids
         frequencies = corpus.tag_frequencies()
         forms, form_of = lower_forms(corpus.vocabulary)
         token_forms = form_of[corpus.words]
@@ -58,8 +64,10 @@ class BackoffTable(NamedTuple):
         votes = _normalised(by_word)
         rare = np.bincount(votes.columns, votes.values) + k
         clues, clue_ids = spelling_clues(corpus.vocabulary)
-        keys, width = clue_ids[votes.features].ravel(), clue_ids.shape[1]
-        by_clue = count_pairs(keys, votes.columns.repeat(width), len(clues), K, votes.values.repeat(width))
+        keys, width = clue_ids[votes.rows].ravel(), clue_ids.shape[1]
+        by_clue = count_pairs(
+            keys, votes.columns.repeat(width), len(clues), K, amounts=votes.values.repeat(width)
+        )
 
         tables = [
             _over(by_word, WORD_STRENGTH * _variety(by_word)),
@@ -70,17 +78,26 @@ class BackoffTable(NamedTuple):
             counts = count_pairs(neighbours(token_forms, -1), tags, len(forms), K)
             steps = smoothed_steps(corpus.step_counts(neighbours(tags, K)), frequencies, 0)
             tables.append(_shifts(counts, product_at(_normalised(by_form), steps, counts)))
-        return cls(corpus.vocabulary, forms, clues, _stacked(tables), rare / rare.sum(), frequencies)
+        return cls(
+            corpus.vocabulary, forms, clues, SparseMatrix.stacked(tables), rare / rare.sum(), frequencies
+        )
 
     def first_rows(self) -> list[int]:
         """Where the rows of the forms, the clues and each kind of shift begin, and where the last ends."""
         return _first_rows(self.words, self.forms, self.clues)
 
+    @property
+    def n_weights(self) -> int:
+        return len(self.cells.values) + len(self.rare)
+
+    def known(self, tokens: Tokens) -> list[bool]:
+        return known_words(self.words, tokens)
+
     def scorer(self) -> BackoffScorer:
         return BackoffScorer(self)
 
-    def named_cells(self, labels: list[str]) -> Iterator[tuple[str, str, float]]:
-        """(feature, label, score) for the words and the neighbours that each tag was seen with."""
+    def named_cells(self, labels: Labels) -> NamedCells:
+        """((feature, label), score) for the words and the neighbours that each tag was seen with."""
         seen = self.cells.take(np.arange(len(self.words)))._replace(
             values=BackoffScorer(self, 0).seen_scores()
         )
@@ -95,9 +112,10 @@ class BackoffTable(NamedTuple):
         archive.put("shares", np.stack([self.rare, self.frequencies]))
 
     @classmethod
-    def restore(cls, archive: Archive, K: int) -> "BackoffTable":
+    def restore(cls, archive: Archive, labels: Labels) -> "BackoffTable":
+        K = len(labels)
         words, forms, clues = (get_strings(archive, name) for name in ("words", "forms", "clues"))
-        cells = Weights.restore(archive, _first_rows(words, forms, clues)[-1], K)
+        cells = SparseMatrix.restore(archive, _first_rows(words, forms, clues)[-1], K)
         shares = archive.get("shares", np.float64, 2, K)
         if not (1 / _LARGEST < shares.min() <= shares.max() <= 1):
             raise ValueError("shares holds a number out of range")
@@ -106,15 +124,15 @@ class BackoffTable(NamedTuple):
         return cls(words, forms, clues, cells, *shares)
 
 
-def smoothed_steps(counts: NDArray[np.int64], frequencies: Table, k: float) -> Table:
+def smoothed_steps(counts: Scores, frequencies: Scores, k: float) -> Scores:
     """P(column | row), with k added to each count, falling back on how frequent the column's tag is."""
     strength = TRANSITION_STRENGTH * np.count_nonzero(counts, axis=1, keepdims=True).clip(1)
-    steps: Table = counts + k + strength * frequencies
+    steps: Scores = counts + k + strength * frequencies
     steps /= steps.sum(axis=1, keepdims=True)
     return steps
 
 
-def _shifts(counts: Weights, expected: Table) -> Weights:
+def _shifts(counts: SparseMatrix, expected: Scores) -> SparseMatrix:
     """How much likelier each tag is beside a word than the transitions lead one to expect, as a log ratio.
 
     The ratio is (C + a P) / (sum(C) + a) / P. Dropping the factor that all tags share leaves 1 + C / (a P),
@@ -129,20 +147,15 @@ def _first_rows(words: Strings, forms: Strings, clues: Strings) -> list[int]:
     return list(accumulate(map(len, [words, forms, clues, forms, forms])))
 
 
-def _variety(counts: Weights) -> Table:
+def _variety(counts: SparseMatrix) -> Scores:
     """For each cell, the number of distinct tags in its row."""
     return counts.counts.astype(np.float64).repeat(counts.counts)
 
 
-def _over(counts: Weights, divisors: Table) -> Weights:
+def _over(counts: SparseMatrix, divisors: Scores) -> SparseMatrix:
     return counts._replace(values=counts.values / divisors)
 
 
-def _normalised(counts: Weights) -> Weights:
-    rows = counts.features
+def _normalised(counts: SparseMatrix) -> SparseMatrix:
+    rows = counts.rows
     return _over(counts, np.bincount(rows, counts.values).astype(np.float64)[rows])
-
-
-def _stacked(tables: list[Weights]) -> Weights:
-    parts = zip(*((table.counts, table.columns, table.values) for table in tables), strict=True)
-    return Weights.from_counts(*map(np.concatenate, parts))

@@ -10,10 +10,10 @@ from unicodedata import normalize
 
 import numpy as np
 
-from pyseqlab.models.checks import check_labels
+from pyseqlab.features.sparse import SparseMatrix
+from pyseqlab.models.fitted import Scores
 from pyseqlab.models.hmm.word_table import UNKNOWN, WordTable, name_cells
-from pyseqlab.models.tagger import Table
-from pyseqlab.models.weights import Weights
+from pyseqlab.models.labels import Label, Labels
 from pyseqlab.text._strings import Strings
 
 # A corpus may hold <UNK> as a word. Its key gains a backslash, as does any word that looks like that key.
@@ -24,30 +24,30 @@ _ROUNDING = 1e-9
 
 
 class Tables(NamedTuple):
-    initial: dict[str, float]
+    initial: dict[Label, float]
     """initial[tag]"""
-    transition: dict[str, dict[str, float]]
+    transition: dict[Label, dict[Label, float]]
     """transition[tag][next tag]"""
-    emission: dict[str, dict[str, float]]
+    emission: dict[Label, dict[str, float]]
     """emission[tag][word], and emission[tag]["<UNK>"] for every word not listed."""
 
 
-def by_name(labels: list[str], steps: Table, emissions: WordTable) -> Tables:
+def by_name(labels: Labels, steps: Scores, emissions: WordTable) -> Tables:
     *rows, initial = (dict(zip(labels, row, strict=True)) for row in steps.tolist())
     emission = {
         label: {UNKNOWN: score} for label, score in zip(labels, emissions.unseen.tolist(), strict=True)
     }
     keys = ["\\" + word if _LIKE_UNKNOWN.fullmatch(word) else word for word in emissions.words]
-    for key, label, score in name_cells(emissions.cells, keys, labels):
+    for (key, label), score in name_cells(emissions.cells, keys, labels):
         emission[label][key] = score
     return Tables(initial, dict(zip(labels, rows, strict=True)), emission)
 
 
-def from_names(initial: Any, transition: Any, emission: Any) -> tuple[list[str], Table, WordTable]:
+def from_names(initial: Any, transition: Any, emission: Any) -> tuple[Labels, Scores, WordTable]:
     """The inverse of `by_name`, which checks its input."""
     initial = _checked_row("initial", initial)
     transition, emission = _checked_rows("transition", transition), _checked_rows("emission", emission)
-    labels = check_labels(sorted(set(map(str, chain(initial, transition, *transition.values(), emission)))))
+    labels = Labels.sorted_from(chain(initial, transition, *transition.values(), emission))
     index = {label: i for i, label in enumerate(labels)}
     steps = np.full((len(labels) + 1, len(labels)), -np.inf)
     for previous, row in chain(((index[label], row) for label, row in transition.items()), [(-1, initial)]):
@@ -66,7 +66,7 @@ def _word_table(rows: list[dict[str, float]]) -> WordTable:
                     f"emission has the word {key!r} in two Unicode forms with different values; keep one"
                 )
     ids, tags = np.array(list(cells), np.int64).reshape(-1, 2).T
-    return WordTable(words, Weights.from_cells(len(words), ids, tags, list(cells.values())), unseen)
+    return WordTable(words, SparseMatrix.from_cells(len(words), ids, tags, list(cells.values())), unseen)
 
 
 def _checked_keys(name: str, table: Any) -> Mapping[str, Any]:

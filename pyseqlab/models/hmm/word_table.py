@@ -1,47 +1,70 @@
 """Emission scores by word and tag, stored for the pairs that were seen."""
 
-from collections.abc import Iterator
-from typing import NamedTuple
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import ClassVar, TypeVar
 
 import numpy as np
 
+from pyseqlab.features._batch import WordBatch
 from pyseqlab.features.names import feature_name
+from pyseqlab.features.sparse import SparseMatrix
 from pyseqlab.models._labeller import Scorer
+from pyseqlab.models.fitted import Scores, Tokens
 from pyseqlab.models.hmm._table_scorer import TableScorer
-from pyseqlab.models.tagger import Table
-from pyseqlab.models.weights import Weights
+from pyseqlab.models.labels import Label, Labels
 from pyseqlab.storage.model_file import Archive
 from pyseqlab.storage.strings import get_strings, put_strings
 from pyseqlab.text._strings import Strings
 
 UNKNOWN = "<UNK>"
 
+NamedCells = Iterator[tuple[tuple[str, Label], float]]
+AnyTable = TypeVar("AnyTable", bound="WordTable")
+
 
 def feature_names(template: str, values: Strings) -> list[str]:
     return [feature_name(template, [values.raw(i)]) for i in range(len(values))]
 
 
-def name_cells(cells: Weights, rows: list[str], labels: list[str]) -> Iterator[tuple[str, str, float]]:
+def name_cells(cells: SparseMatrix, rows: list[str], labels: Sequence[Label]) -> NamedCells:
     for row, column, value in zip(
-        cells.features.tolist(), cells.columns.tolist(), cells.values.tolist(), strict=True
+        cells.rows.tolist(), cells.columns.tolist(), cells.values.tolist(), strict=True
     ):
-        yield rows[row], labels[column], value
+        yield (rows[row], labels[column]), value
 
 
-class WordTable(NamedTuple):
+def known_words(vocabulary: Strings, tokens: Tokens) -> list[bool]:
+    return list((WordBatch([vocabulary], unobserved=True).read([tokens]).words >= 0).tolist())
+
+
+@dataclass(frozen=True, eq=False)
+class WordTable:
+    """The textbook HMM's emissions."""
+
     words: Strings
-    cells: Weights
+    cells: SparseMatrix
     """A row for each word."""
-    unseen: Table
+    unseen: Scores
     """For each tag, the score of a word that has no cell for it."""
 
-    def scorer(self, *, unobserved: bool = True) -> Scorer:
-        return TableScorer(*self, unobserved=unobserved)
+    name: ClassVar[str] = "words"
+    token_kind = "words"
 
-    def named_cells(self, labels: list[str]) -> Iterator[tuple[str, str, float]]:
-        """(feature, label, score) for every entry."""
+    @property
+    def n_weights(self) -> int:
+        return len(self.cells.values) + len(self.unseen)
+
+    def scorer(self) -> Scorer:
+        return TableScorer(self.words, self.cells, self.unseen, unobserved=True)
+
+    def known(self, tokens: Tokens) -> list[bool]:
+        return known_words(self.words, tokens)
+
+    def named_cells(self, labels: Labels) -> NamedCells:
+        """((feature, label), score) for every entry."""
         yield from name_cells(self.cells, feature_names("word", self.words), labels)
-        yield from zip([UNKNOWN] * len(labels), labels, self.unseen.tolist(), strict=True)
+        yield from zip([(UNKNOWN, label) for label in labels], self.unseen.tolist(), strict=True)
 
     def store(self, archive: Archive) -> None:
         put_strings(archive, "words", self.words)
@@ -49,6 +72,6 @@ class WordTable(NamedTuple):
         archive.put("unseen", self.unseen)
 
     @classmethod
-    def restore(cls, archive: Archive, K: int) -> "WordTable":
-        words = get_strings(archive, "words")
-        return cls(words, Weights.restore(archive, len(words), K), archive.get("unseen", np.float64, K))
+    def restore(cls: type[AnyTable], archive: Archive, labels: Labels) -> AnyTable:
+        words, K = get_strings(archive, "words"), len(labels)
+        return cls(words, SparseMatrix.restore(archive, len(words), K), archive.get("unseen", np.float64, K))

@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 from typing_extensions import Self
 
-from pyseqlab.models.weights import Weights
+from pyseqlab.features.sparse import SparseMatrix
 
 @final
 class AveragedTable:
@@ -13,7 +13,7 @@ class AveragedTable:
     def n_features(self) -> int: ...
     @property
     def n_columns(self) -> int: ...
-    def start_from(self, weights: Weights) -> None: ...
+    def start_from(self, weights: SparseMatrix) -> None: ...
     def export(
         self, features: NDArray[np.int64], clock: float
     ) -> tuple[NDArray[np.int64], NDArray[np.int32], NDArray[np.float64]]: ...

@@ -8,7 +8,7 @@ from pyseqlab.models.linear._feature_scorer cimport Parts
 
 import numpy as np
 
-from pyseqlab.models.weights import Weights
+from pyseqlab.features.sparse import SparseMatrix
 
 
 def measure_features(FeatureBatch batch not None, Py_ssize_t n_features, const uint8_t[::1] tokens=None):
@@ -70,7 +70,7 @@ def seen_pairs(FeatureBatch batch not None, gold, Parts parts not None, Py_ssize
         features.append(np.array(found[:n_found]))
         np.asarray(counts)[features[column]] += 1
 
-    weights = Weights.from_counts(counts, np.empty(np.sum(counts), np.int32), np.zeros(np.sum(counts)))
+    weights = SparseMatrix.from_counts(counts, np.empty(np.sum(counts), np.int32), np.zeros(np.sum(counts)))
     places = weights.starts[:n_features].copy()
     for column, rows in enumerate(features):
         weights.columns[places[rows]] = column

@@ -19,7 +19,7 @@ cdef class Parts:
 cdef class FeatureScorer(Scorer):
     cdef Parts parts
     cdef object new_batch
-    cdef int64_t[::1] starts               # as in Weights; a row that has every column has them in order
+    cdef int64_t[::1] starts               # as in SparseMatrix; a full row has its columns in order
     cdef int32_t[::1] columns
     cdef double[::1] values                # with zeros after the last, so that a full row can be read padded
 

@@ -5,10 +5,9 @@ import numpy as np
 from numpy.typing import NDArray
 from typing_extensions import Self
 
-from pyseqlab._core._chain import Transitions
 from pyseqlab.features._batch import FeatureBatch
+from pyseqlab.features.sparse import SparseMatrix
 from pyseqlab.models._labeller import Scorer
-from pyseqlab.models.weights import Weights
 
 @final
 class Parts:
@@ -22,14 +21,11 @@ class Parts:
 class FeatureScorer(Scorer):
     def __init__(
         self,
-        weights: Weights,
+        weights: SparseMatrix,
         parts: Parts,
         new_batch: Callable[[], FeatureBatch] = ...,
         *,
         full: NDArray[np.bool_] | None = None,
     ) -> None: ...
     @property
-    def weights(self) -> Weights: ...
-    def decode(
-        self, batch: FeatureBatch, transitions: Transitions, use_greedy: bool
-    ) -> NDArray[np.int32]: ...
+    def weights(self) -> SparseMatrix: ...

@@ -3,16 +3,13 @@
 cimport cython
 from libc.string cimport memset
 
-from pyseqlab._core._chain cimport Transitions
 from pyseqlab._core._simd cimport Kernels, kernels, prefetch, stride_for
-from pyseqlab._viterbi cimport greedy, viterbi
-from pyseqlab._core._scratch cimport check
 from pyseqlab.features._batch cimport sentence_length, sentence_start
 from pyseqlab.models._labeller cimport ScorerScratch
 
 import numpy as np
 
-from pyseqlab.models.weights import Weights
+from pyseqlab.features.sparse import SparseMatrix
 
 cdef enum:
     TOGETHER = 24   # tokens whose parts are added as one vector
@@ -97,7 +94,7 @@ cdef class FeatureScorer(Scorer):
         """A view of the weights as they are held."""
         size = self.columns.shape[0] - 1
         columns, values = np.asarray(self.columns), np.asarray(self.values)
-        return Weights(np.asarray(self.starts), columns[:size], values[:size])
+        return SparseMatrix(np.asarray(self.starts), columns[:size], values[:size])
 
     cdef ScorerScratch new_scratch(self):
         return ScorerScratch(<FeatureBatch?>self.new_batch())
@@ -136,19 +133,3 @@ cdef class FeatureScorer(Scorer):
             for c in range(width, row_stride):
                 row[c] = 0
         return self.parts.spread(B, row_stride, T, pool)
-
-    def decode(self, FeatureBatch batch not None, Transitions transitions not None, bint use_greedy):
-        """The label id of every token in a batch whose feature ids are this scorer's."""
-        cdef int32_t[::1] paths = np.empty(batch.n_tokens, np.int32)
-        cdef ScorerScratch scratch = ScorerScratch(batch)
-        cdef Py_ssize_t s
-        cdef int status
-        with nogil:
-            for s in range(batch.n_sentences):
-                if sentence_length(batch, s):
-                    status = (greedy if use_greedy else viterbi)(
-                        &transitions.chain, self.fill(scratch, s), self.row_stride, sentence_length(batch, s),
-                        &paths[sentence_start(batch, s)], scratch,
-                    )
-                    check(status, scratch, s)
-        return np.asarray(paths)

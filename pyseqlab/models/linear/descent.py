@@ -8,11 +8,11 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from pyseqlab.models.fitted import Scores as Table
 from pyseqlab.models.linear._census import measure_features, seen_pairs
 from pyseqlab.models.linear._crf import Trainer
 from pyseqlab.models.linear._feature_scorer import FeatureScorer
 from pyseqlab.models.linear.problem import Problem, Solution
-from pyseqlab.models.tagger import Table
 from pyseqlab.spans import span_constraints
 
 STEP = 1.5
@@ -55,7 +55,7 @@ class Descent:
         counts, peaks, squares = measure_features(batch, n_features)
         # A feature that occurs once for each column costs no more memory with a full row than the data does.
         full_from = {None: max(least, parts.n_columns), True: least, False: math.inf}
-        seen = seen_pairs(batch, gold.ids, parts, n_features, least)
+        seen = seen_pairs(batch, gold.sets.ids, parts, n_features, least)
         self._scorer = FeatureScorer(
             start.weights.union(seen) if start else seen,
             parts,
@@ -78,7 +78,7 @@ class Descent:
         extra, transitions_extra = _stiffness(problem, start, old_tokens, peaks) if start else (0.0, 0.0)
         self._trainer = Trainer(
             batch,
-            gold.ids,
+            gold.sets.ids,
             self._scorer,
             self._transitions,
             constraints,
@@ -135,7 +135,7 @@ def _stiffness(problem: Problem, start: Solution, old_tokens: int, peaks: Table)
     new sentences become a larger share of the evidence.
     """
     old = np.isin(np.arange(len(problem.gold.labels)), start.weights.columns)
-    *_, squares = measure_features(problem.batch, problem.n_features, old[problem.gold.ids])
+    *_, squares = measure_features(problem.batch, problem.n_features, old[problem.gold.sets.ids])
     known = start.weights.counts > 0
     strength = (old_tokens / (old_tokens + problem.batch.n_tokens)) ** 4
     of_features = np.where(known, strength * np.minimum(squares, STIFFEST * peaks**2), 0)
@@ -155,7 +155,7 @@ def _has_levelled(history: list[float], tolerance: float) -> bool:
 
 def _split_long_sentences(problem: Problem, start: Table, end: Table) -> None:
     """Cut only where the gold labels may end one sentence and start another."""
-    ids, lengths = problem.gold.ids, problem.batch.lengths
+    ids, lengths = problem.gold.sets.ids, problem.batch.lengths
     long = lengths > 2 * PIECE
     if long.any():
         stops = lengths.cumsum()[long]
@@ -165,7 +165,7 @@ def _split_long_sentences(problem: Problem, start: Table, end: Table) -> None:
 
 
 def _count_transitions(problem: Problem) -> NDArray[np.int64]:
-    ids, K = problem.gold.ids, len(problem.gold.labels)
+    ids, K = problem.gold.sets.ids, len(problem.gold.labels)
     before = np.concatenate([[-1], ids])
     before[problem.batch.lengths.cumsum()] = -1
     pairs = (before[:-1] * K + ids)[(before[:-1] >= 0) & (ids >= 0)]

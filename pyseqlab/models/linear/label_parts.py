@@ -11,7 +11,9 @@ from collections.abc import Mapping
 import numpy as np
 from numpy.typing import NDArray
 
+from pyseqlab.models.labels import Label, Labels
 from pyseqlab.models.linear._feature_scorer import Parts
+from pyseqlab.spans import is_span_label, role_and_type
 from pyseqlab.storage.model_file import Archive
 
 FEWEST_LABELS = 64
@@ -33,7 +35,9 @@ def _by_position(label: str) -> list[str]:
 
 
 def _by_span(label: str) -> list[str]:
-    return [f"{label[0]}-*", f"*-{label[2:]}"] if label[2:] else []
+    role, span_type = role_and_type(label)
+    letter = label[0] if label[1:] == f"-{span_type}" else role  # BILOU's L and U keep their own letters.
+    return [f"{letter}-*", f"*-{span_type}"] if span_type and is_span_label(label) else []
 
 
 def _any_parts(label: str) -> set[str]:
@@ -43,23 +47,23 @@ def _any_parts(label: str) -> set[str]:
 class LabelParts:
     """The columns of a weight table: the labels, then the parts, each with the labels that have it."""
 
-    def __init__(self, labels: list[str], owners: Mapping[str, list[int]] | None = None) -> None:
+    def __init__(self, labels: Labels, owners: Mapping[str, list[int]] | None = None) -> None:
         self.labels, self._owners = labels, dict(owners or {})
         self.columns = [*labels, *self._owners]
 
     @classmethod
-    def find(cls, labels: list[str], scheme: str | None) -> "LabelParts":
+    def find(cls, labels: Labels, scheme: str | None) -> "LabelParts":
         """The parts that some labels share. Of those shared by the same labels, the first is kept."""
         if scheme:
             patterns = _by_span
         elif len(labels) < FEWEST_LABELS:
             return cls(labels)
-        elif len({piece for label in labels for piece in _pieces(label)}) < len(labels) / 2:
+        elif len({piece for label in labels.names for piece in _pieces(label)}) < len(labels) / 2:
             patterns = _by_pieces
         else:
             patterns = _by_position
         owners = defaultdict(list)
-        for i, label in enumerate(labels):
+        for i, label in enumerate(labels.names):
             for name in dict.fromkeys(patterns(label)):
                 owners[name].append(i)
         names: dict[tuple[int, ...], str] = {}
@@ -74,18 +78,18 @@ class LabelParts:
         counts = Counter(part for name in names for part in _any_parts(name) - {name})
         return [name for name in names if counts[name] > 1]
 
-    def extended(self, labels: list[str]) -> "LabelParts":
+    def extended(self, labels: Labels) -> "LabelParts":
         """The same parts over more labels, which join those that they match."""
         index = {label: i for i, label in enumerate(labels)}
         if dropped := set(self.labels).difference(labels):
             raise ValueError(f"labels leaves out {min(dropped)!r}, which the model has learned; use fit")
         owners = {name: [index[self.labels[i]] for i in ids] for name, ids in self._owners.items()}
         for label in sorted(set(labels).difference(self.labels)):
-            for name in owners.keys() & _any_parts(label):
+            for name in owners.keys() & _any_parts(str(label)):
                 owners[name].append(index[label])
         return LabelParts(labels, owners)
 
-    def columns_of(self, label: str) -> list[str]:
+    def columns_of(self, label: Label) -> list[Label]:
         """A label and its parts."""
         i = self.labels.index(label) if label in self.labels else -1
         return [label, *(name for name, ids in self._owners.items() if i in ids)]
@@ -108,7 +112,7 @@ class LabelParts:
         archive.header["parts"] = self._owners
 
     @classmethod
-    def restore(cls, archive: Archive, labels: list[str]) -> "LabelParts":
+    def restore(cls, archive: Archive, labels: Labels) -> "LabelParts":
         owners = archive.header["parts"]
         if not all(type(i) is int and 0 <= i < len(labels) for ids in owners.values() for i in ids):
             raise ValueError("a label part belongs to no label")

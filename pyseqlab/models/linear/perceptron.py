@@ -1,5 +1,6 @@
 """The averaged structured perceptron (Collins, 2002)."""
 
+import functools
 import math
 from collections.abc import Iterable
 
@@ -7,18 +8,18 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pyseqlab.features._batch import FeatureBatch
+from pyseqlab.features.sparse import SparseMatrix
 from pyseqlab.metrics import Tally
-from pyseqlab.models.checks import check_integer, check_number
+from pyseqlab.models.checks import check_number
 from pyseqlab.models.estimator import OnPass, Record
 from pyseqlab.models.gold import Gold
+from pyseqlab.models.labels import Label
 from pyseqlab.models.linear._averaged import AveragedTable
-from pyseqlab.models.linear._perceptron import Trainer
-from pyseqlab.models.linear.model import Clusters, WordLists
-from pyseqlab.models.linear.passes import Perceptron
+from pyseqlab.models.linear._perceptron import Trainer as Passes
+from pyseqlab.models.linear.perceptron_settings import PerceptronSettings
 from pyseqlab.models.linear.problem import Problem, Solution
-from pyseqlab.models.linear.tagger import LinearTagger
-from pyseqlab.models.weights import Weights
-from pyseqlab.storage.model_file import Archive
+from pyseqlab.models.linear.tagger import Clusters, LinearTagger, Trainer, WordLists
+from pyseqlab.spans import roles_and_types
 
 DEFAULT_DROPOUT = 0.25
 STRONGEST_LURE = 5
@@ -26,11 +27,8 @@ FRACTION_BITS = 11
 """Refined weights are rounded to about a thousandth of the step."""
 
 
-class PerceptronTagger(Perceptron, LinearTagger):
+class PerceptronTagger(LinearTagger):
     """A linear tagger trained by the structured perceptron. docs/tagging.md explains the settings."""
-
-    n_examples_: int = 0
-    """The sentences trained on so far, counted once per pass."""
 
     def __init__(
         self,
@@ -44,7 +42,7 @@ class PerceptronTagger(Perceptron, LinearTagger):
         step: float = 1.0,
         shuffle: bool = True,
         seed: int = 0,
-        labels: Iterable[str] | None = None,
+        labels: Iterable[Label] | None = None,
         clusters: Clusters | None = None,
         word_lists: WordLists | None = None,
         scheme: str | None = "auto",
@@ -65,71 +63,78 @@ class PerceptronTagger(Perceptron, LinearTagger):
         self.scheme = scheme
         self.decoder = decoder
 
-    def _check_settings(self) -> None:
-        super()._check_settings()
-        check_number("step", self.step, at_least=1e-100)
-        self._is_greedy()
+    @property
+    def refined(self) -> bool:
+        """Whether training goes beyond the textbook's algorithm."""
+        return PerceptronSettings.of(self, DEFAULT_DROPOUT).refine
 
-    def _train(self, problem: Problem, report: OnPass) -> Solution:
-        batch, gold, n_features, parts, start, dev, of_words = problem
-        refine, dropout = self._refinements(DEFAULT_DROPOUT)
-        random = np.random.RandomState(self.seed)  # Unlike a Generator's, its stream never changes.
-        order = _order_by_appearance(batch, n_features)
-        rows = np.empty_like(order)
-        rows[order] = np.arange(n_features)
-        table = AveragedTable(n_features, parts.n_columns)
-        if start:
-            table.start_from(start.weights.take(order))
-        outside, lure = _lure(gold) if refine else (0, 0)
-        trainer = Trainer(
-            batch,
-            gold.ids,
-            table,
-            parts,
-            # Dropout thins the emissions, so while it lasts the transitions shrink to match.
-            start.transitions * (1 - dropout) if start else np.zeros((parts.n_labels, parts.n_labels)),
-            margin=self.margin,
-            outside=outside,
-            lure=lure * self.margin,
-            step=self.step,
-            dropout=dropout,
-            seed=random.randint(2**31 - 1),
-            use_greedy=self._is_greedy(),
-            favour_late=refine,
-            examples=self.n_examples_ if start else 0,
+    @property
+    def n_examples_(self) -> int:
+        """The sentences trained on so far, counted once per pass."""
+        return self._model.experience
+
+    def _trainer(self) -> Trainer:
+        return functools.partial(
+            train_perceptron,
+            settings=PerceptronSettings.of(self, DEFAULT_DROPOUT),
+            step=check_number("step", self.step, at_least=1e-100),
+            greedy=self._is_greedy(),
         )
-        resumed_at = trainer.clock
 
-        def solution(features: NDArray[np.int64], average: bool) -> Solution:
-            clock = trainer.clock if average else np.inf
-            transitions = trainer.export_transitions(clock) / (1 - dropout)
-            found = Solution(Weights(*table.export(rows[features], clock)), transitions)
-            if start and average:
-                _scale_new_weights(found, features, start, parts.n_columns, clock / (clock - resumed_at))
-            if refine and of_words:
-                return found._replace(
-                    weights=found.weights.rounded_to(FRACTION_BITS - math.frexp(self.step)[1])
-                )
-            return found
 
-        for correct in self._run_passes(trainer, batch.n_sentences, random):
-            record: Record = {"train": Tally(correct, batch.n_tokens)}
-            if dev:
-                for key, average in ("dev_plain", False), ("dev_averaged", True):
-                    record[key], f1 = dev.measure(solution(dev.features, average), greedy=self._is_greedy())
-                    if f1 is not None and average == self.average:
-                        record["dev_f1"] = f1
-            report(record)
-        self.n_examples_ = trainer.examples
-        return solution(np.arange(n_features, dtype=np.int64), self.average)
+def train_perceptron(
+    problem: Problem, report: OnPass, *, settings: PerceptronSettings, step: float, greedy: bool
+) -> Solution:
+    batch, gold, n_features, parts, start, dev, of_words = problem
+    refine, dropout = settings.refine, settings.dropout
+    random = np.random.RandomState(settings.seed)  # Unlike a Generator's, its stream never changes.
+    order = _order_by_appearance(batch, n_features)
+    rows = np.empty_like(order)
+    rows[order] = np.arange(n_features)
+    table = AveragedTable(n_features, parts.n_columns)
+    if start:
+        table.start_from(start.weights.take(order))
+    outside, lure = _lure(gold) if refine else (0, 0)
+    trainer = Passes(
+        batch,
+        gold.sets.ids,
+        table,
+        parts,
+        # Dropout thins the emissions, so while it lasts the transitions shrink to match.
+        start.transitions * (1 - dropout) if start else np.zeros((parts.n_labels, parts.n_labels)),
+        margin=settings.margin,
+        outside=outside,
+        lure=lure * settings.margin,
+        step=step,
+        dropout=dropout,
+        seed=random.randint(2**31 - 1),
+        use_greedy=greedy,
+        favour_late=refine,
+        examples=start.experience if start else 0,
+    )
+    resumed_at = trainer.clock
 
-    def _store(self, archive: Archive) -> None:
-        super()._store(archive)
-        archive.header["examples"] = self.n_examples_
+    def solution(features: NDArray[np.int64], average: bool) -> Solution:
+        clock = trainer.clock if average else np.inf
+        transitions = trainer.export_transitions(clock) / (1 - dropout)
+        found = Solution(SparseMatrix(*table.export(rows[features], clock)), transitions, trainer.examples)
+        if start and average:
+            _scale_new_weights(found, features, start, parts.n_columns, clock / (clock - resumed_at))
+        if refine and of_words:
+            return found._replace(weights=found.weights.rounded_to(FRACTION_BITS - math.frexp(step)[1]))
+        return found
 
-    def _restore(self, archive: Archive, labels: list[str]) -> None:
-        super()._restore(archive, labels)
-        self.n_examples_ = check_integer("examples", archive.header["examples"])
+    for order in settings.orders(batch.n_sentences, random):
+        record: Record = {"train": Tally(trainer.run(order), batch.n_tokens)}
+        if dev:
+            marks = {
+                average: dev.mark(*solution(dev.features, average)[:2], greedy=greedy)
+                for average in (False, True)
+            }
+            record |= {"dev_plain": marks[False].tokens, "dev_averaged": marks[True].tokens}
+            record |= marks[settings.average].record("dev_averaged" if settings.average else "dev_plain")
+        report(record)
+    return solution(np.arange(n_features, dtype=np.int64), settings.average)
 
 
 def _order_by_appearance(batch: FeatureBatch, n_features: int) -> NDArray[np.int64]:
@@ -143,11 +148,12 @@ def _lure(gold: Gold) -> tuple[int, float]:
 
     Where spans are rare, a learner that weighs all mistakes alike misses most of those it has not seen.
     """
-    if not gold.scheme or "O" not in gold.labels:
+    roles = roles_and_types(gold.labels.names) if gold.scheme else []
+    if ("O", "") not in roles:
         return 0, 0
-    outside = gold.labels.index("O")
-    n_outside = np.count_nonzero(gold.ids == outside)
-    odds = (n_outside + 1) / (len(gold.ids) - n_outside + 1)
+    outside = roles.index(("O", ""))
+    n_outside = np.count_nonzero(gold.sets.ids == outside)
+    odds = (n_outside + 1) / (len(gold.sets) - n_outside + 1)
     return outside, float(np.clip(np.log2(odds), 0, STRONGEST_LURE))
 
 
@@ -155,7 +161,7 @@ def _scale_new_weights(
     found: Solution, features: NDArray[np.int64], start: Solution, n_columns: int, factor: float
 ) -> None:
     """Average the weights of new features and labels over their own lifetime, not over the model's."""
-    weights, transitions = found
+    weights, transitions, _ = found
     is_new = np.bincount(start.weights.columns, minlength=n_columns) == 0
     weights.values[
         is_new[weights.columns] | (start.weights.counts[features] == 0).repeat(weights.counts)

@@ -1,22 +1,23 @@
-"""What a trainer of the linear model is given, and how it measures itself on dev data."""
+"""A trainer of the linear model is a function from a `Problem` to a `Solution`."""
 
-from collections.abc import Iterable
-from itertools import accumulate, chain, pairwise
 from typing import NamedTuple
 
 from pyseqlab.decoder import Decoder
 from pyseqlab.features._batch import FeatureBatch
-from pyseqlab.metrics import Tally, span_f1, tally
-from pyseqlab.models.gold import Gold, read_tags
+from pyseqlab.features.sparse import SparseMatrix
+from pyseqlab.models._labeller import Labeller
+from pyseqlab.models.fitted import Scores, constraints
+from pyseqlab.models.gold import Gold, Marks, mark
+from pyseqlab.models.labels import read_tags
 from pyseqlab.models.linear._feature_scorer import FeatureScorer, Parts
-from pyseqlab.models.tagger import Table
-from pyseqlab.models.weights import Weights
-from pyseqlab.spans import span_constraints
+from pyseqlab.models.tagger import Tags
 
 
 class Solution(NamedTuple):
-    weights: Weights
-    transitions: Table
+    weights: SparseMatrix
+    transitions: Scores
+    experience: int = 0
+    """How much it was learned from: see `FittedModel`."""
 
 
 class Problem(NamedTuple):
@@ -32,21 +33,20 @@ class Problem(NamedTuple):
 
 
 class DevSet:
-    """Held-out sentences as feature ids. `features` lists the few whose weights matter to them."""
+    """Held-out sentences as feature ids, so that scoring them after each pass costs little.
 
-    def __init__(
-        self, batch: FeatureBatch, tags: Iterable[Iterable[str]], n_features: int, gold: Gold, parts: Parts
-    ) -> None:
+    `features` lists the few features whose weights matter to them.
+    """
+
+    def __init__(self, batch: FeatureBatch, tags: Tags, n_features: int, gold: Gold, parts: Parts) -> None:
         self._batch, self._gold, self._parts = batch, gold, parts
-        self._tags = read_tags(tags, batch.lengths.tolist())
+        self._tags = read_tags(tags, batch.lengths.tolist(), partial=True)
         self.features = batch.compact(n_features)
 
-    def measure(self, solution: Solution, *, greedy: bool = False) -> tuple[Tally, float | None]:
-        """(tokens right, span F1 where it applies) under weights that have a row for each of `features`."""
+    def mark(self, weights: SparseMatrix, transitions: Scores, *, greedy: bool = False) -> Marks:
+        """Score weights that have a row for each of `features`."""
         labels, scheme, _ = self._gold
-        forbidden, start, end = span_constraints(labels, scheme) if scheme else (0, None, None)
-        decoder = Decoder(solution.transitions + forbidden, start=start, end=end)
-        path = FeatureScorer(solution.weights, self._parts).decode(self._batch, decoder.transitions, greedy)
-        names = list(map(labels.__getitem__, path.tolist()))
-        predicted = [names[i:j] for i, j in pairwise(accumulate(chain([0], map(len, self._tags))))]
-        return tally(self._tags, predicted), span_f1(self._tags, predicted, scheme=scheme) if scheme else None
+        forbidden, start, end = constraints(labels, scheme)
+        decoder = Decoder(transitions + forbidden, start=start, end=end)
+        labeller = Labeller(FeatureScorer(weights, self._parts), decoder.transitions, labels)
+        return mark(self._tags, labeller.tag_batch(self._batch, greedy), labels, scheme)

@@ -1,7 +1,8 @@
-"""How a linear model is fitted: all that the perceptron and the CRF share around their training loops."""
+"""What the perceptron and the CRF share: all but the function that finds the weights."""
 
-from collections.abc import Iterable, Iterator, Mapping
-from itertools import chain
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from itertools import chain, pairwise
 from typing import Any, TypeVar
 
 import numpy as np
@@ -10,87 +11,73 @@ from pyseqlab.features import templates
 from pyseqlab.features._batch import as_list
 from pyseqlab.features.hand_made import HandMadeFeatures, is_hand_made
 from pyseqlab.features.lexicon import given_lexicons
+from pyseqlab.features.names import PREVIOUS
+from pyseqlab.features.sparse import SparseMatrix
 from pyseqlab.features.words import WordFeatures
-from pyseqlab.models.checks import check_number, check_reusable
-from pyseqlab.models.estimator import OnPass, recorder
-from pyseqlab.models.gold import listed_labels, read_gold
+from pyseqlab.models.estimator import OnPass
+from pyseqlab.models.fitted import FittedModel, Scores, Tokens
+from pyseqlab.models.gold import read_gold
+from pyseqlab.models.labels import Label, read_tags
+from pyseqlab.models.linear.emissions import Features, LinearEmissions
+from pyseqlab.models.linear.imported import model_from_weights
 from pyseqlab.models.linear.label_parts import LabelParts
-from pyseqlab.models.linear.model import PREVIOUS, Features, LinearModel
 from pyseqlab.models.linear.problem import DevSet, Problem, Solution
-from pyseqlab.models.tagger import Tagged, Tokens, check_dev
-from pyseqlab.models.weights import Weights
+from pyseqlab.models.tagger import Tagged, Tagger, Tags
 from pyseqlab.spans import is_span_label
+from pyseqlab.storage.atomic import Path
 from pyseqlab.storage.model_file import Archive
 
+Clusters = Path | Mapping[str, str]
+WordLists = Mapping[str, Path | Iterable[str]]
+LinearModel = FittedModel[LinearEmissions]
+Trainer = Callable[[Problem, OnPass], Solution]
 Linear = TypeVar("Linear", bound="LinearTagger")
 
 
-class LinearTagger(LinearModel):
-    """A subclass supplies `_train`."""
+class LinearTagger(Tagger):
+    """A weight for each (feature, label) and each pair of labels. A subclass supplies `_trainer`."""
+
+    _emission_kinds = (LinearEmissions,)
+    _model: LinearModel
 
     features: str | Iterable[str]
-    labels: Iterable[str] | None
+    labels: Iterable[Label] | None
+    clusters: Clusters | None
+    word_lists: WordLists | None
     scheme: str | None
 
-    def _check_settings(self) -> None:
-        """Refuse a bad setting before any data is read."""
-
-    def _train(self, problem: Problem, report: OnPass) -> Solution:
-        """Find the weights, and pass a record of each pass to `report`."""
+    def _trainer(self) -> Trainer:
+        """Check the settings, and give the function that finds the weights."""
         raise NotImplementedError
-
-    def fit(
-        self: Linear,
-        sentences: Iterable[Tokens],
-        tags: Iterable[Iterable[str]],
-        *,
-        dev: Tagged | None = None,
-        on_pass: OnPass | None = None,
-    ) -> Linear:
-        """Learn from scratch. Each pass is scored on `dev`, recorded in `history_` and given to `on_pass`."""
-        self._learn(sentences, tags, dev, on_pass, resume=False)
-        return self
-
-    def partial_fit(
-        self: Linear,
-        sentences: Iterable[Tokens],
-        tags: Iterable[Iterable[str]],
-        *,
-        dev: Tagged | None = None,
-        on_pass: OnPass | None = None,
-    ) -> Linear:
-        """Build on what was learned. The sentences may bring new words and new labels."""
-        self._learn(sentences, tags, dev, on_pass, resume=self.__sklearn_is_fitted__())
-        return self
 
     def _learn(
         self,
         sentences: Iterable[Tokens],
-        tags: Iterable[Iterable[str]],
+        tags: Tags,
         dev: Tagged | None,
-        on_pass: OnPass | None,
-        *,
-        resume: bool,
-    ) -> None:
-        """The tagger changes only at the end, so an error or Ctrl-C leaves it as it was."""
-        self._check_settings()
-        check_reusable(self.get_params())
-        if dev is not None:
-            check_dev(dev)
+        report: OnPass,
+        old: LinearModel | None = None,
+    ) -> LinearModel:
+        """Read the data into a problem, solve it and keep the features that got weights. Build on `old`."""
+        train = self._trainer()
         token, sentences = _first_token(sentences)
         groups, features = (
-            (self.feature_groups_, _copy(self._features)) if resume else self._new_features(token)
+            (old.emissions.groups, _copy(old.emissions.features)) if old else self._features(token)
         )
         read: Any = features.reader(grow=True).read(sentences)
-        learned = self.labels_ if resume else []
-        # Earlier sentences that were all O left the scheme open.
-        is_open = not resume or (self.scheme_ is None and "O" in learned and all(map(is_span_label, learned)))
-        scheme = self.scheme if is_open else self.scheme_
-        gold = read_gold(tags, read.lengths, scheme=scheme, labels=self.labels, learned=learned)
-        batch = features.learn(read, gold.ids, gold.labels)
+        constrained = not old or not old.scheme or old.constrained
+        scheme = old.scheme if old and _settles_scheme(old) else self.scheme
+        gold = read_gold(
+            tags,
+            read.lengths,
+            scheme=scheme if constrained else None,
+            labels=self.labels,
+            learned=old.labels if old else (),
+        )
+        batch = features.learn(read, gold.sets.ids, gold.labels.names)
         n_features = sum(features.sizes())
-        if resume:
-            parts = self._parts.extended(gold.labels)
+        if old:
+            parts = old.emissions.parts.extended(gold.labels)
         else:
             parts = (
                 LabelParts.find(gold.labels, gold.scheme)
@@ -98,20 +85,30 @@ class LinearTagger(LinearModel):
                 else LabelParts(gold.labels)
             )
         compiled = parts.compile()
-        dev_set = None if dev is None else DevSet(features.encode(dev[0]), dev[1], n_features, gold, compiled)
-        start = self._carry_over(features, parts) if resume else None
-        history = list(self.history_) if resume else []
-        report = recorder(history, on_pass)
         problem = Problem(
-            batch, gold, n_features, compiled, start, dev_set, isinstance(features, WordFeatures)
+            batch,
+            gold,
+            n_features,
+            compiled,
+            start=_renumbered(old, features, parts) if old else None,
+            dev=None if dev is None else DevSet(features.encode(dev[0]), dev[1], n_features, gold, compiled),
+            of_words=isinstance(features, WordFeatures),
         )
-        weights, transitions = self._train(problem, report)
-        del batch, problem
+        weights, transitions, experience = train(problem, report)
+        del batch, problem  # The scorer that is made next needs as much memory again.
         weights = weights.take(features.prune(weights.counts > 0))
-        self._adopt(features, groups, parts, gold.scheme, Solution(weights, transitions))
-        self.history_ = history
+        emissions = LinearEmissions(features, groups, parts, weights)
+        return FittedModel(
+            gold.labels,
+            emissions,
+            transitions,
+            scheme=gold.scheme if constrained else scheme,
+            constrained=constrained,
+            experience=experience,
+        )
 
-    def _new_features(self, token: Any) -> tuple[list[str], Features]:
+    def _features(self, token: Any) -> tuple[list[str], Features]:
+        """The chosen groups, and empty tables of features for tokens like this one."""
         if is_hand_made(token):
             names = {self.features} if isinstance(self.features, str) else set(self.features)
             if self.clusters or self.word_lists or names - {"default", "basic", "label-parts"}:
@@ -125,55 +122,106 @@ class LinearTagger(LinearModel):
         groups, chosen = templates.select(self.features, n_columns, lexicons)
         return groups, WordFeatures(chosen, n_columns, lexicons)
 
-    def _carry_over(self, features: Features, parts: LabelParts) -> Solution:
-        """The present weights, renumbered for tables that have grown."""
-        if not (np.isfinite(self._weights.values).all() and np.isfinite(self.transitions_).all()):
-            raise ValueError("partial_fit cannot build on a weight of -inf; use fit")
-        index = {name: column for column, name in enumerate(parts.columns)}
-        columns = np.array([index[name] for name in self._parts.columns])
-        old_sizes, sizes = np.array(self._features.sizes()), np.array(features.sizes())
-        counts = np.insert(self._weights.counts, old_sizes.cumsum().repeat(sizes - old_sizes), 0)
-        labels = columns[: len(self.labels_)]
-        transitions = np.zeros((len(parts.labels), len(parts.labels)))
-        transitions[np.ix_(labels, labels)] = self.transitions_
-        return Solution(
-            Weights.from_counts(counts, columns[self._weights.columns], self._weights.values), transitions
+    def partial_fit(
+        self: Linear,
+        sentences: Iterable[Tokens],
+        tags: Tags,
+        *,
+        dev: Tagged | None = None,
+        on_pass: OnPass | None = None,
+    ) -> Linear:
+        """Like `fit`, but build on what was learned. The sentences may bring new words and new labels."""
+        old = self._model if self.__sklearn_is_fitted__() else None
+        return self._fit(
+            lambda report: self._learn(sentences, tags, dev, report, old), dev, on_pass, resume=bool(old)
         )
 
     @classmethod
-    def from_weights(cls: type[Linear], weights: Mapping[tuple[str, str], float], **settings: Any) -> Linear:
+    def from_weights(
+        cls: type[Linear], weights: Mapping[tuple[str, Label], float], **settings: Any
+    ) -> Linear:
         """A tagger of words with hand-set weights, keyed as `weights()` keys them. Any other weight is 0."""
         tagger = cls(**settings)
-        emissions, steps = {}, {}
-        for key, weight in weights.items():
-            if not isinstance(key, tuple) or [type(name) for name in key] != [str, str]:
-                raise TypeError(f"weights must be keyed by (feature, label), not {key!r}")
-            feature, label = key
-            weight = check_number(f"the weight of {key}", weight, at_least=-np.inf)
-            if feature.startswith(PREVIOUS):
-                steps[feature.removeprefix(PREVIOUS), label] = weight
-            else:
-                emissions[key] = weight
-        named = {label for _, label in emissions}.union(*steps)
-        labels = listed_labels(sorted(named) if tagger.labels is None else tagger.labels)
-        if unlisted := named.difference(labels):
-            raise ValueError(f"a weight names {min(unlisted)!r}, which is not in labels")
-        if parts := LabelParts.among(labels):
-            raise ValueError(f"{parts[0]!r} is a part that labels share, and only fit can give a model those")
-        index = {label: i for i, label in enumerate(labels)}
-        transitions = np.zeros((len(labels), len(labels)))
-        for (previous, label), weight in steps.items():
-            transitions[index[previous], index[label]] = weight
         lexicons = given_lexicons(tagger.clusters, tagger.word_lists)
-        features, ids = WordFeatures.from_names([feature for feature, _ in emissions], lexicons)
-        columns = [index[label] for _, label in emissions]
-        if len(set(zip(ids, columns, strict=True))) < len(ids):
-            raise ValueError("two weights of one label spell the same feature in different ways; keep one")
-        cells = Weights.from_cells(sum(features.sizes()), ids, columns, list(emissions.values()))
         scheme = None if tagger.scheme == "auto" else tagger.scheme
-        tagger._adopt(features, [], LabelParts(labels), scheme, Solution(cells, transitions))
-        tagger.history_ = []
-        return tagger
+        return cls._holding(model_from_weights(weights, tagger.labels, lexicons, scheme), **settings)
+
+    @property
+    def feature_groups_(self) -> list[str]:
+        """The names of the feature groups that the model uses."""
+        return list(self._model.emissions.groups)
+
+    @property
+    def n_columns_(self) -> int:
+        return max(self._model.emissions.features.n_columns, 1)
+
+    @property
+    def transitions_(self) -> Scores:
+        """The K x K transition weights, read-only and without the span constraints."""
+        return _transitions(self._model)
+
+    def weights(self) -> dict[tuple[str, Label], float]:
+        """Every weight that is not 0, by (feature, label). A part that labels share counts as a label."""
+        emissions, labels, transitions = self._model.emissions, self.labels_, self.transitions_
+        weights = emissions.weights.by_name(emissions.features.names, emissions.parts.columns)
+        for i, j in np.argwhere(transitions).tolist():
+            weights[f"{PREVIOUS}{labels[i]}", labels[j]] = float(transitions[i, j])
+        return weights
+
+    def token_features(self, tokens: Tokens) -> list[dict[str, float]]:
+        """The features of each token by name, with their values, whether or not they have weights."""
+        return self._model.emissions.features.describe(tokens)
+
+    def feature_vector(self, tokens: Tokens, tags: Iterable[Label]) -> dict[tuple[str, Label], float]:
+        """f(x, y), keyed as `weights()` is. Their dot product is the tagging's score."""
+        features = self.token_features(tokens)
+        [tags] = read_tags([tags], [len(features)])
+        vector: dict[tuple[str, Label], float] = dict(
+            Counter((f"{PREVIOUS}{a}", b) for a, b in pairwise(tags))
+        )
+        for token, tag in zip(features, tags, strict=True):
+            for column in self._model.emissions.parts.columns_of(tag):
+                for name, value in token.items():
+                    vector[name, column] = vector.get((name, column), 0) + value
+        return vector
+
+    def feature_scores(self, tokens: Tokens, position: int) -> dict[str, Scores]:
+        """What each feature of one token adds to the score of each label."""
+        return self._model.emissions.feature_scores(tokens, position)
+
+    def _settings_in_model(self) -> dict[str, Any]:
+        features = self._model.emissions.features
+        lexicons = features.lexicons if isinstance(features, WordFeatures) else {}
+        lists = {name[5:]: words for name, words in lexicons.items() if name.startswith("list:")}
+        return {"clusters": lexicons.get("cluster"), "word_lists": lists or None}
+
+
+def _transitions(model: LinearModel) -> Scores:
+    return np.zeros((len(model.labels),) * 2) if model.transitions is None else model.transitions
+
+
+def _settles_scheme(model: LinearModel) -> bool:
+    """Sentences that were all O leave the scheme open."""
+    return bool(model.scheme) or not {"O", "o"} & {*model.labels} or not all(map(is_span_label, model.labels))
+
+
+def _renumbered(old: LinearModel, features: Features, parts: LabelParts) -> Solution:
+    """A model's weights, for tables of features and labels that have grown."""
+    weights, old_transitions = old.emissions.weights, _transitions(old)
+    if not (np.isfinite(weights.values).all() and np.isfinite(old_transitions).all()):
+        raise ValueError("partial_fit cannot build on a weight of -inf; use fit")
+    index = {name: column for column, name in enumerate(parts.columns)}
+    columns = np.array([index[name] for name in old.emissions.parts.columns])
+    old_sizes, sizes = np.array(old.emissions.features.sizes()), np.array(features.sizes())
+    counts = np.insert(weights.counts, old_sizes.cumsum().repeat(sizes - old_sizes), 0)
+    labels = columns[: len(old.labels)]
+    transitions = np.zeros((len(parts.labels), len(parts.labels)))
+    transitions[np.ix_(labels, labels)] = old_transitions
+    return Solution(
+        SparseMatrix.from_counts(counts, columns[weights.columns], weights.values),
+        transitions,
+        old.experience,
+    )
 
 
 def _copy(features: Features) -> Features:

@@ -195,7 +195,8 @@ def test_model_selection(model):
         (np.array([["a"], ["b"]]), ["x", "y"], TypeError, "text 0 is ndarray"),
         (["a", None], ["x", "y"], TypeError, "text 1 is NoneType"),
         (["a", ["b"]], ["x", "y"], TypeError, "text 1 is list"),
-        (["a", "b"], ["x", 1], TypeError, "text 1 has the label 1"),
+        (["a", "b"], ["x", 0.5], TypeError, "text 1 has the label 0.5"),
+        (["a", "b"], ["x", 1], TypeError, "all str, all int or all bool"),
     ],
 )
 def test_bad_data_is_refused_and_changes_nothing(model, texts, labels, error, message):

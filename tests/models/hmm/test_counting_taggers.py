@@ -54,7 +54,7 @@ def random_sentences(count):
         ([["a"], ["b"]], [["X"], ["X", "X"]], ValueError, "sentence 1 has 1 tokens but 2 tags"),
         (["ab"], [["X", "X"]], TypeError, "sentence 0 must be a list, not str"),
         ([["a", "b"]], ["XY"], TypeError, "tags of sentence 0 must be a list, not str"),
-        ([["a"]], [[1]], TypeError, "sentence 0 has the tag 1"),
+        ([["a"]], [[0.5]], TypeError, "sentence 0, token 0 has the tag 0.5"),
         ([["a", None]], [["X", "X"]], TypeError, "sentence 0, token 1 is NoneType"),
         ([[("a", "b")]], [["X"]], TypeError, "is tuple, but this model reads words"),
     ],

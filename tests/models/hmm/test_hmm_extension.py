@@ -34,9 +34,10 @@ def test_scores_follow_the_formulas(corpus, k_transition, k_emission, words):
 @given(corpora(WORDS))
 def test_scores_worked_out_in_advance_are_the_same_bits(corpus):
     tagger, sentences = extension(*corpus), [[*WORDS, None, *NEW_WORDS]]
-    on_the_spot = Labeller(BackoffScorer(tagger._emissions, 0), tagger._decoder.transitions, tagger.labels_)
+    model = tagger._model
+    on_the_spot = Labeller(BackoffScorer(model.emissions, 0), model.decoder.transitions, model.labels)
     np.testing.assert_equal(
-        *(way.block_emissions(sentences, None, 0, 0) for way in (on_the_spot, tagger._labeller))
+        *(list(way.emissions(sentences, None, 0)) for way in (on_the_spot, model.labeller))
     )
 
 
@@ -69,6 +70,7 @@ def test_neighbours_decide_what_the_tags_cannot():
     assert (after - before).tolist() == pytest.approx([0, 0, weights["lower[-1]=to", "V"]])
 
 
+@pytest.mark.filterwarnings("ignore:in the training tags")
 @given(
     corpora(WORDS, ["O", "B-X", "I-X", "B-Y", "I-Y"]),
     st.lists(st.sampled_from(WORDS + NEW_WORDS), max_size=6),

@@ -11,10 +11,10 @@ import pyseqlab as sl
 from benchmarks.corpora import tagged
 from benchmarks.peers import as_lists, train_crfsuite
 from pyseqlab.features.hand_made import HandMadeFeatures
+from pyseqlab.features.sparse import SparseMatrix
 from pyseqlab.models.linear._crf import Trainer
 from pyseqlab.models.linear._feature_scorer import FeatureScorer
 from pyseqlab.models.linear.label_parts import LabelParts
-from pyseqlab.models.weights import Weights
 from tests.made_up import corpus
 from tests.oracles import every_target
 
@@ -53,7 +53,7 @@ def test_the_gradient_matches_finite_differences(gold, scheme):
         A = weights[-K * K :].reshape(K, K) + constraints[0]
         return enumerated_loss(parts.spread(inputs @ table), A, *constraints[1:], gold)
 
-    cells = Weights.from_cells(4, *present.nonzero(), before[: -K * K])
+    cells = SparseMatrix.from_cells(4, *present.nonzero(), before[: -K * K])
     scorer = FeatureScorer(cells, parts.compile(), full=present.all(1))
     A, pace = before[-K * K :].reshape(K, K).copy(), [1e20, 1, 0]
     batch = HandMadeFeatures().reader(grow=True).read([inputs])

@@ -159,7 +159,7 @@ def test_a_million_tokens_in_one_sentence(tagger):
         (["a b"], [["X", "Y"]], TypeError, "split it first"),
         ([["a", "b"]], ["XY"], TypeError, "tags of sentence 0"),
         ([["a", 3]], [["X", "Y"]], TypeError, "sentence 0, token 1"),
-        ([["a"]], [[1]], TypeError, "must be str"),
+        ([["a"]], [[0.5]], TypeError, "must be str"),
         ([["a" * (limits.MAX_TOKEN_LENGTH + 1)]], [["X"]], ValueError, "the limit"),
         ([["a"]] * 9000, [[str(i)] for i in range(9000)], ValueError, "swapped"),
     ],

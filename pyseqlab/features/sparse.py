@@ -1,7 +1,7 @@
-"""A linear model's emission weights: a sparse table with a row per feature."""
+"""A sparse matrix of weights or counts: a row for each feature or word, and a column for each label."""
 
 from collections.abc import Callable, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -9,28 +9,36 @@ from numpy.typing import ArrayLike, NDArray
 from pyseqlab.storage.model_file import Archive
 
 
-class Weights(NamedTuple):
-    """Feature f has the cells `starts[f]` to `starts[f + 1]`, as in a CSR matrix."""
+class SparseMatrix(NamedTuple):
+    """Row r has the cells `starts[r]` to `starts[r + 1]`: the usual CSR layout."""
 
     starts: NDArray[np.int64]
     columns: NDArray[np.int32]
     values: NDArray[np.float64]
 
     @classmethod
-    def from_counts(cls, counts: NDArray[np.integer], columns: ArrayLike, values: ArrayLike) -> "Weights":
+    def from_counts(
+        cls, counts: NDArray[np.integer], columns: ArrayLike, values: ArrayLike
+    ) -> "SparseMatrix":
         starts = np.zeros(len(counts) + 1, np.int64)
         np.cumsum(counts, out=starts[1:])
         return cls(starts, np.asarray(columns, np.int32), np.asarray(values, np.float64))
 
     @classmethod
     def from_cells(
-        cls, n_features: int, features: ArrayLike, columns: ArrayLike, values: ArrayLike
-    ) -> "Weights":
+        cls, n_rows: int, rows: ArrayLike, columns: ArrayLike, values: ArrayLike
+    ) -> "SparseMatrix":
         """From cells in any order."""
-        features = np.asarray(features, np.int64)
-        order = np.argsort(features, kind="stable")
-        counts = np.bincount(features, minlength=n_features)
+        rows = np.asarray(rows, np.int64)
+        order = np.argsort(rows, kind="stable")
+        counts = np.bincount(rows, minlength=n_rows)
         return cls.from_counts(counts, np.asarray(columns)[order], np.asarray(values)[order])
+
+    @classmethod
+    def stacked(cls, matrices: Sequence["SparseMatrix"]) -> "SparseMatrix":
+        """The rows of the first, then those of the second, and so on."""
+        parts = zip(*((matrix.counts, matrix.columns, matrix.values) for matrix in matrices), strict=True)
+        return cls.from_counts(*map(np.concatenate, parts))
 
     @property
     def counts(self) -> NDArray[np.int64]:
@@ -38,51 +46,51 @@ class Weights(NamedTuple):
         return np.diff(self.starts)
 
     @property
-    def features(self) -> NDArray[np.int64]:
+    def rows(self) -> NDArray[np.int64]:
         """The row of each cell."""
         return np.arange(len(self.starts) - 1).repeat(self.counts)
 
-    def take(self, features: NDArray[np.integer]) -> "Weights":
+    def take(self, rows: NDArray[np.integer]) -> "SparseMatrix":
         """These rows, in this order."""
-        firsts = self.starts[features]
-        counts = self.starts[features + 1] - firsts
+        firsts = self.starts[rows]
+        counts = self.starts[rows + 1] - firsts
         cells = np.arange(counts.sum()) + (firsts - (counts.cumsum() - counts)).repeat(counts)
         return self.from_counts(counts, self.columns[cells], self.values[cells])
 
     def to_dense(self, n_columns: int) -> NDArray[np.float64]:
         table = np.zeros((len(self.starts) - 1, n_columns))
-        table[self.features, self.columns] = self.values
+        table[self.rows, self.columns] = self.values
         return table
 
     def by_name(
-        self, name_rows: Callable[[NDArray[np.int64]], list[str]], columns: Sequence[str]
-    ) -> dict[tuple[str, str], float]:
+        self, name_rows: Callable[[NDArray[np.int64]], list[str]], columns: Sequence[Any]
+    ) -> dict[tuple[str, Any], float]:
         """The cells, keyed by the names of their row and column."""
         counts = self.counts
         rows = np.array(name_rows(np.flatnonzero(counts)), object).repeat(counts[counts > 0])
         keys = zip(rows, np.array(columns, object)[self.columns], strict=True)
         return dict(zip(keys, self.values.tolist(), strict=True))
 
-    def nonzero(self) -> "Weights":
+    def nonzero(self) -> "SparseMatrix":
         kept = self.values != 0
         starts = self.starts - np.flatnonzero(~kept).searchsorted(self.starts)
-        return Weights(starts, self.columns[kept], self.values[kept])
+        return SparseMatrix(starts, self.columns[kept], self.values[kept])
 
-    def rounded(self) -> "Weights":
+    def rounded(self) -> "SparseMatrix":
         """To single precision, which halves a model file, but for any value beyond its range."""
         with np.errstate(over="ignore", under="ignore"):
             singles = self.values.astype(np.float32)
         in_range = np.isfinite(singles) & (np.abs(singles) >= np.finfo(np.float32).tiny)
         return self._replace(values=np.where(in_range, singles, self.values))
 
-    def rounded_to(self, bits: int) -> "Weights":
+    def rounded_to(self, bits: int) -> "SparseMatrix":
         """To multiples of 2 ** -bits. Unlike those of `rounded`, sums of these also fit single precision."""
         values = self.values * 2.0**bits
         return self._replace(values=np.multiply(np.rint(values, values), 2.0**-bits, values)).nonzero()
 
-    def union(self, other: "Weights") -> "Weights":
+    def union(self, other: "SparseMatrix") -> "SparseMatrix":
         """These cells, and those of a table with as many rows that are not among them."""
-        keys = np.concatenate([table.features << 32 | table.columns for table in (self, other)])
+        keys = np.concatenate([table.rows << 32 | table.columns for table in (self, other)])
         keys, firsts = np.unique(keys, return_index=True)
         values = np.concatenate([self.values, other.values])[firsts]
         return self.from_cells(len(self.starts) - 1, keys >> 32, keys & 0xFFFFFFFF, values)
@@ -93,7 +101,7 @@ class Weights(NamedTuple):
         archive.put("weights/values", self.values)
 
     @classmethod
-    def restore(cls, archive: Archive, n_features: int, n_columns: int) -> "Weights":
-        counts = archive.get("weights/counts", np.int64, n_features, within=range(n_columns + 1))
+    def restore(cls, archive: Archive, n_rows: int, n_columns: int) -> "SparseMatrix":
+        counts = archive.get("weights/counts", np.int64, n_rows, within=range(n_columns + 1))
         columns = archive.get("weights/columns", np.int32, int(counts.sum()), within=range(n_columns))
         return cls.from_counts(counts, columns, archive.get("weights/values", np.float64, len(columns)))

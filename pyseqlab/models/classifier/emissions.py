@@ -1,0 +1,66 @@
+"""What a classifier knows about texts: a weight for each feature and label."""
+
+from collections import Counter
+from dataclasses import dataclass
+from typing import ClassVar, final
+
+import numpy as np
+
+from pyseqlab import limits
+from pyseqlab.features._texts import TextBatch
+from pyseqlab.features.sparse import SparseMatrix
+from pyseqlab.features.texts import TextFeatures
+from pyseqlab.models._labeller import Scorer
+from pyseqlab.models.classifier._text_scorer import TextScorer
+from pyseqlab.models.fitted import Scores
+from pyseqlab.models.labels import Labels
+from pyseqlab.models.linear._feature_scorer import Parts
+from pyseqlab.storage.model_file import Archive
+
+
+@final
+@dataclass(frozen=True, eq=False)
+class TextEmissions:
+    features: TextFeatures
+    n_labels: int
+    weights: SparseMatrix
+    floor: Scores | None = None
+    """What every feature but the bias adds to each label, on top of its weights."""
+
+    name: ClassVar[str] = "texts"
+    token_kind = "texts"
+
+    @property
+    def n_weights(self) -> int:
+        return len(self.weights.values)
+
+    def scorer(self) -> Scorer:
+        return TextScorer(self.features.tables, self.weights, no_parts(self.n_labels), self.floor)
+
+    def feature_scores(self, text: str) -> dict[str, Scores]:
+        counts = Counter(self.features.encode(TextBatch().read([text])).to_arrays()[1].tolist())
+        table = self.weights.take(np.array(list(counts))).to_dense(self.n_labels)
+        if self.floor is not None:
+            table[1:] += self.floor
+        table *= np.array(list(counts.values()))[:, None]
+        return dict(zip(self.features.names(counts), table, strict=True))
+
+    def store(self, archive: Archive) -> None:
+        self.features.store(archive)
+        self.weights.store(archive)
+        if self.floor is not None:
+            archive.put("floor", self.floor)
+
+    @classmethod
+    def restore(cls, archive: Archive, labels: Labels) -> "TextEmissions":
+        features = TextFeatures.restore(archive)
+        weights = SparseMatrix.restore(archive, features.size, len(labels))
+        floor = archive.get("floor", np.float64, len(labels)) if "floor" in archive.arrays else None
+        for values in weights.values, () if floor is None else floor:
+            if np.abs(values).max(initial=0) > limits.MAX_MAGNITUDE:
+                raise ValueError("a weight is far too large")
+        return cls(features, len(labels), weights, floor)
+
+
+def no_parts(n_labels: int) -> Parts:
+    return Parts([[]] * n_labels, 0)

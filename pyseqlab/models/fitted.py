@@ -1,0 +1,261 @@
+"""A fitted model of any kind, and the questions that it answers."""
+
+import contextlib
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from itertools import pairwise
+from typing import Any, ClassVar, Generic, Protocol, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pyseqlab.decoder import Decoder
+from pyseqlab.errors import NoPathError
+from pyseqlab.features._batch import as_list
+from pyseqlab.models._label_sets import LabelSets
+from pyseqlab.models._labeller import Labeller, Scorer
+from pyseqlab.models.checks import check_integer
+from pyseqlab.models.labels import Labels, Tag, read_allowed, read_tags
+from pyseqlab.spans import scheme_named, span_constraints
+from pyseqlab.storage.model_file import Archive
+from pyseqlab.threads import map_slices
+
+Scores = NDArray[np.float64]
+Tokens = Iterable[Any]
+"""One sentence: words, tuples of a word and extra columns, or hand-made features."""
+
+Allowed = Iterable[Sequence[Tag] | None] | None
+"""For each sentence, None, or the labels that each token may take."""
+
+Result = TypeVar("Result")
+AnyEmissions = TypeVar("AnyEmissions", bound="Emissions")
+
+
+class Emissions(Protocol):
+    """What a model has learned about tokens: all that it takes to fill the decoder's table B."""
+
+    name: ClassVar[str]
+    """What a model file calls this class."""
+
+    @property
+    def token_kind(self) -> str:
+        """What it reads: "words", "columns", "features", or for a classifier, "texts"."""
+
+    @property
+    def n_weights(self) -> int: ...
+
+    def scorer(self) -> Scorer:
+        """The compiled form, which does the filling."""
+
+    def store(self, archive: Archive) -> None: ...
+
+    @classmethod
+    def restore(cls: type[AnyEmissions], archive: Archive, labels: Labels) -> AnyEmissions:
+        """The inverse of `store`. It checks everything that a compiled loop will read."""
+
+
+class NoTaggingError(NoPathError):
+    """A sentence has no possible tagging. `token` is the one at `position`."""
+
+    token: Any
+
+    def __str__(self) -> str:
+        where = f"sentence {self.sequence}, token {self.position} ({self.token!r:.60})"
+        if self.greedy:
+            return f"{where}: greedy decoding reached a dead end; a path may exist, so try Viterbi"
+        return f"{where}: no path exists, since every label there is forbidden or cannot be reached"
+
+
+@dataclass(frozen=True, eq=False)
+class FittedModel(Generic[AnyEmissions]):
+    """Labels, transitions and emissions. It never changes, so threads share it without a lock."""
+
+    labels: Labels
+    emissions: AnyEmissions
+    transitions: Scores | None = None
+    """K x K, as they were learned. None if labels do not depend on their neighbours."""
+    start: Scores | None = None
+    scheme: str | None = None
+    """The span scheme, if the labels mark spans."""
+    constrained: bool = True
+    """Whether the steps that the scheme forbids score -inf."""
+    any_length: bool = True
+    """As for `span_constraints`. It is False in models of format 1."""
+    experience: int = 0
+    """How much the weights were learned from, in the trainer's own unit, for `partial_fit` to build on."""
+
+    decoder: Decoder = field(init=False, repr=False)
+    labeller: Labeller = field(init=False, repr=False)
+
+    def __post_init__(self) -> None:
+        if self.transitions is not None:
+            self.transitions.setflags(write=False)
+        if self.emissions.token_kind != "texts":
+            A, start, end = self._chain()
+            vars(self)["decoder"] = Decoder(A, start=start, end=end)
+        transitions = self.decoder.transitions if "decoder" in vars(self) else None
+        vars(self)["labeller"] = Labeller(self.emissions.scorer(), transitions, self.labels)
+
+    def _chain(self) -> tuple[Scores, Scores, Scores]:
+        """(A, start, end) as the decoder sees them."""
+        A, start, end = constraints(self.labels, self.scheme if self.constrained else None, self.any_length)
+        return (
+            A if self.transitions is None else A + self.transitions,
+            start if self.start is None else start + self.start,
+            end,
+        )
+
+    @property
+    def n_weights(self) -> int:
+        tables = [table for table in (self.transitions, self.start) if table is not None]
+        return self.emissions.n_weights + int(sum(map(np.count_nonzero, tables)))
+
+    def predict(
+        self,
+        sentences: Iterable[Any],
+        allowed: Allowed = None,
+        n_jobs: int | None = 1,
+        *,
+        greedy: bool = False,
+    ) -> list[Any]:
+        """The best labels of each sentence, or the best label of each text."""
+        return self._in_parts(
+            lambda part, sets, first: self.labeller.tag(part, sets, greedy, first), sentences, allowed, n_jobs
+        )
+
+    def map_emissions(
+        self,
+        query: Callable[[Scores, list[int]], Iterable[Result]],
+        sentences: Iterable[Any],
+        allowed: Allowed = None,
+        n_jobs: int | None = 1,
+    ) -> list[Result]:
+        """Join the results of `query(B, starts)` for each block of sentences.
+
+        B has the block's sentences end to end, and sentence i is `B[starts[i] : starts[i + 1]]`.
+        """
+
+        def work(part: list[Any], sets: LabelSets | None, first: int) -> list[Result]:
+            results: list[Result] = []
+            for done, B, starts in self.labeller.emissions(part, sets, first):
+                try:
+                    results += query(B, starts)
+                except NoPathError as error:
+                    raise NoPathError(error.position, first + done + (error.sequence or 0)) from None
+            return results
+
+        return self._in_parts(work, sentences, allowed, n_jobs)
+
+    def ask(
+        self, query: Callable[[Scores], Result], tokens: Tokens, allowed: Sequence[Tag] | None = None
+    ) -> Result:
+        """`query(B)` for one sentence."""
+        sentences = [as_list(tokens, "sentence 0")]
+        sets = None if allowed is None else read_allowed([allowed], sentences, self.labels, 0)
+        [(_, B, _)] = self.labeller.emissions(sentences, sets, 0)
+        try:
+            return query(B)
+        except NoPathError as error:
+            raise self.naming_token(error, sentences) from None
+
+    def _in_parts(
+        self,
+        work: Callable[[list[Any], LabelSets | None, int], list[Result]],
+        sentences: Iterable[Any],
+        allowed: Allowed,
+        n_jobs: int | None,
+    ) -> list[Result]:
+        """Share out `work(some sentences, their allowed labels, the index of the first)` among threads."""
+        sentences = as_list(sentences, "sentences")
+        if allowed is not None:
+            sentences = [as_list(tokens, f"sentence {i}") for i, tokens in enumerate(sentences)]
+            allowed = as_list(allowed, "allowed")
+            if len(allowed) != len(sentences):
+                raise ValueError(
+                    f"there are {len(sentences)} sentences, but allowed has {len(allowed)} entries"
+                )
+
+        def work_on(part: slice) -> list[Result]:
+            some = sentences[part]
+            sets = read_allowed(allowed[part], some, self.labels, part.start) if allowed else None
+            return work(some, sets, part.start)
+
+        try:
+            return map_slices(work_on, len(sentences), n_jobs)
+        except NoPathError as error:
+            raise self.naming_token(error, sentences) from None
+
+    def naming_token(self, error: NoPathError, sentences: Sequence[Tokens]) -> NoTaggingError:
+        # Without transition scores a greedy search is exact, so its dead end means that there is no path.
+        index = error.sequence or 0
+        named = NoTaggingError(error.position, index, error.greedy and bool(self._chain()[0].any()))
+        named.token = next(iter(list(sentences[index])[error.position :]), None)
+        return named
+
+    def factor_scores(self, tokens: Tokens) -> tuple[Scores, Scores]:
+        A, start, end = self._chain()
+        B = self.ask(np.asarray, tokens)
+        B[:1] += start
+        B[-1:] += end
+        return A, B
+
+    def marginals(self, sentences: Iterable[Tokens], allowed: Allowed, n_jobs: int | None) -> list[Scores]:
+        def query(B: Scores, starts: list[int]) -> Iterator[Scores]:
+            marginals = self.decoder.marginals_batch(B, np.diff(starts))
+            return (marginals[start:stop] for start, stop in pairwise(starts))
+
+        return self.map_emissions(query, sentences, allowed, n_jobs)
+
+    def log_partition(self, tokens: Tokens, tags: Iterable[Tag] | None = None) -> float:
+        """The log of the sum of exp(score) over all taggings, or over those that agree with `tags`."""
+        tokens = as_list(tokens, "tokens")
+        row = None if tags is None else read_tags([tags], [len(tokens)], partial=True)[0]
+        with contextlib.suppress(NoPathError):
+            if row is None or any(tag is None or isinstance(tag, frozenset) for tag in row):
+                return self.ask(self.decoder.log_partition, tokens, row)
+            return self.ask(self.decoder.viterbi, tokens, row)[1]  # There is one tagging, and this is exact.
+        return -np.inf
+
+    def conditional_log_probability(self, tokens: Tokens, tags: Iterable[Tag]) -> float:
+        tokens = as_list(tokens, "tokens")
+        return min(self.log_partition(tokens, tags) - self.ask(self.decoder.log_partition, tokens), 0.0)
+
+    def store(self, archive: Archive) -> None:
+        archive.header |= {"labels": list(self.labels), "emissions": self.emissions.name}
+        archive.header |= {
+            name: getattr(self, name) for name in ("scheme", "constrained", "any_length", "experience")
+        }
+        self.emissions.store(archive)
+        for name in "transitions", "start":
+            if (table := getattr(self, name)) is not None:
+                archive.put(name, table)
+
+    @staticmethod
+    def restore(archive: Archive, kinds: Iterable[type[Emissions]]) -> "FittedModel[Any]":
+        """The inverse of `store`, for a model whose emissions are of one of these kinds."""
+        header, labels = archive.header, Labels(archive.header["labels"])
+        K = len(labels)
+        return FittedModel(
+            labels,
+            {kind.name: kind for kind in kinds}[header["emissions"]].restore(archive, labels),
+            archive.get("transitions", np.float64, K, K) if "transitions" in archive.arrays else None,
+            archive.get("start", np.float64, K) if "start" in archive.arrays else None,
+            None if header["scheme"] is None else scheme_named(header["scheme"]),
+            bool(header["constrained"]),
+            bool(header["any_length"]),
+            check_integer("experience", header["experience"]),
+        )
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        self.store(archive := Archive())
+        return FittedModel.restore, (archive, [type(self.emissions)])
+
+
+AnyModel = FittedModel[Any]
+
+
+def constraints(labels: Labels, scheme: str | None, any_length: bool = True) -> tuple[Scores, Scores, Scores]:
+    """(A, start, end) with -inf for each step that the scheme forbids, and 0 for every other."""
+    if scheme:
+        return span_constraints(labels.names, scheme, any_length=any_length)
+    return np.zeros((len(labels), len(labels))), np.zeros(len(labels)), np.zeros(len(labels))

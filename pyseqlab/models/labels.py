@@ -1,0 +1,115 @@
+"""Labels, and the tags that name them."""
+
+import functools
+from collections.abc import Collection, Iterable, Sequence, Sized
+from typing import Any, TypeAlias
+from unicodedata import normalize
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pyseqlab import limits
+from pyseqlab.features._batch import as_list
+from pyseqlab.models._label_sets import LabelSets
+from pyseqlab.models._tags import as_label, number_tags
+
+Label: TypeAlias = Any
+"""A str, an int or a bool. All the labels of one model have the same type."""
+
+Tag: TypeAlias = Label | Iterable[Label] | None
+"""What is said of one token: its label, the labels that it may take, or None for any."""
+
+
+class Labels(tuple[Label, ...]):
+    """A model's labels, in the order of its tables' columns."""
+
+    def __new__(cls, labels: Iterable[Label]) -> "Labels":
+        plain = list(map(as_label, as_list(labels, "labels")))
+        if not 1 <= len(plain) <= limits.MAX_LABELS:
+            raise ValueError(
+                f"there are {len(plain):,} distinct labels, and a model takes 1 to {limits.MAX_LABELS:,}"
+                + ("; are the words and the labels swapped?" if plain else "")
+            )
+        if None in plain or len(set(map(type, plain))) > 1:
+            raise TypeError(f"labels must be all str, all int or all bool, not {labels!r:.80}")
+        if len(set(plain)) < len(plain):
+            raise ValueError("labels lists a label twice")
+        return super().__new__(cls, plain)
+
+    @classmethod
+    def sorted_from(cls, labels: Iterable[Label]) -> "Labels":
+        """The distinct labels in order. Of those that differ only in Unicode form, the first is kept."""
+        distinct: dict[Label, Label] = {}
+        for label in labels:
+            distinct.setdefault(_composed(label), label)
+        return cls(sorted(distinct.values(), key=lambda label: (isinstance(label, str), label)))
+
+    @property
+    def names(self) -> list[str]:
+        return list(map(str, self))
+
+    @functools.cached_property
+    def _ids(self) -> dict[Label, int]:
+        return {label: i for spell in (_composed, as_label) for i, label in enumerate(map(spell, self))}
+
+    def find(self, label: Label) -> int | None:
+        """A label's place, in whichever Unicode form it is given."""
+        return self._ids.get(label if label in self._ids else _composed(label))
+
+    def respelled(self, label: Label) -> Label:
+        """A label as it is spelled here, if it is here."""
+        place = self.find(label)
+        return label if place is None else self[place]
+
+    def sets(self, distinct: Sequence[Tag], ids: NDArray[np.int32]) -> LabelSets:
+        """The set of each token, whose tag is `distinct[ids[token]]`. It has only these labels."""
+        numbers: list[int] = []
+        sets: list[Collection[int]] = []
+        for tag in distinct:
+            found = {place for place in map(self.find, named_by([tag])) if place is not None}
+            members = range(len(self)) if tag is None else found
+            if len(members) == 1:
+                numbers.extend(members)
+            else:
+                numbers.append(len(self) + len(sets))
+                sets.append(members)
+        return LabelSets(np.array(numbers, np.int32).take(ids), len(self), sets)
+
+
+def _composed(label: Label) -> Label:
+    return normalize("NFC", label) if isinstance(label, str) else label
+
+
+def named_by(tags: Iterable[Tag]) -> list[Label]:
+    """Every label that some checked tags name."""
+    groups = (
+        sorted(tag, key=repr) if isinstance(tag, frozenset) else [tag] for tag in tags if tag is not None
+    )
+    return [label for group in groups for label in group]
+
+
+def read_tags(
+    tags: Iterable[Iterable[Tag]], lengths: Sequence[int], *, partial: bool = False
+) -> list[list[Any]]:
+    """The tags as lists, which must have these lengths. Only `partial` ones may be None or sets."""
+    return number_tags(as_list(tags, "tags"), np.array(lengths, np.int64), partial=partial)[0]
+
+
+def read_allowed(allowed: list[Any], sentences: Sequence[Sized], labels: Labels, first: int) -> LabelSets:
+    """The labels allowed in some sentences, of which the first is the caller's number `first`."""
+    lengths = [len(tokens) for tokens in sentences]
+    rows = [
+        [None] * n if row is None else as_list(row, "allowed")
+        for row, n in zip(allowed, lengths, strict=True)
+    ]
+    for index, (row, length) in enumerate(zip(rows, lengths, strict=True), first):
+        if len(row) != length:
+            raise ValueError(f"sentence {index} has {length} tokens, but allowed has {len(row)} entries")
+    rows, distinct, ids = number_tags(rows, np.array(lengths, np.int64), partial=True, first=first)
+    for tag in distinct:
+        if missing := [label for label in named_by([tag]) if labels.find(label) is None]:
+            index, row = next((index, row) for index, row in enumerate(rows, first) if tag in row)
+            raise ValueError(
+                f"sentence {index}, token {row.index(tag)}: the model has no label {missing[0]!r}"
+            )
+    return labels.sets(distinct, ids)

@@ -1,0 +1,76 @@
+"""What a linear model knows about tokens: a weight for each feature and each label or part of one."""
+
+from dataclasses import dataclass
+from typing import ClassVar, final
+
+import numpy as np
+
+from pyseqlab import limits
+from pyseqlab.features.hand_made import HandMadeFeatures
+from pyseqlab.features.sparse import SparseMatrix
+from pyseqlab.features.words import WordFeatures
+from pyseqlab.models._labeller import Scorer
+from pyseqlab.models.fitted import Scores, Tokens
+from pyseqlab.models.labels import Labels
+from pyseqlab.models.linear._feature_scorer import FeatureScorer
+from pyseqlab.models.linear._word_scorer import WordScorer
+from pyseqlab.models.linear.label_parts import LabelParts
+from pyseqlab.storage.model_file import Archive
+
+Features = WordFeatures | HandMadeFeatures
+
+
+@final
+@dataclass(frozen=True, eq=False)
+class LinearEmissions:
+    features: Features
+    groups: list[str]
+    """The names of the feature groups that were chosen."""
+    parts: LabelParts
+    weights: SparseMatrix
+    """A row for each feature, and a column for each of `parts.columns`."""
+
+    name: ClassVar[str] = "linear"
+
+    @property
+    def token_kind(self) -> str:
+        return self.features.kind
+
+    @property
+    def n_weights(self) -> int:
+        return len(self.weights.values)
+
+    def scorer(self) -> Scorer:
+        if isinstance(self.features, WordFeatures):
+            return WordScorer(self.weights, self.parts.compile(), self.features)
+        return FeatureScorer(self.weights, self.parts.compile(), self.features.reader)
+
+    def known(self, tokens: Tokens) -> list[bool]:
+        if isinstance(self.features, HandMadeFeatures):
+            raise ValueError("this model reads hand-made features, so it knows no words")
+        return list((self.features.reader().read([tokens]).words >= 0).tolist())
+
+    def feature_scores(self, tokens: Tokens, position: int) -> dict[str, Scores]:
+        ends, ids, values = self.features.encode([tokens]).to_arrays()
+        position = range(len(ends) - 1)[position]
+        token = slice(ends[position], ends[position + 1])
+        table = self.weights.take(ids[token]).to_dense(len(self.parts.columns)) * values[token, None]
+        scores: dict[str, Scores] = {}
+        for name, row in zip(self.features.names(ids[token]), self.parts.spread(table), strict=True):
+            scores[name] = scores.get(name, 0) + row
+        return scores
+
+    def store(self, archive: Archive) -> None:
+        archive.header |= {"tokens": self.token_kind, "groups": self.groups}
+        self.features.store(archive)
+        self.parts.store(archive)
+        self.weights.store(archive)
+
+    @classmethod
+    def restore(cls, archive: Archive, labels: Labels) -> "LinearEmissions":
+        kind = HandMadeFeatures if archive.header["tokens"] == HandMadeFeatures.kind else WordFeatures
+        features, parts = kind.restore(archive), LabelParts.restore(archive, labels)
+        weights = SparseMatrix.restore(archive, sum(features.sizes()), len(parts.columns))
+        if kind is HandMadeFeatures and np.abs(weights.values).max(initial=0) > limits.MAX_MAGNITUDE**2:
+            raise ValueError("a weight is far too large")
+        return cls(features, archive.strings("groups"), parts, weights)

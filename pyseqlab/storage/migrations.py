@@ -1,0 +1,34 @@
+"""How a model file of each older format becomes one of the next."""
+
+from collections.abc import Callable
+from typing import Any
+
+from numpy.typing import NDArray
+
+from pyseqlab.spans import scheme_of_labels
+
+Header = dict[str, Any]
+Arrays = dict[str, NDArray[Any]]
+
+
+def _from_format_1(header: Header, arrays: Arrays) -> None:
+    """Format 2 describes every kind of model in the same words."""
+    is_extended = header.pop("extension", False)
+    header["emissions"] = {
+        "BaselineTagger": "ranks",
+        "HMMTagger": "backoff" if is_extended else "words",
+        "PerceptronClassifier": "texts",
+        "NaiveBayesClassifier": "texts",
+    }.get(header["model"], "linear")
+    header["constrained"] = header["emissions"] in ("linear", "backoff")
+    header["experience"] = header.pop("examples", header.pop("tokens_learned", 0))
+    header["any_length"] = False
+    if header.setdefault("scheme", None) is None and header.get("cut_at_nul"):  # It came from CRFsuite.
+        header["scheme"], header["constrained"] = scheme_of_labels(header["labels"]), False
+    if "steps" in arrays:
+        steps = arrays.pop("steps")
+        arrays["transitions"], arrays["start"] = steps[:-1], steps[-1]
+
+
+MIGRATIONS: dict[int, Callable[[Header, Arrays], None]] = {1: _from_format_1}
+"""By the format that each one reads. They change their arguments, which have not been checked yet."""
