@@ -1,9 +1,11 @@
-"""The one counter of (key, label) pairs. Its cost follows the input, however many pairs could occur."""
+"""Counting pairs and telling rows apart. The cost follows the input, however many could occur."""
 
 from libc.stdint cimport int32_t, int64_t
 
 from pyseqlab._core._memory cimport Doubles, Int32s
 from pyseqlab.features._batch cimport FeatureBatch
+from pyseqlab.text._strings cimport Strings, id_of
+from pyseqlab.text._utf8 cimport Text
 
 import numpy as np
 
@@ -68,6 +70,16 @@ def count_pairs(
         columns[places[key]], values[places[key]] = cell_labels.data[i], counts.data[i]
         places[key] += 1
     return SparseMatrix(starts, np.asarray(columns), np.asarray(values))
+
+
+def number_rows(const int32_t[:, ::1] rows not None):
+    """A number for each row, which equal rows share. They count from 0, in order of first appearance."""
+    cdef Strings seen = Strings()
+    cdef int32_t[::1] numbers = np.empty(rows.shape[0], np.int32)
+    cdef Py_ssize_t i
+    for i in range(rows.shape[0]):
+        numbers[i] = id_of(&seen.table, Text(<const char*>&rows[i, 0], rows.shape[1] * sizeof(int32_t)), True)
+    return np.asarray(numbers)
 
 
 cdef object by_label(labels, Py_ssize_t n_labels):

@@ -1,6 +1,7 @@
 """Templates, run compiled: from word ids to value ids, and from those to feature ids."""
 
 cimport cython
+from libc.stdint cimport uint8_t
 from libc.string cimport memcpy, memset
 
 from pyseqlab._core._simd cimport prefetch
@@ -198,16 +199,18 @@ cdef class Extractor:
         return 0
 
     def fill_keys(
-        self, WordBatch batch not None, Py_ssize_t first, Py_ssize_t stop, int32_t[:, ::1] keys, bint grow
+        self, WordBatch batch not None, const uint8_t[::1] chosen, int32_t[:, ::1] keys, bint grow
     ):
-        """Give each token of these sentences a key id per template, or -1, family by family."""
+        """Give each token of the chosen sentences, or of all, a key id per template, or -1."""
         cdef ExtractorScratch scratch = ExtractorScratch()
         cdef Py_ssize_t sentence, T, t, count, f, s, i, n_templates = keys.shape[1]
         cdef const Family* family
         cdef const int32_t* rows
         cdef int32_t* out
         cdef int32_t found[MOST_KEYS]
-        for sentence in range(first, stop):
+        for sentence in range(batch.n_sentences):
+            if chosen is not None and not chosen[sentence]:
+                continue
             rows = self.describe(batch, sentence, sentence + 1, scratch, grow)
             t, T = 0, sentence_length(batch, sentence)
             while t < T:

@@ -1,11 +1,21 @@
-"""Ambiguity classes: lexicons of the labels that each word took in training."""
+"""Ambiguity classes: lexicons of the labels that each word took in training.
 
-from collections.abc import Iterable, Sequence
+A lexicon learned from the labels would give them away, and would never miss a word as it will later. So the
+sentences are dealt into folds, and each fold is described by a lexicon learned from the others.
+
+Repeated text must not leak from one fold to another. So the unit of evidence is not a token but a context: a
+word with its label and its two neighbours. Each distinct context counts once, and a fold's lexicon leaves out
+every context that occurs in that fold, wherever else it occurs too.
+"""
+
+from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 from numpy.typing import NDArray
 
+from pyseqlab.features._counts import count_pairs, number_rows
 from pyseqlab.features.lexicon import Lexicon
+from pyseqlab.features.sparse import SparseMatrix
 from pyseqlab.text._spelling import lower_forms
 from pyseqlab.text._strings import Strings
 
@@ -13,62 +23,78 @@ LEARNED = {"tag": 1, "tags": 3}
 """The lexicons, and the most labels in a class of each."""
 
 SMALLEST_SHARE = 0.1
-"""Of a word's tokens, for a label other than its commonest to enter its class."""
+"""Of a word's contexts, for a label other than its commonest to enter its class."""
+
+FOLDS = 10
+
+Ids = NDArray[np.int32]
 
 
-class LabelCounts:
-    """How often each lower-cased word took each label. Here labels count from 1, and 0 is none."""
+class AmbiguityClasses:
+    """Learned from sentences of these `lengths`. `gold` is -1 where a token's label is not known."""
 
     def __init__(
-        self, vocabulary: Strings, words: NDArray[np.int32], gold: NDArray[np.int32], labels: Sequence[str]
+        self, vocabulary: Strings, words: Ids, lengths: NDArray[np.int64], gold: Ids, labels: Sequence[str]
     ) -> None:
-        self._labels = labels
-        self._words, lower_ids = lower_forms(vocabulary)
-        codes = lower_ids[words] * np.int64(len(labels) + 1) + gold + 1
-        pairs, self._token_pairs, self._counts = np.unique(codes, return_inverse=True, return_counts=True)
-        self._pair_words, self._pair_labels = np.divmod(pairs, len(labels) + 1)
+        self._labels, self._lengths = labels, lengths
+        self._forms, form_of = lower_forms(vocabulary)
+        forms, ends = form_of[words], lengths.cumsum()[lengths > 0]
+        before, after = np.roll(forms, 1), np.roll(forms, -1)
+        before[ends % len(forms)] = after[ends - 1] = -1
+        self._contexts = number_rows(np.stack([before, forms, after, gold], axis=1))
+        self._context_forms, self._context_labels = np.empty((2, self._contexts.max() + 1), np.int32)
+        self._context_forms[self._contexts], self._context_labels[self._contexts] = forms, gold
         self._classes = Strings()
-        self._class_ids = {0: -1}
-        self._entries = self._classify(np.ones(len(pairs), bool), self._counts)
+        self._entries = self._classify(np.ones(len(self._forms), bool), self._context_labels)
 
-    def lexicons(self, names: Iterable[str], without: slice = slice(0)) -> dict[str, Lexicon]:
-        """These lexicons, with some tokens left uncounted. Only those tokens' words can change class."""
-        uncounted = np.bincount(self._token_pairs[without], minlength=len(self._counts))
-        changed = np.zeros(len(self._words), bool)
-        changed[self._pair_words[uncounted > 0]] = True
-        anew = self._classify(changed[self._pair_words], self._counts - uncounted)
-        lexicons = {}
-        for name in names:
-            entries = self._entries[name].copy()
-            entries[changed] = anew[name]
-            lexicons[name] = Lexicon(self._words, entries, self._classes)
-        return lexicons
+    def lexicons(self, names: Iterable[str]) -> dict[str, Lexicon]:
+        """These lexicons, as learned from all the sentences."""
+        return {name: Lexicon(self._forms, self._entries[name], self._classes) for name in names}
 
-    def _classify(self, pairs: NDArray[np.bool_], counts: NDArray[np.int64]) -> dict[str, NDArray[np.int64]]:
-        """In each lexicon, the class ids of the words of these (word, label) pairs."""
-        labels = self._pair_labels[pairs]
-        counts = np.where(labels, counts[pairs], 0)
-        is_first = np.diff(self._pair_words[pairs], prepend=-1) > 0
-        words, firsts = is_first.cumsum() - 1, np.flatnonzero(is_first)
-        ranks = np.arange(len(words)) - firsts[words]
-        commonest_first = np.argsort(words * (counts.max(initial=0) + 1) - counts, kind="stable")
-        labels, counts = labels[commonest_first], counts[commonest_first]
-        frequent = (counts > 0) & (is_first | (counts >= SMALLEST_SHARE * np.bincount(words, counts)[words]))
-        entries = {}
-        for name, most in LEARNED.items():
-            kept = frequent & (ranks < most)
-            table = np.zeros((len(firsts), most), np.int64)
-            table[words[kept], ranks[kept]] = labels[kept]
-            entries[name] = self._classes_of(np.sort(table))
-        return entries
+    def folds(self, names: Sequence[str]) -> Iterator[tuple[NDArray[np.bool_], dict[str, Lexicon]]]:
+        """For each fold, which sentences it has, and the lexicons that they may see.
 
-    def _classes_of(self, table: NDArray[np.int64]) -> NDArray[np.int64]:
-        """The class id of each row of labels."""
-        radix = len(self._labels) + 1
-        places = [radix**place for place in reversed(range(table.shape[1]))]
-        codes, kinds = np.unique(table @ places, return_inverse=True)
-        for code in codes.tolist():
-            if code not in self._class_ids:
-                labels = [self._labels[code // place % radix - 1] for place in places if code >= place]
-                self._class_ids[code] = self._classes.find(" ".join(labels), True)
-        return np.array([self._class_ids[code] for code in codes.tolist()], np.int64)[kinds]
+        A fold is a stretch of the corpus, as a new document would be. Contexts are numbered as they first
+        appear, and a sentence goes by its highest, so one that is repeated joins its first copy.
+        """
+        filled = self._lengths > 0
+        newest = np.zeros(len(filled), np.int64)
+        newest[filled] = np.maximum.reduceat(self._contexts, (self._lengths.cumsum() - self._lengths)[filled])
+        folds = newest * FOLDS // len(self._context_forms)
+        for fold in np.unique(folds):
+            held_out = self._contexts[(folds == fold).repeat(self._lengths)]
+            labels, changed = self._context_labels.copy(), np.zeros(len(self._forms), bool)
+            labels[held_out], changed[self._context_forms[held_out]] = -1, True
+            anew = self._classify(changed, labels)
+            entries = {name: np.where(changed, anew[name], self._entries[name]) for name in names}
+            yield folds == fold, {name: Lexicon(self._forms, entries[name], self._classes) for name in names}
+
+    def _classify(self, wanted: NDArray[np.bool_], context_labels: Ids) -> dict[str, Ids]:
+        """In each lexicon, the class id of each wanted word, or -1."""
+        labels = np.where(wanted[self._context_forms], context_labels, np.int32(-1))
+        counts = count_pairs(self._context_forms, labels, len(self._forms), len(self._labels))
+        return {name: self._classes_of(table) for name, table in _commonest_labels(counts)}
+
+    def _classes_of(self, table: Ids) -> Ids:
+        """The class id of each row of labels, which count from 1 so that 0 is none."""
+        numbers = number_rows(table)
+        distinct = np.empty((numbers.max() + 1, table.shape[1]), np.int32)
+        distinct[numbers] = table
+        names = ([self._labels[label - 1] for label in row if label] for row in distinct.tolist())
+        return np.array(
+            [self._classes.find(" ".join(name), True) if name else -1 for name in names], np.int32
+        )[numbers]
+
+
+def _commonest_labels(counts: SparseMatrix) -> Iterator[tuple[str, Ids]]:
+    """For each lexicon, each word's class as a sorted row of labels, which count from 1."""
+    words, n_words = counts.rows, len(counts.starts) - 1
+    commonest_first = np.argsort(words * (counts.values.max(initial=0) + 1) - counts.values, kind="stable")
+    ranks = np.arange(len(words)) - counts.starts[words]
+    totals = np.bincount(words, counts.values, n_words)[words]
+    frequent = (ranks == 0) | (counts.values[commonest_first] >= SMALLEST_SHARE * totals)
+    for name, most in LEARNED.items():
+        kept = frequent & (ranks < most)
+        table = np.zeros((n_words, most), np.int32)
+        table[words[kept], ranks[kept]] = counts.columns[commonest_first[kept]] + 1
+        yield name, np.sort(table)

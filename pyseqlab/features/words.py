@@ -13,7 +13,7 @@ from pyseqlab import limits
 from pyseqlab._core.tables import blank_table
 from pyseqlab.features._batch import FeatureBatch, WordBatch
 from pyseqlab.features._extractor import Extractor
-from pyseqlab.features.ambiguity import LEARNED, LabelCounts
+from pyseqlab.features.ambiguity import LEARNED, AmbiguityClasses
 from pyseqlab.features.lexicon import Lexicon
 from pyseqlab.features.names import EDGES, feature_name, split_name
 from pyseqlab.features.templates import Template, attribute_named, parse, spell
@@ -21,7 +21,6 @@ from pyseqlab.storage.model_file import Archive
 from pyseqlab.storage.strings import get_strings, put_strings
 from pyseqlab.text._strings import Strings
 
-FOLDS = 10
 INDEX_CELLS = 2**25
 INDEX_CELLS_PER_KEY = 64
 
@@ -115,26 +114,22 @@ class WordFeatures:
         """For encoding and scoring. Whatever changes the tables afterwards must drop it."""
         return self._extractor(self.lexicons, np.arange(len(self.vocabulary), dtype=np.int32), grow=False)
 
-    def learn(self, batch: WordBatch, gold: NDArray[np.int32], labels: Sequence[str]) -> FeatureBatch:
-        """Give ids to the features of training sentences, which `reader(grow=True)` has read.
+    @property
+    def unlearned(self) -> list[str]:
+        """The lexicons that have yet to be learned from the labels."""
+        return [name for name in self._lexicon_names if name not in self.lexicons]
 
-        A lexicon learned from the labels would give them away, and never miss a word as it will later.
-        So each tenth of the sentences sees a lexicon learned from the other nine.
-        """
-        words = batch.words
-        to_learn = [name for name in self._lexicon_names if name not in self.lexicons]
-        counts = LabelCounts(self.vocabulary, words, gold, labels) if to_learn else None
-        starts = np.concatenate([[0], np.cumsum(batch.lengths)])
-        folds = np.searchsorted(starts, np.linspace(0, starts[-1], (FOLDS if to_learn else 1) + 1))
+    def learn(self, batch: WordBatch, gold: NDArray[np.int32], labels: Sequence[str]) -> FeatureBatch:
+        """Give ids to the features of training sentences, which `reader(grow=True)` has read."""
+        words, lengths, names = batch.words, batch.lengths, self.unlearned
+        classes = AmbiguityClasses(self.vocabulary, words, lengths, gold, labels) if names else None
         keys = np.empty((len(words), len(self.templates)), np.int32)
-        for first, stop in itertools.pairwise(folds):
-            tokens = slice(starts[first], starts[stop])
-            lexicons = self.lexicons | (counts.lexicons(to_learn, without=tokens) if counts else {})
-            present = np.flatnonzero(np.bincount(words[tokens])).astype(np.int32)
-            extractor = self._extractor(lexicons, present, grow=True)
-            extractor.fill_keys(batch, first, stop, keys, True)
-        if counts:
-            self.lexicons |= counts.lexicons(to_learn)
+        for chosen, learned in classes.folds(names) if classes else [(np.ones(len(lengths), bool), {})]:
+            present = np.flatnonzero(np.bincount(words[chosen.repeat(lengths)])).astype(np.int32)
+            extractor = self._extractor(self.lexicons | learned, present, grow=True)
+            extractor.fill_keys(batch, chosen, keys, True)
+        if classes:
+            self.lexicons |= classes.lexicons(names)
         if sum(self.sizes()) >= 2**31:
             raise ValueError("the templates give over two billion features; use fewer conjunctions")
         vars(self).pop("extractor", None)
@@ -144,7 +139,7 @@ class WordFeatures:
         """The features of some sentences, leaving out those without an id."""
         batch = self.reader().read(sentences)
         keys = np.empty((batch.n_tokens, len(self.templates)), np.int32)
-        self.extractor.fill_keys(batch, 0, batch.n_sentences, keys, False)
+        self.extractor.fill_keys(batch, None, keys, False)
         return self.extractor.number_features(batch, keys)
 
     def describe(self, tokens: Iterable[Any]) -> list[dict[str, float]]:
