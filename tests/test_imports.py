@@ -13,6 +13,7 @@ LAYERS = [
     "train __main__",
     "cli",
     "__init__",
+    "streaming",
     "reports",
     "models",
     "features",

@@ -4,6 +4,7 @@ Each input line is a sentence with spaces between its tokens. Each input file gi
 """
 
 import json
+import re
 import sys
 from pathlib import Path
 
@@ -14,7 +15,7 @@ import pyseqlab as sl
 
 
 def tag_partition(lines, tagger):
-    sentences = [line.split() for line in lines]
+    sentences = [re.findall(r"[^ \t\r\n]+", line) for line in lines]  # A no-break space is text.
     tagged = zip(sentences, tagger.predict(sentences), strict=True)
     return [json.dumps({"tokens": tokens, "tags": tags}, ensure_ascii=False) for tokens, tags in tagged]
 

@@ -1,14 +1,18 @@
 """The `pyseqlab` command. Each subcommand is a module with `add_arguments` and `run`."""
 
 import argparse
+import contextlib
 import importlib
 import io
+import os
+import signal
 import sys
+import threading
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import NoReturn
 
-from pyseqlab.cli.console import discard_output, say
+from pyseqlab.cli.console import discard, say
 
 COMMANDS = {
     "train": "Train a tagger or a classifier. With no file, try it on a small bundled corpus.",
@@ -50,29 +54,50 @@ def _run(argv: list[str]) -> None:
     command = importlib.import_module(f"{__name__}.{argv[0]}")
     parser = _Parser(f"pyseqlab {argv[0]}", description=COMMANDS[argv[0]], allow_abbrev=False)
     command.add_arguments(parser)
-    with warnings.catch_warnings():
+    args = parser.parse_intermixed_args(argv[1:])
+    if sys.stdout is None and argv[0] != "train" and not getattr(args, "output", None):
+        raise ValueError("standard output is closed, so the result would be lost")
+    with warnings.catch_warnings(), _ending_cleanly():
         warnings.simplefilter("default", UserWarning)
+        # These have been reported by file and line already.
+        warnings.filterwarnings("ignore", ".*(stray labels? breaks? the|not (a )?span label)")
         warnings.showwarning = lambda message, *_, **__: say(f"warning: {message}")
-        command.run(parser.parse_intermixed_args(argv[1:]))
-    sys.stdout.flush()
+        command.run(args)
+    print(end="", flush=True)
+
+
+@contextlib.contextmanager
+def _ending_cleanly() -> Iterator[None]:
+    """Let SIGTERM and SIGHUP unwind the program as Ctrl-C does, so that no half-written file is left."""
+    numbers = [getattr(signal, name) for name in ("SIGTERM", "SIGHUP") if hasattr(signal, name)]
+    is_main = threading.current_thread() is threading.main_thread()
+    numbers = [number for number in numbers if is_main and signal.getsignal(number) == signal.SIG_DFL]
+    for number in numbers:
+        signal.signal(number, lambda received, _: sys.exit(128 + received))
+    try:
+        yield
+    finally:
+        for number in numbers:
+            signal.signal(number, signal.SIG_DFL)
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Run a command and give its exit status. A user's mistake is one line on standard error."""
+    sys.stderr = sys.stderr or open(os.devnull, "w")  # noqa: SIM115
     for stream, errors in (sys.stdout, "surrogateescape"), (sys.stderr, "backslashreplace"):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors=errors)
     try:
         _run(list(sys.argv[1:] if argv is None else argv))
     except BrokenPipeError:
-        discard_output()
+        discard(sys.stdout)
         return 0
     except KeyboardInterrupt:
         return 130
     except OSError as error:
         problem = f"{error.filename}: {error.strerror}" if error.filename else error.strerror or str(error)
         if not error.filename:
-            discard_output()
+            discard(sys.stdout)
     except MemoryError:
         problem = "out of memory: use less data or fewer labels, or split very long sentences"
     except (ValueError, ImportError) as error:

@@ -4,7 +4,8 @@ import argparse
 import re
 from typing import Any
 
-from pyseqlab.cli.files import trained_layout, typed_text
+from pyseqlab.cli.files import typed_text
+from pyseqlab.formats.layout import Layout
 from pyseqlab.models.load import load
 from pyseqlab.models.tagger import Tagger
 from pyseqlab.reports.inspection import describe, explain
@@ -35,7 +36,7 @@ def run(args: argparse.Namespace) -> None:
         print(explain(model, example, top=args.top))
         return
     report = describe(model, top=args.top, labels=args.label)
-    if layout := trained_layout(model):
+    if layout := Layout.saved_in(model.metadata_):
         print(printable(f"Trained on {layout}"), end="\n\n")
     print(report)
 

@@ -36,7 +36,7 @@ HELP = {
     "labels": "the labels that may be predicted, in one argument, parted by spaces",
     "clusters": "word clusters in the 'paths' format",
     "word_lists": "a file with a word on each line; give it again for more lists",
-    "scheme": "the scheme of span labels; 'none' treats them as any other labels",
+    "scheme": f"of span labels: auto, {', '.join(SCHEMES)}, or none to treat them as any other labels",
     "decoder": "exact or left-to-right search",
     "c1": "the L1 penalty",
     "c2": "the L2 penalty",
@@ -61,7 +61,7 @@ _SPECIAL: dict[str, dict[str, Any]] = {
     "labels": {"type": lambda text: typed_text(text).split()},
     "clusters": {"metavar": "FILE"},
     "word_lists": {"action": "append", "metavar": "[NAME=]FILE"},
-    "scheme": {"choices": ["auto", "none", *SCHEMES]},
+    "scheme": {"type": str.lower, "metavar": "NAME"},
     "decoder": {"choices": ["viterbi", "greedy"]},
     "extension": {"action": "store_false"},
 }

@@ -12,10 +12,11 @@ import numpy as np
 
 import pyseqlab as sl
 from pyseqlab import demo
-from pyseqlab.cli.console import Progress, report, say
-from pyseqlab.cli.files import Data, add_file_arguments, check_not_input, read_documents, read_sentences
+from pyseqlab.cli.console import progress_bar, report, say
+from pyseqlab.cli.files import add_file_arguments, check_not_input, file_options, read_labelled
 from pyseqlab.cli.settings import KINDS, add_settings, build_model, setting_files
-from pyseqlab.formats.layout import Expected
+from pyseqlab.formats.corpus import Corpus
+from pyseqlab.formats.layout import Request
 from pyseqlab.models.checks import check_integer
 from pyseqlab.models.estimator import Record
 from pyseqlab.models.tagger import Tagger
@@ -29,8 +30,10 @@ _IN_PASSES = ("perceptron", "crf", "classifier")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("train", nargs="?", metavar="TRAIN", help="the labelled data")
-    parser.add_argument("--dev", help="held-out data, scored after each pass")
+    parser.add_argument("train", nargs="*", metavar="TRAIN", help="the labelled data: files or folders")
+    parser.add_argument(
+        "--dev", action="append", help="held-out data, scored after each pass; may be repeated"
+    )
     parser.add_argument("-o", "--output", metavar="MODEL", help="default: a new file named after TRAIN")
     parser.add_argument("--limit", type=int, metavar="N", help="train on N examples, drawn after shuffling")
     parser.add_argument("--tune", action="store_true", help="choose the HMM's smoothing on DEV")
@@ -41,18 +44,15 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     model = build_model(args, also_used=() if args.limit is None else ("shuffle", "seed"))
-    is_tagger, is_demo = isinstance(model, Tagger), args.train is None
+    is_tagger, is_demo = isinstance(model, Tagger), not args.train
     if is_demo:
         _use_demo(args, is_tagger)
     _check_plan(args, needs_name=not is_demo)
 
-    def read(path: str, expected: Expected) -> Data:
-        if is_tagger:
-            return read_sentences(path, args, expected, getattr(model, "scheme", "auto"))
-        return read_documents(path, args, expected)
-
-    train = read(args.train, Expected())
-    dev = read(args.dev, train.expected) if args.dev else None
+    request = Request("sentence" if is_tagger else "document", **file_options(args))
+    scheme = getattr(model, "scheme", "auto")
+    train = read_labelled(args.train, request, scheme)
+    dev = read_labelled(args.dev, train.teach(request), scheme) if args.dev else None
     inputs, labels = _draw(train, args)
     _check_labels(args, set(chain.from_iterable(labels) if is_tagger else labels))
 
@@ -61,7 +61,7 @@ def run(args: argparse.Namespace) -> None:
     report(f"Learned {counted(model.n_weights_, 'weight')} in {time.perf_counter() - began:.2f} s")
     if args.output or not is_demo:
         model.metadata_["layout"] = train.layout._asdict()
-        output = args.output or _free_name(args.train)
+        output = args.output or _free_name(args.train[0])
         model.save(output)
         report(f"Saved the model to {output}")
     if dev:
@@ -83,7 +83,7 @@ def _use_demo(args: argparse.Namespace, is_tagger: bool) -> None:
         if is_tagger
         else (demo.DOCUMENTS_TRAIN, demo.DOCUMENTS_DEV)
     )
-    args.train, args.dev = map(str, files)
+    args.train, args.dev = ([str(file)] for file in files)
 
 
 def _check_plan(args: argparse.Namespace, *, needs_name: bool) -> None:
@@ -103,9 +103,9 @@ def _check_plan(args: argparse.Namespace, *, needs_name: bool) -> None:
             raise ValueError(f"{args.plot}: -o and --plot name the same file: change one")
         check_picture(args.plot)
     for output in filter(None, (args.output, args.plot)):
-        check_not_input(output, [args.train, args.dev, *setting_files(args)])
+        check_not_input(output, [*args.train, *(args.dev or []), *setting_files(args)])
     if args.output or needs_name:
-        check_writable(args.output or _free_name(args.train))
+        check_writable(args.output or _free_name(args.train[0]))
 
 
 def _free_name(train: str) -> str:
@@ -116,7 +116,7 @@ def _free_name(train: str) -> str:
     return next(name for name in chain([f"{stem}.model"], names) if not os.path.lexists(name))
 
 
-def _draw(data: Data, args: argparse.Namespace) -> tuple[list[Any], list[Any]]:
+def _draw(data: Corpus, args: argparse.Namespace) -> tuple[list[Any], list[Any]]:
     """The examples that --limit leaves."""
     if args.limit is None or args.limit >= len(data.inputs):
         return data.inputs, data.labels
@@ -131,21 +131,27 @@ def _draw(data: Data, args: argparse.Namespace) -> tuple[list[Any], list[Any]]:
 def _check_labels(args: argparse.Namespace, labels: set[str]) -> None:
     if len(labels) == 1:
         cure = "raise --limit, or let it shuffle" if args.limit else "add data, or choose another --column"
-        raise ValueError(f"{args.train}: there is only one class to learn, the label {min(labels)!r}: {cure}")
+        raise ValueError(
+            f"{args.train[0]}: there is only one class to learn, the label {min(labels)!r}: {cure}"
+        )
 
 
 def _fit(
-    args: argparse.Namespace, model: Any, inputs: list[Any], labels: list[Any], dev: Data | None
+    args: argparse.Namespace, model: Any, inputs: list[Any], labels: list[Any], dev: Corpus | None
 ) -> None:
     held_out = (dev.inputs, dev.labels) if dev else None
     if args.tune:
         report(smoothing_grid(model.tune(inputs, labels, dev=held_out)))
         report(f"Chose --k-transition {model.k_transition:g} --k-emission {model.k_emission:g}")
         return
-    with Progress("passes", getattr(model, "passes", None)) as progress:
+    with progress_bar("passes", total=getattr(model, "passes", None)) as bar:
 
         def on_pass(record: Record) -> None:
-            progress.advance(result=describe_pass(record) if args.model in _IN_PASSES else None)
+            if args.model in _IN_PASSES:
+                bar.clear()
+                report(describe_pass(record))
+            if not bar.update():
+                bar.refresh()
 
         model.fit(inputs, labels, dev=held_out, on_pass=on_pass)
 
@@ -158,6 +164,6 @@ def _plot(args: argparse.Namespace, model: Any, inputs: list[Any], labels: list[
         else ("Naive Bayes", sl.NaiveBayesClassifier())
     )
     level = evaluate(simplest.fit(inputs, labels), dev.inputs, dev.labels).accuracy
-    title = f"{type(model).__name__} on {os.path.basename(os.path.abspath(args.train))}"
+    title = f"{type(model).__name__} on {os.path.basename(os.path.abspath(args.train[0]))}"
     plot_learning_curves(model.history_, args.plot, levels={f"dev, {name}": level}, title=title)
     say(f"Drew the learning curves in {args.plot}")

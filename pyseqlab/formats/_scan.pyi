@@ -1,24 +1,21 @@
-from array import array
-from typing import Any
-
 from typing_extensions import disjoint_base
 
-from pyseqlab.formats.layout import Layout
-from pyseqlab.formats.source import Source
+from pyseqlab.formats.layout import Block, Layout, Request
+from pyseqlab.formats.stream import TextStream
 
-def split_cells(line: str, separator: str, quoted: bool) -> list[str]: ...
+def split_rows(
+    data: bytes, separator: str, quoted: bool, newline: bytes, line: int
+) -> tuple[list[tuple[int, list[str], list[int]]], int, int]: ...
 
 @disjoint_base
 class Scanner:
-    def __init__(self, source: Source, labelled: bool) -> None: ...
-    def scan(
-        self, data: bytes, final: bool
-    ) -> tuple[int, list[list[Any]], list[list[str]], array[int], array[int]]: ...
+    def __init__(self, stream: TextStream, layout: Layout, request: Request) -> None: ...
+    def __call__(self, data: bytes, final: bool) -> Block: ...
 
 @disjoint_base
 class LineScanner(Scanner):
-    def __init__(self, source: Source, labelled: bool, layout: Layout) -> None: ...
+    def __init__(self, stream: TextStream, layout: Layout, request: Request) -> None: ...
 
 @disjoint_base
 class ColumnScanner(Scanner):
-    def __init__(self, source: Source, labelled: bool, layout: Layout) -> None: ...
+    def __init__(self, stream: TextStream, layout: Layout, request: Request) -> None: ...

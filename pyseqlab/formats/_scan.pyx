@@ -1,40 +1,59 @@
-"""Split UTF-8 text into sentences and tokens.
+"""Split UTF-8 text into rows and cells, or into sentences and tokens.
 
-The scanner also notes each token's slots: the byte ranges where its label stands, or would stand.
+A scanner also notes each token's slots: the byte ranges where its label stands, or would stand.
 """
 
 from cpython cimport array
-from cpython.mem cimport PyMem_Calloc, PyMem_Free
 
+from pyseqlab._core._memory cimport Pool
 from pyseqlab.formats._cells cimport (
-    Range, Text, cell_end, cell_text, count_of, equal, find, last, next_cell, skip_blanks, starts_with,
-    trim, whole,
+    Cursor, Range, cell_end, cell_text, count_of, decode, equal, line_content, next_cell, row_end,
+    skip_blanks, starts_with, trim, whole,
 )
 
 import array
 
 from pyseqlab import limits
-from pyseqlab.formats import layout as layouts
+from pyseqlab.formats.layout import COMMENT, LABEL_JOINER, UNCLOSED_QUOTE, Block
+from pyseqlab.spans import is_span_label
 
-cdef str joiner = layouts.LABEL_JOINER
 cdef Py_ssize_t max_sentence_length = limits.MAX_SENTENCE_LENGTH, max_token_length = limits.MAX_TOKEN_LENGTH
 
+cdef str OR_DELETE = ", or delete the line if it is no token", OR_PROSE = ", or say --format text for prose"
 
-def split_cells(str line, str separator, bint quoted):
-    """One line's cells as the scanner sees them, trimmed and unquoted."""
-    cdef bytes data = line.encode()
-    cdef char mark = ord(separator)
-    cdef Range rest = trim(whole(data)) if mark == b" " else whole(data)
-    cdef Text end
-    cells = []
-    while True:
-        end = cell_end(rest.start, rest.stop, mark, quoted)
+cdef enum:
+    PIECE_TOKENS = 20000    # For prediction, a longer run of token rows is handed on in pieces.
+    LOOKAHEAD_BYTES = 8192  # A piece comes with this much of what follows it, as context.
+
+
+def split_rows(bytes data not None, str separator, bint quoted, bytes newline not None, Py_ssize_t line):
+    """(rows, bytes used, next line) for the rows before any open quote. `line` is the first row's number.
+
+    A row is (line, cells, ends), and `ends` has the offset of the row's start and of each cell's end.
+    """
+    cdef char mark = ord(separator), line_break = ord(newline)
+    cdef Range rest = whole(data), row, cell
+    cdef Cursor origin = rest.start, end
+    rows = []
+    while rest.start < rest.stop:
+        end = row_end(rest.start, rest.stop, line_break, mark, quoted)
         if end == NULL:
-            end = rest.stop
-        cells.append(cell_text(Range(rest.start, end), quoted))
-        if end == rest.stop:
-            return cells
-        rest.start = next_cell(end, rest.stop, mark)
+            break
+        row = line_content(Range(rest.start, end))
+        if mark == b" ":
+            row = trim(row)
+        cells, ends, cell.start = [], [row.start - origin], row.start
+        while True:
+            cell.stop = cell_end(cell.start, row.stop, mark, quoted)
+            cells.append(cell_text(cell, True) if quoted else decode(cell))
+            ends.append(cell.stop - origin)
+            if cell.stop == row.stop:
+                break
+            cell.start = next_cell(cell.stop, row.stop, mark)
+        rows.append((line, cells, ends))
+        line += 1 + (count_of(rest.start, end, line_break) if quoted else 0)
+        rest.start = end + (end < rest.stop)
+    return rows, rest.start - origin, line
 
 
 cdef inline int push(array.array numbers, long long number) except -1:
@@ -44,76 +63,88 @@ cdef inline int push(array.array numbers, long long number) except -1:
     return 0
 
 
+cdef struct Position:
+    # How far a scan had come at the start of some row.
+    Cursor at
+    Py_ssize_t line, n_tokens, n_slots
+
+
 cdef class Scanner:
-    """Turns lines into sentences. A subclass says what one line holds."""
+    """Turns rows into sentences. A subclass says what one row holds."""
 
     cdef object fault
-    cdef char newline
-    cdef bint labelled
+    cdef char newline, separator
+    cdef bint labelled, quoted, is_guess
     cdef dict clean_labels
-    cdef Text origin
+    cdef Cursor origin
     cdef Py_ssize_t line
-    cdef list sentences, tags, tokens, labels
+    cdef list sentences, tags, tokens, labels, headers
     cdef array.array lines, slots
-    # How far the finished sentences reach: in the text, in lines and in slots.
-    cdef Text done
-    cdef Py_ssize_t done_line, done_tokens, done_slots
+    cdef Position done  # The end of the last finished sentence.
 
-    def __init__(self, source, bint labelled):
-        self.fault, self.newline, self.labelled = source.fault, ord(source.newline), labelled
+    def __init__(self, stream, layout, request):
+        self.fault, self.newline = stream.fault, ord(stream.newline)
+        self.separator, self.quoted = ord(layout.separator), layout.quoted
+        self.labelled, self.is_guess = request.labelled, request.format is None
         self.clean_labels = {}
-        self.done_line = 1
+        self.done.line = 1
 
-    def scan(self, bytes data, bint final):
-        """(bytes used, sentences, tags, each token's line, slots) for the sentences that `data` finishes.
-
-        The next call must start with the bytes that were not used.
-        """
-        cdef Range rest = whole(data), line
-        cdef Text start
-        self.origin = self.done = rest.start
-        self.line = self.done_line
-        self.sentences, self.tags, self.tokens, self.labels = [], [], [], []
+    def __call__(self, bytes data not None, bint final):
+        """The Block of the sentences that `data` finishes. The next call must start where its text ends."""
+        cdef Range rest = whole(data), row
+        cdef bint ends_sentence
+        self.origin, self.line = rest.start, self.done.line
+        self.sentences, self.tags, self.tokens, self.labels, self.headers = [], [], [], [], []
         self.lines, self.slots = array.array("q"), array.array("q")
-        self.done_tokens = self.done_slots = 0
+        self.done = self.position(rest.start)
+        cdef Position cut = self.done
         while rest.start < rest.stop:
-            start = rest.start
-            line = Range(start, find(start, rest.stop, self.newline))
-            rest.start = line.stop + (line.stop < rest.stop)
-            while line.stop > line.start and last(line) == b"\r":
-                line.stop -= 1
-            # Files that were joined end to end have byte-order marks in the middle.
-            if not self.tokens and starts_with(line, b"\xef\xbb\xbf", 3):
-                line.start += 3
-            if self.read_line(line, start) or not self.tokens:
-                self.finish_sentence(rest.start, self.line + 1)
-            self.line += 1
+            if rest.stop - rest.start > LOOKAHEAD_BYTES:
+                cut = self.position(rest.start)
+            row = Range(rest.start, row_end(rest.start, rest.stop, self.newline, self.separator, self.quoted))
+            if row.stop == NULL:
+                if final:
+                    self.refuse(UNCLOSED_QUOTE)
+                break
+            rest.start = row.stop + (row.stop < rest.stop)
+            ends_sentence = self.read_row(line_content(row), row.start)
+            self.line += 1 + (count_of(row.start, row.stop, self.newline) if self.quoted else 0)
+            if ends_sentence or not self.tokens:
+                self.finish_sentence(self.position(rest.start))
+        following = []
         if final:
-            self.finish_sentence(rest.stop, self.line)
-        array.resize(self.lines, self.done_tokens)
-        array.resize(self.slots, self.done_slots)
-        return self.done - self.origin, self.sentences, self.tags, self.lines, self.slots
+            self.finish_sentence(self.position(rest.stop))
+        elif not self.labelled and cut.n_tokens - self.done.n_tokens > PIECE_TOKENS:
+            length = cut.n_tokens - self.done.n_tokens
+            self.tokens, following = self.tokens[:length], self.tokens[length:]
+            self.finish_sentence(cut)
+        array.resize(self.lines, self.done.n_tokens)
+        array.resize(self.slots, self.done.n_slots)
+        text = data[:self.done.at - self.origin]
+        return Block(text, self.sentences, self.tags, self.lines, self.slots, self.headers, following)
 
-    cdef bint read_line(self, Range line, Text start) except -1:
-        """Take in a line's tokens, and say whether it ends a sentence."""
+    cdef bint read_row(self, Range row, Cursor start) except -1:
+        """Take in a row's tokens, and say whether it ends a sentence."""
         raise NotImplementedError
 
-    cdef int finish_sentence(self, Text at, Py_ssize_t line) except -1:
+    cdef inline Position position(self, Cursor at):
+        return Position(at, self.line, len(self.lines), len(self.slots))
+
+    cdef int finish_sentence(self, Position end) except -1:
         if self.tokens:
             self.sentences.append(self.tokens)
             self.tokens = []
             if self.labelled:
                 self.tags.append(self.labels)
                 self.labels = []
-        self.done, self.done_line = at, line
-        self.done_tokens, self.done_slots = len(self.lines), len(self.slots)
+        self.done = end
         return 0
 
     cdef int refuse(self, str problem) except -1:
         raise self.fault(self.line, problem)
 
-    cdef inline str word(self, Range cell, bint quoted):
-        cdef str word = cell_text(cell, quoted)
+    cdef inline str word(self, Range cell):
+        cdef str word = cell_text(cell, self.quoted)
         if len(word) > max_token_length:
             self.refuse(f"a token is longer than the limit of {max_token_length:,} characters")
         return word
@@ -124,13 +155,13 @@ cdef class Scanner:
         self.tokens.append(token)
         return push(self.lines, self.line)
 
-    cdef inline int add_slot(self, Text start, Text stop) except -1:
+    cdef inline int add_slot(self, Cursor start, Cursor stop) except -1:
         push(self.slots, start - self.origin)
         return push(self.slots, stop - self.origin)
 
-    cdef inline str label(self, Range cell, bint quoted):
+    cdef inline str label(self, Range cell):
         """The label without any space around it. Equal labels share one string."""
-        cdef str text = self.word(cell, quoted)
+        cdef str text = self.word(cell)
         label = self.clean_labels.get(text)
         if label is None:
             label = self.clean_labels[text] = text.strip()
@@ -140,156 +171,183 @@ cdef class Scanner:
 cdef class LineScanner(Scanner):
     """A sentence on each line: bare words, or `word/TAG` items."""
 
-    cdef bint slashed
+    cdef char joiner  # 0 for bare words.
+    cdef frozenset replaceable
 
-    def __init__(self, source, bint labelled, layout):
-        super().__init__(source, labelled)
-        self.slashed = layout.format == "slash"
+    def __init__(self, stream, layout, request):
+        super().__init__(stream, layout, request)
+        self.joiner = ord(layout.joiner) if layout.format == "slash" else 0
+        self.replaceable = request.labels
 
-    cdef bint read_line(self, Range line, Text start) except -1:
-        cdef Range item = Range(skip_blanks(line.start, line.stop), NULL)
-        while item.start < line.stop:
-            item.stop = cell_end(item.start, line.stop, b" ", False)
-            if self.slashed:
-                self.read_pair(item)
+    cdef bint read_row(self, Range row, Cursor start) except -1:
+        cdef Range item = Range(skip_blanks(row.start, row.stop), NULL)
+        # On a guess, a line is retagged only if one of its tags is known, lest `and/or` lose a word.
+        cdef bint in_doubt = self.joiner and self.is_guess and not self.labelled
+        while item.start < row.stop:
+            item.stop = cell_end(item.start, row.stop, b" ", False)
+            if self.joiner:
+                label = self.read_pair(item, in_doubt)
+                in_doubt = in_doubt and label not in self.replaceable
             else:
-                self.add_token(self.word(item, False))
+                self.add_token(self.word(item))
                 self.add_slot(item.stop, item.stop)
-            item.start = skip_blanks(item.stop, line.stop)
+            item.start = skip_blanks(item.stop, row.stop)
+        if in_doubt and self.tokens:
+            self.refuse(f"{label!r} is no known tag: say --format slash to replace it, or --format text")
         return True
 
-    cdef int read_pair(self, Range item) except -1:
-        cdef Text slash = item.stop - 1
-        while slash > item.start and slash[0] != b"/":
-            slash -= 1
-        label = self.label(Range(slash + 1, item.stop), False) if self.labelled and slash > item.start else ""
-        if slash == item.start or (self.labelled and not label):
-            self.refuse(f"{cell_text(item, False)[:40]!r} lacks its word or its label: write it as word/TAG")
-        self.add_token(self.word(Range(item.start, slash), False))
-        self.add_slot(slash, item.stop)
+    cdef str read_pair(self, Range item, bint wants_label):
+        cdef Cursor joint = item.stop - 1
+        while joint > item.start and joint[0] != self.joiner:
+            joint -= 1
+        label = self.label(Range(joint + 1, item.stop)) if self.labelled or wants_label else ""
+        if joint == item.start or (self.labelled and not label):
+            cure = f"write it as word{chr(self.joiner)}TAG" + ("" if self.labelled else OR_PROSE)
+            self.refuse(f"{decode(item)[:40]!r} lacks its word or its label: {cure}")
+        self.add_token(self.word(Range(item.start, joint)))
+        self.add_slot(joint, item.stop)
         if self.labelled:
             self.labels.append(label)
-        return 0
+        return label
 
 
 cdef class ColumnScanner(Scanner):
-    """A token on each line: CoNLL-U, columns parted by tabs or spaces, and CSV."""
+    """A token in each row: CoNLL-U, columns parted by tabs or spaces, and CSV."""
 
-    cdef char separator
-    cdef bint quoted, numbered, conllu
-    cdef Py_ssize_t width, needed, sentence_column
+    cdef bint numbered, conllu, is_word_list
+    cdef Py_ssize_t width, padded_width, needed, header_line, id_column, sentence_column
     cdef const long long[::1] input_columns, label_columns
     cdef bytes header
+    cdef Pool pool
     cdef Range* cells
     cdef Range sentence_id
 
-    def __init__(self, source, bint labelled, layout):
-        super().__init__(source, labelled)
-        self.separator, self.quoted, self.width = ord(layout.separator), layout.quoted, layout.width
+    def __init__(self, stream, layout, request):
+        super().__init__(stream, layout, request)
+        self.width, self.padded_width = layout.width, layout.width + layout.padding
         self.numbered, self.conllu = layout.numbered, layout.format == "conllu"
-        self.header, self.sentence_column = layout.header.encode(), layout.sentence_column
-        columns = [*layout.input_columns, *layout.label_columns, max(self.sentence_column, 0)]
-        if not layout.input_columns or not all([0 <= column < self.width for column in columns]):
+        self.is_word_list = self.is_guess and layout.format == "columns" and self.padded_width == 1
+        self.header, self.header_line = layout.header.encode(), layout.header_line
+        self.id_column = layout.names.index("id") if self.conllu and "id" in layout.names else -1
+        self.sentence_column = layout.sentence_column
+        columns = [*layout.input_columns, *layout.label_columns, max(self.sentence_column, self.id_column, 0)]
+        if not layout.input_columns or not all([0 <= column < self.padded_width for column in columns]):
             raise ValueError("the layout names a column that it does not have")
-        self.needed = max(columns) + 1 if layout.label_columns and layout.separator == "\t" else self.width
+        self.width = max(self.width, max(columns) + 1)
+        self.needed = max(columns) + 1 if layout.label_columns and layout.separator == "\t" else 0
         self.input_columns = array.array("q", layout.input_columns)
         self.label_columns = array.array("q", layout.label_columns)
-        self.cells = <Range*>PyMem_Calloc(self.width, sizeof(Range))
-        if self.cells == NULL:
-            raise MemoryError
+        self.pool = Pool()
+        self.cells = <Range*>self.pool.take(self.padded_width, sizeof(Range))
 
-    def __dealloc__(self):
-        PyMem_Free(self.cells)
-
-    cdef bint read_line(self, Range line, Text start) except -1:
-        cdef Range content = trim(line)
+    cdef bint read_row(self, Range row, Cursor start) except -1:
+        cdef Range content = trim(row)
         if content.start == content.stop:
             return self.sentence_column < 0
+        # Files that were joined end to end repeat their header.
+        if self.line == self.header_line or (self.width > 1 and equal(content, whole(self.header))):
+            self.headers.append((content if self.separator == b" " else row).stop - self.origin)
+            return True
         if content.start[0] == b"#" and self.is_comment(content):
             return False
-        if starts_with(content, b"-DOCSTART-", 10) or equal(content, whole(self.header)):
+        if starts_with(content, b"-DOCSTART-", 10):
             return True
-        if not self.split(content if self.separator == b" " else line):
+        if self.is_word_list and cell_end(content.start, content.stop, b" ", False) < content.stop:
+            self.refuse(
+                "this line has several words, and the first lines had one each: "
+                "say --format text to label each word, or --format columns to label each line"
+            )
+        cdef Cursor end = self.split(content if self.separator == b" " else row)
+        if end == NULL:
             return self.sentence_column < 0
-        if self.conllu and not self.is_word(trim(self.cells[0])):
+        if self.id_column >= 0 and not self.is_word(trim(self.cells[self.id_column])):
             return False
         if self.starts_sentence():
-            self.finish_sentence(start, self.line)
+            self.finish_sentence(self.position(start))
             if self.sentence_column >= 0:
                 self.sentence_id = trim(self.cells[self.sentence_column])
         self.read_token()
-        self.read_label(line.stop)
+        self.read_label(end)
         return False
 
-    cdef bint is_comment(self, Range line) noexcept:
-        """`#` and `#monday` are words too, so without ids a comment must be unlike any token's line."""
+    cdef bint is_comment(self, Range row) except -1:
+        """`#` and `#monday` are words too, so without ids a comment must be unlike any token's row."""
+        cdef Range first = Range(row.start, cell_end(row.start, row.stop, self.separator, False))
         if self.numbered:
-            return self.conllu or starts_with(line, b"# ", 2) or not self.is_whole_row(line)
-        if self.tokens or not starts_with(line, b"# ", 2):
+            if self.conllu or first.stop - first.start == 1 or starts_with(row, b"# ", 2):
+                return True
+            return self.count_cells(row) < self.width or (
+                self.separator == b" " and self.count_cells(row) > self.width
+            )
+        if self.tokens or not starts_with(row, b"# ", 2):
             return False
         if self.separator == b" ":
-            return find(line.start, line.stop, b"=") < line.stop
-        cdef Text end = find(line.start, line.stop, self.separator)
-        return end == line.stop or find(line.start, end, b"=") < end
+            return self.count_cells(row) > self.width or COMMENT.match(decode(row)) is not None
+        return first.stop == row.stop or COMMENT.match(decode(first)) is not None
 
-    cdef bint is_whole_row(self, Range line) noexcept:
-        """Whether every column has its cell, as when an id is `#1` or a spreadsheet's `#N/A`."""
+    cdef Py_ssize_t count_cells(self, Range row) noexcept:
         cdef Py_ssize_t count = 1
-        cdef Text end = cell_end(line.start, line.stop, self.separator, self.quoted)
-        while end != NULL and end < line.stop:
+        cdef Cursor end = cell_end(row.start, row.stop, self.separator, self.quoted)
+        while end < row.stop:
             count += 1
-            end = cell_end(next_cell(end, line.stop, self.separator), line.stop, self.separator, self.quoted)
-        return count == self.width if self.separator == b" " else count >= self.width
+            end = cell_end(next_cell(end, row.stop, self.separator), row.stop, self.separator, self.quoted)
+        return count
 
-    cdef bint split(self, Range line) except -1:
-        """Fill the `needed` cells, and say whether any of them holds text."""
+    cdef Cursor split(self, Range row) except? NULL:
+        """Fill `cells`, and give the place for a new last column, or NULL if no cell holds text."""
         cdef Py_ssize_t count = 0, filled = 0
-        cdef Text end
+        cdef Range cell = Range(row.start, NULL)
         while True:
-            end = cell_end(line.start, line.stop, self.separator, self.quoted)
-            if end == NULL:
-                self.refuse('a quote is never closed: write a token that is a quote as """"')
-            if count < self.width:
-                self.cells[count] = Range(line.start, end)
+            cell.stop = cell_end(cell.start, row.stop, self.separator, self.quoted)
+            if count < self.padded_width:
+                self.cells[count] = cell
             count += 1
-            if skip_blanks(line.start, end) < end and not (
-                self.quoted and equal(Range(line.start, end), whole(b'""'))
+            if skip_blanks(cell.start, cell.stop) < cell.stop and not (
+                self.quoted and equal(cell, whole(b'""'))
             ):
                 filled = count
-            if end == line.stop:
+            if cell.stop == row.stop:
                 break
             # The later cells need only be counted, which is most of a CoNLL-U line.
             if count == self.needed and filled and not self.quoted:
-                if count + count_of(end, line.stop, self.separator) == self.width:
-                    return True
-            line.start = next_cell(end, line.stop, self.separator)
-        if filled and count < self.width:
-            self.refuse(
-                f"{count} of the file's {self.width} columns are here: "
-                "add the missing label or separator, or delete the line if it is no token"
-            )
-        if filled > self.width:
-            self.refuse(
-                f"there are {filled} columns here but {self.width} elsewhere: "
-                "look for a separator inside a token, or delete the line if it is no token"
-            )
-        return filled > 0
+                if count + count_of(cell.stop, row.stop, self.separator) == self.width:
+                    return row.stop
+            cell.start = next_cell(cell.stop, row.stop, self.separator)
+        if not filled:
+            return NULL
+        if count < self.width:
+            cure = f"label or separator{OR_DELETE}" if self.labelled else f"cell{OR_PROSE}"
+            self.refuse(f"{count} of the file's {self.width} columns are here: add the missing {cure}")
+        if filled > (self.width if self.labelled else self.padded_width):
+            surplus = decode(Range(self.cells[self.width - 1].start, row.stop))
+            self.refuse(f"there are {filled} columns here but {self.width} elsewhere: {self.cure(surplus)}")
+        return self.cells[min(count, self.padded_width) - 1].stop
+
+    cdef str cure(self, str surplus):
+        """What to do about a row that has too many cells. `surplus` runs from its last column to its end."""
+        if self.separator != b" ":
+            cure = "look for a separator inside a token"
+        elif len(first := surplus.split(" ")[0]) > 2 and is_span_label(first):
+            return f"the label {surplus[:60]!r} holds a space, so part the columns with tabs"
+        else:
+            cure = "if a word or a label holds a space, part the columns with tabs"
+        return cure + (OR_DELETE if self.labelled else OR_PROSE)
 
     cdef bint is_word(self, Range id) except -1:
         """Whether a CoNLL-U ID is a word's, and not a range such as 1-2 or an empty node such as 2.1."""
-        cdef Text at = id.start
+        cdef Cursor at = id.start
         while at < id.stop and b"0" <= at[0] <= b"9":
             at += 1
         if at == id.start or (at < id.stop and at[0] != b"-" and at[0] != b"."):
-            self.refuse(f"{cell_text(id, False)[:40]!r} is not a CoNLL-U ID: correct or delete the line")
+            self.refuse(f"{decode(id)[:40]!r} is not a CoNLL-U ID: correct or delete the line")
         return at == id.stop
 
     cdef bint starts_sentence(self) noexcept:
         cdef Range id
         if not self.tokens:
             return True
-        if self.conllu:
-            return equal(trim(self.cells[0]), whole(b"1"))
+        if self.id_column >= 0:
+            return equal(trim(self.cells[self.id_column]), whole(b"1"))
         if self.sentence_column < 0:
             return False
         id = trim(self.cells[self.sentence_column])  # Some exports give it on the first row only.
@@ -298,34 +356,37 @@ cdef class ColumnScanner(Scanner):
     cdef int read_token(self) except -1:
         cdef Range cell = self.cells[self.input_columns[0]]
         cdef Py_ssize_t i
-        word = self.word(cell, self.quoted)
+        word = self.word(cell)
         if not word:
             if cell.start == cell.stop or cell.start[0] != b" ":
                 self.refuse("the word is missing: add it, or delete the line")
             word = " "
+        # Two bare quotes as tokens would otherwise swallow the rows between them.
+        if self.quoted and count_of(cell.start, cell.stop, self.newline) and chr(self.separator) in word:
+            self.refuse(UNCLOSED_QUOTE)
         if self.input_columns.shape[0] == 1:
             return self.add_token(word)
         parts = [word]
         for i in range(1, self.input_columns.shape[0]):
-            parts.append(self.word(self.cells[self.input_columns[i]], self.quoted))
+            parts.append(self.word(self.cells[self.input_columns[i]]))
         return self.add_token(tuple(parts))
 
-    cdef int read_label(self, Text line_end) except -1:
+    cdef int read_label(self, Cursor new_column) except -1:
         cdef Py_ssize_t i, n = self.label_columns.shape[0]
         cdef Range cell
         if n == 0:
-            return self.add_slot(self.cells[self.width - 1].stop, line_end)
+            return self.add_slot(new_column, new_column)
         label = None
         for i in range(n):
             cell = trim(self.cells[self.label_columns[i]])
             self.add_slot(cell.start, cell.stop)
             if self.labelled:
-                part = self.label(cell, self.quoted)
+                part = self.label(cell)
                 if not part:
-                    self.refuse("the label is missing: add it, or delete the line if it is no token")
-                if i < n - 1 and joiner in part:
-                    self.refuse(f"{part!r} holds {joiner!r}, so it cannot be joined to a later column")
-                label = part if i == 0 else label + joiner + part
+                    self.refuse("the label is missing: add it" + OR_DELETE)
+                if i < n - 1 and LABEL_JOINER in part:
+                    self.refuse(f"{part!r} holds {LABEL_JOINER!r}, so it cannot be joined to a later column")
+                label = part if i == 0 else label + LABEL_JOINER + part
         if self.labelled:
             self.labels.append(label if n == 1 else self.clean_labels.setdefault(label, label))
         return 0

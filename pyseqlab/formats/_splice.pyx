@@ -1,33 +1,56 @@
-"""Write labels into the slots that the scanner found, and keep every other byte."""
+"""Write labels into the slots that a scanner found, and keep every other byte."""
 
-from cpython.bytearray cimport PyByteArray_AS_STRING, PyByteArray_Resize
 from cpython.bytes cimport PyBytes_AS_STRING
 from libc.string cimport memcpy
 
-
-cdef inline Py_ssize_t append(bytearray out, Py_ssize_t size, const char* text, Py_ssize_t length) except -1:
-    """Add to the first `size` bytes of `out`, and give the new size."""
-    if size + length > len(out) and PyByteArray_Resize(out, 2 * (size + length)) < 0:
-        raise MemoryError
-    memcpy(PyByteArray_AS_STRING(out) + size, text, length)
-    return size + length
+from pyseqlab._core._memory cimport Bytes
 
 
-def splice(bytes data not None, const long long[::1] slots, list tags not None, dict spellings not None):
-    """`data` with its slots filled. `spellings` gives each label a tuple of bytes, one for each slot."""
-    cdef const char* text = data
-    cdef bytearray out = bytearray(len(data) + 4 * slots.shape[0])
-    cdef Py_ssize_t i = 0, size = 0, copied = 0
-    for row in tags:
+cdef class _Copy:
+    """A copy of some text in the making, with `name` put at the end of each header."""
+
+    cdef Bytes out
+    cdef bytes text, name
+    cdef list headers  # Those still to come, the next one last.
+    cdef Py_ssize_t copied
+
+    def __cinit__(self, bytes text not None, list headers not None, bytes name not None):
+        self.out, self.text, self.name, self.headers = Bytes(), text, name, sorted(headers, reverse=True)
+
+    cdef int replace(self, Py_ssize_t start, Py_ssize_t stop, bytes piece) except -1:
+        """Copy the text as far as `start`, and put `piece` in place of what lies from there to `stop`."""
+        while self.headers and self.headers[len(self.headers) - 1] <= start:
+            end = self.headers.pop()
+            self.replace(end, end, self.name)
+        if not self.copied <= start <= stop <= len(self.text):
+            raise ValueError("the slots do not fit the text")
+        cdef Py_ssize_t kept = start - self.copied
+        cdef char* out = self.out.extend(kept + len(piece))
+        memcpy(out, PyBytes_AS_STRING(self.text) + self.copied, kept)
+        memcpy(out + kept, PyBytes_AS_STRING(piece), len(piece))
+        self.copied = stop
+        return 0
+
+
+def splice(bytes data, const long long[::1] slots, list labels not None, spell, list headers, bytes name):
+    """`data` with its slots filled from `labels`, a list of lists, and `name` at each offset in `headers`.
+
+    `spell` turns a label into a tuple of bytes, one for each slot that the label takes.
+    """
+    cdef _Copy copy = _Copy(data, headers, name)
+    cdef Py_ssize_t i = 0
+    cdef dict spellings = {}
+    for row in labels:
         for label in <list?>row:
-            for piece in <tuple?>spellings[label]:
-                if i + 1 >= slots.shape[0] or not copied <= slots[i] <= slots[i + 1] <= len(data):
+            pieces = spellings.get(label)
+            if pieces is None:
+                pieces = spellings[label] = spell(label)
+            for piece in <tuple?>pieces:
+                if i + 1 >= slots.shape[0]:
                     raise ValueError("the labels do not fit the slots")
-                size = append(out, size, text + copied, slots[i] - copied)
-                size = append(out, size, PyBytes_AS_STRING(piece), len(<bytes?>piece))
-                copied = slots[i + 1]
+                copy.replace(slots[i], slots[i + 1], <bytes?>piece)
                 i += 2
     if i != slots.shape[0]:
         raise ValueError("the labels do not fill the slots")
-    size = append(out, size, text + copied, len(data) - copied)
-    return PyByteArray_AS_STRING(out)[:size]
+    copy.replace(len(data), len(data), b"")
+    return copy.out.data[:copy.out.size]

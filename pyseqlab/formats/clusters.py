@@ -1,25 +1,25 @@
 """Word clusters in the `paths` format, and word lists."""
 
-from pyseqlab.formats.source import PathLike, open_source
+from pyseqlab.formats.stream import PathLike, open_text
 
 
 def read_clusters(path: PathLike, *, encoding: str = "utf-8") -> dict[str, str]:
     """{word: bits} from lines of `bits<TAB>word<TAB>count`. The count is optional."""
     clusters = {}
-    with open_source(path, encoding) as source:
-        for number, line in enumerate(source.lines(), 1):
+    with open_text(path, encoding) as stream:
+        for number, line in enumerate(stream.lines(), 1):
             bits, _, rest = line.rstrip("\r\n").partition("\t")
             bits, word = bits.strip(" \ufeff"), rest.partition("\t")[0]
             if word and bits and not bits.strip("01"):
                 clusters[word.strip(" ") or word] = bits
             elif bits or rest.strip():
-                raise source.fault(number, "expected a string of 0s and 1s, a tab and a word")
+                raise stream.fault(number, "expected a string of 0s and 1s, a tab and a word")
         if not clusters:
-            raise source.fault(None, "there are no clusters in the file")
+            raise stream.fault(None, "there are no clusters in the file")
     return clusters
 
 
 def read_word_list(path: PathLike, *, encoding: str = "utf-8") -> list[str]:
     """The entries of a file that has one on each line."""
-    with open_source(path, encoding) as source:
-        return [word for line in source.lines() if (word := line.strip(" \t\r\n\ufeff"))]
+    with open_text(path, encoding) as stream:
+        return [word for line in stream.lines() if (word := line.strip(" \t\r\n\ufeff"))]

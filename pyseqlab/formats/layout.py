@@ -1,45 +1,63 @@
-"""Where a tagged file keeps its words and labels, and what a reader is told about that in advance."""
+"""What goes into a reader (Request), what it finds out about a file (Layout), and what comes out (Block)."""
 
-import numbers
-from collections.abc import Sequence
+import re
+import unicodedata
+from array import array
+from collections.abc import Iterable, Mapping, Sequence
 from itertools import chain, count
-from typing import NamedTuple
-
-from pyseqlab.formats.source import Source, option
-
-FORMATS = ("conllu", "columns", "csv", "slash", "text")
-
-CONLLU_NAMES = ("id", "form", "lemma", "upos", "xpos", "feats", "head", "deprel", "deps", "misc")
+from typing import Any, Literal, NamedTuple
 
 LABEL_JOINER = "|"
 """Stands between the parts of a label that is made of several columns, as in `NOUN|Number=Sing`."""
 
-NEW_COLUMN = "predicted"
-"""The name of a column that `predict` adds."""
+COMMENT = re.compile(r"# (.*=|id \S|sent_id|newdoc|newpar)")
+"""A line before a sentence that is a comment, even if it has as many cells as a token's line."""
 
-PLACEHOLDERS = frozenset(["", "_", "-", "?"])
-"""What stands in a cell that awaits its label."""
+UNCLOSED_QUOTE = 'a quote is never closed: put quotes around the cell and double those in it, as in """"'
+
+FOR_DOCUMENTS = "for documents, train --model classifier (in Python, read_documents)"
 
 Column = int | str
 """A column's name, or its number from 1."""
 
 
 class Layout(NamedTuple):
-    """How to read one file. Columns count from 0."""
+    """How to read one file. Columns count from 0. A model keeps that of its training file."""
 
     format: str
     separator: str = " "
-    """A space stands for any run of spaces and tabs."""
+    """What parts the cells. A space stands for any run of spaces and tabs."""
     quoted: bool = False
     width: int = 0
+    padding: int = 0
+    """How many columns follow the `width` that have no name, and are empty in the first rows."""
     header: str = ""
+    header_line: int = 0
     names: Sequence[str] = ()
     numbered: bool = False
     """Whether lines begin with an id, so that one which begins with `#` is a comment."""
     sentence_column: int = -1
     input_columns: Sequence[int] = ()
     label_columns: Sequence[int] = ()
-    """Empty where the file has no place for labels, and `predict` adds one."""
+    """Empty where `predict` adds a column."""
+    lists: Literal["", "spaces", "brackets"] = ""
+    """How a cell lists the words of a whole sentence, if it does."""
+    joiner: str = "/"
+    """What stands between a word and its tag in a line of text."""
+    new_name: str = ""
+    """The name of the column that `predict` adds."""
+
+    @classmethod
+    def saved_in(cls, metadata: Mapping[str, Any]) -> "Layout | None":
+        """The layout in a model's metadata. That is open to anyone, so anything else there is ignored."""
+        try:
+            layout = cls(**metadata["layout"])
+            columns = [*layout.input_columns, *layout.label_columns]
+            are_in_range = all(type(column) is int and 0 <= column < layout.width for column in columns)
+            are_named = len(layout.names) in (0, layout.width) and all(type(n) is str for n in layout.names)
+        except (KeyError, TypeError):
+            return None
+        return layout if are_in_range and are_named else None
 
     def name_columns(self, columns: Sequence[int]) -> str:
         return ", ".join(f"{i + 1} ({self.names[i]})" if self.names else str(i + 1) for i in columns)
@@ -47,7 +65,7 @@ class Layout(NamedTuple):
     def unused_name(self, *preferred: str) -> str:
         """A name for a new column, unlike that of any other."""
         taken = {name.casefold() for name in self.names}
-        choices = chain(preferred, [NEW_COLUMN], (f"{NEW_COLUMN}_{i}" for i in count(2)))
+        choices = chain(preferred, ["predicted"], (f"predicted_{i}" for i in count(2)))
         return next(name for name in choices if name not in taken)
 
     def __str__(self) -> str:
@@ -57,71 +75,66 @@ class Layout(NamedTuple):
         return f"{self.format}, input from column {inputs}, labels from column {labels}"
 
 
-class Options(NamedTuple):
-    """What the user said about a file. None leaves a choice to the reader."""
+class Request(NamedTuple):
+    """What is to be read from a file, and all that is known before it is opened."""
 
+    unit: Literal["sentence", "document"]
+
+    # The user's options. None leaves a choice to the reader.
     format: str | None = None
     column: Column | None = None
     inputs: Sequence[Column] | None = None
     header: bool | None = None
+    encoding: str = "utf-8"
+
+    labelled: bool = True
+    """Whether the labels are to be read. Otherwise the file is read so that labels can be written into it."""
+
+    # What is known of the training data, if there has been any.
+    labels: frozenset[str] = frozenset()
+    n_inputs: int = 1
+    trained: Layout | None = None
+
+    @property
+    def documents(self) -> bool:
+        return self.unit == "document"
 
     @property
     def input_list(self) -> list[Column]:
-        if self.inputs is None:
-            return []
-        return [self.inputs] if isinstance(self.inputs, int | str) else list(self.inputs)
+        return [self.inputs] if isinstance(self.inputs, int | str) else list(self.inputs or ())
 
-    def names_any(self, cells: Sequence[str]) -> bool:
-        """Whether a column was asked for by a name among these cells, which makes them a header."""
-        given = {name.casefold() for name in (self.column, *self.input_list) if isinstance(name, str)}
-        return any(cell.casefold() in given and not cell.isdecimal() for cell in cells)
+    @property
+    def names_columns(self) -> bool:
+        return self.column is not None or self.inputs is not None
 
-    def check_format(self, formats: Sequence[str]) -> None:
-        if self.format is not None and self.format not in formats:
-            raise ValueError(f"unknown format {self.format!r}: choose from {', '.join(formats)}")
+    def like(self, labels: Iterable[str], n_inputs: int, layout: Layout | None) -> "Request":
+        """The request for another file of the kind that had these labels and this layout."""
+        forms = frozenset(unicodedata.normalize(form, label) for label in labels for form in ("NFC", "NFD"))
+        return self._replace(labels=forms, n_inputs=max(n_inputs, 1), trained=layout)
 
+    def are_labels(self, cells: Sequence[str], *, surely: bool = False) -> bool:
+        """Whether most cells are the model's labels. Marks such as `.` prove nothing, being words too.
 
-class Expected(NamedTuple):
-    """What a model knows of its training data, which settles much that a file leaves open."""
-
-    labels: frozenset[str] = frozenset()
-    n_inputs: int = 1
-    layout: Layout | None = None
-
-    def are_labels(self, cells: Sequence[str]) -> bool:
-        """Whether most are the model's labels. Labels such as `.` prove nothing, since they are words too."""
-        known = [cell for cell in cells if cell in self.labels]
-        return 2 * len(known) > len(cells) and any(char.isalnum() for cell in set(known) for char in cell)
-
-    def may_replace(self, cells: Sequence[str]) -> bool:
-        """Whether a column surely holds the model's labels, or awaits them.
-
-        A rare label may be new to the model, but not the first, which could be a heading.
-        One common label, such as `O`, does not make two label sets the same.
+        `surely` also rules out what prose can hold: single letters (`Vitamin A`), or one short word (`in`).
         """
-        ours, distinct = self.labels | PLACEHOLDERS, set(cells)
-        if not cells or cells[0] not in ours:
+        known = [cell for cell in cells if cell in self.labels]
+        sizes = [len(label) for label in set(known) if any(map(str.isalnum, label))]
+        if 2 * len(known) <= len(cells) or not sizes:
             return False
-        are_most_cells = sum(cell in ours for cell in cells) >= 0.9 * len(cells)
-        return are_most_cells and 2 * len(distinct & ours) > len(distinct)
+        return not surely or sum(size for size in sizes if size > 1) > 2
 
 
-def without_empty_end(cells: list[str]) -> list[str]:
-    """The cells up to the last one that holds text."""
-    filled = len(cells)
-    while filled and not cells[filled - 1].strip(" "):
-        filled -= 1
-    return cells[:filled]
+class Block(NamedTuple):
+    """Some sentences or documents, with the text that they came from."""
 
-
-def find_column(source: Source, column: Column, names: Sequence[str], width: int, option_name: str) -> int:
-    """The index of the column that the user gave by name or by number."""
-    if isinstance(column, bool) or not isinstance(column, str | numbers.Integral):
-        raise TypeError(f"{option_name} takes names, or numbers from 1, not {type(column).__name__}")
-    wanted, folded = str(column).strip().casefold(), [name.casefold() for name in names]
-    if isinstance(column, str) and folded.count(wanted) == 1:
-        return folded.index(wanted)
-    if wanted.isdecimal() and 1 <= int(wanted) <= width:
-        return int(wanted) - 1
-    choices = f"a number from 1 to {width}" + (f" or one of {', '.join(map(repr, names))}" if names else "")
-    raise source.fault(None, f"there is no single column {column!r}: give {option(option_name)} {choices}")
+    text: bytes
+    inputs: list[Any]
+    labels: list[Any]
+    lines: "array[int]"
+    """The line of each token, or of each document."""
+    slots: "array[int]"
+    """The start and the end in `text` of each place where a label stands, or would stand."""
+    headers: list[int]
+    """The end in `text` of each header row."""
+    following: list[Any]
+    """If the last sentence is only a piece of a very long one, the tokens that come next."""

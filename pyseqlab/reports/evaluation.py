@@ -1,5 +1,6 @@
 """How well a model did on gold data, and where it went wrong."""
 
+import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import chain, compress
@@ -133,11 +134,22 @@ def evaluate(
     if isinstance(model, Classifier):
         labels = model.predict(inputs, n_jobs=n_jobs)
         texts, expected, found = ([[item] for item in items] for items in (inputs, gold, labels))
-        return Evaluation(texts, expected, found, strict=strict)
+        return Evaluation(texts, _spelled_as(model.labels_, expected), found, strict=strict)
     predicted = model.predict(inputs, n_jobs=n_jobs)
     tags = read_tags(gold, [len(labels) for labels in predicted])
     known = None if model.token_kind_ == "features" else _known(model, inputs)
-    return Evaluation(inputs, tags, predicted, known=known, scheme=model.scheme_, strict=strict)
+    return Evaluation(
+        inputs, _spelled_as(model.labels_, tags), predicted, known=known, scheme=model.scheme_, strict=strict
+    )
+
+
+def _spelled_as(labels: list[str], gold: Any) -> Any:
+    """The gold labels, with accents composed or not as they are in the model's."""
+    own = set(labels)
+    forms = {unicodedata.normalize(form, label): label for label in labels for form in ("NFC", "NFD")}
+    if not (others := {form: label for form, label in forms.items() if form not in own}):
+        return gold
+    return [[others.get(tag, tag) if isinstance(tag, str) else tag for tag in row] for row in gold]
 
 
 def _known(tagger: Tagger, sentences: list[Any]) -> Iterator[bool]:

@@ -1,7 +1,8 @@
 """Learning curves and confusion matrices. These need matplotlib, from the `plot` extra."""
 
+import functools
 import os
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -48,7 +49,6 @@ def plot_learning_curves(
     if not any(curves.values()):
         raise ValueError("there are no scores to plot: use a model that trains in passes, with dev data")
     figure = _new_figure(9, 4.5)
-    lettering = _Lettering([title, *(levels or {})])
     axes = figure.add_subplot()
     for key, records in curves.items():
         scores = [100 * (r[key].accuracy if isinstance(r[key], Tally) else r[key]) for r in records]
@@ -57,13 +57,13 @@ def plot_learning_curves(
             marker = "o" if len(scores) <= 30 else ""
             axes.plot([record["pass"] for record in records], scores, marker=marker, markersize=4, label=name)
     for name, accuracy in (levels or {}).items():
-        axes.axhline(100 * accuracy, color="0.35", linestyle="--", label=lettering.spell(name))
-    axes.set_title(lettering.spell(title), **lettering.style)
+        axes.axhline(100 * accuracy, color="0.35", linestyle="--", label=_drawable(name))
+    axes.set_title(_drawable(title), **_plain_style())
     axes.set(xlabel="Pass", ylabel="Accuracy or F1 (%)" if curves["dev_f1"] else "Accuracy (%)")
     axes.locator_params(axis="x", integer=True, min_n_ticks=1)
     axes.grid(alpha=0.3)
     for text in axes.legend(loc="upper left", bbox_to_anchor=(1, 1)).get_texts():
-        text.set(**lettering.style)
+        text.set(**_plain_style())
     return _save(figure, path)
 
 
@@ -73,8 +73,8 @@ def plot_confusions(evaluation: Evaluation, path: Path | None = None) -> "Figure
     figure = _new_figure(1, 1)
     from matplotlib.colors import PowerNorm
 
-    lettering = _Lettering(labels[: LABELS_SHOWN + 1])
-    names = [lettering.spell(name if len(name) <= 60 else f"{name[:28]}...{name[-28:]}") for name in labels]
+    shown = labels[: LABELS_SHOWN + 1]
+    names = [_drawable(name if len(name) <= 60 else f"{name[:28]}...{name[-28:]}") for name in shown]
     pooled = len(labels) > LABELS_SHOWN + 1
     if pooled:
         names[LABELS_SHOWN:] = [f"({len(labels) - LABELS_SHOWN:,} others)"]
@@ -93,10 +93,10 @@ def plot_confusions(evaluation: Evaluation, path: Path | None = None) -> "Figure
     for row, column in np.argwhere(counts).tolist():
         colour = "white" if shares[row, column] > 40 else "black"
         axes.text(column, row, str(counts[row, column]), ha="center", va="center", size=7, color=colour)
-    axes.set_xticks(range(n), names, **lettering.style)
+    axes.set_xticks(range(n), names, **_plain_style())
     for text in axes.get_xticklabels():
         text.set_rotation(90 if len(text.get_text()) > 2 else 0)  # On its side, ^ would read as <.
-    axes.set_yticks(range(n), names, **lettering.style)
+    axes.set_yticks(range(n), names, **_plain_style())
     note = "\nThe last cell pools right and wrong answers among the rarer labels" if pooled else ""
     axes.set(
         xlabel="Predicted" + note, ylabel="Gold", title=f"Confusions, accuracy {evaluation.accuracy:.2%}"
@@ -114,32 +114,33 @@ def _new_figure(width: float, height: float) -> "Figure":
     return Figure((width, height), dpi=130, layout="constrained")
 
 
-class _Lettering:
-    """Fonts for a user's text: each character in an installed font that has it, or else spelled out."""
+@functools.cache
+def _font_files() -> dict[str, str]:
+    """The default font, then one face of each installed family. matplotlib falls back along this list."""
+    from matplotlib import font_manager
 
-    def __init__(self, texts: Iterable[str]) -> None:
-        from matplotlib import font_manager
+    default = font_manager.FontProperties()
+    plain = (
+        font for font in font_manager.fontManager.ttflist if (font.weight, font.style) == (400, "normal")
+    )
+    # The Last Resort font claims every character, and draws a box for each.
+    others = {font.name: font.fname for font in plain if "Last" not in font.name}
+    return {default.get_family()[0]: font_manager.findfont(default), **dict(sorted(others.items()))}
 
-        missing = {char for text in texts for char in printable(text) if not char.isascii()}
-        families = list(font_manager.FontProperties().get_family())
-        paths: dict[str, Any] = {families[0]: font_manager.findfont(font_manager.FontProperties())}
-        for font in sorted(font_manager.fontManager.ttflist, key=lambda font: font.name):
-            # The Last Resort font claims every character, and draws a box for each.
-            if (font.weight, font.style, font.stretch) == (
-                400,
-                "normal",
-                "normal",
-            ) and "Last" not in font.name:
-                paths.setdefault(font.name, font.fname)
-        for family, path in paths.items():
-            if found := {char for char in missing if font_manager.get_font(path).get_char_index(ord(char))}:
-                missing -= found
-                families.append(family)
-        self._spelled = {ord(char): f"<U+{ord(char):04X}>" for char in missing}
-        self.style: dict[str, Any] = {"fontfamily": families, "parse_math": False, "usetex": False}
 
-    def spell(self, text: str) -> str:
-        return printable(text).translate(self._spelled)
+def _plain_style() -> dict[str, Any]:
+    """How a user's text is drawn: in any font that has its characters, and never as mathematics."""
+    return {"fontfamily": list(_font_files()), "parse_math": False, "usetex": False}
+
+
+def _drawable(text: str) -> str:
+    """The text, with its code for each character that no font has. matplotlib would draw them all alike."""
+    from matplotlib.font_manager import get_font
+
+    def is_known(char: str) -> bool:
+        return any(get_font(path).get_char_index(ord(char)) for path in _font_files().values())
+
+    return "".join(char if is_known(char) else f"<U+{ord(char):04X}>" for char in printable(text))
 
 
 def _save(figure: "Figure", path: Path | None) -> "Figure":

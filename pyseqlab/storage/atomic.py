@@ -4,6 +4,7 @@ import contextlib
 import errno
 import io
 import os
+import re
 import shutil
 from collections.abc import Iterator
 from typing import IO
@@ -13,6 +14,8 @@ Path = str | os.PathLike[str]
 
 def check_writable(path: Path) -> None:
     """Raise the OSError that saving to this path would, before any work is spent."""
+    if _descriptor(path) is not None:
+        return
     target = os.path.realpath(path)
     folder = os.path.dirname(target)
     if os.path.isdir(target):
@@ -24,18 +27,29 @@ def check_writable(path: Path) -> None:
         raise PermissionError(errno.EACCES, "there is no permission to write it", os.fspath(path))
 
 
+def _descriptor(path: Path) -> int | None:
+    """The open stream that a name such as /dev/stdout stands for. Opening it anew would empty its file."""
+    name = os.path.abspath(os.fsdecode(path))
+    number = re.fullmatch(r"(?:/dev|/proc/self)/fd/(\d{1,9})", name)
+    return int(number[1]) if number else {"/dev/stdout": 1, "/dev/stderr": 2}.get(name)
+
+
 def _is_special(path: Path) -> bool:
     """A device or a pipe, which must be written to and never replaced."""
     return os.path.exists(path) and not os.path.isfile(path)
 
 
 @contextlib.contextmanager
-def write_atomically(path: Path) -> Iterator[IO[bytes]]:
-    """A file that takes the place of `path` once it is complete. On any failure the old file stays."""
-    if _is_special(path):
-        whole = io.BytesIO()  # Writers may seek, which such a file cannot.
-        yield whole
-        with open(path, "wb") as file:
+def write_atomically(path: Path, *, may_seek: bool = True) -> Iterator[IO[bytes]]:
+    """A file that takes the place of `path` once it is complete. On any failure the old file stays.
+
+    A device or a pipe is written to instead: at the end, if the writer `may_seek`, and otherwise as it goes.
+    """
+    descriptor = _descriptor(path)
+    if descriptor is not None or _is_special(path):
+        with open(path if descriptor is None else descriptor, "wb", closefd=descriptor is None) as file:
+            whole = io.BytesIO()
+            yield whole if may_seek else file
             file.write(whole.getvalue())
         return
     check_writable(path)

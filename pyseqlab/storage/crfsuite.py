@@ -51,8 +51,13 @@ def read_crfsuite(path: Path) -> CRFsuiteModel:
         features = _read_features(_chunk(content, offsets[0], b"FEAT"))
         labels = _read_strings(_chunk(content, offsets[1], b"CQDB"), n_labels)
         attributes = _read_strings(_chunk(content, offsets[2], b"CQDB"), n_attributes)
+        try:
+            names = [label.decode() for label in labels]
+        except UnicodeDecodeError:  # CRFsuite keeps the bytes of its training file, which was Latin-1.
+            names = [label.decode("latin-1") for label in labels]
+            attributes = [attribute.decode("latin-1").encode() for attribute in attributes]
         return CRFsuiteModel(
-            [label.decode() for label in labels],
+            names,
             attributes,
             _of_kind(features, STATE, n_attributes, n_labels),
             _of_kind(features, TRANSITION, n_labels, n_labels),

@@ -29,7 +29,10 @@ def test_each_classifier_from_training_to_inspection(kind):
 
     texts, labels = sl.read_documents(DEV)
     assert json.loads(run("evaluate", "m", DEV, "--json").text)["accuracy"] == twin.score(texts, labels)
-    assert sl.read_documents(write("out", run("predict", "m", DEV).data)) == (texts, twin.predict(texts))
+    assert sl.read_documents(write("out", run("predict", "m", DEV, "--column", 1).data)) == (
+        texts,
+        twin.predict(texts),
+    )
     assert "<-- wrong" in run("evaluate", "m", write("wrong", "cooking\tBook a train"), "--errors").text
     assert type(twin).__name__ in run("inspect", "m").text
     assert "travel, ahead of" in run("inspect", "m", "--text", "Book a train").text
@@ -40,12 +43,15 @@ def test_each_classifier_from_training_to_inspection(kind):
     [
         ("", ""),
         ("good\r\nbad\tbore\x85!", "pos\tgood\r\nneg\tbad\tbore\x85!"),
-        ('\ufeffneg\t"good\tfun\n\npos\tbad\n', '\ufeffpos\t"good\tfun\n\nneg\tbad\n'),
+        ('\ufeffneg\t"good\tfun\n\npos\tbad\n', '\ufeffneg\t"good\tfun\tpos\n\npos\tbad\tneg\n'),
         ("id\ttext\n7\tgood\n", "id\ttext\tlabel\n7\tgood\tpos\n"),
-        ('text,label\r\n"good,\nfun",neg\r\n', 'text,label\r\n"good,\nfun",pos\r\n'),
+        ('text,label\r\n"good,\nfun",neg\r\n', 'text,label,predicted\r\n"good,\nfun",neg,pos\r\n'),
         ('{"text": "good é", "n": 1}\n', '{"text": "good é", "n": 1, "label": "pos"}\n'),
         ('{"label": 0, "text": "bad"}\n', '{"label": 0, "text": "bad", "predicted": "neg"}\n'),
-        ('{"label": null, "text": "bad \\ud800"}\n', '{"label": "neg", "text": "bad \\ud800"}\n'),
+        (
+            '{"label": null, "text": "bad \\ud800"}\n',
+            '{"label": null, "text": "bad \\ud800", "predicted": "neg"}\n',
+        ),
     ],
 )
 def test_the_answer_is_the_input_with_labels(model, given, answer):
@@ -70,7 +76,7 @@ def test_csv_and_folders(model):
 def test_named_columns_are_remembered():
     table = write("a.csv", "x,y,z\n1,good,pos\n2,bad,neg\n")
     assert run("train", table, "--model", "naive-bayes", "--inputs", "y", "--column", "z", "-o", "m").text
-    assert run("predict", "m", write("b.csv", "z,y\n,bad\n")).text == "z,y\nneg,bad\n"
+    assert run("predict", "m", write("b.csv", "z,y\n,bad\n")).text == "z,y,label\n,bad,neg\n"
 
 
 @pytest.mark.parametrize(
@@ -95,7 +101,9 @@ def test_cells_that_are_not_the_model_s_labels_are_never_overwritten(model, name
 def test_columns_without_names_are_remembered():
     table = write("a.tsv", "good fun\tpos\nbad bore\tneg\n" * 3)
     assert run("train", table, "--model", "naive-bayes", "--column", 2, "-o", "m").text
-    assert run("predict", "m", write("b.tsv", "good\tneg\nbad\tpos\n")).text == "good\tpos\nbad\tneg\n"
+    assert (
+        run("predict", "m", write("b.tsv", "good\tneg\nbad\tpos\n")).text == "good\tneg\tpos\nbad\tpos\tneg\n"
+    )
     assert json.loads(run("evaluate", "m", table, "--json").text)["accuracy"] == 1
 
 
@@ -151,7 +159,7 @@ def test_a_new_label_takes_no_name_that_is_in_use(model):
         (["--inputs", "blurb"], "key;blurb\n1;good\n", "key;blurb;label\n1;good;pos\n"),
         (["--inputs", 2], "bad\tgood\n", "bad\tgood\tpos\n"),
         ([], "meh\tgood\npos\tgood\nneg\tbad\n", "meh\tgood\tpos\npos\tgood\tpos\nneg\tbad\tneg\n"),
-        ([], "pos\treview\nneg\tbad\n", "neg\treview\nneg\tbad\n"),
+        ([], "pos\treview\nneg\tbad\n", "pos\treview\tneg\nneg\tbad\tneg\n"),
     ],
 )
 def test_a_table_on_a_pipe(model, options, given, answer):

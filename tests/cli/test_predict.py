@@ -34,16 +34,25 @@ def model():
             "\ufeff Cats/NOUN  nap/VERB \r\n\r\nCats/NOUN nap/VERB\r\n",
         ),
         ("Cats nap\n\n" * 30, "Cats/NOUN nap/VERB\n\n" * 30),
-        ("Cats x\nnap y\nnap z\n\n" * 10, "Cats x NOUN\nnap y VERB\nnap z VERB\n\n" * 10),
         ("Cats/VERB nap/DET\n", "Cats/NOUN nap/VERB\n"),
         ("Cats\nnap\n\nThe\ncafé\n", "Cats\tNOUN\nnap\tVERB\n\nThe\tDET\ncafé\tNOUN\n"),
-        ("Cats\t VERB \r\nnap\tDET\r\n\t\r\n", "Cats\t NOUN \r\nnap\tVERB\r\n\t\r\n"),
-        ("Cats\t_\nnap\t_\n", "Cats\tNOUN\nnap\tVERB\n"),
-        ("Cats\t\nnap\t\n", "Cats\tNOUN\nnap\tVERB\n"),
+        ("Cats_VERB nap_DET\n", "Cats_NOUN nap_VERB\n"),
+        ("Cats\t VERB \r\nnap\tDET\r\n\t\r\n", "Cats\t VERB \tNOUN\r\nnap\tDET\tVERB\r\n\t\r\n"),
+        ("Cats\t_\nnap\t_\n", "Cats\t_\tNOUN\nnap\t_\tVERB\n"),
+        ("Cats\t\nnap\t\n", "Cats\t\tNOUN\nnap\t\tVERB\n"),
         ("Cats\tcat\nnap\tnap\n", "Cats\tcat\tNOUN\nnap\tnap\tVERB\n"),
-        ("-DOCSTART- O\n\nCats DET\nnap DET\n", "-DOCSTART- O\n\nCats NOUN\nnap VERB\n"),
-        ("# id = 1\n1\tCats\tDET\t-\n2\tnap\tDET\t-\n", "# id = 1\n1\tCats\tNOUN\t-\n2\tnap\tVERB\t-\n"),
-        ("word\ttag\nCats\tDET\nnap\tDET\n", "word\ttag\nCats\tNOUN\nnap\tVERB\n"),
+        ("NOUN\tCats\nVERB\tnap\n", "NOUN\tCats\tNOUN\nVERB\tnap\tVERB\n"),
+        ("-DOCSTART- O\n\nCats DET\nnap DET\n", "-DOCSTART- O\n\nCats DET NOUN\nnap DET VERB\n"),
+        ("# id = 1\n1\tCats\t-\n2\tnap\t-\n", "# id = 1\n1\tCats\t-\tNOUN\n2\tnap\t-\tVERB\n"),
+        ("word\ttag\nCats\tDET\nnap\tDET\n", "word\ttag\tpredicted\nCats\tDET\tNOUN\nnap\tDET\tVERB\n"),
+        ("Satz,Wort\n1,Cats\n1,nap\n", "Satz,Wort,predicted\n1,Cats,NOUN\n1,nap,VERB\n"),
+        ("id\ttext\n1\tThe café shut\n", "id\ttext\tpredicted\n1\tThe café shut\tDET NOUN VERB\n"),
+        ('{"tokens":["Cats"],"x":1e400 }\n', '{"tokens":["Cats"],"x":1e400, "predicted": ["NOUN"] }\n'),
+        ('{"text": "Cats nap"}', '{"text": "Cats nap", "predicted": ["NOUN", "VERB"]}'),
+        (
+            "id,tokens\n1,['Cats' 'nap']\n",
+            """id,tokens,predicted\n1,['Cats' 'nap'],"[""NOUN"", ""VERB""]"\n""",
+        ),
         (
             'sentence;word\r\n1;"Cats"\r\n1;nap\r\n',
             'sentence;word;predicted\r\n1;"Cats";NOUN\r\n1;nap;VERB\r\n',
@@ -62,7 +71,7 @@ def test_the_answer_is_the_input_with_labels(model, given, answer):
         ("Cats B-PER\nnap O\n", "Cats B-PER NOUN\nnap O VERB\n"),
         (
             "sent_id,word,tag\n#1,Cats,DET\n#1,nap,DET\n",
-            "sent_id,word,tag\n#1,Cats,NOUN\n#1,nap,VERB\n",
+            "sent_id,word,tag,predicted\n#1,Cats,DET,NOUN\n#1,nap,DET,VERB\n",
         ),
     ],
 )
@@ -73,7 +82,7 @@ def test_columns_that_resemble_text_or_comments(model, given, answer):
 @pytest.mark.parametrize(
     ("given", "cure"),
     [
-        ("NOUN\tCats\nVERB\tnap\n", "--inputs"),
+        ("Cats x\nnap y\nnap z\n\n" * 10, "--format"),
         ("Cats\n" * 12 + "The café shut\n", "--format"),
         ("Cats NNS\nnap VBP\n", "--format"),
     ],
@@ -84,13 +93,18 @@ def test_an_unclear_input_names_the_option(model, given, cure):
 
 def test_words_that_resemble_labels_or_cells_are_kept():
     assert run("train", write("t", "Jo\tB-PER\nnaps\tO\n\n" * 3), "-o", "m").text
-    assert "--format" in run("predict", "m", write("in", "Vitamin O\nType O\n")).error
+    assert run("predict", "m", write("in", "Vitamin O\nType O\n")).text.count("/") == 4
     answer = run("predict", "m", write("in", "1,000\n2,500\n")).text
     assert [line.split("\t")[0] for line in answer.splitlines()] == ["1,000", "2,500"]
 
 
-def test_append_keeps_the_gold_labels(model):
-    assert run("predict", model, "--append", stdin="Cats\tDET\nnap\tDET\n").text == (
+def test_only_a_named_column_is_replaced(model):
+    assert (
+        run("predict", model, "--column", 2, stdin="Cats\t DET \nnap\t_\n").text
+        == "Cats\t NOUN \nnap\tVERB\n"
+    )
+    assert run("predict", model, "--column", 2, stdin="Cats\t\nnap\t\n").text == "Cats\tNOUN\nnap\tVERB\n"
+    assert run("predict", model, "--column", 2, "--append", stdin="Cats\tDET\nnap\tDET\n").text == (
         "Cats\tDET\tNOUN\nnap\tDET\tVERB\n"
     )
     assert "no room for --append" in run("predict", model, "--append", stdin=CONLLU).error
@@ -128,7 +142,7 @@ def test_a_model_from_python_finds_its_conllu_column():
 def test_extra_input_columns():
     chunks = "a DT B-NP\nb NN I-NP\nb VB B-VP\n\n"
     assert run("train", write("c.txt", chunks * 3), "--inputs", "1,2", "-o", "m").text
-    assert run("predict", "m", stdin=chunks.replace("I-NP", "B-VP")).text == chunks
+    assert run("predict", "m", "--column", 3, stdin=chunks.replace("I-NP", "B-VP")).text == chunks
     assert run("predict", "m", stdin="a DT\nb NN\nb VB\n\n").text == chunks
     assert "the model reads 2 input columns" in run("predict", "m", stdin="a\nb\n").error
     assert "the model reads 2 columns" in run("predict", "m", stdin="a b b a b\n").error
@@ -164,7 +178,7 @@ def test_an_impossible_sentence_is_named_by_line():
 
 def test_mistakes(model):
     assert "no confidences" in run("predict", model, "--confidence").error
-    assert "--nbest must be at least 1" in run("predict", model, "--nbest", 0).error
+    assert "nbest must be at least 1" in run("predict", model, "--nbest", 0).error
     assert "absent: No such file" in run("predict", model, "absent").error
     assert "not a pyseqlab" in run("predict", "train.txt", model).error
     assert "required: MODEL" in run("predict").error
@@ -257,11 +271,7 @@ def test_sentences_of_equal_length_are_text(given):
 
 def test_a_word_that_is_also_a_label_is_not_overwritten():
     sl.BaselineTagger().fit([["at", "sea"]], [["in", "nn"]]).save("m")
-    assert "--format text" in run("predict", "m", write("in", "Log in\nSign in\n")).error
-
-
-def test_a_column_of_sentences_is_not_tagged_as_tokens(model):
-    assert "running text" in run("predict", model, stdin="id\ttext\n1\tThe café shut\n").error
+    assert run("predict", "m", write("in", "Log in\nSign in\n")).text.count(" in/") == 2
 
 
 def test_an_added_column_has_a_name_of_its_own_and_is_read_back(model):
@@ -271,13 +281,13 @@ def test_an_added_column_has_a_name_of_its_own_and_is_read_back(model):
     assert run("predict", model, "--append", "out.csv").text.startswith("word,predicted,predicted_2\n")
 
 
-def test_an_empty_tag_column_is_filled_in_a_file_of_another_shape(model):
-    answer = run("predict", model, stdin="sentence,word,tag\n1,Cats,\n1,nap,\n").text
+def test_an_empty_tag_column_is_filled_when_it_is_named(model):
+    answer = run("predict", model, "--column", "tag", stdin="sentence,word,tag\n1,Cats,\n1,nap,\n").text
     assert answer == "sentence,word,tag\n1,Cats,NOUN\n1,nap,VERB\n"
 
 
 def test_the_training_file_may_have_its_sentences_beside_the_words():
     table = write("a.csv", "text,item,tag\nThe café shut,The,DET\nThe café shut,café,NOUN\n")
     assert run("train", table, "--inputs", "item", "-o", "m").text
-    assert run("predict", "m", table).data == table.read_bytes()
+    assert run("predict", "m", table, "--column", "tag").data == table.read_bytes()
     assert run("evaluate", "m", table).text

@@ -1,6 +1,7 @@
 import json
 import os
 import sys
+import unicodedata
 from pathlib import Path
 
 import pytest
@@ -94,7 +95,7 @@ def test_dev_and_gold_files_are_read_as_the_training_file_was():
 
 def test_stray_span_labels_are_reported_with_their_lines():
     corpus = write("ner", "a\tB-X\nb\tI-X\nc\tO\n\n" * 3 + "c\tO\nb\tI-X\n\nb\tI-Y\n")
-    assert "iob2 scheme; 2 stray labels (lines 14, 16)" in run("train", corpus, "-o", "m").messages
+    assert "('I-X' at line 14; 'I-Y' at line 16)" in run("train", corpus, "-o", "m").messages
     lenient, strict = (
         json.loads(run("evaluate", "m", corpus, "--json", *x).text) for x in ([], ["--strict"])
     )
@@ -130,7 +131,7 @@ def test_a_plot_without_matplotlib_fails_before_training(monkeypatch):
         ("train good --dev empty", "empty: the file is empty"),
         ("train broken", "broken, line 3: "),
         ("train constant", "only one class"),
-        ("train .", "this is a folder"),
+        ("train .", "broken, line 3: "),
         ("train good -o good", "also an input"),
         ("train broken --dev good -o ./good", "also an input"),
         ("train good -o no/m", "folder does not exist"),
@@ -165,7 +166,7 @@ def test_foreign_metadata_is_ignored(layout):
     tagger = sl.BaselineTagger().fit([["a", "b"]], [["X", "Y"]])
     tagger.metadata_["layout"] = layout
     tagger.save("m")
-    assert run("predict", "m", stdin="a\tY\nb\tY\n").text == "a\tX\nb\tY\n"
+    assert run("predict", "m", stdin="a\tY\nb\tY\n").text == "a\tY\tX\nb\tY\tY\n"
 
 
 def test_hand_made_features_are_for_python():
@@ -196,3 +197,29 @@ def test_text_arguments_in_an_ascii_locale():
     with start("train", table, "--column", "名", "-o", "m", environment=ascii_locale) as process:
         assert process.wait() == 0
     assert sl.load("m").labels_ == ["X", "Y"]
+
+
+def test_several_files_are_one_corpus_and_faults_name_their_own():
+    files = write("a", "a B_X\nb I_X\nc O\n\n" * 3), write("more/b", "a B_X\nc 0\n")
+    messages = run("train", files[0], "more", "--dev", files[0], "-o", "m").messages
+    assert (
+        "a and 1 more: columns, input from column 1, labels from column 2; 2 files, 4 sentences" in messages
+    )
+    assert f"'0' at {files[1]}, line 2" in messages
+    assert "warning" not in messages
+    assert json.loads(run("evaluate", "m", *files, "--json").text)["total"] == 11
+    assert "also an input" in run("train", "a", "more", "-o", files[1]).error
+
+
+def test_labels_that_differ_only_in_case_are_pointed_out():
+    assert "only in case" in run("train", write("a", "a/NOUN b/Noun c/VERB\n"), "-o", "m").messages
+    assert "only in case" not in run("evaluate", "m", "a").messages
+    assert "'VERB' and 'verb'" in run("evaluate", "m", write("b", "a/NOUN c/verb\n")).messages
+
+
+@pytest.mark.parametrize(("text", "kind"), [("a/é b/ü\n", "baseline"), ("é\ta\nü\tb\n", "naive-bayes")])
+def test_a_label_with_its_accents_apart_is_the_same_label(text, kind):
+    assert run("train", write("a", text), "--model", kind, "-o", "m").text
+    result = run("evaluate", "m", write("b", unicodedata.normalize("NFD", text)), "--json")
+    assert json.loads(result.text)["accuracy"] == 1
+    assert "of these labels" not in result.messages

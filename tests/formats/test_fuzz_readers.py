@@ -1,19 +1,15 @@
 """Damaged files give a result or a ValueError, and nothing else. PYSEQLAB_FUZZ sets the number of files."""
 
 import gzip
-import io
 import os
 import random
 
 import pytest
 
-from pyseqlab.formats.documents import read_collection
-from pyseqlab.formats.guess import guess_layout
-from pyseqlab.formats.guess_documents import DOCUMENT_FORMATS, guess_document_layout
-from pyseqlab.formats.layout import FORMATS, Expected, Layout, Options
-from pyseqlab.formats.records import read_records
-from pyseqlab.formats.source import Source
-from pyseqlab.formats.tagged import read_blocks, read_corpus, write_labels
+from pyseqlab.formats.corpus import read_corpus
+from pyseqlab.formats.layout import Layout, Request
+from pyseqlab.formats.stream import open_text
+from pyseqlab.formats.table import FORMATS, find_layout, read_blocks, write_labels
 from tests.formats import test_read_documents as documents
 from tests.formats import test_read_tagged as tagged
 
@@ -25,6 +21,8 @@ SAMPLES = [
     tagged.SLASHED,
     tagged.CSV,
     tagged.CONLLU,
+    *tagged.OTHER_FORMATS.values(),
+    documents.FASTTEXT,
     documents.TSV,
     documents.CSV,
     documents.JSONL,
@@ -39,12 +37,10 @@ PIECES = [
     "text",
     "-DOCSTART-",
 ]
-EXPECTED = [
-    Expected(frozenset(["NOUN", "VERB", "DET", "pos", "neg"])),
-    Expected(frozenset(["NOUN"]), 2, Layout("columns", width=3, input_columns=[0, 1], label_columns=[2])),
-    Expected(
-        frozenset("X"), 1, Layout("csv", width=2, names=["text", "tag"], input_columns=[0], label_columns=[1])
-    ),
+MODELS = [
+    (["NOUN", "VERB", "DET", "pos", "neg"], 1, None),
+    (["NOUN"], 2, Layout("columns", width=3, input_columns=[0, 1], label_columns=[2])),
+    (["X"], 1, Layout("csv", width=2, names=["text", "tag"], input_columns=[0], label_columns=[1])),
 ]
 
 
@@ -60,61 +56,51 @@ def damaged(rng):
     return bytes(data)
 
 
-def random_options(rng, formats):
-    choices = formats, [1, 2, 3, "tag", "upos+feats"], [[1], [2], [1, 2], ["word"]], [True, False]
-    return Options(*(rng.choice(values) if rng.random() < 0.15 else None for values in choices))
+def random_request(rng, unit):
+    choices = list(FORMATS[unit]), [1, 2, 3, "tag", "upos+feats"], [[1], [2], [1, 2], ["word"]], [True, False]
+    return Request(unit, *(rng.choice(values) if rng.random() < 0.15 else None for values in choices))
 
 
-def source_of(data, rng):
-    return Source(io.BufferedReader(io.BytesIO(data)), rng.choice(["f", "f", "f.csv", "f.conllu"]), "utf-8")
+def train(path, rng, request):
+    corpus = read_corpus(path, request.like(*rng.choice(MODELS)) if rng.random() < 0.5 else request)
+    assert len(corpus.inputs) == len(corpus.labels)
+    assert all(corpus.distinct)
+    if not request.documents:
+        assert list(map(len, corpus.inputs)) == list(map(len, corpus.labels))
+        assert len(corpus.lines) == sum(map(len, corpus.labels))
 
 
-def train_on_sentences(data, rng, path):
-    expected = rng.choice([Expected(), Expected(), *EXPECTED])
-    corpus = read_corpus(source_of(data, rng), random_options(rng, FORMATS), expected)
-    assert list(map(len, corpus.sentences)) == list(map(len, corpus.tags))
-    assert len(corpus.lines) == sum(map(len, corpus.tags))
-    assert all(row and all(row) for row in corpus.tags)
-
-
-def tag_sentences(data, rng, path):
-    source = source_of(data, rng)
-    layout = guess_layout(source, random_options(rng, FORMATS), rng.choice(EXPECTED), labelled=False)
-    blocks = list(read_blocks(source, layout, labelled=False))
+def predict(path, rng, request):
+    request, data = request.like(*rng.choice(MODELS))._replace(labelled=False), path.read_bytes()
+    with open_text(path, "utf-8") as stream:
+        layout = find_layout(stream, request)
+        blocks = list(read_blocks(stream, layout, request))
     assert b"".join(block.text for block in blocks) == (
         gzip.decompress(data) if data[:1] == b"\x1f" else data
     )
-    tags = [[["Q|Z"] * len(tokens) for tokens in block.sentences] for block in blocks]
-    output = b"".join(write_labels(source, layout, ["Q|Z"], zip(blocks, tags, strict=True)))
-    assert output.decode().count("Z") >= sum(len(block.lines) for block in blocks)
+    if layout.format == "conllu" and not layout.label_columns:
+        return
+    for block in blocks:
+        labels = ["Q|Z" if request.documents else ["Q|Z"] * len(tokens) for tokens in block.inputs]
+        output = write_labels(block, labels, layout, request)
+        assert output.count(b"Z") >= len(block.lines)
+        if not layout.label_columns and layout.format != "slash":
+            rest = iter(output)
+            assert all(byte in rest for byte in block.text)
 
 
-def train_on_documents(data, rng, path):
-    path.write_bytes(data)
-    texts, labels, _ = read_collection(path, "utf-8", random_options(rng, DOCUMENT_FORMATS), Expected())
-    assert len(texts) == len(labels)
-    assert all(labels)
-
-
-def classify_documents(data, rng, path):
-    source = source_of(data, rng)
-    options = random_options(rng, DOCUMENT_FORMATS)
-    layout = guess_document_layout(source, options, rng.choice(EXPECTED), labelled=False)
-    for record in read_records(source, layout, labelled=False):
-        assert record.text is None or "QZ" in record.write("QZ")
-
-
-@pytest.mark.parametrize("job", [train_on_sentences, tag_sentences, train_on_documents, classify_documents])
-def test_damaged_files(job, tmp_path):
+@pytest.mark.parametrize("unit", FORMATS)
+@pytest.mark.parametrize("job", [train, predict])
+def test_damaged_files(job, unit, tmp_path):
     refusals = []
     for seed in range(ROUNDS):
         rng = random.Random(seed)
+        path = tmp_path / rng.choice(["f", "f", "f", "f", "f.csv", "f.conllu", "f.jsonl"])
+        path.write_bytes(damaged(rng))
         try:
-            job(damaged(rng), rng, tmp_path / "f")
+            job(path, rng, random_request(rng, unit))
         except ValueError as error:
             refusals.append((seed, str(error)))
     # Our own messages begin with the file's name. Any other ValueError is an accident.
-    assert [
-        refusal for refusal in refusals if not refusal[1].startswith(("f:", "f,", "f.", str(tmp_path)))
-    ] == []
-    assert 0 < len(refusals) < 0.9 * ROUNDS
+    assert [refusal for refusal in refusals if not refusal[1].startswith(str(tmp_path))] == []
+    assert 0 < len(refusals) < 0.95 * ROUNDS

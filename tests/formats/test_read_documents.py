@@ -9,6 +9,7 @@ from benchmarks.corpora import data_path
 CLEAN = ["Fine, really", "So dull"], ["pos", "neg"]
 TSV = "pos\tFine, really\nneg\tSo dull\n"
 CSV = 'text,label\n"Fine, really",pos\nSo dull,neg\n'
+FASTTEXT = "__label__pos Fine, really\nSo dull __label__neg\n"
 JSONL = '{"id": 1, "text": "Fine, really", "label": "pos"}\n{"label": "neg", "text": "So dull"}\n'
 
 
@@ -22,7 +23,7 @@ def read(tmp_path):
     return read_content
 
 
-@pytest.mark.parametrize("text", [TSV, CSV, JSONL])
+@pytest.mark.parametrize("text", [TSV, CSV, JSONL, FASTTEXT])
 def test_ways_of_saving_a_file(read, text):
     assert read(text) == CLEAN
     assert read("\ufeff" + text.replace("\n", "\r\n\r\n")) == CLEAN
@@ -38,6 +39,7 @@ def test_ways_of_saving_a_file(read, text):
         ("Fine, really\tpos\nSo dull\tneg\n", "a.tsv", {"column": 2}),
         ('"pos"\t"Fine, really"\n"neg"\t"So dull"\n', "a.tsv", {}),
         ("Review;Sentiment;\nFine, really;pos;\nSo dull;neg;\n;;\n", "a.CSV", {}),
+        ('v1,v2,,\npos,Fine," really",\nneg,So dull,,\n', "a.csv", {"column": "v1", "inputs": ["v2"]}),
         ('pos,"Fine, really"\nneg,So dull\n', "a.csv", {}),
         ('n,x,y\n1,"Fine, really",pos\n2,So dull,neg\n', "a.csv", {"column": "y", "inputs": ["x"]}),
         (JSONL.replace("text", "x").replace("label", "y"), "a.jsonl", {"column": "y", "inputs": ["x"]}),
@@ -54,6 +56,11 @@ def test_a_text_is_one_document_whatever_it_holds(read, text):
     assert read(f"pos\t{text}\nneg\tSo dull\n") == ([text, "So dull"], ["pos", "neg"])
     quoted = text.replace('"', '""')
     assert read(f'label,text\npos,"{quoted}\n"\nneg,So dull\n')[0] == [text + "\n", "So dull"]
+
+
+def test_a_quoted_text_may_span_lines_between_tabs(read):
+    assert read('pos\t"Fine,\nreally"\nneg\tSo dull\n')[0] == ["Fine,\nreally", "So dull"]
+    assert read('pos\t"Fine\nneg\tdull"\n')[0] == ['"Fine', 'dull"']
 
 
 def test_quotes_that_a_spreadsheet_added_are_removed(read):
@@ -84,7 +91,7 @@ def test_a_folder_for_each_class(tmp_path):
     assert sl.read_documents(tmp_path / "train") == (["So\ndull", "Fine"], ["neg", "pos"])
     with pytest.raises(ValueError, match="name the folder that holds the classes"):
         sl.read_documents(tmp_path)
-    with pytest.raises(ValueError, match="no folders"):
+    with pytest.raises(ValueError, match=r"1\.txt, line 1: the tab .* is missing"):
         sl.read_documents(tmp_path / "train" / "pos")
 
 
@@ -100,10 +107,13 @@ def test_a_folder_for_each_class(tmp_path):
         ("".join(f"{i}\tpos\tFine\n" for i in range(50)), "may not be the label"),
         ("id\tlabel\n1\tpos\n", "where the text is"),
         (CSV + '"a\nb",pos\nFine, really,pos\n', "line 6: there are 3 cells"),
-        (CSV + '"never closed,pos\n', "line 4: this is not valid CSV"),
-        ("text\tx\ty\nSo very dull\t1\t2\n", "where the label is.*--column"),
+        (CSV + '"never closed,pos\n', "line 4: a quote is never closed"),
+        ("text\tx\ty\nSo very dull\t1\t2\n", "could be the label.*--column"),
+        (FASTTEXT + "__label__pos __label__neg So so\n", "line 3: there are 2 labels"),
+        (FASTTEXT + "So so\n", "line 3: the label is missing"),
+        ("text,label,body\n,pos,Fine\n,neg,Dull\n", r"column 1 \(text\) is empty in every row.*--inputs"),
         (JSONL + "[1]\n", "line 3: this is not a JSON object"),
-        (JSONL + '{"text": "a", "label": null}\n', "line 3: the label 'label' is missing"),
+        (JSONL + '{"text": "a", "label": null}\n', "line 3: the label is missing"),
         (JSONL + '{"label": "a"}\n', "line 3: 'text' is missing"),
         ("pos\tcafé\n".encode("latin-1"), "line 1: .*--encoding"),
     ],

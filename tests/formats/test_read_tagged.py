@@ -5,7 +5,7 @@ import pytest
 
 import pyseqlab as sl
 from benchmarks.corpora import data_path
-from pyseqlab.formats import source, tagged
+from pyseqlab.formats import stream, table
 from pyseqlab.formats.clusters import read_clusters, read_word_list
 from pyseqlab.limits import MAX_TOKEN_LENGTH
 
@@ -22,6 +22,35 @@ CONLLU = """\
 3\t_\t_\tSYM\tNFP\t_\t1\tpunct\t_\tSpaceAfter=No
 
 """
+
+OTHER_FORMATS = {
+    "underscores": SLASHED.replace("/", "_"),
+    "bars": SLASHED.replace("/", "|"),
+    "JSON Lines": '{"id": "0", "tokens": ["The", "caf\\u00e9", "shut"], '
+    '"pos_tags": ["DET", "NOUN", "VERB"]}\n'
+    '{"id": "1", "tokens": ["Cats", "nap"], "pos_tags": ["NOUN", "VERB"]}\n',
+    "Python's lists": "tokens,tags\n\"['The', 'café', 'shut']\",\"['DET', 'NOUN', 'VERB']\"\n"
+    "\"['Cats', 'nap']\",\"['NOUN', 'VERB']\"\n",
+    "NumPy's lists": "id,tokens,ner_tags\n0,\"['The' 'café'\n 'shut']\",['DET' 'NOUN' 'VERB']\n"
+    "1,['Cats' 'nap'],['NOUN' 'VERB']\n",
+    "a sentence in each row": "text,labels\nThe café shut,DET NOUN VERB\nCats nap,NOUN VERB\n",
+    "tags parted by commas": 'sentence,word_labels\nThe café shut,"DET,NOUN,VERB"\nCats nap,"NOUN,VERB"\n',
+    "a sentence and a tab": "The café shut\tDET NOUN VERB\nCats nap\tNOUN VERB\n",
+    "GermEval's comments": "#\tsite\t[2031]\n1\tThe\tDET\n2\tcafé\tNOUN\n3\tshut\tVERB\n\n"
+    "#\tsite\t[2032]\n1\tCats\tNOUN\n2\tnap\tVERB\n",
+    "MultiCoNER's comments": "# id 0a\nThe _ DET\ncafé _ NOUN\nshut _ VERB\n\n"
+    "# id 0b\tdomain=en\nCats _ NOUN\nnap _ VERB\n",
+    "CoNLL-U Plus without ids": "# global.columns = UPOS FORM\n# a note\nDET\tThe\nNOUN\tcafé\nVERB\tshut\n\n"
+    "NOUN\tCats\nVERB\tnap\n",
+    "CoNLL-U Plus with ids last": "# global.columns = FORM X:Y ID\nThe\tDET\t1\ncafé\tNOUN\t2\n"
+    "shut\tVERB\t3\n\n"
+    "Catsnap\t_\t1-2\nCats\tNOUN\t1\nnap\tVERB\t2\n",
+    "a note that spans lines": 'sentence,word,tag,note\n1,The,DET,"a\n\nb"\n1,café,NOUN,\n1,shut,VERB,\n'
+    "2,Cats,NOUN,\n2,nap,VERB,\n",
+    "the same with tabs": 'word\tnote\ttag\nThe\t"a\nb"\tDET\ncafé\t\tNOUN\nshut\t\tVERB\n\n'
+    "Cats\t\tNOUN\nnap\t\tVERB\n",
+    "names in German": CSV.replace("sentence,word,tag", "Satz,Wort,Art"),
+}
 
 
 @pytest.fixture
@@ -47,7 +76,7 @@ SAVED_FORMS = {
 
 
 @pytest.mark.parametrize("save", SAVED_FORMS.values(), ids=SAVED_FORMS)
-@pytest.mark.parametrize("text", [COLUMNS, COLUMNS.replace("\t", " "), SLASHED, CSV])
+@pytest.mark.parametrize("text", [COLUMNS, COLUMNS.replace("\t", " "), SLASHED, CSV, *OTHER_FORMATS.values()])
 def test_ways_of_saving_a_file(read, text, save):
     assert read(save(text), "mūsų 名 Corpus.TXT") == CLEAN
 
@@ -182,6 +211,14 @@ def test_other_encodings_need_the_option(read, encoding):
         ("One two.\nThis is a text.\nSo is this.\n", {}, "plain text"),
         ("word,tag\n" + "a,X\n" * 600, {}, "nothing shows where sentences end"),
         ("sentence,tag\n1,X\n", {}, "no column is left for the words"),
+        ("a x O\nb x B-Home town\nc x O\n", {}, "line 2: .*the label 'B-Home town' .* with tabs"),
+        ("#FORMAT=WebAnno TSV 3.3\n\n1-1\t0-1\ta\tX[1]\n", {"column": 4}, "WebAnno"),
+        ("Post no\tLabel\tPost text\n1\t0\twhat a bore\n", {"column": "Label"}, "--model classifier"),
+        (CSV.replace("café", '"').replace("Cats", '"'), {}, "line 3: a quote is never closed"),
+        ('{"tokens": ["a", "b"], "tags": ["X", null]}', {}, "line 1: a list holds"),
+        ('{"tokens": ["a", "b", "c"], "tags": [1, 2]}', {}, "line 1: the words number 3 and the labels 2"),
+        ('{"tokens": ["a", "b"], "pos_tags": [1, 2], "ner_tags": [0, 1]}', {}, "several columns.*'ner_tags'"),
+        ('[\n  {\n    "tokens": ["a"]\n  }\n]', {}, "line 1: this is not a JSON object"),
         (COLUMNS, {"column": 3}, "a number from 1 to 2"),
         (COLUMNS, {"column": 1, "inputs": [1]}, "both an input and the label"),
         (COLUMNS, {"format": "xml"}, "unknown format"),
@@ -196,18 +233,39 @@ def test_faults_are_named(read, text, options, message):
         read(text, **options)
 
 
+def test_integer_tags_and_odd_items_in_lists(read):
+    assert read('{"tokens": ["a", "b"], "ner_tags": [0, 3]}') == ([["a", "b"]], [["0", "3"]])
+    assert read(r"""tokens;tags""" + "\n" + r"""["n't" ',' 'a\\b' '1 2'];[0 1 2 3]""") == (
+        [["n't", ",", "a\\b", "1 2"]],
+        [["0", "1", "2", "3"]],
+    )
+
+
+def test_several_files_and_folders_are_one_corpus(tmp_path):
+    first, second = SLASHED.splitlines()
+    for name, text in {
+        "a": first,
+        "more/b": second,
+        "README.md": "About these files",
+        ".hidden": "x",
+    }.items():
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        (tmp_path / name).write_bytes(text.encode())
+    assert sl.read_tagged(tmp_path) == sl.read_tagged([tmp_path / "a", tmp_path / "more"]) == CLEAN
+
+
 def test_an_empty_file_has_no_sentences(read):
     assert read("") == read("\ufeff\n \n") == ([], [])
 
 
-@pytest.mark.parametrize("text", [COLUMNS, SLASHED, CSV, CONLLU])
+@pytest.mark.parametrize("text", [COLUMNS, SLASHED, CSV, CONLLU, OTHER_FORMATS["NumPy's lists"]])
 def test_chunk_boundaries_change_nothing(read, monkeypatch, text):
     text = text.replace("\n", "\r\n") * 30
     whole = read(text)
-    monkeypatch.setattr(source, "SAMPLE_BYTES", 150)
+    monkeypatch.setattr(stream, "SAMPLE_BYTES", 150)
     for size in (1, 7, 64):
-        monkeypatch.setattr(source, "CHUNK_BYTES", size)
-        monkeypatch.setattr(tagged, "CHUNK_BYTES", size)
+        monkeypatch.setattr(stream, "CHUNK_BYTES", size)
+        monkeypatch.setattr(table, "CHUNK_BYTES", size)
         assert read(text) == whole
 
 
@@ -252,9 +310,7 @@ def test_clusters_and_word_lists(tmp_path):
     ],
 )
 def test_public_corpora_have_their_published_counts(name, column, counts):
-    path = data_path(name)
-    files = sorted(path.glob("*.gz")) if path.is_dir() else [path]
-    tags = [row for file in files for row in sl.read_tagged(file, column=column)[1]]
+    tags = sl.read_tagged(data_path(name), column=column)[1]
     assert (len(tags), sum(map(len, tags)), len(set(chain.from_iterable(tags)))) == counts
 
 

@@ -18,7 +18,7 @@ def test_a_cluster_tags_as_one_process_does(tmp_path):
     tag_files = runpy.run_path(str(EXAMPLE))["tag_files"]
     tagger = sl.PerceptronTagger().fit(*sl.read_tagged(demo.SENTENCES_TRAIN))
     tagger.save(tmp_path / "demo.model")
-    sentences = [*sl.read_tagged(demo.SENTENCES_DEV)[0], [], ["Café", "名"]]
+    sentences = [*sl.read_tagged(demo.SENTENCES_DEV)[0], [], ["Café", "名", "10\xa0000"]]
     for part, first in enumerate(range(0, len(sentences), 4)):
         lines = (" ".join(tokens) + "\n" for tokens in sentences[first : first + 4])
         write(tmp_path / f"corpus/{part:02}.txt", "".join(lines))

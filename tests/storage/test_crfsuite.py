@@ -68,6 +68,12 @@ def test_the_usaddress_model():
     assert_agree(usaddress.MODEL_PATH, sentences)
 
 
+def test_a_model_trained_on_latin_1(tmp_path):
+    train_crfsuite([[[b"w=caf\xe9"]], [["w=x"]]], [["N?M"], ["X"]], tmp_path / "model", c2=0.01)
+    (tmp_path / "model").write_bytes((tmp_path / "model").read_bytes().replace(b"N?M\0", b"N\xd3M\0"))
+    assert sl.load(tmp_path / "model").predict([[["w=x"]], [["w=café"]]]) == [["X"], ["NÓM"]]
+
+
 def test_names_match_as_in_crfsuite(tmp_path):
     sentences = [[[name]] for name in ["x", "é", "e\u0301", "a\0b", b"\xff"]]
     train_crfsuite(sentences, [["O"], ["A"], ["B"], ["C"], ["D"]], tmp_path / "model", c2=0.01)

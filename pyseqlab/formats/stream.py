@@ -27,21 +27,22 @@ def option(name: str) -> str:
     return f"--{name} (in Python, {name}=)"
 
 
-class Source:
+def codec_name(encoding: str) -> str:
+    try:
+        "".encode(encoding)
+    except LookupError:
+        raise ValueError(f"unknown encoding {encoding!r}: try utf-8, utf-16 or latin-1") from None
+    # The readers step over a byte-order mark themselves, so that `predict` can keep it.
+    return codecs.lookup(encoding).name.removesuffix("-sig")
+
+
+class TextStream:
     """One pass over a binary stream. It never waits for more input than its caller needs."""
 
     def __init__(self, file: io.BufferedReader, name: str, encoding: str, *, n_threads: int = 1) -> None:
         """Chunks grow with the number of threads that will share each one."""
-        try:
-            "".encode(encoding)
-        except LookupError:
-            raise ValueError(f"unknown encoding {encoding!r}: try utf-8, utf-16 or latin-1") from None
-        self.name = name
+        self.name, self.encoding = name, codec_name(encoding)
         self.suffix = os.path.splitext(name.lower().removesuffix(".gz"))[1]
-        # The readers step over a byte-order mark themselves, so that `predict` can keep it.
-        self.encoding = codecs.lookup(encoding).name.removesuffix("-sig")
-        self.drained = False
-        """Whether `lines` has handed out every line that has arrived so far."""
         self.newline = b"\n"
         """What ends a line: LF, unless the stream starts with only carriage returns."""
         self._file, self._chunk_bytes = file, CHUNK_BYTES * n_threads
@@ -79,15 +80,15 @@ class Source:
         cure = f"name its encoding, such as latin-1 or utf-16, with {option('encoding')}"
         return self.fault(line, f"this is not {self.encoding} text: {cure}")
 
-    def sample(self, enough: Callable[[bytes], bool] = lambda head: False) -> list[str]:
-        """The first lines, without their ends or using them up. On a pipe, `enough` can end the wait."""
-        while len(self._head) < SAMPLE_BYTES and (self._file.seekable() or not enough(self._head)):
+    def head(self, is_enough: Callable[[bytes], bool]) -> bytes:
+        """The first lines, which are not used up. On a pipe, `is_enough` can end the wait for more."""
+        while len(self._head) < SAMPLE_BYTES and (self._file.seekable() or not is_enough(self._head)):
             if not (chunk := next(self._unread, b"")):
                 break
             self._head += chunk
-        cut = self._head.find(self.newline, SAMPLE_BYTES) + 1 or None
-        lines = self._head[:cut].decode().split(self.newline.decode(), SAMPLE_LINES)[:SAMPLE_LINES]
-        return [line.removeprefix("\ufeff").rstrip("\r") for line in lines]
+        head = self._head[: self._head.find(self.newline, SAMPLE_BYTES) + 1 or None]
+        *_, surplus = lines = head.split(self.newline, SAMPLE_LINES)
+        return head[: len(head) - len(surplus)] if len(lines) > SAMPLE_LINES else head
 
     def chunks(self) -> Iterator[bytes]:
         """The whole stream, in pieces that end at a line break or at the end of the stream."""
@@ -112,15 +113,11 @@ class Source:
         """Every line, with its end. Form feeds, U+0085 and the like end no line."""
         for chunk in self.chunks():
             raw = io.BytesIO(chunk) if self.newline == b"\n" else chunk.splitlines(keepends=True)
-            *lines, last = map(bytes.decode, raw)
-            self.drained = False
-            yield from lines
-            self.drained = True
-            yield last
+            yield from map(bytes.decode, raw)
 
 
 @contextlib.contextmanager
-def open_source(path: PathLike, encoding: str, *, n_threads: int = 1) -> Iterator[Source]:
+def open_text(path: PathLike, encoding: str, *, n_threads: int = 1) -> Iterator[TextStream]:
     name = os.fsdecode(path)
     with open(name, "rb") as file:
-        yield Source(file, name, encoding, n_threads=n_threads)
+        yield TextStream(file, name, encoding, n_threads=n_threads)

@@ -1,0 +1,196 @@
+"""Read labelled data whole: from a file, from several, or from a folder."""
+
+import os
+import re
+from array import array
+from bisect import bisect_right
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from itertools import chain
+from pathlib import Path
+from typing import Any
+
+from pyseqlab.formats.layout import LABEL_JOINER, Column, Layout, Request
+from pyseqlab.formats.roles import LABEL_NAMES, is_named
+from pyseqlab.formats.stream import PathLike, TextStream, open_text, option
+from pyseqlab.formats.table import find_layout, read_blocks
+from pyseqlab.spans import is_span_label
+
+Paths = PathLike | Iterable[PathLike]
+
+# The IMDB corpus keeps its unlabelled reviews in `unsup`. The rest is left by file managers.
+_NOT_DATA = ("unsup", "__MACOSX", "Thumbs.db", "desktop.ini")
+_ABOUT_THE_DATA = re.compile(r"(readme|licen[cs]e|copying|contents)(\..*)?", re.IGNORECASE)
+
+
+@dataclass
+class Corpus:
+    """Sentences and their tags, or texts and their labels, with where they came from."""
+
+    layout: Layout
+    """That of the first file that has any data."""
+    inputs: list[Any] = field(default_factory=list)
+    labels: list[Any] = field(default_factory=list)
+    distinct: set[str] = field(default_factory=set)
+    lines: "array[int]" = field(default_factory=lambda: array("q"))
+    """The line of each token, or of each document."""
+    files: list[tuple[int, str]] = field(default_factory=list)
+    """Each file's first index in `lines`, and its name."""
+
+    def place(self, index: int) -> tuple[str, int]:
+        """The file and the line of a token, counted through the whole corpus."""
+        return self.files[bisect_right(self.files, index, key=lambda file: file[0]) - 1][1], self.lines[index]
+
+    def teach(self, request: Request) -> Request:
+        """The request for more data of this kind."""
+        return request.like(self.distinct, len(self.layout.input_columns), self.layout)
+
+
+def read_tagged(
+    path: Paths,
+    *,
+    column: Column | None = None,
+    inputs: Sequence[Column] | None = None,
+    format: str | None = None,
+    encoding: str = "utf-8",
+    header: bool | None = None,
+) -> tuple[list[list[Any]], list[list[str]]]:
+    """(sentences, tags) from CoNLL-U, columns, CSV, JSON Lines or word/TAG lines, gzipped or not.
+
+    `path` is a file, a folder of files, or a list of either.
+    `column` holds the labels: a number from 1, a header name, or "upos", "xpos", "feats" or "upos+feats".
+    `inputs` are the columns that make up a token: one gives strings, several give tuples.
+    What is left as None is recognised from the file. Where that is unsure, a ValueError names the option.
+    """
+    corpus = read_corpus(path, Request("sentence", format, column, inputs, header, encoding))
+    return corpus.inputs, corpus.labels
+
+
+def read_documents(
+    path: Paths,
+    *,
+    column: Column | None = None,
+    inputs: Sequence[Column] | None = None,
+    format: str | None = None,
+    encoding: str = "utf-8",
+    header: bool | None = None,
+) -> tuple[list[str], list[str]]:
+    """(texts, labels) from `label<TAB>text` lines, CSV, JSON Lines or fastText's lines, gzipped or not.
+
+    `path` is a file, a folder of such files, a folder with a folder for each class, or a list of these.
+    `column` holds the label and `inputs` the text, by name or by number from 1. Several inputs are joined.
+    """
+    corpus = read_corpus(path, Request("document", format, column, inputs, header, encoding))
+    return corpus.inputs, corpus.labels
+
+
+def read_corpus(paths: Paths, request: Request) -> Corpus:
+    whole = Corpus(Layout("text"))
+    for path in [paths] if isinstance(paths, str | bytes | os.PathLike) else paths:
+        has_classes = request.documents and os.path.isdir(path) and any(map(Path.is_dir, _entries(path)))
+        for file in [path] if has_classes else corpus_files(path):
+            part = _read_classes(file, request.encoding) if has_classes else _read_file(file, request)
+            if part.inputs and not whole.inputs:
+                whole.layout = part.layout
+                request = request if request.labels else part.teach(request)
+            whole.files.append((len(whole.lines), os.fsdecode(file)))
+            whole.inputs += part.inputs
+            whole.labels += part.labels
+            whole.lines += part.lines
+            whole.distinct |= part.distinct
+    return whole
+
+
+def _entries(folder: PathLike) -> list[Path]:
+    return sorted(
+        path for path in Path(folder).iterdir() if path.name[0] != "." and path.name not in _NOT_DATA
+    )
+
+
+def files_under(folder: PathLike) -> Iterator[Path]:
+    for path in _entries(folder):
+        yield from files_under(path) if path.is_dir() else [path]
+
+
+def corpus_files(path: PathLike) -> list[PathLike]:
+    """The file itself, or those under a folder, less its README and its licence."""
+    if not os.path.isdir(path):
+        return [path]
+    return [file for file in files_under(path) if not _ABOUT_THE_DATA.fullmatch(file.name)]
+
+
+def read_text(path: PathLike, encoding: str) -> str:
+    with open_text(path, encoding) as stream:
+        return b"".join(stream.chunks()).decode("utf-8-sig")
+
+
+def _read_classes(folder: PathLike, encoding: str) -> Corpus:
+    files = [file for path in _entries(folder) if path.is_dir() for file in _entries(path)]
+    for file in files:
+        if file.is_dir():
+            raise ValueError(f"{file} is a folder, not a document: name the folder that holds the classes")
+    texts, labels = [read_text(file, encoding) for file in files], [file.parent.name for file in files]
+    return Corpus(Layout("folder"), texts, labels, set(labels), array("q", [1] * len(files)))
+
+
+def _read_file(path: PathLike, request: Request) -> Corpus:
+    with open_text(path, request.encoding) as stream:
+        corpus = Corpus(layout := find_layout(stream, request))
+        for block in read_blocks(stream, layout, request):
+            corpus.inputs += block.inputs
+            corpus.labels += block.labels
+            corpus.lines += block.lines
+    labels = corpus.labels if request.documents else list(chain.from_iterable(corpus.labels))
+    corpus.distinct = set(labels)
+    if labels and layout.format == "conllu":
+        _check_annotated(stream, corpus, labels)
+    if labels and layout.width and request.documents:
+        _check_documents(stream, corpus, request)
+    if labels and layout.width and not layout.names and request.header is None:
+        _check_first_label(stream, corpus, labels, request)
+    return corpus
+
+
+def _check_annotated(stream: TextStream, corpus: Corpus, labels: list[str]) -> None:
+    """In CoNLL-U `_` is no value. FEATS and XPOS may lack one here and there, and UPOS may not."""
+    name = corpus.layout.names[corpus.layout.label_columns[0]]
+    if corpus.distinct == {"_"}:
+        raise stream.fault(None, f"the {name} column is all '_': choose another with {option('column')}")
+    if name == "upos" and (missing := [x for x in corpus.distinct if x.partition(LABEL_JOINER)[0] == "_"]):
+        line = corpus.lines[min(map(labels.index, missing))]
+        raise stream.fault(line, "the label is missing: put a UPOS tag in place of '_'")
+
+
+def _check_documents(stream: TextStream, corpus: Corpus, request: Request) -> None:
+    """Catch an empty text column, and ids or texts that were taken for labels because they were left over."""
+    layout, texts, labels, n = corpus.layout, corpus.inputs, corpus.labels, len(corpus.distinct)
+    if not any(text.strip() for text in texts):
+        column = layout.name_columns(layout.input_columns)
+        raise stream.fault(
+            None, f"column {column} is empty in every row: choose the text with {option('inputs')}"
+        )
+    is_called_label = layout.names and is_named(
+        layout.names[layout.label_columns[0]], *LABEL_NAMES["document"]
+    )
+    if request.column is not None or request.labels or is_called_label:
+        return
+    wordier = sum(label.count(" ") for label in labels) > sum(text.count(" ") for text in texts)
+    if n > max(20, 0.9 * len(labels)) or ((wordier or n > 20) and n > len(set(texts))):
+        problem = f"column {layout.name_columns(layout.label_columns)} holds {n:,} different values"
+        raise stream.fault(None, f"{problem}, so it may not be the label: choose with {option('column')}")
+
+
+def _check_first_label(stream: TextStream, corpus: Corpus, labels: list[str], request: Request) -> None:
+    """Catch a header in unfamiliar words: its label occurs once, and is unlike all the others."""
+    first, others = labels[0], corpus.distinct - {labels[0]}
+    if len(others) < 2 or len(labels) < 10 or first in request.labels or labels.count(first) > 1:
+        return
+    if request.documents:
+        is_unlike = min(Counter(labels[1:]).values()) >= 5
+    else:
+        styles = (is_span_label, lambda label: label == label.upper())
+        is_unlike = any(not style(first) and all(map(style, others)) for style in styles)
+    if is_unlike:
+        cure = "say --header if it is one, and --no-header if it is not (in Python, header=)"
+        raise stream.fault(corpus.lines[0], f"{first!r} looks more like a heading than a label: {cure}")

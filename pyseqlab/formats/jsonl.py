@@ -1,0 +1,103 @@
+"""JSON Lines: an object on each line, which holds a document or a sentence. Its keys are its columns."""
+
+import json
+import re
+from itertools import islice
+from typing import Any
+
+from pyseqlab.formats.layout import Layout, Request
+from pyseqlab.formats.records import Record, read_example, record_scanner
+from pyseqlab.formats.roles import choose_columns
+from pyseqlab.formats.sample import Format, Sample, Scanner
+from pyseqlab.formats.stream import TextStream
+
+# Numbers are read as the strings that spell them, so that none is rounded.
+_DECODER = json.JSONDecoder(parse_int=str, parse_float=str, parse_constant=lambda _: None)
+_START_OF_JSON = re.compile(
+    r'[\s\[]*\{\s*"[^"]*"\s*:|\s*\[[\s\[]*"[^"]*"\s*(,\s*["{\[]|\]\s*$)', re.MULTILINE
+)
+_BETWEEN_VALUES = re.compile(r"[\s{:,]*")
+
+
+def recognise(sample: Sample) -> bool:
+    """Any JSON counts, so that one which is not JSON Lines gets a message and is not read as prose."""
+    return bool(_START_OF_JSON.match("\n".join(islice(sample.lines.values(), 5))))
+
+
+def _fields(line: str, request: Request) -> dict[str, Any]:
+    try:
+        fields = _DECODER.decode(line)
+    except (ValueError, RecursionError):
+        fields = None
+    if not isinstance(fields, dict):
+        example = '{"text": "..."}' if request.documents else '{"tokens": ["..."]}'
+        other = "" if request.labelled else ", or say --format text for prose"
+        raise ValueError(f"this is not a JSON object: write one on each line, as {example}{other}")
+    return fields
+
+
+def _cell(value: object) -> str:
+    return "" if value is None else value if isinstance(value, str) else json.dumps(value)
+
+
+def layout(sample: Sample) -> Layout:
+    objects = {}
+    for line, text in islice(sample.lines.items(), 200):
+        try:
+            objects[line] = _fields(text, sample.request)
+        except ValueError as error:
+            raise sample.fault(line, str(error)) from None
+    # In labelled data, the first object has every key that matters.
+    showing_keys = islice(objects.values(), 1 if sample.request.labelled else None)
+    keys = tuple(dict.fromkeys(key for fields in showing_keys for key in fields))
+    rows = {line: [_cell(fields.get(key)) for key in keys] for line, fields in objects.items()}
+    return choose_columns(sample, Layout("jsonl", "\n", width=len(keys), names=keys), rows)
+
+
+def scanner(stream: TextStream, layout: Layout, request: Request) -> Scanner:
+    input_keys = [layout.names[i] for i in layout.input_columns]
+    label_key = layout.names[layout.label_columns[0]] if layout.label_columns else layout.new_name
+    kinds = str if request.documents else (str, list)
+
+    def read(line: int, cells: list[str], ends: list[int]) -> Record | None:
+        if not (text := cells[0]).strip(" \t"):
+            return None
+        fields = _fields(text, request)
+        for key in input_keys:
+            if not isinstance(fields.get(key), kinds):
+                raise ValueError(f"{key!r} is missing or holds no text: add it, or delete the line")
+        label = fields.get(label_key)
+        label = label if isinstance(label, list) else "" if isinstance(label, dict) else _cell(label)
+        example = read_example([fields[key] for key in input_keys], label, request)
+        if request.labelled:
+            return *example, 0, 0
+        if layout.label_columns:
+            start, stop = _value_range(text, label_key)
+            return *example, ends[0] + len(text[:start].encode()), ends[0] + len(text[:stop].encode())
+        if label_key in fields:
+            raise ValueError(f"the new label would overwrite {label_key!r}: ask for --json")
+        before_brace = ends[1] - (len(text) - len(text.rstrip()[:-1].rstrip()))
+        return *example, before_brace, before_brace
+
+    return record_scanner(stream, layout, read)
+
+
+def _value_range(text: str, wanted: str) -> tuple[int, int]:
+    """Where the value of a key stands in the text of an object."""
+    stop, found = 0, None
+    while (gap := _BETWEEN_VALUES.match(text, stop)) and text[gap.end()] != "}":
+        key, stop = _DECODER.raw_decode(text, gap.end())
+        start = len(text) - len(text[stop:].lstrip(" \t\r:"))
+        _, stop = _DECODER.raw_decode(text, start)
+        found = (start, stop) if key == wanted else found
+    if not found:
+        raise ValueError(f"there is no {wanted!r} to replace: leave out --column, and a key is added")
+    return found
+
+
+def spell(label: str | tuple[str, ...], layout: Layout) -> list[str]:
+    value = json.dumps(label, ensure_ascii=False)
+    return [value if layout.label_columns else f', "{layout.new_name}": {value}']
+
+
+FORMAT = Format(recognise, layout, scanner, spell, (".jsonl", ".ndjson", ".json"))

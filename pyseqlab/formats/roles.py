@@ -1,0 +1,352 @@
+"""Decide which columns hold the input, the labels and the ids. Every format with columns comes here.
+
+Each role goes to the column that the user names; else to the one that had it in training; else to the one
+with a usual name; else by position. Where that leaves a doubt, the user is asked.
+"""
+
+import numbers
+import re
+from collections.abc import Sequence
+from itertools import groupby, islice, pairwise
+
+from pyseqlab.formats.layout import FOR_DOCUMENTS, LABEL_JOINER, UNCLOSED_QUOTE, Column, Layout, Request
+from pyseqlab.formats.records import is_bracketed, list_items
+from pyseqlab.formats.sample import Rows, Sample, filled_width, usual_width
+from pyseqlab.formats.stream import option
+from pyseqlab.limits import MAX_COLUMNS
+from pyseqlab.spans import scheme_of_labels
+
+# The usual names of columns. Where there are several patterns, an earlier one wins.
+INPUT_NAMES = {
+    "sentence": ["(word|token|form|word_?form)s?", "texts?"],
+    "document": ["text", "(text|sentence|document|review|content|body|message|tweet|utterance)s?"],
+}
+LABEL_NAMES = {
+    "sentence": ["(tag|label)s?"],
+    "document": ["label", "labels?|class|category|sentiment|target|intent|topic|tag"],
+}
+_ID_NAME = "(.*[ _])?(id|idx|index)"
+_SENTENCE_NAME = r"sent(ence)?[ _.-]*(#|id|idx|index|no|nr|num|number)?\.?"
+_TAG_NAME = r"lemma|predicted(_\d+)?|[ux]?pos|ner?|chunk|entity|bio|iob|(\w+[ _-]|pos|ner)(tag|label)s?"
+
+
+def is_named(name: str, *patterns: str) -> bool:
+    return re.fullmatch("|".join(patterns), name, re.IGNORECASE) is not None
+
+
+def has_usual_names(row: Sequence[str], request: Request) -> bool:
+    """Whether these cells are column names. One name is too few, since `word` and `POS` occur as data."""
+    inputs, labels = INPUT_NAMES[request.unit], LABEL_NAMES[request.unit]
+    if request.documents:
+        return all(any(is_named(cell, *names) for cell in row) for names in (inputs, [*labels, _ID_NAME]))
+    names = {cell for cell in row if is_named(cell, *inputs, *labels, "id|index", _SENTENCE_NAME, _TAG_NAME)}
+    return len(names) > 1 and 2 * len(names) >= sum(map(bool, row))
+
+
+def starts_with_header(rows: Rows, request: Request, *, quoted: bool = False) -> bool:
+    if request.header is not None or not rows:
+        return bool(request.header)
+    first, *others = rows.values()
+    others = [row for row in others if row != first]
+    given = {name.casefold() for name in (request.column, *request.input_list) if isinstance(name, str)}
+    trained = request.trained if request.trained and request.trained.names else Layout("")
+    if any(cell.casefold() in given and not cell.isdecimal() for cell in first):
+        return True
+    if trained.names and first[: trained.width] == list(trained.names):
+        return True
+    if has_usual_names(first, request):  # A token's row, such as `words word NOUN`, ends in a common label.
+        return request.documents or not first[-1] or all(row[-1] != first[-1] for row in others)
+    if any(cell in request.labels or cell.count(" ") > 1 for cell in first):
+        return False
+    if request.documents or quoted or len(first) > 1 + request.labelled:
+        for name, *cells in zip(first, *others, strict=False):  # A heading over a column of numbers.
+            if len(cells) > 1 and all(map(str.isdecimal, cells)) and not any(map(str.isdigit, name)):
+                return len(first) > 1
+    inputs, labels = INPUT_NAMES[request.unit], LABEL_NAMES[request.unit]
+    if request.documents:
+        is_familiar = any(
+            is_named(cell, *inputs, *labels, "id") or cell in trained.names for cell in first if cell
+        )
+        return is_familiar and set(filter(None, first)).isdisjoint(cell for row in others for cell in row)
+    return is_named(first[-1], *labels) if len(first) > 1 else quoted and is_named(first[0], *inputs)
+
+
+def table_layout(sample: Sample, layout: Layout) -> Layout:
+    """Complete a layout of which only the separator is known: its header, its width, then its columns."""
+    request, rows = sample.request, dict(sample.rows(layout.separator, layout.quoted))
+    if not rows:
+        if any(line.count('"') % 2 for line in sample.lines.values()):
+            raise sample.fault(min(sample.lines), UNCLOSED_QUOTE)
+        return layout._replace(width=1, input_columns=(0,))
+    names, line = [], min(rows)
+    if request.header is None and not has_usual_names(rows[line], request):
+        for later in islice(rows, 1, 5):
+            if has_usual_names(rows[later], request) and starts_with_header(
+                {n: row for n, row in rows.items() if n >= later}, request
+            ):
+                raise sample.fault(line, f"this comes before the header on line {later}: delete it")
+    if starts_with_header(rows, request, quoted=layout.quoted):
+        names = rows.pop(line)
+        rows = {n: row for n, row in rows.items() if row != names}
+        layout = layout._replace(header=sample.lines[line].strip(" \t"), header_line=line)
+    usual = len(names) if names and request.documents else usual_width(rows.values())[0]
+    width = max((filled_width(row) for row in rows.values() if len(row) == usual), default=0)
+    if names:
+        width = max(filled_width(names), 0 if request.documents else width)
+    if request.documents and not (names or layout.quoted):
+        # A further tab belongs to the text, unless the options or the training file speak of more columns.
+        width = max(2, min(map(filled_width, rows.values())))
+        if not request.names_columns and not (request.trained and request.trained.width == width):
+            width = 2
+    if width > MAX_COLUMNS and not request.documents:
+        raise sample.fault(None, f"there are {width:,} columns, and the limit is {MAX_COLUMNS:,}")
+    padding = min((len(row) - width for row in [names, *rows.values()] if len(row) >= width), default=0)
+    names = names and (names + [""] * width)[:width]
+    return choose_columns(sample, layout._replace(width=width, padding=padding, names=tuple(names)), rows)
+
+
+class _Columns:
+    """The columns of a sample's rows."""
+
+    def __init__(self, sample: Sample, layout: Layout, rows: Rows) -> None:
+        self.sample, self.request, self.layout, self.rows = sample, sample.request, layout, rows
+        whole_rows = [row for row in rows.values() if len(row) >= layout.width]
+        self.cells = [[row[i] for row in whole_rows] for i in range(layout.width)]
+        if layout.format == "tsv":  # A text may hold tabs, so the last column is counted from the end.
+            self.cells[-1] = [row[max(layout.width, filled_width(row)) - 1] for row in whole_rows]
+
+    def named(self, among: Sequence[int], *patterns: str) -> list[int]:
+        """Those of the columns that match the first pattern that any matches."""
+        names = self.layout.names
+        found = ([i for i in among if names and is_named(names[i], pattern)] for pattern in patterns)
+        return next(filter(None, found), [])
+
+    def find(self, column: Column, option_name: str) -> int:
+        """The index of the column that the user gave by name or by number."""
+        if isinstance(column, bool) or not isinstance(column, str | numbers.Integral):
+            raise TypeError(f"{option_name} takes names, or numbers from 1, not {type(column).__name__}")
+        wanted, names = str(column).strip().casefold(), [name.casefold() for name in self.layout.names]
+        if isinstance(column, str) and names.count(wanted) == 1:
+            return names.index(wanted)
+        width = self.layout.width + (
+            0 if self.request.labelled or option_name == "inputs" else self.layout.padding
+        )
+        if wanted.isdecimal() and 1 <= int(wanted) <= width:
+            return int(wanted) - 1
+        raise self.ask(f"there is no single column {column!r}, only a number from 1 to {width}", option_name)
+
+    def ask(self, problem: str, option_name: str) -> ValueError:
+        """The error for a choice that is the user's to make, with each column's name or first cell."""
+        row = self.layout.names or next(iter(self.rows.values()), [])
+        cells = ", ".join(f"{i} is {cell[:20]!r}" for i, cell in enumerate(row[:12], 1))
+        return self.sample.fault(None, f"{problem}: choose with {option(option_name)}. Here column {cells}")
+
+    def as_trained(self, role: str) -> list[int]:
+        """Where this file has the training file's columns of a role, or nothing if the two are not alike."""
+        layout, trained = self.layout, self.request.trained or Layout("")
+        columns = list(getattr(trained, role))
+        if trained.names and layout.names:
+            names = [trained.names[i] for i in columns]
+            return [list(layout.names).index(n) for n in names] if set(names) <= set(layout.names) else []
+        fits = layout.width == trained.width or (len(columns) > 1 and max(columns) < layout.width)
+        return columns if fits and layout.numbered == trained.numbered and not layout.names else []
+
+    def values(self, columns: Sequence[int]) -> list[str]:
+        """Each token's or document's value in these columns, joined as the parts of a label are."""
+        cells = [self.cells[i] for i in columns]
+        if self.layout.lists:
+            cells = [[item for cell in column for item in list_items(cell)] for column in cells]
+        return [LABEL_JOINER.join(parts) for parts in zip(*cells, strict=False)]
+
+    def holding_labels(self, among: Sequence[int]) -> list[int]:
+        """The columns that hold the model's labels, if any do."""
+        groups = [[i] for i in reversed(among)]
+        if len(morphology := self.named(among, "upos|feats")) == 2:
+            groups.append(morphology)
+        labels = self.request.labels - {"_"}
+        best = max(groups, key=lambda group: sum(v in labels for v in self.values(group)), default=[])
+        # In first place, where the words usually are, a column must be more than a list of letters.
+        surely = best == list(among[:1]) and not self.request.documents
+        return best if self.request.are_labels(self.values(best), surely=surely) else []
+
+    def ids(self) -> list[int]:
+        """The columns that number tokens, sentences or documents."""
+        everything = range(self.layout.width)
+        if self.layout.format == "conllu":
+            return self.named(everything, "id|head")
+        if self.request.documents or self.layout.format == "jsonl":
+            return self.named(everything, _ID_NAME + "|")
+        words = self.named(everything, *INPUT_NAMES["sentence"])
+        ids: list[int] = []
+        for i in range(words[0] if words else self.layout.width - 1):
+            cells = [cell for cell in self.cells[i] if cell]
+            if words or i < self.layout.width - 2 or (self.layout.names and not self.request.labelled):
+                is_id = all(any(map(str.isdigit, cell)) for cell in cells) and not _is_running_text(cells)
+            else:  # The words themselves may be numbers.
+                is_id = _counts_up(cells) and not self.request.are_labels(self.cells[-1], surely=True)
+                is_id &= len(cells) >= 5 or not self.request.labelled
+            if is_id:
+                ids.append(i)
+            elif not words:
+                break
+        return ids
+
+    def sentence_column(self, before_words: Sequence[int]) -> int:
+        """The column whose value changes between sentences, where empty rows do not part them; else -1."""
+        if self.sample.has_breaks(self.rows):
+            return -1
+        for i in reversed(before_words):
+            runs = [cell for cell, _ in groupby(filter(None, self.cells[i]))]
+            if 0 < len(runs) == len(set(runs)) < 0.7 * len(self.rows):
+                return i
+        if self.layout.quoted and self.request.labelled and len(self.rows) > 500:
+            cure = "add a column called 'sentence', or an empty row after each sentence"
+            raise self.sample.fault(None, f"nothing shows where sentences end: {cure}")
+        return -1
+
+
+def choose_columns(sample: Sample, layout: Layout, rows: Rows, *, usual_labels: Sequence[int] = ()) -> Layout:
+    """Give a layout's columns their roles. `usual_labels` is where its format has the labels, if anywhere."""
+    request, columns = sample.request, _Columns(sample, layout, rows)
+    inputs = [columns.find(column, "inputs") for column in request.input_list]
+    parts = [request.column] if request.column is not None else []
+    if isinstance(request.column, str) and request.column not in layout.names and not request.documents:
+        parts = [*request.column.split("+")]
+    labels = given_labels = sorted({columns.find(part, "column") for part in parts})
+    if not set(labels).isdisjoint(inputs):
+        raise columns.ask("one column cannot be both an input and the label", "column")
+    ids = [i for i in columns.ids() if i not in inputs]
+    if any(_counts_up(columns.cells[i]) for i in labels if i in ids and layout.format != "conllu"):
+        raise columns.ask("that column numbers the tokens, and holds no labels", "column")
+    columns.layout = layout._replace(numbered=0 in ids and not request.documents)
+
+    free = [i for i in range(layout.width) if i not in (*ids, *labels)]
+    inputs = inputs or _input_columns(columns, free)
+    if not request.documents and request.labels and len(inputs) != request.n_inputs:
+        raise columns.ask(f"the model reads {request.n_inputs} input columns, not {len(inputs)}", "inputs")
+    free = [i for i in free if i not in inputs]
+    if not request.documents and layout.format != "conllu":
+        _find_sentences(columns, inputs[0], ids, free, labels)
+        free = [i for i in free if i != columns.layout.sentence_column]
+
+    # For prediction a column is added, unless the user names one or the format has no room for another.
+    if not labels and (request.labelled or layout.format == "conllu"):
+        trained = sorted(columns.as_trained("label_columns"))
+        labels = (
+            (trained if set(trained) <= set(free) else []) or columns.holding_labels(free) or [*usual_labels]
+        )
+    if not labels and request.labelled:
+        labels = [_label_column(columns, free)]
+    if not (request.documents or request.inputs or given_labels or layout.names or columns.layout.lists):
+        _check_not_swapped(columns, inputs[0], labels or free)
+    new_name = layout.unused_name(*["label"] * request.documents)
+    return columns.layout._replace(
+        input_columns=tuple(inputs), label_columns=tuple(labels), new_name=new_name
+    )
+
+
+def _input_columns(columns: _Columns, free: list[int]) -> list[int]:
+    request, layout = columns.request, columns.layout
+    n = 1 if request.documents else request.n_inputs
+    labels = columns.holding_labels(free) if request.labels and len(free) > n else []
+    if (
+        request.documents
+        and layout.quoted
+        and not (request.labelled or layout.names or labels or len(free) == 1)
+    ):
+        raise columns.ask("it is not clear where the text is", "inputs")
+    trained = columns.as_trained("input_columns")
+    if trained and set(trained) <= set(free) and (layout.names or set(trained).isdisjoint(labels)):
+        return trained
+    named = columns.named(free, *INPUT_NAMES[request.unit])
+    if named and n == 1 and (len(named) == 1 or not request.documents):
+        return named[:1]
+    free = [i for i in free if i not in (*labels, *columns.named(free, LABEL_NAMES[request.unit][-1]))]
+    if request.documents:
+        if len(free) == 1 or (len(free) == layout.width == 2 and not layout.names):
+            return free[-1:]
+        raise columns.ask("it is not clear where the text is", "inputs")
+    sentences = columns.named(free, _SENTENCE_NAME)
+    free = [i for i in free if i not in sentences]
+    if sentences and free == columns.named(free, _TAG_NAME) and _is_running_text(columns.cells[sentences[0]]):
+        return sentences[:1]
+    if not free:
+        raise columns.ask("no column is left for the words", "inputs")
+    if (n > 1 and (layout.format == "conllu" or len(free) > n + 1)) or (
+        layout.format == "jsonl" and free[2:]
+    ):
+        raise columns.ask("it is not clear where the words are", "inputs")
+    return free[:n]
+
+
+def _find_sentences(columns: _Columns, word: int, ids: list[int], free: list[int], labels: list[int]) -> None:
+    """Note in the layout whether a row holds a whole sentence, or else which column marks the sentences."""
+    request, layout, words = columns.request, columns.layout, columns.cells[word]
+    others = labels or ([] if layout.names or not request.labelled else free[:1])
+    is_text = any(_is_running_text(columns.cells[i]) for i in [word, *others] if i < layout.width)
+    if words and all(map(is_bracketed, words)):
+        columns.layout = layout._replace(lists="brackets")
+    elif layout.format == "jsonl" or (is_text and request.format != "columns"):
+        columns.layout = layout._replace(lists="spaces")
+    else:
+        before = [i for i in sorted([*ids, *free]) if i < word] if layout.names else ids
+        before = [i for i in before if not columns.named([i], *LABEL_NAMES["sentence"], _TAG_NAME)]
+        named = columns.named([*ids, *free], _SENTENCE_NAME)
+        found = named[0] if named else columns.sentence_column(before)
+        columns.layout = layout._replace(sentence_column=found)
+        is_unparted = found < 0 and request.labelled and not columns.sample.has_breaks(columns.rows)
+        if is_unparted and not request.inputs and any(_is_running_text(columns.cells[i]) for i in free):
+            problem = "a column holds running text, and a tagger reads tokens"
+            raise columns.sample.fault(None, f"{problem}: {FOR_DOCUMENTS}")
+
+
+def _label_column(columns: _Columns, free: list[int]) -> int:
+    """The label column of a file that nothing else is known about."""
+    if not free:
+        raise columns.sample.fault(
+            min(columns.rows, default=None), "there are no labels: add a column of them"
+        )
+    if len(named := columns.named(free, *LABEL_NAMES[columns.request.unit])) == 1:
+        return named[0]
+    if columns.layout.lists == "brackets":
+        free = [i for i in free if all(map(is_bracketed, columns.cells[i]))] or free
+    values = {i: set(columns.values([i])) - {""} for i in free}
+    spans = [i for i in free if values[i] == {"O"} or scheme_of_labels(values[i])]
+    if columns.request.documents:
+        choices = free
+    else:
+        choices = [i for i in free if len(values[i]) > 1 or i in spans] or free
+        if len(spans) == 1 or (free[-1] in spans and not columns.layout.numbered):
+            choices = spans[-1:]  # The CoNLL shared tasks put the label last.
+    if len(choices) > 1:
+        raise columns.ask("several columns could be the label", "column")
+    return choices[0]
+
+
+def _check_not_swapped(columns: _Columns, word: int, others: Sequence[int]) -> None:
+    """Catch labels where the words were looked for, as in `TAG<TAB>word`."""
+    words = columns.cells[word]
+    for i in others:
+        cells = columns.cells[i]
+        is_index = columns.request.labelled and len(cells) > 4 and _counts_up(cells)
+        if is_index or len(set(cells)) > 10 + 2 * len(set(words)):
+            problem = (
+                f"column {i + 1} has too many different values to be the label, or column {word + 1} too few"
+            )
+            raise columns.ask(
+                f"{problem} to be the words", "column" if columns.request.labelled else "inputs"
+            )
+
+
+def _is_running_text(cells: Sequence[str]) -> bool:
+    """Whether most cells hold several words, and they average more than two."""
+    spaces = [cell.count(" ") for cell in cells]
+    return min(2 * sum(map(bool, spaces)), sum(spaces)) > len(cells)
+
+
+def _counts_up(cells: Sequence[str]) -> bool:
+    """Whether these are token numbers: each is the last plus one, or starts again."""
+    if len(cells) < 2 or not all(cell.isdecimal() and len(cell) < 19 for cell in cells):
+        return False
+    steps = [b == a + 1 for a, b in pairwise(map(int, cells)) if b > 1]
+    return len(steps) > 0 and sum(steps) >= 0.9 * len(steps)

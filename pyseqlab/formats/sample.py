@@ -1,0 +1,110 @@
+"""The first lines of a file, from which its format and its columns are decided."""
+
+import re
+from collections import Counter
+from collections.abc import Callable, Collection, Iterable
+from functools import cache
+from itertools import pairwise
+from typing import Any, NamedTuple
+
+from pyseqlab.formats._scan import split_rows
+from pyseqlab.formats.layout import COMMENT, Block, Layout, Request
+from pyseqlab.formats.stream import TextStream
+
+Rows = dict[int, list[str]]
+"""Each row's cells, by its line."""
+
+Scanner = Callable[[bytes, bool], Block]
+"""Reads the sentences or documents that some text finishes. The flag says that no more text will come."""
+
+TIGHT_SEPARATOR = re.compile(r"[,;|](?! |$|\d{3}\b)")
+"""A separator as prose has none: with text right after it, and not inside a number."""
+
+
+class Format(NamedTuple):
+    """One entry of the table of formats."""
+
+    recognise: Callable[["Sample"], bool]
+    """Whether a file is in this format. Where it may be, but that is in doubt, this raises a ValueError."""
+    layout: Callable[["Sample"], Layout]
+    scanner: Callable[[TextStream, Layout, Request], Scanner]
+    spell: Callable[[Any, Layout], list[str]]
+    """What goes into a label's slots. Where cells hold lists, the label is a tuple of a sentence's tags."""
+    suffixes: tuple[str, ...] = ()
+
+
+class Sample:
+    """The start of a stream, with the request that it is read for."""
+
+    def __init__(self, stream: TextStream, request: Request) -> None:
+        self.stream, self.request, self.fault = stream, request, stream.fault
+        self.data = stream.head(self._is_enough)
+        self.rows = cache(self._rows)
+        self.lines = {line: cells[0] for line, cells, _ in self._split("\n", False) if cells[0].strip(" \t")}
+        """The lines that are not blank, by number."""
+        self.first = next(iter(self.lines.values()), "")
+
+    def _split(self, separator: str, quoted: bool) -> list[tuple[int, list[str], list[int]]]:
+        return split_rows(self.data, separator, quoted, self.stream.newline, 1)[0]
+
+    def _rows(self, separator: str, quoted: bool = False) -> Rows:
+        """The rows that hold text, less those that may be comments or document breaks."""
+        rows = {
+            line: [cell.strip(" ") for cell in cells] for line, cells, _ in self._split(separator, quoted)
+        }
+        rows = {line: cells for line, cells in rows.items() if any(cells) and line in self.lines}
+        if self.request.documents:
+            return rows
+
+        def is_data(line: int, cells: list[str]) -> bool:
+            if cells[0][:1] != "#":
+                return not cells[0].startswith("-DOCSTART-")
+            return len(cells) > 1 and cells[0] != "#" and not COMMENT.match(self.lines[line])
+
+        return {line: cells for line, cells in rows.items() if is_data(line, cells)} or rows
+
+    def has_tabs(self) -> bool:
+        """Whether most lines have a tab between two cells. One line of prose may have a tab by chance."""
+        lines = [self.lines[line].strip(" \t") for line in self.rows("\t")]
+        return 2 * sum("\t" in line for line in lines) >= len(lines)
+
+    def has_breaks(self, lines: Iterable[int]) -> bool:
+        """Whether an empty row stands between two of these lines."""
+        gaps = (line for a, b in pairwise(lines) for line in range(a + 1, b))
+        return any(not self.lines.get(line, "").strip(' \t,;|"') for line in gaps)
+
+    def unclear(self, first: str, second: str) -> ValueError:
+        """The error for a file that could be read in two ways. Each is given with its option."""
+        return self.fault(None, f"the format is not clear: say --format {first}, or --format {second}")
+
+    def _is_enough(self, head: bytes) -> bool:
+        """Whether a pipe has shown its format, so that its writer is not kept waiting for an answer."""
+        request = self.request
+        first, newline, rest = head.decode().lstrip().partition("\n")
+        if request.labelled or not newline:
+            return False
+        if request.format in ("text", "slash", "jsonl") or re.fullmatch(r'\{\s*".*\}\s*', first):
+            return True
+        may_be_header = "\t" in first or TIGHT_SEPARATOR.search(first.rstrip("\r")) is not None
+        if request.documents:
+            return bool(rest) or not may_be_header
+        if re.search(rb"(?m)^(?!-DOCSTART-)[ \t]*\S.*\n[ \t\r]*\n", head):  # A whole sentence of columns.
+            return True
+        *words, last = first.split()
+        may_be_row = not words or last in request.labels or last.isupper() or words[0] in ("#", "-DOCSTART-")
+        return not (request.format or request.n_inputs > 1 or may_be_header or may_be_row)
+
+
+def usual_width(rows: Collection[list[str]]) -> tuple[int, float]:
+    """The commonest number of cells, and the share of rows that have it."""
+    counts = Counter(map(len, rows))
+    width = max(counts, key=lambda n: (counts[n], n), default=0)
+    return width, counts[width] / max(len(rows), 1)
+
+
+def filled_width(cells: list[str]) -> int:
+    """The number of cells up to the last one that holds text."""
+    filled = len(cells)
+    while filled and not cells[filled - 1].strip(" "):
+        filled -= 1
+    return filled

@@ -1,0 +1,43 @@
+"""What a labelled corpus holds, and what in it deserves a second look."""
+
+import unicodedata
+from collections.abc import Iterator
+from itertools import accumulate
+
+from pyseqlab.formats.corpus import Corpus
+from pyseqlab.formats.layout import Request
+from pyseqlab.reports.text import counted
+from pyseqlab.spans import find_faults, infer_scheme
+
+
+def describe_corpus(corpus: Corpus, request: Request, scheme: str | None) -> Iterator[str]:
+    """Remarks of one line each. `scheme` is that of the span labels, or "auto", or None."""
+    labels = {unicodedata.normalize("NFC", label) for label in corpus.distinct}
+    sizes = [counted(len(corpus.files), "file")] if len(corpus.files) > 1 else []
+    sizes += [counted(len(corpus.inputs), request.unit)]
+    sizes += [] if request.documents else [counted(len(corpus.lines), "token")]
+    yield f"{corpus.layout}; {', '.join(sizes)}, {counted(len(labels), 'label')}"
+
+    known = len(labels & request.labels)
+    if request.labels and 2 * known < len(labels):
+        amount = f"only {known:,}" if known else "none"
+        yield f"the model has {amount} of these labels; does --column need setting?"
+
+    spellings: dict[str, list[str]] = {}
+    for label in sorted(labels | {unicodedata.normalize("NFC", label) for label in request.labels}):
+        spellings.setdefault(label.casefold(), []).append(label)
+    # Where the model already tells them apart, that was said in training.
+    alike = [group for group in spellings.values() if group[1:] and not request.labels.issuperset(group)]
+    if alike:
+        shown = "; ".join(" and ".join(map(repr, group)) for group in alike[:5]) + "; ..." * (len(alike) > 5)
+        yield f"some labels differ only in case, and count as different classes: {shown}"
+
+    if not request.documents and (scheme := infer_scheme(corpus.labels) if scheme == "auto" else scheme):
+        starts = [0, *accumulate(map(len, corpus.labels))]
+
+        def name_place(sentence: int, position: int) -> str:
+            file, line = corpus.place(starts[sentence] + position)
+            return f"{file}, line {line}" if len(corpus.files) > 1 else f"line {line}"
+
+        faults = find_faults(corpus.labels, scheme).message(name_place)
+        yield f"spans in the {scheme} scheme" + (f"; {faults}" if faults else "")

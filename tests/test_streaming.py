@@ -1,0 +1,133 @@
+"""One rule: every character of the input is in the output, and every word gets a label."""
+
+import csv
+import io
+import json
+import random
+import re
+
+import pytest
+
+import pyseqlab as sl
+from pyseqlab.formats import stream
+from pyseqlab.streaming import predict_files
+from tests.commands import in_empty_folder, write  # noqa: F401
+
+WORDS = [
+    *"Vitamin A D N in the Cats nap Y/N OS/X 500/- 1/2/2020 http://a.example/A http://a.example/".split(),  # noqa: SIM905
+    *["word,", "tag,", "label", "Alice:", "#1", '"', "é", "10\xa0000", "a_b", "x|y", "1,000", "."],
+]
+MARK = "§"
+
+
+@pytest.fixture(scope="module")
+def tagger():
+    """It has labels of one letter, and yet gives every word the one that no input holds."""
+    return sl.BaselineTagger().fit([["z"] * 9], [[*"ADNX", "in", *MARK * 4]])
+
+
+@pytest.fixture(scope="module")
+def classifier():
+    return sl.NaiveBayesClassifier(features="basic").fit(["z"] * 5, ["A", "in", *MARK * 3])
+
+
+def predict(model, text, name="in", **options):
+    return b"".join(predict_files(model, write(name, text), **options)).decode()
+
+
+def test_prose(tagger, classifier):
+    refused = 0
+    for seed in range(400):
+        rng = random.Random(seed)
+        lengths = rng.choice([[1], [2], [3], [0, 3, 3], range(6)])
+        lines = [" ".join(rng.choices(WORDS, k=rng.choice(lengths))) for _ in range(rng.randint(1, 5))]
+        text = "".join(line + rng.choice(["\n", "\r\n"]) for line in lines)
+        try:
+            answers = predict(tagger, text), predict(classifier, text)
+        except ValueError as error:
+            assert "--format text" in str(error), text  # noqa: PT017
+            answers = predict(tagger, text, format="text"), predict(classifier, text, format="text")
+            refused += 1
+        assert re.sub(f"[/\t]{MARK}", "", answers[0]) == answers[1].replace(MARK + "\t", "") == text
+        assert answers[0].count(MARK) == len(re.findall(r"[^ \r\n]+", text)), text
+        assert answers[1].count(MARK) == len(lines)
+    assert refused < 40
+
+
+@pytest.mark.parametrize("separator", ",;\t")
+def test_tables(tagger, classifier, separator, monkeypatch):
+    monkeypatch.setattr(stream, "SAMPLE_LINES", 6)
+    for seed in range(60):
+        rng = random.Random(seed)
+        model, name = rng.choice([(tagger, "word"), (classifier, "text")])
+        early, late = rng.choice(["", "A", "_", "other"]), ["kept", 'a "b"', "two\nlines", "=1", ""]
+        rows = [["id", name, "tag"]]
+        rows += [[str(i), rng.choice(WORDS), early if i < 9 else rng.choice(late)] for i in range(1, 20)]
+        text = io.StringIO()
+        csv.writer(text, delimiter=separator).writerows(rows)
+        answer = predict(model, text.getvalue(), "in.csv")
+        read_back = list(csv.reader(io.StringIO(answer), delimiter=separator))
+        assert [row[:-1] for row in read_back] == rows
+        assert [row[-1] for row in read_back[1:]] == [MARK] * 19
+        assert re.sub(f"{separator}({MARK}|predicted|label)\r", "\r", answer) == text.getvalue()
+
+
+def test_json_lines(tagger, classifier):
+    values = ["0.12345678901234567890", "1e400", "9" * 5000, '"\\u00e9}"', '{"a" : [1,  2]}', "null"]
+    for seed in range(60):
+        rng = random.Random(seed)
+        words = rng.choices(WORDS, k=rng.randint(1, 4))
+        model, key, value, label = rng.choice(
+            [(tagger, "tokens", words, [MARK] * len(words)), (classifier, "text", " ".join(words), MARK)]
+        )
+        gold, label = rng.choice(values), json.dumps(label, ensure_ascii=False)
+        line = f'{{"é":{rng.choice(values)}, "{key}" :{json.dumps(value)},"label": %s }} \r\n'
+        assert predict(model, line % gold) == line % f'{gold}, "predicted": {label}'
+        assert predict(model, line % gold, column="label") == line % label
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        *["Vitamin A\n", "Vitamin A\nVitamin D\nVitamin N\n", "Y/N\n", "Y/N OS/X\n", "500/-\n"],
+        *["http://a.example/A\n", "1/2/2020 3/4/2021\n" * 30, "Give word, tag, label\nfor each\n"],
+    ],
+)
+def test_text_that_resembles_labels(tagger, text):
+    assert predict(tagger, text) == re.sub(r"\S+", rf"\g<0>/{MARK}", text)
+
+
+@pytest.mark.parametrize(
+    ("early", "late"), [("a/in b/A\n", "and/or\n"), ("a/in b/A\n", "so it is\n"), ("a\n", "so it is\n")]
+)
+def test_the_first_lines_do_not_decide_for_a_line_that_is_unlike_them(tagger, early, late):
+    text = early * 3000 + late
+    with pytest.raises(ValueError, match=r"line 3001: .*--format text"):
+        predict(tagger, text)
+    assert predict(tagger, text, format="text").replace("/" + MARK, "") == text
+
+
+def test_a_word_in_a_list_may_be_the_list_s_heading(tagger):
+    assert predict(tagger, "word\na\nword\n", "in.csv") == f"word,predicted\na,{MARK}\nword,{MARK}\n"
+
+
+def test_an_endless_list_is_tagged_in_pieces_as_it_would_be_whole():
+    sentence = ["a", "x", "x", "x", "b", "x", "x", "x"] * 3
+    tagger = sl.PerceptronTagger(features="basic").fit([sentence] * 5, [list("ABCDEFGH" * 3)] * 5)
+    words = sentence * 15_000
+    pieces = list(predict_files(tagger, write("in", "\n".join(words))))
+    assert len(pieces) > 2
+    assert [line[2:] for line in b"".join(pieces).decode().split("\n")] == tagger.predict_one(words)
+
+
+def test_files_and_folders_stay_apart(tagger):
+    files = [write("set/a", "x\ny"), write("set/b", "z\ny\n")]
+    for given in (files, "set"):
+        assert b"".join(predict_files(tagger, given)).decode() == "x\t§\ny\t§\n\nz\t§\ny\t§\n"
+
+
+def test_a_spreadsheet_runs_no_label():
+    labels = ["=1+1", "@SUM(A1)", "+A1*2", "-2+3", "-LRB-", "+1", "@", "=", "-"]
+    tagger = sl.BaselineTagger().fit([list("abcdefghi")], [labels])
+    answer = predict(tagger, "\n".join(["word", *"abcdefghi"]), "in.csv")
+    assert [line[2:] for line in answer.split("\n")[1:]] == ["'" + x for x in labels[:4]] + labels[4:]
