@@ -70,6 +70,10 @@ class WordFeatures:
     def kind(self) -> str:
         return "columns" if self.n_columns else "words"
 
+    def with_numeric_columns(self, batch: WordBatch, features: str | Iterable[str]) -> "WordFeatures":
+        """The features to learn from this batch. So far, every column holds categories."""
+        return self
+
     def sizes(self) -> list[int]:
         """The number of features in each family."""
         return [len(self.tables[spell(family)]) * len(shifts) for family, shifts in self.families.items()]

@@ -11,7 +11,7 @@ from pyseqlab.models.fitted import Allowed, Scores, Tokens
 from pyseqlab.models.labels import Label, Tag, read_tags
 from pyseqlab.models.linear.descent import Descent, WeightSet
 from pyseqlab.models.linear.problem import Problem, Solution
-from pyseqlab.models.linear.tagger import Clusters, LinearTagger, Trainer, WordLists
+from pyseqlab.models.linear.tagger import Clusters, LinearTagger, Trainer, Vectors, WordLists
 from pyseqlab.models.tagger import Tags
 from pyseqlab.spans import repair
 
@@ -37,6 +37,7 @@ class CRFTagger(LinearTagger):
         labels: Iterable[Label] | None = None,
         clusters: Clusters | None = None,
         word_lists: WordLists | None = None,
+        vectors: Vectors | None = None,
         scheme: str | None = "auto",
     ) -> None:
         self.features = features
@@ -51,6 +52,7 @@ class CRFTagger(LinearTagger):
         self.labels = labels
         self.clusters = clusters
         self.word_lists = word_lists
+        self.vectors = vectors
         self.scheme = scheme
 
     def _trainer(self) -> Trainer:

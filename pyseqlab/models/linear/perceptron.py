@@ -18,7 +18,7 @@ from pyseqlab.models.linear._averaged import AveragedTable
 from pyseqlab.models.linear._perceptron import Trainer as Passes
 from pyseqlab.models.linear.perceptron_settings import PerceptronSettings
 from pyseqlab.models.linear.problem import Problem, Solution
-from pyseqlab.models.linear.tagger import Clusters, LinearTagger, Trainer, WordLists
+from pyseqlab.models.linear.tagger import Clusters, LinearTagger, Trainer, Vectors, WordLists
 from pyseqlab.spans import roles_and_types
 
 DEFAULT_DROPOUT = 0.25
@@ -45,6 +45,7 @@ class PerceptronTagger(LinearTagger):
         labels: Iterable[Label] | None = None,
         clusters: Clusters | None = None,
         word_lists: WordLists | None = None,
+        vectors: Vectors | None = None,
         scheme: str | None = "auto",
         decoder: str = "viterbi",
     ) -> None:
@@ -60,6 +61,7 @@ class PerceptronTagger(LinearTagger):
         self.labels = labels
         self.clusters = clusters
         self.word_lists = word_lists
+        self.vectors = vectors
         self.scheme = scheme
         self.decoder = decoder
 

@@ -6,11 +6,12 @@ from itertools import chain, pairwise
 from typing import Any, TypeVar
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from pyseqlab.features import templates
 from pyseqlab.features._batch import as_list
 from pyseqlab.features.hand_made import HandMadeFeatures, is_hand_made
-from pyseqlab.features.lexicon import given_lexicons
+from pyseqlab.features.knowledge import given_lexicons, lexicon_settings
 from pyseqlab.features.names import PREVIOUS
 from pyseqlab.features.sparse import SparseMatrix
 from pyseqlab.features.words import WordFeatures
@@ -29,6 +30,7 @@ from pyseqlab.storage.model_file import Archive
 
 Clusters = Path | Mapping[str, str]
 WordLists = Mapping[str, Path | Iterable[str]]
+Vectors = Path | tuple[Iterable[str], ArrayLike]
 LinearModel = FittedModel[LinearEmissions]
 Trainer = Callable[[Problem, OnPass], Solution]
 Linear = TypeVar("Linear", bound="LinearTagger")
@@ -44,6 +46,7 @@ class LinearTagger(Tagger):
     labels: Iterable[Label] | None
     clusters: Clusters | None
     word_lists: WordLists | None
+    vectors: Vectors | None
     scheme: str | None
 
     def _trainer(self) -> Trainer:
@@ -65,6 +68,8 @@ class LinearTagger(Tagger):
             (old.emissions.groups, _copy(old.emissions.features)) if old else self._features(token)
         )
         read: Any = features.reader(grow=True).read(sentences)
+        if not old and isinstance(features, WordFeatures):
+            features = features.with_numeric_columns(read, self.features)
         constrained = not old or not old.scheme or old.constrained
         scheme = old.scheme if old and _settles_scheme(old) else self.scheme
         gold = read_gold(
@@ -111,14 +116,20 @@ class LinearTagger(Tagger):
         """The chosen groups, and empty tables of features for tokens like this one."""
         if is_hand_made(token):
             names = {self.features} if isinstance(self.features, str) else set(self.features)
-            if self.clusters or self.word_lists or names - {"default", "basic", "label-parts"}:
+            if (
+                self.clusters
+                or self.word_lists
+                or self.vectors
+                or names - {"default", "basic", "label-parts"}
+            ):
                 raise ValueError(
-                    "the tokens are hand-made features, so there are no words for templates, clusters or "
-                    "word lists to read; leave those settings out, or give words (str) or columns (tuples)"
+                    "the tokens are hand-made features, so there are no words for templates, clusters, "
+                    "word lists or vectors to read; leave those settings out, or give words (str) or columns "
+                    "(tuples)"
                 )
             return ["label-parts"] if names - {"basic"} else [], HandMadeFeatures()
         n_columns = len(token) if isinstance(token, tuple) else 0
-        lexicons = given_lexicons(self.clusters, self.word_lists)
+        lexicons = given_lexicons(self.clusters, self.word_lists, self.vectors)
         groups, chosen = templates.select(self.features, n_columns, lexicons)
         return groups, WordFeatures(chosen, n_columns, lexicons)
 
@@ -142,7 +153,7 @@ class LinearTagger(Tagger):
     ) -> Linear:
         """A tagger of words with hand-set weights, keyed as `weights()` keys them. Any other weight is 0."""
         tagger = cls(**settings)
-        lexicons = given_lexicons(tagger.clusters, tagger.word_lists)
+        lexicons = given_lexicons(tagger.clusters, tagger.word_lists, tagger.vectors)
         scheme = None if tagger.scheme == "auto" else tagger.scheme
         return cls._holding(model_from_weights(weights, tagger.labels, lexicons, scheme), **settings)
 
@@ -191,9 +202,7 @@ class LinearTagger(Tagger):
 
     def _settings_in_model(self) -> dict[str, Any]:
         features = self._model.emissions.features
-        lexicons = features.lexicons if isinstance(features, WordFeatures) else {}
-        lists = {name[5:]: words for name, words in lexicons.items() if name.startswith("list:")}
-        return {"clusters": lexicons.get("cluster"), "word_lists": lists or None}
+        return lexicon_settings(features.lexicons if isinstance(features, WordFeatures) else {})
 
 
 def _transitions(model: LinearModel) -> Scores:
