@@ -5,6 +5,7 @@ the first and the last label. Scores add, higher is better, and -inf forbids. In
 """
 
 import math
+import operator
 from itertools import pairwise
 
 import numpy as np
@@ -12,8 +13,8 @@ from numpy.typing import ArrayLike, NDArray
 
 from pyseqlab._core import _nbest
 from pyseqlab._core._chain import Transitions
-from pyseqlab._core._decode import ScoreBatch, best_path, posteriors
-from pyseqlab._core._forward import Potentials
+from pyseqlab._core._decode import ScoreBatch, best_path, posteriors, sample
+from pyseqlab._core._factors import Potentials
 from pyseqlab._core._scores import checked_sequence
 from pyseqlab.errors import overflow
 from pyseqlab.limits import MAX_ENUMERATED_PATHS
@@ -60,6 +61,19 @@ class Decoder:
     def nbest(self, B: ArrayLike, n: int) -> list[tuple[Labels, float]]:
         """The n best paths and their scores, best first; fewer if fewer are allowed."""
         return _nbest.nbest(self.transitions, B, n)
+
+    def sample(self, B: ArrayLike, n: int, seed: "int | np.random.Generator | None" = 0) -> Labels:
+        """An (n, T) array of independent paths, each drawn with a probability proportional to exp(score).
+
+        The same seed gives the same paths. For new ones at each call, pass a numpy Generator or None.
+        """
+        try:
+            n = operator.index(n)
+        except TypeError:
+            raise TypeError(f"n must be an integer, not {type(n).__name__}") from None
+        if n < 0:
+            raise ValueError(f"n must be at least 0, not {n}")
+        return sample(self.potentials, B, n, np.random.default_rng(seed))
 
     def log_partition(self, B: ArrayLike) -> float:
         """The log of the sum of exp(score) over all paths."""

@@ -33,6 +33,9 @@ MAX_ENUMERATED_PATHS = 20_000_000
 MAX_NBEST_CELLS = 100_000_000
 """Positions times labels, and positions times paths, in one call of `nbest`: each takes up to 3 GB."""
 
+MAX_SAMPLED_LABELS = 250_000_000
+"""Positions times paths in one call of `sample`: they take 3 GB."""
+
 MAX_FEATURE_DEPTH = 32
 """Dicts within dicts in one token of hand-made features."""
 

@@ -1,5 +1,7 @@
 """Every query against enumeration on small problems, and against plain recursions on large ones."""
 
+from collections import Counter
+
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -8,7 +10,8 @@ from hypothesis.extra.numpy import arrays
 
 import pyseqlab as sl
 from pyseqlab._core._chain import Transitions
-from pyseqlab._core._decode import best_path
+from pyseqlab._core._decode import best_path, posteriors
+from pyseqlab._core._factors import Potentials
 from tests.oracles import Enumeration, every_target, plain_forward_backward, plain_viterbi
 
 FORBIDDEN = -np.inf
@@ -59,7 +62,9 @@ def check_every_query(A, B, start, end, *, exact_sums, moderate=True):
             assert abs(marginals - truth.marginals).max() < 1e-8
             assert abs(decoder.transition_counts(B) - truth.counts).max() < 1e-8
             assert abs(log_partition - truth.log_partition) < 1e-8
-        results.append((listed, marginals.tobytes(), log_partition))
+        samples = decoder.sample(B, 400)
+        assert set(map(tuple, samples)) <= set(truth.paths)
+        results.append((listed, marginals.tobytes(), log_partition, samples.tobytes()))
     assert all(result == results[0] for result in results)
 
 
@@ -218,6 +223,50 @@ def test_marginals_at_many_widths(kind, scale):
 @pytest.mark.parametrize(("T", "scale"), [(1024, 1), (1025, 100), (1700, 10)])
 def test_marginals_over_several_blocks(kind, T, scale):
     check_marginals(*(table * scale for table in make_problem(kind, 21, T)))
+
+
+@pytest.mark.parametrize(("T", "scale"), [(1, 1), (9, 1), (9, 10), (9, 300), (1100, 3)])
+def test_listed_pairs_give_what_the_whole_table_gives(T, scale):
+    A, B, start, end = (table * scale for table in make_problem("flat", 70, T))
+    random = np.random.default_rng(T)
+    pairs = random.random(A.shape) < 0.04
+    # The likeliest labels often meet in a pair that scores very low, where the sparse sum cancels.
+    pairs[:3, :3], A[:3, :3], A[0, 0] = True, -20 * scale, FORBIDDEN
+    B[:, :3] += 25 * scale
+    A[~pairs] = 0
+    log_partition, marginals = plain_forward_backward(A, B, start, end)
+    counts = sl.Decoder(A, start=start, end=end).transition_counts(B)
+    for _ in every_target():
+        found = posteriors(Potentials(Transitions(A, start, end), pairs), B, True, True)
+        assert found[0] == pytest.approx(log_partition, abs=1e-8, rel=1e-14)
+        assert abs(found[1] - marginals).max() < 1e-8
+        assert abs(found[2][:, :70] - counts)[pairs].max() < 1e-7
+
+
+@settings(max_examples=60, derandomize=True)
+@given(problems(st.integers(-2, 2).map(float)), st.sampled_from([1, 400]))
+def test_samples_are_as_frequent_as_enumeration_says(problem, scale):
+    A, B, start, end = (table * scale for table in problem)
+    truth, decoder, n = Enumeration(A, B, start, end), sl.Decoder(A, start=start, end=end), 4000
+    if not truth.paths:
+        with pytest.raises(sl.NoPathError):
+            decoder.sample(B, 1)
+        return
+    drawn = Counter(map(tuple, decoder.sample(B, n).tolist()))
+    for path, score in truth.scores.items():
+        p = min(1, np.exp(score - truth.log_partition))
+        assert abs(drawn[path] - n * p) < 5 * np.sqrt(n * p * (1 - p)) + 4
+
+
+@pytest.mark.parametrize("kind", ["holes", "left to right"])
+def test_samples_over_several_blocks(kind):
+    A, B, start, end = make_problem(kind, 21, 1300)
+    decoder = sl.Decoder(A, start=start, end=end)
+    paths = decoder.sample(B, 400)
+    assert np.isfinite(A[paths[:, :-1], paths[:, 1:]]).all()
+    assert abs((paths[:, :, None] == np.arange(21)).mean(axis=0) - decoder.marginals(B)).max() < 0.13
+    assert np.array_equal(paths, decoder.sample(B, 400, seed=0))
+    assert not np.array_equal(paths, decoder.sample(B, 400, seed=1))
 
 
 def test_a_path_that_underflows_both_ways_can_still_win():

@@ -16,9 +16,11 @@ QUERIES = {
     "exhaustive": lambda A, B, **ends: sl.exhaustive(A, B, **ends),
     "path_score": lambda A, B, **ends: sl.path_score(A, B, [0] * len(B), **ends),
     "nbest": lambda A, B, **ends: sl.Decoder(A, **ends).nbest(B, 3),
+    "sample": lambda A, B, **ends: sl.Decoder(A, **ends).sample(B, 3),
     "log_partition": lambda A, B, **ends: sl.Decoder(A, **ends).log_partition(B),
     "marginals": lambda A, B, **ends: sl.Decoder(A, **ends).marginals(B),
     "viterbi_batch": lambda A, B, **ends: sl.Decoder(A, **ends).viterbi_batch(B, [len(B)]),
+    "posteriors_batch": lambda A, B, **ends: sl.Decoder(A, **ends).posteriors_batch(B, [len(B)]),
     "marginals_batch": lambda A, B, **ends: sl.Decoder(A, **ends).marginals_batch(B, [len(B)]),
 }
 BATCH_METHODS = ["viterbi_batch", "log_partition_batch", "marginals_batch", "posteriors_batch"]
@@ -111,6 +113,8 @@ def test_hopeless_sizes_are_refused():
         sl.exhaustive(scores(17, 17), scores(20, 17))
     with pytest.raises(ValueError, match="past the limit"):
         sl.Decoder(scores(17, 17)).nbest(scores(20, 17), 10**12)
+    with pytest.raises(ValueError, match="past the limit"):
+        sl.Decoder(scores(17, 17)).sample(scores(20, 17), 10**30)
 
 
 @pytest.mark.parametrize(("n", "error"), [(0, ValueError), (-1, ValueError), (2.0, TypeError)])
@@ -137,12 +141,13 @@ def test_an_empty_sequence(B):
     decoder = sl.Decoder(A, start=[1, 2])
     for path, score in [decoder.viterbi(B), decoder.greedy(B), sl.exhaustive(A, B), *decoder.nbest(B, 5)]:
         assert (path.tolist(), score) == ([], 0)
+    assert decoder.sample(B, 3).shape == decoder.sample(scores(3, 2), 0).T.shape == (3, 0)
     assert decoder.log_partition(B) == sl.path_score(A, B, []) == 0
     assert decoder.marginals(B).shape == decoder.marginals_batch(B, []).shape == (0, 2)
     assert decoder.viterbi_batch(B, [0, 0])[1].tolist() == [0, 0]
 
 
-@pytest.mark.parametrize("query", ["viterbi", "nbest", "marginals", "log_partition"])
+@pytest.mark.parametrize("query", ["viterbi", "nbest", "sample", "marginals", "log_partition"])
 @pytest.mark.parametrize("K", [2, 9, 40, 140])
 def test_no_path_says_where(query, K):
     stay = np.where(np.eye(K), 0, -np.inf)

@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from pyseqlab._core._chain import Transitions
-from pyseqlab._core._forward import Potentials
+from pyseqlab._core._factors import Potentials
 
 _Scalar = TypeVar("_Scalar", bound=np.generic)
 
@@ -12,6 +12,9 @@ def best_path(transitions: Transitions, B: ArrayLike, greedy: bool) -> tuple[NDA
 def posteriors(
     potentials: Potentials, B: ArrayLike, want_marginals: bool, want_counts: bool
 ) -> tuple[float, NDArray[np.float64], NDArray[np.float64]]: ...
+def sample(
+    potentials: Potentials, B: ArrayLike, n: int, random: np.random.Generator
+) -> NDArray[np.int32]: ...
 
 @final
 class ScoreBatch:

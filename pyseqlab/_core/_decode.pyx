@@ -6,7 +6,8 @@ from libc.stdint cimport int32_t, int64_t
 from libc.string cimport memset
 
 from pyseqlab._core._chain cimport Transitions
-from pyseqlab._core._forward cimport Posteriors, Potentials, forward_backward_rows
+from pyseqlab._core._factors cimport Potentials
+from pyseqlab._core._forward cimport Posteriors, Samples, forward_backward_rows, sample_rows
 from pyseqlab._core._memory cimport Int64s
 from pyseqlab._core._scores cimport Rows, ScoreArray, sequence_of
 from pyseqlab._core._scratch cimport OK, OVERFLOWED, Scratch, check
@@ -14,6 +15,8 @@ from pyseqlab._core._simd cimport kernels
 from pyseqlab._viterbi cimport greedy_rows, viterbi_rows
 
 import numpy as np
+
+from pyseqlab import limits
 
 cdef object empty = np.empty
 cdef object LABEL = np.dtype(np.int32)
@@ -50,6 +53,25 @@ def posteriors(Potentials potentials not None, B, bint want_marginals, bint want
     with nogil:
         check(forward_backward_rows(&potentials.factors, &rows, out, scratch), scratch, -1)
     return scratch.score, marginals, counts
+
+
+def sample(Potentials potentials not None, B, n, random):
+    """n paths of one sequence, drawn with a numpy Generator."""
+    cdef ScoreArray scores = sequence_of(B, potentials.factors.chain.K)
+    cdef Rows rows = scores.rows()
+    cdef Scratch scratch = Scratch()
+    if not potentials.factors.E:
+        raise ValueError("samples need potentials that hold every pair of labels")
+    if n * max(rows.count, 1) > limits.MAX_SAMPLED_LABELS:
+        raise ValueError(
+            f"{n:,} paths over {rows.count:,} positions are past the limit of "
+            f"{limits.MAX_SAMPLED_LABELS:,} labels; draw them in several calls"
+        )
+    paths, uniforms = empty((n, rows.count), LABEL), random.random((n, rows.count))
+    cdef Samples out = Samples(n, <double*>address(uniforms), <int32_t*>address(paths))
+    with nogil:
+        check(sample_rows(&potentials.factors, &rows, out, scratch), scratch, -1)
+    return paths
 
 
 cdef void* address(array) except? NULL:

@@ -2,25 +2,9 @@
 
 from libc.stdint cimport int32_t
 
-from pyseqlab._core._chain cimport Chain, Transitions
-from pyseqlab._core._memory cimport Pool
+from pyseqlab._core._factors cimport Factors
 from pyseqlab._core._scores cimport Rows
 from pyseqlab._core._scratch cimport Scratch
-
-
-cdef struct Factors:
-    const Chain* chain
-    double* offsets   # The largest score of each column of A.
-    double* E         # exp(A - offsets), with rows `chain.pitch` apart.
-    double* columns   # E transposed.
-    int32_t* lowest   # Column j allows only rows lowest[j] <= i < highest[j].
-    int32_t* highest
-
-
-cdef class Potentials:
-    cdef Factors factors
-    cdef Transitions transitions
-    cdef Pool pool
 
 
 cdef struct Posteriors:
@@ -29,8 +13,11 @@ cdef struct Posteriors:
     double* counts     # NULL, or K rows of `chain.stride` that each transition's expected count is added to.
 
 
-# Catch up after A has changed, with K^2 vectorised exponentials. Changes to start and end need no call.
-cdef void refresh_factors(Factors* factors) noexcept nogil
+cdef struct Samples:
+    Py_ssize_t count
+    const double* uniforms  # `count` rows of T random numbers in [0, 1).
+    int32_t* paths          # Set to as many rows of T labels.
+
 
 # Leaves log Z in scratch.score. `out.marginals` may be B itself.
 cdef int forward_backward(
@@ -42,3 +29,6 @@ cdef int forward_backward(
 cdef int forward_backward_rows(
     const Factors* factors, const Rows* B, Posteriors out, Scratch scratch
 ) except -1 nogil
+
+# Draw paths, each with a probability in proportion to exp(score). The factors must not list pairs.
+cdef int sample_rows(const Factors* factors, const Rows* B, Samples out, Scratch scratch) except -1 nogil

@@ -1,7 +1,1 @@
-from typing import final
-
-from pyseqlab._core._chain import Transitions
-
-@final
-class Potentials:
-    def __new__(cls, transitions: Transitions) -> Potentials: ...
+# Other Cython modules use this one through _forward.pxd. It has nothing for Python.

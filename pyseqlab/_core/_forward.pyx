@@ -1,77 +1,34 @@
-"""The sum-product recursion: log Z, marginals and expected transition counts.
+"""The sum-product recursion: log Z, marginals, expected transition counts and samples.
 
-Going forward, with E = exp(A) and any scale at each position,
+With E = exp(A), and any scale at each position, the forward pass is
 
     weights[t] = reach[t - 1] * exp(B[t])        reach[t] = weights[t] @ E
 
-A weight that underflows is lost, which matters only to a column whose whole reach is faint. Such a column is
-summed again in log space, so every reach is right to rounding, whatever the scores. Going back,
+A weight that underflows is lost. That matters only to a column whose whole reach is tiny, which is called
+faint here. A faint column is summed again in log space, so every reach is right to rounding, whatever the
+scores. The backward pass,
 
-    marginals[t] = weights[t] * (E @ (marginals[t + 1] / reach[t]))
+    ratios[t] = marginals[t + 1] / reach[t]      marginals[t] = weights[t] * (E @ ratios[t])
 
-only shares out probability, so it needs no scaling and cannot lose any that counts.
+only shares out probability, so it needs no scaling. The expected count of i followed by j is then the sum
+of weights[t, i] * E[i, j] * ratios[t, j].
+
+A long sequence is held a block at a time. On the way back, each block is computed again from a checkpoint.
 """
 
-cimport cython
-from libc.float cimport DBL_MIN
 from libc.math cimport INFINITY, exp, log
 from libc.string cimport memcpy, memset
 
+from pyseqlab._core._chain cimport Chain
+from pyseqlab._core._factors cimport MANY_LABELS, Pair, factors_times, times_factors
 from pyseqlab._core._scores cimport CHUNK_CELLS, Reader, fetch_ahead, read, reader_of, ready_rows
+from pyseqlab._core._scratch cimport OK, block_length, spend
 from pyseqlab._core._simd cimport Kernels, kernels
 from pyseqlab._viterbi cimport diagnose
-from pyseqlab._core._scratch cimport OK, block_length, spend
 
 cdef double FAINT = 1e-100  # What underflow loses is under 1e-180, so a larger reach is exact to rounding.
-cdef double DRIFT = 1e20    # Weights are scaled only once the largest is this far from 1.
-cdef Py_ssize_t SPARSE_FROM = 64  # From this K it pays to look for zeros, such as forbidden labels leave.
-
-
-@cython.final
-cdef class Potentials:
-    """The exponentials of a Transitions. Pass `&potentials.factors` to the kernels."""
-
-    def __cinit__(self, Transitions transitions not None):
-        cdef Factors* factors = &self.factors
-        cdef Py_ssize_t K = transitions.chain.K, pitch = transitions.chain.pitch
-        self.transitions, self.pool = transitions, Pool()
-        factors.chain = &transitions.chain
-        factors.offsets = self.pool.doubles(pitch)
-        factors.E, factors.columns = self.pool.doubles(K * pitch), self.pool.doubles(K * pitch)
-        factors.lowest, factors.highest = self.pool.int32s(pitch), self.pool.int32s(pitch)
-        with nogil:
-            refresh_factors(factors)
-
-
-cdef void refresh_factors(Factors* factors) noexcept nogil:
-    cdef const Kernels* simd = kernels()
-    cdef const Chain* chain = factors.chain
-    cdef Py_ssize_t K = chain.K, n = chain.stride, pitch = chain.pitch, band, i, j
-    cdef double* spare = factors.columns
-    simd.max_plus(
-        factors.offsets, spare, chain.nothing, chain.zeros, chain.zeros, chain.A, pitch, NULL, K, n
-    )
-    for j in range(n):
-        spare[j] = -factors.offsets[j]
-    for i in range(K):
-        simd.exp_sum(factors.E + i * pitch, chain.A + i * pitch, spare, 0, n)
-
-    for j in range(n):
-        if factors.offsets[j] == -INFINITY:
-            # The offset alone forbids this column, or pads. Ones keep it from looking faint.
-            factors.lowest[j] = factors.highest[j] = 0
-            for i in range(K):
-                factors.E[i * pitch + j] = 1
-            continue
-        factors.lowest[j], factors.highest[j] = 0, K
-        while chain.A[factors.lowest[j] * pitch + j] == -INFINITY:
-            factors.lowest[j] += 1
-        while chain.A[(factors.highest[j] - 1) * pitch + j] == -INFINITY:
-            factors.highest[j] -= 1
-    for band in range(0, n, 4):  # Four rows at a time, so that reading down them stays in cache.
-        for j in range(K):
-            for i in range(band, band + 4):
-                factors.columns[j * pitch + i] = factors.E[i * pitch + j] if i < K else 0
+cdef double LARGE = 1e20    # A position is scaled only once some reach passes this, or is faint.
+cdef Py_ssize_t BEFORE = -1  # The index of the position before a block.
 
 
 cdef struct Sum:
@@ -85,33 +42,29 @@ cdef struct Sweep:
     const Chain* chain
     Py_ssize_t* effort
     Reader reader
-    double* table       # The positions of one block, after the one before it.
-    Py_ssize_t spacing
-    double* row         # For a result that is used at once.
-    double* terms       # For faint_column.
-    double* faint_shares
-    int32_t* labels     # Two lists of them, for list_nonzero.
-    int32_t* next_labels
-    Sum log_z           # So far.
+    Py_ssize_t T, block
+    Py_ssize_t first, count  # The positions that the tables hold. An `index` counts from the first.
+    Sum log_z                # Of all that has been taken out of the weights so far.
 
-
-cdef struct Position:
+    # Tables with a row for each index, `chain.pitch` apart.
     double* weights
-    double* reach
-    double* logs   # log(weights) without underflow. Filled only where some reach is faint.
-    double* notes
+    double* reach      # Also for BEFORE. The backward pass replaces it by the ratios.
+    double* logs       # Also for BEFORE. log(weights) without underflow, set only where `has_faint`.
+    double* marginals  # Also for index `count`.
+    # One number for each index.
+    double* shifts     # What was taken off the scores before exp.
+    int32_t* has_faint  # Also for BEFORE.
 
+    # The position before each block.
+    double* saved_reach
+    double* saved_logs
+    int32_t* saved_has_faint
 
-cdef enum:
-    SHIFT  # notes[SHIFT] was taken off the scores before exp.
-    LEAST  # notes[LEAST] is the least reach.
-
-
-cdef inline Position position(const Sweep* sweep, Py_ssize_t index) noexcept nogil:
-    """The position `index` places into the block; -1 is the one before it."""
-    cdef double* row = sweep.table + (index + 1) * sweep.spacing
-    cdef Py_ssize_t pitch = sweep.chain.pitch
-    return Position(row, row + pitch, row + 2 * pitch + 8, row + 2 * pitch)
+    # Single rows, for results that are used at once.
+    double* row
+    double* terms
+    int32_t* labels
+    double* pair_sums  # One for each listed pair.
 
 
 cdef int forward_backward(
@@ -125,233 +78,270 @@ cdef int forward_backward(
 cdef int forward_backward_rows(
     const Factors* factors, const Rows* B, Posteriors out, Scratch scratch
 ) except -1 nogil:
-    """Hold one block at a time. Going back, each but the last is computed again from a checkpoint."""
-    scratch.score = 0
-    if B.count == 0:
-        return OK
-    cdef const Chain* chain = factors.chain
-    cdef Py_ssize_t T = B.count, pitch = chain.pitch, spacing = 3 * pitch + 8
-    cdef Py_ssize_t block = block_length(T, spacing)
-    cdef Py_ssize_t blocks = 1 if block == T else (T + block - 1) // block, count = 0, b, j
-    scratch.recycle()
-    cdef double* marginals = scratch.doubles(pitch)
-    cdef double* table = scratch.doubles((block + 1) * spacing)
-    cdef double* checkpoints = scratch.doubles(blocks * spacing) if blocks > 1 else NULL
-    cdef const Kernels* simd = kernels()
-    cdef Sweep sweep = Sweep(
-        simd=simd, factors=factors, chain=chain, effort=&scratch.effort,
-        reader=reader_of(simd, B, chain.K, scratch.doubles(CHUNK_CELLS + chain.K)),
-        table=table, spacing=spacing, row=scratch.doubles(pitch), terms=scratch.doubles(pitch),
-        faint_shares=scratch.doubles(pitch), labels=scratch.int32s(pitch), next_labels=scratch.int32s(pitch),
-        log_z=Sum(0, 0),
-    )
-    cdef Position last = position(&sweep, -1)
-    cdef double mass = 0
+    cdef Sweep sweep
+    cdef int status = find_log_z(&sweep, factors, B, scratch)
+    if status != OK or B.count == 0 or not out.marginals:
+        return status
+    cdef Py_ssize_t pitch = factors.chain.pitch, steps = sweep.count - 1, j
+    cdef double mass = last_mass(&sweep)
+    for j in range(factors.chain.stride):
+        sweep.marginals[steps * pitch + j] = sweep.weights[steps * pitch + j] / mass
+    while True:
+        backward(&sweep, steps, out.counts)
+        write_marginals(&sweep, out)
+        if out.counts:
+            add_counts(&sweep, steps, out.counts)
+        if sweep.first == 0:
+            return OK
+        steps = sweep.block
+        memcpy(sweep.marginals + steps * pitch, sweep.marginals, factors.chain.stride * sizeof(double))
+        reload_previous_block(&sweep)
 
-    last.notes[LEAST] = 1
-    for j in range(chain.stride):
-        last.reach[j] = 1
-    for b in range(blocks):
-        if b:
-            memcpy(table, last.weights, spacing * sizeof(double))
-        if blocks > 1:
-            memcpy(checkpoints + b * spacing, table, spacing * sizeof(double))
-        count = min(block, T - b * block)
-        if not forward(&sweep, b * block, count):
-            return diagnose(chain, B, scratch)
-        last = position(&sweep, count - 1)
-    for j in range(chain.K):
-        mass += last.weights[j]
-    scratch.score = sweep.log_z.total + (sweep.log_z.error + log(mass))
-    if not -INFINITY < scratch.score < INFINITY:
-        return diagnose(chain, B, scratch)
-    if not out.marginals:
-        return OK
 
-    for j in range(chain.stride):
-        marginals[j] = last.weights[j] / mass
-    write(out.marginals + (T - 1) * out.row_stride, marginals, chain.K)
-    backward(&sweep, (blocks - 1) * block, count - 1, marginals, out)
-    for b in range(blocks - 2, -1, -1):
-        memcpy(table, checkpoints + b * spacing, spacing * sizeof(double))
-        forward(&sweep, b * block, block)
-        backward(&sweep, b * block, block, marginals, out)
+cdef int sample_rows(const Factors* factors, const Rows* B, Samples out, Scratch scratch) except -1 nogil:
+    cdef Sweep sweep
+    cdef int status = find_log_z(&sweep, factors, B, scratch)
+    if status != OK or B.count == 0:
+        return status
+    draw_block(&sweep, out)
+    while sweep.first:
+        reload_previous_block(&sweep)
+        draw_block(&sweep, out)
     return OK
 
 
-cdef bint forward(Sweep* sweep, Py_ssize_t first, Py_ssize_t length) except -1 nogil:
-    """Fill the table for `length` positions from `first`. False if B is bad or no finite score is left."""
-    cdef const Kernels* simd = sweep.simd
-    cdef Py_ssize_t n = sweep.chain.stride, last = sweep.reader.rows.count - 1 - first, done = 0, count, r
+# Blocks
+
+cdef int lay_out(Sweep* sweep, const Factors* factors, const Rows* B, Scratch scratch) except -1 nogil:
+    cdef const Chain* chain = factors.chain
+    cdef Py_ssize_t pitch = chain.pitch, block = block_length(B.count, 3 * pitch), blocks
+    scratch.recycle()
+    sweep.simd, sweep.factors, sweep.chain, sweep.effort = kernels(), factors, chain, &scratch.effort
+    sweep.reader = reader_of(sweep.simd, B, chain.K, scratch.doubles(CHUNK_CELLS + chain.K))
+    sweep.T, sweep.block, sweep.log_z = B.count, block, Sum(0, 0)
+    sweep.weights = scratch.doubles(block * pitch)
+    sweep.reach = scratch.doubles((1 + block) * pitch) + pitch
+    sweep.logs = scratch.doubles((1 + block) * pitch) + pitch
+    sweep.marginals = scratch.doubles((block + 1) * pitch)
+    sweep.shifts, sweep.has_faint = scratch.doubles(block), scratch.int32s(1 + block) + 1
+    sweep.row, sweep.terms = scratch.doubles(chain.stride), scratch.doubles(chain.stride)
+    sweep.labels = scratch.int32s(chain.stride)
+    if not factors.E:
+        sweep.pair_sums = scratch.doubles(factors.n_pairs)
+    if block < B.count:
+        blocks = (B.count + block - 1) // block
+        sweep.saved_reach, sweep.saved_logs = scratch.doubles(blocks * pitch), scratch.doubles(blocks * pitch)
+        sweep.saved_has_faint = scratch.int32s(blocks)
+    return 0
+
+
+cdef int find_log_z(Sweep* sweep, const Factors* factors, const Rows* B, Scratch scratch) except -1 nogil:
+    """Run the forward pass over every block, and leave the last in the tables. The result is a Status."""
+    scratch.score = 0
+    if B.count == 0:
+        return OK
+    lay_out(sweep, factors, B, scratch)
+    cdef Py_ssize_t j
+    for j in range(factors.chain.stride):
+        sweep.reach[j - factors.chain.pitch] = 1
+    sweep.has_faint[BEFORE], sweep.first = False, 0
+    if sweep.block < sweep.T:
+        save_checkpoint(sweep, 0, BEFORE)
+    while True:
+        if not forward(sweep):
+            return diagnose(factors.chain, B, scratch)
+        if sweep.first + sweep.count == sweep.T:
+            break
+        save_checkpoint(sweep, sweep.first // sweep.block + 1, sweep.block - 1)
+        load_checkpoint(sweep, sweep.first // sweep.block + 1)
+    scratch.score = sweep.log_z.total + (sweep.log_z.error + log(last_mass(sweep)))
+    return OK if -INFINITY < scratch.score < INFINITY else diagnose(factors.chain, B, scratch)
+
+
+cdef void save_checkpoint(Sweep* sweep, Py_ssize_t number, Py_ssize_t index) noexcept nogil:
+    """Keep a position as the one before the block with this number."""
+    cdef Py_ssize_t pitch = sweep.chain.pitch
+    memcpy(sweep.saved_reach + number * pitch, sweep.reach + index * pitch, pitch * sizeof(double))
+    memcpy(sweep.saved_logs + number * pitch, sweep.logs + index * pitch, pitch * sizeof(double))
+    sweep.saved_has_faint[number] = sweep.has_faint[index]
+
+
+cdef void load_checkpoint(Sweep* sweep, Py_ssize_t number) noexcept nogil:
+    cdef Py_ssize_t pitch = sweep.chain.pitch
+    memcpy(sweep.reach - pitch, sweep.saved_reach + number * pitch, pitch * sizeof(double))
+    memcpy(sweep.logs - pitch, sweep.saved_logs + number * pitch, pitch * sizeof(double))
+    sweep.has_faint[BEFORE], sweep.first = sweep.saved_has_faint[number], number * sweep.block
+
+
+cdef int reload_previous_block(Sweep* sweep) except -1 nogil:
+    load_checkpoint(sweep, sweep.first // sweep.block - 1)
+    forward(sweep)
+    return 0
+
+
+cdef inline double last_mass(const Sweep* sweep) noexcept nogil:
+    """The sum of the weights at the last index."""
+    cdef const double* weights = sweep.weights + (sweep.count - 1) * sweep.chain.pitch
+    cdef double mass = 0
+    cdef Py_ssize_t j
+    for j in range(sweep.chain.K):
+        mass += weights[j]
+    return mass
+
+
+# Forward
+
+cdef bint forward(Sweep* sweep) except -1 nogil:
+    """Fill in the weights and reach of the block. False if B is bad or no finite score is left."""
+    cdef Py_ssize_t index = 0, chunk, stop
     cdef const double* B
-    cdef const double* offsets
-    cdef Position here
-    while done < length:
-        count = min(sweep.reader.chunk, length - done)
-        B = read(&sweep.reader, first + done, count)
-        if not B:
+    sweep.count = min(sweep.block, sweep.T - sweep.first)
+    memset(sweep.has_faint, 0, sweep.count * sizeof(int32_t))
+    while index < sweep.count:
+        chunk, stop = index, min(index + sweep.reader.chunk, sweep.count)
+        B = read(&sweep.reader, sweep.first + chunk, stop - chunk)
+        if not B or not exponentiate(sweep, B, chunk, stop):
             return False
-        # The exponentials come first: unlike the steps, they need not wait for one another.
-        for r in range(count):
-            here, offsets = position(sweep, done + r), offsets_at(sweep, first + done + r)
-            here.notes[SHIFT] = simd.max_sum(B + r * sweep.reader.row_stride, offsets, n)
-            if not -INFINITY < here.notes[SHIFT] < INFINITY:
-                return False
-        for r in range(count):
-            here, offsets = position(sweep, done + r), offsets_at(sweep, first + done + r)
-            simd.exp_sum(here.weights, B + r * sweep.reader.row_stride, offsets, here.notes[SHIFT], n)
-        r = 0
-        while r < count:
-            if n == 4:
-                r += advance_narrow(sweep, done + r, min(count, last - done) - r)
-            if r < count and not advance(sweep, done + r, first + done + r, B + r * sweep.reader.row_stride):
-                return False
-            r += 1
-        done += count
+        while index < stop:
+            if sweep.has_faint[index - 1]:
+                if not step_in_logs(sweep, index, B + (index - chunk) * sweep.reader.row_stride):
+                    return False
+            else:
+                index = plain_steps(sweep, index, stop)
+                keep_in_range(sweep, index, B + (index - chunk) * sweep.reader.row_stride)
+            index += 1
     return True
 
 
-cdef inline const double* offsets_at(const Sweep* sweep, Py_ssize_t t) noexcept nogil:
-    """What is added to B[t]: start or the offsets taken out of E, and at the last position end."""
-    cdef const double* offsets = sweep.factors.offsets if t else sweep.chain.start
+cdef inline bint exponentiate(
+    Sweep* sweep, const double* B, Py_ssize_t start, Py_ssize_t stop
+) noexcept nogil:
+    """Set the weights to exp(B), scaled so that each row's largest is 1. False if a row has no finite score.
+
+    This is done ahead of the steps because, unlike them, the rows need not wait for one another.
+    """
+    cdef Py_ssize_t n = sweep.chain.stride, row_stride = sweep.reader.row_stride, index
+    cdef const double* emissions
+    for index in range(start, stop):
+        fetch_ahead(&sweep.reader, sweep.first + index)
+        emissions = B + (index - start) * row_stride
+        sweep.shifts[index] = sweep.simd.max_sum(emissions, offsets_at(sweep, index), n)
+        if not -INFINITY < sweep.shifts[index] < INFINITY:
+            return False
+    for index in range(start, stop):
+        add_term(&sweep.log_z, sweep.shifts[index])
+        sweep.simd.exp_sum(
+            sweep.weights + index * sweep.chain.pitch, B + (index - start) * row_stride,
+            offsets_at(sweep, index), sweep.shifts[index], n,
+        )
+    return True
+
+
+cdef inline const double* offsets_at(const Sweep* sweep, Py_ssize_t index) noexcept nogil:
+    """What is added to a row of B: start or the offsets taken out of E, and at the last position also end."""
+    cdef const double* offsets = sweep.factors.offsets if sweep.first + index else sweep.chain.start
     cdef Py_ssize_t j
-    if t < sweep.reader.rows.count - 1:
+    if not is_last(sweep, index):
         return offsets
     for j in range(sweep.chain.stride):
         sweep.row[j] = offsets[j] + sweep.chain.end[j]
     return sweep.row
 
 
-cdef inline bint advance(
-    Sweep* sweep, Py_ssize_t index, Py_ssize_t t, const double* emissions
-) except -1 nogil:
-    """Turn the exponentials at position t into its weights and its reach."""
-    cdef const Kernels* simd = sweep.simd
+cdef inline bint is_last(const Sweep* sweep, Py_ssize_t index) noexcept nogil:
+    """Whether this is the end of the sequence, which has weights but no reach."""
+    return sweep.first + index == sweep.T - 1
+
+
+cdef inline Py_ssize_t plain_steps(const Sweep* sweep, Py_ssize_t index, Py_ssize_t stop) except -1 nogil:
+    """Take one step or more, and return the index of the last. Only that one's reach may be out of range."""
     cdef const Chain* chain = sweep.chain
-    cdef Position before = position(sweep, index - 1), here = position(sweep, index)
-    cdef Py_ssize_t n = chain.stride, j
-    cdef bint in_logs = before.notes[LEAST] < FAINT
-    cdef double shift = here.notes[SHIFT], scale = 0, top
-    fetch_ahead(&sweep.reader, t)
-    if in_logs:
-        fill_logs(sweep, before, here, t, emissions, 0)
-        scale = simd.max_sum(here.logs, chain.zeros, n)
-        if scale == -INFINITY:
-            return False
-        for j in range(n):
-            here.logs[j] -= scale
-        simd.exp_sum(here.weights, here.logs, chain.zeros, 0, n)
+    cdef double* weights = sweep.weights + index * chain.pitch
+    cdef double* reach = sweep.reach + index * chain.pitch
+    cdef Py_ssize_t count = 1
+    if chain.K < MANY_LABELS and not is_last(sweep, index):
+        count = sweep.simd.forward_steps(
+            weights, reach, stop - index - is_last(sweep, stop - 1), sweep.factors.E, chain.pitch, chain.K,
+            FAINT, LARGE,
+        )
     else:
-        top = simd.multiply(here.weights, here.weights, before.reach, n)
-        if not 1 / DRIFT < top < DRIFT:
-            scale = log(top)
-            for j in range(n):
-                here.weights[j] /= top
-    add_term(&sweep.log_z, shift + scale)
-    if t < sweep.reader.rows.count - 1:
-        times(sweep, here.reach, here.weights, sweep.factors.E)
-        here.notes[LEAST] = -simd.max_difference(chain.zeros, here.reach, n)
-        if here.notes[LEAST] < FAINT and not in_logs:
-            fill_logs(sweep, before, here, t, emissions, scale)
-    spend(sweep.effort, (chain.K + 16) * n * (16 if in_logs else 1))
+        sweep.simd.multiply(weights, weights, reach - chain.pitch, chain.stride)
+        if not is_last(sweep, index):
+            times_factors(sweep.factors, reach, weights, sweep.labels)
+    spend(sweep.effort, count * (chain.K + 16) * chain.stride)
+    return index + count - 1
+
+
+cdef inline void keep_in_range(Sweep* sweep, Py_ssize_t index, const double* emissions) noexcept nogil:
+    """Scale a position whose reach has drifted too far. If a column is faint even then, fill in the logs."""
+    cdef const Chain* chain = sweep.chain
+    cdef double* weights = sweep.weights + index * chain.pitch
+    cdef double* reach = sweep.reach + index * chain.pitch
+    cdef Py_ssize_t j
+    if is_last(sweep, index):
+        return
+    if least_reach(sweep, index) >= FAINT and sweep.simd.max_sum(reach, chain.zeros, chain.stride) <= LARGE:
+        return
+    cdef double top = sweep.simd.max_sum(weights, chain.zeros, chain.stride), scale = log(top)
+    for j in range(chain.stride):
+        weights[j], reach[j] = weights[j] / top, reach[j] / top
+    add_term(&sweep.log_z, scale)
+    if least_reach(sweep, index) < FAINT:
+        sweep.has_faint[index] = True
+        fill_logs(sweep, index, emissions, scale)
+
+
+cdef inline double least_reach(const Sweep* sweep, Py_ssize_t index) noexcept nogil:
+    cdef const Chain* chain = sweep.chain
+    return -sweep.simd.max_difference(chain.zeros, sweep.reach + index * chain.pitch, chain.stride)
+
+
+cdef bint step_in_logs(Sweep* sweep, Py_ssize_t index, const double* emissions) except -1 nogil:
+    """The step after a position with a faint column. False if no finite score is left."""
+    cdef const Chain* chain = sweep.chain
+    cdef double* logs = sweep.logs + index * chain.pitch
+    cdef double* weights = sweep.weights + index * chain.pitch
+    cdef Py_ssize_t j
+    fill_logs(sweep, index, emissions, 0)
+    cdef double scale = sweep.simd.max_sum(logs, chain.zeros, chain.stride)
+    if scale == -INFINITY:
+        return False
+    for j in range(chain.stride):
+        logs[j] -= scale
+    add_term(&sweep.log_z, scale)
+    sweep.simd.exp_sum(weights, logs, chain.zeros, 0, chain.stride)
+    if not is_last(sweep, index):
+        times_factors(sweep.factors, sweep.reach + index * chain.pitch, weights, sweep.labels)
+        sweep.has_faint[index] = least_reach(sweep, index) < FAINT
+    spend(sweep.effort, 16 * (chain.K + 16) * chain.stride)
     return True
 
 
-cdef inline Py_ssize_t advance_narrow(Sweep* sweep, Py_ssize_t index, Py_ssize_t count) except -1 nogil:
-    """`advance` for K <= 4, where its calls cost more than its sums. Returns how many positions it did.
-
-    It stops short of one that needs scaling or logs, and must not be given the last of the sequence.
-    """
-    cdef Position here = position(sweep, index - 1)
-    cdef double weights[4]
-    cdef double reach[4]
-    cdef double least, top
-    cdef Sum log_z = sweep.log_z
-    cdef Py_ssize_t r = 0, j
-    if here.notes[LEAST] < FAINT:
-        return 0
-    memcpy(reach, here.reach, sizeof(reach))
-    spend(sweep.effort, 64 * count)
-    while r < count:
-        here = position(sweep, index + r)
-        for j in range(4):
-            weights[j] = here.weights[j] * reach[j]
-        times_narrow(sweep, reach, weights, sweep.factors.E)
-        least = min(min(reach[0], reach[1]), min(reach[2], reach[3]))
-        top = max(max(weights[0], weights[1]), max(weights[2], weights[3]))
-        if least < FAINT or not 1 / DRIFT < top < DRIFT:
-            break
-        for j in range(4):
-            here.weights[j], here.reach[j] = weights[j], reach[j]
-        here.notes[LEAST] = least
-        add_term(&log_z, here.notes[SHIFT])
-        r += 1
-    sweep.log_z = log_z
-    return r
-
-
-cdef inline void times_narrow(
-    const Sweep* sweep, double* out, const double* x, const double* M
-) noexcept nogil:
-    """out = x @ M for K <= 4, in loops that the compiler unrolls."""
-    cdef Py_ssize_t i, j
-    for j in range(4):
-        out[j] = x[0] * M[j]
-    for i in range(1, 4):
-        if i < sweep.chain.K:
-            for j in range(4):
-                out[j] += x[i] * M[i * sweep.chain.pitch + j]
-
-
-cdef inline void times(const Sweep* sweep, double* out, const double* x, const double* M) noexcept nogil:
-    """out = x @ M, without the rows that x gives no weight, if they are most."""
-    cdef const Chain* chain = sweep.chain
-    cdef Py_ssize_t count = list_nonzero(sweep, sweep.labels, x), r, i
-    if 3 * count > chain.K:
-        sweep.simd.vector_matrix(out, x, 1, M, chain.pitch, chain.K, chain.stride)
-        return
-    memset(out, 0, chain.stride * sizeof(double))
-    for r in range(count):
-        i = sweep.labels[r]
-        sweep.simd.add_scaled(out, M + i * chain.pitch, x[i], chain.stride)
-
-
-cdef inline Py_ssize_t list_nonzero(const Sweep* sweep, int32_t* labels, const double* x) noexcept nogil:
-    """List and count them. Where K is too small for that to pay, just say K."""
-    if sweep.chain.K < SPARSE_FROM:
-        return sweep.chain.K
-    return sweep.simd.select(labels, x, sweep.chain.zeros, DBL_MIN, INFINITY, sweep.chain.stride)
-
-
-cdef inline void add_term(Sum* sum, double term) noexcept nogil:
-    """Knuth's two-sum keeps what rounding drops, so that errors do not pile up along a sequence."""
-    cdef double total = sum.total + term, kept = total - sum.total
-    sum.error += (sum.total - (total - kept)) + (term - kept)
-    sum.total = total
-
-
 cdef void fill_logs(
-    const Sweep* sweep, Position before, Position here, Py_ssize_t t, const double* emissions, double scale
+    const Sweep* sweep, Py_ssize_t index, const double* emissions, double scale
 ) noexcept nogil:
-    cdef const double* offsets = offsets_at(sweep, t)
+    """Work out log(weights) - scale from the position before, without leaving log space."""
+    cdef const double* offsets = offsets_at(sweep, index)
+    cdef const double* reach = sweep.reach + (index - 1) * sweep.chain.pitch
+    cdef double* logs = sweep.logs + index * sweep.chain.pitch
     cdef double score, top, mass
     cdef Py_ssize_t j
     for j in range(sweep.chain.stride):
-        score = emissions[j] + offsets[j] - here.notes[SHIFT]
+        score = emissions[j] + offsets[j] - sweep.shifts[index]
         if score == -INFINITY:
-            here.logs[j] = score
-        elif before.reach[j] >= FAINT:
-            here.logs[j] = score + log(before.reach[j]) - scale
+            logs[j] = score
+        elif reach[j] >= FAINT:
+            logs[j] = score + log(reach[j]) - scale
         else:
-            mass = faint_column(sweep, before.logs, j, sweep.terms, &top)
-            here.logs[j] = score + (top + log(mass)) - scale if mass else -INFINITY
+            mass = faint_column(sweep, index - 1, j, &top)
+            logs[j] = score + (top + log(mass)) - scale if mass else -INFINITY
 
 
-cdef double faint_column(
-    const Sweep* sweep, const double* logs, Py_ssize_t j, double* terms, double* top
-) noexcept nogil:
-    """Set terms = exp(logs + A[:, j] - offset - top) for the rows that j allows, and return their sum."""
+cdef double faint_column(const Sweep* sweep, Py_ssize_t index, Py_ssize_t j, double* top) noexcept nogil:
+    """Set terms[i] = weights[i] * E[i, j] / exp(top) for the rows that j allows, and return their sum."""
     cdef const Factors* factors = sweep.factors
+    cdef const double* logs = sweep.logs + index * sweep.chain.pitch
+    cdef double* terms = sweep.terms
     cdef double largest = -INFINITY, mass = 0
     cdef Py_ssize_t i
     for i in range(factors.lowest[j], factors.highest[j]):
@@ -364,109 +354,145 @@ cdef double faint_column(
     return mass
 
 
-cdef int backward(
-    const Sweep* sweep, Py_ssize_t first, Py_ssize_t length, double* marginals, Posteriors out
-) except -1 nogil:
-    """Take `marginals` back from position first + length to first. Each reach becomes marginals / reach."""
-    cdef const Kernels* simd = sweep.simd
+cdef inline void add_term(Sum* sum, double term) noexcept nogil:
+    """Knuth's two-sum keeps what rounding drops, so that errors do not pile up along a sequence."""
+    cdef double total = sum.total + term, kept = total - sum.total
+    sum.error += (sum.total - (total - kept)) + (term - kept)
+    sum.total = total
+
+
+# Backward
+
+cdef int backward(const Sweep* sweep, Py_ssize_t stop, double* counts) except -1 nogil:
+    """Fill in the marginals and ratios before index `stop`, whose marginals are given."""
     cdef const Chain* chain = sweep.chain
-    cdef Py_ssize_t K = chain.K, n = chain.stride, index
-    cdef double* shares = sweep.row
-    cdef double* faint_shares = sweep.faint_shares
-    cdef Position here
-    cdef bint faint
-    for index in range(length - 1, -1, -1):
-        here = position(sweep, index)
-        faint = here.notes[LEAST] < FAINT
-        if faint:
-            share_faint_columns(sweep, here, marginals, faint_shares, out.counts)
-        if n == 4:
-            share_narrow(sweep, here, marginals)
-        else:
-            simd.divide(here.reach, marginals, here.reach, n)
-            times(sweep, shares, here.reach, sweep.factors.columns)
-            simd.multiply(marginals, shares, here.weights, n)
-        if faint:
-            simd.add_row(marginals, faint_shares, n)
-        write(out.marginals + (first + index) * out.row_stride, marginals, K)
-        spend(sweep.effort, (K + 16) * n * (16 if faint else 1))
-    if out.counts:
-        add_counts(sweep, length, out.counts)
-    return 0
-
-
-cdef inline void share_narrow(const Sweep* sweep, Position here, double* marginals) noexcept nogil:
-    """The plain step back for K <= 4."""
-    cdef double ratios[4]
-    cdef double shares[4]
-    cdef Py_ssize_t j
-    for j in range(4):
-        ratios[j] = marginals[j] * (1 / here.reach[j])  # So that no step waits for a division.
-    times_narrow(sweep, shares, ratios, sweep.factors.columns)
-    for j in range(4):
-        here.reach[j], marginals[j] = ratios[j], shares[j] * here.weights[j]
-
-
-cdef int add_counts(const Sweep* sweep, Py_ssize_t length, double* counts) except -1 nogil:
-    """Add weights[i] * E[i, j] * reach[j], as `backward` left it, for each position to counts[i, j]."""
-    cdef const Kernels* simd = sweep.simd
-    cdef Py_ssize_t K = sweep.chain.K, n = sweep.chain.stride, index, i
-    cdef Position first = position(sweep, 0)
-    cdef double* sums = sweep.row
-    cdef bint done = True
-    for index in range(length):
-        done &= move_few_counts(sweep, position(sweep, index), counts)
-    if done:
-        return 0
-    for i in range(K):
-        simd.vector_matrix(sums, first.weights + i, sweep.spacing, first.reach, sweep.spacing, length, n)
-        simd.multiply(sums, sums, sweep.factors.E + i * sweep.chain.pitch, n)
-        simd.add_row(counts + i * n, sums, n)
-        spend(sweep.effort, length * n)
-    return 0
-
-
-cdef inline bint move_few_counts(const Sweep* sweep, Position here, double* counts) noexcept nogil:
-    """If few pairs have any weight at this position, add them one by one, and leave it with none."""
-    cdef const Chain* chain = sweep.chain
-    cdef int32_t* rows = sweep.labels
-    cdef int32_t* columns = sweep.next_labels
-    cdef Py_ssize_t height = list_nonzero(sweep, rows, here.weights)
-    cdef Py_ssize_t width = list_nonzero(sweep, columns, here.reach), r, c, i, j
-    if 8 * height * width > chain.K * chain.K:
-        return False
-    for r in range(height):
-        for c in range(width):
-            i, j = rows[r], columns[c]
-            counts[i * chain.stride + j] += (
-                here.weights[i] * here.reach[j] * sweep.factors.E[i * chain.pitch + j]
+    cdef Py_ssize_t start, at
+    while stop:
+        start = stop
+        while chain.K < MANY_LABELS and start and not sweep.has_faint[start - 1]:
+            start -= 1
+        if start < stop:
+            at = start * chain.pitch
+            sweep.simd.backward_steps(
+                sweep.marginals + at, sweep.reach + at, sweep.weights + at, stop - start,
+                sweep.factors.columns, chain.pitch, chain.K,
             )
-    memset(here.reach, 0, chain.stride * sizeof(double))
-    return True
+        else:
+            start -= 1
+            step_back(sweep, start, counts)
+        spend(sweep.effort, (16 if sweep.has_faint[start] else stop - start) * (chain.K + 16) * chain.stride)
+        stop = start
+    return 0
+
+
+cdef void step_back(const Sweep* sweep, Py_ssize_t index, double* counts) noexcept nogil:
+    cdef Py_ssize_t n = sweep.chain.stride, pitch = sweep.chain.pitch
+    cdef double* marginals = sweep.marginals + index * pitch
+    cdef double* reach = sweep.reach + index * pitch
+    if sweep.has_faint[index]:
+        share_faint_columns(sweep, index, sweep.row, counts)
+    sweep.simd.divide(reach, marginals + pitch, reach, n)
+    factors_times(sweep.factors, marginals, reach, sweep.labels)
+    sweep.simd.multiply(marginals, marginals, sweep.weights + index * pitch, n)
+    if sweep.has_faint[index]:
+        sweep.simd.add_row(marginals, sweep.row, n)
 
 
 cdef void share_faint_columns(
-    const Sweep* sweep, Position here, const double* marginals, double* shares, double* counts
+    const Sweep* sweep, Py_ssize_t index, double* shares, double* counts
 ) noexcept nogil:
-    """Share out each faint column's probability in log space, and take the column out of the plain step."""
-    cdef double* terms = sweep.terms
+    """Share out each faint column's probability among its predecessors, in log space.
+
+    The column's reach becomes infinite, so that its ratio is 0 and the plain formulas leave it out.
+    """
+    cdef const double* following = sweep.marginals + (index + 1) * sweep.chain.pitch
+    cdef double* reach = sweep.reach + index * sweep.chain.pitch
     cdef double top, mass, share
     cdef Py_ssize_t i, j
     memset(shares, 0, sweep.chain.stride * sizeof(double))
     for j in range(sweep.chain.K):
-        if here.reach[j] >= FAINT:
+        if reach[j] >= FAINT:
             continue
-        here.reach[j] = INFINITY
-        if marginals[j] > 0:
-            mass = faint_column(sweep, here.logs, j, terms, &top)
+        reach[j] = INFINITY
+        if following[j] > 0:
+            mass = faint_column(sweep, index, j, &top)
             for i in range(sweep.factors.lowest[j], sweep.factors.highest[j]):
-                share = marginals[j] * terms[i] / mass
+                share = following[j] * sweep.terms[i] / mass
                 shares[i] += share
                 if counts:
                     counts[i * sweep.chain.stride + j] += share
 
 
-cdef inline void write(double* out, const double* marginals, Py_ssize_t K) noexcept nogil:
-    cdef Py_ssize_t j
-    for j in range(K):
-        out[j] = marginals[j] if marginals[j] < 1 else 1
+# Results
+
+cdef inline void write_marginals(const Sweep* sweep, Posteriors out) noexcept nogil:
+    """Copy out the block's marginals, none of which rounding may lift above 1."""
+    cdef Py_ssize_t index
+    for index in range(sweep.count):
+        sweep.simd.copy_capped(
+            out.marginals + (sweep.first + index) * out.row_stride,
+            sweep.marginals + index * sweep.chain.pitch, 1, sweep.chain.K,
+        )
+
+
+cdef int add_counts(const Sweep* sweep, Py_ssize_t steps, double* counts) except -1 nogil:
+    """Add the expected counts of the block's transitions, but for those into faint columns."""
+    cdef const Factors* factors = sweep.factors
+    cdef const Chain* chain = sweep.chain
+    cdef const Pair* pairs = factors.pairs
+    cdef const double* weights = sweep.weights
+    cdef const double* ratios = sweep.reach
+    cdef Py_ssize_t i, j, p
+    if factors.E:
+        for i in range(chain.K):
+            sweep.simd.add_counts(
+                counts + i * chain.stride, factors.E + i * chain.pitch, weights + i, ratios, chain.pitch,
+                steps, chain.stride,
+            )
+            spend(sweep.effort, steps * chain.stride)
+        return 0
+    memset(sweep.pair_sums, 0, factors.n_pairs * sizeof(double))
+    for _ in range(steps):
+        for p in range(factors.n_pairs):
+            sweep.pair_sums[p] += weights[pairs[p].row] * ratios[pairs[p].column]
+        weights, ratios = weights + chain.pitch, ratios + chain.pitch
+        spend(sweep.effort, 16 * factors.n_pairs)
+    for p in range(factors.n_pairs):
+        i, j = pairs[p].row, pairs[p].column
+        counts[i * chain.stride + j] += sweep.pair_sums[p] * (pairs[p].excess + factors.base[j])
+    return 0
+
+
+cdef int draw_block(const Sweep* sweep, Samples out) except -1 nogil:
+    """Extend each path back through the block: label i precedes j in proportion to weights[i] * E[i, j]."""
+    cdef const Factors* factors = sweep.factors
+    cdef Py_ssize_t K = sweep.chain.K, pitch = sweep.chain.pitch, sample, index, at, j
+    cdef const double* weights
+    cdef double top
+    for sample in range(out.count):
+        for index in range(sweep.count - 1, -1, -1):
+            at, weights = sample * sweep.T + sweep.first + index, sweep.weights + index * pitch
+            spend(sweep.effort, 32 * K)
+            if is_last(sweep, index):
+                out.paths[at] = draw(weights, 0, K, out.uniforms[at])
+                continue
+            j = out.paths[at + 1]
+            if sweep.reach[index * pitch + j] >= FAINT:
+                sweep.simd.multiply(sweep.terms, weights, factors.columns + j * pitch, sweep.chain.stride)
+            else:
+                faint_column(sweep, index, j, &top)
+            out.paths[at] = draw(sweep.terms, factors.lowest[j], factors.highest[j], out.uniforms[at])
+    return 0
+
+
+cdef inline int32_t draw(const double* odds, Py_ssize_t low, Py_ssize_t high, double uniform) noexcept nogil:
+    """An index from `low` to `high`, in proportion to its odds. One with odds of 0 is never drawn."""
+    cdef double total = 0, running = 0
+    cdef Py_ssize_t i, chosen = low
+    for i in range(low, high):
+        total += odds[i]
+    cdef double target = uniform * total
+    for i in range(low, high - 1):
+        running += odds[i]
+        chosen += (running <= target) & (running < total)
+    return chosen

@@ -37,8 +37,14 @@ typedef struct {
     void (*exp_sum)(double *, const double *, const double *, double, ptrdiff_t);
     double (*multiply)(double *, const double *, const double *, ptrdiff_t);
     void (*divide)(double *, const double *, const double *, ptrdiff_t);
-    void (*vector_matrix)(double *, const double *, ptrdiff_t, const double *, ptrdiff_t, ptrdiff_t,
-                          ptrdiff_t);
+    void (*copy_capped)(double *, const double *, double, ptrdiff_t);
+    void (*vector_matrix)(double *, const double *, const double *, ptrdiff_t, ptrdiff_t, ptrdiff_t);
+    ptrdiff_t (*forward_steps)(double *, double *, ptrdiff_t, const double *, ptrdiff_t, ptrdiff_t, double,
+                               double);
+    void (*backward_steps)(double *, double *, const double *, ptrdiff_t, const double *, ptrdiff_t,
+                           ptrdiff_t);
+    void (*add_counts)(double *, const double *, const double *, const double *, ptrdiff_t, ptrdiff_t,
+                       ptrdiff_t);
 } Kernels;
 
 enum { BAND_TILE = 32 };
@@ -235,7 +241,7 @@ SIMD_INLINE int neon_bits(uint64x2_t mask) {
 #define TARGET_NAME "avx2"
 #define TARGET __attribute__((target("avx2,bmi,bmi2")))
 #define LANES 4
-#define TILE 48
+#define TILE 56
 #define vec __m256d
 #define OP(name) _mm256_##name##_pd
 #define widen(p) _mm256_cvtps_pd(_mm_loadu_ps(p))
@@ -553,20 +559,86 @@ PRIMITIVE void NAMED(divide)(double *out, const double *a, const double *b, ptrd
     EACH_COLUMN(j, 0, n, put(out + j, OP(div)(get(a + j, left), get(b + j, left)), left))
 }
 
-PIECE void NAMED(product_tile)(double *out, const double *x, ptrdiff_t x_stride, const double *M,
-                               ptrdiff_t pitch, ptrdiff_t count, int width) {
-    vec sum[TILE / LANES];
-    EACH_VECTOR(v) sum[v] = splat(0.0);
-    for (; count > 0; count--, x += x_stride, M += pitch) {
-        SEAL(M);
-        EACH_VECTOR(v) sum[v] = add(sum[v], mul(splat(*x), GET(M, v)));
+PRIMITIVE void NAMED(copy_capped)(double *out, const double *row, double cap, ptrdiff_t n) {
+    ptrdiff_t j = 0;
+    for (; j + LANES <= n; j += LANES) /* The smaller of two is minus the larger of their negations. */
+        put(out + j, sub(splat(0.0), larger(sub(splat(0.0), get(row + j, LANES)), splat(-cap))), LANES);
+    for (; j < n; j++) out[j] = row[j] < cap ? row[j] : cap;
+}
+
+/* Define `sum` as a tile of x @ M, where the elements of x lie `x_stride` apart. */
+#define PRODUCT(sum, x, x_stride, M, pitch, count)                                       \
+    vec sum[TILE / LANES];                                                               \
+    EACH_VECTOR(v) sum[v] = splat(0.0);                                                  \
+    for (ptrdiff_t i = 0; i < count; i++, M += pitch) {                                  \
+        SEAL(M);                                                                         \
+        EACH_VECTOR(v) sum[v] = add(sum[v], mul(splat(x[i * (x_stride)]), GET(M, v)));   \
     }
+
+PIECE void NAMED(product_tile)(double *out, const double *x, const double *M, ptrdiff_t pitch, ptrdiff_t count,
+                               int width) {
+    PRODUCT(sum, x, 1, M, pitch, count)
     EACH_VECTOR(v) PUT(out, v, sum[v]);
 }
 
-PRIMITIVE void NAMED(vector_matrix)(double *out, const double *x, ptrdiff_t x_stride, const double *M,
-                                    ptrdiff_t pitch, ptrdiff_t count, ptrdiff_t n) {
-    EACH_TILE(j, n, NAMED(product_tile)(out + j, x, x_stride, M + j, pitch, count, WIDTH))
+PRIMITIVE void NAMED(vector_matrix)(double *out, const double *x, const double *M, ptrdiff_t pitch,
+                                    ptrdiff_t count, ptrdiff_t n) {
+    EACH_TILE(j, n, NAMED(product_tile)(out + j, x, M + j, pitch, count, WIDTH))
+}
+
+/* The result has a bit for each lane that is within range in every vector. */
+PIECE int NAMED(forward_tile)(double *reach, const double *weights, const double *E, ptrdiff_t pitch,
+                              ptrdiff_t K, double low, double high, int width) {
+    int within = -1;
+    vec top = splat(0.0);
+    PRODUCT(sum, weights, 1, E, pitch, K)
+    EACH_VECTOR(v) {
+        PUT(reach, v, sum[v]);
+        within &= at_least(sum[v], splat(low));
+        top = larger(sum[v], top);
+    }
+    return within & at_least(splat(high), top);
+}
+
+PRIMITIVE ptrdiff_t NAMED(forward_steps)(double *weights, double *reach, ptrdiff_t count, const double *E,
+                                         ptrdiff_t pitch, ptrdiff_t K, double low, double high) {
+    ptrdiff_t n = (K + 3) & ~3, t = 0;
+    int all = (1 << LANES) - 1, within = all;
+    for (; t < count && within == all; t++, weights += pitch, reach += pitch) {
+        EACH_COLUMN(j, 0, n, put(weights + j, mul(get(weights + j, left), get(reach - pitch + j, left)), left))
+        EACH_TILE(j, n, within &= NAMED(forward_tile)(reach + j, weights, E + j, pitch, K, low, high, WIDTH))
+    }
+    return t;
+}
+
+PIECE void NAMED(backward_tile)(double *marginals, const double *weights, const double *ratios,
+                                const double *columns, ptrdiff_t pitch, ptrdiff_t K, int width) {
+    PRODUCT(sum, ratios, 1, columns, pitch, K)
+    EACH_VECTOR(v) PUT(marginals, v, mul(sum[v], GET(weights, v)));
+}
+
+PRIMITIVE void NAMED(backward_steps)(double *marginals, double *reach, const double *weights, ptrdiff_t count,
+                                     const double *columns, ptrdiff_t pitch, ptrdiff_t K) {
+    ptrdiff_t n = (K + 3) & ~3;
+    /* The divisions come first, so that no step waits for one. */
+    for (double *row = reach; row < reach + count * pitch; row += pitch)
+        EACH_COLUMN(j, 0, n, put(row + j, OP(div)(splat(1.0), get(row + j, left)), left))
+    for (ptrdiff_t at = (count - 1) * pitch; at >= 0; at -= pitch) {
+        double *ratios = reach + at, *out = marginals + at;
+        EACH_COLUMN(j, 0, n, put(ratios + j, mul(get(ratios + j, left), get(out + pitch + j, left)), left))
+        EACH_TILE(j, n, NAMED(backward_tile)(out + j, weights + at + j, ratios, columns + j, pitch, K, WIDTH))
+    }
+}
+
+PIECE void NAMED(counts_tile)(double *counts, const double *factors, const double *weights,
+                              const double *ratios, ptrdiff_t pitch, ptrdiff_t count, int width) {
+    PRODUCT(sum, weights, pitch, ratios, pitch, count)
+    EACH_VECTOR(v) PUT(counts, v, add(GET(counts, v), mul(sum[v], GET(factors, v))));
+}
+
+PRIMITIVE void NAMED(add_counts)(double *counts, const double *factors, const double *weights,
+                                 const double *ratios, ptrdiff_t pitch, ptrdiff_t count, ptrdiff_t n) {
+    EACH_TILE(j, n, NAMED(counts_tile)(counts + j, factors + j, weights, ratios + j, pitch, count, WIDTH))
 }
 
 static const Kernels NAMED(kernels) = {
@@ -574,7 +646,8 @@ static const Kernels NAMED(kernels) = {
     NAMED(add_row), NAMED(add_scaled), NAMED(sum_rows), NAMED(sum_scaled_rows), NAMED(sum_single_rows),
     NAMED(copy_scores), NAMED(argmax), NAMED(max_sum), NAMED(max_difference), NAMED(find), NAMED(select),
     NAMED(max_plus), NAMED(max_plus_band), NAMED(max_plus_narrow),
-    NAMED(exp_sum), NAMED(multiply), NAMED(divide), NAMED(vector_matrix),
+    NAMED(exp_sum), NAMED(multiply), NAMED(divide), NAMED(copy_capped), NAMED(vector_matrix),
+    NAMED(forward_steps), NAMED(backward_steps), NAMED(add_counts),
 };
 
 #undef NAMED

@@ -62,10 +62,30 @@ cdef extern from "_simd.h" nogil:
         double multiply(double* out, const double* a, const double* b, ptrdiff_t n) noexcept nogil
         # out = a / b
         void divide(double* out, const double* a, const double* b, ptrdiff_t n) noexcept nogil
-        # out[j] = sum(x[i * x_stride] * M[i * pitch + j] for i < count), in that order
+        # out = min(row, cap), for any n
+        void copy_capped(double* out, const double* row, double cap, ptrdiff_t n) noexcept nogil
+        # out[j] = sum(x[i] * M[i * pitch + j] for i < count), in that order
         void vector_matrix(
-            double* out, const double* x, ptrdiff_t x_stride, const double* M, ptrdiff_t pitch,
-            ptrdiff_t count, ptrdiff_t n,
+            double* out, const double* x, const double* M, ptrdiff_t pitch, ptrdiff_t count, ptrdiff_t n
+        ) noexcept nogil
+
+        # These three work on the tables of _forward.pyx, whose rows all lie `pitch` apart.
+        # For t < count: weights[t] *= reach[t - 1]; reach[t] = weights[t] @ E. It stops after a step that
+        # takes some reach below `low` or above `high`, and returns how many it took.
+        ptrdiff_t forward_steps(
+            double* weights, double* reach, ptrdiff_t count, const double* E, ptrdiff_t pitch, ptrdiff_t K,
+            double low, double high,
+        ) noexcept nogil
+        # For t from count - 1 down: reach[t] = marginals[t + 1] / reach[t];
+        # marginals[t] = weights[t] * (reach[t] @ columns)
+        void backward_steps(
+            double* marginals, double* reach, const double* weights, ptrdiff_t count, const double* columns,
+            ptrdiff_t pitch, ptrdiff_t K,
+        ) noexcept nogil
+        # counts[j] += factors[j] * sum(weights[t, 0] * ratios[t, j] for t < count)
+        void add_counts(
+            double* counts, const double* factors, const double* weights, const double* ratios,
+            ptrdiff_t pitch, ptrdiff_t count, ptrdiff_t n,
         ) noexcept nogil
 
     enum:

@@ -11,7 +11,8 @@ from libc.stdint cimport int32_t, int64_t, uint64_t
 from libc.string cimport memset
 
 from pyseqlab._core._chain cimport Transitions, set_transitions
-from pyseqlab._core._forward cimport Posteriors, Potentials, forward_backward, refresh_factors
+from pyseqlab._core._factors cimport Potentials, refresh_factors
+from pyseqlab._core._forward cimport Posteriors, forward_backward
 from pyseqlab._core._memory cimport Doubles
 from pyseqlab._core._simd cimport Kernels, kernels, prefetch, stride_for
 from pyseqlab._core._scratch cimport OK, Scratch, check, spend
