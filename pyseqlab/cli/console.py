@@ -28,7 +28,7 @@ def _print(text: str, stream: IO[str] | None) -> None:
 
 def discard(stream: IO[str] | None) -> None:
     """A standard stream has failed, and Python would complain again when it flushes it on exit."""
-    if stream is not None and stream in (sys.__stdout__, sys.__stderr__):
+    if stream and (stream is sys.__stdout__ or stream is sys.__stderr__):
         os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
 
 

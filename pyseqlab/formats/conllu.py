@@ -1,12 +1,13 @@
 """CoNLL-U, and CoNLL-U Plus, whose first line names its columns."""
 
 import re
+from itertools import islice
 
 from pyseqlab.formats import tsv
 from pyseqlab.formats._scan import ColumnScanner
 from pyseqlab.formats.layout import Layout
 from pyseqlab.formats.roles import choose_columns
-from pyseqlab.formats.sample import Format, Sample
+from pyseqlab.formats.sample import FORMAT_LINES, Format, Sample
 
 NAMES = ("id", "form", "lemma", "upos", "xpos", "feats", "head", "deprel", "deps", "misc")
 
@@ -18,7 +19,7 @@ _UNIVERSAL_TAGS = frozenset(
 
 
 def recognise(sample: Sample) -> bool:
-    lines = [line for line in sample.lines.values() if line[0] != "#"]
+    lines = [line for line in islice(sample.lines.values(), FORMAT_LINES) if line[0] != "#"]
     return bool(_PLUS.match(sample.first)) or 2 * sum(bool(_WORD_LINE.fullmatch(x)) for x in lines) > len(
         lines
     )

@@ -141,24 +141,23 @@ def _read_file(path: PathLike, request: Request) -> Corpus:
             corpus.inputs += block.inputs
             corpus.labels += block.labels
             corpus.lines += block.lines
-    labels = corpus.labels if request.documents else list(chain.from_iterable(corpus.labels))
-    corpus.distinct = set(labels)
-    if labels and layout.format == "conllu":
-        _check_annotated(stream, corpus, labels)
-    if labels and layout.width and request.documents:
+    corpus.distinct = set(corpus.labels if request.documents else chain.from_iterable(corpus.labels))
+    if corpus.distinct and layout.format == "conllu":
+        _check_annotated(stream, corpus)
+    if corpus.distinct and layout.width and request.documents:
         _check_documents(stream, corpus, request)
-    if labels and layout.width and not layout.names and request.header is None:
-        _check_first_label(stream, corpus, labels, request)
+    if corpus.distinct and layout.width and not layout.names and request.header is None:
+        _check_first_label(stream, corpus, request)
     return corpus
 
 
-def _check_annotated(stream: TextStream, corpus: Corpus, labels: list[str]) -> None:
+def _check_annotated(stream: TextStream, corpus: Corpus) -> None:
     """In CoNLL-U `_` is no value. FEATS and XPOS may lack one here and there, and UPOS may not."""
     name = corpus.layout.names[corpus.layout.label_columns[0]]
     if corpus.distinct == {"_"}:
         raise stream.fault(None, f"the {name} column is all '_': choose another with {option('column')}")
     if name == "upos" and (missing := [x for x in corpus.distinct if x.partition(LABEL_JOINER)[0] == "_"]):
-        line = corpus.lines[min(map(labels.index, missing))]
+        line = corpus.lines[min(map(list(chain.from_iterable(corpus.labels)).index, missing))]
         raise stream.fault(line, "the label is missing: put a UPOS tag in place of '_'")
 
 
@@ -181,13 +180,14 @@ def _check_documents(stream: TextStream, corpus: Corpus, request: Request) -> No
         raise stream.fault(None, f"{problem}, so it may not be the label: choose with {option('column')}")
 
 
-def _check_first_label(stream: TextStream, corpus: Corpus, labels: list[str], request: Request) -> None:
+def _check_first_label(stream: TextStream, corpus: Corpus, request: Request) -> None:
     """Catch a header in unfamiliar words: its label occurs once, and is unlike all the others."""
-    first, others = labels[0], corpus.distinct - {labels[0]}
-    if len(others) < 2 or len(labels) < 10 or first in request.labels or labels.count(first) > 1:
+    labels = iter(corpus.labels) if request.documents else chain.from_iterable(corpus.labels)
+    others = corpus.distinct - {first := next(labels)}
+    if len(others) < 2 or len(corpus.lines) < 10 or first in request.labels or first in labels:
         return
     if request.documents:
-        is_unlike = min(Counter(labels[1:]).values()) >= 5
+        is_unlike = min(Counter(corpus.labels[1:]).values()) >= 5
     else:
         styles = (is_span_label, lambda label: label == label.upper())
         is_unlike = any(not style(first) and all(map(style, others)) for style in styles)

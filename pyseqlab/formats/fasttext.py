@@ -12,6 +12,8 @@ _LABEL = re.compile(r"__label__(?<![^ \t]__label__)([^ \t]+)[ \t]*")
 
 
 def recognise(sample: Sample) -> bool:
+    if b"__label__" not in sample.data:
+        return False
     return 2 * sum(bool(_LABEL.search(line)) for line in sample.lines.values()) > len(sample.lines)
 
 

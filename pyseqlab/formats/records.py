@@ -6,6 +6,7 @@ import json
 import re
 from array import array
 from collections.abc import Callable, Sequence
+from itertools import chain
 from typing import Any
 
 from pyseqlab.formats._scan import split_rows
@@ -23,34 +24,34 @@ def record_scanner(
     stream: TextStream, layout: Layout, read: Callable[[int, list[str], list[int]], Record | None]
 ) -> Scanner:
     """A scanner that gives each row of `split_rows` to `read`, and adds the line to any error of that."""
-    next_line = 1
+    next_line, has_lists = 1, bool(layout.lists)
 
     def scan(data: bytes, final: bool) -> Block:
         nonlocal next_line
         rows, used, next_line = split_rows(data, layout.separator, layout.quoted, stream.newline, next_line)
-        block = Block(data[:used], [], [], array("q"), array("q"), [], [])
+        records, lines, headers = [], array("q"), []
         for line, cells, ends in rows:
             try:
                 record = read(line, cells, ends)
             except ValueError as error:
                 raise stream.fault(line, str(error)) from None
             if record and record[0] is None:
-                block.headers.append(record[2])
+                headers.append(record[2])
             elif record:
-                block.inputs.append(record[0])
-                block.labels.append(record[1])
-                block.lines.extend([line] * (len(record[0]) if layout.lists else 1))
-                block.slots.extend(record[2:])
+                records.append(record)
+                lines.fromlist([line] * len(record[0]) if has_lists else [line])
         if final and used < len(data):
             raise stream.fault(next_line, UNCLOSED_QUOTE)
-        return block
+        inputs, labels, starts, stops = zip(*records, strict=True) if records else [()] * 4
+        slots = array("q", chain.from_iterable(zip(starts, stops, strict=True)))
+        return Block(data[:used], list(inputs), list(labels), lines, slots, headers, [])
 
     return scan
 
 
 def read_example(inputs: Sequence[Any], label: Any, request: Request) -> tuple[Any, Any]:
     """A document and its label, or a sentence and its tags, from the cells that hold them."""
-    if request.documents:
+    if request.unit == "document":
         if request.labelled and not (isinstance(label, str) and (label := label.strip())):
             raise ValueError("the label is missing: give one string or number, or delete the line")
         return "\n".join(inputs), label

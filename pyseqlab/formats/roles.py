@@ -11,7 +11,7 @@ from itertools import groupby, islice, pairwise
 
 from pyseqlab.formats.layout import FOR_DOCUMENTS, LABEL_JOINER, UNCLOSED_QUOTE, Column, Layout, Request
 from pyseqlab.formats.records import is_bracketed, list_items
-from pyseqlab.formats.sample import Rows, Sample, filled_width, usual_width
+from pyseqlab.formats.sample import FORMAT_LINES, Rows, Sample, filled_width, usual_width
 from pyseqlab.formats.stream import option
 from pyseqlab.limits import MAX_COLUMNS
 from pyseqlab.spans import scheme_of_labels
@@ -46,7 +46,7 @@ def has_usual_names(row: Sequence[str], request: Request) -> bool:
 def starts_with_header(rows: Rows, request: Request, *, quoted: bool = False) -> bool:
     if request.header is not None or not rows:
         return bool(request.header)
-    first, *others = rows.values()
+    first, *others = islice(rows.values(), FORMAT_LINES)
     others = [row for row in others if row != first]
     given = {name.casefold() for name in (request.column, *request.input_list) if isinstance(name, str)}
     trained = request.trained if request.trained and request.trained.names else Layout("")
@@ -73,7 +73,7 @@ def starts_with_header(rows: Rows, request: Request, *, quoted: bool = False) ->
 
 def table_layout(sample: Sample, layout: Layout) -> Layout:
     """Complete a layout of which only the separator is known: its header, its width, then its columns."""
-    request, rows = sample.request, dict(sample.rows(layout.separator, layout.quoted))
+    request, rows = sample.request, dict(sample.rows(layout.separator, layout.quoted, every=True))
     if not rows:
         if any(line.count('"') % 2 for line in sample.lines.values()):
             raise sample.fault(min(sample.lines), UNCLOSED_QUOTE)
@@ -90,7 +90,9 @@ def table_layout(sample: Sample, layout: Layout) -> Layout:
         rows = {n: row for n, row in rows.items() if row != names}
         layout = layout._replace(header=sample.lines[line].strip(" \t"), header_line=line)
     usual = len(names) if names and request.documents else usual_width(rows.values())[0]
-    width = max((filled_width(row) for row in rows.values() if len(row) == usual), default=0)
+    width = filled_width(
+        ["".join(cells) for cells in zip(*(r for r in rows.values() if len(r) == usual), strict=True)]
+    )
     if names:
         width = max(filled_width(names), 0 if request.documents else width)
     if request.documents and not (names or layout.quoted):
@@ -100,7 +102,7 @@ def table_layout(sample: Sample, layout: Layout) -> Layout:
             width = 2
     if width > MAX_COLUMNS and not request.documents:
         raise sample.fault(None, f"there are {width:,} columns, and the limit is {MAX_COLUMNS:,}")
-    padding = min((len(row) - width for row in [names, *rows.values()] if len(row) >= width), default=0)
+    padding = min((n - width for n in {len(names), *map(len, rows.values())} if n >= width), default=0)
     names = names and (names + [""] * width)[:width]
     return choose_columns(sample, layout._replace(width=width, padding=padding, names=tuple(names)), rows)
 
@@ -111,7 +113,9 @@ class _Columns:
     def __init__(self, sample: Sample, layout: Layout, rows: Rows) -> None:
         self.sample, self.request, self.layout, self.rows = sample, sample.request, layout, rows
         whole_rows = [row for row in rows.values() if len(row) >= layout.width]
-        self.cells = [[row[i] for row in whole_rows] for i in range(layout.width)]
+        self.cells: list[Sequence[str]] = [*islice(zip(*whole_rows, strict=False), layout.width)] or [
+            ()
+        ] * layout.width
         if layout.format == "tsv":  # A text may hold tabs, so the last column is counted from the end.
             self.cells[-1] = [row[max(layout.width, filled_width(row)) - 1] for row in whole_rows]
 
@@ -156,10 +160,12 @@ class _Columns:
         cells = [self.cells[i] for i in columns]
         if self.layout.lists:
             cells = [[item for cell in column for item in list_items(cell)] for column in cells]
-        return [LABEL_JOINER.join(parts) for parts in zip(*cells, strict=False)]
+        return list(map(LABEL_JOINER.join, zip(*cells, strict=False)))
 
     def holding_labels(self, among: Sequence[int]) -> list[int]:
         """The columns that hold the model's labels, if any do."""
+        if not self.request.labels:
+            return []
         groups = [[i] for i in reversed(among)]
         if len(morphology := self.named(among, "upos|feats")) == 2:
             groups.append(morphology)
@@ -181,7 +187,9 @@ class _Columns:
         for i in range(words[0] if words else self.layout.width - 1):
             cells = [cell for cell in self.cells[i] if cell]
             if words or i < self.layout.width - 2 or (self.layout.names and not self.request.labelled):
-                is_id = all(any(map(str.isdigit, cell)) for cell in cells) and not _is_running_text(cells)
+                is_id = all(any(map(str.isdigit, cell)) for cell in set(cells)) and not _is_running_text(
+                    cells
+                )
             else:  # The words themselves may be numbers.
                 is_id = _counts_up(cells) and not self.request.are_labels(self.cells[-1], surely=True)
                 is_id &= len(cells) >= 5 or not self.request.labelled
@@ -248,7 +256,7 @@ def choose_columns(sample: Sample, layout: Layout, rows: Rows, *, usual_labels: 
 def _input_columns(columns: _Columns, free: list[int]) -> list[int]:
     request, layout = columns.request, columns.layout
     n = 1 if request.documents else request.n_inputs
-    labels = columns.holding_labels(free) if request.labels and len(free) > n else []
+    labels = columns.holding_labels(free) if len(free) > n else []
     if (
         request.documents
         and layout.quoted

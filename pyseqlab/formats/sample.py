@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable
 from functools import cache
-from itertools import pairwise
+from itertools import islice, pairwise
 from typing import Any, NamedTuple
 
 from pyseqlab.formats._scan import split_rows
@@ -16,6 +16,8 @@ Rows = dict[int, list[str]]
 
 Scanner = Callable[[bytes, bool], Block]
 """Reads the sentences or documents that some text finishes. The flag says that no more text will come."""
+
+FORMAT_LINES = 200
 
 TIGHT_SEPARATOR = re.compile(r"[,;|](?! |$|\d{3}\b)")
 """A separator as prose has none: with text right after it, and not inside a number."""
@@ -39,29 +41,41 @@ class Sample:
     def __init__(self, stream: TextStream, request: Request) -> None:
         self.stream, self.request, self.fault = stream, request, stream.fault
         self.data = stream.head(self._is_enough)
-        self.rows = cache(self._rows)
         self.lines = {line: cells[0] for line, cells, _ in self._split("\n", False) if cells[0].strip(" \t")}
         """The lines that are not blank, by number."""
         self.first = next(iter(self.lines.values()), "")
+        self.rows = cache(self._rows)
 
-    def _split(self, separator: str, quoted: bool) -> list[tuple[int, list[str], list[int]]]:
-        return split_rows(self.data, separator, quoted, self.stream.newline, 1)[0]
+    def _split(
+        self, separator: str, quoted: bool, n_lines: int = -1
+    ) -> list[tuple[int, list[str], list[int]]]:
+        *_, rest = parts = self.data.split(self.stream.newline, max(n_lines, 0))
+        data = self.data[: len(self.data) - len(rest)] if len(parts) > n_lines > 0 else self.data
+        return split_rows(data, separator, quoted, self.stream.newline, 1)[0]
 
-    def _rows(self, separator: str, quoted: bool = False) -> Rows:
-        """The rows that hold text, less those that may be comments or document breaks."""
+    def _rows(self, separator: str, quoted: bool = False, *, every: bool = False) -> Rows:
+        """The rows that hold text, less those that may be comments or document breaks.
+
+        The first few show the format, and are much quicker to split than `every` row of the sample.
+        """
+        lines = self.lines
+        last = -1 if every else next(islice(lines, FORMAT_LINES, None), -1)
         rows = {
-            line: [cell.strip(" ") for cell in cells] for line, cells, _ in self._split(separator, quoted)
+            line: [cell.strip(" ") for cell in cells] if " " in lines[line] else cells
+            for line, cells, _ in self._split(separator, quoted, last)
+            if line in lines and any(cells)
         }
-        rows = {line: cells for line, cells in rows.items() if any(cells) and line in self.lines}
         if self.request.documents:
             return rows
 
         def is_data(line: int, cells: list[str]) -> bool:
             if cells[0][:1] != "#":
                 return not cells[0].startswith("-DOCSTART-")
-            return len(cells) > 1 and cells[0] != "#" and not COMMENT.match(self.lines[line])
+            return len(cells) > 1 and cells[0] != "#" and not COMMENT.match(lines[line])
 
-        return {line: cells for line, cells in rows.items() if is_data(line, cells)} or rows
+        return {
+            n: cells for n, cells in rows.items() if cells[0][:1] not in "#-" or is_data(n, cells)
+        } or rows
 
     def has_tabs(self) -> bool:
         """Whether most lines have a tab between two cells. One line of prose may have a tab by chance."""

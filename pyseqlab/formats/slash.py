@@ -1,5 +1,7 @@
 """A sentence on each line, of `word/TAG`, `word_TAG` or `word|TAG` items."""
 
+from itertools import islice
+
 from pyseqlab.formats import text
 from pyseqlab.formats._scan import LineScanner
 from pyseqlab.formats.layout import Layout, Request
@@ -8,21 +10,23 @@ from pyseqlab.formats.stream import TextStream
 
 
 def _items(sample: Sample) -> list[str]:
-    return [item for line in sample.lines.values() for item in line.replace("\t", " ").split(" ") if item]
+    """Those of the first lines; of all the sample's lines, if tags are about to be replaced."""
+    lines = islice(sample.lines.values(), 50 if sample.request.labelled else None)
+    return list(filter(None, " ".join(lines).replace("\t", " ").split(" ")))
 
 
 def _tags(items: list[str], joiner: str) -> list[str]:
-    return [item.rpartition(joiner)[2] for item in items if joiner in item[1:]]
+    return [item.rpartition(joiner)[2] for item in items if item.rfind(joiner) > 0]
 
 
 def _joiner(items: list[str]) -> str:
-    return max("/_|", key=lambda joiner: len(_tags(items, joiner)))
+    return max("/_|", key=lambda joiner: len(_tags(items[:1000], joiner)))
 
 
 def recognise(sample: Sample) -> bool:
     request, items = sample.request, _items(sample)
     joiner = _joiner(items)
-    tags, has_sentences = _tags(items, joiner), len(items) > len(sample.lines)
+    tags, has_sentences = _tags(items, joiner), any(" " in line.strip() for line in sample.lines.values())
     if request.labelled:  # With one item on each line, `word|TAG` is a table.
         return 3 * len(tags) > 2 * len(items) and (has_sentences or joiner == "/")
     # The tags will be replaced, so text such as `Y/N`, `1/2/2020` or a link must never pass for them.

@@ -27,36 +27,51 @@ def scanner(stream: TextStream, layout: Layout, request: Request) -> Scanner:
         return ColumnScanner(stream, layout, request)
     width, names, text_column = layout.width, list(layout.names), layout.input_columns[-1]
     # Later tabs belong to the text. In CSV, only text that has spilled into unnamed columns does.
-    may_spill = request.documents and text_column == width - 1
+    may_spill = (request.documents and text_column == width - 1) or not request.labelled
     most_cells = width + layout.padding * may_spill if layout.quoted or layout.lists else float("inf")
 
+    label_column = layout.label_columns[0] if layout.label_columns else -1
+    fewest_cells, inputs, header_line = max(width, label_column + 1), layout.input_columns, layout.header_line
+    if layout.label_columns[1:]:
+        raise stream.fault(None, "the labels of a row must stand in one cell: name one column with --column")
+
     def read(line: int, cells: list[str], ends: list[int]) -> Record | None:
-        filled = filled_width(cells)
-        if not filled:
-            return None
-        end = ends[min(len(cells), max(filled, width + layout.padding))]
-        if line == layout.header_line or (filled == len(names) > 1 and cells[:filled] == names):
+        end = ends[-1]
+        if len(cells) != fewest_cells or not cells[-1].strip(" "):
+            if not (filled := filled_width(cells)):
+                return None
+            end = ends[min(len(cells), max(filled, width + layout.padding))]
+            fit(cells, ends, filled)
+        if line == header_line or (width > 1 and cells[:width] == names):
             return None, None, end, end
-        if len(cells) < max([width, *(i + 1 for i in layout.label_columns)]):
-            what = "a cell" if layout.quoted or names else "the tab between the label and the text"
-            cure = "" if layout.quoted else ", or say --format csv if a quoted cell spans lines"
-            raise ValueError(
-                f"{what} is missing: add it{cure if request.labelled else ', or say --format text'}"
+        start, label = end, ""
+        if label_column >= 0:
+            start, end, label = (
+                ends[label_column] + (label_column > 0),
+                ends[label_column + 1],
+                cells[label_column],
             )
+        text, label = read_example([cells[i] for i in inputs], label, request)
+        return text, label, start, end
+
+    def fit(cells: list[str], ends: list[int], filled: int) -> None:
+        """Join surplus cells to the text, or refuse a row that has too few or too many."""
+        if len(cells) < fewest_cells:
+            what = "a cell" if layout.quoted or names else "the tab between the label and the text"
+            cure = (
+                ", or say --format csv if a quoted cell spans lines"
+                if request.labelled
+                else ", or say --format text"
+            )
+            raise ValueError(f"{what} is missing: add it{'' if layout.quoted else cure}")
         if filled > most_cells:
             raise ValueError(
                 f"there are {filled} cells, not {width}: quote any that holds {layout.separator!r}"
             )
-        if (surplus := filled - width) > 0:
-            stop = text_column + surplus + 1
+        if filled > fewest_cells and request.documents and (text_column == width - 1 or not layout.quoted):
+            stop = text_column + filled - fewest_cells + 1
             cells[text_column:stop] = [layout.separator.join(cells[text_column:stop])]
             del ends[text_column + 1 : stop]
-        start, label = end, ""
-        for i in layout.label_columns:
-            if i >= len(cells) or len(layout.label_columns) > 1:
-                raise ValueError("the label must be one cell of the row: choose another --column")
-            start, end, label = ends[i] + (i > 0), ends[i + 1], cells[i]
-        return *read_example([cells[i] for i in layout.input_columns], label, request), start, end
 
     return record_scanner(stream, layout, read)
 
