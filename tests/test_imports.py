@@ -15,6 +15,7 @@ LAYERS = [
     "__init__",
     "streaming",
     "reports",
+    "torch",
     "models",
     "features",
     "formats",
