@@ -52,3 +52,10 @@ def check_sentence_cells(index: int, n_tokens: int, n_labels: int) -> None:
             f"sentence {index} has {n_tokens:,} tokens, and with {n_labels:,} labels the "
             f"limit is {MAX_SENTENCE_CELLS // n_labels:,}; split it"
         )
+
+
+def check_text_length(length: int) -> None:
+    if length > MAX_TEXT_LENGTH:
+        raise ValueError(
+            f"the text has {length:,} characters, and the limit is {MAX_TEXT_LENGTH:,}; split it"
+        )

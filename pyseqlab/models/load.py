@@ -10,6 +10,7 @@ from pyseqlab.models.hmm.tagger import HMMTagger
 from pyseqlab.models.linear.crf import CRFTagger
 from pyseqlab.models.linear.imported import model_from_crfsuite
 from pyseqlab.models.linear.perceptron import PerceptronTagger
+from pyseqlab.models.text.extractor import SpanExtractor
 from pyseqlab.storage.atomic import Path
 from pyseqlab.storage.crfsuite import is_crfsuite, read_crfsuite
 from pyseqlab.storage.model_file import ModelFileError, read_model, reporting_damage
@@ -21,6 +22,7 @@ KINDS: tuple[type[Estimator], ...] = (
     NaiveBayesClassifier,
     PerceptronClassifier,
     PerceptronTagger,
+    SpanExtractor,
 )
 
 

@@ -1,7 +1,7 @@
 """What every tagger offers."""
 
 from collections.abc import Iterable, Sequence
-from typing import TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
 from pyseqlab._core._nbest import nbest
 from pyseqlab.errors import NoPathError
@@ -10,6 +10,13 @@ from pyseqlab.models.estimator import Estimator, OnPass
 from pyseqlab.models.fitted import Allowed, AnyModel, Scores, Tokens
 from pyseqlab.models.gold import mark
 from pyseqlab.models.labels import Label, Tag
+from pyseqlab.models.text._runs import Break
+from pyseqlab.models.text.rules import rules_for
+from pyseqlab.spans import Chunks, Span
+from pyseqlab.storage.model_file import Archive
+
+if TYPE_CHECKING:
+    from pyseqlab.models.text.segmenter import Segmenter
 
 Tags = Iterable[Iterable[Tag]]
 Tagged = tuple[Iterable[Tokens], Tags]
@@ -23,6 +30,9 @@ class Tagger(Estimator):
 
     decoder: str = "viterbi"
 
+    _segmenter: "Segmenter | None" = None
+    """What `fit` learned from `texts`. It is itself a tagger, so its module is imported only when needed."""
+
     def _learn(self, sentences: Iterable[Tokens], tags: Tags, dev: Tagged | None, report: OnPass) -> AnyModel:
         """Check the settings and the data, train, and call `report` with a record of each pass."""
         raise NotImplementedError
@@ -32,6 +42,7 @@ class Tagger(Estimator):
         sentences: Iterable[Tokens],
         tags: Tags,
         *,
+        texts: Iterable[str] | None = None,
         dev: Tagged | None = None,
         on_pass: OnPass | None = None,
     ) -> AnyTagger:
@@ -42,13 +53,23 @@ class Tagger(Estimator):
         sentences : iterable of lists of tokens
         tags : iterable of lists of labels
             A label is a str, an int or a bool.
+        texts : iterable of str, optional
+            Each sentence's raw text, from which `predict_text` learns to split as the corpus does.
         dev : (sentences, tags), optional
             Held-out data, which is scored after each pass. It never changes the model.
         on_pass : callable, optional
             Called with each record of `history_` as it is made: a dict with the number of the "pass", the
             trainer's own measure ("train" or "loss") and the scores on `dev`.
         """
-        return self._fit(lambda report: self._learn(sentences, tags, dev, report), dev, on_pass)
+        segmenter = None
+        if texts is not None:
+            from pyseqlab.models.text.segmenter import Segmenter
+
+            sentences = [as_list(s, f"sentence {i}") for i, s in enumerate(as_list(sentences, "sentences"))]
+            segmenter = Segmenter.learn(sentences, as_list(texts, "texts"))
+        self._fit(lambda report: self._learn(sentences, tags, dev, report), dev, on_pass)
+        self._segmenter = segmenter
+        return self
 
     @property
     def scheme_(self) -> str | None:
@@ -93,6 +114,31 @@ class Tagger(Estimator):
             raise self._model.naming_token(error, sentences) from None
         return rows[0]
 
+    def predict_text(self, text: str, *, wrapped: bool = False) -> list[list[Span]]:
+        """Split raw text into sentences and words, and tag those. Each word is a Span with no confidence.
+
+        The words of a token such as `zum` all have that token's offsets. A line break ends a sentence, or
+        with `wrapped`, only a blank line does.
+        """
+        if self.token_kind_ != "words":
+            raise ValueError(f"this model reads {self.token_kind_}, which raw text does not have")
+        splitter = self._segmenter or rules_for(self._model)
+        words = splitter.split(text, Break.BLANK_LINE if wrapped else Break.NEW_LINE)
+        return words.spans(self.predict(words.sentences))
+
+    def predict_entities(self, text: str, *, wrapped: bool = False) -> list[Span]:
+        """The spans that the labels of `predict_text` mark, in text order and with no confidence."""
+        if not self.scheme_:
+            raise ValueError("this model's labels do not mark spans; predict_text gives each word's label")
+        sentences = self.predict_text(text, wrapped=wrapped)
+        chunks = Chunks.of([[word.label for word in row] for row in sentences], self._model.labels)
+        words = [word for row in sentences for word in row]
+        entities = []
+        for first, stop in zip(chunks.starts.tolist(), chunks.stops.tolist(), strict=True):
+            start, end = words[first].start, words[stop - 1].end
+            entities.append(Span(start, end, chunks.type_names[chunks.types[first]], text[start:end], None))
+        return entities
+
     def predict_nbest(
         self, tokens: Tokens, n: int, *, allowed: Sequence[Tag] | None = None
     ) -> list[tuple[list[Label], float]]:
@@ -111,3 +157,18 @@ class Tagger(Estimator):
     def score(self, sentences: Iterable[Tokens], tags: Tags) -> float:
         """Span F1 if the labels mark spans, and otherwise the share of tokens tagged right."""
         return mark(tags, self.predict(sentences), self._model.labels, self.scheme_).score
+
+    def _to_archive(self) -> Archive:
+        archive = super()._to_archive()
+        if self._segmenter:
+            self._segmenter.store(archive)
+        return archive
+
+    @classmethod
+    def _from_archive(cls: type[AnyTagger], archive: Archive) -> AnyTagger:
+        tagger = super()._from_archive(archive)
+        if "segmenter" in archive.header:
+            from pyseqlab.models.text.segmenter import Segmenter
+
+            tagger._segmenter = Segmenter.restore(archive)
+        return tagger

@@ -229,10 +229,7 @@ def scan(text, rules="runs"):
     """Arrays of starts and ends, so that a token is `text[start:end]`, and of the `Gap` before each."""
     if not isinstance(text, str):
         raise TypeError(f"a text must be str, not {type(text).__name__}")
-    if PyUnicode_GET_LENGTH(text) > limits.MAX_TEXT_LENGTH:
-        raise ValueError(
-            f"the text has {len(text):,} characters, and the limit is {limits.MAX_TEXT_LENGTH:,}; split it"
-        )
+    limits.check_text_length(PyUnicode_GET_LENGTH(text))
     cdef Scanner scanner = Scanner(rules)
     cdef Bytes copy = Bytes()
     cdef Text utf8

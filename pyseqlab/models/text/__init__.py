@@ -1,0 +1,1 @@
+"""Raw text in: spans with character offsets, and tagged words, out."""

@@ -1,0 +1,22 @@
+from enum import IntEnum
+from typing import final
+
+import numpy as np
+from numpy.typing import NDArray
+
+class Break(IntEnum):
+    TOUCHING = 0
+    SPACED = 1
+    FULL_STOP = 2
+    NEW_LINE = 3
+    BLANK_LINE = 4
+
+@final
+class Runs:
+    def __new__(cls, text: str) -> Runs: ...
+    def __len__(self) -> int: ...
+    @property
+    def text(self) -> str: ...
+    def to_arrays(self) -> tuple[NDArray[np.int32], NDArray[np.int32], NDArray[np.uint8]]: ...
+    def pieces(self, least: int) -> list[tuple[int, int]]: ...
+    def tokens(self, first: int, stop: int) -> list[tuple[str, str, str, str]]: ...

@@ -1,0 +1,164 @@
+"""Spans as users give them: checked, fitted to the runs of their texts, and compared with predictions."""
+
+import operator
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any, NamedTuple
+from unicodedata import normalize
+
+from pyseqlab.features._batch import as_list
+from pyseqlab.metrics import Matches
+from pyseqlab.models.text._runs import Runs
+from pyseqlab.spans import Span
+
+Spans = Iterable[Iterable[Sequence[Any]]]
+"""For each text, its spans. Each begins with a start, an end and a label."""
+
+_PLACES_SHOWN = 3
+_CHANGES = {
+    "widened": "widened to whole tokens",
+    "repeated": "left out as repeats",
+    "overlapping": "left out for overlapping a longer span",
+    "blank": "left out for holding no text",
+    "trimmed": "trimmed of white space",
+}
+
+
+class SpanWarning(UserWarning):
+    """Some training spans were widened or left out."""
+
+
+class Adjustment(NamedTuple):
+    """What was done to one span, as it was given, of text number `text`."""
+
+    change: str
+    """One of "trimmed", "widened", "blank", "repeated" and "overlapping". The last three are left out."""
+    text: int
+    span: Span
+
+
+class SpanReport(tuple[Adjustment, ...]):
+    """The spans that could not be learned just as they were given."""
+
+    @property
+    def counts(self) -> Counter[str]:
+        return Counter(adjustment.change for adjustment in self)
+
+    def message(self, name_text: Callable[[int], str] = "text {}".format) -> str:
+        """One line that counts the changes and names the first few of each. It is empty if there are none."""
+        parts = []
+        for change, words in _CHANGES.items():
+            if found := [adjustment for adjustment in self if adjustment.change == change]:
+                shown = [
+                    f"{span.text[:40]!r} at {span.start}-{span.end} of {name_text(text)}"
+                    for _, text, span in found[:_PLACES_SHOWN]
+                ]
+                listed = "; ".join(shown + ["..."] * (len(found) > len(shown)))
+                parts.append(f"{len(found):,} {'span' if len(found) == 1 else 'spans'} {words} ({listed})")
+        return ", ".join(parts)
+
+
+def check_texts(texts: Iterable[str]) -> list[str]:
+    if isinstance(texts, str):
+        raise TypeError("texts must be a list, not str; put the text in a list, or call predict_one")
+    texts = as_list(texts, "texts")
+    for index, text in enumerate(texts):
+        if not isinstance(text, str):
+            raise TypeError(f"text {index} must be str, not {type(text).__name__}")
+    return texts
+
+
+def check_spans(texts: list[str], spans: Spans) -> list[list[Span]]:
+    """The spans of each text, with their offsets checked and their labels in NFC."""
+    rows = as_list(spans, "spans")
+    if len(rows) != len(texts):
+        raise ValueError(f"there are {len(texts):,} texts but {len(rows):,} lists of spans")
+    return [
+        [_checked(span, text, index) for span in as_list(row, f"the spans of text {index}")]
+        for index, (text, row) in enumerate(zip(texts, rows, strict=True))
+    ]
+
+
+def _checked(span: Any, text: str, index: int) -> Span:
+    try:
+        start, end, label = operator.index(span[0]), operator.index(span[1]), span[2]
+    except (TypeError, LookupError):
+        raise TypeError(
+            f"text {index}: a span is (start, end, label), with whole numbers as offsets, not {span!r:.80}"
+        ) from None
+    if not isinstance(label, str):
+        raise TypeError(f"text {index}: a span's label must be str, not {label!r:.40}")
+    if not 0 <= start <= end <= len(text):
+        fault = "is reversed" if start > end else f"lies outside the text, which has {len(text):,} characters"
+        raise ValueError(f"text {index}: the span {(start, end, label)} {fault}")
+    return Span(start, end, normalize("NFC", label), text[start:end], None)
+
+
+def _trimmed(span: Span) -> tuple[int, int]:
+    """A span's offsets without the white space at its edges."""
+    text = span.text.replace("\ufeff", " ")
+    start = span.end - len(text.lstrip())
+    return start, start + len(text.strip())
+
+
+def runs_of(text: str) -> Runs:
+    """A byte-order mark counts as a space, which keeps the offsets."""
+    return Runs(text.replace("\ufeff", " "))
+
+
+def fit_to_runs(
+    runs: Runs, spans: list[Span], index: int
+) -> tuple[list[tuple[int, int, str]], list[Adjustment]]:
+    """(first run, stop, label) for the spans of text `index` that can be learned, and what was changed.
+
+    Of spans that share a run the longest is kept, then the earliest, then the one that was given first.
+    """
+    starts, ends, _ = runs.to_arrays()
+    offsets = [_trimmed(span) for span in spans]
+    firsts = ends.searchsorted([start for start, _ in offsets], "right").tolist()
+    stops = starts.searchsorted([end for _, end in offsets]).tolist()
+    kept, changes, taken = {}, {}, bytearray(len(runs))
+    for i in sorted(range(len(spans)), key=lambda i: (offsets[i][0] - offsets[i][1], offsets[i][0])):
+        (start, end), first, stop, span = offsets[i], firsts[i], stops[i], spans[i]
+        if start == end:
+            changes[i] = "blank"
+        elif (start, end, span.label) in kept:
+            changes[i] = "repeated"
+        elif taken.find(1, first, stop) >= 0:
+            changes[i] = "overlapping"
+        else:
+            taken[first:stop] = b"\1" * (stop - first)
+            kept[start, end, span.label] = first, stop, span.label
+            if starts[first] != start or ends[stop - 1] != end:
+                changes[i] = "widened"
+            elif (start, end) != span[:2]:
+                changes[i] = "trimmed"
+    return sorted(kept.values()), [Adjustment(changes[i], index, spans[i]) for i in sorted(changes)]
+
+
+def report_spans(texts: Iterable[str], spans: Spans) -> SpanReport:
+    """What `SpanExtractor.fit` would trim, widen or leave out."""
+    texts = check_texts(texts)
+    rows = enumerate(zip(texts, check_spans(texts, spans), strict=True))
+    return SpanReport(change for i, (text, row) in rows for change in fit_to_runs(runs_of(text), row, i)[1])
+
+
+def gold_spans(texts: Iterable[str], spans: Spans) -> list[list[Span]]:
+    """The spans that scores count, in text order: trimmed of white space, and without blanks or repeats."""
+    texts = check_texts(texts)
+    gold = []
+    for text, row in zip(texts, check_spans(texts, spans), strict=True):
+        distinct = sorted({(*_trimmed(span), span.label) for span in row})
+        gold.append(
+            [Span(start, end, label, text[start:end], None) for start, end, label in distinct if start < end]
+        )
+    return gold
+
+
+def exact_matches(gold: Iterable[Iterable[Span]], predicted: Iterable[Iterable[Span]]) -> dict[str, Matches]:
+    """Counts for each label. A span is correct when its label and both its offsets are."""
+    expected, found = (
+        {(index, *span[:3]) for index, row in enumerate(rows) for span in row} for rows in (gold, predicted)
+    )
+    counts = [Counter(span[3] for span in spans) for spans in (expected, found, expected & found)]
+    return {label: Matches(*(count[label] for count in counts)) for label in sorted(counts[0] | counts[1])}
