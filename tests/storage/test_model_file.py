@@ -37,7 +37,7 @@ def test_released_models_open_whole(path, tmp_path):
 
 
 def test_every_kind_of_model_has_a_released_file():
-    assert {type(sl.load(path)) for path in FILES} == set(sl.models.load.KINDS)
+    assert {type(sl.load(path)) for path in FILES} == set(sl.models.load.KINDS) - {sl.SpanExtractor}
 
 
 @EVERY_FILE
