@@ -87,11 +87,12 @@ def memory_to_predict(model, path):
 
 
 @pytest.mark.slow
-def test_predict_in_flat_memory(record, model, large_file):
+@pytest.mark.parametrize("gap", [" ", "\n"], ids=["sentences", "a word on each line"])
+def test_predict_in_flat_memory(record, model, large_file, gap):
     def peak_megabytes(size):
         with large_file.open("w") as file:
             for start in range(0, size, 20):
-                file.write("The " + "w%x " * 19 % tuple(range(start, start + 19)) + "\n")
+                file.write("The" + f"{gap}w%x" * 19 % tuple(range(start, start + 19)) + "\n")
         return in_new_process(memory_to_predict, model, large_file)
 
     small, large = peak_megabytes(2_000_000), peak_megabytes(20_000_000)
