@@ -95,6 +95,7 @@ class _Prediction:
         preceding: list[Any] = []
         if self.gap:
             yield self.gap
+            self.gap = b""
         for block in read_blocks(stream, layout, self.request):
             labels = self._predict(stream, block, preceding)
             preceding = block.inputs[-1][-len(block.following) :] if block.following else []
@@ -139,7 +140,7 @@ class _Prediction:
         labels = self.model.predict(texts)
         if self.as_json:
             return _json_lines({"path": str(path), **details} for details in self._details(texts, labels))
-        return f"{printable(labels[0])}\t{printable(str(path))}\n".encode()
+        return f"{printable(str(labels[0]))}\t{printable(str(path))}\n".encode()
 
 
 def _json_lines(objects: Iterable[dict[str, Any]]) -> bytes:

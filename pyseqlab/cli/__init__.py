@@ -13,6 +13,7 @@ from collections.abc import Iterator, Sequence
 from typing import NoReturn
 
 from pyseqlab.cli.console import discard, say
+from pyseqlab.models.gold import SpanLabelWarning
 
 COMMANDS = {
     "train": "Train a tagger or a classifier. With no file, try it on a small bundled corpus.",
@@ -60,7 +61,7 @@ def _run(argv: list[str]) -> None:
     with warnings.catch_warnings(), _ending_cleanly():
         warnings.simplefilter("default", UserWarning)
         # These have been reported by file and line already.
-        warnings.filterwarnings("ignore", ".*(stray labels? breaks? the|not (a )?span label)")
+        warnings.simplefilter("ignore", SpanLabelWarning)
         warnings.showwarning = lambda message, *_, **__: say(f"warning: {message}")
         command.run(args)
     print(end="", flush=True)

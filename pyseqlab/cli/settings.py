@@ -10,7 +10,6 @@ from typing import Any
 
 import pyseqlab as sl
 from pyseqlab.cli.files import typed_text
-from pyseqlab.features import templates
 from pyseqlab.formats.clusters import read_clusters, read_word_list
 from pyseqlab.spans import SCHEMES
 
@@ -120,28 +119,12 @@ def build_model(args: argparse.Namespace, *, also_used: tuple[str, ...] = ()) ->
         settings.setdefault("extension", True)
     if settings.get("scheme") == "none":
         settings["scheme"] = None
-    if "features" in settings and "clusters" in parameters:
-        _check_all_read(args)
     if "clusters" in settings:
         settings["clusters"] = read_clusters(args.clusters, encoding=args.encoding)
     if "word_lists" in settings:
         paths = _word_lists(args).items()
         settings["word_lists"] = {name: read_word_list(path, encoding=args.encoding) for name, path in paths}
     return KINDS[args.model](**settings)
-
-
-def _check_all_read(args: argparse.Namespace) -> None:
-    """Refuse clusters or a word list that none of the chosen features would read."""
-    given = {
-        f"list:{name}": (f"--word-list {path}", "word-lists") for name, path in _word_lists(args).items()
-    }
-    if "clusters" in args:
-        given["cluster"] = ("--clusters", "clusters")
-    _, chosen = templates.select(args.features, len(args.inputs or []), given)
-    read = {templates.attribute_named(name).lexicon for template in chosen for _, name in template}
-    for lexicon, (flag, group) in given.items():
-        if lexicon not in read:
-            raise ValueError(f"no chosen feature reads {flag}: add {group} to --features, or leave it out")
 
 
 def _word_lists(args: argparse.Namespace) -> dict[str, str]:

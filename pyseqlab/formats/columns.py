@@ -1,8 +1,8 @@
 """A token on each line, with its cells parted by tabs or spaces, as in the CoNLL shared tasks."""
 
-from pyseqlab.formats import tsv
+from pyseqlab.formats import delimited
+from pyseqlab.formats.header import starts_with_header
 from pyseqlab.formats.layout import Layout
-from pyseqlab.formats.roles import starts_with_header, table_layout
 from pyseqlab.formats.sample import Format, Sample, usual_width
 from pyseqlab.spans import scheme_of_labels
 
@@ -54,7 +54,7 @@ def _are_span_labels(cells: tuple[str, ...]) -> bool:
 def layout(sample: Sample) -> Layout:
     # A list of words is given tabs, so that a token in it may hold a space.
     is_list = usual_width(sample.rows(" ").values())[0] == 1
-    return table_layout(sample, Layout("columns", "\t" if is_list or sample.has_tabs() else " "))
+    return delimited.complete_layout(sample, Layout("columns", "\t" if is_list or sample.has_tabs() else " "))
 
 
-FORMAT = Format(recognise, layout, tsv.scanner, tsv.spell)
+FORMAT = Format(recognise, layout, delimited.scanner, delimited.spell)

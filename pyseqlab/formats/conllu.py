@@ -3,7 +3,7 @@
 import re
 from itertools import islice
 
-from pyseqlab.formats import tsv
+from pyseqlab.formats import delimited
 from pyseqlab.formats._scan import ColumnScanner
 from pyseqlab.formats.layout import Layout
 from pyseqlab.formats.roles import choose_columns
@@ -37,7 +37,7 @@ def spell(label: str, layout: Layout) -> list[str]:
     if not layout.label_columns:
         cure = "ask for --json, or name one to replace, as in --column misc"
         raise ValueError(f"no CoNLL-U column is known to be for this model's labels: {cure}")
-    return tsv.spell(label, layout)
+    return delimited.spell(label, layout)
 
 
 FORMAT = Format(recognise, layout, ColumnScanner, spell, (".conllu", ".conllup"))

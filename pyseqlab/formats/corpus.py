@@ -11,8 +11,8 @@ from itertools import chain
 from pathlib import Path
 from typing import Any
 
+from pyseqlab.formats.header import LABEL_NAMES, is_named
 from pyseqlab.formats.layout import LABEL_JOINER, Column, Layout, Request
-from pyseqlab.formats.roles import LABEL_NAMES, is_named
 from pyseqlab.formats.stream import PathLike, TextStream, open_text, option
 from pyseqlab.formats.table import find_layout, read_blocks
 from pyseqlab.spans import is_span_label
@@ -184,13 +184,17 @@ def _check_first_label(stream: TextStream, corpus: Corpus, request: Request) -> 
     """Catch a header in unfamiliar words: its label occurs once, and is unlike all the others."""
     labels = iter(corpus.labels) if request.documents else chain.from_iterable(corpus.labels)
     others = corpus.distinct - {first := next(labels)}
-    if len(others) < 2 or len(corpus.lines) < 10 or first in request.labels or first in labels:
+    if len(others) < 2 or first in request.labels or first in labels:
         return
     if request.documents:
-        is_unlike = min(Counter(corpus.labels[1:]).values()) >= 5
+        is_unlike = min(Counter(corpus.labels[1:]).values()) >= 5 or not corpus.inputs[0].strip()
     else:
         styles = (is_span_label, lambda label: label == label.upper())
-        is_unlike = any(not style(first) and all(map(style, others)) for style in styles)
+        is_unlike = len(corpus.lines) >= 10 and any(
+            not style(first) and all(map(style, others)) for style in styles
+        )
     if is_unlike:
-        cure = "say --header if it is one, and --no-header if it is not (in Python, header=)"
+        cure = (
+            "delete a title; or say --header if it names the columns, else --no-header (in Python, header=)"
+        )
         raise stream.fault(corpus.lines[0], f"{first!r} looks more like a heading than a label: {cure}")

@@ -2,9 +2,9 @@
 
 import re
 
-from pyseqlab.formats import tsv
+from pyseqlab.formats import delimited
+from pyseqlab.formats.header import has_usual_names, starts_with_header
 from pyseqlab.formats.layout import Layout
-from pyseqlab.formats.roles import has_usual_names, starts_with_header, table_layout
 from pyseqlab.formats.sample import TIGHT_SEPARATOR, Format, Sample, usual_width
 
 _QUOTED_CELL = re.compile(r'"[^"]*(""[^"]*)*"')
@@ -24,7 +24,11 @@ def recognise(sample: Sample) -> bool:
     is_tight = all(TIGHT_SEPARATOR.search(sample.lines[line]) for line in rows)
     is_even = share >= 0.9 and len(rows) > 1
     if any(has_usual_names(row, request) for row in list(rows.values())[:5]):
-        return request.labelled or is_even or (is_tight and " " not in sample.first)
+        # Prose may list such names too, but it has other words between its commas.
+        checked = list(rows.values())[: 1 if request.documents else None]
+        is_plain = is_even and not any(" " in cell for row in checked for cell in row)
+        if request.labelled or is_plain or is_tight:
+            return True
     if not is_tight or share < 0.9:
         return False
     if starts_with_header(rows, request, quoted=True) or request.names_columns:
@@ -65,7 +69,7 @@ def _has_quoted_cells(sample: Sample) -> bool:
 
 
 def layout(sample: Sample) -> Layout:
-    return table_layout(sample, Layout("csv", _separator(sample), quoted=True))
+    return delimited.complete_layout(sample, Layout("csv", _separator(sample), quoted=True))
 
 
 def spell(label: str | tuple[str, ...], layout: Layout) -> list[str]:
@@ -74,7 +78,7 @@ def spell(label: str | tuple[str, ...], layout: Layout) -> list[str]:
         return '"' + cell.replace('"', '""') + '"' if set(cell) & {layout.separator, *'"\r\n'} else cell
 
     lead = "" if layout.label_columns else layout.separator
-    return [lead + quote(cell) for cell in tsv.label_cells(label, layout)]
+    return [lead + quote(cell) for cell in delimited.label_cells(label, layout)]
 
 
-FORMAT = Format(recognise, layout, tsv.scanner, spell, (".csv",))
+FORMAT = Format(recognise, layout, delimited.scanner, spell, (".csv",))

@@ -21,6 +21,13 @@ Column = int | str
 """A column's name, or its number from 1."""
 
 
+def spellings(label: object) -> set[str]:
+    """How a file may spell a model's label: with its accents composed or apart, or as Python or JSON would."""
+    if isinstance(label, str):
+        return {label, unicodedata.normalize("NFC", label), unicodedata.normalize("NFD", label)}
+    return {str(label), str(label).lower()}
+
+
 class Layout(NamedTuple):
     """How to read one file. Columns count from 0. A model keeps that of its training file."""
 
@@ -107,9 +114,9 @@ class Request(NamedTuple):
     def names_columns(self) -> bool:
         return self.column is not None or self.inputs is not None
 
-    def like(self, labels: Iterable[str], n_inputs: int, layout: Layout | None) -> "Request":
+    def like(self, labels: Iterable[object], n_inputs: int, layout: Layout | None) -> "Request":
         """The request for another file of the kind that had these labels and this layout."""
-        forms = frozenset(unicodedata.normalize(form, label) for label in labels for form in ("NFC", "NFD"))
+        forms = frozenset(chain.from_iterable(map(spellings, labels)))
         return self._replace(labels=forms, n_inputs=max(n_inputs, 1), trained=layout)
 
     def are_labels(self, cells: Sequence[str], *, surely: bool = False) -> bool:

@@ -5,106 +5,15 @@ with a usual name; else by position. Where that leaves a doubt, the user is aske
 """
 
 import numbers
-import re
 from collections.abc import Sequence
 from itertools import groupby, islice, pairwise
 
-from pyseqlab.formats.layout import FOR_DOCUMENTS, LABEL_JOINER, UNCLOSED_QUOTE, Column, Layout, Request
+from pyseqlab.formats.header import ID_NAME, INPUT_NAMES, LABEL_NAMES, SENTENCE_NAME, TAG_NAME, is_named
+from pyseqlab.formats.layout import FOR_DOCUMENTS, LABEL_JOINER, Column, Layout
 from pyseqlab.formats.records import is_bracketed, list_items
-from pyseqlab.formats.sample import FORMAT_LINES, Rows, Sample, filled_width, usual_width
+from pyseqlab.formats.sample import Rows, Sample, filled_width
 from pyseqlab.formats.stream import option
-from pyseqlab.limits import MAX_COLUMNS
 from pyseqlab.spans import scheme_of_labels
-
-# The usual names of columns. Where there are several patterns, an earlier one wins.
-INPUT_NAMES = {
-    "sentence": ["(word|token|form|word_?form)s?", "texts?"],
-    "document": ["text", "(text|sentence|document|review|content|body|message|tweet|utterance)s?"],
-}
-LABEL_NAMES = {
-    "sentence": ["(tag|label)s?"],
-    "document": ["label", "labels?|class|category|sentiment|target|intent|topic|tag"],
-}
-_ID_NAME = "(.*[ _])?(id|idx|index)"
-_SENTENCE_NAME = r"sent(ence)?[ _.-]*(#|id|idx|index|no|nr|num|number)?\.?"
-_TAG_NAME = r"lemma|predicted(_\d+)?|[ux]?pos|ner?|chunk|entity|bio|iob|(\w+[ _-]|pos|ner)(tag|label)s?"
-
-
-def is_named(name: str, *patterns: str) -> bool:
-    return re.fullmatch("|".join(patterns), name, re.IGNORECASE) is not None
-
-
-def has_usual_names(row: Sequence[str], request: Request) -> bool:
-    """Whether these cells are column names. One name is too few, since `word` and `POS` occur as data."""
-    inputs, labels = INPUT_NAMES[request.unit], LABEL_NAMES[request.unit]
-    if request.documents:
-        return all(any(is_named(cell, *names) for cell in row) for names in (inputs, [*labels, _ID_NAME]))
-    names = {cell for cell in row if is_named(cell, *inputs, *labels, "id|index", _SENTENCE_NAME, _TAG_NAME)}
-    return len(names) > 1 and 2 * len(names) >= sum(map(bool, row))
-
-
-def starts_with_header(rows: Rows, request: Request, *, quoted: bool = False) -> bool:
-    if request.header is not None or not rows:
-        return bool(request.header)
-    first, *others = islice(rows.values(), FORMAT_LINES)
-    others = [row for row in others if row != first]
-    given = {name.casefold() for name in (request.column, *request.input_list) if isinstance(name, str)}
-    trained = request.trained if request.trained and request.trained.names else Layout("")
-    if any(cell.casefold() in given and not cell.isdecimal() for cell in first):
-        return True
-    if trained.names and first[: trained.width] == list(trained.names):
-        return True
-    if has_usual_names(first, request):  # A token's row, such as `words word NOUN`, ends in a common label.
-        return request.documents or not first[-1] or all(row[-1] != first[-1] for row in others)
-    if any(cell in request.labels or cell.count(" ") > 1 for cell in first):
-        return False
-    if request.documents or quoted or len(first) > 1 + request.labelled:
-        for name, *cells in zip(first, *others, strict=False):  # A heading over a column of numbers.
-            if len(cells) > 1 and all(map(str.isdecimal, cells)) and not any(map(str.isdigit, name)):
-                return len(first) > 1
-    inputs, labels = INPUT_NAMES[request.unit], LABEL_NAMES[request.unit]
-    if request.documents:
-        is_familiar = any(
-            is_named(cell, *inputs, *labels, "id") or cell in trained.names for cell in first if cell
-        )
-        return is_familiar and set(filter(None, first)).isdisjoint(cell for row in others for cell in row)
-    return is_named(first[-1], *labels) if len(first) > 1 else quoted and is_named(first[0], *inputs)
-
-
-def table_layout(sample: Sample, layout: Layout) -> Layout:
-    """Complete a layout of which only the separator is known: its header, its width, then its columns."""
-    request, rows = sample.request, dict(sample.rows(layout.separator, layout.quoted, every=True))
-    if not rows:
-        if any(line.count('"') % 2 for line in sample.lines.values()):
-            raise sample.fault(min(sample.lines), UNCLOSED_QUOTE)
-        return layout._replace(width=1, input_columns=(0,))
-    names, line = [], min(rows)
-    if request.header is None and not has_usual_names(rows[line], request):
-        for later in islice(rows, 1, 5):
-            if has_usual_names(rows[later], request) and starts_with_header(
-                {n: row for n, row in rows.items() if n >= later}, request
-            ):
-                raise sample.fault(line, f"this comes before the header on line {later}: delete it")
-    if starts_with_header(rows, request, quoted=layout.quoted):
-        names = rows.pop(line)
-        rows = {n: row for n, row in rows.items() if row != names}
-        layout = layout._replace(header=sample.lines[line].strip(" \t"), header_line=line)
-    usual = len(names) if names and request.documents else usual_width(rows.values())[0]
-    width = filled_width(
-        ["".join(cells) for cells in zip(*(r for r in rows.values() if len(r) == usual), strict=True)]
-    )
-    if names:
-        width = max(filled_width(names), 0 if request.documents else width)
-    if request.documents and not (names or layout.quoted):
-        # A further tab belongs to the text, unless the options or the training file speak of more columns.
-        width = max(2, min(map(filled_width, rows.values())))
-        if not request.names_columns and not (request.trained and request.trained.width == width):
-            width = 2
-    if width > MAX_COLUMNS and not request.documents:
-        raise sample.fault(None, f"there are {width:,} columns, and the limit is {MAX_COLUMNS:,}")
-    padding = min((n - width for n in {len(names), *map(len, rows.values())} if n >= width), default=0)
-    names = names and (names + [""] * width)[:width]
-    return choose_columns(sample, layout._replace(width=width, padding=padding, names=tuple(names)), rows)
 
 
 class _Columns:
@@ -181,18 +90,18 @@ class _Columns:
         if self.layout.format == "conllu":
             return self.named(everything, "id|head")
         if self.request.documents or self.layout.format == "jsonl":
-            return self.named(everything, _ID_NAME + "|")
+            return self.named(everything, ID_NAME + "|")
         words = self.named(everything, *INPUT_NAMES["sentence"])
         ids: list[int] = []
         for i in range(words[0] if words else self.layout.width - 1):
             cells = [cell for cell in self.cells[i] if cell]
-            if words or i < self.layout.width - 2 or (self.layout.names and not self.request.labelled):
-                is_id = all(any(map(str.isdigit, cell)) for cell in set(cells)) and not _is_running_text(
-                    cells
-                )
-            else:  # The words themselves may be numbers.
-                is_id = _counts_up(cells) and not self.request.are_labels(self.cells[-1], surely=True)
-                is_id &= len(cells) >= 5 or not self.request.labelled
+            is_id = all(any(map(str.isdigit, cell)) for cell in set(cells)) and not _is_running_text(cells)
+            if not words and i == self.layout.width - 2:  # With one column after it, these may be the words.
+                last = self.cells[-1]
+                if self.request.labelled:
+                    is_id = len(cells) >= 5 and _counts_up(cells)
+                elif self.request.are_labels(last, surely=True) or not any(map(str.isalpha, "".join(last))):
+                    is_id = False
             if is_id:
                 ids.append(i)
             elif not words:
@@ -257,11 +166,9 @@ def _input_columns(columns: _Columns, free: list[int]) -> list[int]:
     request, layout = columns.request, columns.layout
     n = 1 if request.documents else request.n_inputs
     labels = columns.holding_labels(free) if len(free) > n else []
-    if (
-        request.documents
-        and layout.quoted
-        and not (request.labelled or layout.names or labels or len(free) == 1)
-    ):
+    # Only a header or the labels show which cell of a CSV is the text to be classified.
+    is_blind = layout.quoted and not (request.labelled or layout.names or labels)
+    if request.documents and is_blind and free[1:]:
         raise columns.ask("it is not clear where the text is", "inputs")
     trained = columns.as_trained("input_columns")
     if trained and set(trained) <= set(free) and (layout.names or set(trained).isdisjoint(labels)):
@@ -274,15 +181,14 @@ def _input_columns(columns: _Columns, free: list[int]) -> list[int]:
         if len(free) == 1 or (len(free) == layout.width == 2 and not layout.names):
             return free[-1:]
         raise columns.ask("it is not clear where the text is", "inputs")
-    sentences = columns.named(free, _SENTENCE_NAME)
+    sentences = columns.named(free, SENTENCE_NAME)
     free = [i for i in free if i not in sentences]
-    if sentences and free == columns.named(free, _TAG_NAME) and _is_running_text(columns.cells[sentences[0]]):
+    if sentences and free == columns.named(free, TAG_NAME) and _is_running_text(columns.cells[sentences[0]]):
         return sentences[:1]
     if not free:
         raise columns.ask("no column is left for the words", "inputs")
-    if (n > 1 and (layout.format == "conllu" or len(free) > n + 1)) or (
-        layout.format == "jsonl" and free[2:]
-    ):
+    is_in_order = layout.format != "conllu" and len(free) <= n + 1
+    if not is_in_order and (n > 1 or layout.format == "jsonl"):
         raise columns.ask("it is not clear where the words are", "inputs")
     return free[:n]
 
@@ -292,14 +198,16 @@ def _find_sentences(columns: _Columns, word: int, ids: list[int], free: list[int
     request, layout, words = columns.request, columns.layout, columns.cells[word]
     others = labels or ([] if layout.names or not request.labelled else free[:1])
     is_text = any(_is_running_text(columns.cells[i]) for i in [word, *others] if i < layout.width)
+    if words and not any(words) and request.labelled:
+        raise columns.ask(f"column {word + 1} is empty, and the words were looked for there", "inputs")
     if words and all(map(is_bracketed, words)):
         columns.layout = layout._replace(lists="brackets")
     elif layout.format == "jsonl" or (is_text and request.format != "columns"):
         columns.layout = layout._replace(lists="spaces")
     else:
         before = [i for i in sorted([*ids, *free]) if i < word] if layout.names else ids
-        before = [i for i in before if not columns.named([i], *LABEL_NAMES["sentence"], _TAG_NAME)]
-        named = columns.named([*ids, *free], _SENTENCE_NAME)
+        before = [i for i in before if not columns.named([i], *LABEL_NAMES["sentence"], TAG_NAME)]
+        named = columns.named([*ids, *free], SENTENCE_NAME)
         found = named[0] if named else columns.sentence_column(before)
         columns.layout = layout._replace(sentence_column=found)
         is_unparted = found < 0 and request.labelled and not columns.sample.has_breaks(columns.rows)
@@ -333,17 +241,14 @@ def _label_column(columns: _Columns, free: list[int]) -> int:
 
 def _check_not_swapped(columns: _Columns, word: int, others: Sequence[int]) -> None:
     """Catch labels where the words were looked for, as in `TAG<TAB>word`."""
-    words = columns.cells[word]
+    labelled, words = columns.request.labelled, set(columns.cells[word])
     for i in others:
-        cells = columns.cells[i]
-        is_index = columns.request.labelled and len(cells) > 4 and _counts_up(cells)
-        if is_index or len(set(cells)) > 10 + 2 * len(set(words)):
-            problem = (
-                f"column {i + 1} has too many different values to be the label, or column {word + 1} too few"
-            )
-            raise columns.ask(
-                f"{problem} to be the words", "column" if columns.request.labelled else "inputs"
-            )
+        values = set(columns.cells[i])
+        are_tags = "".join(words).isupper() and not "".join(values).isupper()
+        is_index = labelled and len(values) > 4 and _counts_up(columns.cells[i])
+        if is_index or len(values) > (len(words) if are_tags else 10 + 2 * len(words)):
+            problem = f"column {i + 1} has too many different values to be the label of column {word + 1}"
+            raise columns.ask(problem, "column" if labelled else "inputs")
 
 
 def _is_running_text(cells: Sequence[str]) -> bool:

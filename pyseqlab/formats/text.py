@@ -1,6 +1,6 @@
 """Lines without labels: a sentence of bare tokens, or a document, on each."""
 
-from pyseqlab.formats import tsv
+from pyseqlab.formats import delimited
 from pyseqlab.formats._scan import LineScanner
 from pyseqlab.formats.layout import Layout, Request
 from pyseqlab.formats.records import Record, record_scanner
@@ -27,7 +27,7 @@ def scanner(stream: TextStream, layout: Layout, request: Request) -> Scanner:
 
 def spell(label: str, layout: Layout) -> list[str]:
     """`word/TAG` in a sentence, and `label<TAB>` before a document."""
-    [label] = tsv.spell(label, layout._replace(label_columns=[0]))
+    [label] = delimited.spell(label, layout._replace(label_columns=[0]))
     return [label + "\t" if layout.separator == "\n" else layout.joiner + label]
 
 

@@ -1,11 +1,11 @@
 """How well a model did on gold data, and where it went wrong."""
 
-import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import chain, compress
 from typing import Any
 
+from pyseqlab.formats.layout import spellings
 from pyseqlab.metrics import Matches, Tally, span_matches, sum_matches, tally
 from pyseqlab.models.classifier.base import Classifier
 from pyseqlab.models.labels import read_tags
@@ -143,13 +143,14 @@ def evaluate(
     )
 
 
-def _spelled_as(labels: list[str], gold: Any) -> Any:
-    """The gold labels, with accents composed or not as they are in the model's."""
+def _spelled_as(labels: list[Any], gold: Iterable[Any]) -> list[Any]:
+    """Rows of gold labels, in which any other spelling of one of the model's labels is replaced by it."""
     own = set(labels)
-    forms = {unicodedata.normalize(form, label): label for label in labels for form in ("NFC", "NFD")}
-    if not (others := {form: label for form, label in forms.items() if form not in own}):
-        return gold
-    return [[others.get(tag, tag) if isinstance(tag, str) else tag for tag in row] for row in gold]
+    others = {form: label for label in labels for form in spellings(label) - own}
+    rows = list(gold)
+    if not others or any(isinstance(row, str) for row in rows):
+        return rows
+    return [[others.get(tag, tag) if isinstance(tag, str) else tag for tag in row] for row in rows]
 
 
 def _known(tagger: Tagger, sentences: list[Any]) -> Iterator[bool]:
