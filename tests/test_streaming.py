@@ -90,7 +90,11 @@ def test_json_lines(tagger, classifier):
     "text",
     [
         *["Vitamin A\n", "Vitamin A\nVitamin D\nVitamin N\n", "Y/N\n", "Y/N OS/X\n", "500/-\n"],
-        *["http://a.example/A\n", "1/2/2020 3/4/2021\n" * 30, "Give word, tag, label\nfor each\n"],
+        *[
+            "http://a.example/A\n",
+            "1/2/2020 3/4/2021\n" * 30,
+            "Give word, tag, label\nto this, that, those\n",
+        ],
     ],
 )
 def test_text_that_resembles_labels(tagger, text):

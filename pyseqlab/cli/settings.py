@@ -35,6 +35,7 @@ HELP = {
     "labels": "the labels that may be predicted, in one argument, parted by spaces",
     "clusters": "word clusters in the 'paths' format",
     "word_lists": "a file with a word on each line; give it again for more lists",
+    "vectors": "pretrained word vectors: a text file, the folder of a Hugging Face model, or hf://NAME",
     "scheme": f"of span labels: auto, {', '.join(SCHEMES)}, or none to treat them as any other labels",
     "decoder": "exact or left-to-right search",
     "c1": "the L1 penalty",
@@ -60,6 +61,7 @@ _SPECIAL: dict[str, dict[str, Any]] = {
     "labels": {"type": lambda text: typed_text(text).split()},
     "clusters": {"metavar": "FILE"},
     "word_lists": {"action": "append", "metavar": "[NAME=]FILE"},
+    "vectors": {"metavar": "SOURCE"},
     "scheme": {"type": str.lower, "metavar": "NAME"},
     "decoder": {"choices": ["viterbi", "greedy"]},
     "extension": {"action": "store_false"},
@@ -141,4 +143,4 @@ def _word_lists(args: argparse.Namespace) -> dict[str, str]:
 
 def setting_files(args: argparse.Namespace) -> list[str | None]:
     """The files that the settings name."""
-    return [getattr(args, "clusters", None), *_word_lists(args).values()]
+    return [getattr(args, "clusters", None), getattr(args, "vectors", None), *_word_lists(args).values()]

@@ -1,7 +1,7 @@
 """A token on each line, with its cells parted by tabs or spaces, as in the CoNLL shared tasks."""
 
 from pyseqlab.formats import delimited
-from pyseqlab.formats.header import starts_with_header
+from pyseqlab.formats.header import has_usual_names, starts_with_header
 from pyseqlab.formats.layout import Layout
 from pyseqlab.formats.sample import Format, Sample, usual_width
 from pyseqlab.spans import scheme_of_labels
@@ -29,11 +29,10 @@ def recognise(sample: Sample) -> bool:
         return True
     if any(request.are_labels(cells, surely=True) or _are_span_labels(cells) for cells in columns):
         return True
-    has_header = starts_with_header(rows, request)
     has_labels = any(map(request.are_labels, others))
     if has_tabs:
         looks_spoken = any(" " in cell for row in rows.values() for cell in row) or words[0][1:].endswith(":")
-        if looks_spoken and not (has_header or has_labels):
+        if looks_spoken and not (has_labels or starts_with_header(rows, request)):
             raise unclear
         return True
     if all(word[:1].isupper() for word in words) and not "".join(words).isupper():
@@ -42,7 +41,7 @@ def recognise(sample: Sample) -> bool:
     if has_labels and in_sentences and request.trained and request.trained.width == width:
         return True
     has_tags = not has_labels and "".join(others[-1]).isupper() and not "".join(words).isupper()
-    if in_sentences or has_header or has_tags:
+    if in_sentences or has_tags or has_usual_names(rows[min(rows)], request):
         raise unclear
     return False
 

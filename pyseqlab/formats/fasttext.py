@@ -8,7 +8,7 @@ from pyseqlab.formats.records import Record, record_scanner
 from pyseqlab.formats.sample import Format, Sample, Scanner
 from pyseqlab.formats.stream import TextStream
 
-_LABEL = re.compile(r"__label__(?<![^ \t]__label__)([^ \t]+)[ \t]*")
+_LABEL = re.compile(r"__label__(?<!\S__label__)(\S+)\s*")
 
 
 def recognise(sample: Sample) -> bool:

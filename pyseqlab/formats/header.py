@@ -55,6 +55,8 @@ def starts_with_header(rows: Rows, request: Request, *, quoted: bool = False) ->
                 return len(first) > 1
     inputs, labels = INPUT_NAMES[request.unit], LABEL_NAMES[request.unit]
     if request.documents:
+        if not quoted and not any(first[1:]):  # A title.
+            return False
         is_familiar = any(
             is_named(cell, *inputs, *labels, "id") or cell in trained.names for cell in first if cell
         )

@@ -22,7 +22,7 @@ Column = int | str
 
 
 def spellings(label: object) -> set[str]:
-    """How a file may spell a model's label: with its accents composed or apart, or as Python or JSON would."""
+    """How a file may spell a model's label: with accents composed or apart, or as Python or JSON would."""
     if isinstance(label, str):
         return {label, unicodedata.normalize("NFC", label), unicodedata.normalize("NFD", label)}
     return {str(label), str(label).lower()}

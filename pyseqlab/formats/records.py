@@ -80,9 +80,7 @@ def list_items(cell: str | list[Any]) -> list[str]:
     """The items of a list as JSON, Python or NumPy writes it, or else the words of a text."""
     if isinstance(cell, list):
         if not all(type(item) is str for item in cell):
-            raise ValueError(
-                "a list holds more than strings and numbers: correct it, or choose other columns"
-            )
+            raise ValueError("a list holds more than strings and numbers: correct it, or choose another")
         return cell
     if not is_bracketed(cell):
         return re.findall(r"[^ \t\r\n]+", cell)

@@ -143,12 +143,11 @@ def evaluate(
     )
 
 
-def _spelled_as(labels: list[Any], gold: Iterable[Any]) -> list[Any]:
+def _spelled_as(labels: list[Any], rows: list[Any]) -> list[Any]:
     """Rows of gold labels, in which any other spelling of one of the model's labels is replaced by it."""
     own = set(labels)
     others = {form: label for label in labels for form in spellings(label) - own}
-    rows = list(gold)
-    if not others or any(isinstance(row, str) for row in rows):
+    if not others:
         return rows
     return [[others.get(tag, tag) if isinstance(tag, str) else tag for tag in row] for row in rows]
 
@@ -171,7 +170,7 @@ def _label_matches(counts: Counter[tuple[str, str]]) -> dict[str, Matches]:
     for (expected, found), count in counts.items():
         gold[expected] += count
         predicted[found] += count
-    labels = sorted(gold | predicted, key=lambda label: (-gold[label], label))
+    labels = sorted(gold | predicted, key=lambda label: (-gold[label], str(label)))
     return {label: Matches(gold[label], predicted[label], counts[label, label]) for label in labels}
 
 
@@ -186,7 +185,7 @@ def _matches_dict(matches: Matches) -> dict[str, Any]:
 def _matches_table(heading: str, by_name: Mapping[str, Matches]) -> str:
     rows = [
         (
-            name or "(no type)",
+            str(name) or "(no type)",
             *matches,
             *(f"{x:.2%}" for x in (matches.precision, matches.recall, matches.f1)),
         )

@@ -27,14 +27,14 @@ def describe(model: Any, *, top: int = 10, labels: Iterable[str] | None = None) 
     has_ratios = hasattr(model, "log_ratios")
     for (feature, label), weight in (model.log_ratios() if has_ratios else model.weights()).items():
         if is_tagger and feature.startswith(PREVIOUS):
-            transitions[feature.removeprefix(PREVIOUS), label] = weight
+            transitions[feature.removeprefix(PREVIOUS), str(label)] = weight
         elif math.isfinite(weight):
-            features[label].append((weight, feature))
+            features[str(label)].append((weight, feature))
     # Beside the labels themselves, compound labels have shared parts with weights of their own.
-    columns = list(dict.fromkeys([*model.labels_, *sorted(features)]))
-    shown = columns if labels is None else [labels] if isinstance(labels, str) else list(labels)
+    columns = list(dict.fromkeys([*map(str, model.labels_), *sorted(features)]))
+    shown = columns if labels is None else [labels] if isinstance(labels, str) else list(map(str, labels))
     if unknown := [label for label in shown if label not in columns]:
-        raise ValueError(f"the model has no label {unknown[0]!r}; it has {' '.join(model.labels_[:50])}")
+        raise ValueError(f"the model has no label {unknown[0]!r}; it has {' '.join(columns[:50])}")
 
     rows = [("label", "log ratio" if has_ratios else "weight", "strongest features")]
     for label in shown:
@@ -52,7 +52,7 @@ def describe(model: Any, *, top: int = 10, labels: Iterable[str] | None = None) 
 
 def _settings(model: Any) -> str:
     rows = [("model", type(model).__name__), ("weights", f"{model.n_weights_:,}")]
-    rows.append((counted(len(model.labels_), "label"), " ".join(model.labels_)))
+    rows.append((counted(len(model.labels_), "label"), " ".join(map(str, model.labels_))))
     if getattr(model, "scheme_", None):
         rows.append(("span scheme", model.scheme_))
     if getattr(model, "feature_groups_", None):

@@ -73,7 +73,7 @@ def plot_confusions(evaluation: Evaluation, path: Path | None = None) -> "Figure
     figure = _new_figure(1, 1)
     from matplotlib.colors import PowerNorm
 
-    shown = labels[: LABELS_SHOWN + 1]
+    shown = map(str, labels[: LABELS_SHOWN + 1])
     names = [_drawable(name if len(name) <= 60 else f"{name[:28]}...{name[-28:]}") for name in shown]
     pooled = len(labels) > LABELS_SHOWN + 1
     if pooled:

@@ -45,6 +45,7 @@ def model():
         ("-DOCSTART- O\n\nCats DET\nnap DET\n", "-DOCSTART- O\n\nCats DET NOUN\nnap DET VERB\n"),
         ("# id = 1\n1\tCats\t-\n2\tnap\t-\n", "# id = 1\n1\tCats\t-\tNOUN\n2\tnap\t-\tVERB\n"),
         ("word\ttag\nCats\tDET\nnap\tDET\n", "word\ttag\tpredicted\nCats\tDET\tNOUN\nnap\tDET\tVERB\n"),
+        ("7\tCats\n7\tnap\n9\tThe\n", "7\tCats\tNOUN\n7\tnap\tVERB\n9\tThe\tDET\n"),
         ("Satz,Wort\n1,Cats\n1,nap\n", "Satz,Wort,predicted\n1,Cats,NOUN\n1,nap,VERB\n"),
         ("id\ttext\n1\tThe café shut\n", "id\ttext\tpredicted\n1\tThe café shut\tDET NOUN VERB\n"),
         ('{"tokens":["Cats"],"x":1e400 }\n', '{"tokens":["Cats"],"x":1e400, "predicted": ["NOUN"] }\n'),

@@ -223,3 +223,17 @@ def test_a_label_with_its_accents_apart_is_the_same_label(text, kind):
     result = run("evaluate", "m", write("b", unicodedata.normalize("NFD", text)), "--json")
     assert json.loads(result.text)["accuracy"] == 1
     assert "of these labels" not in result.messages
+
+
+@pytest.mark.parametrize("kind", ["perceptron", "naive-bayes"])
+def test_a_model_with_integer_labels(kind):
+    inputs, labels, text = ["a", "b"], [0, 1], "0\ta\n1\tb\n"
+    if kind == "perceptron":
+        inputs, labels, text = [inputs], [labels], "a/0 b/1\n"
+    KINDS[kind]().fit(inputs * 3, labels * 3).save("m")
+    assert run("predict", "m", stdin="a b\n" if kind == "perceptron" else "a\nb\n").text == text
+    assert json.loads(run("evaluate", "m", write("gold", text), "--json").text)["accuracy"] == 1
+    odd = write("odd", text.replace("1", "other"))
+    assert "<-- wrong" in run("evaluate", "m", odd, "--errors", "--plot", "a.png").text
+    assert run("inspect", "m", "--label", "1").text
+    assert "0, ahead of 1" in run("inspect", "m", "--text", "a").text

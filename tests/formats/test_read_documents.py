@@ -35,6 +35,7 @@ def test_ways_of_saving_a_file(read, text):
     ("text", "name", "options"),
     [
         ("label\ttext\n" + TSV, "a.tsv", {}),
+        (FASTTEXT.replace("pos ", "pos\xa0"), "a.txt", {}),
         ("idx\tsentence\tlabel\n0\tFine, really\tpos\n1\tSo dull\t neg \n", "a.tsv", {}),
         ("Fine, really\tpos\nSo dull\tneg\n", "a.tsv", {"column": 2}),
         ('"pos"\t"Fine, really"\n"neg"\t"So dull"\n', "a.tsv", {}),
@@ -101,6 +102,7 @@ def test_a_folder_for_each_class(tmp_path):
         (TSV + "no label here\n", "documents, line 3: the tab .* is missing"),
         (TSV + "\ttext\n", "line 3: the label is missing"),
         ("Reviews\nlabel\ttext\n" + TSV, "line 1: .*before the header"),
+        ("Reviews\t\n" + TSV * 2, "line 1: .*delete a title"),
         ("Klasse\tInhalt\n" + TSV * 5, "line 1: 'Klasse' looks more like a heading"),
         ("Fine, really\tpos\nSo dull\tneg\nGood fun\tpos\n", "may not be the label.*--column"),
         ("".join(f"{i}\tFine\n" for i in range(50)), "may not be the label"),
