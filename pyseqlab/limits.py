@@ -27,6 +27,9 @@ MAX_TEMPLATES = 2000
 MAX_INPUT_COLUMNS = 64
 """Input columns in one token."""
 
+MAX_PHRASE_BYTES = 2000
+"""One entry of a word list, in UTF-8."""
+
 MAX_ENUMERATED_PATHS = 20_000_000
 """Paths that `exhaustive` scores, K ** T: their scores take 160 MB."""
 

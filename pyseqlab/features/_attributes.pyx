@@ -1,8 +1,10 @@
-"""The value of each attribute of a word: a form of its spelling, or its class in a lexicon."""
+"""The value of each attribute of a word: a form of its spelling, its class in a lexicon, or a code."""
 
+from libc.math cimport isnan
 from libc.string cimport memcpy
 
 from pyseqlab._core._simd cimport prefetch
+from pyseqlab.features._numerals cimport parse_number
 from pyseqlab.text._spelling cimport prefix, suffix
 from pyseqlab.text._strings cimport find, first_slot, make_key, may_hold, text_of
 
@@ -19,6 +21,17 @@ cdef Text numeral(Py_ssize_t number) noexcept nogil:
     """A number as text, capped at 12."""
     number = min(number, 12)
     return Text(NUMERALS + 2 * number + (number < 10), 1 + (number >= 10))
+
+
+cdef Text bin_of(const Attribute* attribute, Text cell) noexcept nogil:
+    """The bin that a cell's number falls in, counted from 0. Empty if the cell is not a numeral."""
+    cdef double number = parse_number(cell)
+    cdef Py_ssize_t i, finest = 0
+    if isnan(number):
+        return Text("", 0)
+    for i in range(attribute.n_edges):
+        finest += number > attribute.edges[i]
+    return text_of(attribute.classes, finest * attribute.n_bins // (attribute.n_edges + 1))
 
 
 cdef inline int32_t entry_of(const Attribute* attribute, Text word) noexcept nogil:
@@ -45,6 +58,18 @@ cdef Text look_up(const Attribute* attribute, const Spelling* spelling) noexcept
     if entry < 0 and 0 < spelling.squeezed.size != spelling.lower.size:
         entry = entry_of(attribute, spelling.squeezed)
     return class_name(attribute, entry)
+
+
+cdef Text look_up_cased(const Attribute* attribute, const Spelling* spelling) noexcept nogil:
+    """As `look_up`, but the word as it is written comes first."""
+    cdef int32_t entry = entry_of(attribute, spelling.word)
+    return class_name(attribute, entry) if entry >= 0 else look_up(attribute, spelling)
+
+
+cdef inline Text code_of(const Attribute* attribute, int32_t piece) noexcept nogil:
+    if piece < 0:
+        return Text("", 0)
+    return class_name(attribute, attribute.entries[piece * attribute.n_codes + attribute.code])
 
 
 cdef int32_t longest_known(
@@ -86,7 +111,9 @@ cdef Text known_end(const Attribute* attribute, const Spelling* spelling, int si
     return class_name(attribute, longest_known(attribute, spelling, side, most, least, &piece))
 
 
-cdef inline Text uncut(const Attribute* attribute, const Spelling* spelling, char* room) noexcept nogil:
+cdef inline Text whole_value(
+    const Attribute* attribute, const Spelling* spelling, const Pieces* pieces, char* room
+) noexcept nogil:
     if attribute.form == LOWER:
         return spelling.lower
     elif attribute.form == WORD:
@@ -107,20 +134,32 @@ cdef inline Text uncut(const Attribute* attribute, const Spelling* spelling, cha
         return known_end(attribute, spelling, 1)
     elif attribute.form == HEAD:
         return known_end(attribute, spelling, -1)
+    elif attribute.form == CLUSTER:
+        return look_up_cased(attribute, spelling)
+    elif attribute.form == FIRST_CODE:
+        return code_of(attribute, pieces[<int>attribute.letter_case].first)
+    elif attribute.form == LAST_CODE:
+        return code_of(attribute, pieces[<int>attribute.letter_case].last)
+    elif attribute.form == N_PIECES:
+        return numeral(pieces[<int>attribute.letter_case].count)
     return Text("", 0)
 
 
 cdef void make_keys(
-    const Attribute* attributes, Py_ssize_t count, const Spelling* spelling, char* room, Key* keys
+    const Attribute* attributes, Py_ssize_t count, const Spelling* spelling, const Pieces* pieces, char* room,
+    Key* keys,
 ) noexcept nogil:
-    """Hash each attribute's value and start fetching its slot. `room` must hold a class name and the word."""
+    """Hash each attribute's value and prefetch its slot.
+
+    `pieces` has the word's pieces in each Case. `room` must be large enough for a class name and the word.
+    """
     cdef const Attribute* attribute
     cdef Text value
     cdef Py_ssize_t i
     for i in range(count):
         attribute = attributes + i
-        value = uncut(attribute, spelling, room)
+        value = whole_value(attribute, spelling, pieces, room)
         if attribute.cut:
-            value = cut(value, attribute.cut, spelling.ascii and attribute.form != LOOKUP)
+            value = cut(value, attribute.cut, spelling.ascii and attribute.form != CLUSTER)
         keys[i] = make_key(value)
         prefetch(first_slot(attribute.values, keys[i]))

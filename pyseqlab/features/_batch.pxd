@@ -1,7 +1,7 @@
 from libc.stdint cimport int32_t, int64_t
 
 from pyseqlab._core._memory cimport Bytes, Doubles, Int32s, Int64s
-from pyseqlab.text._strings cimport Strings
+from pyseqlab.text._strings cimport Strings, StringTable, text_of
 from pyseqlab.text._utf8 cimport Text
 
 
@@ -57,3 +57,8 @@ cdef inline Text novel_text(WordBatch batch, int32_t word) noexcept nogil:
     """The string behind a negative id."""
     cdef const int64_t* starts = batch.novel_starts.data + ~word
     return Text(batch.novel.data + starts[0], starts[1] - starts[0])
+
+
+cdef inline Text cell_text(WordBatch batch, const StringTable* vocabulary, int32_t word) noexcept nogil:
+    """The string behind any id, given the vocabulary of its column."""
+    return text_of(vocabulary, word) if word >= 0 else novel_text(batch, word)

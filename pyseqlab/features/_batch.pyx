@@ -6,10 +6,11 @@ from cpython.unicode cimport PyUnicode_Check, PyUnicode_GET_LENGTH
 from libc.string cimport memcpy
 
 from pyseqlab._core._simd cimport prefetch
-from pyseqlab.text._strings cimport Key, StringTable, find, first_slot, id_of, make_key
+from pyseqlab.text._strings cimport Key, find, first_slot, id_of, make_key
 from pyseqlab.text._utf8 cimport PyUnicode_DATA, PyUnicode_IS_ASCII, encode
 
 from collections.abc import Iterable, Mapping, Set
+from numbers import Real
 from unicodedata import normalize
 
 import numpy as np
@@ -110,10 +111,21 @@ cdef inline bint may_compose(Text text) noexcept nogil:
     return False
 
 
+cdef tuple NUMBER_TYPES = (float, int, np.bool_, Real)
+
+
+cdef str as_numeral(number):
+    """A number as a file would have it. Equal numbers, such as 1, 1.0 and True, give the same numeral."""
+    if isinstance(number, (int, np.integer)):
+        return str(int(number))
+    number = float(number)
+    return str(int(number)) if number.is_integer() else repr(number)
+
+
 cdef class WordBatch(Batch):
     """Tokens that are words, or with `columns`, tuples of one string per vocabulary. All are read in NFC.
 
-    With `unobserved`, a word may be None.
+    A cell after the first may be a number, read as its numeral. With `unobserved`, a word may be None.
     """
 
     def __cinit__(self, vocabularies, *, bint columns=False, bint grow=False, bint unobserved=False):
@@ -126,7 +138,11 @@ cdef class WordBatch(Batch):
     @property
     def words(self):
         """The id of each token's word, negative outside the vocabulary."""
-        return array_of(self.ids.data, self.ids.size, np.int32)[::len(self.vocabularies)]
+        return self.column(0)
+
+    def column(self, Py_ssize_t index):
+        """The id of each token's cell in one column, counted from 0."""
+        return array_of(self.ids.data, self.ids.size, np.int32)[index::len(self.vocabularies)]
 
     cdef int clear(self, Py_ssize_t first) except -1:
         self.ids.size = self.novel.size = 0
@@ -170,7 +186,7 @@ cdef class WordBatch(Batch):
             self.ids.append(UNOBSERVED)
             return 0
         if not self.n_columns or not isinstance(token, tuple):
-            kind = f"tuples of {self.n_columns} strings" if self.n_columns else "words (str)"
+            kind = f"tuples of {self.n_columns} cells" if self.n_columns else "words (str)"
             raise TypeError(f"{self.where()} is {type(token).__name__}, but this model reads {kind}")
         if len(<tuple>token) != self.n_columns:
             raise ValueError(
@@ -179,7 +195,12 @@ cdef class WordBatch(Batch):
         for i in range(self.n_columns):
             string = (<tuple>token)[i]
             if not PyUnicode_Check(string):
-                raise TypeError(f"{self.where()}: column {i + 1} must be str, not {type(string).__name__}")
+                if not i or not isinstance(string, NUMBER_TYPES):
+                    kind = "str or a number" if i else "str"
+                    raise TypeError(
+                        f"{self.where()}: column {i + 1} must be {kind}, not {type(string).__name__}"
+                    )
+                string = as_numeral(string)
             self.add_string(string, <Strings>self.vocabularies[i])
         return 0
 

@@ -5,7 +5,7 @@ from numpy.typing import NDArray
 from typing_extensions import Self
 
 from pyseqlab.features._batch import FeatureBatch, WordBatch
-from pyseqlab.features.lexicon import Lexicon
+from pyseqlab.features.knowledge import Knowledge
 from pyseqlab.features.templates import Attribute
 from pyseqlab.text._strings import Strings
 
@@ -14,7 +14,7 @@ class Extractor:
     def __new__(
         cls,
         vocabulary: Strings,
-        attributes: list[tuple[Attribute, Strings, Lexicon | None]],
+        attributes: list[tuple[Attribute, Strings, Knowledge | None]],
         families: list[tuple[list[tuple[int, int]], list[int], Strings, NDArray[np.int32] | None]],
         words: NDArray[np.int32],
         grow: bool,

@@ -1,18 +1,39 @@
 """Templates, run compiled: from word ids to value ids, and from those to feature ids."""
 
 cimport cython
-from libc.stdint cimport uint8_t
-from libc.string cimport memcpy, memset
+from libc.stdint cimport uint8_t, uint32_t
+from libc.string cimport memcmp, memcpy, memset
 
 from pyseqlab._core._simd cimport prefetch
-from pyseqlab.features._attributes cimport COLUMN, make_keys, numeral
-from pyseqlab.features._batch cimport FeatureBatch, novel_text, sentence_length, sentence_start
-from pyseqlab.text._spelling cimport Spelling, spell
+from pyseqlab.features._attributes cimport (
+    AS_WRITTEN,
+    BEGINS,
+    BIN,
+    COLUMN,
+    ENDS,
+    FIRST_CODE,
+    LOWER_CASE,
+    N_CASES,
+    N_PIECES,
+    PLACE,
+    TITLE_CASE,
+    bin_of,
+    make_keys,
+    numeral,
+)
+from pyseqlab.features._batch cimport FeatureBatch, cell_text, novel_text, sentence_length, sentence_start
+from pyseqlab.features._phrases cimport Match, PhraseMatcher, match_phrases
+from pyseqlab.text._spelling cimport spell
 from pyseqlab.text._strings cimport Key, first_slot, id_of, id_of_key, make_key, may_hold, text_of
+from pyseqlab.text._utf8 cimport put_character, take_character
 
 import numpy as np
 
 from pyseqlab._core.tables import blank_table
+
+
+cdef extern from "Python.h" nogil:
+    uint32_t Py_UNICODE_TOUPPER(uint32_t character)
 
 
 @cython.final
@@ -22,6 +43,19 @@ cdef class ExtractorScratch:
     def __cinit__(self):
         self.rows, self.spelling = Int32s(), SpellingScratch()
         self.value, self.keys = Bytes(), Structs(sizeof(Key))
+        self.title, self.normal = Bytes(), Bytes()
+        self.joined, self.matches = JoinedTokens(), Structs(sizeof(Match))
+
+
+cdef int title_case(Text lower, Bytes memory, Text* title) except -1 nogil:
+    """Point `title` at a copy of a word with its first letter as a capital."""
+    cdef Py_ssize_t position = 0
+    cdef char* out = memory.reserve(lower.size + 4)
+    if lower.size:
+        out = put_character(out, Py_UNICODE_TOUPPER(take_character(lower, &position)))
+    memcpy(out, lower.data + position, lower.size - position)
+    title[0] = Text(memory.data, out - memory.data + lower.size - position)
+    return 0
 
 
 cdef int find_keys(
@@ -43,7 +77,7 @@ cdef inline int find_conjunctions(
     const Family* family, int most_parts, const int32_t* rows, Py_ssize_t width, Py_ssize_t count,
     int32_t* keys, bint grow,
 ) except -1 nogil:
-    """Every key's place is worked out before any is read, to overlap the waits."""
+    """Every key's address is worked out before any is read, so that the cache misses overlap."""
     cdef int32_t parts[MOST_KEYS][MAX_PARTS]
     cdef Key hashed[MOST_KEYS]
     cdef int32_t wanted[MOST_KEYS]
@@ -77,7 +111,7 @@ cdef inline int find_conjunctions(
 cdef class Extractor:
     """Runs over the tables of a `WordFeatures`, which checks them.
 
-    `attributes` holds (attribute, values, lexicon), and `families` holds (parts, shifts, keys, key index).
+    `attributes` holds (attribute, values, knowledge) and `families` (parts, shifts, keys, key index).
     The vocabulary entries in `words` are described at once, and a batch may use no others. With `grow`, the
     tables take new values.
     """
@@ -94,17 +128,21 @@ cdef class Extractor:
         self.pool = Pool()
         self.attributes = <Attribute*>self.pool.take(self.n_attributes, sizeof(Attribute))
         self.families = <Family*>self.pool.take(self.n_families, sizeof(Family))
-        for i, (described, values, lexicon) in enumerate(attributes):
+        for i, (described, values, knowledge) in enumerate(attributes):
             attribute = self.attributes + i
             attribute.form, attribute.cut, attribute.column = described.form, described.cut, described.column
+            attribute.letter_case, attribute.n_bins = described.letter_case, described.n_bins
+            attribute.code = described.code
             attribute.values = &(<Strings?>values).table
             self.n_word_attributes += attribute.form < COLUMN
-            if lexicon is not None:
-                entries = lexicon.entries
-                attribute.entries = &entries[0] if entries.shape[0] else NULL
-                self.longest_class = max(self.longest_class, lexicon.classes.to_arrays()[1].max(initial=0))
-                attribute.words = &(<Strings?>lexicon.words).table
-                attribute.classes = &(<Strings?>lexicon.classes).table
+            self.first_of_lists += attribute.form < PLACE
+            if knowledge is not None:
+                self.attach(attribute, knowledge)
+        for i in range(self.n_attributes):  # A bin reads its cell's text from the table of the column.
+            for j in range(self.n_attributes if self.attributes[i].form == BIN else 0):
+                attribute = self.attributes + j
+                if attribute.form == COLUMN and attribute.column == self.attributes[i].column:
+                    self.attributes[i].words = attribute.values
         for i, (parts, shifts, keys, key_index) in enumerate(families):
             family = self.families + i
             memset(family, 0, sizeof(Family))
@@ -132,16 +170,58 @@ cdef class Extractor:
             self.describe_word(text_of(&vocabulary.table, j), &self.known[j, 0], scratch, grow)
             self.known[j, self.width - 1] = j + N_EDGES
 
+    cdef int attach(self, Attribute* attribute, knowledge) except -1:
+        """Point an attribute at the arrays of the Bins, WordList, Codes or Lexicon that it reads."""
+        cdef const int32_t[::1] entries
+        cdef const double[::1] edges
+        attribute.classes = &(<Strings?>knowledge.classes).table
+        if attribute.form == BIN:
+            edges = knowledge.edges
+            attribute.edges, attribute.n_edges = &edges[0], edges.shape[0]
+        elif attribute.form >= PLACE:
+            attribute.matcher = <void*>(<PhraseMatcher?>knowledge.matcher)
+        elif FIRST_CODE <= attribute.form <= N_PIECES:
+            entries = knowledge.table.ravel()
+            attribute.entries, attribute.n_codes = &entries[0], knowledge.table.shape[1]
+            self.splitter = <PieceSplitter?>knowledge.splitter
+            self.cases |= 1 << <int>attribute.letter_case
+        else:
+            entries = knowledge.entries
+            attribute.entries = &entries[0] if entries.shape[0] else NULL
+            attribute.words = &(<Strings?>knowledge.words).table
+            self.longest_class = max(self.longest_class, knowledge.classes.to_arrays()[1].max(initial=0))
+        return 0
+
+    cdef int split(self, const Spelling* spelling, ExtractorScratch scratch, Pieces* pieces) except -1 nogil:
+        """Fill in the word's pieces as written, and in each other Case that is read."""
+        cdef Text word = spelling.word, text = spelling.lower
+        cdef Py_ssize_t i
+        self.splitter.split(word, scratch.normal, &pieces[<int>AS_WRITTEN])
+        for i in range(<int>LOWER_CASE, N_CASES):
+            if self.cases >> i & 1:
+                if i == TITLE_CASE:
+                    title_case(spelling.lower, scratch.title, &text)
+                if text.size == word.size and memcmp(text.data, word.data, word.size) == 0:
+                    pieces[i] = pieces[<int>AS_WRITTEN]
+                else:
+                    self.splitter.split(text, scratch.normal, &pieces[i])
+        if not pieces[<int>AS_WRITTEN].count:   # Many tables of whole words have lower case only.
+            self.splitter.split(spelling.lower, scratch.normal, &pieces[<int>AS_WRITTEN])
+        return 0
+
     cdef int describe_word(
         self, Text word, int32_t* row, ExtractorScratch scratch, bint grow
     ) except -1 nogil:
         """Fill in the attributes of the word alone."""
         cdef Spelling spelling
+        cdef Pieces pieces[N_CASES]
         cdef Key* keys = <Key*>scratch.keys.reserve(self.n_word_attributes)
         cdef Py_ssize_t i
         spell(word, scratch.spelling, &spelling)
+        if self.cases:
+            self.split(&spelling, scratch, pieces)
         cdef char* room = scratch.value.reserve(self.longest_class + 1 + spelling.lower.size)
-        make_keys(self.attributes, self.n_word_attributes, &spelling, room, keys)
+        make_keys(self.attributes, self.n_word_attributes, &spelling, pieces, room, keys)
         for i in range(self.n_word_attributes):
             row[i] = id_of_key(self.attributes[i].values, keys[i], grow)
         row[self.n_attributes] = spelling.shape.data[0] if word.size else 0
@@ -150,7 +230,10 @@ cdef class Extractor:
     cdef int32_t* describe(
         self, WordBatch batch, Py_ssize_t first, Py_ssize_t stop, ExtractorScratch scratch, bint grow
     ) except NULL nogil:
-        """The first row of a run of sentences. Each has `reach` rows for its edge on either side."""
+        """Fill in a row for each token of some sentences, and return the first.
+
+        Each sentence is padded with `reach` rows on either side, so that no template reads outside the rows.
+        """
         cdef Py_ssize_t sentence, i, size, edge = self.reach * self.width
         size = (sentence_start(batch, stop) - sentence_start(batch, first)) * self.width
         cdef int32_t* start = scratch.rows.reserve(size + 2 * edge * (stop - first)) + edge
@@ -173,6 +256,8 @@ cdef class Extractor:
         cdef Py_ssize_t last = batch.n_tokens - 1 - sentence_start(batch, sentence)
         cdef const int32_t* ids = batch.ids.data + sentence_start(batch, sentence) * n_columns
         cdef int32_t value, initial
+        cdef const Attribute* attribute
+        cdef Text cell
         for t in range(T):
             value = max(0, ids[min(t + 12, last) * n_columns])
             prefetch(&self.known[value, 0])
@@ -186,16 +271,53 @@ cdef class Extractor:
             initial = rows[t * width + self.n_attributes]
             capitals += initial == c"X"
             cased += (initial == c"X") | (initial == c"x")
-        for i in range(self.n_word_attributes, self.n_attributes):
+        for i in range(self.n_word_attributes, self.first_of_lists):
             if self.attributes[i].form == COLUMN:
                 for t in range(T):
                     rows[t * width + i] = max(-1, ids[t * n_columns + self.attributes[i].column])
+            elif self.attributes[i].form == BIN:
+                attribute = self.attributes + i
+                for t in range(T):
+                    cell = cell_text(batch, attribute.words, ids[t * n_columns + attribute.column])
+                    rows[t * width + i] = id_of(attribute.values, bin_of(attribute, cell), grow)
             else:
                 # The share of capitalised words, in quarters rounded up: 0 stands for none at all.
                 value = (4 * capitals + cased - 1) // cased if cased else 0
                 value = id_of(self.attributes[i].values, numeral(value), grow)
                 for t in range(T):
                     rows[t * width + i] = value
+        if self.first_of_lists < self.n_attributes:
+            self.describe_phrases(batch, sentence, rows, scratch, grow)
+        return 0
+
+    cdef int describe_phrases(
+        self, WordBatch batch, Py_ssize_t sentence, int32_t* rows, ExtractorScratch scratch, bint grow
+    ) except -1 nogil:
+        """Fill in the attributes that read word lists."""
+        cdef Py_ssize_t t, i, T = sentence_length(batch, sentence), n_columns = max(batch.n_columns, 1)
+        cdef const int32_t* ids = batch.ids.data + sentence_start(batch, sentence) * n_columns
+        cdef Match* matches = <Match*>scratch.matches.reserve(T)
+        cdef const Attribute* attribute
+        cdef void* matched = NULL
+        cdef Text value
+        scratch.joined.clear()
+        for t in range(T):
+            scratch.joined.add(cell_text(batch, &self.vocabulary.table, ids[t * n_columns]))
+        for i in range(self.first_of_lists, self.n_attributes):
+            attribute = self.attributes + i
+            if attribute.matcher != matched:
+                matched = attribute.matcher
+                match_phrases(<PhraseMatcher>matched, scratch.joined, matches)
+            for t in range(T):
+                if attribute.form == PLACE:
+                    value = text_of(attribute.classes, matches[t].places)
+                elif attribute.form == BEGINS:
+                    value = numeral(matches[t].begins)
+                elif attribute.form == ENDS:
+                    value = numeral(matches[t].ends)
+                else:
+                    value = numeral(matches[t].inside)
+                rows[t * self.width + i] = id_of(attribute.values, value, grow)
         return 0
 
     def fill_keys(

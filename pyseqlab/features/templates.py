@@ -4,14 +4,18 @@ A template joins up to four attributes with `+`, each at an offset from the toke
 """
 
 import re
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from typing import NamedTuple
 
-from pyseqlab.features._attributes import Form
+from pyseqlab.features._attributes import Case, Form
 
 MAX_OFFSET = 8
 MAX_PARTS = 4
-LIST_NAME = r"list:[\w.-]+"
+MAX_BINS = 64
+LIST_NAME = r"[\w.-]+"
+
+CODE_SIZES = (32, 64, 128, 256, 512, 512, 1024, 2048)
+"""The number of clusters behind `code1`, `code2` and so on. A change to how many there are breaks models."""
 
 GROUPS: dict[str, tuple[str, ...]] = {
     "basic": ("bias", "word"),
@@ -34,7 +38,15 @@ GROUPS: dict[str, tuple[str, ...]] = {
         "cluster",
         *(f"cluster{bits}[{offset}]" for bits in (4, 8, "") for offset in (-1, 1)),
     ),
-    "word-lists": ("{list}[-1]", "{list}", "{list}[1]"),
+    "vectors": (
+        *(f"code{number}" for number in range(1, 9)),
+        *("lastcode2", "lastcode4", "lowercode4", "pieces"),
+        *(f"code{number}[{offset}]" for number in (1, 3, 5) for offset in (-1, 1)),
+    ),
+    "word-lists": (
+        *("list:{list}[-1]", "list:{list}", "list:{list}[1]"),
+        *("begins:{list}", "ends:{list}", "inside:{list}", "begins:{list}+ends:{list}+inside:{list}"),
+    ),
     "columns": (
         *(f"{{column}}[{offset}]" for offset in range(-2, 3)),
         *(f"{{column}}[{offset}]+{{column}}[{offset + 1}]" for offset in range(-2, 2)),
@@ -43,10 +55,13 @@ GROUPS: dict[str, tuple[str, ...]] = {
             for offset in range(-2, 1)
         ),
         "lower+{column}",
+        *(f"bin{count}:{{numbers}}" for count in (2, 4, 8, 16, 32, 64)),
+        *(f"bin{count}:{{numbers}}[{offset}]" for count in (4, 16) for offset in (-1, 1)),
     ),
 }
-"""`{list}` stands for each word list and `{column}` for each extra input column. The group `label-parts`
-has no templates: it shares the weights of all the others between labels that have a part in common."""
+"""`{list}` stands for each word list's name, `{column}` for each extra input column of categories, and
+`{numbers}` for each one of numbers. The group `label-parts` has no templates: it shares the weights of all
+the others between labels that have a part in common."""
 
 
 class Attribute(NamedTuple):
@@ -54,8 +69,14 @@ class Attribute(NamedTuple):
 
     form: Form
     cut: int = 0
+    """Keep this many leading characters, or trailing ones if it is negative."""
     column: int = 0
+    """The input column, counted from 0."""
     lexicon: str | None = None
+    code: int = 0
+    """The column of the table of codes."""
+    letter_case: Case = Case.AS_WRITTEN
+    n_bins: int = 0
 
 
 Template = tuple[tuple[int, str], ...]
@@ -77,25 +98,40 @@ _PLAIN = {
     "head": Attribute(Form.HEAD, lexicon="tag"),
     "root": Attribute(Form.ROOT, lexicon="tag"),
     "stem": Attribute(Form.STEM, lexicon="tag"),
-    "cluster": Attribute(Form.LOOKUP, lexicon="cluster"),
+    "cluster": Attribute(Form.CLUSTER, lexicon="cluster"),
+    "pieces": Attribute(Form.N_PIECES, lexicon="vectors"),
+}
+_OF_LISTS = {"list": Form.PLACE, "begins": Form.BEGINS, "ends": Form.ENDS, "inside": Form.INSIDE}
+_CODES = {
+    "code": (Form.FIRST_CODE, Case.AS_WRITTEN),
+    "lastcode": (Form.LAST_CODE, Case.AS_WRITTEN),
+    "lowercode": (Form.FIRST_CODE, Case.LOWER_CASE),
+    "titlecode": (Form.FIRST_CODE, Case.TITLE_CASE),
 }
 
 
 def attribute_named(name: str) -> Attribute:
     if name in _PLAIN:
         return _PLAIN[name]
-    if re.fullmatch(LIST_NAME, name):
-        return Attribute(Form.LOOKUP, lexicon=name)
-    match = re.fullmatch(r"(prefix|suffix|cluster|column)([1-9][0-9]?)", name)
-    if not match or name == "column1":
-        raise ValueError(
-            f"unknown feature {name!r}: the groups are {', '.join(GROUPS)}; the attributes are "
-            f"{', '.join(_PLAIN)}, prefixN, suffixN, clusterN, columnN (from 2) and list:NAME"
-        )
-    kind, number = match[1], int(match[2])
-    if kind == "column":
+    kind, _, subject = name.partition(":")
+    if kind in _OF_LISTS and re.fullmatch(LIST_NAME, subject):
+        return Attribute(_OF_LISTS[kind], lexicon=f"list:{subject}")
+    match = re.fullmatch(r"([a-z]+)([1-9][0-9]?)(?::column([2-9]|[1-9][0-9]))?", name)
+    kind, number, column = (match[1], int(match[2]), match[3]) if match else ("", 0, None)
+    if column:
+        if kind == "bin" and 2 <= number <= MAX_BINS:
+            return Attribute(Form.BIN, column=int(column) - 1, lexicon=f"bins:{subject}", n_bins=number)
+    elif kind in ("prefix", "suffix", "cluster"):
+        return _PLAIN.get(kind, _PLAIN["lower"])._replace(cut=-number if kind == "suffix" else number)
+    elif kind == "column" and number > 1:
         return Attribute(Form.COLUMN, column=number - 1)
-    return _PLAIN.get(kind, _PLAIN["lower"])._replace(cut=-number if kind == "suffix" else number)
+    elif kind in _CODES and number <= len(CODE_SIZES):
+        return Attribute(_CODES[kind][0], lexicon="vectors", code=number - 1, letter_case=_CODES[kind][1])
+    raise ValueError(
+        f"unknown feature {name!r}: the groups are {', '.join(GROUPS)}; the attributes are "
+        f"{', '.join(_PLAIN)}, prefixN, suffixN, clusterN, {'N, '.join(_CODES)}N (to {len(CODE_SIZES)}), "
+        f"columnN (from 2), binK:columnN and {':NAME, '.join(_OF_LISTS)}:NAME"
+    )
 
 
 def parse_parts(text: str) -> list[tuple[int, str]]:
@@ -124,13 +160,25 @@ def spell(template: Template) -> str:
 
 
 def select(
-    features: str | Iterable[str], n_columns: int, lexicons: Iterable[str]
+    features: str | Iterable[str], n_columns: int, lexicons: Iterable[str], continuous: Collection[str] = ()
 ) -> tuple[list[str], list[Template]]:
-    """(group names, templates) for a `features` setting, given the columns and lexicons at hand."""
+    """(group names, templates) for a `features` setting, given the columns and lexicons at hand.
+
+    A column holds numbers if it has bins among the lexicons, and categories unless it is `continuous`.
+    """
     lexicons = list(lexicons)
     columns = [f"column{number}" for number in range(2, n_columns + 1)]
-    lists = [name for name in lexicons if name.startswith("list:")]
-    available = {"clusters": "cluster" in lexicons, "word-lists": bool(lists), "columns": bool(columns)}
+    fillers = {
+        "{list}": [name.removeprefix("list:") for name in lexicons if name.startswith("list:")],
+        "{column}": [column for column in columns if column not in continuous],
+        "{numbers}": [column for column in columns if f"bins:{column}" in lexicons],
+    }
+    available = {
+        "clusters": "cluster" in lexicons,
+        "vectors": "vectors" in lexicons,
+        "word-lists": bool(fillers["{list}"]),
+        "columns": bool(columns),
+    }
     names: list[str] = []
     for name in [features] if isinstance(features, str) else features:
         if not isinstance(name, str):
@@ -139,15 +187,21 @@ def select(
             raise ValueError(f"the feature group {name!r} has nothing to read: no {name} were given")
         names += [group for group in GROUPS if available.get(group, True)] if name == "default" else [name]
     texts = []
-    for name in names:
-        fillers = {"columns": columns, "word-lists": lists}.get(name, [""])
-        texts += [re.sub(r"\{\w+\}", filler, text) for filler in fillers for text in GROUPS.get(name, [name])]
+    for text in (text for name in names for text in GROUPS.get(name, [name])):
+        blank = next((blank for blank in fillers if blank in text), None)
+        texts += [text.replace(blank, filler) for filler in fillers[blank]] if blank else [text]
     if not texts:
         raise ValueError("features names no template: give 'default', 'basic', groups or templates")
     chosen = list(dict.fromkeys(map(parse, texts)))
-    read = {attribute_named(name).lexicon for template in chosen for _, name in template}
-    for lexicon in lexicons:
-        if lexicon not in read:
-            what, group = ("the clusters", "clusters") if lexicon == "cluster" else (lexicon, "word-lists")
-            raise ValueError(f"no chosen feature reads {what}: add {group} to the features, or leave it out")
+    _check_all_read(chosen, lexicons)
     return [name for name in dict.fromkeys(names) if name in GROUPS], chosen
+
+
+def _check_all_read(templates: list[Template], lexicons: list[str]) -> None:
+    """Knowledge that the user gave must not be ignored."""
+    read = {attribute_named(name).lexicon for template in templates for _, name in template}
+    for lexicon in lexicons:
+        group = {"cluster": "clusters", "vectors": "vectors", "list": "word-lists"}.get(lexicon.split(":")[0])
+        if group and lexicon not in read:
+            what = lexicon if group == "word-lists" else f"the {group}"
+            raise ValueError(f"no chosen feature reads {what}: add {group} to the features, or leave it out")

@@ -3,7 +3,7 @@
 import functools
 import itertools
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -11,12 +11,15 @@ from numpy.typing import NDArray
 
 from pyseqlab import limits
 from pyseqlab._core.tables import blank_table
+from pyseqlab.features._attributes import Form
 from pyseqlab.features._batch import FeatureBatch, WordBatch
 from pyseqlab.features._extractor import Extractor
 from pyseqlab.features.ambiguity import LEARNED, AmbiguityClasses
+from pyseqlab.features.bins import Bins, repeats
+from pyseqlab.features.knowledge import Knowledge, restore_lexicon
 from pyseqlab.features.lexicon import Lexicon
 from pyseqlab.features.names import EDGES, feature_name, split_name
-from pyseqlab.features.templates import Template, attribute_named, parse, spell
+from pyseqlab.features.templates import Attribute, Template, attribute_named, parse, select, spell
 from pyseqlab.storage.model_file import Archive
 from pyseqlab.storage.strings import get_strings, put_strings
 from pyseqlab.text._strings import Strings
@@ -29,6 +32,17 @@ def _shifted(template: Template, shift: int) -> Template:
     return tuple((offset + shift, name) for offset, name in template)
 
 
+def _attributes(names: Iterable[str], lexicons: Mapping[str, Knowledge]) -> dict[str, Attribute]:
+    """In the order that the extractor needs: by form, except that those of one word list stand together."""
+    attributes = {name: attribute_named(name) for name in names}
+    for name, attribute in attributes.items():
+        if attribute.form >= Form.PLACE and isinstance(lexicons.get(attribute.lexicon or ""), Lexicon):
+            attributes[name] = attribute._replace(form=Form.LOOKUP)  # A word list of format 1.
+    return dict(
+        sorted(attributes.items(), key=lambda item: (min(item[1].form, Form.PLACE), item[1].lexicon or ""))
+    )
+
+
 class WordFeatures:
     """Templates that are shifts of one another form a family, with one table of keys.
 
@@ -36,7 +50,9 @@ class WordFeatures:
     parts. Feature ids count through families, then keys, then shifts. `n_columns` is 0 for plain words.
     """
 
-    def __init__(self, templates: Sequence[Template], n_columns: int, lexicons: dict[str, Lexicon]) -> None:
+    def __init__(
+        self, templates: Sequence[Template], n_columns: int, lexicons: Mapping[str, Knowledge]
+    ) -> None:
         if (
             not templates
             or len(templates) > limits.MAX_TEMPLATES
@@ -52,14 +68,14 @@ class WordFeatures:
             self.families.setdefault(_shifted(template, -template[0][0]), []).append(template[0][0])
         self._columns = [f"column{number}" for number in range(2, n_columns + 1)]
         names = [name for family in self.families for _, name in family] + self._columns
-        self.attributes = {
-            name: attribute_named(name) for name in sorted(names, key=lambda n: attribute_named(n).form)
-        }
+        self.attributes = _attributes(names, lexicons)
         for name, attribute in self.attributes.items():
             if attribute.column >= max(n_columns, 1):
                 raise ValueError(f"a template reads {name}, which the tokens do not have")
-            if attribute.lexicon not in (None, *LEARNED, *lexicons):
-                raise ValueError(f"a template reads {name}, but no such clusters or word list were given")
+            if attribute.form != Form.BIN and attribute.lexicon not in (None, *LEARNED, *lexicons):
+                raise ValueError(
+                    f"a template reads {name}, but no such clusters, word list or vectors were given"
+                )
         self._lexicon_names = sorted({a.lexicon for a in self.attributes.values() if a.lexicon})
         self.lexicons = {name: lexicons[name] for name in self._lexicon_names if name in lexicons}
         self.vocabulary = Strings()
@@ -71,8 +87,23 @@ class WordFeatures:
         return "columns" if self.n_columns else "words"
 
     def with_numeric_columns(self, batch: WordBatch, features: str | Iterable[str]) -> "WordFeatures":
-        """The features to learn from this batch. So far, every column holds categories."""
-        return self
+        """The `features` again, now that `reader(grow=True)` has shown which columns hold numbers."""
+        lexicons, continuous = dict(self.lexicons), []
+        for index, column in enumerate(self._columns, 1):
+            if bins := Bins.learn(self.tables[column]):
+                lexicons[f"bins:{column}"] = bins
+                continuous += [] if repeats(batch.column(index)) else [column]
+        for name, attribute in self.attributes.items():
+            if attribute.form == Form.BIN and attribute.lexicon not in lexicons:
+                raise ValueError(f"a template reads {name}, but that column does not hold numbers that vary")
+        if len(lexicons) == len(self.lexicons):
+            return self
+        chosen = WordFeatures(
+            select(features, self.n_columns, lexicons, continuous)[1], self.n_columns, lexicons
+        )
+        chosen.vocabulary = self.vocabulary
+        chosen.tables |= {column: self.tables[column] for column in self._columns}
+        return chosen
 
     def sizes(self) -> list[int]:
         """The number of features in each family."""
@@ -82,7 +113,9 @@ class WordFeatures:
         vocabularies = [self.vocabulary, *(self.tables[name] for name in self._columns)]
         return WordBatch(vocabularies, columns=bool(self.n_columns), grow=grow)
 
-    def _extractor(self, lexicons: dict[str, Lexicon], words: NDArray[np.int32], *, grow: bool) -> Extractor:
+    def _extractor(
+        self, lexicons: Mapping[str, Knowledge], words: NDArray[np.int32], *, grow: bool
+    ) -> Extractor:
         index = {name: i for i, name in enumerate(self.attributes)}
         attributes = [
             (attribute, self.tables[name], lexicons[attribute.lexicon] if attribute.lexicon else None)
@@ -156,7 +189,7 @@ class WordFeatures:
         return [dict.fromkeys(names[start:stop], 1.0) for start, stop in itertools.pairwise(ends)]
 
     def prune(self, used: NDArray[np.bool_]) -> NDArray[np.int64]:
-        """Forget the conjunctions that are used at no shift. Returns the old id of each feature left."""
+        """Forget unused conjunctions, and cells that no template reads. Returns each feature's old id."""
         kept = np.ones(len(used), bool)
         ends = np.cumsum(self.sizes())
         for (family, shifts), start, stop in zip(self.families.items(), [0, *ends], ends, strict=False):
@@ -164,6 +197,8 @@ class WordFeatures:
                 keys = used[start:stop].reshape(-1, len(shifts)).any(axis=1)
                 kept[start:stop] = keys.repeat(len(shifts))
                 self.tables[spell(family)] = self.tables[spell(family)].take(np.flatnonzero(keys))
+        read = {name for family in self.families for _, name in family}
+        self.tables |= {column: Strings(EDGES) for column in self._columns if column not in read}
         vars(self).pop("extractor", None)
         return np.flatnonzero(kept)
 
@@ -189,7 +224,7 @@ class WordFeatures:
 
     @classmethod
     def from_names(
-        cls, names: Iterable[str], lexicons: dict[str, Lexicon]
+        cls, names: Iterable[str], lexicons: Mapping[str, Knowledge]
     ) -> tuple["WordFeatures", list[int]]:
         """The features with just these names, and the id of each."""
         named = [split_name(name) for name in names]
@@ -198,7 +233,7 @@ class WordFeatures:
         features = cls(templates, last_column and last_column + 1, lexicons)
         if len(features.lexicons) < len(features._lexicon_names):
             raise ValueError(
-                "ambiguity classes, such as the attribute tags, are learned by fit and cannot be set by hand"
+                "bins and ambiguity classes, such as tags, are learned by fit and cannot be set by hand"
             )
         places = []
         for template, values in named:
@@ -230,7 +265,7 @@ class WordFeatures:
     def restore(cls, archive: Archive) -> "WordFeatures":
         templates = [parse(text) for text in archive.strings("templates")]
         needed = {attribute_named(name).lexicon for template in templates for _, name in template}
-        lexicons = {name: Lexicon.restore(archive, f"lexicons/{name}") for name in needed if name}
+        lexicons = {name: restore_lexicon(archive, name) for name in needed if name}
         features = cls(templates, archive.header["columns"], lexicons)
         features.vocabulary = get_strings(archive, "vocabulary")
         features.tables = {name: get_strings(archive, f"keys/{name}") for name in features.tables}

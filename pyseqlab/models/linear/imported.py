@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 import numpy as np
 
 from pyseqlab.features.hand_made import HandMadeFeatures
-from pyseqlab.features.lexicon import Lexicon
+from pyseqlab.features.knowledge import Knowledge
 from pyseqlab.features.names import PREVIOUS
 from pyseqlab.features.sparse import SparseMatrix
 from pyseqlab.features.words import WordFeatures
@@ -23,7 +23,7 @@ from pyseqlab.text._strings import Strings
 def model_from_weights(
     weights: Mapping[tuple[str, Label], float],
     listed: Iterable[Label] | None,
-    lexicons: dict[str, Lexicon],
+    lexicons: dict[str, Knowledge],
     scheme: str | None,
 ) -> FittedModel[LinearEmissions]:
     cells, steps = {}, {}

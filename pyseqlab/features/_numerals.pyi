@@ -1,0 +1,6 @@
+import numpy as np
+from numpy.typing import NDArray
+
+from pyseqlab.text._strings import Strings
+
+def parse_numbers(strings: Strings) -> NDArray[np.float64]: ...

@@ -1,0 +1,169 @@
+"""The input embeddings and the vocabulary of a Hugging Face model. None of the model's code is run."""
+
+import json
+import os
+import re
+from collections.abc import Callable, Iterable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pyseqlab.formats.vectors import WordVectors, check_finite
+
+PREFIX = "hf://"
+
+TABLE_NAME = re.compile(
+    r"(^|\.)(word_embeddings?|wte|embed_tokens|embed_in|tok_embeddings|shared)\.weight$|^embedding(s|\.weight)$"
+)
+"""What the families of models call their table of input embeddings."""
+
+FindFile = Callable[[str], Path | None]
+
+
+def read_model(source: str) -> WordVectors:
+    """From a folder, or from `hf://NAME` or `hf://NAME@REVISION`, which is downloaded to the hub's cache."""
+    try:
+        import huggingface_hub  # noqa: F401
+        import safetensors
+        import tokenizers  # noqa: F401
+    except ImportError as error:
+        raise ImportError(
+            f"reading a Hugging Face model needs {error.name}: pip install 'pyseqlab[vectors]'"
+        ) from None
+
+    def find(file: str) -> Path | None:
+        if source.startswith(PREFIX):
+            return _download(source, file)
+        return Path(source, file) if Path(source, file).is_file() else None
+
+    tokenizer = _read_tokenizer(source, find)
+    try:
+        table = _read_table(source, find)
+    except safetensors.SafetensorError as error:
+        raise ValueError(f"{source}: the weights are damaged or cut short ({error})") from None
+    pieces = {row: piece for row, piece in _pieces(source, tokenizer).items() if row < len(table)}
+    if not pieces:
+        raise ValueError(f"{source}: the tokenizer's vocabulary is empty")
+    replacements = _replacements(tokenizer, pieces.values())
+    return check_finite(WordVectors(list(pieces.values()), table[list(pieces)], True, replacements), source)
+
+
+def _download(source: str, file: str) -> Path | None:
+    """None if the file is not to be had. The hub's client shows the progress."""
+    from huggingface_hub import errors, hf_hub_download
+
+    name, _, revision = source.removeprefix(PREFIX).partition("@")
+    try:
+        return Path(hf_hub_download(name, file, revision=revision or None))
+    except errors.EntryNotFoundError:  # Also where the hub cannot be reached and the cache lacks the file.
+        return None
+    except (errors.HfHubHTTPError, errors.HFValidationError) as error:
+        cause = str(error).strip().splitlines()[0]
+        raise OSError(f"{source}: the model is unknown, private or out of reach ({cause})") from None
+
+
+def _missing(source: str, files: str) -> OSError:
+    advice = "; check the model's name and the connection" if source.startswith(PREFIX) else ""
+    return FileNotFoundError(f"{source}: cannot find {files}{advice}")
+
+
+def _read_tokenizer(source: str, find: FindFile) -> Any:
+    import tokenizers
+
+    whole = find("tokenizer.json")
+    vocabulary = whole or find("vocab.txt")
+    if not vocabulary:
+        raise _missing(source, "tokenizer.json or vocab.txt")
+    settings = None if whole else find("tokenizer_config.json")
+    try:
+        if whole:
+            return tokenizers.Tokenizer.from_file(os.fspath(whole))
+        lower = json.loads(settings.read_bytes()).get("do_lower_case", True) if settings else True
+        bert = tokenizers.BertWordPieceTokenizer(os.fspath(vocabulary), lowercase=lower)
+        return tokenizers.Tokenizer.from_str(bert.to_str())
+    except Exception as error:  # The library raises nothing more specific.
+        raise ValueError(f"{source}: cannot read {vocabulary.name} ({error})") from None
+
+
+def _read_table(source: str, find: FindFile) -> NDArray[Any]:
+    """Of a model in several files, only the one with the table is fetched."""
+    import safetensors
+
+    def table_among(names: Iterable[str]) -> str:
+        if not (found := sorted(filter(TABLE_NAME.search, names))):
+            raise ValueError(f"{source}: the model has no table of input embeddings under a known name")
+        return found[0]
+
+    path = find("model.safetensors")
+    if not path and (index := find("model.safetensors.index.json")):
+        files = json.loads(index.read_bytes())["weight_map"]
+        path = find(os.path.basename(files[table_among(files)]))
+    if not path:
+        raise _missing(source, "model.safetensors")
+    with safetensors.safe_open(path, "numpy") as weights:
+        name = table_among(weights.keys())
+        stored = weights.get_slice(name)
+        if len(stored.get_shape()) != 2 or stored.get_dtype() not in ("F64", "F32", "F16", "BF16", "I8"):
+            raise ValueError(f"{source}: {name} is not a table of plain numbers")
+        return _read_bfloat16(path, name) if stored.get_dtype() == "BF16" else weights.get_tensor(name)
+
+
+def _read_bfloat16(path: Path, name: str) -> NDArray[np.float32]:
+    """numpy lacks this type, so safetensors cannot return it. It is the upper half of a float32."""
+    with open(path, "rb") as file:
+        tensor = json.loads(file.read(int.from_bytes(file.read(8), "little")))[name]
+        start, stop = tensor["data_offsets"]
+        halves = np.fromfile(file, "<u2", (stop - start) // 2, offset=start)
+    bits: NDArray[np.uint32] = np.left_shift(halves.reshape(tensor["shape"]), 16, dtype=np.uint32)
+    return bits.view(np.float32)
+
+
+def _pieces(source: str, tokenizer: Any) -> dict[int, bytes]:
+    """Each piece by its row, as the bytes that it stands for, after a space if it begins a word."""
+    if getattr(tokenizer.model, "end_of_word_suffix", None):
+        raise ValueError(f"{source}: a vocabulary that marks the ends of words cannot be used")
+    vocabulary = {row: piece for piece, row in tokenizer.get_vocab(with_added_tokens=False).items()}
+    special = {row for row, token in tokenizer.get_added_tokens_decoder().items() if token.special}
+    as_bytes = _piece_reader(tokenizer)
+    pieces = {row: as_bytes(vocabulary[row]) for row in sorted(vocabulary.keys() - special)}
+    return {row: piece for row, piece in pieces.items() if piece.strip()}
+
+
+def _piece_reader(tokenizer: Any) -> Callable[[str], bytes]:
+    """Each family of tokenizers has its own way to write a piece."""
+    if '"ByteLevel"' in json.dumps(json.loads(tokenizer.to_str())["pre_tokenizer"]):
+        # Bytes that are visible characters in Latin-1 stand for themselves, and the rest follow from U+0100.
+        hidden = [byte for byte in range(256) if byte == 32 or not chr(byte).isprintable()]
+        to_latin1 = dict(enumerate(hidden, 256))
+        return lambda piece: piece.translate(to_latin1).encode("latin-1", "ignore")
+    if mark := getattr(tokenizer.model, "continuing_subword_prefix", None):  # WordPiece
+        return lambda piece: (piece.removeprefix(mark) if piece.startswith(mark) else f" {piece}").encode()
+    return (
+        lambda piece: (  # SentencePiece, which may spell a byte as <0x41>
+            bytes.fromhex(piece[3:5])
+            if re.fullmatch("<0x[0-9A-F]{2}>", piece)
+            else piece.replace("▁", " ").encode()
+        )
+    )
+
+
+def _replacements(tokenizer: Any, pieces: Iterable[bytes]) -> dict[str, str]:
+    """What the tokenizer makes of each character that it changes, such as by case folding.
+
+    Each is tried between two digits, which tokenizers leave alone. A replacement that no piece could match
+    is left out, to keep the model small.
+    """
+    # WordPiece marks the pieces that continue a word, so what its tokenizer splits off begins a new one.
+    splitter = getattr(tokenizer.model, "continuing_subword_prefix", None) and tokenizer.pre_tokenizer
+    normalizer, alphabet = tokenizer.normalizer, set(b" ".join(pieces).decode(errors="ignore"))
+    replacements = {}
+    for character in filter(str.isprintable, map(chr, range(0x20000 if normalizer or splitter else 0))):
+        text = normalizer.normalize_str(f"0{character}0") if normalizer else f"0{character}0"
+        if splitter:
+            text = " ".join(word for word, _ in splitter.pre_tokenize_str(text))
+        text = text.replace("▁", " ").partition("0")[2].rpartition("0")[0]
+        if text != character and alphabet.issuperset(text):
+            replacements[character] = text
+    return replacements
