@@ -28,8 +28,9 @@ def _print(text: str, stream: IO[str] | None) -> None:
 
 def discard(stream: IO[str] | None) -> None:
     """A standard stream has failed, and Python would complain again when it flushes it on exit."""
-    if stream and (stream is sys.__stdout__ or stream is sys.__stderr__):
-        os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
+    for descriptor, original in (1, sys.__stdout__), (2, sys.__stderr__):
+        if stream is original is not None:
+            os.dup2(os.open(os.devnull, os.O_WRONLY), descriptor)
 
 
 def progress_bar(unit: str, **options: Any) -> Any:

@@ -14,11 +14,13 @@ from pyseqlab.formats._cells cimport (
 import array
 
 from pyseqlab import limits
-from pyseqlab.formats.layout import COMMENT, LABEL_JOINER, UNCLOSED_QUOTE, Block
+from pyseqlab.formats import layout as layouts
+from pyseqlab.formats.layout import COMMENT, Block
 from pyseqlab.spans import is_span_label
 
 cdef Py_ssize_t max_sentence_length = limits.MAX_SENTENCE_LENGTH, max_token_length = limits.MAX_TOKEN_LENGTH
 
+cdef str LABEL_JOINER = layouts.LABEL_JOINER, UNCLOSED_QUOTE = layouts.UNCLOSED_QUOTE
 cdef str OR_DELETE = ", or delete the line if it is no token", OR_PROSE = ", or say --format text for prose"
 
 cdef enum:

@@ -13,9 +13,11 @@ def recognise(sample: Sample) -> bool:
     width, share = usual_width(rows.values())
     if request.labelled or request.names_columns:
         return has_tabs or share >= 0.5
+    if any(line.startswith("-DOCSTART-") for line in sample.lines.values()) and share >= 0.5:
+        return True
     if share < (0.5 if has_tabs else 0.9):
         return False
-    if request.n_inputs > 1 or any(line.startswith("-DOCSTART-") for line in sample.lines.values()):
+    if request.n_inputs > 1:
         return len(rows) > 1 or has_tabs or width <= request.n_inputs + 1
     if len(rows) == 1 and not has_tabs:
         return False

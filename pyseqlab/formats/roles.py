@@ -72,17 +72,16 @@ class _Columns:
         return list(map(LABEL_JOINER.join, zip(*cells, strict=False)))
 
     def holding_labels(self, among: Sequence[int]) -> list[int]:
-        """The columns that hold the model's labels, if any do."""
+        """The first column that holds the model's labels, if any does. One that varies is preferred."""
         if not self.request.labels:
             return []
-        groups = [[i] for i in reversed(among)]
+        groups = [[i] for i in among]
         if len(morphology := self.named(among, "upos|feats")) == 2:
-            groups.append(morphology)
-        labels = self.request.labels - {"_"}
-        best = max(groups, key=lambda group: sum(v in labels for v in self.values(group)), default=[])
+            groups.insert(0, morphology)
         # In first place, where the words usually are, a column must be more than a list of letters.
-        surely = best == list(among[:1]) and not self.request.documents
-        return best if self.request.are_labels(self.values(best), surely=surely) else []
+        first = [] if self.request.documents else [list(among[:1])]
+        found = [g for g in groups if self.request.are_labels(self.values(g), surely=g in first)]
+        return max(found, key=lambda group: len(set(self.values(group))) > 1, default=[])
 
     def ids(self) -> list[int]:
         """The columns that number tokens, sentences or documents."""

@@ -39,5 +39,5 @@ def describe_corpus(corpus: Corpus, request: Request, scheme: str | None) -> Ite
             file, line = corpus.place(starts[sentence] + position)
             return f"{file}, line {line}" if len(corpus.files) > 1 else f"line {line}"
 
-        faults = find_faults(corpus.labels, scheme).message(name_place)
-        yield f"spans in the {scheme} scheme" + (f"; {faults}" if faults else "")
+        faults = find_faults(corpus.labels, scheme)
+        yield "; ".join(filter(None, [f"spans in the {faults.scheme} scheme", faults.message(name_place)]))

@@ -1,6 +1,7 @@
 import gzip
 import json
 import os
+import re
 import sys
 import unicodedata
 from pathlib import Path
@@ -86,10 +87,11 @@ def test_columns_that_resemble_text_or_comments(model, given, answer):
         ("Cats x\nnap y\nnap z\n\n" * 10, "--format"),
         ("Cats\n" * 12 + "The café shut\n", "--format"),
         ("Cats NNS\nnap VBP\n", "--format"),
+        ("-DOCSTART- O\nCats O\nnap B-Long rest\nThe O\n", "line 3: .*with tabs"),
     ],
 )
 def test_an_unclear_input_names_the_option(model, given, cure):
-    assert cure in run("predict", model, write("in", given)).error
+    assert re.search(cure, run("predict", model, write("in", given)).error)
 
 
 def test_words_that_resemble_labels_or_cells_are_kept():

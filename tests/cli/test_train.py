@@ -237,3 +237,9 @@ def test_a_model_with_integer_labels(kind):
     assert "<-- wrong" in run("evaluate", "m", odd, "--errors", "--plot", "a.png").text
     assert run("inspect", "m", "--label", "1").text
     assert "0, ahead of 1" in run("inspect", "m", "--text", "a").text
+
+
+def test_the_gold_column_is_found_beside_others_that_hold_the_model_s_labels():
+    sl.BaselineTagger().fit([["a", "b"]], [["B-X", "O"]]).save("m")
+    gold = write("gold", "a\tO\tO\tB-X\nb\tO\tB-X\tO\n")
+    assert "labels from column 3" in run("evaluate", "m", gold).messages
