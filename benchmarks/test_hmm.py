@@ -1,5 +1,6 @@
-"""The HMM and its extension, beside rustling's HMM and NLTK's TnT."""
+"""The HMM and its extension, beside rustling's HMM and NLTK's TnT, and Baum-Welch beside hmmlearn."""
 
+import copy
 import functools
 import timeit
 
@@ -7,6 +8,7 @@ import pytest
 
 import pyseqlab as sl
 from benchmarks.corpora import n_tokens, tagged
+from benchmarks.hmm_trials import annotate, confidences, hmmlearn_twin, planted_errors_found
 from benchmarks.memory import in_new_process, megabytes
 from benchmarks.peers import RustlingHMM, TnT
 
@@ -90,3 +92,36 @@ def test_hmm_accuracy(record, corpus, split, target):
     record("baseline", 100 * sl.BaselineTagger().fit(*tagged(corpus, "train")).score(*held_out))
     record("textbook", 100 * fitted(corpus, False).score(*held_out))
     record("extension", 100 * fitted(corpus, True).score(*held_out), at_least=target)
+
+
+@pytest.mark.slow
+def test_baum_welch(compare):
+    sentences, _ = tagged("ewt-upos", "train")
+    start = sl.HMMTagger(n_states=17, iterations=1, k_transition=0, k_emission=0).fit(sentences, None)
+    # The peer is given word ids, and is not charged for finding them.
+    fit_peer, peers = hmmlearn_twin(start, sentences, 5), []
+    ours = compare(
+        lambda: copy.copy(start).reestimate(sentences, iterations=5),
+        {"hmmlearn": lambda: peers.append(fit_peer())},
+        target=5,
+        count=5 * n_tokens(sentences),
+        rounds=3,
+    )
+    theirs = list(peers[0].monitor_.history)
+    assert [record["log_likelihood"] for record in ours.history_] == pytest.approx(theirs, rel=1e-9)
+
+
+@pytest.mark.parametrize("corpus", ["ewt-upos", "oct27", "wnut17", "lithuanian"])
+def test_extended_hmm_confidence(record, corpus):
+    confidence, right = confidences(fitted(corpus, True), *tagged(corpus, "test"))
+    record("mean confidence less accuracy", 100 * (confidence.mean() - right.mean()))
+    record("% of mistakes over 0.999", 100 * (confidence[~right] > 0.999).mean(), at_most=5)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("corpus", ["ewt-upos", "oct27", "chunks"])
+def test_recipes(record, corpus):
+    train, test = tagged(corpus, "train"), tagged(corpus, "test")
+    record("% of planted errors ranked first", 100 * planted_errors_found(*(rows[:2000] for rows in train)))
+    for name, by_doubt in ("at random", False), ("by doubt", True):
+        record(f"5,000 tokens chosen {name}", 100 * annotate(*train, by_doubt=by_doubt).score(*test))

@@ -12,6 +12,9 @@ MAX_SENTENCE_LENGTH = 10_000_000
 MAX_SENTENCE_CELLS = 500_000_000
 """Tokens times labels in one sentence given to a tagger: its emission table takes 4 GB."""
 
+MAX_EXPECTED_COUNTS = 100_000_000
+"""Distinct words times labels in Baum-Welch, which then takes about 7 GB."""
+
 MAX_MODEL_BYTES = 8 * 2**30
 """The arrays of one model file, unpacked."""
 

@@ -9,8 +9,9 @@ from hypothesis import strategies as st
 
 
 def corpora(words, tags="ABC"):
-    """(sentences, tags) with at least one token."""
-    sentence = st.lists(st.tuples(st.sampled_from(words), st.sampled_from(tags)), max_size=5)
+    """(sentences, tags) with at least one token. `tags` may be a strategy."""
+    tags = tags if isinstance(tags, st.SearchStrategy) else st.sampled_from(tags)
+    sentence = st.lists(st.tuples(st.sampled_from(words), tags), max_size=5)
     return (
         st.lists(sentence, min_size=1, max_size=6)
         .filter(any)
@@ -102,7 +103,7 @@ class Extension:
             [("suffix", capital, lower[-n:]) for n in range(1, min(6, len(word)) + 1)],
         )
 
-    def lean(self, broader, keys, strength, power=1.0, k=0.0):
+    def back_off(self, broader, keys, strength, power=1.0, k=0.0):
         for key in keys:
             counts = self.counts[key]
             broader = counts + k + strength * max(np.count_nonzero(counts), 1) ** power * broader
@@ -110,21 +111,23 @@ class Extension:
         return broader
 
     def beside(self, side, tag, k=0.0):
-        return self.lean(self.frequencies, [(side, "tag", tag)], 5, k=k)
+        return self.back_off(self.frequencies, [(side, "tag", tag)], 5, k=k)
 
     def given_word(self, word):
         capital, *others = self.clues(word)
-        by_capital = self.lean(self.rare, capital, 2.5, 0.5)
-        by_shape, by_prefix, by_suffix = (self.lean(by_capital, keys, 2.5, 0.5) for keys in others)
+        by_capital = self.back_off(self.rare, capital, 2.5, 0.5)
+        by_shape, by_prefix, by_suffix = (self.back_off(by_capital, keys, 2.5, 0.5) for keys in others)
         guess = by_suffix * np.sqrt(by_shape * by_prefix) / by_capital
-        return self.lean(self.lean(guess / guess.sum(), [("lower", word.lower())], 1), [("word", word)], 0.7)
+        return self.back_off(
+            self.back_off(guess / guess.sum(), [("lower", word.lower())], 1), [("word", word)], 0.7
+        )
 
     def shift(self, side, neighbour):
         own = self.counts["lower", neighbour.lower()]
         if not own.any():
             return 0
         expected = own / own.sum() @ [self.beside(side, tag) for tag in self.labels]
-        return np.log(self.lean(expected, [(side, "word", neighbour.lower())], 4) / expected)
+        return np.log(self.back_off(expected, [(side, "word", neighbour.lower())], 4) / expected)
 
     def tables(self, words):
         """(A, B), where a row of B may be off by a constant."""

@@ -20,6 +20,8 @@ def _from_format_1(header: Header, arrays: Arrays) -> None:
         "PerceptronClassifier": "texts",
         "NaiveBayesClassifier": "texts",
     }.get(header["model"], "linear")
+    if is_extended:
+        header["temperature"] = 1.0
     header["constrained"] = header["emissions"] in ("linear", "backoff")
     header["experience"] = header.pop("examples", header.pop("tokens_learned", 0))
     header["any_length"] = False

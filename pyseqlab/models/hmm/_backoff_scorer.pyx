@@ -3,11 +3,10 @@
 P(tag | word) is refined in steps, from all rare words down to the word itself. A step has counts C and a
 strength a, and turns the distribution P into (C + a P) / (sum(C) + a). Its row of cells holds C / a, so only
 the tags that it saw are touched. The vocabulary's scores are worked out once, as far as a memory cap allows,
-and any other word's on the spot by the same code. Nothing changes while predicting.
+and any other word's on the spot by the same code. Every score is divided by the table's temperature.
 """
 
 cimport cython
-from cpython.exc cimport PyErr_CheckSignals
 from cpython.exc cimport PyErr_CheckSignals
 from libc.math cimport log, sqrt
 from libc.stdint cimport int32_t, int64_t
@@ -101,6 +100,7 @@ cdef class BackoffScorer(Scorer):
     cdef const int32_t[::1] tags
     cdef const double[::1] values, rare, frequencies
     cdef Py_ssize_t K, form_rows, clue_rows, after_rows, before_rows
+    cdef double scale               # 1 / temperature
     cdef double[:, ::1] ready       # the scores of the words that training met first, which are the commonest
     cdef int32_t[::1] ready_forms
 
@@ -108,6 +108,7 @@ cdef class BackoffScorer(Scorer):
         self.words, self.forms, self.clues = table.words, table.forms, table.clues
         self.starts, self.tags, self.values = table.cells
         self.rare, self.frequencies = table.rare, table.frequencies
+        self.scale = 1 / table.temperature
         self.form_rows, self.clue_rows, self.after_rows, self.before_rows, n_rows = table.first_rows()
         self.K, self.row_stride = len(table.rare), stride_for(len(table.rare))
         if self.starts.shape[0] != n_rows + 1 or self.frequencies.shape[0] != self.K:
@@ -136,12 +137,15 @@ cdef class BackoffScorer(Scorer):
     cdef inline void shift(self, double* scores, Py_ssize_t row) noexcept nogil:
         cdef Py_ssize_t c
         for c in range(self.starts[row], self.starts[row + 1]):
-            scores[self.tags[c]] += self.values[c]
+            scores[self.tags[c]] += self.scale * self.values[c]
 
     cdef inline double refine(
         self, double* shares, double total, Py_ssize_t first_row, const int32_t* ids, Py_ssize_t count
     ) noexcept nogil:
-        """Take the step of each id that is not negative. `shares` adds up to `total`; return its new sum."""
+        """Mix the counts of each id's row into `shares`, which adds up to `total`. Return its new sum.
+
+        A negative id is skipped. Nothing is normalised: P + C / a is in proportion to the refined estimate.
+        """
         cdef Py_ssize_t i, c
         cdef double added
         for i in range(count):
@@ -190,7 +194,7 @@ cdef class BackoffScorer(Scorer):
         total = self.refine(scores, total, self.form_rows, &form, 1)
         total = self.refine(scores, total, 0, &word, 1)
         for j in range(self.K):
-            scores[j] = log(scores[j] / (total * self.frequencies[j]))
+            scores[j] = self.scale * log(scores[j] / (total * self.frequencies[j]))
         memset(scores + self.K, 0, (self.row_stride - self.K) * sizeof(double))
         return form
 

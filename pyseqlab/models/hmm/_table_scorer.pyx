@@ -1,4 +1,4 @@
-"""Emissions that are looked up by word."""
+"""Emissions that are looked up by word, and their expected counts."""
 
 cimport cython
 from libc.stdint cimport int32_t, int64_t
@@ -49,3 +49,16 @@ cdef class TableScorer(Scorer):
                 for c in range(self.starts[words[t]], self.starts[words[t] + 1]):
                     row[self.tags[c]] = self.scores[c]
         return B
+
+
+def add_rows(double[:, ::1] totals not None, const int32_t[::1] places not None, const double[:, ::1] rows):
+    """totals[places[t]] += rows[t] for each t whose place is not negative, far faster than `np.add.at`."""
+    cdef Py_ssize_t t, j
+    if rows is None or rows.shape[0] != places.shape[0] or rows.shape[1] != totals.shape[1]:
+        raise ValueError("the rows do not match their places")
+    for t in range(places.shape[0]):
+        if places[t] >= totals.shape[0]:
+            raise ValueError(f"there is no row {places[t]}")
+        if places[t] >= 0:
+            for j in range(rows.shape[1]):
+                totals[places[t], j] += rows[t, j]

@@ -1,18 +1,20 @@
-"""The extended HMM's estimates. Each leans on a broader one, as in Witten-Bell smoothing.
+"""The extended HMM's estimates. Each backs off to a broader one, as in Witten-Bell smoothing.
 
-An estimate from counts C that falls back on P is (C + a P) / (sum(C) + a). The more distinct tags C holds,
+An estimate from counts C that backs off to P is (C + a P) / (sum(C) + a). The more distinct tags C holds,
 the likelier is one more, so `a` grows with their number. The strengths were chosen on the dev splits of
 English prose, English tweets, Lithuanian and Korean.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import accumulate
-from typing import ClassVar
+from typing import ClassVar, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from pyseqlab.features._counts import count_pairs
 from pyseqlab.features.sparse import SparseMatrix
+from pyseqlab.models.checks import check_number
 from pyseqlab.models.fitted import Scores, Tokens
 from pyseqlab.models.hmm._backoff_scorer import BackoffScorer, product_at, spelling_clues
 from pyseqlab.models.hmm.counting import Corpus
@@ -33,6 +35,21 @@ _LARGEST = 1e15
 """No corpus gives a cell above this, or a share below its inverse. Within it, scores stay finite."""
 
 
+class Spellings(NamedTuple):
+    """What the words of a vocabulary look like."""
+
+    forms: Strings
+    form_ids: NDArray[np.int32]
+    """Each word's lower case."""
+    clues: Strings
+    clue_ids: NDArray[np.int32]
+    """A row for each word, padded with -1."""
+
+    @classmethod
+    def of(cls, vocabulary: Strings) -> "Spellings":
+        return cls(*lower_forms(vocabulary), *spelling_clues(vocabulary))
+
+
 @dataclass(frozen=True, eq=False)
 class BackoffTable:
     """The extended HMM's emissions."""
@@ -48,39 +65,50 @@ class BackoffTable:
     """Each tag's share of the vocabulary."""
     frequencies: Scores
     """Each tag's share of the tokens."""
+    temperature: float = 1.0
+    """What the scorer divides every score by."""
 
     name: ClassVar[str] = "backoff"
     token_kind = "words"
 
     @classmethod
-    def estimate(cls, corpus: Corpus, k: float) -> "BackoffTable":
-        K, tags = len(corpus.gold.labels), corpus.gold.sets.ids
-        frequencies = corpus.tag_frequencies()
-        forms, form_of = lower_forms(corpus.vocabulary)
-        token_forms = form_of[corpus.words]
-        by_word, by_form = corpus.word_counts(), count_pairs(token_forms, tags, len(forms), K)
+    def estimate(cls, corpus: Corpus, steps: Scores, spellings: Spellings, k: float) -> "BackoffTable":
+        """`steps` are the corpus's step counts."""
+        K, (forms, form_ids, clues, clue_ids) = corpus.n_labels, spellings
+        by_word = corpus.word_counts()
+        tags = by_word.columns
+        by_form = count_pairs(form_ids[by_word.rows], tags, len(forms), K, amounts=by_word.values)
+        # A label that no counted token has is given half a token, so that its scores are finite.
+        totals = np.bincount(tags, by_word.values, K).clip(0.5)
+        frequencies = totals / totals.sum()
 
         # Unknown words are like rare ones. Each distinct word has one vote, so those seen once decide.
         votes = _normalised(by_word)
-        rare = np.bincount(votes.columns, votes.values) + k
-        clues, clue_ids = spelling_clues(corpus.vocabulary)
-        keys, width = clue_ids[votes.rows].ravel(), clue_ids.shape[1]
+        tag_votes = np.bincount(tags, votes.values, K)
+        rare = np.where(tag_votes > 0, tag_votes, 0.5) + k
+        order = np.argsort(tags.astype(np.int16), kind="stable")  # count_pairs is quickest in this order.
+        keys, width = clue_ids[votes.rows[order]].ravel(), clue_ids.shape[1]
         by_clue = count_pairs(
-            keys, votes.columns.repeat(width), len(clues), K, amounts=votes.values.repeat(width)
+            keys, tags[order].repeat(width), len(clues), K, amounts=votes.values[order].repeat(width)
         )
 
         tables = [
-            _over(by_word, WORD_STRENGTH * _variety(by_word)),
-            _over(by_form, LOWER_CASE_STRENGTH * _variety(by_form)),
-            _over(by_clue, SPELLING_STRENGTH * np.sqrt(_variety(by_clue))),
+            _divided(by_word, WORD_STRENGTH * _distinct_tags(by_word)),
+            _divided(by_form, LOWER_CASE_STRENGTH * _distinct_tags(by_form)),
+            _divided(by_clue, SPELLING_STRENGTH * np.sqrt(_distinct_tags(by_clue))),
         ]
-        for neighbours in corpus.before, corpus.after:
-            counts = count_pairs(neighbours(token_forms, -1), tags, len(forms), K)
-            steps = smoothed_steps(corpus.step_counts(neighbours(tags, K)), frequencies, 0)
-            tables.append(_shifts(counts, product_at(_normalised(by_form), steps, counts)))
+        token_forms, form_tags = form_ids[corpus.words], _normalised(by_form)
+        for neighbours, pairs in (corpus.before, steps[:K]), (corpus.after, steps[:K].T):
+            counts = count_pairs(neighbours(token_forms, -1), corpus.tags, len(forms), K)
+            expected = product_at(form_tags, smoothed_steps(pairs, frequencies, 0), counts)
+            # Of a neighbour whose own tag was never seen, nothing more is expected than of any word.
+            tables.append(_shifts(counts, np.where(expected > 0, expected, frequencies[counts.columns])))
         return cls(
             corpus.vocabulary, forms, clues, SparseMatrix.stacked(tables), rare / rare.sum(), frequencies
         )
+
+    def at_temperature(self, temperature: float) -> "BackoffTable":
+        return replace(self, temperature=temperature)
 
     def first_rows(self) -> list[int]:
         """Where the rows of the forms, the clues and each kind of shift begin, and where the last ends."""
@@ -103,13 +131,15 @@ class BackoffTable:
         )
         yield from name_cells(seen, feature_names("word", self.words), labels)
         names = [*feature_names("lower[-1]", self.forms), *feature_names("lower[+1]", self.forms)]
-        yield from name_cells(self.cells.take(self.first_rows()[2] + np.arange(len(names))), names, labels)
+        shifts = self.cells.take(self.first_rows()[2] + np.arange(len(names)))
+        yield from name_cells(shifts._replace(values=shifts.values * (1 / self.temperature)), names, labels)
 
     def store(self, archive: Archive) -> None:
         for name in "words", "forms", "clues":
             put_strings(archive, name, getattr(self, name))
         self.cells.store(archive)
         archive.put("shares", np.stack([self.rare, self.frequencies]))
+        archive.header["temperature"] = self.temperature
 
     @classmethod
     def restore(cls, archive: Archive, labels: Labels) -> "BackoffTable":
@@ -121,11 +151,12 @@ class BackoffTable:
             raise ValueError("shares holds a number out of range")
         if not np.all((cells.values >= 0) & (cells.values < _LARGEST)):
             raise ValueError("a count is out of range")
-        return cls(words, forms, clues, cells, *shares)
+        temperature = check_number("temperature", archive.header["temperature"], at_least=0.01, below=100)
+        return cls(words, forms, clues, cells, shares[0], shares[1], temperature)
 
 
 def smoothed_steps(counts: Scores, frequencies: Scores, k: float) -> Scores:
-    """P(column | row), with k added to each count, falling back on how frequent the column's tag is."""
+    """P(column | row), with k added to each count, backing off to how frequent the column's tag is."""
     strength = TRANSITION_STRENGTH * np.count_nonzero(counts, axis=1, keepdims=True).clip(1)
     steps: Scores = counts + k + strength * frequencies
     steps /= steps.sum(axis=1, keepdims=True)
@@ -139,7 +170,7 @@ def _shifts(counts: SparseMatrix, expected: Scores) -> SparseMatrix:
     so a tag never seen there needs no cell.
     """
     return counts._replace(
-        values=np.log1p(counts.values / (NEIGHBOUR_STRENGTH * _variety(counts) * expected))
+        values=np.log1p(counts.values / (NEIGHBOUR_STRENGTH * _distinct_tags(counts) * expected))
     )
 
 
@@ -147,15 +178,15 @@ def _first_rows(words: Strings, forms: Strings, clues: Strings) -> list[int]:
     return list(accumulate(map(len, [words, forms, clues, forms, forms])))
 
 
-def _variety(counts: SparseMatrix) -> Scores:
+def _distinct_tags(counts: SparseMatrix) -> Scores:
     """For each cell, the number of distinct tags in its row."""
     return counts.counts.astype(np.float64).repeat(counts.counts)
 
 
-def _over(counts: SparseMatrix, divisors: Scores) -> SparseMatrix:
+def _divided(counts: SparseMatrix, divisors: Scores) -> SparseMatrix:
     return counts._replace(values=counts.values / divisors)
 
 
 def _normalised(counts: SparseMatrix) -> SparseMatrix:
     rows = counts.rows
-    return _over(counts, np.bincount(rows, counts.values).astype(np.float64)[rows])
+    return _divided(counts, np.bincount(rows, counts.values).astype(np.float64)[rows])

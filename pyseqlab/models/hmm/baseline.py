@@ -4,15 +4,14 @@ from collections.abc import Iterable
 from typing import ClassVar
 
 import numpy as np
-from numpy.typing import NDArray
 
-from pyseqlab.features._counts import count_pairs
+from pyseqlab.features._counts import number_rows
 from pyseqlab.features.sparse import SparseMatrix
 from pyseqlab.models._labeller import Scorer
 from pyseqlab.models.estimator import OnPass
-from pyseqlab.models.fitted import FittedModel, Scores, Tokens
+from pyseqlab.models.fitted import FittedModel, Tokens
 from pyseqlab.models.hmm._table_scorer import TableScorer
-from pyseqlab.models.hmm.counting import Corpus, one_pass
+from pyseqlab.models.hmm.counting import Corpus, Ids, dev_record
 from pyseqlab.models.hmm.word_table import WordTable
 from pyseqlab.models.labels import Label
 from pyseqlab.models.tagger import Tagged, Tagger, Tags
@@ -31,7 +30,8 @@ class BaselineTagger(Tagger):
     """Gives a word its most frequent training tag, and an unknown word the most frequent tag of all.
 
     Of tags that tie, the one seen first wins. Scores are minus ranks: a word's own tags score 0, -1 and so
-    on, and all others follow by their overall frequency.
+    on, and all others follow by their overall frequency. With partial labels, it counts the tokens that have
+    exactly one.
 
     Parameters
     ----------
@@ -55,15 +55,19 @@ class BaselineTagger(Tagger):
         self, sentences: Iterable[Tokens], tags: Tags, dev: Tagged | None, report: OnPass
     ) -> FittedModel[RankTable]:
         corpus = Corpus.read(sentences, tags, self.scheme, mend=False)
-        labels, scheme, sets = corpus.gold
-        overall = count_pairs(np.zeros_like(sets.ids), sets.ids, 1, len(labels))
-        unseen = _minus_ranks(overall, np.zeros_like(sets.ids), sets.ids) - len(labels)
-        by_word = corpus.word_counts()
-        table = RankTable(
-            corpus.vocabulary, by_word._replace(values=_minus_ranks(by_word, corpus.words, sets.ids)), unseen
-        )
+        labels, scheme, _ = corpus.gold
+        words, tag_ids = corpus.words, corpus.tags
+        if not (counted := tag_ids >= 0).all():
+            words, tag_ids = words[counted], tag_ids[counted]
+        if not len(words):
+            raise ValueError("the baseline counts the tokens that have exactly one label, and there are none")
+        cells = _minus_ranks(words, tag_ids, len(corpus.vocabulary))
+        overall = _minus_ranks(np.zeros_like(words), tag_ids, 1)
+        unseen = np.full(len(labels), -2.0 * len(labels))  # A label that only sets name comes last.
+        unseen[overall.columns] = overall.values - len(labels)
+        table = RankTable(corpus.vocabulary, cells, unseen)
         model = FittedModel(labels, table, scheme=scheme, constrained=False)
-        report(one_pass(model, dev))
+        report(dev_record(model, dev))
         return model
 
     def weights(self) -> dict[tuple[str, Label], float]:
@@ -71,12 +75,12 @@ class BaselineTagger(Tagger):
         return dict(self._model.emissions.named_cells(self._model.labels))
 
 
-def _minus_ranks(counts: SparseMatrix, keys: NDArray[np.int32], tags: NDArray[np.int32]) -> Scores:
-    """0 for the largest count of each row, -1 for the next, and so on. The earlier pair wins a tie."""
-    rows = counts.rows
-    cells = (rows << 32 | counts.columns).searchsorted(keys.astype(np.int64) << 32 | tags)
-    firsts = np.full(len(rows), len(cells))
-    np.minimum.at(firsts, cells, np.arange(len(cells)))
-    scores = np.empty(len(rows))
-    scores[np.lexsort((firsts, -counts.values, rows))] = counts.starts[rows] - np.arange(len(rows))
-    return scores
+def _minus_ranks(keys: Ids, tags: Ids, n_keys: int) -> SparseMatrix:
+    """0 for each key's most frequent tag, -1 for the next, and so on. The one seen first wins a tie."""
+    pairs = number_rows(np.stack([keys, tags], axis=1))
+    counts = np.bincount(pairs)
+    rows, columns = np.empty((2, len(counts)), np.int64)
+    rows[pairs], columns[pairs] = keys, tags
+    order = np.argsort(rows << 32 | (len(pairs) - counts), kind="stable")
+    ranked = SparseMatrix.from_counts(np.bincount(rows, minlength=n_keys), columns[order], counts[order])
+    return ranked._replace(values=(ranked.starts[ranked.rows] - np.arange(len(counts))).astype(np.float64))

@@ -1,7 +1,7 @@
 """Training data for the taggers that learn by counting."""
 
 from collections.abc import Iterable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,54 +9,132 @@ from numpy.typing import NDArray
 from pyseqlab.features._batch import WordBatch, as_list
 from pyseqlab.features._counts import count_pairs
 from pyseqlab.features.sparse import SparseMatrix
+from pyseqlab.models._label_sets import LabelSets
 from pyseqlab.models.estimator import Record
 from pyseqlab.models.fitted import AnyModel, Scores, Tokens
 from pyseqlab.models.gold import Gold, mark, read_gold
+from pyseqlab.models.labels import Labels, read_allowed, read_tags
 from pyseqlab.models.tagger import Tagged, Tags
 from pyseqlab.text._strings import Strings
 
+Ids = NDArray[np.int32]
+
 
 class Corpus(NamedTuple):
-    """Training sentences as ids, end to end."""
+    """Training sentences, with an id for each word and tag, end to end."""
 
+    sentences: list[list[Any]]
+    lengths: NDArray[np.int64]
     vocabulary: Strings
-    words: NDArray[np.int32]
+    words: Ids
     gold: Gold
-    firsts: NDArray[np.int64]
-    """The first token of each sentence that has one."""
+    tags: Ids
+    """What is counted. A token with -1, such as one that has no single label, is left out."""
 
     @classmethod
     def read(cls, sentences: Iterable[Tokens], tags: Tags, scheme: str | None, *, mend: bool) -> "Corpus":
-        vocabulary = Strings()
-        batch = WordBatch([vocabulary], grow=True).read(as_list(sentences, "sentences"))
+        """Sentences whose tags decide the labels. A row of tags may be None, for an unlabelled sentence."""
+        vocabulary, listed, rows = Strings(), _listed(sentences), as_list(tags, "tags")
+        batch = WordBatch([vocabulary], grow=True).read(listed)
         lengths = batch.lengths
-        gold = read_gold(tags, lengths, scheme=scheme, mend=mend)
-        return cls(vocabulary, batch.words, gold, (lengths.cumsum() - lengths)[lengths > 0])
+        gold = read_gold(_spelled_out(rows, lengths), lengths, scheme=scheme, mend=mend, partial=True)
+        return cls(listed, lengths, vocabulary, batch.words, gold, gold.sets.ids)
+
+    @classmethod
+    def read_for(
+        cls,
+        labels: Labels,
+        scheme: str | None,
+        known: Strings,
+        sentences: Iterable[Tokens],
+        tags: Tags | None,
+    ) -> "Corpus":
+        """Sentences for a model that has its labels. Its `known` words keep their ids. A word may be None."""
+        vocabulary, listed = known.take(np.arange(len(known))), _listed(sentences)
+        batch = WordBatch([vocabulary], grow=True, unobserved=True).read(listed)
+        if not batch.n_tokens:
+            raise ValueError("there is nothing to train on: no sentence has a token")
+        if tags is None:
+            sets = labels.sets([None], np.zeros(batch.n_tokens, np.int32))
+        elif len(rows := as_list(tags, "tags")) == len(listed):
+            checked = read_tags(_spelled_out(rows, batch.lengths), batch.lengths.tolist(), partial=True)
+            sets = read_allowed(checked, listed, labels, 0)
+        else:
+            raise ValueError(f"there are {len(listed)} sentences, but {len(rows)} rows of tags")
+        return cls(listed, batch.lengths, vocabulary, batch.words, Gold(labels, scheme, sets), sets.ids)
+
+    def select(self, chosen: NDArray[np.bool_]) -> "Corpus":
+        """The chosen sentences, with the same ids."""
+        if chosen.all():
+            return self
+        tokens, (set_ids, marks) = chosen.repeat(self.lengths), self.gold.sets.table()
+        sets = [np.flatnonzero(row).tolist() for row in marks[self.n_labels :]]
+        return Corpus(
+            [self.sentences[i] for i in np.flatnonzero(chosen).tolist()],
+            self.lengths[chosen],
+            self.vocabulary,
+            self.words[tokens],
+            self.gold._replace(sets=LabelSets(set_ids[tokens], self.n_labels, sets)),
+            self.tags[tokens],
+        )
+
+    @property
+    def n_labels(self) -> int:
+        return len(self.gold.labels)
+
+    @property
+    def firsts(self) -> NDArray[np.int64]:
+        """The first token of each sentence that has one."""
+        starts: NDArray[np.int64] = self.lengths.cumsum() - self.lengths
+        return starts[self.lengths > 0]
 
     def word_counts(self) -> SparseMatrix:
         """How often each word has each tag."""
-        return count_pairs(self.words, self.gold.sets.ids, len(self.vocabulary), len(self.gold.labels))
+        return count_pairs(self.words, self.tags, len(self.vocabulary), self.n_labels)
 
-    def tag_frequencies(self) -> Scores:
-        return np.bincount(self.gold.sets.ids) / len(self.gold.sets.ids)
+    def step_counts(self) -> Scores:
+        """How often each tag (a row) is followed by each (a column). The last row counts the first tags."""
+        K = self.n_labels
+        # Row and column 0 collect the steps from and to a token that is left out.
+        cells = (self.before(self.tags, K) + 1) * (K + 1) + self.tags + 1
+        return (
+            np.bincount(cells, minlength=(K + 2) * (K + 1)).reshape(K + 2, K + 1)[1:, 1:].astype(np.float64)
+        )
 
-    def step_counts(self, neighbours: NDArray[np.int32]) -> Scores:
-        """How often each tag (a column) has each neighbouring tag (a row). Row K is the sentence's edge."""
-        K = len(self.gold.labels)
-        return count_pairs(neighbours, self.gold.sets.ids, K + 1, K).to_dense(K)
-
-    def before(self, ids: NDArray[np.int32], edge: int) -> NDArray[np.int32]:
-        """Given an id per token, that of the token before each, or `edge` at the start of a sentence."""
-        shifted = np.concatenate([ids[-1:], ids[:-1]])
+    def before(self, ids: Ids, edge: int) -> Ids:
+        """Given an id for each token, that of the token before each, or `edge` at the start of a sentence."""
+        shifted = np.roll(ids, 1)
         shifted[self.firsts] = edge
         return shifted
 
-    def after(self, ids: NDArray[np.int32], edge: int) -> NDArray[np.int32]:
-        shifted = np.concatenate([ids[1:], ids[:1]])
+    def after(self, ids: Ids, edge: int) -> Ids:
+        """The same for the token after each."""
+        shifted = np.roll(ids, -1)
         shifted[self.firsts - 1] = edge
         return shifted
 
 
-def one_pass(model: AnyModel, dev: Tagged | None) -> Record:
-    """The record of a model that was trained in one pass."""
+def _listed(sentences: Iterable[Tokens]) -> list[list[Any]]:
+    """The sentences as lists, which can be read more than once."""
+    rows: list[Any] = as_list(sentences, "sentences")
+    if set(map(type, rows)) <= {list}:
+        return rows
+    return [as_list(tokens, f"sentence {i}") for i, tokens in enumerate(rows)]
+
+
+def _spelled_out(rows: list[Any], lengths: NDArray[np.int64]) -> list[Any]:
+    """Rows of tags, where a row of None becomes a None for each token."""
+    if len(rows) != len(lengths) or type(None) not in set(map(type, rows)):
+        return rows
+    return [[None] * n if row is None else row for row, n in zip(rows, lengths.tolist(), strict=True)]
+
+
+def dev_record(model: AnyModel, dev: Tagged | None) -> Record:
+    """The model's scores on `dev`, as a record of `history_` has them."""
     return {} if dev is None else mark(dev[1], model.predict(dev[0]), model.labels, model.scheme).record()
+
+
+def reusable(dev: Tagged) -> Tagged:
+    """Dev data as lists, which can be scored more than once."""
+    sentences = _listed(dev[0])
+    return sentences, read_tags(dev[1], list(map(len, sentences)), partial=True)

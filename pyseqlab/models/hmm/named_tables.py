@@ -12,6 +12,7 @@ import numpy as np
 
 from pyseqlab.features.sparse import SparseMatrix
 from pyseqlab.models.fitted import Scores
+from pyseqlab.models.hmm.textbook import TextbookTable
 from pyseqlab.models.hmm.word_table import UNKNOWN, WordTable, name_cells
 from pyseqlab.models.labels import Label, Labels
 from pyseqlab.text._strings import Strings
@@ -43,10 +44,12 @@ def by_name(labels: Labels, steps: Scores, emissions: WordTable) -> Tables:
     return Tables(initial, dict(zip(labels, rows, strict=True)), emission)
 
 
-def from_names(initial: Any, transition: Any, emission: Any) -> tuple[Labels, Scores, WordTable]:
+def from_names(initial: Any, transition: Any, emission: Any) -> tuple[Labels, Scores, TextbookTable]:
     """The inverse of `by_name`, which checks its input."""
     initial = _checked_row("initial", initial)
     transition, emission = _checked_rows("transition", transition), _checked_rows("emission", emission)
+    for tag, row in emission.items():
+        _checked_keys(f"emission[{tag!r}]", row, str)
     labels = Labels.sorted_from(chain(initial, transition, *transition.values(), emission))
     index = {label: i for i, label in enumerate(labels)}
     steps = np.full((len(labels) + 1, len(labels)), -np.inf)
@@ -55,7 +58,7 @@ def from_names(initial: Any, transition: Any, emission: Any) -> tuple[Labels, Sc
     return labels, steps, _word_table([emission.get(label, {}) for label in labels])
 
 
-def _word_table(rows: list[dict[str, float]]) -> WordTable:
+def _word_table(rows: list[dict[str, float]]) -> TextbookTable:
     words, unseen = Strings(), np.array([row.pop(UNKNOWN, -np.inf) for row in rows])
     cells: dict[tuple[int, int], float] = {}
     for tag, row in enumerate(rows):
@@ -66,23 +69,23 @@ def _word_table(rows: list[dict[str, float]]) -> WordTable:
                     f"emission has the word {key!r} in two Unicode forms with different values; keep one"
                 )
     ids, tags = np.array(list(cells), np.int64).reshape(-1, 2).T
-    return WordTable(words, SparseMatrix.from_cells(len(words), ids, tags, list(cells.values())), unseen)
+    return TextbookTable(words, SparseMatrix.from_cells(len(words), ids, tags, list(cells.values())), unseen)
 
 
-def _checked_keys(name: str, table: Any) -> Mapping[str, Any]:
+def _checked_keys(name: str, table: Any, kinds: Any = (str, numbers.Integral)) -> Mapping[Any, Any]:
     if not isinstance(table, Mapping):
         raise TypeError(f"{name} must be a dict, not {type(table).__name__}")
     for key in table:
-        if not isinstance(key, str):
-            raise TypeError(f"{name} has the key {key!r:.60}, but tags and words must be str")
+        if not isinstance(key, kinds):
+            raise TypeError(f"{name} has the key {key!r:.60}, but words must be str, and tags str or int")
     return table
 
 
-def _checked_rows(name: str, table: Any) -> dict[str, dict[str, float]]:
+def _checked_rows(name: str, table: Any) -> dict[Label, dict[Any, float]]:
     return {tag: _checked_row(f"{name}[{tag!r}]", row) for tag, row in _checked_keys(name, table).items()}
 
 
-def _checked_row(name: str, row: Any) -> dict[str, float]:
+def _checked_row(name: str, row: Any) -> dict[Any, float]:
     for key, value in _checked_keys(name, row).items():
         if isinstance(value, bool) or not isinstance(value, numbers.Real):
             raise TypeError(f"{name}[{key!r}] must be a number, not {type(value).__name__}")

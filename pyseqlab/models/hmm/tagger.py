@@ -1,32 +1,87 @@
 """The first-order hidden Markov model."""
 
-from collections.abc import Iterable, Mapping
-from itertools import product
+from collections.abc import Iterable, Iterator, Mapping
+from itertools import islice, product
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
 
+from pyseqlab import limits
 from pyseqlab.features._batch import as_list
 from pyseqlab.features.names import PREVIOUS
-from pyseqlab.models.checks import check_flag, check_number, check_pair
+from pyseqlab.models.checks import check_flag, check_integer, check_number, check_pair, check_seed
 from pyseqlab.models.estimator import OnPass
 from pyseqlab.models.fitted import Allowed, AnyModel, FittedModel, Scores, Tokens
-from pyseqlab.models.hmm.backoff import BackoffTable, smoothed_steps
-from pyseqlab.models.hmm.counting import Corpus, one_pass
+from pyseqlab.models.hmm import baum_welch
+from pyseqlab.models.hmm.backoff import BackoffTable
+from pyseqlab.models.hmm.counting import Corpus, dev_record, reusable
+from pyseqlab.models.hmm.extension import train_extension
 from pyseqlab.models.hmm.named_tables import Tables, by_name, from_names
-from pyseqlab.models.hmm.word_table import WordTable
-from pyseqlab.models.labels import Label, Labels, Tag, read_tags
+from pyseqlab.models.hmm.textbook import Counts, Smoothing, TextbookTable, estimate
+from pyseqlab.models.labels import Label, Labels, Tag
 from pyseqlab.models.tagger import Tagged, Tagger, Tags
 from pyseqlab.spans import scheme_of_labels
+from pyseqlab.text._strings import Strings
+
+ITERATIONS_WITH_LABELS = 2
+ITERATIONS_WITHOUT = 50
 
 START = "<start>"
 """The initial probability of a tag is named as this feature of it."""
 
 
 class HMMTagger(Tagger):
-    """A hidden Markov model with add-k smoothing. docs/hmm.md defines it and its `extension`."""
+    """A first-order hidden Markov model of words and tags, with no end state.
 
-    _emission_kinds = (WordTable, BackoffTable)
+    With a label for every token, `fit` counts, in one pass. Where some tags are None or sets of labels, or
+    with `n_states` and no tags at all, the textbook model runs Baum-Welch. `reestimate` runs it on more text.
+
+    Parameters
+    ----------
+    k_transition : float, default 0.1
+        Added to the count of every pair of tags. It may be 0.
+    k_emission : float, default 1e-6
+        Added to the count of each word under each tag that it was seen with. Any other word has this count.
+    extension : bool, default False
+        False gives the textbook model, whose scores are log probabilities. True also scores a word's spelling
+        and its two neighbours, keeps spans well formed, and calibrates its confidences. It tags far better.
+    scheme : str or None, default "auto"
+        The span scheme of the labels, such as "iob2". None treats them as plain tags.
+    n_states : int, optional
+        For `fit(sentences, None)`: the number of hidden states, which are labelled 0, 1 and so on.
+    iterations : int, optional
+        Of Baum-Welch in `fit`. The default is 2 with partial labels, and 50 with none.
+    seed : int, default 0
+        Decides the random tables that `n_states` starts from, and the extension's first pick from each set.
+
+    Attributes
+    ----------
+    labels_ : list
+        The sorted labels, in the order of every table's columns.
+    scheme_ : str or None
+        Their span scheme.
+    temperature_ : float
+        What the extension divided its scores by, to calibrate them. It is 1 for the textbook model.
+    history_ : list of dict
+        One record of counting, or one for each iteration of Baum-Welch. Those have the "log_likelihood" of
+        the training data under the tables that the iteration began with.
+    n_weights_ : int
+        How many scores the model holds.
+    metadata_ : dict
+        Your own, saved with the model.
+
+    References
+    ----------
+    L. Rabiner, "A tutorial on hidden Markov models and selected applications in speech recognition", 1989.
+    T. Brants, "TnT: a statistical part-of-speech tagger", 2000.
+
+    Examples
+    --------
+    >>> tagger = HMMTagger(extension=True).fit([["the", "dog"], ["a", "cat"]], [["DET", "NOUN"]] * 2)
+    >>> tagger.predict_one(["the", "fox"])
+    ['DET', 'NOUN']
+    """
+
+    _emission_kinds = (TextbookTable, BackoffTable)
 
     def __init__(
         self,
@@ -35,32 +90,109 @@ class HMMTagger(Tagger):
         k_emission: float = 1e-6,
         extension: bool = False,
         scheme: str | None = "auto",
+        n_states: int | None = None,
+        iterations: int | None = None,
+        seed: int = 0,
     ) -> None:
         self.k_transition = k_transition
         self.k_emission = k_emission
         self.extension = extension
         self.scheme = scheme
+        self.n_states = n_states
+        self.iterations = iterations
+        self.seed = seed
 
-    def _read(self, sentences: Iterable[Tokens], tags: Tags) -> Corpus:
-        return Corpus.read(sentences, tags, self.scheme, mend=check_flag("extension", self.extension))
+    @property
+    def temperature_(self) -> float:
+        """What the extension divided its scores by, to calibrate them. It is 1 for the textbook model."""
+        emissions = self._model.emissions
+        return emissions.temperature if isinstance(emissions, BackoffTable) else 1.0
 
-    def _learn(self, sentences: Iterable[Tokens], tags: Tags, dev: Tagged | None, report: OnPass) -> AnyModel:
-        smoothing = (
-            check_number("k_transition", self.k_transition),
-            check_number("k_emission", self.k_emission),
+    def _smoothing(self) -> Smoothing:
+        return Smoothing(*(check_number(name, getattr(self, name)) for name in Smoothing._fields))
+
+    def _read(self, sentences: Iterable[Tokens], tags: Tags | None) -> Corpus:
+        extension = check_flag("extension", self.extension)
+        if (tags is None) == (self.n_states is None):
+            raise ValueError("give either tags, or n_states to learn that many states from unlabelled text")
+        if tags is not None:
+            return Corpus.read(sentences, tags, self.scheme, mend=extension)
+        if extension:
+            raise ValueError("the extension needs labels; with n_states, use the textbook model")
+        n_states = check_integer("n_states", self.n_states, at_least=1)
+        if n_states > limits.MAX_LABELS:
+            raise ValueError(f"n_states must be at most {limits.MAX_LABELS:,}, not {n_states:,}")
+        return Corpus.read_for(Labels(range(n_states)), None, Strings(), sentences, None)
+
+    def _learn(
+        self, sentences: Iterable[Tokens], tags: Tags | None, dev: Tagged | None, report: OnPass
+    ) -> AnyModel:
+        smoothing = self._smoothing()
+        return self._train(self._read(sentences, tags), smoothing, dev, report)
+
+    def _train(self, corpus: Corpus, k: Smoothing, dev: Tagged | None, report: OnPass) -> AnyModel:
+        usual = ITERATIONS_WITH_LABELS if self.n_states is None else ITERATIONS_WITHOUT
+        iterations = check_integer(
+            "iterations", usual if self.iterations is None else self.iterations, at_least=1
         )
-        model = self._estimate(self._read(sentences, tags), *smoothing)
-        report(one_pass(model, dev))
+        seed, (labels, scheme, _) = check_seed(self.seed), corpus.gold
+        model: AnyModel
+        if self.extension:
+            model = train_extension(corpus, k, seed)
+        elif self.n_states is None and corpus.tags.min() >= 0:
+            counts = Counts.of(corpus)
+            model = FittedModel(
+                labels, *estimate(counts, corpus.vocabulary, k, counts), scheme, constrained=False
+            )
+        else:
+            if self.n_states is None:
+                start = baum_welch.start_from_labels(corpus)
+            else:
+                start = baum_welch.start_at_random(corpus, seed)
+            model = FittedModel(labels, *start, scheme, constrained=False)
+            return _run(baum_welch.iterate(model, corpus, k), iterations, dev, report)
+        report(dev_record(model, dev))
         return model
 
-    def _estimate(self, corpus: Corpus, k_transition: float, k_emission: float) -> AnyModel:
-        labels, scheme, sets = corpus.gold
-        counts = corpus.step_counts(corpus.before(sets.ids, len(labels)))
-        if self.extension:
-            steps = np.log(smoothed_steps(counts, corpus.tag_frequencies(), k_transition))
-            return _hmm(labels, scheme, steps, BackoffTable.estimate(corpus, k_emission))
-        totals = counts.sum(axis=1, keepdims=True) + k_transition * len(labels)
-        return _hmm(labels, scheme, _log_share(counts + k_transition, totals), _emissions(corpus, k_emission))
+    def reestimate(
+        self,
+        sentences: Iterable[Tokens],
+        tags: Tags | None = None,
+        iterations: int = 10,
+        *,
+        keep_counts: bool | None = None,
+        dev: Tagged | None = None,
+        on_pass: OnPass | None = None,
+    ) -> "HMMTagger":
+        """Run Baum-Welch from the present tables of a textbook model, and return the tagger.
+
+        Each iteration's counts are smoothed by the two k. New words join the vocabulary, and `history_`
+        starts anew. If this fails, the tagger stays as it was.
+
+        Parameters
+        ----------
+        sentences : iterable of lists of words
+            A word of None is unobserved.
+        tags : iterable, optional
+            For each sentence None, or for each token None, one of the model's labels or a set of them.
+        iterations : int, default 10
+        keep_counts : bool, optional
+            Whether the counts of the labelled tokens that `fit` saw are added in every iteration, so that the
+            model learns from both. By default they are, unless both k are 0, which asks for the maximum
+            likelihood of `sentences` alone. If `tags` holds all those tokens again, they count only once.
+        dev, on_pass
+            As for `fit`.
+        """
+        model, emissions, k = self._model, self._probabilities(), self._smoothing()
+        iterations = check_integer("iterations", iterations, at_least=1)
+        keep = any(k) if keep_counts is None else check_flag("keep_counts", keep_counts)
+        scheme = None if tags is None else model.scheme
+        corpus = Corpus.read_for(model.labels, scheme, emissions.words, sentences, tags)
+        prior = emissions.labelled if keep else None
+        if prior is not None and tags is not None and Counts.of(corpus).includes(prior):
+            prior = None
+        models = baum_welch.iterate(model, corpus, k, prior)
+        return self._fit(lambda report: _run(models, iterations, dev, report), dev, on_pass)
 
     def tune(
         self,
@@ -75,20 +207,18 @@ class HMMTagger(Tagger):
         """The token accuracy on `dev` of each (k_transition, k_emission). The best pair is set and fit."""
         pairs = list(product(_grid("k_transition", k_transition), _grid("k_emission", k_emission)))
         check_pair("dev", dev)
-        held_out = [as_list(tokens, f"sentence {i}") for i, tokens in enumerate(as_list(dev[0], "sentences"))]
-        dev = held_out, read_tags(dev[1], [len(tokens) for tokens in held_out], partial=True)
-        if not any(held_out):
+        held_out = reusable(dev)
+        if not any(held_out[0]):
             raise ValueError("there is nothing to tune on: no dev sentence has a token")
         corpus = self._read(sentences, tags)
-        accuracies = {pair: one_pass(self._estimate(corpus, *pair), dev)["dev"].accuracy for pair in pairs}
-        best = max(accuracies, key=accuracies.__getitem__)
 
-        def learn(report: OnPass) -> AnyModel:
-            model = self._estimate(corpus, *best)
-            report(one_pass(model, dev))
-            return model
+        def accuracy(pair: tuple[float, float]) -> float:
+            model = self._train(corpus, Smoothing(*pair), None, lambda record: None)
+            return float(dev_record(model, held_out)["dev"].accuracy)
 
-        self._fit(learn, dev, on_pass)
+        accuracies = {pair: accuracy(pair) for pair in pairs}
+        best = Smoothing(*max(pairs, key=accuracies.__getitem__))
+        self._fit(lambda report: self._train(corpus, best, held_out, report), held_out, on_pass)
         self.k_transition, self.k_emission = best
         return accuracies
 
@@ -104,7 +234,8 @@ class HMMTagger(Tagger):
         A missing word takes its tag's "<UNK>" entry if there is one. Anything else that is missing is -inf.
         """
         labels, steps, emissions = from_names(initial, transition, emission)
-        return cls._holding(_hmm(labels, scheme_of_labels(labels.names), steps, emissions))
+        scheme = scheme_of_labels(labels.names)
+        return cls._holding(FittedModel(labels, emissions, steps[:-1], steps[-1], scheme, constrained=False))
 
     def tables(self) -> Tables:
         """The initial, transition and emission log probabilities, as `from_tables` takes them."""
@@ -125,8 +256,8 @@ class HMMTagger(Tagger):
         """log P(tags | tokens). It is -inf for a tagging that the model forbids."""
         return self._model.conditional_log_probability(tokens, tags)
 
-    def _probabilities(self) -> WordTable:
-        if not isinstance(self._model.emissions, WordTable):
+    def _probabilities(self) -> TextbookTable:
+        if not isinstance(self._model.emissions, TextbookTable):
             raise ValueError(
                 "the extension's emission scores are not probabilities; fit with extension=False for those, "
                 "or see factor_scores and weights"
@@ -144,27 +275,17 @@ class HMMTagger(Tagger):
         return weights | dict(zip(steps, self._steps().ravel().tolist(), strict=True))
 
 
-def _hmm(labels: Labels, scheme: str | None, steps: Scores, emissions: WordTable | BackoffTable) -> AnyModel:
-    """`steps` has a row of transitions for each tag, and a last one for the start."""
-    return FittedModel(
-        labels, emissions, steps[:-1], steps[-1], scheme, constrained=isinstance(emissions, BackoffTable)
-    )
+def _run(
+    models: Iterator[tuple[float, AnyModel]], iterations: int, dev: Tagged | None, report: OnPass
+) -> AnyModel:
+    """Take and report this many iterations of Baum-Welch."""
+    dev = dev and reusable(dev)
+    for log_likelihood, model in islice(models, iterations):
+        report({"log_likelihood": log_likelihood, **dev_record(model, dev)})
+    return model
 
 
 def _grid(name: str, values: Iterable[float]) -> list[float]:
     if grid := [check_number(name, value) for value in as_list(values, name)]:
         return grid
     raise ValueError(f"{name} must list at least one value to try")
-
-
-def _log_share(part: ArrayLike, whole: NDArray[np.number]) -> Scores:
-    """log(part / whole), where a part of 0 gives -inf even of a whole of 0."""
-    with np.errstate(divide="ignore"):
-        return np.log(part / np.where(whole > 0, whole, 1), dtype=np.float64)
-
-
-def _emissions(corpus: Corpus, k: float) -> WordTable:
-    counts = corpus.word_counts()
-    totals = np.bincount(counts.columns, counts.values) + k * (np.bincount(counts.columns) + 1)
-    seen = _log_share(counts.values + k, totals[counts.columns])
-    return WordTable(corpus.vocabulary, counts._replace(values=seen), _log_share(k, totals))

@@ -40,7 +40,7 @@ def known_words(vocabulary: Strings, tokens: Tokens) -> list[bool]:
 
 @dataclass(frozen=True, eq=False)
 class WordTable:
-    """The textbook HMM's emissions."""
+    """A score for each word and tag."""
 
     words: Strings
     cells: SparseMatrix
@@ -60,6 +60,14 @@ class WordTable:
 
     def known(self, tokens: Tokens) -> list[bool]:
         return known_words(self.words, tokens)
+
+    def scores_at(self, wanted: SparseMatrix) -> Scores:
+        """The score of each cell of another table by word and tag, which may have more words."""
+        keys, sought = (table.rows << 32 | table.columns for table in (self.cells, wanted))
+        _, mine, theirs = np.intersect1d(keys, sought, assume_unique=True, return_indices=True)
+        scores = self.unseen[wanted.columns]
+        scores[theirs] = self.cells.values[mine]
+        return scores
 
     def named_cells(self, labels: Labels) -> NamedCells:
         """((feature, label), score) for every entry."""
