@@ -40,9 +40,9 @@ cdef class FeatureBatch(Batch):
     cdef Int64s ends            # n_tokens + 1 offsets into ids
     cdef Int32s ids
     cdef Doubles values         # one per id; empty where every value is 1
-    cdef object lender          # owns the memory of ids, if the batch does not
+    cdef object owner           # of the memory of ids, if that is not the batch
 
-    cdef void borrow_ids(self, lender, int32_t* ids, Py_ssize_t count) noexcept
+    cdef void borrow_ids(self, owner, int32_t* ids, Py_ssize_t count) noexcept
 
 
 cdef inline int64_t sentence_start(Batch batch, Py_ssize_t sentence) noexcept nogil:

@@ -151,7 +151,7 @@ cdef class WordBatch(Batch):
 
     @cython.boundscheck(True)
     cdef int add_tokens(self, list tokens) except -1:
-        """Known ASCII words take a short cut: a strip of them is hashed before any is sought."""
+        """Known ASCII words take a short cut: STRIP of them are hashed and prefetched, then looked up."""
         if self.n_columns:
             return Batch.add_tokens(self, tokens)
         cdef const StringTable* table = &(<Strings>self.vocabularies[0]).table
@@ -236,9 +236,9 @@ cdef class FeatureBatch(Batch):
         self.ends, self.ids, self.values = Int64s(), Int32s(), Doubles()
         self.ends.append(0)
 
-    cdef void borrow_ids(self, lender, int32_t* ids, Py_ssize_t count) noexcept:
+    cdef void borrow_ids(self, owner, int32_t* ids, Py_ssize_t count) noexcept:
         """Use these ids without a copy. The batch can then take no more tokens."""
-        self.lender, self.ids.data, self.ids.size = lender, ids, count
+        self.owner, self.ids.data, self.ids.size = owner, ids, count
 
     cdef int clear(self, Py_ssize_t first) except -1:
         self.ids.size = self.values.size = 0

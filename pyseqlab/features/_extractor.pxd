@@ -13,7 +13,7 @@ from pyseqlab.text._utf8 cimport Text
 cdef enum:
     MAX_PARTS = 4
     MAX_SHIFTS = 17
-    STRIP = 128                     # tokens that go through each stage together
+    STRIP = 128                     # tokens that are handled together, so that their cache misses overlap
     MOST_KEYS = STRIP + MAX_SHIFTS  # in one call of find_keys
     BEFORE_START = 0                # every table of values opens with these two
     AFTER_END = 1
@@ -23,11 +23,11 @@ cdef enum:
 cdef struct Family:         # templates that are shifts of one another, and so share their keys
     bint of_word            # it reads one word and nothing else
     int n_parts
-    int places[MAX_PARTS]   # of its parts' value ids, from the start of a row
+    int places[MAX_PARTS]   # where each part's value id is, counted from the start of the token's row
     int n_shifts
     int shifts[MAX_SHIFTS]  # ascending; the key at position p is a feature of the token at p - shift
     StringTable* keys
-    const int32_t* index    # or NULL. The key id for every combination of value ids, each counted from -1
+    const int32_t* index    # the key id for each combination of value ids (from -1), or NULL to hash them
     int strides[MAX_PARTS]  # 0 past the last part
 
 

@@ -99,6 +99,7 @@ cdef inline int find_conjunctions(
             parts[i][j] = rows[i * width + own.places[j]]
             signs |= parts[i][j]
         keys[i], wanted[n], hashed[n] = -1, i, make_key(Text(<char*>parts[i], size))
+        # A part with no value id is -1, which makes `signs` negative. Such a key is not looked up.
         n += (signs >= 0) & (grow or may_hold(own.keys, hashed[n]))
     for i in range(n):
         prefetch(first_slot(own.keys, hashed[i]))
@@ -164,7 +165,8 @@ cdef class Extractor:
                 family.shifts[j] = shifts[j]
 
         cdef ExtractorScratch scratch = ExtractorScratch()
-        self.known = blank_table(np.int32, len(vocabulary) + 1, self.width)     # Never empty.
+        # The spare row gives the table an address even when the vocabulary is empty.
+        self.known = blank_table(np.int32, len(vocabulary) + 1, self.width)
         for i in range(words.shape[0]):
             j = words[i]
             self.describe_word(text_of(&vocabulary.table, j), &self.known[j, 0], scratch, grow)
@@ -259,6 +261,7 @@ cdef class Extractor:
         cdef const Attribute* attribute
         cdef Text cell
         for t in range(T):
+            # Prefetch the row of a word further on.
             value = max(0, ids[min(t + 12, last) * n_columns])
             prefetch(&self.known[value, 0])
             prefetch(&self.known[value, width - 1])

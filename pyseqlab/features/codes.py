@@ -27,7 +27,8 @@ class Codes:
     def __init__(
         self, pieces: Strings, table: NDArray[np.int32], replacements: Lexicon, subwords: bool
     ) -> None:
-        self.pieces, self.table, self.replacements, self.subwords = pieces, table, replacements, subwords
+        self.pieces, self.table = pieces, np.ascontiguousarray(table, np.int32)
+        self.replacements, self.subwords = replacements, subwords
         self.splitter = PieceSplitter(pieces, replacements, subwords)
         self.classes = Strings(map(str, range(table.max() + 1)))
 

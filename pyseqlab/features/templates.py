@@ -40,7 +40,8 @@ GROUPS: dict[str, tuple[str, ...]] = {
     ),
     "vectors": (
         *(f"code{number}" for number in range(1, 9)),
-        *("lastcode2", "lastcode4", "lowercode4", "pieces"),
+        *("lastcode2", "lastcode4", "lowercode4", "titlecode3", "titlecode5"),
+        *("pieces", "lowerpieces+titlepieces", "lowerpieces+titlepieces+initial"),
         *(f"code{number}[{offset}]" for number in (1, 3, 5) for offset in (-1, 1)),
     ),
     "word-lists": (
@@ -100,6 +101,8 @@ _PLAIN = {
     "stem": Attribute(Form.STEM, lexicon="tag"),
     "cluster": Attribute(Form.CLUSTER, lexicon="cluster"),
     "pieces": Attribute(Form.N_PIECES, lexicon="vectors"),
+    "lowerpieces": Attribute(Form.N_PIECES, lexicon="vectors", letter_case=Case.LOWER_CASE),
+    "titlepieces": Attribute(Form.N_PIECES, lexicon="vectors", letter_case=Case.TITLE_CASE),
 }
 _OF_LISTS = {"list": Form.PLACE, "begins": Form.BEGINS, "ends": Form.ENDS, "inside": Form.INSIDE}
 _CODES = {

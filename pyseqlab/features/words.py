@@ -44,8 +44,9 @@ def _attributes(names: Iterable[str], lexicons: Mapping[str, Knowledge]) -> dict
 
 
 class WordFeatures:
-    """Templates that are shifts of one another form a family, with one table of keys.
+    """Gives each feature of a word in its context an id.
 
+    Templates that differ only by a shift, such as `lower[-1]` and `lower[1]`, form a family and share keys.
     The keys of a one-part family are its attribute's values. Those of a conjunction are the value ids of its
     parts. Feature ids count through families, then keys, then shifts. `n_columns` is 0 for plain words.
     """
