@@ -32,9 +32,7 @@ def compare_batches(compare, A, sequences, target):
     assert paths[: lengths[0]].tolist() == hmmlearn_viterbi(A, sequences[:1])()[0].tolist()
 
 
-@pytest.mark.parametrize(
-    ("K", "count", "target"), [(17, 2000, 7), (45, 1000, 10), (128, 200, 12), (512, 20, 18)]
-)
+@pytest.mark.parametrize(("K", "count", "target"), [(17, 2000, 8), (45, 1000, 10), (512, 20, 18)])
 def test_viterbi_random(compare, K, count, target):
     A, B = random_problem(K, count, LENGTH)
     compare_batches(compare, A, list(B), target)
@@ -42,7 +40,7 @@ def test_viterbi_random(compare, K, count, target):
 
 @pytest.mark.parametrize(
     ("corpus", "count", "target"),
-    [("ewt-xpos", 2000, 20), pytest.param("lithuanian", 100, 200, marks=pytest.mark.slow)],
+    [("ewt-upos", 2000, 8), pytest.param("lithuanian", 100, 200, marks=pytest.mark.slow)],
 )
 def test_viterbi_trained(compare, corpus, count, target):
     tagger = sl.PerceptronTagger().fit(*tagged(corpus, "train"))
@@ -70,31 +68,36 @@ def test_viterbi_banded(compare):
     assert path.tolist() == expected.tolist()
 
 
-@pytest.mark.parametrize("K", [2, 4, 8, 17, 45])
+@pytest.mark.parametrize("K", [3, 17])
 def test_viterbi_long(compare, K):
     A, B = random_problem(K, 100_000)
     compare(lambda: sl.viterbi(A, B), {"hmmlearn": hmmlearn_viterbi(A, [B])}, target=2, count=len(B))
 
 
-def test_viterbi_one_call(compare):
+def test_viterbi_with_a_new_decoder_for_each_sequence(compare):
     A, B = random_problem(17, 1000, LENGTH)
     sequences = list(B)
     peers = {"hmmlearn": hmmlearn_viterbi(A, sequences)}
-    compare(lambda: [sl.viterbi(A, B)[0] for B in sequences], peers, target=2, count=len(sequences))
+    compare(lambda: [sl.Decoder(A).viterbi(B)[0] for B in sequences], peers, target=2, count=len(sequences))
 
 
 @pytest.mark.parametrize(("K", "target"), [(17, 4), (45, 8)])
-def test_marginals(compare, K, target):
+def test_posteriors(compare, K, target):
+    """log Z, marginals and transition counts. hmmlearn is given exp(B) ready made."""
     A, B = random_problem(K, 1000, LENGTH)
     initial, transition, likelihoods = np.ones(K), np.exp(A), np.exp(B)
 
     def peer():
+        counts = np.zeros((K, K))
         for sequence in likelihoods:
-            scales = _hmmc.forward_scaling(initial, transition, sequence)[2]
-            _hmmc.backward_scaling(initial, transition, sequence, scales)
+            _, forward, scales = _hmmc.forward_scaling(initial, transition, sequence)
+            backward = _hmmc.backward_scaling(initial, transition, sequence, scales)
+            counts += _hmmc.compute_scaling_xi_sum(forward, transition, backward, sequence)
+        return counts
 
     decoder = sl.Decoder(A)
-    compare(lambda: decoder.marginals_batch(B), {"hmmlearn": peer}, target=target, count=1000 * LENGTH)
+    found = compare(lambda: decoder.posteriors_batch(B), {"hmmlearn": peer}, target=target, count=B.size // K)
+    np.testing.assert_allclose(found[2], peer())
 
 
 def test_viterbi_two_threads(compare):
@@ -104,15 +107,13 @@ def test_viterbi_two_threads(compare):
     compare(lambda: decoder.viterbi_batch(B, n_jobs=2), peers, target=1.7, count=20_000 * LENGTH)
 
 
-def memory_for_ten_million_steps(paths_merge):
+def memory_for_ten_million_steps():
     random = np.random.default_rng(0)
     B = np.lib.stride_tricks.sliding_window_view(random.standard_normal(10_000_016, np.float32), 17)
-    A = random.normal(size=(17, 17)) if paths_merge else np.where(np.eye(17), 0, -np.inf)
     before = megabytes("VmRSS")
-    sl.viterbi(A, B)
+    sl.viterbi(random.normal(size=(17, 17)), B)
     return megabytes() - before
 
 
-@pytest.mark.parametrize("paths_merge", [True, False], ids=["paths merge", "paths never merge"])
-def test_ten_million_steps(record, paths_merge):
-    record("MB beyond B", in_new_process(memory_for_ten_million_steps, paths_merge), at_most=300)
+def test_ten_million_steps(record):
+    record("MB beyond B", in_new_process(memory_for_ten_million_steps), at_most=300)

@@ -4,15 +4,16 @@ from libc.float cimport DBL_MAX
 from libc.math cimport INFINITY
 from libc.string cimport memcpy, memset
 
-from pyseqlab._core._scores cimport CHUNK_CELLS, Reader, fetch_ahead, read, reader_of, ready_rows
-from pyseqlab._core._simd cimport Kernels, kernels
-from pyseqlab._core._step cimport Step, advance, first_delta, predecessor, table_size
+from pyseqlab._core._scores cimport CHUNK_CELLS, Reader, fetch_ahead, read, reader_of, ready_rows, row_ahead
+from pyseqlab._core._simd cimport FEW_LABELS, Kernels, Steps, kernels
+from pyseqlab._core._step cimport Step, advance, first_delta, plan_pause, predecessor, table_size
 from pyseqlab._core._scratch cimport (
     BAD_SCORE,
     DEAD_END,
     NO_PATH,
     OK,
     OVERFLOWED,
+    Pause,
     block_length,
     spend,
 )
@@ -24,6 +25,7 @@ cdef struct Trellis:
     Py_ssize_t* effort
     double* deltas     # For the positions of one block, `spacing` apart.
     Py_ssize_t spacing
+    int32_t* leaders   # With few labels, one for each step of the block: see Steps.
     # Only where there are several blocks:
     int32_t* live      # The labels that find_merge is following.
     int32_t* seen_at   # For each label, the position at which find_merge last met it.
@@ -109,6 +111,8 @@ cdef int lay_out(
     trellis.step = Step(trellis.reader.simd, chain, &scratch.pause, scratch.int32s(chain.stride))
     trellis.effort, trellis.spacing = &scratch.effort, 2 * pitch
     trellis.deltas = first_delta(scratch.doubles(table_size(chain, block + 1)), chain)
+    if has_few_labels(chain):
+        trellis.leaders = scratch.int32s(block)
     if block < B.count:
         trellis.live, trellis.seen_at = scratch.int32s(chain.stride), scratch.int32s(chain.K)
         trellis.resume = scratch.doubles(chain.stride)
@@ -116,12 +120,17 @@ cdef int lay_out(
     return 0
 
 
+cdef inline bint has_few_labels(const Chain* chain) noexcept nogil:
+    """Whether a step is so short that a run of them should be one call."""
+    return 4 < chain.K <= FEW_LABELS
+
+
 cdef bint fill(Trellis* trellis, Py_ssize_t first, Py_ssize_t last) except -1 nogil:
     """Compute delta for positions first to last. Past position 0 the first is given. False if B is bad."""
     cdef const Chain* chain = trellis.step.chain
     cdef double* delta = trellis.deltas
     cdef const double* emissions
-    cdef Py_ssize_t t = first + (first > 0), count, effort, r, j
+    cdef Py_ssize_t t = first + (first > 0), row_stride = trellis.reader.row_stride, count, effort, r, j
     while t <= last:
         count, effort = min(trellis.reader.chunk, last + 1 - t), 0
         emissions = read(&trellis.reader, t, count)
@@ -130,13 +139,42 @@ cdef bint fill(Trellis* trellis, Py_ssize_t first, Py_ssize_t last) except -1 no
         if t == 0:
             for j in range(chain.stride):
                 delta[j] = chain.start[j] + emissions[j]
-        for r in range(t == 0, count):
-            fetch_ahead(&trellis.reader, t + r)
-            effort += advance(&trellis.step, delta, emissions + r * trellis.reader.row_stride)
-            delta += trellis.spacing
+            emissions, t, count = emissions + row_stride, 1, count - 1
+        if has_few_labels(chain):
+            advance_together(trellis, t - 1 - first, emissions, count, row_ahead(&trellis.reader, t))
+            effort = count * chain.K
+        else:
+            for r in range(count):
+                fetch_ahead(&trellis.reader, t + r)
+                effort += advance(&trellis.step, delta + r * trellis.spacing, emissions + r * row_stride)
+        delta += count * trellis.spacing
         spend(trellis.effort, (effort + 8 * count) * chain.stride)
         t += count
     return True
+
+
+cdef inline void advance_together(
+    const Trellis* trellis, Py_ssize_t index, const double* B, Py_ssize_t count, const char* ahead
+) noexcept nogil:
+    """Take `count` steps from the position at this index of the block.
+
+    Under a trained model, one label is often so far ahead that it wins every column. The step is then a
+    single row. Looking for such a leader pays if at least half of the steps have one.
+    """
+    cdef const Chain* chain = trellis.step.chain
+    cdef Pause* pause = trellis.step.pause
+    cdef const double* row_min = NULL if pause.steps_left else chain.row_min
+    cdef Steps steps = Steps(
+        delta=trellis.deltas + index * trellis.spacing, leaders=trellis.leaders + index, B=B, A=chain.A,
+        row_min=row_min, row_max=chain.row_max, ahead=ahead, count=count,
+        K=chain.K, pitch=chain.pitch, row_stride=trellis.reader.row_stride,
+        ahead_bytes=trellis.reader.rows.row_bytes,
+    )
+    cdef Py_ssize_t led = trellis.step.simd.max_plus_steps(&steps)
+    if pause.steps_left:
+        pause.steps_left -= min(count, pause.steps_left)
+    else:
+        plan_pause(pause, 2 * led >= count)
 
 
 cdef inline Py_ssize_t finish(const Chain* chain, const double* delta, Scratch scratch) noexcept nogil:
@@ -151,6 +189,12 @@ cdef inline Py_ssize_t finish(const Chain* chain, const double* delta, Scratch s
 cdef inline void trace_back(const Trellis* trellis, int32_t* path, Py_ssize_t last) noexcept nogil:
     """Fill in path[:last] from path[last]."""
     cdef Py_ssize_t label = path[last], t
+    cdef const Chain* chain = trellis.step.chain
+    if has_few_labels(chain):
+        trellis.step.simd.trace_steps(
+            path, trellis.deltas, trellis.leaders, last, chain.columns, chain.pitch, chain.K
+        )
+        return
     for t in range(last - 1, -1, -1):
         label = predecessor(&trellis.step, trellis.deltas + t * trellis.spacing, label)
         path[t] = label
@@ -183,7 +227,10 @@ cdef Py_ssize_t find_merge(const Trellis* trellis, Py_ssize_t block, Py_ssize_t*
 
 
 cdef bint viterbi_narrow(const Chain* chain, const Rows* B, int32_t* path, Scratch scratch) except -1 nogil:
-    """Decode K <= 4 labels, whose back-pointers fit in the path itself. False if anything is amiss."""
+    """Decode K <= 4 labels. All the back-pointers of a position fit in its cell of the path.
+
+    The result is false if a score is bad or no finite path is found. The general way then finds the cause.
+    """
     cdef double buffer[CHUNK_CELLS + 4]
     cdef double delta[4]
     cdef Reader reader = reader_of(kernels(), B, chain.K, buffer)

@@ -83,6 +83,7 @@ class CRF(nn.Module):
     def extra_repr(self) -> str:
         return f"num_tags={self.num_tags}"
 
+    @torch.compiler.disable
     def forward(
         self, emissions: Tensor, tags: Tensor, mask: Tensor | None = None, reduction: str = "sum"
     ) -> Tensor:
@@ -107,12 +108,14 @@ class CRF(nn.Module):
             return likelihoods.mean()
         return likelihoods.sum() / max(1, int(kept.sum())) if reduction == "token_mean" else likelihoods.sum()
 
+    @torch.compiler.disable
     def decode(self, emissions: Tensor, mask: Tensor | None = None) -> list[list[int]]:
         """The best path of each sequence, with a label for each position that the mask keeps."""
         kept, B = self._kept(emissions, mask), _to_numpy(self._batch_major(emissions))
         paths, _ = self.decoder().viterbi_batch(B, mask=kept, n_jobs=self.n_jobs)
         return [path[row].tolist() for path, row in zip(paths, kept, strict=True)]
 
+    @torch.compiler.disable
     def nbest(
         self, emissions: Tensor, n: int, mask: Tensor | None = None
     ) -> list[list[tuple[list[int], float]]]:
@@ -125,6 +128,7 @@ class CRF(nn.Module):
             for scores, row, total in zip(B, kept, log_z, strict=True)
         ]
 
+    @torch.compiler.disable
     def marginals(self, emissions: Tensor, mask: Tensor | None = None) -> Tensor:
         """The probability of each label at each position, or 0 where that is skipped. It has no gradient."""
         kept, B = self._kept(emissions, mask), _to_numpy(self._batch_major(emissions))

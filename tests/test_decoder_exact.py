@@ -142,6 +142,12 @@ def make_problem(kind, K, T):
     elif kind == "left to right":
         A[(offsets > 0) | (offsets < -1)] = FORBIDDEN
         B[0, 1:] = FORBIDDEN
+    elif kind in ("iob2", "bioes"):  # Many columns allow only two rows.
+        roles = "BI" if kind == "iob2" else "BIES"
+        labels = ["O", *(f"{role}-{i}" for i in range(K) for role in roles)][: K + 4]
+        A = A.round() + sl.span_constraints(labels, kind)[0][:K, :K]
+        B[np.arange(T), random.integers(K, size=T)] += random.exponential(10, size=T)
+        B = B.round()
     elif kind == "islands":  # The best paths to even and odd labels never merge.
         A[offsets % 2 == 1] = FORBIDDEN
     elif kind == "bridge":  # They merge only at one late position.
@@ -165,6 +171,8 @@ KINDS = [
     "ring",
     "left to right",
     "islands",
+    "iob2",
+    "bioes",
 ]
 
 

@@ -10,6 +10,12 @@ cdef struct Peak:
     Py_ssize_t column
 
 
+cdef struct NarrowColumn:
+    # A label that at most two others may precede, as a span scheme lets only B-X and I-X precede I-X.
+    int32_t column
+    int32_t rows[2]
+
+
 cdef struct Chain:
     Py_ssize_t K
     Py_ssize_t stride  # stride_for(K): the columns that a row of B must have.
@@ -19,7 +25,10 @@ cdef struct Chain:
     double* end
 
     double* columns    # A transposed, or NULL where K is large.
-    double* row_max    # No less than any score of the row.
+    NarrowColumn* narrow  # Viterbi works these out apart, since their -inf would ruin every row's bounds.
+    Py_ssize_t n_narrow
+    double* wide       # 0 for every other column, and -inf for those.
+    double* row_max    # No less than any score of the row in a wide column.
     double* row_min    # No more than any.
     double* zeros
     double* nothing    # All -inf.
@@ -51,4 +60,4 @@ cdef void set_transitions(Chain* chain, const double* A, Py_ssize_t row_stride) 
 # Tighten the bounds that add_transition has only widened, in O(K^2). It affects speed alone.
 cdef void refresh_bounds(Chain* chain) noexcept nogil
 
-cdef const double* gains_over(const Chain* chain, Py_ssize_t best) noexcept nogil
+cdef const double* gains_over(const Chain* chain, Py_ssize_t best, double* scratch_row) noexcept nogil

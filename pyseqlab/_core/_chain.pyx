@@ -5,7 +5,7 @@ from libc.math cimport INFINITY, nextafter
 from libc.string cimport memcpy, memset
 
 from pyseqlab._core._scores cimport Rows, ScoreArray, copy_rows
-from pyseqlab._core._simd cimport BAND_TILE, Kernels, band_index, kernels, publish, stride_for
+from pyseqlab._core._simd cimport BAND_TILE, FEW_LABELS, Kernels, band_index, kernels, publish, stride_for
 
 import numpy as np
 
@@ -38,6 +38,7 @@ cdef class Transitions:
         copy_vector(chain.start, start, "start", chain.K)
         copy_vector(chain.end, end, "end", chain.K)
         transpose(chain)
+        find_narrow_columns(chain)
         refresh_bounds(chain)
         if not mutable and chain.K >= BAND_FROM:
             self.find_band()
@@ -71,6 +72,9 @@ cdef class Transitions:
         chain.start, chain.end = self.padded_rows(1), self.padded_rows(1)
         chain.row_max, chain.row_min = self.padded_rows(1), self.padded_rows(1)
         chain.zeros, chain.nothing = self.padded_rows(1), self.padded_rows(1)
+        chain.wide = self.padded_rows(1) if K > FEW_LABELS else chain.zeros
+        if K > FEW_LABELS:
+            chain.narrow = <NarrowColumn*>self.pool.take(K, sizeof(NarrowColumn))
         for j in range(K):
             chain.start[j] = chain.end[j] = chain.zeros[j] = 0
             chain.nothing[j] = -INFINITY
@@ -167,13 +171,35 @@ cdef void transpose(Chain* chain) noexcept nogil:
                 chain.columns[j * chain.pitch + i] = chain.A[i * chain.pitch + j]
 
 
+cdef void find_narrow_columns(Chain* chain) noexcept nogil:
+    cdef Py_ssize_t i, j, count
+    cdef NarrowColumn found
+    chain.n_narrow = 0
+    for j in range(chain.K if chain.narrow else 0):
+        found.column, found.rows[0], found.rows[1], count = j, 0, 0, 0
+        for i in range(chain.K):
+            if chain.A[i * chain.pitch + j] > -INFINITY:
+                count += 1
+                if count > 2:
+                    break
+                found.rows[count - 1] = i
+        chain.wide[j] = 0 if count > 2 else -INFINITY
+        if count <= 2:
+            chain.narrow[chain.n_narrow] = found
+            chain.n_narrow += 1
+    if chain.n_narrow == chain.K:  # Bounds need a column to be taken over.
+        chain.n_narrow -= 1
+        chain.wide[chain.K - 1] = 0
+
+
 cdef void add_transition(Chain* chain, Py_ssize_t i, Py_ssize_t j, double amount) noexcept nogil:
     cdef double score = chain.A[i * chain.pitch + j] + amount
     chain.A[i * chain.pitch + j] = score
     if chain.columns:
         chain.columns[j * chain.pitch + i] = score
-    chain.row_max[i] = max(chain.row_max[i], score)
-    chain.row_min[i] = min(chain.row_min[i], score)
+    if chain.wide[j] == 0:
+        chain.row_max[i] = max(chain.row_max[i], score)
+        chain.row_min[i] = min(chain.row_min[i], score)
 
 
 cdef void set_transitions(Chain* chain, const double* A, Py_ssize_t row_stride) noexcept nogil:
@@ -181,6 +207,7 @@ cdef void set_transitions(Chain* chain, const double* A, Py_ssize_t row_stride) 
     for i in range(chain.K):
         memcpy(chain.A + i * chain.pitch, A + i * row_stride, chain.K * sizeof(double))
     transpose(chain)
+    find_narrow_columns(chain)
     refresh_bounds(chain)
 
 
@@ -188,22 +215,25 @@ cdef void refresh_bounds(Chain* chain) noexcept nogil:
     cdef const Kernels* simd = kernels()
     cdef Py_ssize_t i
     for i in range(chain.K):
-        chain.row_max[i] = simd.max_sum(chain.zeros, chain.A + i * chain.pitch, chain.stride)
-        chain.row_min[i] = -simd.max_difference(chain.zeros, chain.A + i * chain.pitch, chain.stride)
+        chain.row_max[i] = simd.max_sum(chain.wide, chain.A + i * chain.pitch, chain.stride)
+        chain.row_min[i] = -simd.max_difference(chain.wide, chain.A + i * chain.pitch, chain.stride)
 
 
-cdef const double* gains_over(const Chain* chain, Py_ssize_t best) noexcept nogil:
+cdef const double* gains_over(const Chain* chain, Py_ssize_t best, double* scratch_row) noexcept nogil:
     """Make and keep gains[i] = max(A[i] - A[best]), the most that row i can gain on row `best` in one step.
 
     Gains are rounded up, so that they stay bounds. A column that both rows forbid gives NaN, and is passed
     over. Threads that make the same row at once write the same numbers.
     """
     cdef const Kernels* simd = kernels()
-    cdef const double* row = chain.A + best * chain.pitch
     cdef double* gains = chain.gain_rows + best * chain.stride
+    cdef double gain
     cdef Py_ssize_t i
+    for i in range(chain.stride):
+        scratch_row[i] = chain.A[best * chain.pitch + i] - chain.wide[i]  # No row gains in a narrow column.
     for i in range(chain.K):
-        gains[i] = nextafter(simd.max_difference(chain.A + i * chain.pitch, row, chain.stride), INFINITY)
+        gain = simd.max_difference(chain.A + i * chain.pitch, scratch_row, chain.stride)
+        gains[i] = nextafter(gain, INFINITY)
     for i in range(chain.K, chain.stride):
         gains[i] = -INFINITY
     publish(chain.gains + best, gains)

@@ -67,10 +67,13 @@ cdef inline const double* read(Reader* reader, Py_ssize_t first, Py_ssize_t coun
     return read_checked(reader, first, count)
 
 
-cdef inline void fetch_ahead(const Reader* reader, Py_ssize_t t) noexcept nogil:
-    """While row t is worked on, start fetching a row of the next `read`, perhaps of the next sequence."""
+cdef inline const char* row_ahead(const Reader* reader, Py_ssize_t t) noexcept nogil:
+    """What to prefetch while row t is worked on: a row of the next `read`, perhaps of the next sequence."""
     cdef const Rows* rows = reader.rows
-    cdef size_t row = <size_t>rows.data + <size_t>(t + min(reader.chunk, rows.count)) * rows.row_bytes
+    return <const char*>(<size_t>rows.data + <size_t>(t + min(reader.chunk, rows.count)) * rows.row_bytes)
+
+
+cdef inline void fetch_ahead(const Reader* reader, Py_ssize_t t) noexcept nogil:
     cdef Py_ssize_t line
-    for line in range(0 if rows.ready else (reader.K + 7) // 8):
-        prefetch(<void*>(row + 64 * line))
+    for line in range(0 if reader.rows.ready else (reader.K + 7) // 8):
+        prefetch(<void*>(<size_t>row_ahead(reader, t) + 64 * line))

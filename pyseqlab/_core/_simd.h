@@ -16,6 +16,14 @@
 /* ---- What every module sees ---- */
 
 typedef struct {
+    double *delta;
+    int32_t *leaders;
+    const double *B, *A, *row_min, *row_max;
+    const char *ahead;
+    ptrdiff_t count, K, pitch, row_stride, ahead_bytes;
+} Steps;
+
+typedef struct {
     const char *name;
     void (*add_row)(double *, const double *, ptrdiff_t);
     void (*add_scaled)(double *, const double *, double, ptrdiff_t);
@@ -30,6 +38,9 @@ typedef struct {
     ptrdiff_t (*select)(int32_t *, const double *, const double *, double, double, ptrdiff_t);
     void (*max_plus)(double *, double *, const double *, const double *, const double *, const double *,
                      ptrdiff_t, const int32_t *, ptrdiff_t, ptrdiff_t);
+    ptrdiff_t (*max_plus_steps)(const Steps *);
+    void (*trace_steps)(int32_t *, const double *, const int32_t *, ptrdiff_t, const double *, ptrdiff_t,
+                        ptrdiff_t);
     void (*max_plus_band)(double *, const double *, const double *, const double *, const int32_t *,
                           ptrdiff_t, ptrdiff_t);
     int (*max_plus_narrow)(double *, int32_t *, const double *, ptrdiff_t, ptrdiff_t, const double *,
@@ -47,7 +58,7 @@ typedef struct {
                        ptrdiff_t);
 } Kernels;
 
-enum { BAND_TILE = 32 };
+enum { BAND_TILE = 32, FEW_LABELS = 28 };
 
 #if defined(__GNUC__) || defined(__clang__)
 #define SIMD_INLINE static inline __attribute__((always_inline))
@@ -118,6 +129,18 @@ SIMD_INLINE int simd_lowest_bit(uint64_t bits) {
     ONE_TILE(k + 1, call) ONE_TILE(k + 2, call) ONE_TILE(k + 3, call) ONE_TILE(k + 4, call)
 #define ONE_TILE(k, call) case k: { enum { WIDTH = 4 * (k) }; if (WIDTH <= TILE) call; } break;
 
+/* Run `call` with K's stride as the constant WIDTH, for 4 < K <= FEW_LABELS. */
+#define WITH_WIDTH(K, call)                                                           \
+    switch ((K + 3) >> 2) {                                                           \
+        ONE_WIDTH(2, call) ONE_WIDTH(3, call) ONE_WIDTH(4, call)                      \
+        ONE_WIDTH(5, call) ONE_WIDTH(6, call) ONE_WIDTH(7, call)                      \
+    }
+#define ONE_WIDTH(k, call) case k: { enum { WIDTH = 4 * (k) }; call; } break;
+
+/* Run `call`, with copies for the smallest K, in which the compiler can unroll every loop. */
+#define WITH_SMALL_K(K, call) \
+    if (K == 2) { call; } else if (K == 3) { call; } else if (K == 4) { call; } else { call; }
+
 /* Within a tile: its vectors, and vector v of a row. */
 #define EACH_VECTOR(v) for (int v = 0; v < (width + LANES - 1) / LANES; v++)
 #define GET(row, v) get((row) + (v) * LANES, width - (v) * LANES)
@@ -126,8 +149,10 @@ SIMD_INLINE int simd_lowest_bit(uint64_t bits) {
 /* Hide how a pointer was made, or GCC gives each vector of a tile its own index register, and spills. */
 #ifdef __GNUC__
 #define SEAL(pointer) __asm__("" : "+r"(pointer))
+#define UNROLLED _Pragma("GCC unroll 28")
 #else
 #define SEAL(pointer)
+#define UNROLLED
 #endif
 
 /* ---- Targets ----
@@ -237,7 +262,6 @@ SIMD_INLINE int neon_bits(uint64x2_t mask) {
 #if defined(__x86_64__) && defined(__GNUC__) && !defined(_WIN32)
 #define SIMD_AVX
 #define NAMED(name) name##_avx2
-#define NARROWER(name) name##_baseline
 #define TARGET_NAME "avx2"
 #define TARGET __attribute__((target("avx2,bmi,bmi2")))
 #define LANES 4
@@ -247,14 +271,10 @@ SIMD_INLINE int neon_bits(uint64x2_t mask) {
 #define widen(p) _mm256_cvtps_pd(_mm_loadu_ps(p))
 #define at_least(a, b) _mm256_movemask_pd(_mm256_cmp_pd(a, b, _CMP_GE_OQ))
 #define largest(a) largest_of_2(_mm_max_pd(_mm256_castpd256_pd128(a), _mm256_extractf128_pd(a, 1)))
-#define lane(a, i)                                                                    \
-    ((i) == 0 ? _mm256_permute4x64_pd(a, 0x00) : (i) == 1 ? _mm256_permute4x64_pd(a, 0x55) : \
-     (i) == 2 ? _mm256_permute4x64_pd(a, 0xAA) : _mm256_permute4x64_pd(a, 0xFF))
 #define exponent(a) _mm256_castsi256_pd(_mm256_slli_epi64(_mm256_castpd_si256(a), 52))
 #include "_simd.h"
 
 #define NAMED(name) name##_avx512
-#define NARROWER(name) name##_avx2
 #define TARGET_NAME "avx512"
 #define TARGET __attribute__((target("avx512f,avx2,bmi,bmi2")))
 #define LANES 8
@@ -266,7 +286,6 @@ SIMD_INLINE int neon_bits(uint64x2_t mask) {
 #define widen(p) _mm512_cvtps_pd(_mm256_loadu_ps(p))
 #define at_least(a, b) _mm512_cmp_pd_mask(a, b, _CMP_GE_OQ)
 #define largest _mm512_reduce_max_pd
-#define lane(a, i) _mm512_permutexvar_pd(_mm512_set1_epi64(i), a)
 #define exponent(a) _mm512_castsi512_pd(_mm512_slli_epi64(_mm512_castpd_si512(a), 52))
 #include "_simd.h"
 #endif
@@ -469,6 +488,66 @@ PRIMITIVE void NAMED(max_plus)(double *reach, double *next, const double *known,
                                          rows, count, WIDTH))
 }
 
+/* The one row that must win every column, or -1 if there may be several. */
+PIECE int NAMED(find_leader)(const Steps *s, int width) {
+    double floor = NAMED(largest_term)(s->delta, s->row_min, 1, width);
+    uint64_t rivals = NAMED(terms_reaching)(s->delta, s->row_max, 1, floor, 0, width);
+    return rivals && !(rivals & (rivals - 1)) ? simd_lowest_bit(rivals) : -1;
+}
+
+/* With few vectors in a row, each maximum would wait for the last, so the rows are dealt to several. */
+PIECE void NAMED(take_all_rows)(vec *reach, const Steps *s, int width) {
+    int ways = width <= 3 * LANES && LANES == 8 ? 4 : width <= 4 * LANES ? 2 : 1;
+    vec best[4][FEW_LABELS / LANES + 1];
+    const double *row = s->A;
+    for (int way = 0; way < ways; way++) EACH_VECTOR(v) best[way][v] = splat(-INFINITY);
+    UNROLLED for (int i = 0; i < width; i++, row += s->pitch)
+        if (i <= width - 4 || i < s->K) NAMED(take_row)(best[i % ways], s->delta[i], row, width);
+    EACH_VECTOR(v) {
+        reach[v] = ways > 1 ? larger(best[1][v], best[0][v]) : best[0][v];
+        if (ways > 2) reach[v] = larger(larger(best[3][v], best[2][v]), reach[v]);
+    }
+}
+
+PIECE ptrdiff_t NAMED(steps_tile)(Steps s, int width) {
+    ptrdiff_t led = 0;
+    for (ptrdiff_t t = 0; t < s.count; t++) {
+        vec reach[FEW_LABELS / LANES + 1];
+        int leader = s.leaders[t] = s.row_min ? NAMED(find_leader)(&s, width) : -1;
+        for (int j = 0; j < width; j += 8) simd_prefetch(s.ahead + t * s.ahead_bytes + j * sizeof(double));
+        if (leader < 0) {
+            NAMED(take_all_rows)(reach, &s, width);
+        } else {
+            EACH_VECTOR(v) reach[v] = add(splat(s.delta[leader]), GET(s.A + leader * s.pitch, v));
+            led++;
+        }
+        EACH_VECTOR(v) PUT(s.delta + 2 * s.pitch, v, add(reach[v], GET(s.B, v)));
+        EACH_VECTOR(v) PUT(s.delta + s.pitch, v, reach[v]);
+        s.delta += 2 * s.pitch, s.B += s.row_stride;
+    }
+    return led;
+}
+
+PRIMITIVE ptrdiff_t NAMED(max_plus_steps)(const Steps *steps) {
+    WITH_WIDTH(steps->K, return NAMED(steps_tile)(*steps, WIDTH))
+    return 0;
+}
+
+PIECE void NAMED(trace_tile)(int32_t *path, const double *deltas, const int32_t *leaders, ptrdiff_t last,
+                             const double *columns, ptrdiff_t pitch, int width) {
+    ptrdiff_t j = path[last];
+    for (ptrdiff_t t = last - 1; t >= 0; t--) {
+        const double *delta = deltas + 2 * pitch * t, *reach = delta + pitch;
+        j = leaders[t] >= 0 ? leaders[t] : NAMED(first_term)(delta, columns + j * pitch, 1, reach[j], width);
+        path[t] = (int32_t)j;
+    }
+}
+
+PRIMITIVE void NAMED(trace_steps)(int32_t *path, const double *deltas, const int32_t *leaders, ptrdiff_t last,
+                                  const double *columns, ptrdiff_t pitch, ptrdiff_t K) {
+    WITH_WIDTH(K, NAMED(trace_tile)(path, deltas, leaders, last, columns, pitch, WIDTH))
+}
+
 PIECE void NAMED(band_tile)(double *next, const double *emissions, const double *delta, const double *band,
                             const int32_t *shifts, ptrdiff_t count, int width) {
     vec best[TILE / LANES];
@@ -490,6 +569,7 @@ PRIMITIVE void NAMED(max_plus_band)(double *next, const double *emissions, const
     }
 }
 
+#ifdef lane
 PIECE int NAMED(narrow_steps)(double *delta, int32_t *pointers, const double *B, ptrdiff_t row_stride,
                               ptrdiff_t T, const double *A, ptrdiff_t pitch, int K) {
     /* Bit j becomes a 4 in nibble j. */
@@ -520,14 +600,15 @@ PIECE int NAMED(narrow_steps)(double *delta, int32_t *pointers, const double *B,
 
 PRIMITIVE int NAMED(max_plus_narrow)(double *delta, int32_t *pointers, const double *B, ptrdiff_t row_stride,
                                      ptrdiff_t T, const double *A, ptrdiff_t pitch, ptrdiff_t K) {
-#ifdef NARROWER /* Moving a lane is quicker in a narrower vector, and each step waits for that. */
-    if (K <= LANES / 2) return NARROWER(max_plus_narrow)(delta, pointers, B, row_stride, T, A, pitch, K);
-#endif
     if (K == 1) return NAMED(narrow_steps)(delta, pointers, B, row_stride, T, A, pitch, 1);
     if (K == 2) return NAMED(narrow_steps)(delta, pointers, B, row_stride, T, A, pitch, 2);
     if (K == 3) return NAMED(narrow_steps)(delta, pointers, B, row_stride, T, A, pitch, 3);
     return NAMED(narrow_steps)(delta, pointers, B, row_stride, T, A, pitch, 4);
 }
+#define NARROW NAMED(max_plus_narrow)
+#else /* Each step waits for a lane to be copied, which takes longer in a wide vector. */
+#define NARROW max_plus_narrow_baseline
+#endif
 
 /* exp(x) = 2^k exp(r), where k = round(x / ln 2). At -709, k is -1023, whose exponent bits spell 0.
  * Taylor's series to r^11 is within 1e-14, and is summed as a tree so that its terms overlap in time. */
@@ -575,8 +656,8 @@ PRIMITIVE void NAMED(copy_capped)(double *out, const double *row, double cap, pt
         EACH_VECTOR(v) sum[v] = add(sum[v], mul(splat(x[i * (x_stride)]), GET(M, v)));   \
     }
 
-PIECE void NAMED(product_tile)(double *out, const double *x, const double *M, ptrdiff_t pitch, ptrdiff_t count,
-                               int width) {
+PIECE void NAMED(product_tile)(double *out, const double *x, const double *M, ptrdiff_t pitch,
+                               ptrdiff_t count, int width) {
     PRODUCT(sum, x, 1, M, pitch, count)
     EACH_VECTOR(v) PUT(out, v, sum[v]);
 }
@@ -600,15 +681,21 @@ PIECE int NAMED(forward_tile)(double *reach, const double *weights, const double
     return within & at_least(splat(high), top);
 }
 
-PRIMITIVE ptrdiff_t NAMED(forward_steps)(double *weights, double *reach, ptrdiff_t count, const double *E,
-                                         ptrdiff_t pitch, ptrdiff_t K, double low, double high) {
+PIECE ptrdiff_t NAMED(forward_run)(double *weights, double *reach, ptrdiff_t count, const double *E,
+                                   ptrdiff_t pitch, ptrdiff_t K, double low, double high) {
     ptrdiff_t n = (K + 3) & ~3, t = 0;
     int all = (1 << LANES) - 1, within = all;
     for (; t < count && within == all; t++, weights += pitch, reach += pitch) {
-        EACH_COLUMN(j, 0, n, put(weights + j, mul(get(weights + j, left), get(reach - pitch + j, left)), left))
+        const double *before = reach - pitch;
+        EACH_COLUMN(j, 0, n, put(weights + j, mul(get(weights + j, left), get(before + j, left)), left))
         EACH_TILE(j, n, within &= NAMED(forward_tile)(reach + j, weights, E + j, pitch, K, low, high, WIDTH))
     }
     return t;
+}
+
+PRIMITIVE ptrdiff_t NAMED(forward_steps)(double *weights, double *reach, ptrdiff_t count, const double *E,
+                                         ptrdiff_t pitch, ptrdiff_t K, double low, double high) {
+    WITH_SMALL_K(K, return NAMED(forward_run)(weights, reach, count, E, pitch, K, low, high))
 }
 
 PIECE void NAMED(backward_tile)(double *marginals, const double *weights, const double *ratios,
@@ -617,8 +704,8 @@ PIECE void NAMED(backward_tile)(double *marginals, const double *weights, const 
     EACH_VECTOR(v) PUT(marginals, v, mul(sum[v], GET(weights, v)));
 }
 
-PRIMITIVE void NAMED(backward_steps)(double *marginals, double *reach, const double *weights, ptrdiff_t count,
-                                     const double *columns, ptrdiff_t pitch, ptrdiff_t K) {
+PIECE void NAMED(backward_run)(double *marginals, double *reach, const double *weights, ptrdiff_t count,
+                               const double *columns, ptrdiff_t pitch, ptrdiff_t K) {
     ptrdiff_t n = (K + 3) & ~3;
     /* The divisions come first, so that no step waits for one. */
     for (double *row = reach; row < reach + count * pitch; row += pitch)
@@ -628,6 +715,11 @@ PRIMITIVE void NAMED(backward_steps)(double *marginals, double *reach, const dou
         EACH_COLUMN(j, 0, n, put(ratios + j, mul(get(ratios + j, left), get(out + pitch + j, left)), left))
         EACH_TILE(j, n, NAMED(backward_tile)(out + j, weights + at + j, ratios, columns + j, pitch, K, WIDTH))
     }
+}
+
+PRIMITIVE void NAMED(backward_steps)(double *marginals, double *reach, const double *weights, ptrdiff_t count,
+                                     const double *columns, ptrdiff_t pitch, ptrdiff_t K) {
+    WITH_SMALL_K(K, NAMED(backward_run)(marginals, reach, weights, count, columns, pitch, K))
 }
 
 PIECE void NAMED(counts_tile)(double *counts, const double *factors, const double *weights,
@@ -645,13 +737,13 @@ static const Kernels NAMED(kernels) = {
     TARGET_NAME,
     NAMED(add_row), NAMED(add_scaled), NAMED(sum_rows), NAMED(sum_scaled_rows), NAMED(sum_single_rows),
     NAMED(copy_scores), NAMED(argmax), NAMED(max_sum), NAMED(max_difference), NAMED(find), NAMED(select),
-    NAMED(max_plus), NAMED(max_plus_band), NAMED(max_plus_narrow),
+    NAMED(max_plus), NAMED(max_plus_steps), NAMED(trace_steps), NAMED(max_plus_band), NARROW,
     NAMED(exp_sum), NAMED(multiply), NAMED(divide), NAMED(copy_capped), NAMED(vector_matrix),
     NAMED(forward_steps), NAMED(backward_steps), NAMED(add_counts),
 };
 
 #undef NAMED
-#undef NARROWER
+#undef NARROW
 #undef TARGET_NAME
 #undef TARGET
 #undef LANES

@@ -8,6 +8,17 @@ from libc.stdint cimport int32_t, uint64_t
 
 
 cdef extern from "_simd.h" nogil:
+    ctypedef struct Steps:
+        # A run of max-plus steps, for 4 < K <= FEW_LABELS.
+        double* delta         # At the first position, in a table as _step.pxd lays it out.
+        int32_t* leaders      # Set for each step to the row that wins every column, or -1 if none is known.
+        const double* B       # `count` rows, `row_stride` apart.
+        const double* A       # K rows, `pitch` apart.
+        const double* row_min  # Bounds on each row of A. With NULL, no leader is sought.
+        const double* row_max
+        const char* ahead     # Each step prefetches a row from here on. They lie `ahead_bytes` apart.
+        ptrdiff_t count, K, pitch, row_stride, ahead_bytes
+
     ctypedef struct Kernels:
         const char* name
 
@@ -43,6 +54,13 @@ cdef extern from "_simd.h" nogil:
         void max_plus(
             double* reach, double* next, const double* known, const double* emissions, const double* delta,
             const double* A, ptrdiff_t pitch, const int32_t* rows, ptrdiff_t count, ptrdiff_t n,
+        ) noexcept nogil
+        # Take the steps, and count those that had a leader.
+        ptrdiff_t max_plus_steps(const Steps* steps) noexcept nogil
+        # Fill in path[:last] from path[last], after such steps. `columns` is A transposed.
+        void trace_steps(
+            int32_t* path, const double* deltas, const int32_t* leaders, ptrdiff_t last,
+            const double* columns, ptrdiff_t pitch, ptrdiff_t K,
         ) noexcept nogil
         # next[j] = max(delta[j + shifts[d]] + band[band_index(j, d, count)] for d < count) + emissions[j]
         void max_plus_band(
@@ -90,6 +108,7 @@ cdef extern from "_simd.h" nogil:
 
     enum:
         BAND_TILE
+        FEW_LABELS
 
     void prefetch "simd_prefetch"(const void* address)
     int lowest_bit "simd_lowest_bit"(uint64_t bits)

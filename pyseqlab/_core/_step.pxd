@@ -10,14 +10,13 @@ from libc.float cimport DBL_MAX
 from libc.math cimport INFINITY
 from libc.stdint cimport int32_t
 
-from pyseqlab._core._chain cimport Chain, Peak, gains_over
-from pyseqlab._core._simd cimport Kernels, band_index, published
+from pyseqlab._core._chain cimport Chain, NarrowColumn, Peak, gains_over
+from pyseqlab._core._simd cimport FEW_LABELS, Kernels, band_index, published
 from pyseqlab._core._scratch cimport Pause
 
 
 cdef enum:
-    SKIP_FROM = 29        # Under this K, choosing rows takes longer than adding them all.
-    TWO_ROUNDS_FROM = 88  # From this K, it pays even where scores are flat.
+    TWO_ROUNDS_FROM = 88  # From this K, skipping rows pays even where scores are flat.
     LONGEST_PAUSE = 256   # Plain steps between tries at skipping, while those fail.
 
 
@@ -49,17 +48,39 @@ cdef inline Py_ssize_t advance(const Step* step, double* delta, const double* em
             delta + 2 * chain.pitch, emissions, delta, chain.band, chain.shifts, chain.diagonals, chain.stride
         )
         return chain.diagonals
-    if chain.K < SKIP_FROM or pause.steps_left:
+    if chain.K <= FEW_LABELS or pause.steps_left:
         pause.steps_left -= pause.steps_left > 0
         return add_rows(step, delta, emissions, chain.nothing, NULL, chain.K)
     count = advance_skipping(step, delta, emissions)
-    if chain.K < TWO_ROUNDS_FROM and 2 * count > chain.K:
-        # Flat scores tend to stay flat, so wait longer after each failure in a row.
+    set_narrow_columns(chain, delta, emissions)
+    plan_pause(pause, chain.K >= TWO_ROUNDS_FROM or 2 * count <= chain.K)
+    return count
+
+
+cdef inline void set_narrow_columns(
+    const Chain* chain, double* delta, const double* emissions
+) noexcept nogil:
+    """Work out the columns that the bounds leave out, each from its two rows."""
+    cdef double* reach = delta + chain.pitch
+    cdef const NarrowColumn* narrow
+    cdef double best, score
+    cdef Py_ssize_t c, r
+    for c in range(chain.n_narrow):
+        narrow, best = chain.narrow + c, -INFINITY
+        for r in range(2):
+            score = delta[narrow.rows[r]] + chain.A[narrow.rows[r] * chain.pitch + narrow.column]
+            best = score if score > best else best
+        reach[narrow.column] = best
+        reach[chain.pitch + narrow.column] = best + emissions[narrow.column]
+
+
+cdef inline void plan_pause(Pause* pause, bint skipping_paid) noexcept nogil:
+    """Flat scores tend to stay flat, so wait longer after each failure in a row before trying again."""
+    if skipping_paid:
+        pause.next_length //= 2
+    else:
         pause.steps_left = pause.next_length // 2
         pause.next_length = min(2 * pause.next_length + 1, 2 * LONGEST_PAUSE)
-    else:
-        pause.next_length //= 2
-    return count
 
 
 cdef inline Py_ssize_t add_rows(
@@ -87,16 +108,16 @@ cdef inline Py_ssize_t advance_skipping(
 ) noexcept nogil:
     """Add only the rows that can win a column, by the sharpest bound that is worth its cost."""
     cdef const Chain* chain = step.chain
-    cdef Py_ssize_t best = step.simd.argmax(delta, chain.stride), count, spent = 0
+    cdef Py_ssize_t best = best_row(step, delta), count, spent = 0
     cdef const double* gains = published(chain.gains + best) if chain.gains else NULL
     if not delta[best] < INFINITY:
         return add_rows(step, delta, emissions, chain.nothing, NULL, chain.K)
     count = choose_rivals(step, delta, best, gains)
 
     if chain.gains and not gains and count > 2 + chain.K // 32:
-        # Gains cost a plain step to work out, and repay it only if few rows come near the best one.
+        # Working out the gains over a row costs one plain step. That pays only if few rows are close to it.
         if choose(step, delta, chain.row_max, likely_floor(chain, delta, best), INFINITY) <= chain.K // 16:
-            gains, spent = gains_over(chain, best), chain.K // 4
+            gains, spent = gains_over(chain, best, delta + chain.pitch), chain.K // 4
         count = choose_rivals(step, delta, best, gains)
     if chain.peaks and count > 8:
         return spent + add_peaks(step, delta, emissions, count)
@@ -105,15 +126,24 @@ cdef inline Py_ssize_t advance_skipping(
     return spent + add_rows(step, delta, emissions, chain.nothing, step.rows, count)
 
 
+cdef inline Py_ssize_t best_row(const Step* step, const double* delta) noexcept nogil:
+    """The row to measure the others against. One that leads only to narrow columns would rule none out."""
+    cdef const Chain* chain = step.chain
+    if not chain.n_narrow:
+        return step.simd.argmax(delta, chain.stride)
+    cdef double top = step.simd.max_sum(delta, chain.row_max, chain.stride)
+    return step.simd.find(delta, chain.row_max, top, chain.stride)
+
+
 cdef inline Py_ssize_t choose_rivals(
     const Step* step, const double* delta, Py_ssize_t best, const double* gains
 ) noexcept nogil:
     """List the rows that could beat the best row in some column."""
     cdef const Chain* chain = step.chain
     if not gains:
-        # Row i cannot if its best is less than the best row's worst. Rounding keeps that order.
+        # A row is out if its highest sum is below the best row's lowest. Rounding keeps that order.
         return choose(step, delta, chain.row_max, delta[best] + chain.row_min[best], INFINITY)
-    # Nor can it if it trails by more than it can gain.
+    # A row is out if it trails the best row by more than it can gain on it in any column.
     return choose(step, delta, gains, delta[best], INFINITY)
 
 
@@ -126,12 +156,15 @@ cdef inline double likely_floor(const Chain* chain, const double* delta, Py_ssiz
 cdef inline Py_ssize_t add_in_two_rounds(
     const Step* step, double* delta, const double* emissions, double guess
 ) noexcept nogil:
-    """Add the rows whose best reaches `guess`. Any other must then match the lowest column so far."""
+    """First add the rows whose best sum reaches `guess`, which gives every column a lower bound.
+
+    Then add only those other rows whose best sum reaches the least of these bounds.
+    """
     cdef const Chain* chain = step.chain
     cdef double* reach = delta + chain.pitch
     cdef Py_ssize_t count = choose(step, delta, chain.row_max, guess, INFINITY)
     add_rows(step, delta, emissions, chain.nothing, step.rows, count)
-    cdef double floor = -step.simd.max_difference(chain.zeros, reach, chain.stride)
+    cdef double floor = -step.simd.max_difference(chain.wide, reach, chain.stride)
     if floor >= guess:
         return count
     cdef Py_ssize_t more = choose(step, delta, chain.row_max, floor, guess)
@@ -141,7 +174,10 @@ cdef inline Py_ssize_t add_in_two_rounds(
 cdef inline Py_ssize_t add_peaks(
     const Step* step, double* delta, const double* emissions, Py_ssize_t count
 ) noexcept nogil:
-    """Every column reaches the best of the rows' minima. Only a peak of a listed row can raise it."""
+    """The step for an A whose rows are constant but for a few higher cells, the peaks.
+
+    Every column reaches at least max(delta + row_min). Only a peak of a listed row can give it more.
+    """
     cdef const Chain* chain = step.chain
     cdef double* reach = delta + chain.pitch
     cdef double floor = step.simd.max_sum(delta, chain.row_min, chain.stride), arrival
@@ -174,8 +210,9 @@ cdef inline Py_ssize_t predecessor(const Step* step, const double* delta, Py_ssi
     reach = delta[chain.pitch + j]
     if chain.columns:
         return step.simd.find(delta, chain.columns + j * chain.pitch, reach, chain.stride)
-    for r in range(choose(step, delta, chain.row_max, reach, INFINITY)):
-        i = step.rows[r]
+    cdef bint is_wide = chain.wide[j] == 0  # Only then do the bounds hold.
+    for r in range(choose(step, delta, chain.row_max, reach, INFINITY) if is_wide else chain.K):
+        i = step.rows[r] if is_wide else r
         if delta[i] + chain.A[i * chain.pitch + j] >= reach:
             return i
     return best
