@@ -15,7 +15,7 @@ MAX_BINS = 64
 LIST_NAME = r"[\w.-]+"
 
 CODE_SIZES = (32, 64, 128, 256, 512, 512, 1024, 2048)
-"""The number of clusters behind `code1`, `code2` and so on. A change to how many there are breaks models."""
+"""The number of clusters behind `code1`, `code2` and so on. Saved models rely on there being eight."""
 
 GROUPS: dict[str, tuple[str, ...]] = {
     "basic": ("bias", "word"),
@@ -40,9 +40,12 @@ GROUPS: dict[str, tuple[str, ...]] = {
     ),
     "vectors": (
         *(f"code{number}" for number in range(1, 9)),
-        *("lastcode2", "lastcode4", "lowercode4", "titlecode3", "titlecode5"),
-        *("pieces", "lowerpieces+titlepieces", "lowerpieces+titlepieces+initial"),
-        *(f"code{number}[{offset}]" for number in (1, 3, 5) for offset in (-1, 1)),
+        *("lastcode2", "lastcode4", "lowercode3", "lowercode5", "titlecode2", "titlecode4", "titlecode6"),
+        *("pieces", "lowerpieces+titlepieces"),
+        *(f"{name}+initial" for name in ("code1", "titlecode2", "lowerpieces+titlepieces")),
+        *(f"code{number}[{offset}]" for number in (1, 2, 3, 4, 5) for offset in (-1, 1)),
+        *(f"code{number}[{offset}]" for number in (1, 2, 4) for offset in (-2, 2)),
+        *(f"{name}[{offset}]" for name in ("lowercode3", "titlecode2") for offset in (-1, 1)),
     ),
     "word-lists": (
         *("list:{list}[-1]", "list:{list}", "list:{list}[1]"),
