@@ -322,9 +322,12 @@ def scheme_of_labels(labels: Iterable[str]) -> str | None:
     return "ioe1" if roles["E"] > roles["B"] else "iob1"
 
 
-def infer_scheme(tags: Tags) -> str | None:
-    """The scheme that most chunks in these label sequences follow, or None if the labels are plain tags."""
-    labels = distinct_labels(tags)
+def infer_scheme(tags: Tags, labels: Sequence[str] | None = None) -> str | None:
+    """The scheme that most chunks in these label sequences follow, or None if the labels are plain tags.
+
+    A caller that knows the distinct `labels` saves time by giving them.
+    """
+    labels = distinct_labels(tags) if labels is None else labels
     if not _may_mark_spans(labels):
         return None
     chunks = Chunks.of(tags, labels)
@@ -404,15 +407,14 @@ def ill_formed(tags: Tags, scheme: str) -> list[Place]:
     return chunks.places(chunks.strays(scheme_named(scheme)))
 
 
-def repair(tags: Tags, scheme: str, labels: Iterable[str] | None = None) -> list[list[Any]]:
+def repair(tags: Tags, scheme: str, labels: Iterable[str] = ()) -> list[list[Any]]:
     """The same chunks in well-formed labels, using only those in `tags` and `labels`.
 
-    A chunk that these cannot spell becomes None throughout, or without `labels` is left alone. Partial and
-    foreign labels stay as they are.
+    A chunk that these cannot spell becomes None throughout. Partial and foreign labels stay as they are.
     """
-    chunks = Chunks.of(tags, list(dict.fromkeys([*distinct_labels(tags), *(labels or ())])))
+    chunks = Chunks.of(tags, list(dict.fromkeys([*distinct_labels(tags), *labels])))
     ids = chunks.mended(scheme_named(scheme))
-    changed = (ids != chunks.ids) & ((ids >= 0) | (labels is not None))
+    changed = ids != chunks.ids
     repaired = [list(row) for row in tags]
     for (sentence, position), i in zip(chunks.places(changed), ids[changed].tolist(), strict=True):
         repaired[sentence][position] = chunks.labels[i] if i >= 0 else None

@@ -3,6 +3,7 @@
 cimport cython
 from cpython.exc cimport PyErr_CheckSignals
 from cpython.unicode cimport PyUnicode_Check, PyUnicode_GET_LENGTH
+from libc.stdint cimport uint8_t
 from libc.string cimport memcpy
 
 from pyseqlab._core._simd cimport prefetch
@@ -251,6 +252,20 @@ cdef class FeatureBatch(Batch):
         values = array_of(self.values.data, self.values.size, np.float64)
         ends = array_of(self.ends.data, self.ends.size, np.int64)
         return ends, ids, values if len(values) else np.ones(len(ids))
+
+    def put_first(self, const uint8_t[::1] marked not None):
+        """Within each token, move the marked features ahead of the others. There is a mark for every id."""
+        cdef int32_t* ids = self.ids.data
+        cdef double* values = self.values.data
+        cdef Py_ssize_t t, i, front
+        for t in range(self.n_tokens):
+            front = self.ends.data[t]
+            for i in range(front, self.ends.data[t + 1]):
+                if marked[ids[i]]:
+                    ids[front], ids[i] = ids[i], ids[front]
+                    if self.values.size:
+                        values[front], values[i] = values[i], values[front]
+                    front += 1
 
     def compact(self, Py_ssize_t n_features):
         """Number the features that occur from 0, in order of appearance, and return their old ids."""

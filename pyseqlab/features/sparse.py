@@ -72,7 +72,10 @@ class SparseMatrix(NamedTuple):
         return dict(zip(keys, self.values.tolist(), strict=True))
 
     def nonzero(self) -> "SparseMatrix":
-        kept = self.values != 0
+        return self.only(self.values != 0)
+
+    def only(self, kept: NDArray[np.bool_]) -> "SparseMatrix":
+        """The cells that are marked."""
         starts = self.starts - np.flatnonzero(~kept).searchsorted(self.starts)
         return SparseMatrix(starts, self.columns[kept], self.values[kept])
 

@@ -7,6 +7,9 @@ cdef class LabelSets:
     cdef const int64_t[::1] starts      # set n_labels + i has the labels members[starts[i]:starts[i + 1]]
     cdef const int32_t[::1] members
 
-    cdef void restrict(self, Py_ssize_t first, Py_ssize_t T, double* B, Py_ssize_t row_stride) noexcept nogil
-    cdef void add_to_members(self, Py_ssize_t token, double* row, double amount) noexcept nogil
+    cdef const int32_t* labels_of(self, Py_ssize_t token, Py_ssize_t* count) noexcept nogil
+    cdef bint holds(self, Py_ssize_t token, Py_ssize_t label) noexcept nogil
     cdef bint are_single(self, Py_ssize_t first, Py_ssize_t T) noexcept nogil
+    cdef void restrict(
+        self, Py_ssize_t first, Py_ssize_t T, double* B, Py_ssize_t row_stride, bint pass_over_empty
+    ) noexcept nogil

@@ -39,33 +39,22 @@ cdef class LabelSets:
         marks[np.arange(self.n_labels, len(marks)).repeat(np.diff(self.starts)), self.members] = True
         return np.asarray(self.set_ids), marks
 
-    cdef void restrict(self, Py_ssize_t first, Py_ssize_t T, double* B, Py_ssize_t row_stride) noexcept nogil:
-        """In the rows of T tokens from `first` on, give -inf to every label outside the token's set."""
-        cdef Py_ssize_t t, label, extra
-        cdef const int32_t* member
-        cdef const int32_t* stop
-        for t in range(T):
-            member, extra = &self.set_ids[first + t], self.set_ids[first + t] - self.n_labels
-            stop = member + 1
-            if extra >= 0:
-                member = stop = NULL
-                if self.starts[extra] < self.starts[extra + 1]:
-                    member = &self.members[self.starts[extra]]
-                    stop = member + (self.starts[extra + 1] - self.starts[extra])
-            for label in range(self.n_labels):
-                if member != stop and member[0] == label:
-                    member += 1
-                else:
-                    B[t * row_stride + label] = -INFINITY
-
-    cdef void add_to_members(self, Py_ssize_t token, double* row, double amount) noexcept nogil:
-        """Add to the score of each label in a token's set."""
-        cdef Py_ssize_t i, extra = self.set_ids[token] - self.n_labels
+    cdef const int32_t* labels_of(self, Py_ssize_t token, Py_ssize_t* count) noexcept nogil:
+        """A token's labels, which ascend. `count` is set to their number."""
+        cdef Py_ssize_t extra = self.set_ids[token] - self.n_labels
         if extra < 0:
-            row[self.set_ids[token]] += amount
-            return
-        for i in range(self.starts[extra], self.starts[extra + 1]):
-            row[self.members[i]] += amount
+            count[0] = 1
+            return &self.set_ids[token]
+        count[0] = self.starts[extra + 1] - self.starts[extra]
+        return &self.members[self.starts[extra]] if count[0] else NULL
+
+    cdef bint holds(self, Py_ssize_t token, Py_ssize_t label) noexcept nogil:
+        cdef Py_ssize_t i, count
+        cdef const int32_t* labels = self.labels_of(token, &count)
+        for i in range(count):
+            if labels[i] == label:
+                return True
+        return False
 
     cdef bint are_single(self, Py_ssize_t first, Py_ssize_t T) noexcept nogil:
         """Whether each of these tokens has exactly one label, so that `set_ids` is a path."""
@@ -74,6 +63,22 @@ cdef class LabelSets:
         for t in range(first, first + T):
             single &= self.set_ids[t] < self.n_labels
         return single
+
+    cdef void restrict(
+        self, Py_ssize_t first, Py_ssize_t T, double* B, Py_ssize_t row_stride, bint pass_over_empty
+    ) noexcept nogil:
+        """In the rows of T tokens from `first` on, give -inf to every label outside the token's set."""
+        cdef Py_ssize_t t, label, count, seen
+        cdef const int32_t* labels
+        for t in range(T):
+            labels, seen = self.labels_of(first + t, &count), 0
+            if count == self.n_labels or count == 0 and pass_over_empty:
+                continue
+            for label in range(self.n_labels):
+                if seen < count and labels[seen] == label:
+                    seen += 1
+                else:
+                    B[t * row_stride + label] = -INFINITY
 
 
 cdef int check_below(const int32_t[::1] numbers, Py_ssize_t limit) except -1:

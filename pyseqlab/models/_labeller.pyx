@@ -153,7 +153,7 @@ cdef class Labeller:
         if allowed is not None:
             allowed.restrict(
                 scratch.tokens_before + sentence_start(scratch.batch, sentence),
-                sentence_length(scratch.batch, sentence), B, self.scorer.row_stride,
+                sentence_length(scratch.batch, sentence), B, self.scorer.row_stride, False,
             )
         return B
 

@@ -15,7 +15,14 @@ from pyseqlab.metrics import Tally, span_f1, tally
 from pyseqlab.models._label_sets import LabelSets
 from pyseqlab.models._tags import number_tags
 from pyseqlab.models.labels import Label, Labels, Tag, named_by
-from pyseqlab.spans import check_span_labels, find_faults, infer_scheme, repair, scheme_named
+from pyseqlab.spans import (
+    check_span_labels,
+    find_faults,
+    infer_scheme,
+    repair,
+    scheme_named,
+    scheme_of_labels,
+)
 
 
 class SpanLabelWarning(UserWarning):
@@ -36,24 +43,30 @@ def read_gold(
     labels: Iterable[Label] | None = None,
     learned: Sequence[Label] = (),
     mend: bool = True,
-    partial: bool = False,
 ) -> Gold:
     """Number the training tags: by `labels` if given, or else in sorted order along with those `learned`.
 
-    With `mend`, stray span labels are first made well formed. With `partial`, a tag may be None or a set.
+    With `mend`, stray span labels are first made well formed. A tag may be None or a set.
     """
-    rows, distinct, ids = number_tags(as_list(tags, "tags"), lengths, partial=partial)
+    rows, distinct, ids = number_tags(as_list(tags, "tags"), lengths, partial=True)
     if not lengths.any():
         raise ValueError("there is nothing to train on: no sentence has a token")
     if any(isinstance(tag, str) and not is_normalized("NFC", tag) for tag in [*learned, *distinct]):
         spellings = Labels.sorted_from([*learned, *named_by(distinct)])
         rows = [list(map(spellings.respelled, row)) for row in rows]
-    scheme = infer_scheme(rows) if scheme == "auto" else None if scheme is None else scheme_named(scheme)
+        rows, distinct, ids = number_tags(rows, lengths, partial=True)
+    if scheme == "auto":
+        whole = [tag for tag in distinct if isinstance(tag, str)]
+        in_sets = [label for label in named_by(distinct) if isinstance(label, str)]
+        scheme = infer_scheme(rows, whole) if whole else scheme_of_labels(set(in_sets)) if in_sets else None
+    elif scheme is not None:
+        scheme = scheme_named(scheme)
     labels = None if labels is None else Labels(labels)
-    if scheme and mend and (message := find_faults(rows, scheme).message()):
+    if scheme and (message := find_faults(rows, scheme).message()):
         warnings.warn(f"in the training tags, {message}", SpanLabelWarning, stacklevel=6)
-        mended = repair(rows, scheme, [*learned, *(labels or ())] if partial else None)
-        rows, distinct, ids = number_tags(mended, lengths, partial=True)
+        if mend:
+            mended = repair(rows, scheme, [*learned, *(labels or ())])
+            rows, distinct, ids = number_tags(mended, lengths, partial=True)
     seen = named_by(distinct)
     labels = Labels.sorted_from([*learned, *seen]) if labels is None else labels
     if scheme and mend:

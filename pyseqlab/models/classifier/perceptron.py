@@ -2,6 +2,7 @@
 
 import functools
 from collections.abc import Callable
+from itertools import islice
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,6 +12,7 @@ from pyseqlab.features._counts import count_pairs
 from pyseqlab.features._texts import TextBatch
 from pyseqlab.features.sparse import SparseMatrix
 from pyseqlab.metrics import Tally
+from pyseqlab.models._label_sets import LabelSets
 from pyseqlab.models._labeller import Labeller
 from pyseqlab.models.classifier._documents import weigh
 from pyseqlab.models.classifier.base import Classifier, TextProblem, agreement
@@ -19,8 +21,8 @@ from pyseqlab.models.estimator import OnPass, Record
 from pyseqlab.models.labels import Label
 from pyseqlab.models.linear._averaged import AveragedTable
 from pyseqlab.models.linear._feature_scorer import FeatureScorer
-from pyseqlab.models.linear._perceptron import Trainer
-from pyseqlab.models.linear.perceptron_settings import PerceptronSettings
+from pyseqlab.models.linear._perceptron import PerceptronPasses
+from pyseqlab.models.linear.perceptron_settings import FEWEST_PASSES, PerceptronSettings
 
 DEFAULT_DROPOUT = 0.5
 SMOOTHING = 3
@@ -68,9 +70,10 @@ def train_classifier(problem: TextProblem, report: OnPass, *, settings: Perceptr
     weigh(batch, scales, settings.refine)
     random = np.random.RandomState(settings.seed)
     table, parts = AveragedTable(features.size, len(labels)), no_parts(len(labels))
-    trainer = Trainer(
+    trainer = PerceptronPasses(
         batch,
-        gold,
+        LabelSets(gold, len(labels)),
+        np.arange(len(gold) + 1),
         table,
         parts,
         None,
@@ -93,7 +96,7 @@ def train_classifier(problem: TextProblem, report: OnPass, *, settings: Perceptr
             given, Labeller(FeatureScorer(weights, parts), None, labels).tag_batch(texts, False), labels
         )
 
-    for order in settings.orders(len(gold), random):
+    for order in islice(settings.orders(np.arange(len(gold)), random), settings.passes or FEWEST_PASSES):
         record: Record = {"updates": len(gold) - trainer.run(order)}
         if dev and dev_batch:
             plain = export(average=False)

@@ -37,7 +37,7 @@ class Corpus(NamedTuple):
         vocabulary, listed, rows = Strings(), _listed(sentences), as_list(tags, "tags")
         batch = WordBatch([vocabulary], grow=True).read(listed)
         lengths = batch.lengths
-        gold = read_gold(_spelled_out(rows, lengths), lengths, scheme=scheme, mend=mend, partial=True)
+        gold = read_gold(_spelled_out(rows, lengths), lengths, scheme=scheme, mend=mend)
         return cls(listed, lengths, vocabulary, batch.words, gold, gold.sets.ids)
 
     @classmethod

@@ -11,16 +11,28 @@ cdef class Parts:
     cdef const int32_t[::1] starts         # label k has the parts columns[starts[k]:starts[k + 1]]
     cdef const int32_t[::1] columns
 
-    # `spread` and FeatureScorer.score recycle the pool that they are given. A decoder's Scratch will do.
+    # `spread` and the scoring below recycle the pool that they are given. A decoder's Scratch will do.
     cdef int spread(self, double* B, Py_ssize_t row_stride, Py_ssize_t T, Pool pool) except -1 nogil
     cdef void gather(self, double* row) noexcept nogil
+
+
+cdef struct WeightRows:                    # the arrays of a SparseMatrix that `with_full_rows` made
+    const int64_t* starts
+    const int32_t* columns
+    const double* values
+
+
+cdef int score_tokens(
+    const WeightRows* rows, Parts parts, FeatureBatch batch, Py_ssize_t first, Py_ssize_t T, double* B,
+    Pool pool,
+) except -1 nogil
 
 
 cdef class FeatureScorer(Scorer):
     cdef Parts parts
     cdef object new_batch
-    cdef int64_t[::1] starts               # as in SparseMatrix; a full row has its columns in order
-    cdef int32_t[::1] columns
-    cdef double[::1] values                # with zeros after the last, so that a full row can be read padded
+    cdef const int64_t[::1] starts
+    cdef const int32_t[::1] columns
+    cdef const double[::1] values
 
     cdef int score(self, FeatureBatch batch, Py_ssize_t sentence, double* B, Pool pool) except -1 nogil

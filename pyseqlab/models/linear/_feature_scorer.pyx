@@ -49,6 +49,10 @@ cdef class Parts:
             B, T = B + count * row_stride, T - count
         return 0
 
+    def of_labels(self):
+        """A matrix with a row for each label, which has a 1 in the column of each of its parts."""
+        return SparseMatrix.from_counts(np.diff(self.starts), self.columns, np.ones(len(self.columns)))
+
     cdef void gather(self, double* row) noexcept nogil:
         """The transpose of `spread`: set each part's entry to the sum of its labels'."""
         cdef Py_ssize_t k, i
@@ -58,43 +62,76 @@ cdef class Parts:
                 row[self.columns[i]] += row[k]
 
 
+def with_full_rows(weights, Py_ssize_t width, full):
+    """The same weights, with the rows that `full` marks filled out with zeros, so that they add as vectors.
+
+    A few zeros follow the last cell, since a vector may read past the end of its row.
+    """
+    cdef const int64_t[::1] old_starts = weights.starts
+    cdef const int32_t[::1] old_columns = weights.columns
+    cdef const double[::1] old_values = weights.values
+    cdef int64_t[::1] starts = np.concatenate([[0], np.where(full, width, weights.counts).cumsum()])
+    cdef int32_t[::1] columns = np.zeros(starts[starts.shape[0] - 1] + 4, np.int32)
+    cdef double[::1] values = np.zeros(columns.shape[0])
+    cdef Py_ssize_t f, c, first
+    for f in range(starts.shape[0] - 1):
+        first = starts[f]
+        if starts[f + 1] - first == width:
+            for c in range(width):
+                columns[first + c] = c
+            for c in range(old_starts[f], old_starts[f + 1]):
+                values[first + old_columns[c]] += old_values[c]
+        else:
+            for c in range(old_starts[f], old_starts[f + 1]):
+                columns[first + c - old_starts[f]] = old_columns[c]
+                values[first + c - old_starts[f]] = old_values[c]
+    return SparseMatrix(np.asarray(starts), np.asarray(columns), np.asarray(values))
+
+
+cdef int score_tokens(
+    const WeightRows* rows, Parts parts, FeatureBatch batch, Py_ssize_t first, Py_ssize_t T, double* B,
+    Pool pool,
+) except -1 nogil:
+    """Fill B for the T tokens from `first` on.
+
+    Features are added in the token's order, so a model of CRFsuite's rounds and ties as it did there.
+    """
+    cdef Py_ssize_t t, i, c, width = parts.n_columns, row_stride = stride_for(width)
+    cdef const int64_t* ends = batch.ends.data + first
+    cdef const int32_t* ids = batch.ids.data
+    cdef const double* values = batch.values.data if batch.values.size else NULL
+    cdef const int64_t* starts = rows.starts
+    cdef const int32_t* columns = rows.columns
+    cdef const double* weights = rows.values
+    cdef const Kernels* simd = kernels()
+    cdef double* row
+    cdef double value
+    for i in range(ends[0], ends[T]):
+        prefetch(weights + starts[ids[i]])
+        prefetch(columns + starts[ids[i]])
+    memset(B, 0, T * row_stride * sizeof(double))
+    for t in range(T):
+        row = B + t * row_stride
+        for i in range(ends[t], ends[t + 1]):
+            value = values[i] if values else 1
+            if starts[ids[i] + 1] - starts[ids[i]] == width:
+                simd.add_scaled(row, weights + starts[ids[i]], value, row_stride)
+            else:
+                for c in range(starts[ids[i]], starts[ids[i] + 1]):
+                    row[columns[c]] += value * weights[c]
+        for c in range(width, row_stride):
+            row[c] = 0
+    return parts.spread(B, row_stride, T, pool)
+
+
 @cython.final
 cdef class FeatureScorer(Scorer):
-    """Scores tokens that are feature ids with values. `new_batch()` gives a FeatureBatch that reads them.
+    """Scores tokens that are feature ids with values. `new_batch()` gives a FeatureBatch that reads them."""
 
-    The rows marked `full` are filled out with zeros and added as vectors. By default they are those for which
-    that is faster.
-    """
-
-    def __init__(self, weights, Parts parts not None, new_batch=FeatureBatch, *, full=None):
-        cdef const int64_t[::1] starts = weights.starts
-        cdef const int32_t[::1] columns = weights.columns
-        cdef const double[::1] values = weights.values
-        cdef Py_ssize_t f, c, first, width = parts.n_columns
-        self.parts, self.row_stride, self.new_batch = parts, stride_for(width), new_batch
-        counts = weights.counts
-        counts[4 * counts >= width if full is None else full] = width
-        self.starts = np.concatenate([[0], counts.cumsum()])
-        self.columns = np.empty(counts.sum() + 1, np.int32)
-        self.values = np.zeros(counts.sum() + 4)
-        for f in range(starts.shape[0] - 1):
-            first = self.starts[f]
-            if self.starts[f + 1] - first == width:
-                for c in range(width):
-                    self.columns[first + c] = c
-                for c in range(starts[f], starts[f + 1]):
-                    self.values[first + columns[c]] += values[c]
-            else:
-                for c in range(starts[f], starts[f + 1]):
-                    self.columns[first + c - starts[f]] = columns[c]
-                    self.values[first + c - starts[f]] = values[c]
-
-    @property
-    def weights(self):
-        """A view of the weights as they are held."""
-        size = self.columns.shape[0] - 1
-        columns, values = np.asarray(self.columns), np.asarray(self.values)
-        return SparseMatrix(np.asarray(self.starts), columns[:size], values[:size])
+    def __init__(self, weights, Parts parts not None, new_batch=FeatureBatch):
+        self.parts, self.row_stride, self.new_batch = parts, stride_for(parts.n_columns), new_batch
+        faster_full = 4 * weights.counts >= parts.n_columns
+        self.starts, self.columns, self.values = with_full_rows(weights, parts.n_columns, faster_full)
 
     cdef ScorerScratch new_scratch(self):
         return ScorerScratch(<FeatureBatch?>self.new_batch())
@@ -105,31 +142,6 @@ cdef class FeatureScorer(Scorer):
         return B
 
     cdef int score(self, FeatureBatch batch, Py_ssize_t sentence, double* B, Pool pool) except -1 nogil:
-        """Features are added in the token's order, so an imported model rounds and ties as it always did."""
-        cdef Py_ssize_t t, i, c, T = sentence_length(batch, sentence), row_stride = self.row_stride
-        cdef Py_ssize_t width = self.parts.n_columns
-        cdef const int64_t* ends = batch.ends.data + sentence_start(batch, sentence)
-        cdef const int32_t* ids = batch.ids.data
-        cdef const double* values = batch.values.data if batch.values.size else NULL
-        cdef const int64_t* starts = &self.starts[0]
-        cdef const int32_t* columns = &self.columns[0]
-        cdef const double* weights = &self.values[0]
-        cdef const Kernels* simd = kernels()
-        cdef double* row
-        cdef double value
-        for i in range(ends[0], ends[T]):
-            prefetch(weights + starts[ids[i]])
-            prefetch(columns + starts[ids[i]])
-        memset(B, 0, T * row_stride * sizeof(double))
-        for t in range(T):
-            row = B + t * row_stride
-            for i in range(ends[t], ends[t + 1]):
-                value = values[i] if values else 1
-                if starts[ids[i] + 1] - starts[ids[i]] == width:
-                    simd.add_scaled(row, weights + starts[ids[i]], value, row_stride)
-                else:
-                    for c in range(starts[ids[i]], starts[ids[i] + 1]):
-                        row[columns[c]] += value * weights[c]
-            for c in range(width, row_stride):
-                row[c] = 0
-        return self.parts.spread(B, row_stride, T, pool)
+        cdef WeightRows rows = WeightRows(&self.starts[0], &self.columns[0], &self.values[0])
+        cdef Py_ssize_t first = sentence_start(batch, sentence), T = sentence_length(batch, sentence)
+        return score_tokens(&rows, self.parts, batch, first, T, B, pool)

@@ -5,15 +5,17 @@ from numpy.typing import NDArray
 from typing_extensions import Self
 
 from pyseqlab.features._batch import FeatureBatch
+from pyseqlab.models._label_sets import LabelSets
 from pyseqlab.models.linear._averaged import AveragedTable
 from pyseqlab.models.linear._feature_scorer import Parts
 
 @final
-class Trainer:
+class PerceptronPasses:
     def __new__(
         cls,
         batch: FeatureBatch,
-        gold: NDArray[np.int32],
+        gold: LabelSets,
+        starts: NDArray[np.int64],
         table: AveragedTable,
         parts: Parts,
         transitions: NDArray[np.float64] | None,
@@ -22,11 +24,14 @@ class Trainer:
         dropout: float,
         seed: int,
         favour_late: bool,
-        lure: float = 0,
+        recall_cost: float = 0,
         outside: int = 0,
-        step: float = 1,
+        learning_rate: float = 1,
+        importance: NDArray[np.float64] | None = None,
+        rates: NDArray[np.float64] | None = None,
+        transition_rates: NDArray[np.float64] | None = None,
+        constraints: tuple[NDArray[np.float64], ...] | None = None,
         use_greedy: bool = False,
-        examples: int = 0,
     ) -> Self: ...
     @property
     def examples(self) -> int: ...

@@ -1,14 +1,24 @@
-"""The structured perceptron's training loop: a whole pass in one call."""
+"""The structured perceptron's training loop: a whole pass in one call.
+
+For each example, with f counting a tagging's (feature, label) pairs and its pairs of labels:
+
+    predicted = the best tagging under w, after the margin and the recall cost
+    w += rate * (f(gold) - f(predicted))
+
+Where the gold labels are partial, `gold` is the best tagging under w that agrees with them.
+"""
 
 cimport cython
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t, uint64_t
+from libc.string cimport memcpy
 
 from pyseqlab._core._chain cimport Chain, Transitions, add_transition, refresh_bounds
 from pyseqlab._core._memory cimport Pool
 from pyseqlab._core._simd cimport Kernels, kernels, prefetch
 from pyseqlab._viterbi cimport greedy, viterbi
-from pyseqlab._core._scratch cimport Scratch, check, spend
-from pyseqlab.features._batch cimport FeatureBatch, sentence_length, sentence_start
+from pyseqlab._core._scratch cimport OK, Scratch, check, spend
+from pyseqlab.features._batch cimport FeatureBatch
+from pyseqlab.models._label_sets cimport LabelSets
 from pyseqlab.text._strings cimport mix
 from pyseqlab.models.linear._averaged cimport DENSE, TOTAL, AveragedTable, Entry, add_weight, row_at
 from pyseqlab.models.linear._feature_scorer cimport Parts
@@ -26,46 +36,58 @@ cdef struct Token:              # its features, less those that were dropped
 
 
 @cython.final
-cdef class Trainer:
-    """Trains `table` and the transitions on a batch, whose feature ids and `gold` labels must fit them.
+cdef class PerceptronPasses:
+    """Trains `table` and the transitions. The batch's feature ids and the `gold` sets must fit them.
 
-    While training, `margin` is taken from the score of each gold label, and `lure` is added to that of the
-    label `outside` where it is wrong. Each feature of each token is left out with probability `dropout`.
-    With `favour_late`, an example counts in the average in proportion to its number. `examples` have been
-    seen before. For documents, which are sentences of one token, `transitions` is None.
+    Example i is the tokens `starts[i]` to `starts[i + 1]`. For documents, which are examples of one token,
+    `transitions` is None.
+
+    While predicting, `margin` is taken from the score of each gold label, `recall_cost` is added to that of
+    the label `outside` where it is wrong, and each feature of each token is left out with probability
+    `dropout`. With `favour_late`, an example counts in the average in proportion to its number.
+
+    An update is `learning_rate`, times the example's `importance`, times the feature's entry in `rates` or
+    the transition's in `transition_rates`; each is 1 if not given. Gold paths that must be inferred keep to
+    `constraints`, which are (A, start, end), where they can.
     """
 
     cdef FeatureBatch batch
-    cdef const int32_t[::1] gold
+    cdef LabelSets gold
+    cdef const int64_t[::1] starts
     cdef AveragedTable table
     cdef Parts parts
-    cdef Transitions transitions
+    cdef Transitions transitions, constrained
     cdef double[:, ::1] transition_totals
+    cdef const double[::1] importance, rates
+    cdef const double[:, ::1] transition_rates
     cdef Py_ssize_t outside
-    cdef double margin, lure, step
+    cdef double margin, recall_cost, learning_rate
     cdef uint64_t keep_below, random_state
     cdef bint use_greedy, favour_late
     cdef readonly int64_t examples
     cdef readonly double clock  # the weight in the average of all examples so far
     cdef Scratch scratch
     cdef const Kernels* simd
-    cdef Pool sentence_pool     # for the sentence being learnt from
+    cdef Pool example_pool      # for the example being learned from
 
     def __cinit__(
-        self, FeatureBatch batch not None, gold, AveragedTable table not None, Parts parts not None,
-        transitions, *, margin, dropout, seed, favour_late,
-        lure=0, outside=0, step=1, use_greedy=False, examples=0,
+        self, FeatureBatch batch not None, LabelSets gold not None, starts, AveragedTable table not None,
+        Parts parts not None, transitions, *, margin, dropout, seed, favour_late, recall_cost=0, outside=0,
+        learning_rate=1, importance=None, rates=None, transition_rates=None, constraints=None,
+        use_greedy=False,
     ):
-        self.batch, self.gold, self.table, self.parts = batch, gold, table, parts
+        self.batch, self.gold, self.starts, self.table, self.parts = batch, gold, starts, table, parts
         if transitions is not None:
             self.transitions = Transitions(transitions, mutable=True)
             self.transition_totals = np.zeros_like(transitions)
-        self.margin, self.lure, self.outside, self.step = margin, lure, outside, step
+        if constraints is not None and not gold.are_single(0, len(gold)):
+            self.constrained = Transitions(transitions + constraints[0], *constraints[1:], mutable=True)
+        self.margin, self.recall_cost, self.outside = margin, recall_cost, outside
+        self.learning_rate, self.importance = learning_rate, importance
+        self.rates, self.transition_rates = rates, transition_rates
         self.keep_below, self.random_state = max(1, round(256 * (1 - dropout))), seed
         self.use_greedy, self.favour_late = use_greedy, favour_late
-        self.count(examples)
-        self.scratch = Scratch()
-        self.sentence_pool = Pool()
+        self.scratch, self.example_pool = Scratch(), Pool()
 
     def export_transitions(self, double clock):
         """The transitions: averaged, unless `clock` is inf."""
@@ -74,59 +96,48 @@ cdef class Trainer:
         return current - np.asarray(self.transition_totals) / clock
 
     def run(self, const int64_t[::1] order not None):
-        """Train on the sentences in this order. Returns how many tokens needed no update."""
-        cdef Py_ssize_t i, correct = 0, since_refresh = 0
+        """Train on these examples, in this order. Returns how many tokens needed no update."""
+        cdef Py_ssize_t i, T, correct = 0, since_refresh = 0
         self.simd = kernels()
         with nogil:
             for i in range(order.shape[0]):
                 if i + 2 < order.shape[0]:
-                    self.fetch(order[i + 1], order[i + 2])
-                if sentence_length(self.batch, order[i]):
-                    correct += self.learn(order[i])
-                self.count(self.examples + 1)
-                since_refresh += sentence_length(self.batch, order[i])
+                    self.fetch(self.starts[order[i + 1]], self.starts[order[i + 2]])
+                T = self.starts[order[i] + 1] - self.starts[order[i]]
+                if T:
+                    correct += self.learn(order[i], self.starts[order[i]], T)
+                self.examples += 1
+                self.clock = <double>self.examples * (self.examples if self.favour_late else 1)
+                since_refresh += T
                 if since_refresh > 4 * self.parts.n_labels and self.transitions is not None:
                     refresh_bounds(&self.transitions.chain)
+                    if self.constrained is not None:
+                        refresh_bounds(&self.constrained.chain)
                     since_refresh = 0
         return correct
 
-    cdef inline void fetch(self, Py_ssize_t sentence, Py_ssize_t following) noexcept nogil:
-        """Start reading the next two sentences, which shuffling has put far away."""
+    cdef inline void fetch(self, Py_ssize_t next_token, Py_ssize_t later_token) noexcept nogil:
+        """Start reading the two examples that begin at these tokens, which shuffling has put far away."""
         cdef const int64_t* ends = self.batch.ends.data
-        cdef const int32_t* ids = self.batch.ids.data + ends[sentence_start(self.batch, sentence)]
-        cdef Py_ssize_t i, first = sentence_start(self.batch, following)
-        prefetch(&self.gold[0] + first)
-        prefetch(ends + first)
-        prefetch(ends + first + 8)
+        cdef Py_ssize_t i
+        prefetch(&self.gold.set_ids[0] + later_token)
+        prefetch(ends + later_token)
+        prefetch(ends + later_token + 8)
         for i in range(0, 128, 16):
-            prefetch(ids + i)
+            prefetch(self.batch.ids.data + ends[next_token] + i)
 
-    cdef inline void count(self, int64_t examples) noexcept nogil:
-        self.examples = examples
-        self.clock = <double>examples * (examples if self.favour_late else 1)
-
-    cdef Py_ssize_t learn(self, Py_ssize_t sentence) except -1 nogil:
-        cdef Py_ssize_t t, T = sentence_length(self.batch, sentence), width = self.table.width, correct = 0
-        cdef Py_ssize_t first = sentence_start(self.batch, sentence)
+    cdef Py_ssize_t learn(self, Py_ssize_t example, Py_ssize_t first, Py_ssize_t T) except -1 nogil:
+        """Predict the T tokens from `first` on, update, and count the tokens that were right."""
+        cdef Py_ssize_t t, correct = 0
         cdef const int64_t* ends = self.batch.ends.data + first
-        cdef const int32_t* gold = &self.gold[first]    # -1 for a label that the model does not have
-        self.sentence_pool.recycle()
-        cdef double* B = self.sentence_pool.doubles(T * width)
-        cdef int32_t* path = self.sentence_pool.int32s(T)
-        cdef int status
+        cdef double rate = self.learning_rate * (1 if self.importance is None else self.importance[example])
+        self.example_pool.recycle()
+        cdef double* B = self.example_pool.doubles(T * self.table.width)
+        cdef int32_t* path = self.example_pool.int32s(T)
         cdef const Token* tokens = self.score(ends, T, B)
-        for t in range(T):
-            if gold[t] >= 0:
-                B[t * width + gold[t]] -= self.margin
-            if gold[t] != self.outside:
-                B[t * width + self.outside] += self.lure
-        if self.transitions is None:
-            path[0] = self.simd.argmax(B, self.parts.n_labels)
-        else:
-            status = (greedy if self.use_greedy else viterbi)(
-                &self.transitions.chain, B, width, T, path, self.scratch
-            )
-            check(status, self.scratch, sentence)
+        cdef const int32_t* gold = self.gold_path(first, T, B)
+        self.add_costs(first, T, B)
+        check(self.decode(self.transitions, B, T, path, self.use_greedy), self.scratch, example)
         for t in range(T):
             if path[t] != gold[t]:
                 self.fetch_totals(tokens + t, gold[t], path[t])
@@ -134,25 +145,61 @@ cdef class Trainer:
             if path[t] == gold[t]:
                 correct += 1
             else:
-                self.reward(tokens + t, gold[t], path[t], self.step)
-                self.reward(tokens + t, path[t], gold[t], -self.step)
+                self.reward(tokens + t, gold[t], path[t], rate)
+                self.reward(tokens + t, path[t], gold[t], -rate)
             if t and (path[t] != gold[t] or path[t - 1] != gold[t - 1]):
-                self.reward_transition(gold[t - 1], gold[t], self.step)
-                self.reward_transition(path[t - 1], path[t], -self.step)
-        spend(&self.scratch.effort, 16 * (ends[T] - ends[0]) * width)
+                self.reward_transition(gold[t - 1], gold[t], rate)
+                self.reward_transition(path[t - 1], path[t], -rate)
+        spend(&self.scratch.effort, 16 * (ends[T] - ends[0]) * self.table.width)
         return correct
+
+    cdef int decode(
+        self, Transitions transitions, const double* B, Py_ssize_t T, int32_t* path, bint use_greedy
+    ) except -1 nogil:
+        if transitions is None:
+            path[0] = self.simd.argmax(B, self.parts.n_labels)
+            return OK
+        return (greedy if use_greedy else viterbi)(
+            &transitions.chain, B, self.table.width, T, path, self.scratch
+        )
+
+    cdef const int32_t* gold_path(self, Py_ssize_t first, Py_ssize_t T, const double* B) except NULL nogil:
+        """The best path that agrees with the gold labels, with -1 for a label that the model lacks."""
+        if self.gold.are_single(first, T):
+            return &self.gold.set_ids[first]
+        cdef double* agreeing = self.example_pool.doubles(T * self.table.width)
+        cdef int32_t* path = self.example_pool.int32s(T)
+        cdef Py_ssize_t t, count
+        memcpy(agreeing, B, T * self.table.width * sizeof(double))
+        self.gold.restrict(first, T, agreeing, self.table.width, True)
+        if self.constrained is None or self.decode(self.constrained, agreeing, T, path, False) != OK:
+            check(self.decode(self.transitions, agreeing, T, path, False), self.scratch, -1)
+        for t in range(T):
+            if self.gold.labels_of(first + t, &count) == NULL:
+                path[t] = -1
+        return path
+
+    cdef inline void add_costs(self, Py_ssize_t first, Py_ssize_t T, double* B) noexcept nogil:
+        cdef Py_ssize_t t, i, count
+        cdef const int32_t* labels
+        for t in range(T):
+            labels = self.gold.labels_of(first + t, &count)
+            for i in range(count):
+                B[t * self.table.width + labels[i]] -= self.margin
+            if self.recall_cost and not self.gold.holds(first + t, self.outside):
+                B[t * self.table.width + self.outside] += self.recall_cost
 
     cdef Token* score(self, const int64_t* ends, Py_ssize_t T, double* B) except NULL nogil:
         """Fill B. Each stage starts fetching for the next, which runs a token behind while that arrives."""
         cdef Py_ssize_t t, i, n = ends[T] - ends[0]
-        cdef Token* tokens = <Token*>self.sentence_pool.take(T, sizeof(Token))
-        cdef int32_t* ids = self.sentence_pool.int32s(n)
-        cdef int32_t* sparse = self.sentence_pool.int32s(n)
-        cdef const double** dense = <const double**>self.sentence_pool.take(n, sizeof(double*))
-        cdef double* scales = self.sentence_pool.doubles(n)
-        cdef double* values = self.sentence_pool.doubles(n)
+        cdef Token* tokens = <Token*>self.example_pool.take(T, sizeof(Token))
+        cdef int32_t* ids = self.example_pool.int32s(n)
+        cdef int32_t* sparse = self.example_pool.int32s(n)
+        cdef const double** dense = <const double**>self.example_pool.take(n, sizeof(double*))
+        cdef double* scales = self.example_pool.doubles(n)
+        cdef double* values = self.example_pool.doubles(n)
         # A random byte for each feature, drawn eight at a time.
-        cdef uint64_t* dice = <uint64_t*>self.sentence_pool.take((n + 7) // 8, sizeof(uint64_t))
+        cdef uint64_t* dice = <uint64_t*>self.example_pool.take((n + 7) // 8, sizeof(uint64_t))
         for i in range((n + 7) // 8):
             self.random_state += 0x9E3779B97F4A7C15ULL
             dice[i] = mix(mix(self.random_state))
@@ -231,29 +278,39 @@ cdef class Trainer:
             prefetch(totals + label * <Py_ssize_t>(handle & DENSE))
             prefetch(totals + rival * <Py_ssize_t>(handle & DENSE))
 
-    cdef int reward(self, const Token* token, int32_t label, int32_t rival, double step) except -1 nogil:
+    cdef int reward(self, const Token* token, int32_t label, int32_t rival, double rate) except -1 nogil:
         """Move a token's features towards a label, and towards those of its parts that the rival lacks."""
         cdef Py_ssize_t i, j
         if label < 0:
             return 0
-        self.reward_column(token, label, step)
+        self.reward_column(token, label, rate)
         for i in range(self.parts.starts[label], self.parts.starts[label + 1]):
             for j in range(self.parts.starts[max(rival, 0)], self.parts.starts[rival + 1]):
                 if self.parts.columns[j] == self.parts.columns[i]:
                     break
             else:
-                self.reward_column(token, self.parts.columns[i], step)
+                self.reward_column(token, self.parts.columns[i], rate)
         return 0
 
-    cdef inline int reward_column(self, const Token* token, int32_t column, double step) except -1 nogil:
+    cdef inline int reward_column(self, const Token* token, int32_t column, double rate) except -1 nogil:
         cdef Py_ssize_t i
         cdef double change, before = self.clock
+        cdef const double* rates = NULL
+        if self.rates is not None and token.count:
+            rates = &self.rates[0]
         for i in range(token.count):
-            change = step * token.values[i] if token.values else step
+            change = rate * token.values[i] if token.values else rate
+            if rates:
+                change *= rates[token.ids[i]]
             add_weight(self.table, token.ids[i], column, change, before)
         return 0
 
-    cdef inline void reward_transition(self, int32_t previous, int32_t label, double step) noexcept nogil:
-        if previous >= 0 and label >= 0:
-            add_transition(&self.transitions.chain, previous, label, step)
-            self.transition_totals[previous, label] += self.clock * step
+    cdef inline void reward_transition(self, int32_t previous, int32_t label, double rate) noexcept nogil:
+        if previous < 0 or label < 0:
+            return
+        if self.transition_rates is not None:
+            rate *= self.transition_rates[previous, label]
+        add_transition(&self.transitions.chain, previous, label, rate)
+        if self.constrained is not None:
+            add_transition(&self.constrained.chain, previous, label, rate)
+        self.transition_totals[previous, label] += self.clock * rate

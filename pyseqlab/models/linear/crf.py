@@ -1,26 +1,92 @@
 """The linear-chain conditional random field (Lafferty et al., 2001)."""
 
-from collections.abc import Iterable
+import functools
+from collections.abc import Callable, Iterable
+from typing import Any
 
 import numpy as np
 
 from pyseqlab.features._batch import as_list
 from pyseqlab.models.checks import check_flag, check_integer, check_number, check_seed
-from pyseqlab.models.estimator import OnPass, Record
 from pyseqlab.models.fitted import Allowed, Scores, Tokens
-from pyseqlab.models.labels import Label, Tag, read_tags
-from pyseqlab.models.linear.descent import Descent, WeightSet
-from pyseqlab.models.linear.problem import Problem, Solution
+from pyseqlab.models.gold import read_gold
+from pyseqlab.models.labels import Label, Tag
+from pyseqlab.models.linear.crf_trainer import CRFSettings, train_crf
+from pyseqlab.models.linear.emissions import is_basic
 from pyseqlab.models.linear.tagger import Clusters, LinearTagger, Trainer, Vectors, WordLists
+from pyseqlab.models.linear.weight_set import WeightSet
 from pyseqlab.models.tagger import Tags
-from pyseqlab.spans import repair
 
-FRACTION_BITS = 16
-"""Weights for words are rounded to this many, so that their sums are exact in single precision."""
+TOLERANCE = 0.005
 
 
 class CRFTagger(LinearTagger):
-    """A linear tagger trained for the likelihood of its tags. docs/crf.md explains the settings."""
+    """A linear-chain conditional random field: a linear tagger whose scores are probabilities.
+
+    `fit` minimises sum(-log P(tags | sentence)) + c1 * |w|_1 + c2 * |w|^2, scaled as in CRFsuite. A token is
+    a word, a tuple of a word and extra columns, or a list or dict of hand-made features.
+
+    Parameters
+    ----------
+    features : str or list of str, default "default"
+        "default", "basic" (the word alone), or names of feature groups and templates such as "suffix3[-1]".
+    c1, c2 : float, default 0.05 and 0.2
+        The L1 and L2 penalties. More c1 gives a smaller model, and more c2 gives lower confidences.
+    max_iterations : int, default 100
+        The most passes over the data. Training usually stops by itself after 25 to 45.
+    tolerance : float, optional
+        Stop once five steps together gain less than this share of the objective. By default it is 0.005,
+        and less if `max_iterations` is over 100.
+    min_freq : float, default 1
+        How often a feature must occur with a label to count as seen with it.
+    all_possible_states : bool, optional
+        Whether a feature has weights for labels that it was not seen with. By default, frequent ones do.
+    all_possible_transitions : bool, optional
+        Whether pairs of labels that were not seen have weights. By default they do, up to 100 labels.
+    recall_cost : float, optional
+        For span labels: by how much O must lose inside a span while training. By default it grows with the
+        rarity of spans, from 0 to 5, and is 0 for "basic" or hand-made features. c2 is multiplied by
+        1 + 2 * recall_cost.
+    seed : int, default 0
+        The same data and seed give the same model.
+    labels : list, optional
+        The labels that may be predicted, in the order that breaks ties. By default, those in the data.
+    clusters : path or dict, optional
+        Word clusters: a file in the `paths` format, or a dict from words to bit strings.
+    word_lists : dict, optional
+        From a name to a list of words and phrases, or to the path of a file with one on each line.
+    vectors : str, path or (words, array), optional
+        Pretrained word vectors: a text file, or a Hugging Face model as a folder or as "hf://NAME".
+    scheme : str or None, default "auto"
+        The span scheme, such as "iob2". None treats the labels as plain tags.
+
+    Attributes
+    ----------
+    labels_ : list
+        The labels, in the order of every table's columns.
+    scheme_ : str or None
+        The span scheme that was found or given.
+    transitions_ : (K, K) array
+        The weight of each label being followed by each other.
+    n_weights_, n_tokens_ : int
+        The number of weights that are not 0, and of the tokens learned from.
+    history_ : list of dict
+        For each pass, its number, the objective as "loss", and any scores on dev data.
+    metadata_ : dict
+        Anything of your own that JSON can hold. It is saved with the model.
+
+    References
+    ----------
+    Lafferty, McCallum and Pereira, "Conditional random fields", ICML 2001.
+    Andrew and Gao, "Scalable training of L1-regularized log-linear models", ICML 2007.
+    Gimpel and Smith, "Softmax-margin CRFs", NAACL 2010, for the recall cost.
+
+    Examples
+    --------
+    >>> tagger = CRFTagger().fit([["the", "dog"], ["dogs", "bark"]], [["DET", "NOUN"], ["NOUN", "VERB"]])
+    >>> tagger.predict_one(["the", "dogs"])
+    ['DET', 'NOUN']
+    """
 
     def __init__(
         self,
@@ -30,9 +96,10 @@ class CRFTagger(LinearTagger):
         c2: float = 0.2,
         max_iterations: int = 100,
         tolerance: float | None = None,
-        min_freq: int = 1,
+        min_freq: float = 1,
         all_possible_states: bool | None = None,
-        all_possible_transitions: bool = True,
+        all_possible_transitions: bool | None = None,
+        recall_cost: float | None = None,
         seed: int = 0,
         labels: Iterable[Label] | None = None,
         clusters: Clusters | None = None,
@@ -48,6 +115,7 @@ class CRFTagger(LinearTagger):
         self.min_freq = min_freq
         self.all_possible_states = all_possible_states
         self.all_possible_transitions = all_possible_transitions
+        self.recall_cost = recall_cost
         self.seed = seed
         self.labels = labels
         self.clusters = clusters
@@ -56,41 +124,32 @@ class CRFTagger(LinearTagger):
         self.scheme = scheme
 
     def _trainer(self) -> Trainer:
-        check_number("c1", self.c1)
-        check_number("c2", self.c2)
-        check_integer("max_iterations", self.max_iterations, at_least=1)
-        check_integer("min_freq", self.min_freq)
-        check_seed(self.seed)
-        check_flag("all_possible_transitions", self.all_possible_transitions)
-        if self.all_possible_states is not None:
-            check_flag("all_possible_states", self.all_possible_states)
-        if self.tolerance is not None:
-            check_number("tolerance", self.tolerance)
-        return self._train
+        return functools.partial(train_crf, settings=self._checked_settings())
 
-    def _train(self, problem: Problem, report: OnPass) -> Solution:
-        start, dev = problem.start, problem.dev
-        weight_set = WeightSet(self.min_freq, self.all_possible_states, self.all_possible_transitions)
-        # Where the count is unknown, a model has roughly one weight for each token that it learned from.
-        old_tokens = (start.experience or len(start.weights.values)) if start else 0
-        descent = Descent(problem, weight_set, c1=self.c1, c2=self.c2, seed=self.seed, old_tokens=old_tokens)
-        # Whoever allows more passes wants the optimum, and should not need a second setting to get it.
-        tolerance = (
-            0.05 * min(1, 100 / self.max_iterations) ** 3 if self.tolerance is None else self.tolerance
+    def _checked_settings(self) -> CRFSettings:
+        def checked(check: Callable[..., Any], name: str, **limits: int) -> Any:
+            """As in CRFsuite, None stands for the default."""
+            value = self._defaults()[name] if getattr(self, name) is None else getattr(self, name)
+            return None if value is None else check(name, value, **limits)
+
+        most = checked(check_integer, "max_iterations", at_least=1)
+        tolerance = checked(check_number, "tolerance")
+        return CRFSettings(
+            c1=checked(check_number, "c1"),
+            c2=checked(check_number, "c2"),
+            max_iterations=most,
+            # Whoever allows more passes wants the optimum, and should not need a second setting to get it.
+            tolerance=TOLERANCE * min(1, 100 / most) ** 3 if tolerance is None else tolerance,
+            weight_set=WeightSet(
+                checked(check_number, "min_freq"),
+                checked(check_flag, "all_possible_states"),
+                checked(check_flag, "all_possible_transitions"),
+            ),
+            recall_cost=0
+            if is_basic(self.features) and self.recall_cost is None
+            else checked(check_number, "recall_cost"),
+            seed=check_seed(self.seed),
         )
-        for loss in descent.passes(self.max_iterations, tolerance):
-            record: Record = {"loss": loss}
-            if dev:
-                weights, transitions, _ = descent.solution
-                record |= dev.mark(weights.take(dev.features), transitions).record()
-            report(record)
-        weights, transitions, _ = descent.solution
-        del descent
-        n_tokens = old_tokens + problem.batch.n_tokens
-        if problem.of_words:
-            return Solution(weights.rounded_to(FRACTION_BITS), transitions, n_tokens)
-        # Rounding would also move imported weights that partial_fit did not meet.
-        return Solution((weights if start else weights.rounded()).nonzero(), transitions, n_tokens)
 
     @property
     def n_tokens_(self) -> int:
@@ -108,15 +167,23 @@ class CRFTagger(LinearTagger):
         return self._model.conditional_log_probability(tokens, tags)
 
     def objective(self, sentences: Iterable[Tokens], tags: Tags) -> float:
-        """What `fit` minimises: the sum of -log P(tags | sentence), plus c1 * |w|_1 + c2 * |w|^2."""
+        """What `fit` minimises: the sum of -log P(tags | sentence), plus c1 * |w|_1 + c2 * |w|^2.
+
+        It includes the recall cost, where that applies.
+        """
+        model, settings = self._model, self._checked_settings()
         rows = [as_list(tokens, f"sentence {i}") for i, tokens in enumerate(as_list(sentences, "sentences"))]
-        gold = read_tags(tags, [len(tokens) for tokens in rows])
-        loss = -sum(
-            map(
-                self.conditional_log_probability,
-                rows,
-                repair(gold, self.scheme_) if self.scheme_ and self._model.constrained else gold,
-            )
-        )
-        weights = np.append(self._model.emissions.weights.values, self.transitions_)
-        return float(loss + self.c1 * np.abs(weights).sum() + self.c2 * np.square(weights).sum())
+        lengths = np.array([len(tokens) for tokens in rows], np.int64)
+        scheme = model.scheme if model.constrained else None
+        gold = read_gold(tags, lengths, scheme=scheme, labels=model.labels)
+        outside, cost, c2 = settings.costs(gold, self.token_kind_ != "features")
+        set_ids, members = gold.sets.table()
+        members[~members.any(axis=1)] = True  # A label that the model lacks says nothing, as in training.
+        weights = np.append(model.emissions.weights.values, self.transitions_)
+        total, done = settings.c1 * np.abs(weights).sum() + c2 * np.square(weights).sum(), 0
+        for _, B, starts in model.labeller.emissions(rows, None, 0):
+            agrees, done = members[set_ids[done : done + len(B)]], done + len(B)
+            total -= model.decoder.log_partition_batch(np.where(agrees, B, -np.inf), np.diff(starts)).sum()
+            B[:, outside] += cost * ~agrees[:, outside]
+            total += model.decoder.log_partition_batch(B, np.diff(starts)).sum()
+        return float(total)

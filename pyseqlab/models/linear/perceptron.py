@@ -1,40 +1,90 @@
 """The averaged structured perceptron (Collins, 2002)."""
 
 import functools
-import math
 from collections.abc import Iterable
 
-import numpy as np
-from numpy.typing import NDArray
-
-from pyseqlab.features._batch import FeatureBatch
-from pyseqlab.features.sparse import SparseMatrix
-from pyseqlab.metrics import Tally
 from pyseqlab.models.checks import check_number
-from pyseqlab.models.estimator import OnPass, Record
-from pyseqlab.models.gold import Gold
 from pyseqlab.models.labels import Label
-from pyseqlab.models.linear._averaged import AveragedTable
-from pyseqlab.models.linear._perceptron import Trainer as Passes
 from pyseqlab.models.linear.perceptron_settings import PerceptronSettings
-from pyseqlab.models.linear.problem import Problem, Solution
+from pyseqlab.models.linear.perceptron_trainer import train_perceptron
 from pyseqlab.models.linear.tagger import Clusters, LinearTagger, Trainer, Vectors, WordLists
-from pyseqlab.spans import roles_and_types
 
 DEFAULT_DROPOUT = 0.25
-STRONGEST_LURE = 5
-FRACTION_BITS = 11
-"""Refined weights are rounded to about a thousandth of the step."""
 
 
 class PerceptronTagger(LinearTagger):
-    """A linear tagger trained by the structured perceptron. docs/tagging.md explains the settings."""
+    """A linear tagger trained by the averaged structured perceptron. It is the one to try first.
+
+    A token is a word, a tuple of a word and extra columns, or a list or dict of hand-made features. With
+    `features="basic", margin=0` the algorithm is exactly the textbook's.
+
+    Parameters
+    ----------
+    features : str or list of str, default "default"
+        "default", "basic" (the word alone), or names of feature groups and templates such as "suffix3[-1]".
+    passes : int, optional
+        Passes over the data. By default 10, and up to 100 for a small corpus that is not yet well fitted.
+    average : bool, default True
+        Keep the mean of the weights over training, and not the last ones.
+    margin : float, default 45
+        By how much a gold label must win while training.
+    refine : bool, optional
+        Whether to go beyond the textbook: dropout, a late average, a wider margin against O inside spans,
+        and no regard for the length of sequences, their repeats or the units of features. By default yes,
+        unless `features="basic"` or `margin=0`.
+    dropout : float, optional
+        The share of each token's features left out at random while training: 0.25 with `refine`, else 0.
+    step : float, default 1
+        The learning rate. Only its ratio to the margin affects the labels.
+    shuffle : bool, default True
+        Take the sentences in a new random order in each pass.
+    seed : int, default 0
+        The same data and seed give the same model.
+    labels : list, optional
+        The labels that may be predicted, in the order that breaks ties. By default, those in the data.
+    clusters : path or dict, optional
+        Word clusters: a file in the `paths` format, or a dict from words to bit strings.
+    word_lists : dict, optional
+        From a name to a list of words and phrases, or to the path of a file with one on each line.
+    vectors : str, path or (words, array), optional
+        Pretrained word vectors: a text file, or a Hugging Face model as a folder or as "hf://NAME".
+    scheme : str or None, default "auto"
+        The span scheme, such as "iob2". None treats the labels as plain tags.
+    decoder : {"viterbi", "greedy"}, default "viterbi"
+        "greedy" commits to each label from left to right, in training too.
+
+    Attributes
+    ----------
+    labels_ : list
+        The labels, in the order of every table's columns.
+    scheme_ : str or None
+        The span scheme that was found or given.
+    transitions_ : (K, K) array
+        The weight of each label being followed by each other.
+    n_weights_ : int
+        The number of weights that are not 0.
+    history_ : list of dict
+        For each pass, its number, the tokens right while learning as "train", and any scores on dev data.
+    metadata_ : dict
+        Anything of your own that JSON can hold. It is saved with the model.
+
+    References
+    ----------
+    Collins, "Discriminative training methods for hidden Markov models", EMNLP 2002.
+
+    Examples
+    --------
+    >>> sentences, tags = [["the", "dog"], ["dogs", "bark"]], [["DET", "NOUN"], ["NOUN", "VERB"]]
+    >>> tagger = PerceptronTagger().fit(sentences, tags)
+    >>> tagger.predict_one(["the", "dogs"])
+    ['DET', 'NOUN']
+    """
 
     def __init__(
         self,
         *,
         features: str | Iterable[str] = "default",
-        passes: int = 10,
+        passes: int | None = None,
         average: bool = True,
         margin: float = 45.0,
         refine: bool | None = None,
@@ -79,94 +129,6 @@ class PerceptronTagger(LinearTagger):
         return functools.partial(
             train_perceptron,
             settings=PerceptronSettings.of(self, DEFAULT_DROPOUT),
-            step=check_number("step", self.step, at_least=1e-100),
+            learning_rate=check_number("step", self.step, at_least=1e-100),
             greedy=self._is_greedy(),
         )
-
-
-def train_perceptron(
-    problem: Problem, report: OnPass, *, settings: PerceptronSettings, step: float, greedy: bool
-) -> Solution:
-    batch, gold, n_features, parts, start, dev, of_words = problem
-    refine, dropout = settings.refine, settings.dropout
-    random = np.random.RandomState(settings.seed)  # Unlike a Generator's, its stream never changes.
-    order = _order_by_appearance(batch, n_features)
-    rows = np.empty_like(order)
-    rows[order] = np.arange(n_features)
-    table = AveragedTable(n_features, parts.n_columns)
-    if start:
-        table.start_from(start.weights.take(order))
-    outside, lure = _lure(gold) if refine else (0, 0)
-    trainer = Passes(
-        batch,
-        gold.sets.ids,
-        table,
-        parts,
-        # Dropout thins the emissions, so while it lasts the transitions shrink to match.
-        start.transitions * (1 - dropout) if start else np.zeros((parts.n_labels, parts.n_labels)),
-        margin=settings.margin,
-        outside=outside,
-        lure=lure * settings.margin,
-        step=step,
-        dropout=dropout,
-        seed=random.randint(2**31 - 1),
-        use_greedy=greedy,
-        favour_late=refine,
-        examples=start.experience if start else 0,
-    )
-    resumed_at = trainer.clock
-
-    def solution(features: NDArray[np.int64], average: bool) -> Solution:
-        clock = trainer.clock if average else np.inf
-        transitions = trainer.export_transitions(clock) / (1 - dropout)
-        found = Solution(SparseMatrix(*table.export(rows[features], clock)), transitions, trainer.examples)
-        if start and average:
-            _scale_new_weights(found, features, start, parts.n_columns, clock / (clock - resumed_at))
-        if refine and of_words:
-            return found._replace(weights=found.weights.rounded_to(FRACTION_BITS - math.frexp(step)[1]))
-        return found
-
-    for order in settings.orders(batch.n_sentences, random):
-        record: Record = {"train": Tally(trainer.run(order), batch.n_tokens)}
-        if dev:
-            marks = {
-                average: dev.mark(*solution(dev.features, average)[:2], greedy=greedy)
-                for average in (False, True)
-            }
-            record |= {"dev_plain": marks[False].tokens, "dev_averaged": marks[True].tokens}
-            record |= marks[settings.average].record("dev_averaged" if settings.average else "dev_plain")
-        report(record)
-    return solution(np.arange(n_features, dtype=np.int64), settings.average)
-
-
-def _order_by_appearance(batch: FeatureBatch, n_features: int) -> NDArray[np.int64]:
-    """Renumber the batch's features so that those which occur together lie together. Returns the old ids."""
-    present = batch.compact(n_features)
-    return np.concatenate([present, np.delete(np.arange(n_features), present)])
-
-
-def _lure(gold: Gold) -> tuple[int, float]:
-    """The label O, and by how many margins more it must lose inside a span.
-
-    Where spans are rare, a learner that weighs all mistakes alike misses most of those it has not seen.
-    """
-    roles = roles_and_types(gold.labels.names) if gold.scheme else []
-    if ("O", "") not in roles:
-        return 0, 0
-    outside = roles.index(("O", ""))
-    n_outside = np.count_nonzero(gold.sets.ids == outside)
-    odds = (n_outside + 1) / (len(gold.sets) - n_outside + 1)
-    return outside, float(np.clip(np.log2(odds), 0, STRONGEST_LURE))
-
-
-def _scale_new_weights(
-    found: Solution, features: NDArray[np.int64], start: Solution, n_columns: int, factor: float
-) -> None:
-    """Average the weights of new features and labels over their own lifetime, not over the model's."""
-    weights, transitions, _ = found
-    is_new = np.bincount(start.weights.columns, minlength=n_columns) == 0
-    weights.values[
-        is_new[weights.columns] | (start.weights.counts[features] == 0).repeat(weights.counts)
-    ] *= factor
-    is_new = is_new[: len(transitions)]
-    transitions[(is_new[:, None] | is_new) & (start.transitions == 0)] *= factor

@@ -7,10 +7,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pyseqlab.models.checks import check_flag, check_integer, check_number, check_seed
+from pyseqlab.models.linear.emissions import is_basic
+
+FEWEST_PASSES = 10
+"""Unless `passes` is given."""
 
 
 class PerceptronSettings(NamedTuple):
-    passes: int
+    passes: int | None
     average: bool
     margin: float
     refine: bool
@@ -21,12 +25,12 @@ class PerceptronSettings(NamedTuple):
     @classmethod
     def of(cls, estimator: Any, usual_dropout: float) -> "PerceptronSettings":
         """An estimator's settings, checked, and with a value in place of each None."""
-        margin, features = check_number("margin", estimator.margin), estimator.features
-        is_textbook = margin == 0 or set([features] if isinstance(features, str) else features) == {"basic"}
+        margin = check_number("margin", estimator.margin)
+        is_textbook = margin == 0 or is_basic(estimator.features)
         refine = not is_textbook if estimator.refine is None else check_flag("refine", estimator.refine)
         dropout = usual_dropout * refine if estimator.dropout is None else estimator.dropout
         return cls(
-            check_integer("passes", estimator.passes, at_least=1),
+            None if estimator.passes is None else check_integer("passes", estimator.passes, at_least=1),
             check_flag("average", estimator.average),
             margin,
             refine,
@@ -35,10 +39,12 @@ class PerceptronSettings(NamedTuple):
             check_seed(estimator.seed),
         )
 
-    def orders(self, n_examples: int, random: "np.random.RandomState") -> Iterator[NDArray[np.int64]]:
-        """For each pass, the order in which to take the examples."""
-        order = np.arange(n_examples, dtype=np.int64)
-        for _ in range(self.passes):
+    def orders(
+        self, examples: NDArray[np.int64], random: "np.random.RandomState"
+    ) -> Iterator[NDArray[np.int64]]:
+        """For each pass, without end, the order in which to take the examples."""
+        order = examples.copy()
+        while True:
             if self.shuffle:
                 random.shuffle(order)
             yield order

@@ -22,7 +22,7 @@ from pyseqlab.models.labels import Label, read_tags
 from pyseqlab.models.linear.emissions import Features, LinearEmissions
 from pyseqlab.models.linear.imported import model_from_weights
 from pyseqlab.models.linear.label_parts import LabelParts
-from pyseqlab.models.linear.problem import DevSet, Problem, Solution
+from pyseqlab.models.linear.problem import Problem, Solution, feature_batch, solve
 from pyseqlab.models.tagger import Tagged, Tagger, Tags
 from pyseqlab.spans import is_span_label
 from pyseqlab.storage.atomic import Path
@@ -79,8 +79,6 @@ class LinearTagger(Tagger):
             labels=self.labels,
             learned=old.labels if old else (),
         )
-        batch = features.learn(read, gold.sets.ids, gold.labels.names)
-        n_features = sum(features.sizes())
         if old:
             parts = old.emissions.parts.extended(gold.labels)
         else:
@@ -89,19 +87,12 @@ class LinearTagger(Tagger):
                 if "label-parts" in groups
                 else LabelParts(gold.labels)
             )
-        compiled = parts.compile()
-        problem = Problem(
-            batch,
-            gold,
-            n_features,
-            compiled,
-            start=_renumbered(old, features, parts) if old else None,
-            dev=None if dev is None else DevSet(features.encode(dev[0]), dev[1], n_features, gold, compiled),
-            of_words=isinstance(features, WordFeatures),
+        batch = feature_batch(features, read, gold)
+        start = _renumbered(old, features, parts) if old else None
+        weights, transitions, experience = solve(
+            lambda problem: train(problem, report), features, batch, gold, parts.compile(), start, dev
         )
-        weights, transitions, experience = train(problem, report)
-        del batch, problem  # The scorer that is made next needs as much memory again.
-        weights = weights.take(features.prune(weights.counts > 0))
+        del batch, read  # The scorer that is made next needs as much memory again.
         emissions = LinearEmissions(features, groups, parts, weights)
         return FittedModel(
             gold.labels,
@@ -224,12 +215,13 @@ def _renumbered(old: LinearModel, features: Features, parts: LabelParts) -> Solu
     old_sizes, sizes = np.array(old.emissions.features.sizes()), np.array(features.sizes())
     counts = np.insert(weights.counts, old_sizes.cumsum().repeat(sizes - old_sizes), 0)
     labels = columns[: len(old.labels)]
+    experience = old.experience or old.n_weights  # An imported model has about one weight for each token.
     transitions = np.zeros((len(parts.labels), len(parts.labels)))
     transitions[np.ix_(labels, labels)] = old_transitions
     return Solution(
         SparseMatrix.from_counts(counts, columns[weights.columns], weights.values),
         transitions,
-        old.experience,
+        experience,
     )
 
 

@@ -143,6 +143,7 @@ def test_no_path_names_the_sentence_and_the_word(query, n_jobs):
         tagger.predict_one(iter(sentences[-1]))
 
 
+@pytest.mark.filterwarnings("ignore:in the training tags")
 def test_textbook_model_keeps_stray_span_labels():
     sentences, tags = [["a", "b"], ["c", "b"], ["c"]], [["O", "I-X"], ["B-X", "I-X"], ["B-X"]]
     tagger = sl.HMMTagger().fit(sentences, tags)

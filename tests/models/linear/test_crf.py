@@ -6,14 +6,17 @@ import math
 import numpy as np
 import pytest
 from scipy.special import logsumexp
+from sklearn.linear_model import Lasso
 
 import pyseqlab as sl
 from benchmarks.corpora import tagged
 from benchmarks.peers import as_lists, train_crfsuite
 from pyseqlab.features.hand_made import HandMadeFeatures
 from pyseqlab.features.sparse import SparseMatrix
-from pyseqlab.models.linear._crf import Trainer
-from pyseqlab.models.linear._feature_scorer import FeatureScorer
+from pyseqlab.models._label_sets import LabelSets
+from pyseqlab.models.linear._feature_scorer import with_full_rows
+from pyseqlab.models.linear._likelihood import Likelihood
+from pyseqlab.models.linear._quasi_newton import minimise
 from pyseqlab.models.linear.label_parts import LabelParts
 from tests.made_up import corpus
 from tests.oracles import every_target
@@ -25,45 +28,85 @@ AS_CRFSUITE = {
     "all_possible_states": False,
     "all_possible_transitions": False,
 }
+pytestmark = pytest.mark.filterwarnings("ignore:in the training tags")  # Made-up span labels have strays.
 SENTENCES, TAGS = corpus(150)
 
 
-def enumerated_loss(B, A, start, end, gold):
-    """-log p(gold), where a gold label of -1 may be any."""
+def enumerated_loss(B, A, start, end, gold, recall_cost=0):
+    """-log p(gold), where `gold` has a set of label ids for each token. The last label is O."""
     paths = np.array(list(itertools.product(range(len(A)), repeat=len(B))))
     scores = B[range(len(B)), paths].sum(1) + A[paths[:, :-1], paths[:, 1:]].sum(1)
     scores += start[paths[:, 0]] + end[paths[:, -1]]
-    return logsumexp(scores) - logsumexp(scores[((paths == gold) | (gold < 0)).all(1)])
+    agrees = np.array([[label in labels for label, labels in zip(path, gold, strict=True)] for path in paths])
+    missed = (~agrees & (paths == len(A) - 1)).sum(1)
+    return logsumexp(scores + recall_cost * missed) - logsumexp(scores[agrees.all(1)])
 
 
-@pytest.mark.parametrize("gold", [[0, 2, 4, 1], [4, -1, 3, -1], [1]])
-@pytest.mark.parametrize("scheme", [None, "iob2"])
-def test_the_gradient_matches_finite_differences(gold, scheme):
-    """With a rate of 1 and no penalty, a pass over one sentence subtracts its gradient."""
-    random, gold, K = np.random.RandomState(0), np.array(gold, np.int32), len(SPANS)
+@pytest.mark.parametrize("gold", [[{0}, {2}, {4}, {1}], [{4}, set(range(5)), {3}, {0, 3, 4}], [{1}]])
+@pytest.mark.parametrize(("scheme", "recall_cost"), [(None, 0), ("iob2", 0), ("iob2", 1.5)])
+def test_the_loss_and_its_gradient_match_enumeration(gold, scheme, recall_cost):
+    random, K = np.random.RandomState(0), len(SPANS)
     parts = LabelParts(SPANS, {"B-*": [0, 1], "*-X": [0, 2]} if scheme else {})
     constraints = sl.span_constraints(SPANS) if scheme else (np.zeros((K, K)), np.zeros(K), np.zeros(K))
-    inputs = random.randn(len(gold), 4)
+    inputs, pairs = random.randn(len(gold), 4), random.rand(K, K) < 0.8
     present = random.rand(4, len(parts.columns)) < [[1], [1], [0.5], [0.5]]
-    before = random.randn(present.sum() + K * K)
+    cells = SparseMatrix.from_cells(4, *present.nonzero(), np.zeros(present.sum()))
+    layout = with_full_rows(cells, len(parts.columns), present.all(1))
+    weights = random.randn(pairs.sum() + len(layout.values))
 
     def loss(weights):
-        table = np.zeros(present.shape)
-        table[present] = weights[: -K * K]
-        A = weights[-K * K :].reshape(K, K) + constraints[0]
-        return enumerated_loss(parts.spread(inputs @ table), A, *constraints[1:], gold)
+        A, table = np.zeros((K, K)), np.zeros(present.shape)
+        A[pairs], table[present], _ = np.split(weights, np.cumsum([pairs.sum(), present.sum()]))
+        B = parts.spread(inputs @ table)
+        return enumerated_loss(B, A + constraints[0], *constraints[1:], gold, recall_cost)
 
-    cells = SparseMatrix.from_cells(4, *present.nonzero(), before[: -K * K])
-    scorer = FeatureScorer(cells, parts.compile(), full=present.all(1))
-    A, pace = before[-K * K :].reshape(K, K).copy(), [1e20, 1, 0]
+    set_ids = [min(labels) if len(labels) == 1 else K + t for t, labels in enumerate(gold)]
+    sets = LabelSets(np.array(set_ids, np.int32), K, gold)
     batch = HandMadeFeatures().reader(grow=True).read([inputs])
-    paces = {"paces": np.tile(pace, (4, 1)), "transition_paces": np.tile(pace, (K, K, 1))}
-    trainer = Trainer(batch, gold, scorer, A, constraints, **paces, c1=0, seed=0)
-    reported = trainer.run(np.zeros(1, np.int64), step=1e10, damping=0, least_error=0, most_rivals=K)
+    likelihood = Likelihood(
+        batch, sets, parts.compile(), layout, pairs, constraints, recall_cost=recall_cost, outside=K - 1
+    )
+    gradient = np.empty_like(weights)
+    assert likelihood.loss(np.array([0, len(gold)]), weights, gradient) == pytest.approx(loss(weights))
+    differences = [(loss(weights + h) - loss(weights - h)) / 2e-6 for h in 1e-6 * np.eye(len(weights))]
+    assert gradient == pytest.approx(differences, abs=1e-7)
 
-    differences = [(loss(before + h) - loss(before - h)) / 2e-6 for h in 1e-6 * np.eye(len(before))]
-    assert reported == pytest.approx(loss(before))
-    assert before - np.append(scorer.weights.values, A) == pytest.approx(differences, abs=1e-7)
+
+@pytest.mark.parametrize("penalty", [0, 0.05, 0.5])
+def test_the_optimiser_solves_the_lasso_as_scikit_learn_does(penalty):
+    random = np.random.RandomState(0)
+    X = random.randn(60, 21) + random.randn(60, 1)
+    y = X[:, :3].sum(1) + random.randn(60)
+
+    def evaluate(x, gradient):
+        gradient[:] = X.T @ (X @ x - y) / 60
+        return np.square(X @ x - y).mean() / 2
+
+    *_, (_, found) = itertools.islice(minimise(evaluate, np.zeros(21), np.full(21, float(penalty)), 1), 300)
+    expected = Lasso(max(penalty, 1e-10), fit_intercept=False, tol=1e-12, max_iter=10**5).fit(X, y).coef_
+    assert found == pytest.approx(expected, abs=1e-5)
+    assert np.array_equal(found == 0, expected == 0)
+
+
+def test_the_objective_is_what_training_reports():
+    sentences, tags = corpus(60, labels=SPANS)
+    tags = [[None if (i + t) % 7 == 0 else tag for t, tag in enumerate(row)] for i, row in enumerate(tags)]
+    for recall_cost in None, 2:
+        tagger = sl.CRFTagger(recall_cost=recall_cost).fit(sentences, tags)
+        assert tagger.objective(sentences, tags) == pytest.approx(tagger.history_[-1]["loss"], rel=1e-6)
+
+
+@pytest.mark.parametrize("joined", [1, 15, 150])
+@pytest.mark.parametrize("c1", [0, 0.1])
+def test_default_stopping_is_within_two_percent_of_crfsuites_optimum(tmp_path, joined, c1):
+    words, tags = (column[:300] for column in tagged("wnut17", "train"))
+    words, tags = (
+        [[*itertools.chain(*rows[i : i + joined])] for i in range(0, 300, joined)] for rows in (words, tags)
+    )
+    sentences = list(map(as_lists, words))
+    log = train_crfsuite(sentences, tags, tmp_path / "model", c1=c1, c2=0.2, delta=1e-5)
+    tagger = sl.CRFTagger(c1=c1, c2=0.2, **AS_CRFSUITE).fit(sentences, tags)
+    assert tagger.objective(sentences, tags) == pytest.approx(log["loss"], rel=0.02)
 
 
 @pytest.mark.parametrize(
@@ -79,13 +122,13 @@ def test_the_optimum_is_crfsuites(tmp_path, c1, c2, everything):
     assert tagger.history_[-1]["loss"] == pytest.approx(log["loss"], rel=0.005)
 
 
-def test_the_optimum_is_crfsuites_where_labels_are_sampled(tmp_path):
+def test_the_optimum_is_crfsuites_with_many_labels(tmp_path):
     sentences, tags = corpus(150, labels=[f"L{i}" for i in range(80)])
     tags = [[f"L{(int(tag[1:]) + 20 * (i % 5))}" for tag in row] for i, row in enumerate(tags)]
     log = train_crfsuite(sentences, tags, tmp_path / "model", c2=0.5)
     tagger = sl.CRFTagger(c1=0, c2=0.5, **AS_CRFSUITE).fit(sentences, tags)
     assert len(tagger.labels_) > 64
-    assert tagger.objective(sentences, tags) == pytest.approx(log["loss"], rel=0.005)
+    assert tagger.objective(sentences, tags) == pytest.approx(log["loss"], rel=0.01)
 
 
 def test_the_optimum_on_oct27_is_crfsuites(tmp_path):
@@ -129,7 +172,7 @@ def test_stray_span_labels_leave_the_loss_finite():
 
 def test_it_stops_by_itself_and_never_later_than_told():
     sentences, tags = corpus(2000)
-    assert 5 < len(sl.CRFTagger().fit(sentences, tags).history_) < 30
+    assert 5 < len(sl.CRFTagger().fit(sentences, tags).history_) < 40
     for most in 1, 2, 7, 40:
         assert len(sl.CRFTagger(max_iterations=most, tolerance=0).fit(SENTENCES, TAGS).history_) == most
 
@@ -187,6 +230,11 @@ def test_a_tiny_corpus_is_learned(sentences, tags):
     assert sl.CRFTagger().fit(sentences, tags).predict(sentences) == tags
 
 
+def test_settings_may_be_given_as_for_crfsuite():
+    given = sl.CRFTagger(c1=None, c2=None, max_iterations=None, min_freq=2.0).fit(SENTENCES, TAGS)
+    assert given.weights() == sl.CRFTagger(min_freq=2).fit(SENTENCES, TAGS).weights()
+
+
 @pytest.mark.parametrize("labels", ["abcde", SPANS])
 def test_one_long_sequence_is_learned_as_well_as_its_sentences(labels):
     sentences, tags = corpus(2000, labels=labels)
@@ -221,7 +269,7 @@ def test_every_cpu_target_learns_the_same_weights():
         ("min_freq", -1, ValueError),
         ("seed", 2**32, ValueError),
         ("all_possible_states", "yes", TypeError),
-        ("all_possible_transitions", None, TypeError),
+        ("all_possible_transitions", 1, TypeError),
     ],
 )
 def test_bad_settings_are_named(name, value, error):

@@ -189,13 +189,13 @@ def test_bad_settings_are_named(name, value, error):
         sl.PerceptronTagger(**{name: value}).fit([["a"]], [["X"]])
 
 
-def test_partial_fit_resumes_from_the_average_and_its_count(tmp_path):
+def test_partial_fit_resumes_from_the_average(tmp_path):
     sentences, tags = [["a"], ["a"], ["a"], ["a"]], [["X"], ["Y"], ["X"], ["Y"]]
     sl.PerceptronTagger(passes=1, **TEXTBOOK).fit(sentences, tags).save(tmp_path / "model")
     tagger = sl.load(tmp_path / "model")
     assert tagger.weights()["bias", "Y"] == 0.5  # The mean of 0, 1, 0 and 1.
     tagger.partial_fit([["a"]], [["X"]])
-    assert tagger.weights()["bias", "Y"] == pytest.approx((4 * 0.5 - 0.5) / 5)
+    assert tagger.weights()["bias", "Y"] == -0.5
 
 
 @pytest.mark.parametrize(("corpus", "label"), [("ewt-upos", "NUM"), ("gum", "CCONJ")])
@@ -210,3 +210,23 @@ def test_partial_fit_learns_a_new_label_and_keeps_the_old(corpus, label):
     assert before - tagger.score(*having("dev", False)) <= 0.003
     sentences, tags = having("dev", True)
     assert np.mean(np.concatenate(tagger.predict(sentences))[np.concatenate(tags) == label] == label) > 0.7
+
+
+def test_one_sentence_a_call_teaches_a_label_and_corrects_that_sentence():
+    train, dev = (list(zip(*tagged("ewt-upos", split), strict=True)) for split in ("train", "dev"))
+    old = [pair for pair in train if "NUM" not in pair[1]][::12]
+    tagger = sl.PerceptronTagger().fit(*zip(*old, strict=True))
+    sentences, gold = [words for words, _ in dev], np.concatenate([tags for _, tags in dev])
+    before = np.concatenate(tagger.predict(sentences)) == gold
+    for words, tags in [pair for pair in train if "NUM" in pair[1]][::30][:60]:
+        assert tagger.partial_fit([words], [tags]).predict_one(words) == tags
+    after = np.concatenate(tagger.predict(sentences)) == gold
+    assert after[gold == "NUM"].mean() > 0.85
+    assert after[gold != "NUM"].mean() > before[gold != "NUM"].mean() - 0.002
+
+
+def test_a_small_corpus_gets_passes_until_it_is_fitted():
+    sentences = [[[f"word={word}"] for word in words] for words in TRAIN[0]]
+    fitted, hurried = (sl.PerceptronTagger(passes=passes).fit(sentences, TRAIN[1]) for passes in (None, 10))
+    assert len(fitted.history_) > len(hurried.history_) == 10
+    assert fitted.score(sentences, TRAIN[1]) > hurried.score(sentences, TRAIN[1])

@@ -1,0 +1,121 @@
+"""The perceptron's trainer: what it learns from, how fast, and for how long."""
+
+import math
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pyseqlab.features.sparse import SparseMatrix
+from pyseqlab.metrics import Tally
+from pyseqlab.models.estimator import OnPass, Record
+from pyseqlab.models.fitted import Scores, constraints
+from pyseqlab.models.linear._averaged import AveragedTable
+from pyseqlab.models.linear._perceptron import PerceptronPasses
+from pyseqlab.models.linear._statistics import measure_features
+from pyseqlab.models.linear.perceptron_settings import FEWEST_PASSES, PerceptronSettings
+from pyseqlab.models.linear.pieces import piece_starts, without_repeats
+from pyseqlab.models.linear.problem import Problem, Solution
+from pyseqlab.models.linear.recall import recall_cost_for
+
+FRACTION_BITS = 11
+"""Refined weights are rounded to about a thousandth of the learning rate."""
+
+WELL_FITTED = 0.9
+"""Unless `passes` is given, training goes on until this share of the tokens needs no update."""
+
+MOST_PASSES, MOST_TOKENS = 100, 1_000_000
+"""But no longer than this."""
+
+RAREST_RATE, COMMONEST_RATE = 8, 1 / 16
+"""How fast the features of an earlier fit go on learning."""
+
+
+def train_perceptron(
+    problem: Problem, report: OnPass, *, settings: PerceptronSettings, learning_rate: float, greedy: bool
+) -> Solution:
+    batch, gold, n_features, parts, start, dev, of_words = problem
+    if settings.refine:
+        starts = piece_starts(batch.lengths, gold)
+        examples = without_repeats(batch, gold, starts)
+    else:
+        starts, examples = np.concatenate([[0], batch.lengths.cumsum()]), np.arange(batch.n_sentences)
+    visits = np.bincount(examples, minlength=len(starts) - 1).repeat(np.diff(starts))
+    outside, recall_cost = recall_cost_for(gold, visits) if settings.refine else (0, 0)
+    table = AveragedTable(n_features, parts.n_columns)
+    if start:
+        table.start_from(start.weights)
+    rates, transition_rates = _rates(problem) if settings.refine else (None, None)
+    random = np.random.RandomState(settings.seed)  # Unlike a Generator's, its stream never changes.
+    # Dropout thins the emissions, so while it lasts the transitions shrink to match.
+    thinning = 1 - settings.dropout
+    passes = PerceptronPasses(
+        batch,
+        gold.sets,
+        starts,
+        table,
+        parts,
+        start.transitions * thinning if start else np.zeros((parts.n_labels, parts.n_labels)),
+        margin=settings.margin,
+        dropout=settings.dropout,
+        seed=random.randint(2**31 - 1),
+        favour_late=settings.refine,
+        recall_cost=recall_cost * settings.margin,
+        outside=outside or 0,
+        learning_rate=learning_rate,
+        rates=rates,
+        transition_rates=transition_rates,
+        constraints=constraints(gold.labels, gold.scheme) if gold.scheme else None,
+        use_greedy=greedy,
+    )
+
+    def export(features: NDArray[np.int64], average: bool) -> tuple[SparseMatrix, Scores]:
+        clock = passes.clock if average else np.inf
+        weights = SparseMatrix(*table.export(features, clock))
+        if settings.refine and of_words:
+            weights = weights.rounded_to(FRACTION_BITS - math.frexp(learning_rate)[1])
+        return weights, passes.export_transitions(clock) / thinning
+
+    for number, order in enumerate(settings.orders(examples, random), 1):
+        record: Record = {"train": Tally(passes.run(order), int(visits.sum()))}
+        if dev:
+            plain, averaged = (
+                problem.mark_dev(*export(dev.features, flag), greedy=greedy) for flag in (False, True)
+            )
+            record |= {"dev_plain": plain.tokens, "dev_averaged": averaged.tokens}
+            if gold.scheme:
+                record["dev_f1"] = (averaged if settings.average else plain).f1
+        report(record)
+        if _is_last(number, record["train"], settings, 1 if start else WELL_FITTED):
+            break
+    experience = passes.examples + (start.experience if start else 0)
+    # Weights that have a correction right are kept as they are, since their average might not have.
+    is_corrected = start and settings.refine and record["train"].accuracy == 1
+    return Solution(*export(np.arange(n_features), settings.average and not is_corrected), experience)
+
+
+def _is_last(number: int, right: Tally, settings: PerceptronSettings, enough: float) -> bool:
+    """A small corpus with few or weak features gives too few updates in the usual passes."""
+    if settings.passes or not settings.refine or number < FEWEST_PASSES:
+        return number == (settings.passes or FEWEST_PASSES)
+    return right.accuracy >= enough or number >= min(MOST_PASSES, MOST_TOKENS / right.total)
+
+
+def _rates(problem: Problem) -> tuple[Scores | None, Scores | None]:
+    """How fast each feature's weights learn, and each transition. None stands for 1 throughout.
+
+    Dividing by the square of a feature's largest value trains as if that value were 1, so that its unit does
+    not matter.
+
+    When building on an earlier fit, a few sentences must not undo many. A feature with weights for many
+    labels is a common one, and moving it would change many tags, so a correction goes to the rare features.
+    """
+    rates, start = None, problem.start
+    if not problem.of_words:
+        _, peaks, _ = measure_features(problem.batch, problem.n_features)
+        rates = 1 / np.where(peaks > 1e-50, peaks, 1) ** 2
+    if not start:
+        return rates, None
+    cells = np.maximum(start.weights.counts, 1)
+    commonness = np.log(cells) / np.log(cells.max(initial=2))
+    care = RAREST_RATE * (COMMONEST_RATE / RAREST_RATE) ** commonness
+    return care if rates is None else care * rates, np.where(start.transitions != 0, COMMONEST_RATE, 1)

@@ -1,0 +1,50 @@
+"""Cutting long sequences and finding repeated ones, so that the data's shape does not steer training."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pyseqlab.features._batch import FeatureBatch
+from pyseqlab.features._counts import number_rows
+from pyseqlab.models.fitted import constraints
+from pyseqlab.models.gold import Gold
+from pyseqlab.models.linear._statistics import fingerprints
+
+Indices = NDArray[np.int64]
+
+PIECE = 32
+"""Tokens. One update for a much longer sequence overshoots, since all its mistakes push the same way."""
+
+LONGEST_WHOLE = 3 * PIECE
+
+
+def piece_starts(lengths: Indices, gold: Gold) -> Indices:
+    """Where each piece starts, and where the last ends. A piece is a sentence, or a stretch of a long one.
+
+    A cut that would fall inside a span moves to the span's end, unless that is a whole piece away.
+    """
+    starts = np.concatenate([[0], lengths.cumsum()])
+    long = np.flatnonzero(lengths > LONGEST_WHOLE)
+    if not len(long):
+        return np.unique(starts)
+    cuts = np.concatenate([np.arange(starts[i] + PIECE, starts[i + 1] - PIECE // 2, PIECE) for i in long])
+    if gold.scheme:
+        ids, (_, start, end) = gold.sets.ids, constraints(gold.labels, gold.scheme)
+        between_spans = np.append(start, 0)[ids] + np.append(end, 0)[np.roll(ids, 1)] == 0
+        places = np.append(np.flatnonzero(between_spans), len(ids))
+        moved = places[places.searchsorted(cuts)]
+        cuts = np.where(moved - cuts < PIECE, moved, cuts)
+    return np.union1d(starts, cuts)
+
+
+def without_repeats(batch: FeatureBatch, gold: Gold, starts: Indices) -> Indices:
+    """The pieces to train on, in order, when repeating one is not to change the model.
+
+    Copies that agree count once. Where they disagree on the tags, each version keeps its share: 40 of one and
+    20 of another become 2 and 1.
+    """
+    prints = fingerprints(batch, gold.sets, starts)
+    inputs, versions = number_rows(prints[:, :2].copy()), number_rows(prints)
+    counts, firsts = np.bincount(versions), np.unique(versions, return_index=True)[1]
+    common_factor = np.zeros(inputs.max() + 1, np.int64)
+    np.gcd.at(common_factor, inputs[firsts], counts)
+    return firsts.repeat(counts // common_factor[inputs[firsts]])
