@@ -18,7 +18,7 @@ from pyseqlab.text._strings cimport Key, Strings, StringTable, first_slot, id_of
 from pyseqlab.text._utf8 cimport Text, encode
 
 from collections.abc import Mapping, Set
-from numbers import Real
+from numbers import Number, Real
 
 import numpy as np
 
@@ -73,7 +73,7 @@ cdef class HandMadeBatch(FeatureBatch):
             self.add_list(<list>token)
         elif isinstance(token, dict):
             self.add_dict(<dict>token, 1)
-        elif isinstance(token, tuple) or not self.add_group(token, 0):
+        elif not self.add_group(token, 0):
             raise TypeError(
                 f"{self.where()} is {type(token).__name__}, but this model reads hand-made features: "
                 "a list or a dict for each token"
@@ -125,7 +125,7 @@ cdef class HandMadeBatch(FeatureBatch):
             self.add_dict(<dict>group, depth + 1)
         elif isinstance(group, (list, tuple)):
             self.add_list(list(group))
-        elif isinstance(group, np.ndarray):
+        elif isinstance(group, np.ndarray) and group.ndim:
             self.add_block(group)
         elif isinstance(group, Set):
             self.add_list(sorted(group, key=repr))  # A set's own order differs from one process to the next.
@@ -138,7 +138,9 @@ cdef class HandMadeBatch(FeatureBatch):
     cdef double as_number(self, key, value) except? -1:
         if isinstance(value, int):
             return max(-2 * limits.MAX_MAGNITUDE, min(value, 2 * limits.MAX_MAGNITUDE))
-        if not isinstance(value, (Real, np.bool_)):
+        if isinstance(value, np.ndarray):   # It has no dimensions, or it would have been a block.
+            value = value.item()
+        if not isinstance(value, (Number, np.bool_)) or isinstance(value, (complex, np.complexfloating)):
             raise TypeError(
                 f"{self.feature(key)} is {'None' if value is None else type(value).__name__}; "
                 "give a string, a number, a dict, a list or a 1-D array, or leave it out"

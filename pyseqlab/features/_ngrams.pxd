@@ -1,4 +1,5 @@
-from libc.stdint cimport int32_t
+cimport cython
+from libc.stdint cimport int32_t, uint8_t, uint64_t
 
 from pyseqlab._core._memory cimport Bytes, Int32s, Int64s
 from pyseqlab.features._batch cimport FeatureBatch
@@ -9,26 +10,50 @@ from pyseqlab.text._utf8 cimport Text
 
 cdef enum:                      # the kinds of feature
     WORDS
-    STEMS
+    PIECES
     PAIRS
     TRIPLES
 
 
+@cython.final
+cdef class RunCounts:
+    cdef uint8_t[::1] cells
+    cdef uint64_t mask
+
+    cdef inline uint8_t* cell(self, const int32_t* run) noexcept nogil
+
+
+@cython.final
 cdef class Ngrams:
     cdef readonly list tables
     cdef StringTable* lookups[4]
     cdef Py_ssize_t n_kinds
-    # A stream for each kind: the id of what starts at each position, or -1.
-    cdef Int32s words, stems, pairs, triples
-    cdef Int64s ends            # the position after each text
-    cdef Int32s word_stems      # by word id: its stem's id plus 2, or 0 until that is looked up
-    cdef Bytes seen             # for each feature, the stamp of the last text that had it
-    cdef unsigned char stamp
+    cdef bint stems             # whether a word's only piece is its stem, as in format 1
+    cdef const uint8_t[::1] is_cut  # by word id: whether its pieces are features too
     cdef Scanner scanner
 
+    # A stream for each kind of run: the id of what starts at each position, or -1.
+    cdef Int32s words, pairs, triples
+    cdef Int64s ends            # the position after each text
+
+    # Of the last text that was collected.
+    cdef Py_ssize_t length      # 1 plus the words that count: with pieces, the unknown ones too
+    cdef Int32s to_cut          # the words that give pieces: an id, or ~i for the scanner's token i
+
+    cdef Bytes seen             # for each feature, the stamp of the last text that had it
+    cdef uint8_t stamp
+    cdef Int64s unknown_hashes  # a hash set of the text's unknown words
+
+    cdef int extract(self, Text text, FeatureBatch batch, bint with_pieces) except -1 nogil
+    cdef int add_pieces(self, int32_t word, Int32s ids, bint grow) except -1 nogil
     cdef int add_text(self, Text text, bint grow) except -1 nogil
-    cdef int add_stems(self, const int32_t* word_ids, bint grow) except -1 nogil
-    cdef int join(self, int kind, Int32s shorter, Int32s longer, bint grow) except -1 nogil
-    cdef int collect(self, FeatureBatch batch) except -1 nogil
-    cdef int extract(self, Text text, FeatureBatch batch) except -1 nogil
-    cdef int prune(self, int kind, Int32s stream, Py_ssize_t most) except -1
+    cdef int join(self, int kind, Int32s shorter, Int32s longer, bint grow, RunCounts counts) except -1 nogil
+    cdef int learn_runs(self, int kind, Int32s shorter, Int32s longer, Py_ssize_t most) except -1
+    cdef int prune(self, int kind, Int32s stream, Py_ssize_t most, Py_ssize_t too_rare) except -1
+    cdef int learn_pieces(self, Py_ssize_t most) except -1
+    cdef int collect(self, Py_ssize_t text, FeatureBatch batch, bint with_pieces) except -1 nogil
+    cdef int add_runs(self, int kind, Int32s stream, Py_ssize_t text, Int32s ids) except -1 nogil
+    cdef void drop_repeats(self, Int32s ids, Py_ssize_t first) noexcept nogil
+    cdef int choose_words(self, Py_ssize_t text, const int32_t* known, Py_ssize_t n_known) except -1 nogil
+    cdef int drop_unknown_repeats(self, Py_ssize_t end) except -1 nogil
+    cdef Py_ssize_t first_id(self, int kind) noexcept nogil

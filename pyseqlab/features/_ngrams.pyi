@@ -1,6 +1,8 @@
 from collections.abc import Sequence
 from typing import final
 
+import numpy as np
+from numpy.typing import NDArray
 from typing_extensions import Self
 
 from pyseqlab.features._batch import FeatureBatch
@@ -9,8 +11,16 @@ from pyseqlab.text._strings import Strings
 
 @final
 class Ngrams:
-    def __new__(cls, tables: Sequence[Strings], rules: str) -> Self: ...
+    def __new__(
+        cls,
+        tables: Sequence[Strings],
+        rules: str,
+        is_cut: NDArray[np.bool_] | None = None,
+        stems: bool = False,
+    ) -> Self: ...
     @property
     def tables(self) -> list[Strings]: ...
-    def learn(self, texts: TextBatch, most_runs: int) -> FeatureBatch: ...
+    def learn(
+        self, texts: TextBatch, most_runs: int, room: int
+    ) -> tuple[FeatureBatch, NDArray[np.bool_]]: ...
     def encode(self, texts: TextBatch) -> FeatureBatch: ...

@@ -1,21 +1,63 @@
 """Features that the caller made: one table of names gives each an id."""
 
-from collections.abc import Iterable, Mapping, Sequence, Set
-from itertools import pairwise
+import re
+import warnings
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping, Sequence, Set
+from itertools import chain, pairwise
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from pyseqlab.features._batch import FeatureBatch
+from pyseqlab.features._batch import FeatureBatch, as_list
 from pyseqlab.features._hand_made import HandMadeBatch
 from pyseqlab.storage.model_file import Archive
 from pyseqlab.storage.strings import get_strings, put_strings
 from pyseqlab.text._strings import Strings
 
+TOKENS_SAMPLED = 200
+
 
 def is_hand_made(token: Any) -> bool:
     return isinstance(token, list | Mapping | Set | np.ndarray)
+
+
+def typical_token(sentences: Iterable[Any]) -> tuple[Any, Iterator[Any]]:
+    """A token that shows what kind the sentences have, and the sentences, as if still unread.
+
+    To python-crfsuite a tuple is a list of feature names, and here it is a word with columns. Tuples whose
+    lengths vary cannot be columns, so they are taken as lists. Others get a warning if they look like names.
+    """
+    if isinstance(sentences, str | Mapping) or not isinstance(sentences, Iterable):
+        as_list(sentences, "sentences")
+    rest, seen, tokens = iter(sentences), list[list[Any]](), list[Any]()
+    for sentence in rest:
+        seen.append(as_list(sentence, f"sentence {len(seen)}"))
+        tokens += seen[-1][:TOKENS_SAMPLED]
+        if tokens and (len(tokens) >= TOKENS_SAMPLED or not isinstance(tokens[0], tuple)):
+            break
+    token = tokens[0] if tokens else ""
+    if tokens and all(isinstance(other, tuple) for other in tokens):
+        n_unusual = len(tokens) - max(Counter(map(len, tokens)).values())
+        are_names = _look_like_names(tokens)
+        # A few of another length are more likely a fault in a table, which the reader of columns will name.
+        if n_unusual > (0 if are_names else max(2, len(tokens) // 10)):
+            token = list(token)
+        elif are_names:
+            warnings.warn(
+                f"a tuple such as {token!r:.80} is read as a word and its columns; "
+                "if these are the names of features, as for CRFsuite, make each token a list",
+                stacklevel=7,
+            )
+    return token, chain(seen, rest)
+
+
+def _look_like_names(tokens: list[tuple[Any, ...]]) -> bool:
+    """Whether, where the words should be, nearly all have `name=value`, `name:value` or the same string."""
+    words = [str(token[0]) for token in tokens if token]
+    n_named = sum(bool(re.match(r"[^=:]+[=:](?!//).", word)) for word in words)
+    return n_named > 0.9 * len(words) or (len(set(words)) == 1 and len(set(map(repr, tokens))) > 5)
 
 
 class HandMadeFeatures:

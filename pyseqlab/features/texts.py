@@ -1,6 +1,6 @@
 """The features of whole texts, by id and by name."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -14,13 +14,16 @@ from pyseqlab.storage.strings import get_strings, put_strings
 from pyseqlab.text._strings import Strings, strings_from_arrays
 from pyseqlab.text.characters import RULES
 
-PRESETS = {"basic": ("words",), "default": ("words", "stems", "pairs", "triples")}
+PRESETS = {"basic": ("words",), "default": ("words", "pieces", "pairs", "triples")}
 
 BIAS = "<BIAS>"
 """Feature 0, which every text has. Words are in lower case, so none can take a name in capitals."""
 
 MOST_RUNS = 250_000
 """Pairs, and triples, that a model keeps. A small corpus needs its rare ones, and a large one does not."""
+
+WORDS_AND_PIECES = 250
+"""Pieces fill the average training text up to this size. Long texts have enough evidence without them."""
 
 
 def check_preset(features: object) -> str:
@@ -29,54 +32,57 @@ def check_preset(features: object) -> str:
     return features
 
 
-class Tables(list[Strings]):
-    """A table for each kind of feature, and the name of the scanner's rules that gave the words in them."""
-
-    def __init__(self, tables: Iterable[Strings], rules: str) -> None:
-        super().__init__(tables)
-        self.rules = rules
-
-    def reader(self) -> Ngrams:
-        return Ngrams(self, self.rules)
-
-
 class TextFeatures(NamedTuple):
-    """A table for each kind of feature in a preset."""
+    """A table for each kind of feature in a preset. Ids count on from one table to the next."""
 
     preset: str
-    tables: Tables
+    tables: list[Strings]
+    rules: str
+    """The name of the scanner's rules that gave the words."""
+    is_cut: NDArray[np.bool_]
+    """For each word, whether its pieces are features too. Those of an unknown word always are."""
+    stems: bool = False
+    """Whether a word's only piece is its first four characters, as in format 1."""
 
     @classmethod
     def learn(cls, preset: str, texts: TextBatch) -> tuple["TextFeatures", FeatureBatch]:
         rules = "between spaces" if preset == "basic" else "words"
         reader = Ngrams([Strings([BIAS] if kind == "words" else []) for kind in PRESETS[preset]], rules)
-        batch = reader.learn(texts, MOST_RUNS)
-        return cls(preset, Tables(reader.tables, rules)), batch
+        batch, is_cut = reader.learn(texts, MOST_RUNS, WORDS_AND_PIECES)
+        return cls(preset, reader.tables, rules, is_cut), batch
 
     @property
     def size(self) -> int:
         return sum(map(len, self.tables))
 
-    def encode(self, texts: TextBatch) -> FeatureBatch:
-        return self.tables.reader().encode(texts)
+    def by_kind(self, values: Mapping[str, float]) -> NDArray[np.float64]:
+        """For each feature, the value of its kind."""
+        return np.repeat([values[kind] for kind in PRESETS[self.preset]], list(map(len, self.tables)))
 
-    def prune(self, used: NDArray[np.bool_]) -> NDArray[np.int64]:
-        """Forget the stems and runs that nothing uses. Returns the old id of each feature left."""
+    def reader(self) -> Ngrams:
+        return Ngrams(self.tables, self.rules, self.is_cut, self.stems)
+
+    def encode(self, texts: TextBatch) -> FeatureBatch:
+        return self.reader().encode(texts)
+
+    def pruned(self, used: NDArray[np.bool_]) -> tuple["TextFeatures", NDArray[np.int64]]:
+        """Without the pieces and runs that nothing uses, and the old id of each feature that is left."""
         if self.preset == "basic":
-            return np.arange(len(used))
-        words, stems, pairs, triples = np.split(used.copy(), np.cumsum([*map(len, self.tables[:-1])]))
+            return self, np.arange(len(used))
+        words, pieces, pairs, triples = np.split(used.copy(), np.cumsum([*map(len, self.tables[:-1])]))
         halves = self.tables[3].to_arrays()[0].view(np.int32).reshape(-1, 2)[triples]
         words[:] = pairs[halves] = True
         halves = (pairs.cumsum(dtype=np.int32) - 1)[halves]
-        self.tables[1:] = [
-            self.tables[1].take(np.flatnonzero(stems)),
+        tables = [
+            self.tables[0],
+            self.tables[1].take(np.flatnonzero(pieces)),
             self.tables[2].take(np.flatnonzero(pairs)),
             strings_from_arrays(halves.ravel().view(np.uint8), np.full(len(halves), 8, np.int64)),
         ]
-        return np.flatnonzero(np.concatenate([words, stems, pairs, triples]))
+        return self._replace(tables=tables), np.flatnonzero(np.concatenate([words, pieces, pairs, triples]))
 
     def names(self, ids: Iterable[int]) -> list[str]:
-        """Such as `good`, `exce-`, `not good` and `<START> not bad`."""
+        """Such as `good`, `exce-`, `-ell-`, `not good` and `<START> not bad`."""
         firsts = np.cumsum([0, *map(len, self.tables)]).tolist()
         return [self._name(feature, firsts) for feature in ids]
 
@@ -85,7 +91,8 @@ class TextFeatures(NamedTuple):
         if feature < firsts[1]:
             return words[feature]
         if feature < firsts[2]:
-            return self.tables[1][feature - firsts[1]] + "-"
+            piece = self.tables[1][feature - firsts[1]]
+            return f"{piece}-" if self.stems else f"-{piece}-".replace("- ", "").replace(" -", "")
         if feature < firsts[3]:
             run = self._halves(2, feature - firsts[2])
         else:
@@ -98,18 +105,19 @@ class TextFeatures(NamedTuple):
 
     def store(self, archive: Archive) -> None:
         archive.header["features"] = self.preset
-        archive.header["word_rules"] = self.tables.rules
+        archive.header["word_rules"] = self.rules
+        archive.header["stems"] = self.stems
+        archive.put("is_cut", self.is_cut.view(np.uint8))
         for kind, table in zip(PRESETS[self.preset], self.tables, strict=True):
             put_strings(archive, kind, table)
 
     @classmethod
     def restore(cls, archive: Archive) -> "TextFeatures":
         preset = check_preset(archive.header["features"])
-        # Format 1 does not name its rules.
-        rules = archive.header.get("word_rules", "between spaces" if preset == "basic" else "format 1 words")
+        rules = archive.header["word_rules"]
         if not isinstance(rules, str) or rules not in RULES:
             raise ValueError("its rules for splitting words are unknown")
-        tables = Tables((get_strings(archive, kind) for kind in PRESETS[preset]), rules)
+        tables = [get_strings(archive, kind) for kind in PRESETS[preset]]
         if not tables[0] or tables[0][0] != BIAS:
             raise ValueError("the words do not start with the bias")
         for table in tables[:2]:
@@ -118,7 +126,8 @@ class TextFeatures(NamedTuple):
             keys, sizes = runs.to_arrays()
             if (sizes != 8).any() or (keys.view(np.uint32) >= len(parts)).any():
                 raise ValueError("a run of words names a part that is not there")
-        return cls(preset, tables)
+        is_cut = archive.get("is_cut", np.uint8, len(tables[0]), within=range(2)).astype(bool)
+        return cls(preset, tables, rules, is_cut, bool(archive.header["stems"]))
 
 
 def _check_text(texts: NDArray[np.uint8], sizes: NDArray[np.int64]) -> None:

@@ -3,7 +3,6 @@
 import functools
 import inspect
 import json
-import sys
 from collections.abc import Callable, Mapping
 from typing import Any, ClassVar, TypeVar
 
@@ -13,6 +12,7 @@ from pyseqlab.metrics import Tally
 from pyseqlab.models.checks import check_pair, check_reusable
 from pyseqlab.models.fitted import AnyModel, Emissions, FittedModel
 from pyseqlab.models.labels import Label
+from pyseqlab.models.scikit_learn import ScikitLearnProtocol
 from pyseqlab.storage.atomic import Path
 from pyseqlab.storage.model_file import Archive, write_model
 
@@ -27,7 +27,7 @@ class NotFittedError(ValueError, AttributeError):
     """A model was used before it was fitted."""
 
 
-class Estimator:
+class Estimator(ScikitLearnProtocol):
     """Settings, and once it is fitted or loaded, one `FittedModel`.
 
     A subclass takes its settings as keywords and keeps them as given. Its `fit` hands `_fit` a function that
@@ -120,11 +120,6 @@ class Estimator:
     def __sklearn_is_fitted__(self) -> bool:
         return "_model" in vars(self)
 
-    def __sklearn_tags__(self) -> Any:
-        utils = sys.modules["sklearn.utils"]  # Only scikit-learn calls this, so it is loaded.
-        inputs = utils.InputTags(two_d_array=False, string=True)
-        return utils.Tags(None, utils.TargetTags(required=True), input_tags=inputs)
-
     def save(self, path: Path) -> None:
         """Write the model to one file, for `pyseqlab.load`. An old file is replaced only on success."""
         write_model(path, self._to_archive())
@@ -138,6 +133,10 @@ class Estimator:
 
     def _to_archive(self) -> Archive:
         settings = self.get_params() | dict.fromkeys(self._settings_in_model())
+        if isinstance(
+            by_label := settings.get("class_weight"), Mapping
+        ):  # JSON would make every label a str.
+            settings["class_weight"] = list(by_label.items())
         archive = Archive(
             {"model": type(self).__name__, "settings": json.loads(json.dumps(settings, default=_plain))}
         )
@@ -147,9 +146,10 @@ class Estimator:
 
     @classmethod
     def _from_archive(cls: type[AnyEstimator], archive: Archive) -> AnyEstimator:
-        estimator = cls._holding(
-            FittedModel.restore(archive, cls._emission_kinds), **archive.header["settings"]
-        )
+        settings = dict(archive.header["settings"])
+        if isinstance(settings.get("class_weight"), list):
+            settings["class_weight"] = dict(settings["class_weight"])
+        estimator = cls._holding(FittedModel.restore(archive, cls._emission_kinds), **settings)
         estimator.metadata_ = dict(archive.header["metadata"])
         estimator.history_ = [
             {key: Tally(*value) if isinstance(value, list) else value for key, value in record.items()}

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
 from numpy.typing import NDArray
 
 from pyseqlab.spans import scheme_of_labels
@@ -30,6 +31,18 @@ def _from_format_1(header: Header, arrays: Arrays) -> None:
     if "steps" in arrays:
         steps = arrays.pop("steps")
         arrays["transitions"], arrays["start"] = steps[:-1], steps[-1]
+    if header["emissions"] == "texts":
+        _texts_from_format_1(header, arrays)
+
+
+def _texts_from_format_1(header: Header, arrays: Arrays) -> None:
+    """A classifier split words by other rules, cut from each only its stem, and was not calibrated."""
+    header["word_rules"] = "between spaces" if header["features"] == "basic" else "format 1 words"
+    header["stems"], header["temperature"] = True, None
+    arrays["is_cut"] = (np.arange(len(arrays["words/sizes"])) > 0).astype(np.uint8)  # Word 0 is the bias.
+    for name in "texts", "sizes":
+        if f"stems/{name}" in arrays:
+            arrays[f"pieces/{name}"] = arrays.pop(f"stems/{name}")
 
 
 MIGRATIONS: dict[int, Callable[[Header, Arrays], None]] = {1: _from_format_1}

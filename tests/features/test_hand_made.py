@@ -139,7 +139,7 @@ def nested(depth):
         (["a", None], TypeError, "'None' must be named by a str"),
         (nested(40), ValueError, "nested"),
         ("word", TypeError, "is str, but this model reads hand-made features"),
-        (("word", "NN"), TypeError, "is tuple, but this model reads hand-made features"),
+        ({"z": 1j}, TypeError, "'z' is complex"),
         (None, TypeError, "is NoneType"),
     ],
 )

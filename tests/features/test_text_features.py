@@ -3,6 +3,7 @@
 import re
 import sys
 from collections import Counter
+from itertools import pairwise
 from unicodedata import normalize
 
 import numpy as np
@@ -14,6 +15,13 @@ from pyseqlab.features import texts
 from pyseqlab.features._texts import TextBatch
 from pyseqlab.features.texts import BIAS, TextFeatures
 from pyseqlab.storage.model_file import Archive
+
+
+@pytest.fixture(autouse=True, scope="module")
+def room_for_all_pieces():
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(texts, "WORDS_AND_PIECES", 10_000)
+        yield
 
 
 def named(features, batch):
@@ -37,7 +45,14 @@ def basic(text):
 def default(words):
     padded = ["<START>", *words, "<END>"]
     runs = [" ".join(padded[i : i + n]) for n in (2, 3) for i in range(len(padded) - n + 1)]
-    return Counter({BIAS, *words, *runs, *(word[:4] + "-" for word in words if len(word) > 4)})
+    return Counter({BIAS, *words, *runs}) + Counter(piece for word in set(words) for piece in pieces(word))
+
+
+def pieces(word):
+    padded = f" {word} "
+    found = [padded[i : i + n] for n in (3, 4, 5) if n < len(padded) for i in range(len(padded) - n + 1)]
+    named = [("-" * (piece[0] != " ") + piece + "-" * (piece[-1] != " ")).strip() for piece in found]
+    return named if len(word.encode(errors="surrogatepass")) <= 96 else []
 
 
 @given(st.lists(st.text("aAeΣσİI\u0301\u0307 \t\x1c\x85\xa0\u2028\u3000\0.'’名𐐀") | st.text(), max_size=4))
@@ -63,6 +78,7 @@ def test_basic_reads_every_character_as_python_does():
         ("ดีมาก", "ดี ม า ก"),
         ("हिन्दी है।", "हिन्दी है ।"),
         ("\ufeffᏣᎳᎩ ꮳꮃꭹ ⴰ\u2d7fⴱ", "ꮳꮃꭹ ꮳꮃꭹ ⴰ\u2d7fⴱ"),
+        ("a" * 96 + " " + "b" * 97, "a" * 96 + " " + "b" * 97),
         ("ok😀😀 \ud800", "ok 😀 😀 \ud800"),
     ],
 )
@@ -86,16 +102,35 @@ def test_pruning_keeps_the_used_features_and_their_parts():
     read = TextBatch().read(["a longer b c", "c longest a"])
     features, _ = TextFeatures.learn("default", read)
     names = features.names(range(features.size))
-    old_ids = features.prune(np.isin(names, ["longer b c", "c longest"]))
+    features, old_ids = features.pruned(np.isin(names, ["longer b c", "c longest"]))
     left = [BIAS, "a", "longer", "b", "c", "longest", "longer b", "b c", "c longest", "longer b c"]
     assert features.names(range(features.size)) == [names[i] for i in old_ids] == left
     assert set(named(features, features.encode(read))[0]) == {*left} - {"longest", "c longest"}
 
 
-def test_a_new_word_has_its_stem_and_breaks_runs():
-    features, _ = TextFeatures.learn("default", TextBatch().read(["a wonderful film"]))
-    [found] = named(features, features.encode(TextBatch().read(["a wondrous film"])))
-    assert set(found) == {BIAS, "a", "film", "wond-", "<START> a", "film <END>"}
+def test_a_new_word_has_its_known_pieces_once_and_breaks_runs():
+    features, _ = TextFeatures.learn("default", TextBatch().read(["a wonderful x"]))
+    [found] = named(features, features.encode(TextBatch().read(["a wondrous wondrous won x"])))
+    known = ["wo-", "won-", "wond-", "-won-", "-ond-", "-wond-", "wo-", "won-", "-won-"]
+    assert found == Counter([BIAS, "a", "x", "<START> a", "x <END>", *known])
+
+
+@pytest.mark.parametrize(("room", "cut"), [(4, []), (8, ["rare"]), (20, ["often", "rare"])])
+def test_the_rarest_words_are_cut_while_there_is_room(monkeypatch, room, cut):
+    monkeypatch.setattr(texts, "WORDS_AND_PIECES", room)
+    first, *_ = extract("default", ["often rare", "often", "often"])
+    assert {name for name in first if "-" in name} == {piece for word in cut for piece in pieces(word)}
+
+
+@given(st.lists(st.text("abcdefg", max_size=60), max_size=6), st.integers(1, 40))
+def test_the_pairs_that_are_kept_are_the_commonest(letters, most):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(texts, "MOST_RUNS", most)
+        found = extract("default", list(map(" ".join, letters)))
+    counts = Counter(" ".join(pair) for text in letters for pair in pairwise(["<START>", *text, "<END>"]))
+    too_rare = sorted([*counts.values(), *[0] * (most + 1)], reverse=True)[most]
+    kept = {name for text in found for name in text if name.count(" ") == 1}
+    assert kept == {pair for pair, count in counts.items() if count > too_rare}
 
 
 def test_the_rarest_runs_go_when_there_are_too_many(monkeypatch):
@@ -112,9 +147,11 @@ def test_features_from_format_1_split_words_as_they_did_also_once_saved_again():
     def words_after_saving(features, *, as_format_1=False):
         features.store(archive := Archive({}, {}))
         if as_format_1:
-            del archive.header["word_rules"]
+            archive.header["word_rules"] = "format 1 words"
         features = TextFeatures.restore(archive)
-        return features, {name for name in named(features, features.encode(read))[0] if " " not in name}
+        return features, {
+            name for name in named(features, features.encode(read))[0] if not {" ", "-"} & {*name}
+        }
 
     assert words_after_saving(features)[1] == {BIAS, "ꮳꮃ", "ดี", "a\u2d7fb"}
     old, words = words_after_saving(features, as_format_1=True)

@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pyseqlab.features.sparse import SparseMatrix
-from pyseqlab.features.texts import Tables
+from pyseqlab.features.texts import TextFeatures
 from pyseqlab.models._labeller import Scorer, ScorerScratch
 from pyseqlab.models.linear._feature_scorer import Parts
 
@@ -14,5 +14,5 @@ class TextScratch(ScorerScratch): ...
 @final
 class TextScorer(Scorer):
     def __init__(
-        self, tables: Tables, weights: SparseMatrix, parts: Parts, floor: NDArray[np.float64] | None
+        self, features: TextFeatures, weights: SparseMatrix, parts: Parts, floor: NDArray[np.float64] | None
     ) -> None: ...

@@ -1,41 +1,48 @@
 """What every classifier offers. A document is a sentence of one token, so the taggers' machinery serves."""
 
 import operator
-import sys
-from collections.abc import Callable, Iterable
-from typing import Any, NamedTuple, TypeVar
+from collections.abc import Iterable
+from dataclasses import replace
+from typing import Any, Protocol, TypeVar
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
-from pyseqlab.features._batch import FeatureBatch, as_list
-from pyseqlab.features._texts import TextBatch
 from pyseqlab.features.sparse import SparseMatrix
-from pyseqlab.features.texts import TextFeatures, check_preset
+from pyseqlab.features.texts import check_preset
 from pyseqlab.metrics import Tally
-from pyseqlab.models._tags import as_label
+from pyseqlab.models.checks import check_flag, check_integer
+from pyseqlab.models.classifier.calibration import find_temperature, softmax
 from pyseqlab.models.classifier.emissions import TextEmissions
+from pyseqlab.models.classifier.problem import (
+    ClassWeight,
+    Documents,
+    Examples,
+    TextProblem,
+    as_texts,
+    read_documents,
+    read_weights,
+)
 from pyseqlab.models.estimator import Estimator, OnPass
 from pyseqlab.models.fitted import FittedModel, Scores
 from pyseqlab.models.labels import Label, Labels
-
-Documents = tuple[Iterable[str], Iterable[Label]]
-"""Texts and their labels."""
 
 TextModel = FittedModel[TextEmissions]
 AnyClassifier = TypeVar("AnyClassifier", bound="Classifier")
 
 
-class TextProblem(NamedTuple):
-    """What a classifier's trainer is given."""
+class TextTrainer(Protocol):
+    """A way to find weights, with its settings checked."""
 
-    features: TextFeatures
-    labels: Labels
-    texts: list[str]
-    batch: FeatureBatch
-    gold: NDArray[np.int32]
-    """Each text's index into the labels."""
-    dev: tuple[list[str], list[Label]] | None
+    @property
+    def merges_repeats(self) -> bool:
+        """Whether a text counts once, however often it is given."""
+
+    def train(self, problem: TextProblem, report: OnPass) -> TextEmissions:
+        """Learn from all the examples, and call `report` with a record of each pass."""
+
+    def rehearse(self, problem: TextProblem, examples: Examples) -> TextEmissions:
+        """Learn from some examples a model whose scores are on the same scale, for calibration."""
 
 
 class Classifier(Estimator):
@@ -45,36 +52,58 @@ class Classifier(Estimator):
     _model: TextModel
 
     features: str
+    class_weight: ClassWeight
+    calibrate: bool
 
-    def _trainer(self) -> Callable[[TextProblem, OnPass], TextEmissions]:
-        """Check the settings, and give the function that finds the weights."""
+    def _trainer(self) -> TextTrainer:
         raise NotImplementedError
 
     def fit(
         self: AnyClassifier,
         texts: Iterable[str],
         labels: Iterable[Label],
+        sample_weight: ArrayLike | None = None,
         *,
         dev: Documents | None = None,
         on_pass: OnPass | None = None,
     ) -> AnyClassifier:
-        """Learn from scratch. Each pass is scored on `dev`, recorded in `history_` and given to `on_pass`."""
-        return self._fit(lambda report: self._learn(texts, labels, dev, report), dev, on_pass)
+        """Learn from scratch, and return the classifier. If this fails, the classifier stays as it was.
 
-    def _learn(
-        self, texts: Iterable[str], labels: Iterable[Label], dev: Documents | None, report: OnPass
-    ) -> TextModel:
-        preset, train = check_preset(self.features), self._trainer()
-        texts, given = _read(texts, labels)
-        classes = _classes(given)
-        features, batch = TextFeatures.learn(preset, TextBatch().read(texts))
-        gold = np.array(list(map(classes.find, given)), np.int32)
-        problem = TextProblem(features, classes, texts, batch, gold, None if dev is None else _read(*dev))
-        return FittedModel(classes, train(problem, report))
+        Parameters
+        ----------
+        texts : iterable of str
+        labels : iterable of str, int or bool
+            One for each text. There must be at least two distinct ones.
+        sample_weight : array of numbers, optional
+            How much each text counts, on top of `class_weight`. A text whose weight is 0 is left out.
+        dev : (texts, labels), optional
+            Held-out data, which is scored after each pass. It never changes the model.
+        on_pass : callable, optional
+            Called with each record of `history_` as it is made.
+        """
+
+        def learn(report: OnPass) -> TextModel:
+            preset, trainer = check_preset(self.features), self._trainer()
+            calibrate = check_flag("calibrate", self.calibrate)
+            problem = TextProblem.read(
+                preset,
+                (texts, labels),
+                dev,
+                sample_weight=sample_weight,
+                class_weight=self.class_weight,
+                merge_repeats=trainer.merges_repeats,
+            )
+            emissions = trainer.train(problem, report)
+            if calibrate:
+                temperature = find_temperature(problem, lambda examples: trainer.rehearse(problem, examples))
+                emissions = replace(emissions, temperature=temperature)
+            return FittedModel(problem.labels, emissions)
+
+        return self._fit(learn, dev, on_pass)
 
     def predict(self, texts: Iterable[str], *, n_jobs: int | None = 1) -> list[Label]:
         """The best label for each text. `n_jobs` counts threads."""
-        return self._model.predict(_as_texts(texts), n_jobs=n_jobs)
+        return self._model.predict(as_texts(texts), n_jobs=n_jobs)
 
     def predict_one(self, text: str) -> Label:
         """The best label for one text."""
@@ -82,13 +111,53 @@ class Classifier(Estimator):
 
     def class_scores(self, texts: Iterable[str], *, n_jobs: int | None = 1) -> Scores:
         """An (N, K) array of each label's score for each text, in `labels_` order. The highest wins."""
-        blocks = self._model.map_emissions(lambda B, _: [B], _as_texts(texts), n_jobs=n_jobs)
+        blocks = self._model.map_emissions(lambda B, _: [B], as_texts(texts), n_jobs=n_jobs)
         return np.concatenate([np.empty((0, len(self.labels_))), *blocks])
 
-    def score(self, texts: Iterable[str], labels: Iterable[Label]) -> float:
-        """The share of texts that get their label."""
-        texts, gold = _read(texts, labels)
-        return agreement(gold, self.predict(texts), self._model.labels).accuracy
+    def _logits(self, texts: Iterable[str], n_jobs: int | None) -> Scores:
+        """The logs of the probabilities, but for a constant in each row."""
+        emissions = self._model.emissions
+        if emissions.temperature is None:
+            return self.class_scores(texts, n_jobs=n_jobs)
+        return emissions.scores_per_root_length(as_texts(texts), n_jobs) / emissions.temperature
+
+    def _probability_logits(self, texts: Iterable[str], n_jobs: int | None) -> Scores:
+        """The same, for a caller who will read them as probabilities."""
+        return self._logits(texts, n_jobs)
+
+    def decision_function(self, texts: Iterable[str], *, n_jobs: int | None = 1) -> Scores:
+        """An (N, K) array whose softmax is `predict_proba`. For two classes, the second's N log odds."""
+        logits = self._logits(texts, n_jobs)
+        return logits[:, 1] - logits[:, 0] if logits.shape[1] == 2 else logits
+
+    def predict_proba(self, texts: Iterable[str], *, n_jobs: int | None = 1) -> Scores:
+        """An (N, K) array of each label's probability for each text, in `labels_` order."""
+        return softmax(self._probability_logits(texts, n_jobs))
+
+    def predict_log_proba(self, texts: Iterable[str], *, n_jobs: int | None = 1) -> Scores:
+        """The log of `predict_proba`, which stays finite where that rounds to 0."""
+        logits = self._probability_logits(texts, n_jobs)
+        return np.subtract(logits, np.logaddexp.reduce(logits, axis=1, keepdims=True), out=logits)
+
+    def predict_nbest(self, text: str, n: int) -> list[tuple[Label, float]]:
+        """Up to `n` labels for one text with their probabilities, best first."""
+        [row] = self.predict_proba([text])
+        best = np.argsort(-row, kind="stable")[: check_integer("n", n, at_least=1)]
+        return [(self._model.labels[k], float(row[k])) for k in best.tolist()]
+
+    def score(
+        self, texts: Iterable[str], labels: Iterable[Label], sample_weight: ArrayLike | None = None
+    ) -> float:
+        """The share of texts that get their label, or with `sample_weight`, the share of their weight."""
+        texts, gold = read_documents(texts, labels)
+        weights = read_weights(sample_weight, len(texts))
+        right = list(map(operator.eq, map(self._model.labels.respelled, gold), self.predict(texts)))
+        return float(weights @ right / weights.sum()) if right else Tally(0, 0).accuracy
+
+    @property
+    def temperature_(self) -> float | None:
+        """What calibration divides the scores by, besides the root of the text's length. None without it."""
+        return self._model.emissions.temperature
 
     def weights(self) -> dict[tuple[str, Label], float]:
         """Every weight that is not 0, by (feature, label)."""
@@ -102,44 +171,18 @@ class Classifier(Estimator):
         return self._model.emissions.feature_scores(text)
 
     @property
-    def classes_(self) -> NDArray[np.object_]:
-        """`labels_`, as scikit-learn asks for them."""
-        return np.array(self.labels_, object)
+    def classes_(self) -> NDArray[Any]:
+        """`labels_` as an array, as scikit-learn asks for them."""
+        return np.array(self.labels_, object if isinstance(self.labels_[0], str) else None)
 
     def __sklearn_tags__(self) -> Any:
+        from sklearn.utils import ClassifierTags  # Only scikit-learn calls this, so it is loaded.
+
         tags = super().__sklearn_tags__()
         tags.estimator_type = "classifier"
-        tags.classifier_tags = sys.modules["sklearn.utils"].ClassifierTags()
+        tags.classifier_tags = ClassifierTags()
         return tags
 
 
 def agreement(gold: Iterable[Label], predicted: list[Label], labels: Labels) -> Tally:
     return Tally(sum(map(operator.eq, map(labels.respelled, gold), predicted)), len(predicted))
-
-
-def _as_texts(texts: Iterable[str]) -> list[str]:
-    if isinstance(texts, str):
-        raise TypeError("texts must be a list, not str; for one text, give [text] or call predict_one")
-    return as_list(texts, "texts")
-
-
-def _read(texts: Iterable[str], labels: Iterable[Label]) -> tuple[list[str], list[Label]]:
-    texts, given = _as_texts(texts), as_list(labels, "labels")
-    if len(given) != len(texts):
-        raise ValueError(f"there are {len(texts):,} texts but {len(given):,} labels")
-    plain = list(map(as_label, given))
-    if None in plain:
-        i = plain.index(None)
-        raise TypeError(f"text {i} has the label {given[i]!r:.60}, but labels must be str, int or bool")
-    return texts, plain
-
-
-def _classes(labels: list[Label]) -> Labels:
-    if not labels:
-        raise ValueError("there is nothing to train on: there are no texts")
-    classes = Labels.sorted_from(dict.fromkeys(labels))
-    if len(classes) == 1:
-        raise ValueError(
-            f"there is only one class to learn, the label {classes[0]!r:.60}: add texts of another"
-        )
-    return classes

@@ -1,15 +1,14 @@
 """Multinomial Naive Bayes."""
 
-import functools
-from collections.abc import Callable, Iterable
+from typing import NamedTuple
 
 import numpy as np
 
-from pyseqlab.features._counts import count_pairs
 from pyseqlab.features.sparse import SparseMatrix
 from pyseqlab.models.checks import check_number
-from pyseqlab.models.classifier.base import Classifier, TextProblem, agreement
+from pyseqlab.models.classifier.base import Classifier, agreement
 from pyseqlab.models.classifier.emissions import TextEmissions
+from pyseqlab.models.classifier.problem import ClassWeight, Examples, TextProblem
 from pyseqlab.models.estimator import OnPass
 from pyseqlab.models.fitted import FittedModel, Scores
 from pyseqlab.models.labels import Label
@@ -19,29 +18,69 @@ UNSEEN = "<UNSEEN>"
 
 
 class NaiveBayesClassifier(Classifier):
-    """P(feature | label) = (count + alpha) / (the label's total + alpha * the number of features).
+    """Multinomial Naive Bayes for raw texts: a baseline that trains by counting.
 
-    The log of that is a floor for the label plus log(1 + count / alpha), so only counts above 0 take memory.
+    P(label) is the label's share of the training texts, and
+
+        P(feature | label) = (count + alpha) / (the label's total count + alpha * the number of features)
+
+    Parameters
+    ----------
+    features : {"basic", "default"}, default="basic"
+        "basic" counts the items of `text.lower().split()`. "default" notes words, pieces of words, and runs
+        of two and three words.
+    alpha : float, default=1.0
+        What is added to every count. It must be above 0.
+    class_weight : dict, "balanced" or None, default=None
+        How much a text counts, by its label. "balanced" makes all classes count the same in total.
+    calibrate : bool, default=False
+        The model takes words to be independent, so its own probabilities are too sure. If True, they are
+        corrected on texts held out from a second training. The predicted labels stay the same.
+
+    Attributes
+    ----------
+    labels_ : list
+        The labels, sorted. Every table's columns are in this order.
+    classes_ : ndarray
+        The same as an array.
+    temperature_ : float or None
+        The result of calibration.
+    history_ : list of dict
+        One record. After a fit with `dev`, it has the scores "train" and "dev".
+    n_weights_ : int
+        The number of (feature, label) pairs seen in training.
+    metadata_ : dict
+        Anything of yours that JSON can hold. It is saved with the model.
+
+    References
+    ----------
+    A. McCallum and K. Nigam (1998). A comparison of event models for Naive Bayes text classification.
+
+    Examples
+    --------
+    >>> NaiveBayesClassifier().fit(["good fun", "bad plot"], ["pos", "neg"]).predict(["fun"])
+    ['pos']
     """
 
-    def __init__(self, *, features: str = "basic", alpha: float = 1.0) -> None:
+    def __init__(
+        self,
+        *,
+        features: str = "basic",
+        alpha: float = 1.0,
+        class_weight: ClassWeight = None,
+        calibrate: bool = False,
+    ) -> None:
         self.features = features
         self.alpha = alpha
+        self.class_weight = class_weight
+        self.calibrate = calibrate
 
-    def _trainer(self) -> Callable[[TextProblem, OnPass], TextEmissions]:
-        return functools.partial(train_naive_bayes, alpha=check_number("alpha", self.alpha, at_least=1e-100))
+    def _trainer(self) -> "NaiveBayesTrainer":
+        return NaiveBayesTrainer(check_number("alpha", self.alpha, at_least=1e-100))
 
     @property
     def _floor(self) -> Scores:
         return np.asarray(self._model.emissions.floor)
-
-    def predict_proba(self, texts: Iterable[str], *, n_jobs: int | None = 1) -> Scores:
-        """An (N, K) array of each label's probability for each text, in `labels_` order."""
-        scores = self.class_scores(texts, n_jobs=n_jobs)
-        scores -= scores.max(axis=1, keepdims=True)
-        np.exp(scores, out=scores)
-        scores /= scores.sum(axis=1, keepdims=True)
-        return scores
 
     def weights(self) -> dict[tuple[str, Label], float]:
         """log P(feature | label) for the pairs seen in training. The bias holds log P(label)."""
@@ -62,23 +101,27 @@ class NaiveBayesClassifier(Classifier):
         return cells._replace(values=cells.values + self._floor[cells.columns] * (cells.rows > 0))
 
 
-def train_naive_bayes(problem: TextProblem, report: OnPass, *, alpha: float) -> TextEmissions:
-    n_features, n_labels = problem.features.size, len(problem.labels)
-    pairs = count_pairs(problem.batch, problem.gold, n_features, n_labels)
-    labels, counts, is_bias = pairs.columns, pairs.values, pairs.rows == 0
-    totals = np.bincount(labels, counts * ~is_bias, n_labels)
-    floor = -np.log(totals / alpha + max(n_features - 1, 1))
-    priors = np.log(np.bincount(problem.gold) / len(problem.gold))
-    values = np.where(is_bias, priors[labels], np.log1p(counts / alpha))
-    weights = pairs._replace(values=values)
-    emissions = TextEmissions(problem.features, n_labels, weights, floor)
-    record = {}
-    if problem.dev:
-        model, train = (
-            FittedModel(problem.labels, emissions),
-            (problem.texts, [problem.labels[i] for i in problem.gold]),
-        )
-        for key, (texts, gold) in ("train", train), ("dev", problem.dev):
-            record[key] = agreement(gold, model.predict(texts), problem.labels)
-    report(record)
-    return emissions
+class NaiveBayesTrainer(NamedTuple):
+    """log P(feature | label) is a floor for the label plus log(1 + count / alpha), which is mostly 0."""
+
+    alpha: float
+    merges_repeats: bool = False
+
+    def train(self, problem: TextProblem, report: OnPass) -> TextEmissions:
+        emissions, record = self.rehearse(problem, problem.examples), {}
+        if problem.dev:
+            model = FittedModel(problem.labels, emissions)
+            for key, (texts, gold) in ("train", (problem.texts, problem.given)), ("dev", problem.dev):
+                record[key] = agreement(gold, model.predict(texts), problem.labels)
+        report(record)
+        return emissions
+
+    def rehearse(self, problem: TextProblem, examples: Examples) -> TextEmissions:
+        n_features, n_labels = problem.features.size, len(problem.labels)
+        pairs = problem.count_features(examples)
+        labels, counts, is_bias = pairs.columns, pairs.values, pairs.rows == 0
+        totals = np.bincount(labels, counts * ~is_bias, n_labels)
+        floor = -np.log(totals / self.alpha + max(n_features - 1, 1))
+        values = np.log1p(counts / self.alpha)
+        values[is_bias] = np.log(counts[is_bias] / counts[is_bias].sum())
+        return TextEmissions(problem.features, n_labels, pairs._replace(values=values), floor)

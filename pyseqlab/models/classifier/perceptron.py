@@ -1,23 +1,25 @@
 """The averaged perceptron for documents."""
 
-import functools
-from collections.abc import Callable
+import warnings
+from collections.abc import Iterable
 from itertools import islice
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from pyseqlab.features._batch import FeatureBatch
-from pyseqlab.features._counts import count_pairs
 from pyseqlab.features._texts import TextBatch
 from pyseqlab.features.sparse import SparseMatrix
 from pyseqlab.metrics import Tally
 from pyseqlab.models._label_sets import LabelSets
 from pyseqlab.models._labeller import Labeller
-from pyseqlab.models.classifier._documents import weigh
-from pyseqlab.models.classifier.base import Classifier, TextProblem, agreement
+from pyseqlab.models.classifier._documents import n_features_in, scaled
+from pyseqlab.models.classifier.base import Classifier, agreement
 from pyseqlab.models.classifier.emissions import TextEmissions, no_parts
+from pyseqlab.models.classifier.problem import ClassWeight, Examples, TextProblem, as_texts
 from pyseqlab.models.estimator import OnPass, Record
+from pyseqlab.models.fitted import Scores
 from pyseqlab.models.labels import Label
 from pyseqlab.models.linear._averaged import AveragedTable
 from pyseqlab.models.linear._feature_scorer import FeatureScorer
@@ -25,14 +27,80 @@ from pyseqlab.models.linear._perceptron import PerceptronPasses
 from pyseqlab.models.linear.perceptron_settings import FEWEST_PASSES, PerceptronSettings
 
 DEFAULT_DROPOUT = 0.5
+TEXT_LENGTH = 1.5
+"""The Euclidean length of every text's feature values in training."""
+KIND_SCALES = {"words": 1, "pieces": 0.5, "pairs": 0.7, "triples": 0.5}
+"""Features that overlap say much the same, so each counts for less than a word."""
 SMOOTHING = 3
-DAMPING = 0.75
-WEAKEST = 0.35
+RATIO_POWER = 1.2
+"""Divided by the number of classes, as is the next."""
+WEAKEST_RATIO = 0.7
 """A feature with a smaller log ratio is left out. Most occurrences are of these, so it also saves time."""
+
+REHEARSAL_FEATURES = 2_000_000
+"""Calibration trains on texts with about this many features in all, or on a quarter if that is more."""
+USUAL_TEMPERATURE = 3.0
+"""About what calibration finds for the default settings."""
 
 
 class PerceptronClassifier(Classifier):
-    """A linear classifier of texts, trained by the perceptron. docs/classifying.md explains the settings."""
+    """A linear classifier of raw texts, short or long, trained by the averaged perceptron with a margin.
+
+    Parameters
+    ----------
+    features : {"default", "basic"}, default="default"
+        "default" notes words, pieces of words, and runs of two and three words. "basic" counts the items of
+        `text.lower().split()`; with `margin=0` that gives the textbook's perceptron.
+    passes : int, default=10
+        Passes over the training texts.
+    average : bool, default=True
+        Keep the mean of the weights over training, not the last ones.
+    margin : float, default=2.5
+        How far the right label must win before a text is left alone. Raise it to fit the data less closely.
+    refine : bool or None, default=None
+        Scale each feature by its rarity and by how unevenly it falls among the classes, give every text the
+        same length, count a repeated text once, and let later weights count for more in the average. None
+        means True, unless `features="basic"` or `margin=0`.
+    dropout : float or None, default=None
+        The share of features hidden at random in training. None means 0.5 when refining, and otherwise 0.
+    class_weight : dict, "balanced" or None, default=None
+        How much a text counts, by its label. "balanced" makes all classes count the same in total.
+    calibrate : bool, default=True
+        Fit `predict_proba` on texts held out from a second training. The predicted labels stay the same.
+    shuffle : bool, default=True
+        Take the texts in a new random order in each pass.
+    seed : int, default=0
+        The same data and seed give the same model.
+
+    Attributes
+    ----------
+    labels_ : list
+        The labels, sorted. Every table's columns are in this order.
+    classes_ : ndarray
+        The same as an array.
+    temperature_ : float or None
+        The result of calibration. If it is None, `predict_proba` warns that it gives a rough guess.
+    history_ : list of dict
+        For each pass, the number of texts that caused "updates". After a fit with `dev`, also the scores
+        "train", "dev_plain" and "dev_averaged".
+    n_weights_ : int
+        The number of weights that are not 0.
+    metadata_ : dict
+        Anything of yours that JSON can hold. It is saved with the model.
+
+    References
+    ----------
+    Y. Freund and R. Schapire (1999). Large margin classification using the perceptron algorithm.
+
+    S. Wang and C. Manning (2012). Baselines and bigrams: simple, good sentiment and topic classification.
+
+    C. Guo, G. Pleiss, Y. Sun and K. Weinberger (2017). On calibration of modern neural networks.
+
+    Examples
+    --------
+    >>> PerceptronClassifier().fit(["good fun", "bad plot"], ["pos", "neg"]).predict(["fun"])
+    ['pos']
+    """
 
     def __init__(
         self,
@@ -43,6 +111,8 @@ class PerceptronClassifier(Classifier):
         margin: float = 2.5,
         refine: bool | None = None,
         dropout: float | None = None,
+        class_weight: ClassWeight = None,
+        calibrate: bool = True,
         shuffle: bool = True,
         seed: int = 0,
     ) -> None:
@@ -52,28 +122,70 @@ class PerceptronClassifier(Classifier):
         self.margin = margin
         self.refine = refine
         self.dropout = dropout
+        self.class_weight = class_weight
+        self.calibrate = calibrate
         self.shuffle = shuffle
         self.seed = seed
 
-    def _trainer(self) -> Callable[[TextProblem, OnPass], TextEmissions]:
-        return functools.partial(train_classifier, settings=PerceptronSettings.of(self, DEFAULT_DROPOUT))
+    def _trainer(self) -> "PerceptronTrainer":
+        return PerceptronTrainer(PerceptronSettings.of(self, DEFAULT_DROPOUT))
+
+    def _logits(self, texts: Iterable[str], n_jobs: int | None) -> Scores:
+        emissions = self._model.emissions
+        if emissions.temperature is None:
+            return emissions.scores_per_root_length(as_texts(texts), n_jobs) / USUAL_TEMPERATURE
+        return super()._logits(texts, n_jobs)
+
+    def _probability_logits(self, texts: Iterable[str], n_jobs: int | None) -> Scores:
+        if self.temperature_ is None:
+            warnings.warn(
+                "this classifier is not calibrated, so its probabilities are a rough guess; "
+                "train it again, with calibrate=True and several texts of each class",
+                stacklevel=4,
+            )
+        return self._logits(texts, n_jobs)
 
 
-def train_classifier(problem: TextProblem, report: OnPass, *, settings: PerceptronSettings) -> TextEmissions:
-    features, labels, _, batch, gold, dev = problem
+class PerceptronTrainer(NamedTuple):
+    settings: PerceptronSettings
+
+    @property
+    def merges_repeats(self) -> bool:
+        return self.settings.refine
+
+    def train(self, problem: TextProblem, report: OnPass) -> TextEmissions:
+        weights = _find_weights(problem, problem.examples, self.settings, report)
+        features, kept = problem.features.pruned(weights.counts > 0)
+        return TextEmissions(features, len(problem.labels), weights.take(kept))
+
+    def rehearse(self, problem: TextProblem, examples: Examples) -> TextEmissions:
+        if self.settings.refine:  # The margin then sets the scale of the scores, so fewer texts will do.
+            features_per_text = n_features_in(problem.batch) / len(problem.texts)
+            most = max(round(REHEARSAL_FEATURES / features_per_text), len(examples.texts) // 4)
+            examples = examples.take(np.random.RandomState(0).permutation(len(examples.texts)) < most)
+        weights = _find_weights(problem._replace(dev=None), examples, self.settings, lambda record: None)
+        return TextEmissions(problem.features, len(problem.labels), weights)
+
+
+def _find_weights(
+    problem: TextProblem, examples: Examples, settings: PerceptronSettings, report: OnPass
+) -> SparseMatrix:
+    """Train on scaled features, and fold the scales into the weights."""
+    features, labels, dev = problem.features, problem.labels, problem.dev
     dev_batch = dev and features.encode(TextBatch().read(dev[0]))
+    examples = examples._replace(weights=examples.weights / examples.weights.mean())
     if settings.refine:
-        scales = _scales(batch, gold, features.size)
+        scales = _scales(problem, examples)
     else:
         scales = np.ones(features.size, np.float32)
         scales[0] = features.preset != "basic"  # The textbook's counts have no bias.
-    weigh(batch, scales, settings.refine)
+    batch = scaled(problem.batch, examples.texts, scales, TEXT_LENGTH if settings.refine else None)
     random = np.random.RandomState(settings.seed)
     table, parts = AveragedTable(features.size, len(labels)), no_parts(len(labels))
     trainer = PerceptronPasses(
         batch,
-        LabelSets(gold, len(labels)),
-        np.arange(len(gold) + 1),
+        LabelSets(examples.gold, len(labels)),
+        np.arange(batch.n_sentences + 1),
         table,
         parts,
         None,
@@ -81,46 +193,60 @@ def train_classifier(problem: TextProblem, report: OnPass, *, settings: Perceptr
         dropout=settings.dropout,
         seed=random.randint(2**31 - 1),
         favour_late=settings.refine,
+        importance=examples.weights,
     )
 
     def export(*, average: bool) -> SparseMatrix:
         clock = trainer.clock if average else np.inf
-        return SparseMatrix(*table.export(np.arange(features.size, dtype=np.int64), clock))
-
-    def folded(weights: SparseMatrix) -> SparseMatrix:
-        """Weights for features that are not scaled."""
-        return weights._replace(values=weights.values * scales.repeat(weights.counts))
+        weights = SparseMatrix(*table.export(np.arange(features.size, dtype=np.int64), clock))
+        weights = weights._replace(values=weights.values * scales.repeat(weights.counts))
+        return _without_faint_features(weights).rounded() if settings.refine else weights
 
     def right(weights: SparseMatrix, texts: FeatureBatch, given: list[Label]) -> Tally:
         return agreement(
             given, Labeller(FeatureScorer(weights, parts), None, labels).tag_batch(texts, False), labels
         )
 
-    for order in islice(settings.orders(np.arange(len(gold)), random), settings.passes or FEWEST_PASSES):
-        record: Record = {"updates": len(gold) - trainer.run(order)}
+    orders = settings.orders(np.arange(batch.n_sentences), random)
+    for order in islice(orders, settings.passes or FEWEST_PASSES):
+        record: Record = {"updates": len(order) - trainer.run(order)}
         if dev and dev_batch:
             plain = export(average=False)
-            record["train"] = right(plain, batch, [labels[i] for i in gold.tolist()])
-            record["dev_plain"] = right(folded(plain), dev_batch, dev[1])
-            record["dev_averaged"] = right(folded(export(average=True)), dev_batch, dev[1])
+            record["train"] = right(plain, problem.batch, problem.given)
+            record["dev_plain"] = right(plain, dev_batch, dev[1])
+            record["dev_averaged"] = right(export(average=True), dev_batch, dev[1])
         report(record)
-    weights = folded(export(average=settings.average))
-    weights = weights.rounded() if settings.refine else weights
-    return TextEmissions(features, len(labels), weights.take(features.prune(weights.counts > 0)))
+    return export(average=settings.average)
 
 
-def _scales(batch: FeatureBatch, gold: NDArray[np.int32], n_features: int) -> NDArray[np.float32]:
-    """How much each feature says about the label, after Wang and Manning (2012).
+def _without_faint_features(weights: SparseMatrix) -> SparseMatrix:
+    """A feature whose weights add up to less than one average weight hardly counts, but slows predicting."""
+    rows = weights.rows
+    sizes = np.bincount(rows, np.abs(weights.values), len(weights.counts))
+    matters = sizes * len(rows) >= sizes.sum()
+    matters[0] = True  # The bias decides for a text with no other feature.
+    kept = matters[rows]
+    return SparseMatrix.from_counts(weights.counts * matters, weights.columns[kept], weights.values[kept])
 
-    For two classes this is the log of the ratio of its smoothed rates in each. For more, each label is set
-    against the rest, and counts as often as the feature occurs with it. With hundreds, that is near to idf.
+
+def _scales(problem: TextProblem, examples: Examples) -> NDArray[np.float32]:
+    """Each feature's value: its kind's scale * sqrt(idf) * (its log ratio) to a power.
+
+    For two classes the log ratio is that of the feature's smoothed rates in each (Wang and Manning, 2012).
+    For more, each label is set against the rest, and counts as often as the feature occurs with it. One
+    number says less and less about a feature as classes are added, so its power fades.
     """
-    pairs = count_pairs(batch, gold, n_features, int(gold.max()) + 1)
+    pairs, n_texts, n_labels = problem.count_features(examples), len(examples.texts), len(problem.labels)
     features, labels, counts = pairs.rows, pairs.columns, pairs.values
-    shares = (np.bincount(labels, counts) / counts.sum())[labels]
-    totals = np.bincount(features, counts)
-    odds = (counts / shares + SMOOTHING) / ((totals[features] - counts) / (1 - shares) + SMOOTHING)
-    ratios = np.bincount(features, counts * np.abs(np.log(odds))) / totals
-    scales = np.where(ratios < WEAKEST, 0, ratios**DAMPING).astype(np.float32)
+    shares = np.bincount(labels, counts) / counts.sum()
+    own, others = shares[labels], np.maximum(1 - shares, 1e-12)[labels]
+    totals = np.bincount(features, counts, problem.features.size)
+    odds = (counts / own + SMOOTHING) / ((totals[features] - counts) / others + SMOOTHING)
+    ratios = np.bincount(features, counts * np.abs(np.log(odds)), len(totals)) / np.maximum(totals, 1e-300)
+    kept = np.flatnonzero(ratios >= WEAKEST_RATIO / n_labels)
+    idf = 1 + np.log((n_texts + 1) / (np.minimum(totals[kept], n_texts) + 1))
+    scales = np.zeros(len(totals), np.float32)
+    scales[kept] = np.sqrt(idf) * ratios[kept] ** (RATIO_POWER / n_labels)
+    scales *= problem.features.by_kind(KIND_SCALES)
     scales[0] = 1  # The bias says nothing by this measure, but unbalanced classes need it.
     return scales
