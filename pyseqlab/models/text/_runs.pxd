@@ -13,7 +13,7 @@ cpdef enum Break:   # how firmly a run is parted from the one before it
 
 @cython.final
 cdef class Runs:
-    cdef readonly str text
+    cdef str given, text        # the text as it was given, and as it was scanned
     cdef Py_ssize_t count
     cdef Int32s starts, ends    # run i is text[starts.data[i]:ends.data[i]]
     cdef Bytes breaks           # the Break before each run, and after the last

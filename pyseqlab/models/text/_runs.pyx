@@ -25,7 +25,7 @@ cdef extern from "Python.h":
 cdef enum:
     LONGEST_PIECE = 2000    # runs
     LONGEST_FORM = 1000     # characters of a run or a word that a tagger is shown
-    LONGEST_CHUNK = 30      # characters; a longer one is too rare to learn from
+    LONGEST_CHUNK = 30      # characters
     SHORTEST_LAST_WORD = 4  # a shorter word before a period may well be an abbreviation
 
 # Before and after a run: nothing, a space or a line break.
@@ -38,13 +38,14 @@ cdef tuple PLACES = tuple(
 
 @cython.final
 cdef class Runs:
-    """The runs of one text."""
+    """The runs of one text. With `skip_marks`, a byte-order mark counts as a space."""
 
-    def __cinit__(self, text):
+    def __cinit__(self, text, bint skip_marks=False):
         if not isinstance(text, str):
             raise TypeError(f"a text must be str, not {type(text).__name__}")
         limits.check_text_length(len(text))
-        self.text = str.__str__(text)
+        self.given = str.__str__(text)
+        self.text = self.given.replace("\ufeff", " ") if skip_marks else self.given
         cdef Scanner scanner = Scanner("runs")
         cdef Bytes copy = Bytes()
         cdef Text utf8
@@ -104,14 +105,18 @@ cdef class Runs:
             chunk_stop = self.chunk_stop(chunk_first, stop)
             chunk, kind, first_word, last_word = "", 0, chunk_stop, -1
             if chunk_stop - chunk_first > 1:
-                chunk = "long"
-                if ends[chunk_stop - 1] - starts[chunk_first] <= LONGEST_CHUNK:
-                    chunk = PyUnicode_Substring(self.text, starts[chunk_first], ends[chunk_stop - 1])
                 for i in range(chunk_first, chunk_stop):
                     if initial(self, i).isalnum():
                         first_word, last_word = min(first_word, i), i
                     elif first_word < i < chunk_stop - 1:
                         kind = max(kind, kind_shown_by(self, i))
+                # Numbers and long chunks are too varied to learn from one by one.
+                if last_word >= 0 and initial(self, first_word).isdigit():
+                    chunk = "number"
+                elif ends[chunk_stop - 1] - starts[chunk_first] > LONGEST_CHUNK:
+                    chunk = "long"
+                else:
+                    chunk = PyUnicode_Substring(self.text, starts[chunk_first], ends[chunk_stop - 1])
             for i in range(chunk_first, chunk_stop):
                 after = 2 if i + 1 == stop or self.breaks.data[i + 1] >= NEW_LINE else i + 1 == chunk_stop
                 place = PLACES[4 * kind + 2 * (first_word < i) + (i < last_word)]
@@ -164,3 +169,30 @@ cdef object new_span(start, end, label, text, confidence):
     span = (<PyTypeObject*>tuple).tp_new(Span, <PyObject*>arguments, NULL)
     PyObject_GC_UnTrack(<void*>span)
     return span
+
+
+@cython.boundscheck(True)
+def spans_of_pieces(list pieces not None, list chunks not None):
+    """Turn chunks into spans: for each piece, a list of Span.
+
+    A piece is (the runs of its text, first, stop). A chunk is (first, stop, label, confidence), with the
+    runs counted through all the pieces. Both are in order.
+    """
+    cdef Runs runs
+    cdef Py_ssize_t first, stop, chunk_first, chunk_stop, start, end, done = 0, before = 0
+    cdef list spans = [], some
+    for runs, first, stop in pieces:
+        some = []
+        while done < len(chunks):
+            chunk_first, chunk_stop, label, confidence = <tuple?>chunks[done]
+            chunk_first, chunk_stop = first + chunk_first - before, first + chunk_stop - before
+            if chunk_first >= stop:
+                break
+            if runs is None or not 0 <= chunk_first < chunk_stop <= runs.count:
+                raise IndexError("the text has no such runs")
+            start, end = runs.starts.data[chunk_first], runs.ends.data[chunk_stop - 1]
+            some.append(new_span(start, end, label, PyUnicode_Substring(runs.given, start, end), confidence))
+            done += 1
+        spans.append(some)
+        before += stop - first
+    return spans

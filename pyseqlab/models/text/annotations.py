@@ -14,6 +14,9 @@ from pyseqlab.spans import Span
 Spans = Iterable[Iterable[Sequence[Any]]]
 """For each text, its spans. Each begins with a start, an end and a label."""
 
+Annotated = tuple[Runs, list[tuple[int, int, str]]]
+"""A text, with (first run, stop, label) for each of its spans, in order. No two of them overlap."""
+
 _PLACES_SHOWN = 3
 _CHANGES = {
     "widened": "widened to whole tokens",
@@ -101,15 +104,8 @@ def _trimmed(span: Span) -> tuple[int, int]:
     return start, start + len(text.strip())
 
 
-def runs_of(text: str) -> Runs:
-    """A byte-order mark counts as a space, which keeps the offsets."""
-    return Runs(text.replace("\ufeff", " "))
-
-
-def fit_to_runs(
-    runs: Runs, spans: list[Span], index: int
-) -> tuple[list[tuple[int, int, str]], list[Adjustment]]:
-    """(first run, stop, label) for the spans of text `index` that can be learned, and what was changed.
+def _fit_to_runs(runs: Runs, spans: list[Span]) -> tuple[list[tuple[int, int, str]], dict[int, str]]:
+    """(first run, stop, label) for the spans that can be learned, and the changes by the spans' numbers.
 
     Of spans that share a run the longest is kept, then the earliest, then the one that was given first.
     """
@@ -133,14 +129,23 @@ def fit_to_runs(
                 changes[i] = "widened"
             elif (start, end) != span[:2]:
                 changes[i] = "trimmed"
-    return sorted(kept.values()), [Adjustment(changes[i], index, spans[i]) for i in sorted(changes)]
+    return sorted(kept.values()), changes
+
+
+def annotate(texts: Iterable[str], spans: Spans) -> tuple[list[Annotated], SpanReport]:
+    """The texts with the spans that can be learned, and a report of what was changed."""
+    texts, annotated, changes = check_texts(texts), [], []
+    for index, (text, row) in enumerate(zip(texts, check_spans(texts, spans), strict=True)):
+        runs = Runs(text, skip_marks=True)
+        kept, changed = _fit_to_runs(runs, row)
+        annotated.append((runs, kept))
+        changes += [Adjustment(changed[i], index, row[i]) for i in sorted(changed)]
+    return annotated, SpanReport(changes)
 
 
 def report_spans(texts: Iterable[str], spans: Spans) -> SpanReport:
     """What `SpanExtractor.fit` would trim, widen or leave out."""
-    texts = check_texts(texts)
-    rows = enumerate(zip(texts, check_spans(texts, spans), strict=True))
-    return SpanReport(change for i, (text, row) in rows for change in fit_to_runs(runs_of(text), row, i)[1])
+    return annotate(texts, spans)[1]
 
 
 def gold_spans(texts: Iterable[str], spans: Spans) -> list[list[Span]]:
