@@ -45,12 +45,12 @@ cdef class Words:
         return 0
 
     def add_by_rules(self, int least, split_chunk):
-        """Add every word. `split_chunk` gives (length, Ending) for each word of a chunk.
+        """Add every word. `split_chunk` gives (length, Ending) for each word of a chunk, from its runs.
 
         A break of `least` or more ends a sentence.
         """
         cdef Runs runs = self.runs
-        cdef Py_ssize_t first, stop, chunk_stop, start, end, length
+        cdef Py_ssize_t first, stop, chunk_stop, start, end, length, i
         cdef int ending = WORD
         for first, stop in runs.pieces(least):
             PyErr_CheckSignals()
@@ -63,7 +63,11 @@ cdef class Words:
                     self.add(start, end, form_of(self.text, start, end))
                     ending = WORD
                 else:
-                    for length, ending in split_chunk(PyUnicode_Substring(self.text, start, end)):
+                    chunk = [
+                        PyUnicode_Substring(self.text, runs.starts.data[i], runs.ends.data[i])
+                        for i in range(first, chunk_stop)
+                    ]
+                    for length, ending in split_chunk(tuple(chunk)):
                         self.add(start, start + length, form_of(self.text, start, start + length))
                         start += length
                         if ending == SENTENCE:

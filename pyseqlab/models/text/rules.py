@@ -1,97 +1,115 @@
-"""Splitting text into words by rules that know no language, guided by a tagger's vocabulary."""
+"""Splitting text into words by rules that know no language, guided by a tagger's vocabulary.
+
+The rules read the kinds of a chunk's runs, with one character for each run: `d` for digits, `a` for one
+letter, `w` for more, `c` for a character of a script without spaces, and any other sign as itself.
+"""
 
 import functools
 import re
 import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from itertools import pairwise
+from itertools import accumulate
 from weakref import WeakKeyDictionary
 
 from pyseqlab.models.fitted import AnyModel
 from pyseqlab.models.text._runs import Runs
 from pyseqlab.models.text._words import Ending, Words
-from pyseqlab.text._scanner import scan
+from pyseqlab.text.characters import runs as class_of
 
-LINK = re.compile(
-    r"(?:\b[a-z]{2,9}://|\bwww\.|(?<![\w.+-])\w[\w.+-]{0,63}@\b)[!#-;=?-~]*[\w/]", re.ASCII | re.I
-)
-APOSTROPHES = "'’"
+LINK = re.compile(r"(?:\b[a-z]{2,9}://|\bwww\.|\b\w[\w.+-]{0,63}@\b)[!#-;=?-~]*[\w/]", re.ASCII | re.I)
+TWO_WORDS = re.compile(r"[^\W\d_]+([^\w\s])[^\W\d_]+")
+TERMINAL_NAME = re.compile(r"(?!INVERTED).*(FULL STOP|QUESTION MARK|EXCLAMATION MARK|DANDA|ELLIPSIS)")
+
+HABIT = 0.01
+"""The share of a vocabulary that must be spelled in some way, such as with a hyphen, for that to be usual."""
+
+FEWEST_INITIALS = 8
+"""Words such as `J.` in a vocabulary, for a letter to keep its period."""
+
 LONGEST_WORD = 12
-"""In runs, for a word that is looked up."""
+"""In runs, of a word that is looked up, and of a chunk whose words are remembered."""
 
-USUAL_SHARE = 0.01
-"""Of the vocabulary, for words with an inner sign such as a hyphen to be the corpus's habit."""
+REMEMBERED_CHUNKS = 2**15
 
-CACHED_CHUNKS = 2**16
-LONGEST_CACHED = 100
+WORD, SENTENCE, SENTENCE_UNLESS_LOWER_CASE = map(int, list(Ending)[1:])
 
 
 class RuleSplitter:
     """Splits each chunk, the text between two white spaces, from left to right.
 
-    The next word is a link, or else the longest of: a word of the vocabulary, a number, a repeated sign, and
-    letters and digits with the inner signs that the vocabulary keeps. Clitics are then taken off it.
+    The next word is a link, or else the longest of: a word of the vocabulary, an abbreviation, a repeated
+    sign, and letters and digits with the inner signs that the vocabulary keeps. Then its clitic comes off.
     """
 
     def __init__(self, vocabulary: Iterable[str]) -> None:
-        self._known = set(map(_key, vocabulary))
-        inner = Counter(re.findall(r"(?<=[^\W\d_])[^\w\s](?=[^\W\d_])", " ".join(self._known)))
-        usual = "".join(sign for sign, count in inner.items() if count > USUAL_SHARE * len(self._known))
-        marks = (
-            "[#@]?" if sum(word[:1] in "#@" for word in self._known) > USUAL_SHARE * len(self._known) else ""
-        )
+        self._known = known = set(map(_key, vocabulary)) - {""}
+        usual = HABIT * len(known)
+        inner = Counter(match[1] for word in known if (match := TWO_WORDS.fullmatch(word)))
+        joining = re.escape("".join(sign for sign, count in inner.items() if count > usual))
+        self._keeps_clitics = inner["'"] > usual
+        has_hashtags = sum(word[0] in "#@" for word in known) > usual
+        has_initials = sum(word[1:] == "." and word[0].isalpha() for word in known) >= FEWEST_INITIALS
+        # If the vocabulary is not of a script without spaces, it cannot say where the words of one end.
+        alone = 10 * sum(_kind(word[0]) == "c" for word in known) > len(known)
+        letters = "[awd]+" if alone else "[awdc]+"
+        joiner = rf"[{joining}'_]|(?<=d)[.,:/](?=d)|(?<=[aw])\.(?=[aw])"
         self._unknown_word = re.compile(
-            rf"a(?:\.a)+\.|(?:A|a)\.(?=$)|{marks}[Aawd]+(?:(?:[{re.escape(usual)}'_]|(?<=d)[.,:/](?=d)|(?<=[aw])\.(?=[aw]))[Aawd]+)*"
-            r"|[.!?]+|([^c])\1*|c"
+            rf"(?:a\.){{{1 if has_initials else 2},}}(?![awd])"
+            rf"|{'[#@]?' if has_hashtags else ''}{letters}(?:(?:{joiner}){letters})*"
+            r"|c|[.!?]+|(.)\1*"
         )
-        self._split_cached = functools.lru_cache(CACHED_CHUNKS)(self._split)
+        self._remembered = functools.lru_cache(REMEMBERED_CHUNKS)(self._split_chunk)
 
     def split(self, text: str, least: int) -> Words:
         """The words of a text. A break of `least` or more ends a sentence."""
         words = Words(Runs(text))
-        words.add_by_rules(least, self._split_cached)
+        words.add_by_rules(least, self._split)
         return words
 
-    def _split(self, chunk: str) -> tuple[tuple[int, int], ...]:
+    def _split(self, runs: tuple[str, ...]) -> tuple[tuple[int, int], ...]:
         """The length of each word of a chunk, and what ends with it."""
-        words = list(self._words(chunk))
+        # Most chunks of several runs are a word and a comma or a period, and these need no search.
+        if len(runs) == 2 and runs[1] in ",." and len(runs[0]) > 1 and _key("".join(runs)) not in self._known:
+            return (len(runs[0]), WORD), (1, WORD if runs[1] == "," else SENTENCE)
+        return (self._remembered if len(runs) <= LONGEST_WORD else self._split_chunk)(runs)
+
+    def _split_chunk(self, runs: tuple[str, ...]) -> tuple[tuple[int, int], ...]:
+        words = list(self._words(runs))
         return tuple(zip(map(len, words), _endings(words), strict=True))
 
-    def _words(self, chunk: str) -> Iterator[str]:
-        starts = [*scan(chunk)[0].tolist(), len(chunk)]
-        kinds = "".join(_kind(chunk[start:end]) for start, end in pairwise(starts))
-        run_at = {start: i for i, start in enumerate(starts)}
-        links = {link.start(): run_at.get(link.end()) for link in LINK.finditer(chunk)}
+    def _words(self, runs: tuple[str, ...]) -> Iterator[str]:
+        chunk, starts = "".join(runs), [0, *accumulate(map(len, runs))]
+        kinds = "".join(["w" if (kind := _kind(run[0])) == "a" and len(run) > 1 else kind for run in runs])
+        links = dict(link.span() for link in LINK.finditer(chunk)) if len(runs) > 2 else {}
         first = 0
-        while first < len(kinds):
+        while first < len(runs):
             start = starts[first]
-            if stop := links.get(start):
-                yield chunk[start : starts[stop]]
-            else:
-                stop = self._unknown_word.match(kinds, first).end()
-                for longer in range(min(first + LONGEST_WORD, len(kinds)), stop, -1):
-                    within_word = kinds[longer - 1 : longer + 1].isalpha() and longer < len(kinds)
-                    if _key(chunk[start : starts[longer]]) in self._known and (
-                        not within_word or "c" in kinds[longer - 1 : longer + 1]
-                    ):
-                        stop = longer
-                        break
-                yield from self._without_clitics(chunk[start : starts[stop]])
+            if start in links and links[start] in starts:
+                first = starts.index(links[start])
+                yield chunk[start : starts[first]]
+                continue
+            match = self._unknown_word.match(kinds, first)
+            stop = match.end() if match else first + 1
+            for longer in range(min(first + LONGEST_WORD, len(runs)), stop, -1):
+                cuts_a_word = longer < len(runs) and kinds[longer - 1] in "awd" and kinds[longer] in "awd"
+                if not cuts_a_word and _key(chunk[start : starts[longer]]) in self._known:
+                    stop = longer
+                    break
+            yield from self._without_clitic(chunk[start : starts[stop]])
             first = stop
 
-    def _without_clitics(self, word: str) -> list[str]:
-        """Cut an unknown word near its last apostrophe, if the part with the apostrophe is known."""
-        place = max(map(word.rfind, APOSTROPHES))
-        if 0 < place < len(word) - 1 and _key(word) not in self._known:
+    def _without_clitic(self, word: str) -> tuple[str, ...]:
+        """Cut a word beside its last apostrophe, if the vocabulary has the part with the apostrophe."""
+        place = max(word.rfind("'"), word.rfind("’"))
+        if 0 < place < len(word) - 1 and not (self._keeps_clitics and _key(word) in self._known):
             for cut in place - 1, place, place + 1:
-                clitic = word[cut:] if cut <= place else word[:cut]
-                if cut and _key(clitic) in self._known:
-                    return [word[:cut], word[cut:]]
-        return [word]
+                if cut and _key(word[cut:] if cut <= place else word[:cut]) in self._known:
+                    return word[:cut], word[cut:]
+        return (word,)
 
 
-_SPLITTERS: "WeakKeyDictionary[AnyModel, RuleSplitter]" = WeakKeyDictionary()
+_SPLITTERS: WeakKeyDictionary[AnyModel, RuleSplitter] = WeakKeyDictionary()
 
 
 def rules_for(model: AnyModel) -> RuleSplitter:
@@ -108,46 +126,41 @@ def _key(word: str) -> str:
     return unicodedata.normalize("NFC", word).lower().replace("’", "'")
 
 
-def _kind(run: str) -> str:
-    """One character for a run: `d` for digits, `w` for letters, `a` or `A` for one letter, `c` for a
-    character of a script without spaces, and otherwise the sign itself."""
-    first = run[0]
-    if first.isdigit():
-        return "d"
-    if not first.isalnum():
-        return "'" if first in APOSTROPHES else first
-    if len(scan(first * 2)[0]) > 1:
-        return "w" if unicodedata.name(first, "").startswith("HANGUL") else "c"
-    return "w" if len(run) > 1 else "a"
+@functools.cache
+def _kind(character: str) -> str:
+    """The kind of a run of just this character."""
+    if not character.isalnum():
+        return "'" if character == "’" else character
+    if class_of(character) == "alone":
+        # The scanner parts the syllables of Korean, but it is written with spaces.
+        return "w" if unicodedata.name(character, "").startswith("HANGUL") else "c"
+    return "a" if character.isalpha() else "d"
 
 
 @functools.cache
 def _is_terminal(sign: str) -> bool:
-    return (
-        bool(re.search("FULL STOP|QUESTION MARK|EXCLAMATION MARK|DANDA|ELLIPSIS", unicodedata.name(sign, "")))
-        and not unicodedata.name(sign).startswith("INVERTED")
-        and unicodedata.category(sign) == "Po"
-    )
+    return unicodedata.category(sign) == "Po" and bool(TERMINAL_NAME.match(unicodedata.name(sign, "")))
+
+
+def _closes(sign: str) -> bool:
+    return sign in "\"'" or unicodedata.category(sign) in ("Pe", "Pf") or _is_terminal(sign)
 
 
 def _endings(words: list[str]) -> list[int]:
     """A sentence ends after a full stop and the closing signs that follow it, if the chunk ends there too.
 
-    The full stops of scripts without spaces need no space after them.
+    The full stops of scripts without spaces need no space after them, and that of an initial ends nothing.
     """
-    endings = [Ending.WORD] * len(words)
+    endings = [WORD] * len(words)
     for i, word in enumerate(words):
         if all(map(_is_terminal, word)):
             last = i
             while last + 1 < len(words) and _closes(words[last + 1][0]):
                 last += 1
+            after_initial = i and word == "." and len(words[i - 1]) == 1 and _kind(words[i - 1]) == "a"
             if unicodedata.east_asian_width(word[0]) in "WFH":
-                endings[last] = Ending.SENTENCE
-            elif last == len(words) - 1:
-                sure = last == i and ".." not in word and "…" not in word
-                endings[last] = Ending.SENTENCE if sure else Ending.SENTENCE_UNLESS_LOWER_CASE
-    return list(map(int, endings))
-
-
-def _closes(sign: str) -> bool:
-    return sign in "\"'" or unicodedata.category(sign) in ("Pe", "Pf") or _is_terminal(sign)
+                endings[last] = SENTENCE
+            elif last == len(words) - 1 and not after_initial:
+                is_sure = last == i and ".." not in word and "…" not in word
+                endings[last] = SENTENCE if is_sure else SENTENCE_UNLESS_LOWER_CASE
+    return endings
