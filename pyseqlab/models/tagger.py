@@ -52,7 +52,8 @@ class Tagger(Estimator):
         ----------
         sentences : iterable of lists of tokens
         tags : iterable of lists of labels
-            A label is a str, an int or a bool.
+            A label is a str, an int or a bool. Where a token's label is not known, its tag may be None, or a
+            set of the labels that it may have. For `HMMTagger(n_states=...)`, `tags` itself is None.
         texts : iterable of str, optional
             Each sentence's raw text, from which `predict_text` learns to split as the corpus does.
         dev : (sentences, tags), optional

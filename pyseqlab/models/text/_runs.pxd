@@ -1,6 +1,7 @@
 cimport cython
 
 from pyseqlab._core._memory cimport Bytes, Int32s
+from pyseqlab.text._scanner cimport Scanner
 
 
 cpdef enum Break:   # how firmly a run is parted from the one before it
@@ -14,13 +15,23 @@ cpdef enum Break:   # how firmly a run is parted from the one before it
 @cython.final
 cdef class Runs:
     cdef str given, text        # the text as it was given, and as it was scanned
+    cdef Bytes utf8             # of `text`, unless that is ASCII
+    cdef Scanner scanner        # which has each run as UTF-8
     cdef Py_ssize_t count
     cdef Int32s starts, ends    # run i is text[starts.data[i]:ends.data[i]]
     cdef Bytes breaks           # the Break before each run, and after the last
 
     cpdef list pieces(self, int least)
-    cpdef list tokens(self, Py_ssize_t first, Py_ssize_t stop)
-    cdef Py_ssize_t chunk_stop(self, Py_ssize_t first, Py_ssize_t stop) noexcept
+
+    cdef inline Py_ssize_t chunk_stop(self, Py_ssize_t first, Py_ssize_t stop) noexcept:
+        """Where the chunk that begins with run `first` stops, at `stop` or before."""
+        first += 1
+        while first < stop and self.starts.data[first] == self.ends.data[first - 1]:
+            first += 1
+        return first
+
+    cdef inline Py_UCS4 initial(self, Py_ssize_t i) noexcept:
+        return self.text[self.starts.data[i]]
 
 
 cdef str form_of(str text, Py_ssize_t start, Py_ssize_t end)

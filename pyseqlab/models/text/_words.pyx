@@ -52,7 +52,7 @@ cdef class Words:
         cdef Runs runs = self.runs
         cdef Py_ssize_t first, stop, chunk_stop, start, end, length, i
         cdef int ending = WORD
-        for first, stop in runs.pieces(least):
+        for _, first, stop in runs.pieces(least):
             PyErr_CheckSignals()
             while first < stop:
                 chunk_stop = runs.chunk_stop(first, stop)
@@ -83,11 +83,10 @@ cdef class Words:
         cdef Runs runs = self.runs
         cdef Py_ssize_t first, stop, i, start, end, cut
         cdef int ending
-        cdef list tokens, labels
+        cdef list labels, pieces = runs.pieces(least)
         cdef tuple action
-        for first, stop in runs.pieces(least):
-            tokens = runs.tokens(first, stop)
-            labels, start = tag([tokens], None, False, 0)[0], -1
+        for (_, first, stop), labels in zip(pieces, tag(pieces, None, False, 0)):
+            start = -1
             if len(labels) != stop - first:
                 raise ValueError("the labels do not match the runs")
             for i in range(first, stop):
@@ -101,10 +100,7 @@ cdef class Words:
                         start = cut
                 if ending == NOTHING:
                     continue
-                if start == runs.starts.data[i]:
-                    form = (<tuple>tokens[i - first])[0]
-                else:
-                    form = form_of(self.text, start, end)
+                form = form_of(self.text, start, end)
                 if action[2]:
                     key = normalize("NFC", form)
                     for word in expansions.get(key) or expansions.get(key.lower()) or [form]:

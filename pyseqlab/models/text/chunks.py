@@ -8,9 +8,11 @@ import numpy as np
 
 from pyseqlab._core._span_chain import SpanChain
 from pyseqlab.models.fitted import AnyModel, Scores
+from pyseqlab.models.text._columns import tokens_of
 from pyseqlab.models.text._runs import Break
 from pyseqlab.models.text.annotations import Annotated
 from pyseqlab.models.text.confidence import TEMPERATURE, evidence_of
+from pyseqlab.models.text.emissions import Piece
 
 RARELY = 0.005
 """The share of spans that may cross a kind of break, for texts still to be cut at each such break."""
@@ -22,7 +24,7 @@ Chunk = tuple[int, int, int]
 class Example(NamedTuple):
     """A piece of an annotated text."""
 
-    tokens: list[Any]
+    piece: Piece
     chunks: list[Chunk]
 
 
@@ -50,11 +52,11 @@ def examples_of(annotated: list[Annotated], types: list[str], least: int) -> lis
     examples = []
     for runs, found in annotated:
         first = done = 0
-        for _, stop in runs.pieces(least):
+        for _, _, stop in runs.pieces(least):
             upto = bisect_left(found, (stop,), done)
             if upto == done or found[upto - 1][1] <= stop:
                 chunks = [(a - first, b - first, number[label]) for a, b, label in found[done:upto]]
-                examples.append(Example(runs.tokens(first, stop), chunks))
+                examples.append(Example((runs, first, stop), chunks))
                 first, done = stop, upto
     return examples
 
@@ -62,25 +64,25 @@ def examples_of(annotated: list[Annotated], types: list[str], least: int) -> lis
 def tagged(examples: list[Example]) -> tuple[list[list[Any]], list[list[str]]]:
     """Sentences and tags for a tagger."""
     tags = []
-    for tokens, chunks in examples:
-        row = ["O"] * len(tokens)
+    for (_, first_run, run_stop), chunks in examples:
+        row = ["O"] * (run_stop - first_run)
         for first, stop, number in chunks:
             roles = "S" if stop == first + 1 else f"B{'I' * (stop - first - 2)}E"
             row[first:stop] = [f"{role}-{number}" for role in roles]
         tags.append(row)
-    return [example.tokens for example in examples], tags
+    return [tokens_of(example.piece) for example in examples], tags
 
 
 def chunks_end_to_end(examples: list[Example]) -> Iterator[Chunk]:
     """The chunks, with their runs counted through all the examples."""
     before = 0
-    for tokens, chunks in examples:
+    for (_, first_run, run_stop), chunks in examples:
         yield from ((before + first, before + stop, number) for first, stop, number in chunks)
-        before += len(tokens)
+        before += run_stop - first_run
 
 
 class Found(NamedTuple):
-    """Predicted chunks, with their runs counted through all the sequences."""
+    """Predicted chunks, with their runs counted through all the pieces."""
 
     firsts: list[int]
     stops: list[int]
@@ -102,15 +104,13 @@ class ChunkFinder:
     def __reduce__(self) -> tuple[Any, ...]:
         return ChunkFinder, (self.model,)
 
-    def find(self, sequences: list[list[Any]]) -> Found:
+    def find(self, pieces: list[Piece]) -> Found:
         def query(B: Scores, starts: list[int]) -> list[tuple[Any, Scores]]:
             lengths = np.diff(starts)
             path = self.model.decoder.viterbi_batch(B, lengths)[0]
             return [(path, self._chain.probabilities(B, lengths, path))]
 
-        path, probabilities = map(
-            np.concatenate, zip(*self.model.map_emissions(query, sequences), strict=True)
-        )
+        path, probabilities = map(np.concatenate, zip(*self.model.map_emissions(query, pieces), strict=True))
         firsts, stops = np.flatnonzero(self._begins[path]), np.flatnonzero(self._ends[path]) + 1
         evidence = evidence_of(probabilities[firsts], stops - firsts)
         return Found(firsts.tolist(), stops.tolist(), self._types[path[firsts]].tolist(), evidence)

@@ -8,12 +8,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from pyseqlab.features.knowledge import lexicon_settings
 from pyseqlab.features.templates import parse
 from pyseqlab.features.words import WordFeatures
 from pyseqlab.metrics import Matches, sum_matches
 from pyseqlab.models.estimator import Estimator, NotFittedError, OnPass
 from pyseqlab.models.fitted import AnyModel, Scores
-from pyseqlab.models.linear.emissions import Features, LinearEmissions
+from pyseqlab.models.linear.emissions import Features
 from pyseqlab.models.linear.perceptron import PerceptronTagger
 from pyseqlab.models.linear.tagger import Clusters, WordLists
 from pyseqlab.models.text._runs import Runs, spans_of_pieces
@@ -36,6 +37,7 @@ from pyseqlab.models.text.chunks import (
     tagged,
 )
 from pyseqlab.models.text.confidence import PRIOR, confidences, fit_weights
+from pyseqlab.models.text.emissions import Piece, RunEmissions, reading_pieces
 from pyseqlab.spans import Span
 from pyseqlab.storage.model_file import Archive
 from pyseqlab.threads import map_threads
@@ -49,9 +51,6 @@ ENOUGH_HELD_OUT = 1500
 """Spans. Confidences are fitted on one fold after another, until those had this many."""
 
 BLOCK_TOKENS = 2048
-
-Piece = tuple[Runs, int, int]
-"""The runs of a text, and the first and the stop of those that are tagged together."""
 
 
 class Reading(NamedTuple):
@@ -97,7 +96,7 @@ class SpanExtractor(Estimator):
         The size of the model, a record of each pass, and a dict of your own that is saved with the model.
     """
 
-    _emission_kinds = (LinearEmissions,)
+    _emission_kinds = (RunEmissions,)
     report_: SpanReport
 
     def __init__(
@@ -158,7 +157,7 @@ class SpanExtractor(Estimator):
             tagger = _RunTagger(
                 labels=labels_for(len(types)), scheme="bioes", **self.get_params(), **SETTINGS
             )
-            model = tagger.fit(*tagged(examples), dev=held_out, on_pass=report)._model
+            model = reading_pieces(tagger.fit(*tagged(examples), dev=held_out, on_pass=report)._model)
             weights = _calibrate(tagger.set_params(**tagger._settings_in_model()), examples)
             learned.update(_reading=Reading(ChunkFinder(model), types, least, weights), report_=changes)
             return model
@@ -185,7 +184,7 @@ class SpanExtractor(Estimator):
 
         def work(block: tuple[list[int], list[Piece]]) -> Iterable[tuple[int, list[Span]]]:
             owners, pieces = block
-            found = finder.find([runs.tokens(first, stop) for runs, first, stop in pieces])
+            found = finder.find(pieces)
             labels, sure = [types[number] for number in found.types], confidences(found.evidence, weights)
             chunks = list(zip(found.firsts, found.stops, labels, sure.tolist(), strict=True))
             return zip(owners, spans_of_pieces(pieces, chunks), strict=True)
@@ -213,7 +212,7 @@ class SpanExtractor(Estimator):
         return sum_matches(self.matches(texts, spans).values()).f1
 
     def _settings_in_model(self) -> Mapping[str, Any]:
-        return _RunTagger._holding(self._model)._settings_in_model()
+        return lexicon_settings(self._model.emissions.linear.features.lexicons)
 
     def _to_archive(self) -> Archive:
         archive = super()._to_archive()
@@ -238,11 +237,10 @@ def _blocks(texts: list[str], least: int) -> Iterator[tuple[list[int], list[Piec
     """The pieces of all the texts in lists of a useful size, with the number of each piece's text."""
     owners, pieces, size = [], [], 0
     for index, text in enumerate(texts):
-        runs = Runs(text, skip_marks=True)
-        for first, stop in runs.pieces(least):
+        for piece in Runs(text, skip_marks=True).pieces(least):
             owners.append(index)
-            pieces.append((runs, first, stop))
-            size += stop - first
+            pieces.append(piece)
+            size += piece[2] - piece[1]
             if size >= BLOCK_TOKENS:
                 yield owners, pieces
                 owners, pieces, size = [], [], 0
@@ -257,8 +255,8 @@ def _calibrate(tagger: _RunTagger, examples: list[Example]) -> Scores:
         first, stop = len(examples) * fold // FOLDS, len(examples) * (fold + 1) // FOLDS
         held_out, rest = examples[first:stop], examples[:first] + examples[stop:]
         if held_out and rest and n_held_out < ENOUGH_HELD_OUT:
-            model = tagger.fit(*tagged(rest))._model
-            found = ChunkFinder(model).find([example.tokens for example in held_out])
+            model = reading_pieces(tagger.fit(*tagged(rest))._model)
+            found = ChunkFinder(model).find([example.piece for example in held_out])
             gold = set(chunks_end_to_end(held_out))
             evidence.append(found.evidence)
             right += [chunk in gold for chunk in zip(found.firsts, found.stops, found.types, strict=True)]

@@ -1,4 +1,4 @@
-"""A learned splitter of text into words and sentences. It is a tagger, whose tokens are the scanner's runs."""
+"""A learned splitter of text into words and sentences: a tagger, whose tokens are the scanner's runs."""
 
 import re
 import warnings
@@ -9,11 +9,12 @@ from typing import Any, NamedTuple
 from unicodedata import category, normalize
 
 from pyseqlab.models.fitted import AnyModel, FittedModel
-from pyseqlab.models.linear.emissions import LinearEmissions
 from pyseqlab.models.linear.perceptron import PerceptronTagger
+from pyseqlab.models.text._columns import tokens_of
 from pyseqlab.models.text._runs import Runs
 from pyseqlab.models.text._words import Ending, Words
 from pyseqlab.models.text.alignment import Token, align
+from pyseqlab.models.text.emissions import RunEmissions, reading_pieces
 from pyseqlab.storage.model_file import Archive
 
 TEMPLATES = [
@@ -89,7 +90,10 @@ class Segmenter:
         }
         tagger = PerceptronTagger(features=TEMPLATES, scheme=None, **SETTINGS)
         tagger.fit(rows, [[labels[action] for action in row] for row in actions])
-        return cls(tagger._model, {token: list(seen.most_common(1)[0][0]) for token, seen in counts.items()})
+        return cls(
+            reading_pieces(tagger._model),
+            {token: list(seen.most_common(1)[0][0]) for token, seen in counts.items()},
+        )
 
     def store(self, archive: Archive) -> None:
         own = Archive({"expansions": self.expansions})
@@ -109,7 +113,7 @@ class Segmenter:
         for words in expansions.values():
             if not isinstance(words, list) or len(words) < 2 or not all(isinstance(w, str) for w in words):
                 raise ValueError("a token does not stand for a list of words")
-        segmenter = cls(FittedModel.restore(own, [LinearEmissions]), expansions)
+        segmenter = cls(FittedModel.restore(own, [RunEmissions]), expansions)
         segmenter.split("a", 0)  # It raises unless the model reads runs.
         return segmenter
 
@@ -181,7 +185,7 @@ def _labelled(text: str, endings: list[tuple[Token, Ending]]) -> tuple[list[Any]
         ending, expands = at.get(end, (Ending.NOTHING, False))
         actions.append(Action(ending, cuts.get(i, ()), expands, begun))
         begun = ending == Ending.NOTHING
-    return runs.tokens(0, len(runs)), actions
+    return tokens_of((runs, 0, len(runs))), actions
 
 
 def _letters(text: str) -> int:

@@ -1,0 +1,17 @@
+from collections.abc import Sequence
+from typing import final
+
+from pyseqlab.features._batch import WordBatch
+from pyseqlab.models._labeller import Scorer
+from pyseqlab.models.text._runs import Runs
+from pyseqlab.text._strings import Strings
+
+def tokens_of(piece: tuple[Runs, int, int]) -> list[tuple[str, str, str, str]]: ...
+
+@final
+class PieceBatch(WordBatch):
+    def __init__(self, vocabularies: Sequence[Strings], *, columns: bool) -> None: ...
+
+@final
+class PieceScorer(Scorer):
+    def __init__(self, scorer: Scorer) -> None: ...

@@ -1,0 +1,173 @@
+"""A run as a token of four columns: its text, the gaps around it, its chunk, and its place in the chunk.
+
+Training reads such tokens as tuples. Prediction writes their ids straight into a batch.
+"""
+
+cimport cython
+from libc.stdint cimport int32_t
+
+from pyseqlab.features._batch cimport Batch, WordBatch
+from pyseqlab.models._labeller cimport Scorer, ScorerScratch
+from pyseqlab.models.text._runs cimport NEW_LINE, Runs, form_of
+from pyseqlab.text._strings cimport StringTable, Strings, find, make_key
+
+import numpy as np
+
+cdef enum:
+    N_COLUMNS = 4
+    LONGEST_CHUNK = 30  # characters
+
+cdef enum:  # what the chunk column holds; numbers and long chunks are too varied to learn one by one
+    ONE_RUN
+    NUMBER
+    LONG
+    ITS_TEXT
+
+# Before and after a run: nothing, a space or a line break.
+cdef tuple GAPS = tuple([before + after for before in "+_/" for after in "+_/"])
+cdef tuple CHUNKS = ("", "number", "long")
+# The kind of chunk, and whether it has letters or digits before the run and after it.
+cdef tuple PLACES = tuple(
+    [kind + before + after for kind in ("", "mail", "link") for before in "-w" for after in "-w"]
+)
+
+
+cdef struct Chunk:
+    Py_ssize_t first, stop
+    Py_ssize_t first_word, last_word    # of its runs of letters or digits
+    int shown                           # ONE_RUN, NUMBER, LONG or ITS_TEXT
+    int kind                            # 1 for a mail address, 2 for a link, and otherwise 0
+
+
+cdef inline Chunk chunk_at(Runs runs, Py_ssize_t first, Py_ssize_t piece_stop) noexcept:
+    cdef Py_ssize_t i, stop = runs.chunk_stop(first, piece_stop)
+    cdef Chunk chunk = Chunk(first, stop, stop, -1, ONE_RUN, 0)
+    cdef Py_UCS4 sign
+    if stop == first + 1:
+        return chunk
+    for i in range(first, stop):
+        sign = runs.initial(i)
+        if sign.isalnum():
+            chunk.first_word, chunk.last_word = min(chunk.first_word, i), i
+        elif chunk.first_word < i < stop - 1:
+            if sign == "/" and runs.initial(i - 1) == ":" or sign == "." and is_www(runs, i - 1):
+                chunk.kind = 2
+            elif sign == "@":
+                chunk.kind = max(chunk.kind, 1)
+    if chunk.last_word >= 0 and runs.initial(chunk.first_word).isdigit():
+        chunk.shown = NUMBER
+    else:
+        chunk.shown = LONG if runs.ends.data[stop - 1] - runs.starts.data[first] > LONGEST_CHUNK else ITS_TEXT
+    return chunk
+
+
+cdef inline bint is_www(Runs runs, Py_ssize_t i) noexcept:
+    run = runs.scanner.token(i)
+    return run.size == 3 and run.data[0] == run.data[1] == run.data[2] == c"w"
+
+
+cdef inline str text_of(Runs runs, Py_ssize_t first, Py_ssize_t stop):
+    return form_of(runs.text, runs.starts.data[first], runs.ends.data[stop - 1])
+
+
+cdef inline int gap_before(Runs runs, Py_ssize_t i, Py_ssize_t first, Py_ssize_t stop) noexcept:
+    """0 for nothing, 1 for a space, and 2 for a line break or an edge of the piece."""
+    if i == first or i == stop or runs.breaks.data[i] >= NEW_LINE:
+        return 2
+    return runs.starts.data[i] > runs.ends.data[i - 1]
+
+
+cdef inline int gaps_of(Runs runs, Py_ssize_t i, Py_ssize_t first, Py_ssize_t stop) noexcept:
+    return 3 * gap_before(runs, i, first, stop) + gap_before(runs, i + 1, first, stop)
+
+
+cdef inline int place_of(const Chunk* chunk, Py_ssize_t i) noexcept:
+    return 4 * chunk.kind + 2 * (chunk.first_word < i) + (i < chunk.last_word)
+
+
+cdef inline int check_piece(Runs runs, Py_ssize_t first, Py_ssize_t stop) except -1:
+    if runs is None or not 0 <= first <= stop <= runs.count:
+        raise IndexError("the text has no such runs")
+    return 0
+
+
+def tokens_of(tuple piece not None):
+    """A tuple of the four columns for each run of a piece."""
+    cdef Runs runs
+    cdef Py_ssize_t first, stop, i
+    cdef Chunk chunk
+    cdef list tokens = []
+    runs, first, stop = piece
+    check_piece(runs, first, stop)
+    chunk.stop = first
+    while chunk.stop < stop:
+        chunk = chunk_at(runs, chunk.stop, stop)
+        shown = text_of(runs, chunk.first, chunk.stop) if chunk.shown == ITS_TEXT else CHUNKS[chunk.shown]
+        for i in range(chunk.first, chunk.stop):
+            gaps, place = GAPS[gaps_of(runs, i, first, stop)], PLACES[place_of(&chunk, i)]
+            tokens.append((text_of(runs, i, i + 1), gaps, shown, place))
+    return tokens
+
+
+@cython.final
+cdef class PieceBatch(WordBatch):
+    """Its sentences are pieces."""
+
+    cdef int32_t[::1] gap_ids, chunk_ids, place_ids
+
+    def __init__(self, vocabularies, *, bint columns):
+        if self.n_columns != N_COLUMNS:
+            raise ValueError("the model does not read the runs of a text")
+        self.gap_ids = np.array([vocabularies[1].find(name) for name in GAPS], np.int32)
+        self.chunk_ids = np.array([vocabularies[2].find(name) for name in CHUNKS], np.int32)
+        self.place_ids = np.array([vocabularies[3].find(name) for name in PLACES], np.int32)
+
+    cdef int add_sentence(self, piece) except -1:
+        cdef Runs runs
+        cdef Py_ssize_t first, stop, i
+        cdef Chunk chunk
+        cdef int32_t word, shown
+        cdef int32_t* ids
+        cdef const StringTable* words = &(<Strings>self.vocabularies[0]).table
+        runs, first, stop = <tuple?>piece
+        check_piece(runs, first, stop)
+        chunk.stop = first
+        while chunk.stop < stop:
+            chunk = chunk_at(runs, chunk.stop, stop)
+            if chunk.shown == ITS_TEXT:
+                shown = self.id_of(text_of(runs, chunk.first, chunk.stop), 2)
+            else:
+                shown = self.chunk_ids[chunk.shown]
+            for i in range(chunk.first, chunk.stop):
+                word = find(words, make_key(runs.scanner.token(i)))
+                if word < 0:
+                    word = self.id_of(text_of(runs, i, i + 1), 0)
+                ids = self.ids.extend(N_COLUMNS)
+                ids[0], ids[1] = word, self.gap_ids[gaps_of(runs, i, first, stop)]
+                ids[2], ids[3] = shown, self.place_ids[place_of(&chunk, i)]
+        self.n_tokens += stop - first
+        return self.end_sentence()
+
+    cdef int32_t id_of(self, str string, Py_ssize_t column) except? -1:
+        """The id that any batch gives to a string in this column, be it unknown or not in NFC."""
+        self.add_string(string, <Strings>self.vocabularies[column])
+        self.ids.size -= 1
+        return self.ids.data[self.ids.size]
+
+
+@cython.final
+cdef class PieceScorer(Scorer):
+    """A scorer of the four columns, given a batch that reads pieces."""
+
+    cdef Scorer scorer
+
+    def __init__(self, Scorer scorer not None):
+        self.scorer, self.row_stride = scorer, scorer.row_stride
+
+    cdef ScorerScratch new_scratch(self):
+        cdef ScorerScratch scratch = self.scorer.new_scratch()
+        scratch.batch = <Batch>PieceBatch((<WordBatch?>scratch.batch).vocabularies, columns=True)
+        return scratch
+
+    cdef double* fill(self, ScorerScratch scratch, Py_ssize_t sentence) except NULL nogil:
+        return self.scorer.fill(scratch, sentence)

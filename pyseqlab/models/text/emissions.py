@@ -1,0 +1,47 @@
+"""A linear model that reads pieces of raw text in place of lists of tokens."""
+
+import dataclasses
+from typing import ClassVar
+
+from pyseqlab.models._labeller import Scorer
+from pyseqlab.models.fitted import FittedModel
+from pyseqlab.models.labels import Labels
+from pyseqlab.models.linear.emissions import LinearEmissions
+from pyseqlab.models.text._columns import PieceScorer
+from pyseqlab.models.text._runs import Runs
+from pyseqlab.storage.model_file import Archive
+
+Piece = tuple[Runs, int, int]
+"""The runs of a text, and the first and the stop of those that are tagged as one sequence."""
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class RunEmissions:
+    """Scores a piece as `linear` scores `tokens_of(piece)`, without making those tokens."""
+
+    linear: LinearEmissions
+
+    name: ClassVar[str] = "runs"
+
+    @property
+    def token_kind(self) -> str:
+        return "runs"
+
+    @property
+    def n_weights(self) -> int:
+        return self.linear.n_weights
+
+    def scorer(self) -> Scorer:
+        return PieceScorer(self.linear.scorer())
+
+    def store(self, archive: Archive) -> None:
+        self.linear.store(archive)
+
+    @classmethod
+    def restore(cls, archive: Archive, labels: Labels) -> "RunEmissions":
+        return cls(LinearEmissions.restore(archive, labels))
+
+
+def reading_pieces(model: FittedModel[LinearEmissions]) -> FittedModel[RunEmissions]:
+    """A model that was trained on the tokens of pieces, made to read the pieces themselves."""
+    return dataclasses.replace(model, emissions=RunEmissions(model.emissions))  # type: ignore
