@@ -31,8 +31,8 @@ cdef struct Tables:     # for one sequence
     double* reach
     double* marginals   # of one position
     double* shares      # E @ (marginals / reach)
-    int32_t* labels     # those that are not negligible
-    double* scales      # their weights
+    int32_t* labels     # those whose marginal is not negligible
+    double* scales      # the weights of the closing labels that are not negligible
     const double** rows     # and their rows of E
 
 
@@ -62,7 +62,8 @@ cdef class SpanChain:
         self.zeros = np.zeros(self.stride)
 
     def probabilities(
-        self, const double[:, ::1] B not None, const int64_t[::1] lengths not None, const int32_t[::1] path not None
+        self, const double[:, ::1] B not None, const int64_t[::1] lengths not None,
+        const int32_t[::1] path not None,
     ):
         """For each position, the probability of the path's labels from there to the end of their span.
 
@@ -96,10 +97,7 @@ cdef class SpanChain:
 
     cdef void forward(self, Tables* tables, const double* B, Py_ssize_t T) noexcept nogil:
         cdef const Kernels* simd = tables.simd
-        cdef Py_ssize_t n = self.n, K = self.K, stride = self.stride, t, j, count
-        cdef const double* within = &self.within[0, 0]
-        cdef const double* zeros = &self.zeros[0]
-        cdef const double* before
+        cdef Py_ssize_t K = self.K, stride = self.stride, t, j
         cdef double* weights
         cdef double* reach
         cdef double top, scale = self.scale, lowest = -WIDEST
@@ -110,33 +108,37 @@ cdef class SpanChain:
                 weights[j] = max((B[t * K + j] - top) * scale, lowest)
             for j in range(K, stride):
                 weights[j], reach[j] = -INFINITY, 0
-            simd.exp_sum(weights, weights, zeros, 0, stride)
+            simd.exp_sum(weights, weights, &self.zeros[0], 0, stride)
             if t:
-                before = weights - stride
-                top = before[n + simd.argmax(before + n, 2 * n + 1)]
-                count = self.choose(tables, before + n, top * NEGLIGIBLE, &self.onwards[0, 0])
-                simd.sum_scaled_rows(reach, tables.rows, tables.scales, count, self.width)
-                for j in range(n):
-                    reach[2 * n + 1 + j] = before[j] * within[j] + before[3 * n + 1 + j] * within[n + j]
-                for j in range(n):
-                    reach[3 * n + 1 + j] = before[j] * within[2 * n + j] + before[3 * n + 1 + j] * within[3 * n + j]
+                self.step_between_spans(tables, weights - stride + self.n, reach)
+                self.step_within_spans(weights - stride, reach)
             else:
                 for j in range(K):
-                    reach[j] = j <= 2 * n
+                    reach[j] = j <= 2 * self.n
             top = 1 / simd.multiply(weights, weights, reach, stride)
             for j in range(stride):
                 weights[j] *= top
 
-    cdef inline Py_ssize_t choose(
-        self, Tables* tables, const double* x, double floor, const double* matrix
-    ) noexcept nogil:
-        """List the rows of a matrix for which x, of 2n + 1 numbers, is at least `floor`, with those numbers."""
-        cdef Py_ssize_t r, i, count = 0
-        for r in range(tables.simd.select(tables.labels, x, &self.zeros[0], floor, INFINITY, self.width)):
-            i = tables.labels[r]
-            tables.rows[count], tables.scales[count] = matrix + i * self.width, x[i]
-            count += i <= 2 * self.n
-        return count
+    cdef inline void step_between_spans(self, Tables* tables, double* closing, double* reach) noexcept nogil:
+        """Set the reach of B, O and S from the weights of O, S and E. Negligible ones become 0."""
+        cdef Py_ssize_t i, count = 0, size = 2 * self.n + 1
+        cdef double floor = NEGLIGIBLE * closing[tables.simd.argmax(closing, size)]
+        for i in range(size):
+            closing[i] = closing[i] if closing[i] >= floor else 0
+        for i in range(size):
+            tables.rows[count], tables.scales[count] = &self.onwards[i, 0], closing[i]
+            count += closing[i] > 0
+        tables.simd.sum_scaled_rows(reach, tables.rows, tables.scales, count, self.width)
+
+    cdef inline void step_within_spans(self, const double* weights, double* reach) noexcept nogil:
+        """Set the reach of E and I from the weights of B and I."""
+        cdef Py_ssize_t k, n = self.n
+        cdef const double* inside = weights + 3 * n + 1
+        cdef const double* within = &self.within[0, 0]
+        for k in range(n):
+            reach[2 * n + 1 + k] = weights[k] * within[k] + inside[k] * within[n + k]
+        for k in range(n):
+            reach[3 * n + 1 + k] = weights[k] * within[2 * n + k] + inside[k] * within[3 * n + k]
 
     cdef void backward(self, Tables* tables, const int32_t* path, Py_ssize_t T, double* out) noexcept nogil:
         cdef const Kernels* simd = tables.simd

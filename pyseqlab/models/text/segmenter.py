@@ -131,8 +131,8 @@ def _aligned(sentences: Sequence[Sequence[str]], texts: Sequence[str]) -> list[A
             raise TypeError(f"text {index} must be str, not {type(text).__name__}")
         if not all(isinstance(word, str) for word in words):
             raise TypeError(f"sentence {index}: texts are for taggers of words (str) only")
-        text = " ".join(normalize("NFC", text).removeprefix("\ufeff").split())
-        tokens = align([normalize("NFC", word) for word in words], text)
+        text = _tidy(text)
+        tokens = align(list(map(_tidy, words)), text)
         if tokens is None:
             lost.append(index)
         elif tokens:
@@ -148,6 +148,10 @@ def _aligned(sentences: Sequence[Sequence[str]], texts: Sequence[str]) -> list[A
     if not aligned:
         raise ValueError("there is nothing to train on: no sentence has a token")
     return aligned
+
+
+def _tidy(string: str) -> str:
+    return " ".join(normalize("NFC", string).removeprefix("\ufeff").split())
 
 
 def _paragraphs(aligned: list[Aligned]) -> Iterator[tuple[str, list[tuple[Token, Ending]]]]:
