@@ -40,5 +40,5 @@ def test_extreme_scores_give_probabilities():
 )
 def test_arrays_that_do_not_match_are_refused(lengths, path):
     chain = SpanChain(np.zeros((5, 5)), 1)
-    with pytest.raises(ValueError, match="match|range"):
+    with pytest.raises(ValueError, match=r"match|range"):
         chain.probabilities(np.zeros((2, 5)), np.array(lengths, np.int64), np.array(path, np.int32))

@@ -130,7 +130,7 @@ def test_released_taggers_of_words_read_text(path):
         [words] = model.predict_text("The dog barks, twice.")
         assert [word.label for word in words] == model.predict_one(["The", "dog", "barks", ",", "twice", "."])
     else:
-        with pytest.raises((ValueError, AttributeError), match="raw text|predict_text"):
+        with pytest.raises((ValueError, AttributeError), match=r"raw text|predict_text"):
             model.predict_text("a")
 
 
