@@ -1,7 +1,7 @@
 """What every tagger offers."""
 
-from collections.abc import Iterable, Sequence
-from typing import TYPE_CHECKING, TypeVar
+from collections.abc import Callable, Iterable, Sequence
+from typing import ClassVar, TypeVar
 
 from pyseqlab._core._nbest import nbest
 from pyseqlab.errors import NoPathError
@@ -12,11 +12,9 @@ from pyseqlab.models.gold import mark
 from pyseqlab.models.labels import Label, Tag
 from pyseqlab.models.text._runs import Break
 from pyseqlab.models.text.rules import rules_for
+from pyseqlab.models.text.segmenter import Segmenter
 from pyseqlab.spans import Chunks, Span
 from pyseqlab.storage.model_file import Archive
-
-if TYPE_CHECKING:
-    from pyseqlab.models.text.segmenter import Segmenter
 
 Tags = Iterable[Iterable[Tag]]
 Tagged = tuple[Iterable[Tokens], Tags]
@@ -30,8 +28,11 @@ class Tagger(Estimator):
 
     decoder: str = "viterbi"
 
-    _segmenter: "Segmenter | None" = None
-    """What `fit` learned from `texts`. It is itself a tagger, so its module is imported only when needed."""
+    _segmenter: Segmenter | None = None
+    """What `fit` learned from `texts`."""
+
+    _learn_segmenter: ClassVar[Callable[[list[list[str]], list[str]], Segmenter]]
+    """Set by text/segmenter_training.py, which needs a subclass of this class."""
 
     def _learn(self, sentences: Iterable[Tokens], tags: Tags, dev: Tagged | None, report: OnPass) -> AnyModel:
         """Check the settings and the data, train, and call `report` with a record of each pass."""
@@ -64,10 +65,8 @@ class Tagger(Estimator):
         """
         segmenter = None
         if texts is not None:
-            from pyseqlab.models.text.segmenter import Segmenter
-
             sentences = [as_list(s, f"sentence {i}") for i, s in enumerate(as_list(sentences, "sentences"))]
-            segmenter = Segmenter.learn(sentences, as_list(texts, "texts"))
+            segmenter = Tagger._learn_segmenter(sentences, as_list(texts, "texts"))
         self._fit(lambda report: self._learn(sentences, tags, dev, report), dev, on_pass)
         self._segmenter = segmenter
         return self
@@ -115,17 +114,17 @@ class Tagger(Estimator):
             raise self._model.naming_token(error, sentences) from None
         return rows[0]
 
-    def predict_text(self, text: str, *, wrapped: bool = False) -> list[list[Span]]:
+    def predict_text(self, text: str, *, wrapped: bool = False, n_jobs: int | None = 1) -> list[list[Span]]:
         """Split raw text into sentences and words, and tag those. Each word is a Span with no confidence.
 
         The words of a token such as `zum` all have that token's offsets. A line break ends a sentence, or
-        with `wrapped`, only a blank line does.
+        with `wrapped`, only a blank line does. `n_jobs` threads do the tagging.
         """
         if self.token_kind_ != "words":
             raise ValueError(f"this model reads {self.token_kind_}, which raw text does not have")
         splitter = self._segmenter or rules_for(self._model)
         words = splitter.split(text, Break.BLANK_LINE if wrapped else Break.NEW_LINE)
-        return words.spans(self.predict(words.sentences))
+        return words.spans(self._model.predict(words.sentences, None, n_jobs, greedy=self._is_greedy()))
 
     def predict_entities(self, text: str, *, wrapped: bool = False) -> list[Span]:
         """The spans that the labels of `predict_text` mark, in text order and with no confidence."""
@@ -169,7 +168,5 @@ class Tagger(Estimator):
     def _from_archive(cls: type[AnyTagger], archive: Archive) -> AnyTagger:
         tagger = super()._from_archive(archive)
         if "segmenter" in archive.header:
-            from pyseqlab.models.text.segmenter import Segmenter
-
             tagger._segmenter = Segmenter.restore(archive)
         return tagger

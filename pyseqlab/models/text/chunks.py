@@ -5,17 +5,20 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from pyseqlab._core._span_chain import SpanChain
 from pyseqlab.models.fitted import AnyModel, Scores
 from pyseqlab.models.text._columns import tokens_of
 from pyseqlab.models.text._runs import Break
 from pyseqlab.models.text.annotations import Annotated
-from pyseqlab.models.text.confidence import TEMPERATURE, evidence_of
 from pyseqlab.models.text.emissions import Piece
 
 RARELY = 0.005
 """The share of spans that may cross a kind of break, for texts still to be cut at each such break."""
+
+TEMPERATURE = 60.0
+"""About the perceptron's margin, which sets the scale of its scores."""
 
 Chunk = tuple[int, int, int]
 """A span as its first run, its stop and the number of its type."""
@@ -84,11 +87,11 @@ def chunks_end_to_end(examples: list[Example]) -> Iterator[Chunk]:
 class Found(NamedTuple):
     """Predicted chunks, with their runs counted through all the pieces."""
 
-    firsts: list[int]
-    stops: list[int]
-    types: list[int]
-    evidence: Scores
-    """A row for each chunk, from which its confidence follows."""
+    firsts: NDArray[np.intp]
+    stops: NDArray[np.intp]
+    types: NDArray[np.intp]
+    probabilities: Scores
+    """As a CRF with these scores, divided by the temperature, would give them. They are not calibrated."""
 
 
 class ChunkFinder:
@@ -112,5 +115,4 @@ class ChunkFinder:
 
         path, probabilities = map(np.concatenate, zip(*self.model.map_emissions(query, pieces), strict=True))
         firsts, stops = np.flatnonzero(self._begins[path]), np.flatnonzero(self._ends[path]) + 1
-        evidence = evidence_of(probabilities[firsts], stops - firsts)
-        return Found(firsts.tolist(), stops.tolist(), self._types[path[firsts]].tolist(), evidence)
+        return Found(firsts, stops, self._types[path[firsts]], probabilities[firsts])

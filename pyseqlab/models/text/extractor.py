@@ -1,23 +1,23 @@
 """Labelled spans of raw text, such as named entities."""
 
+import dataclasses
 import functools
 import warnings
 from collections.abc import Iterable, Iterator, Mapping
 from itertools import chain
 from typing import Any, NamedTuple
 
-import numpy as np
-
 from pyseqlab.features.knowledge import lexicon_settings
+from pyseqlab.features.names import PREVIOUS
 from pyseqlab.features.templates import parse
 from pyseqlab.features.words import WordFeatures
 from pyseqlab.metrics import Matches, sum_matches
 from pyseqlab.models.estimator import Estimator, NotFittedError, OnPass
-from pyseqlab.models.fitted import AnyModel, Scores
+from pyseqlab.models.fitted import AnyModel
 from pyseqlab.models.linear.emissions import Features
 from pyseqlab.models.linear.perceptron import PerceptronTagger
 from pyseqlab.models.linear.tagger import Clusters, WordLists
-from pyseqlab.models.text._runs import Runs, spans_of_pieces
+from pyseqlab.models.text._runs import Break, Runs, spans_of_pieces
 from pyseqlab.models.text.annotations import (
     SpanReport,
     Spans,
@@ -29,26 +29,20 @@ from pyseqlab.models.text.annotations import (
 )
 from pyseqlab.models.text.chunks import (
     ChunkFinder,
-    Example,
-    chunks_end_to_end,
     examples_of,
     labels_for,
     least_break,
     tagged,
 )
-from pyseqlab.models.text.confidence import PRIOR, confidences, fit_weights
+from pyseqlab.models.text.confidence import Calibration, calibrate
 from pyseqlab.models.text.emissions import Piece, RunEmissions, reading_pieces
 from pyseqlab.spans import Span
 from pyseqlab.storage.model_file import Archive
 from pyseqlab.threads import map_threads
 
-TEMPLATES = ["column2", "column2+shape", "column2+lower", "column3", "column2[-1]", "column2[1]", "column4"]
-"""Added to the chosen features. Column 2 is the gaps around a run, 3 its chunk, and 4 its place in that."""
-SETTINGS: dict[str, Any] = {}
-
-FOLDS = 5
-ENOUGH_HELD_OUT = 1500
-"""Spans. Confidences are fitted on one fold after another, until those had this many."""
+TEMPLATES = ["column2", "column3", "shape[-2]", "shape[2]", "shape[-1]+shape+shape[1]", "lower[3]"]
+"""Added to the chosen features. Column 2 is the gaps around a run, and column 3 its chunk."""
+SETTINGS: dict[str, Any] = {"margin": 90}
 
 BLOCK_TOKENS = 2048
 
@@ -60,7 +54,7 @@ class Reading(NamedTuple):
     types: list[str]
     least_break: int
     """A text is cut into pieces at each `Break` of this kind or a firmer one."""
-    confidence_weights: Scores
+    calibration: Calibration
 
 
 class _RunTagger(PerceptronTagger):
@@ -136,7 +130,8 @@ class SpanExtractor(Estimator):
             Held-out data, which is scored after each pass. It never changes the model.
         on_pass : callable, optional
             Called with each record of `history_`: the number of the "pass", the tokens tagged right in
-            "train", and with `dev`, "dev_f1". That counts the spans as training would learn them.
+            "train", and with `dev`, "dev_f1". That is the tagger's own, on the spans as training would learn
+            them and before unlikely ones are dropped, so `score` may differ a little.
         """
         learned: dict[str, Any] = {}
 
@@ -146,7 +141,7 @@ class SpanExtractor(Estimator):
             if not types:
                 raise ValueError("there is nothing to train on: no text has a span")
             if message := SpanReport(each for each in changes if each.change != "trimmed").message():
-                warnings.warn(f"in training, {message}", SpanWarning, stacklevel=4)
+                warnings.warn(f"in training, {message}", SpanWarning, stacklevel=5)
             least = least_break(annotated)
             examples = examples_of(annotated, types, least)
             held_out = None
@@ -157,9 +152,11 @@ class SpanExtractor(Estimator):
             tagger = _RunTagger(
                 labels=labels_for(len(types)), scheme="bioes", **self.get_params(), **SETTINGS
             )
-            model = reading_pieces(tagger.fit(*tagged(examples), dev=held_out, on_pass=report)._model)
-            weights = _calibrate(tagger.set_params(**tagger._settings_in_model()), examples)
-            learned.update(_reading=Reading(ChunkFinder(model), types, least, weights), report_=changes)
+            sentences, tags = tagged(examples)
+            model = reading_pieces(tagger.fit(sentences, tags, dev=held_out, on_pass=report)._model)
+            tagger.set_params(**tagger._settings_in_model(), passes=len(tagger.history_))
+            calibration = calibrate(tagger, examples, sentences, tags)
+            learned.update(_reading=Reading(ChunkFinder(model), types, least, calibration), report_=changes)
             return model
 
         vars(self._fit(learn, dev, on_pass)).update(learned)
@@ -177,16 +174,19 @@ class SpanExtractor(Estimator):
     def predict(self, texts: Iterable[str], n_jobs: int | None = 1) -> list[list[Span]]:
         """The spans of each text, in text order. `n_jobs` is a number of threads, or -1 for one on each core.
 
-        A span's confidence is the probability that exactly this span, with this label, is right.
+        A span's confidence is the probability that exactly this span, with this label, is right. Spans so
+        unlikely that they would lower the F1 score are left out.
         """
-        finder, types, least, weights = self._reading
+        finder, types, least, calibration = self._reading
         texts = check_texts(texts)
 
         def work(block: tuple[list[int], list[Piece]]) -> Iterable[tuple[int, list[Span]]]:
             owners, pieces = block
             found = finder.find(pieces)
-            labels, sure = [types[number] for number in found.types], confidences(found.evidence, weights)
-            chunks = list(zip(found.firsts, found.stops, labels, sure.tolist(), strict=True))
+            sure = calibration.confidences(found.probabilities, found.stops - found.firsts)
+            kept = sure >= calibration.least_confidence
+            firsts, stops, numbers, sure = (column[kept].tolist() for column in (*found[:3], sure))
+            chunks = list(zip(firsts, stops, map(types.__getitem__, numbers), sure, strict=True))
             return zip(owners, spans_of_pieces(pieces, chunks), strict=True)
 
         spans: list[list[Span]] = [[] for _ in texts]
@@ -211,23 +211,39 @@ class SpanExtractor(Estimator):
         """Exact-match F1 over all labels, from 0 to 1."""
         return sum_matches(self.matches(texts, spans).values()).f1
 
+    def weights(self) -> dict[tuple[str, str], float]:
+        """Every weight that is not 0, by (feature, label), with labels such as `B-PER`."""
+        types, model = self._reading.types, self._model
+        tagger = PerceptronTagger._holding(dataclasses.replace(model, emissions=model.emissions.linear))
+
+        def named(label: str) -> str:
+            return label[:2] + types[int(label[2:])] if label[2:].isdigit() else label
+
+        return {
+            (
+                PREVIOUS + named(name.removeprefix(PREVIOUS)) if name.startswith(PREVIOUS) else name,
+                named(label),
+            ): weight
+            for (name, label), weight in tagger.weights().items()
+        }
+
     def _settings_in_model(self) -> Mapping[str, Any]:
         return lexicon_settings(self._model.emissions.linear.features.lexicons)
 
     def _to_archive(self) -> Archive:
         archive = super()._to_archive()
         archive.header |= {"types": self._reading.types, "least_break": self._reading.least_break}
-        archive.put("confidence_weights", self._reading.confidence_weights)
+        self._reading.calibration.store(archive)
         return archive
 
     @classmethod
     def _from_archive(cls, archive: Archive) -> "SpanExtractor":
         extractor = super()._from_archive(archive)
-        types, weights = archive.strings("types"), archive.get("confidence_weights", np.float64, len(PRIOR))
-        if list(extractor._model.labels) != labels_for(len(types)) or not np.isfinite(weights).all():
+        types, least = archive.strings("types"), Break(archive.header["least_break"])
+        if list(extractor._model.labels) != labels_for(len(types)):
             raise ValueError("the tagger does not match the labels of the spans")
         extractor._reading = Reading(
-            ChunkFinder(extractor._model), types, int(archive.header["least_break"]), weights
+            ChunkFinder(extractor._model), types, least, Calibration.restore(archive)
         )
         extractor.predict_one("a")  # It raises unless the tagger reads runs.
         return extractor
@@ -246,19 +262,3 @@ def _blocks(texts: list[str], least: int) -> Iterator[tuple[list[int], list[Piec
                 owners, pieces, size = [], [], 0
     if pieces:
         yield owners, pieces
-
-
-def _calibrate(tagger: _RunTagger, examples: list[Example]) -> Scores:
-    """The weights of the confidence, from what taggers like this one find in text that they have not seen."""
-    evidence, right, n_held_out = [], [], 0
-    for fold in range(FOLDS):
-        first, stop = len(examples) * fold // FOLDS, len(examples) * (fold + 1) // FOLDS
-        held_out, rest = examples[first:stop], examples[:first] + examples[stop:]
-        if held_out and rest and n_held_out < ENOUGH_HELD_OUT:
-            model = reading_pieces(tagger.fit(*tagged(rest))._model)
-            found = ChunkFinder(model).find([example.piece for example in held_out])
-            gold = set(chunks_end_to_end(held_out))
-            evidence.append(found.evidence)
-            right += [chunk in gold for chunk in zip(found.firsts, found.stops, found.types, strict=True)]
-            n_held_out += len(gold)
-    return fit_weights(evidence, right)

@@ -13,7 +13,7 @@ from pyseqlab.metrics import Matches
 from pyseqlab.models.text._columns import tokens_of
 from pyseqlab.models.text._runs import Break, Runs
 from pyseqlab.models.text.annotations import SpanWarning, exact_matches, gold_spans, report_spans
-from pyseqlab.models.text.confidence import PRIOR, confidences, fit_weights
+from pyseqlab.models.text.confidence import PRIOR, fit_weights
 
 PEOPLE = ["Ada Byron", "Zoë Núñez", "Иван Петров", "Bo", "王小明"]
 PLACES = ["Oslo", "San José", "Ulan-Ude", "東京"]
@@ -22,7 +22,7 @@ PLACES = ["Oslo", "San José", "Ulan-Ude", "東京"]
 def corpus(n, seed=0, noise=0.0):
     rng, texts, spans = random.Random(seed), [], []
     for _ in range(n):
-        text, found = rng.choice(["Then ", "🙂 Later, ", ""]), []
+        text, found = rng.choice(["Then ", "🙂 Later, ", ""]) + f"at {rng.random():.4f}: " * bool(noise), []
         for names, label, after in (PEOPLE, "PER", " went to "), (PLACES, "a place-B", " by train."):
             name = rng.choice(names)
             if rng.random() >= noise:
@@ -174,9 +174,23 @@ def test_confidence_is_the_share_of_spans_that_are_right():
     assert sure.mean() == pytest.approx(right.mean(), abs=0.04)
 
 
+def test_repeating_the_corpus_makes_it_no_surer():
+    (texts, spans), new = corpus(100, noise=0.2), corpus(50, seed=6, noise=0.2)[0]
+    once, thrice = (sl.SpanExtractor().fit(texts * n, spans * n).predict(new) for n in (1, 3))
+    means = [np.mean([span.confidence for row in rows for span in row]) for rows in (once, thrice)]
+    assert means[1] == pytest.approx(means[0], abs=0.03)
+
+
+def test_weights_name_the_types(extractor):
+    weights = extractor.weights()
+    assert len(weights) == extractor.n_weights_
+    assert weights["word=Oslo", "S-a place-B"] > 0
+    assert ("<prev>=B-PER", "E-PER") in weights
+
+
 def test_the_regression_finds_known_weights():
     rng, weights = np.random.default_rng(0), np.array([-1, 0.5, 1.5, -0.3])
     evidence = np.column_stack([np.ones(20_000), rng.normal(size=(20_000, 3))])
-    right = rng.random(20_000) < confidences(evidence, weights)
-    np.testing.assert_allclose(fit_weights([evidence], right.tolist()), weights, atol=0.06)
-    assert fit_weights([], []) is PRIOR
+    right = rng.random(20_000) < 1 / (1 + np.exp(-evidence @ weights))
+    np.testing.assert_allclose(fit_weights(evidence, right), weights, atol=0.06)
+    np.testing.assert_array_equal(fit_weights(evidence[:0], right[:0]), PRIOR)

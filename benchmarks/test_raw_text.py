@@ -1,0 +1,141 @@
+"""Entities and words from raw text, beside spaCy.
+
+`materials` is olivettigroup/annotated-materials-syntheses, sorted into the folders of its own splits.
+`multileg-en` is the English part of tilde-nlp/MultiLeg-dataset.
+"""
+
+import functools
+import gzip
+import re
+import timeit
+from itertools import accumulate, pairwise
+
+import numpy as np
+import pytest
+
+import pyseqlab as sl
+from benchmarks.corpora import EWT, data_path
+from pyseqlab.metrics import Matches
+from pyseqlab.models.text.annotations import gold_spans
+
+CHINESE = "ud-zh-gsdsimp/zh_gsdsimp-ud-{}.conllu.gz"
+SPACY_EPOCHS = 10
+
+pytestmark = pytest.mark.filterwarnings("ignore::pyseqlab.models.text.annotations.SpanWarning")
+
+
+@functools.cache
+def annotated(corpus, split):
+    return sl.read_spans(data_path(f"{corpus}/{split}"))
+
+
+@functools.cache
+def extractor(corpus):
+    return sl.SpanExtractor().fit(*annotated(corpus, "train"))
+
+
+def spacy_ner(texts, spans):
+    """A blank pipeline with an untrained `ner`, and a function that trains it for one epoch."""
+    spacy = pytest.importorskip("spacy")
+    nlp, examples = spacy.blank("en"), []
+    nlp.add_pipe("ner")
+    for text, found in zip(texts, spans, strict=True):
+        gold = nlp.make_doc(text)
+        entities = (gold.char_span(*span[:3], alignment_mode="expand") for span in found)
+        gold.ents = spacy.util.filter_spans(filter(None, entities))
+        examples.append(spacy.training.Example(nlp.make_doc(text), gold))
+    optimizer = nlp.initialize(lambda: examples)
+
+    def epoch():
+        for batch in spacy.training.minibatch_by_words(examples, 500):
+            nlp.update(batch, sgd=optimizer, drop=0.1)
+
+    return nlp, epoch
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("corpus", "target"), [("materials", 76.5), ("multileg-en", 86.5)])
+def test_extractor_scores(record, corpus, target):
+    texts, spans = annotated(corpus, "test")
+    record("F1", 100 * extractor(corpus).score(texts, spans), at_least=target)
+    gold = [{span[:3] for span in row} for row in gold_spans(texts, spans)]
+    rows = zip(extractor(corpus).predict(texts), gold, strict=True)
+    sure, right = np.array([(span.confidence, span[:3] in true) for row, true in rows for span in row]).T
+    gaps = np.bincount(np.minimum(sure * 10, 9).astype(int), sure - right)
+    record("calibration error in ten bins", np.abs(gaps).sum() / len(sure), at_most=0.05)
+
+
+@pytest.mark.slow
+def test_extractor_beside_spacy_on_materials(compare, record):
+    """spaCy is trained once, for one epoch, and ten are taken to need ten times as long."""
+    train, texts = annotated("materials", "train"), annotated("materials", "test")[0]
+    nlp, epoch = spacy_ner(*train)
+    ratio = SPACY_EPOCHS * seconds(epoch) / seconds(lambda: sl.SpanExtractor().fit(*train))
+    record("training, times as fast as ten epochs (one is timed)", ratio, at_least=25)
+    ours, peers = extractor("materials"), {"spaCy": lambda: list(nlp.pipe(texts))}
+    compare(lambda: ours.predict(texts), peers, target=50, count=sum(map(len, texts)))
+
+
+def seconds(call):
+    return timeit.timeit(call, number=1)
+
+
+@functools.cache
+def tagger(pattern, split, *, learned):
+    path = data_path(pattern.format(split))
+    texts = sl.read_texts(path) if learned else None
+    return sl.PerceptronTagger().fit(*sl.read_tagged(path, column="upos"), texts=texts)
+
+
+@functools.cache
+def paragraphs(pattern, space):
+    """The raw paragraphs of a test split. One that marks none is cut after every ten sentences."""
+    with gzip.open(data_path(pattern.format("test")), "rt", encoding="utf-8") as file:
+        content = file.read()
+    found = [re.findall(r"(?m)^# text = (.*)", part) for part in content.split("# newpar")]
+    if len(found) == 1:
+        found = [found[0][first : first + 10] for first in range(0, len(found[0]), 10)]
+    return [space.join(texts) for texts in found if texts]
+
+
+def f1_scores(model, pattern, space):
+    """For words, sentences and tags. As in the UD project's scorer, places count all but white space."""
+
+    def places(pieces):
+        return list(pairwise(accumulate((len("".join(piece.split())) for piece in pieces), initial=0)))
+
+    def units(sentences, tags):
+        words = places(word for sentence in sentences for word in sentence)
+        tagged = zip(words, (tag for row in tags for tag in row), strict=True)
+        return set(words), set(places(map("".join, sentences))), set(tagged)
+
+    found = [row for text in paragraphs(pattern, space) for row in model.predict_text(text)]
+    ours = units(*([[getattr(word, name) for word in row] for row in found] for name in ("text", "label")))
+    gold = units(*sl.read_tagged(data_path(pattern.format("test")), column="upos"))
+    return [100 * Matches(len(a), len(b), len(a & b)).f1 for a, b in zip(gold, ours, strict=True)]
+
+
+@pytest.mark.slow
+def test_words_from_raw_paragraphs(record):
+    scores = f1_scores(tagger(EWT, "train", learned=True), EWT, " ")
+    for name, score, target in zip(("words", "sentences", "UPOS"), scores, (99.1, 88.5, 95.0), strict=True):
+        record(f"EWT {name}, F1", score, at_least=target)
+    words = f1_scores(tagger(EWT, "train", learned=False), EWT, " ")[0]
+    record("EWT words from the vocabulary alone, F1", words, at_least=98.3)
+    words = f1_scores(tagger(CHINESE, "dev", learned=True), CHINESE, "")[0]
+    record("Chinese words, trained on the dev split, F1", words, at_least=85)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("unit", ["paragraphs", "one text"])
+@pytest.mark.parametrize("splitter", ["learned", "rules"])
+def test_predict_text_beside_a_tokenizer(compare, splitter, unit):
+    """spaCy only splits. Its cache is warm, and so is that of the rules."""
+    tokenizer = pytest.importorskip("spacy").blank("en").tokenizer
+    model, texts = tagger(EWT, "train", learned=splitter == "learned"), paragraphs(EWT, " ")
+    if unit == "one text":
+        texts = ["\n\n".join(texts)]
+    peers = {"spaCy's tokenizer": lambda: [tokenizer(text) for text in texts]}
+    count = sum(len(row) for text in texts for row in model.predict_text(text))
+    peers["spaCy's tokenizer"]()
+    compare(lambda: [model.predict_text(text) for text in texts], peers, target=1, count=count)

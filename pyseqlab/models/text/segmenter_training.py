@@ -1,0 +1,134 @@
+"""Learning a segmenter from sentences and their raw texts."""
+
+import warnings
+from bisect import bisect_left
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from typing import Any
+from unicodedata import category, normalize
+
+from pyseqlab.models.linear.perceptron import PerceptronTagger
+from pyseqlab.models.tagger import Tagger
+from pyseqlab.models.text._columns import tokens_of
+from pyseqlab.models.text._runs import Runs
+from pyseqlab.models.text._words import Ending
+from pyseqlab.models.text.alignment import Token, align
+from pyseqlab.models.text.emissions import reading_pieces
+from pyseqlab.models.text.segmenter import Action, Segmenter
+
+TEMPLATES = [
+    *("bias", "word", "word[1]", "length", "prefix1", "prefix2", "suffix1", "suffix2", "suffix3"),
+    *("suffix1[-1]", "suffix1[1]", "suffix2[1]"),
+    *(f"{name}[{offset}]" for name in ("lower", "shape", "tags") for offset in (-1, 0, 1, 2)),
+    *("lower[-2]", "lower[-1]+lower", "lower+lower[1]", "tag+tag[1]", "tag[-1]+tag"),
+    *("column2", "column4", "column3+lower", "shape+column2+shape[1]", "shape[-1]+shape+column2+shape[1]"),
+]
+"""Column 2 is the gaps around a run, column 3 its chunk, and column 4 its place in the chunk."""
+SETTINGS: dict[str, Any] = {}
+
+SENTENCES_IN_PARAGRAPH = 8
+MOST_ACTIONS = 40
+"""Cuts inside runs that are rarer than this many others are not learned."""
+
+Aligned = tuple[str, list[Token]]
+
+
+def learn_segmenter(sentences: Sequence[Sequence[str]], texts: Sequence[str]) -> Segmenter:
+    """A segmenter that splits each text into its sentence's words."""
+    aligned = _aligned(sentences, texts)
+    counts: dict[str, Counter[tuple[str, ...]]] = defaultdict(Counter)
+    for text, tokens in aligned:
+        for start, end, words in tokens:
+            if len(words) > 1:
+                counts[text[start:end]][tuple(words)] += 1
+    rows, actions = zip(*(_labelled(*paragraph) for paragraph in _paragraphs(aligned)), strict=True)
+    common = Counter(action for row in actions for action in row).most_common()
+    labels = {
+        action: (action if rank < MOST_ACTIONS and count > 1 else action._replace(cuts=())).label
+        for rank, (action, count) in enumerate(common)
+    }
+    tagger = PerceptronTagger(features=TEMPLATES, scheme=None, **SETTINGS)
+    tagger.fit(rows, [[labels[action] for action in row] for row in actions])
+    return Segmenter(
+        reading_pieces(tagger._model),
+        {token: list(seen.most_common(1)[0][0]) for token, seen in counts.items()},
+    )
+
+
+def _aligned(sentences: Sequence[Sequence[str]], texts: Sequence[str]) -> list[Aligned]:
+    """Each text in NFC and on one line, with its tokens."""
+    if len(texts) != len(sentences):
+        raise ValueError(f"there are {len(sentences):,} sentences but {len(texts):,} texts")
+    aligned, lost = [], []
+    for index, (words, text) in enumerate(zip(sentences, texts, strict=True)):
+        if not isinstance(text, str):
+            raise TypeError(f"text {index} must be str, not {type(text).__name__}")
+        if not all(isinstance(word, str) for word in words):
+            raise TypeError(f"sentence {index}: texts are for taggers of words (str) only")
+        text = _tidy(text)
+        tokens = align(list(map(_tidy, words)), text)
+        if tokens is None:
+            lost.append(index)
+        elif tokens:
+            aligned.append((text, tokens))
+    if lost:
+        message = (
+            f"the words of {len(lost):,} of the {len(texts):,} sentences were not found in their texts, "
+            f"first in sentence {lost[0]} ({texts[lost[0]]!r:.60})"
+        )
+        if len(lost) >= len(aligned):
+            raise ValueError(f"{message}; give each sentence's own raw text, in the same order")
+        warnings.warn(f"{message}; splitting is learned from the others", stacklevel=5)
+    if not aligned:
+        raise ValueError("there is nothing to train on: no sentence has a token")
+    return aligned
+
+
+def _tidy(string: str) -> str:
+    return " ".join(normalize("NFC", string).removeprefix("\ufeff").split())
+
+
+def _paragraphs(aligned: list[Aligned]) -> Iterator[tuple[str, list[tuple[Token, Ending]]]]:
+    """Running text made of the sentences, with its tokens and what ends with each.
+
+    Where most words have no space between them, most sentences get none either.
+    """
+    unspaced = 2 * sum(text.count(" ") + 1 for text, _ in aligned) < sum(len(tokens) for _, tokens in aligned)
+    for first in range(0, len(aligned), SENTENCES_IN_PARAGRAPH):
+        paragraph, endings = "", []
+        for index, (text, tokens) in enumerate(aligned[first : first + SENTENCES_IN_PARAGRAPH]):
+            if index and (not unspaced or index % 3 == 0 or paragraph[-1].isalnum()):
+                paragraph += " "
+            shift = len(paragraph)
+            endings += [
+                (Token(start + shift, end + shift, words), Ending.WORD) for start, end, words in tokens
+            ]
+            endings[-1] = endings[-1][0], Ending.SENTENCE
+            paragraph += text
+        yield paragraph, endings
+
+
+def _labelled(text: str, endings: list[tuple[Token, Ending]]) -> tuple[list[Any], list[Action]]:
+    """A paragraph's runs as a tagger's tokens, and the action for each."""
+    runs = Runs(text)
+    starts, ends, _ = (array.tolist() for array in runs.to_arrays())
+    at = {token.end: (ending, len(token.words) > 1) for token, ending in endings}
+    cuts: dict[int, tuple[int, ...]] = defaultdict(tuple)
+    for end in sorted(at.keys() - ends):
+        i = bisect_left(ends, end)
+        before, after = _letters(text[starts[i] : end]), _letters(text[end : ends[i]])
+        cuts[i] += (before if before < after else -after,)
+    actions, begun = [], False
+    for i, end in enumerate(ends):
+        ending, expands = at.get(end, (Ending.NOTHING, False))
+        actions.append(Action(ending, cuts.get(i, ()), expands, begun))
+        begun = ending == Ending.NOTHING
+    return tokens_of((runs, 0, len(runs))), actions
+
+
+def _letters(text: str) -> int:
+    return sum(category(character)[0] != "M" for character in text)
+
+
+# Every tagger may learn a segmenter, and a segmenter is learned by a tagger. This avoids a cycle of imports.
+Tagger._learn_segmenter = staticmethod(learn_segmenter)
