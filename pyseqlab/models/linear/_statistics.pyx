@@ -33,6 +33,18 @@ def measure_features(FeatureBatch batch not None, Py_ssize_t n_features, const u
     return tuple(np.asarray(figures).T)
 
 
+def drop_features(FeatureBatch batch not None, const uint8_t[::1] dropped not None):
+    """Take the marked features out of a batch in which every value is 1."""
+    cdef int32_t* ids = batch.ids.data
+    cdef Py_ssize_t t, i, first = 0, n_kept = 0
+    for t in range(batch.n_tokens):
+        for i in range(first, batch.ends.data[t + 1]):
+            ids[n_kept] = ids[i]
+            n_kept += not dropped[ids[i]]
+        first, batch.ends.data[t + 1] = batch.ends.data[t + 1], n_kept
+    batch.ids.size = n_kept
+
+
 def fingerprints(FeatureBatch batch not None, LabelSets gold not None, const int64_t[::1] starts not None):
     """For each piece, which runs from one of `starts` to the next: hashes of its features and of its tags.
 

@@ -11,7 +11,7 @@ from pyseqlab.models.estimator import OnPass, Record
 from pyseqlab.models.fitted import Scores, constraints
 from pyseqlab.models.linear._averaged import AveragedTable
 from pyseqlab.models.linear._perceptron import PerceptronPasses
-from pyseqlab.models.linear._statistics import measure_features
+from pyseqlab.models.linear._statistics import drop_features, measure_features
 from pyseqlab.models.linear.perceptron_settings import FEWEST_PASSES, PerceptronSettings
 from pyseqlab.models.linear.pieces import piece_starts, without_repeats
 from pyseqlab.models.linear.problem import Problem, Solution
@@ -26,6 +26,8 @@ WELL_FITTED = 0.9
 MOST_PASSES, MOST_TOKENS = 100, 1_000_000
 """But no longer than this."""
 
+MOST_SINGLETONS = 400_000
+
 RAREST_RATE, COMMONEST_RATE = 8, 1 / 16
 """How fast the features of an earlier fit go on learning."""
 
@@ -33,7 +35,7 @@ RAREST_RATE, COMMONEST_RATE = 8, 1 / 16
 def train_perceptron(
     problem: Problem, report: OnPass, *, settings: PerceptronSettings, learning_rate: float, greedy: bool
 ) -> Solution:
-    batch, gold, n_features, parts, start, dev, of_words = problem
+    batch, gold, n_features, parts, start, dev, _ = problem
     if settings.refine:
         starts = piece_starts(batch.lengths, gold)
         examples = without_repeats(batch, gold, starts)
@@ -41,6 +43,8 @@ def train_perceptron(
         starts, examples = np.concatenate([[0], batch.lengths.cumsum()]), np.arange(batch.n_sentences)
     visits = np.bincount(examples, minlength=len(starts) - 1).repeat(np.diff(starts))
     outside, recall_cost = recall_cost_for(gold, visits) if settings.refine else (0, 0)
+    if settings.refine:
+        _drop_singletons(problem, visits)
     table = AveragedTable(n_features, parts.n_columns)
     if start:
         table.start_from(start.weights)
@@ -71,7 +75,7 @@ def train_perceptron(
     def export(features: NDArray[np.int64], average: bool) -> tuple[SparseMatrix, Scores]:
         clock = passes.clock if average else np.inf
         weights = SparseMatrix(*table.export(features, clock))
-        if settings.refine and of_words:
+        if settings.refine and problem.of_words:
             weights = weights.rounded_to(FRACTION_BITS - math.frexp(learning_rate)[1])
         return weights, passes.export_transitions(clock) / thinning
 
@@ -98,6 +102,18 @@ def _is_last(number: int, right: Tally, settings: PerceptronSettings, enough: fl
     if settings.passes or not settings.refine or number < FEWEST_PASSES:
         return number == (settings.passes or FEWEST_PASSES)
     return right.accuracy >= enough or number >= min(MOST_PASSES, MOST_TOKENS / right.total)
+
+
+def _drop_singletons(problem: Problem, visits: NDArray[np.int64]) -> None:
+    """Where they are very many, leave out the features that occur once, but for the words themselves.
+
+    A word that occurs once brings some thirty of them, which all say the same. Among product codes they would
+    take gigabytes, and a corpus this large is none the worse without them.
+    """
+    if problem.whole_words is not None and not problem.start and problem.n_features > MOST_SINGLETONS:
+        occurrences, *_ = measure_features(problem.batch, problem.n_features, visits > 0)
+        if np.count_nonzero(occurrences == 1) > MOST_SINGLETONS:
+            drop_features(problem.batch, (occurrences == 1) & ~problem.whole_words)
 
 
 def _rates(problem: Problem) -> tuple[Scores | None, Scores | None]:

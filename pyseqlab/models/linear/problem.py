@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from pyseqlab.decoder import Decoder
 from pyseqlab.features._batch import FeatureBatch
 from pyseqlab.features.sparse import SparseMatrix
+from pyseqlab.features.templates import parse
 from pyseqlab.features.words import WordFeatures
 from pyseqlab.models._labeller import Labeller
 from pyseqlab.models.fitted import Scores, constraints
@@ -45,8 +46,13 @@ class Problem(NamedTuple):
     start: Solution | None
     """What an earlier fit learned, in this problem's feature and label ids."""
     dev: DevSet | None
-    of_words: bool
-    """Whether the features come from templates, so that every value is 1."""
+    whole_words: NDArray[np.bool_] | None
+    """Which features are a token's own word. None for hand-made features, where that is not known."""
+
+    @property
+    def of_words(self) -> bool:
+        """Whether the features come from templates, so that every value is 1."""
+        return self.whole_words is not None
 
     def mark_dev(self, weights: SparseMatrix, transitions: Scores, *, greedy: bool = False) -> Marks:
         """Score weights that have a row for each of `dev.features`."""
@@ -63,6 +69,15 @@ def feature_batch(features: Features, read: Any, gold: Gold) -> FeatureBatch:
     if isinstance(features, WordFeatures) and features.unlearned:
         read.split(piece_starts(read.lengths, gold))  # Ambiguity classes are learned on folds of sentences.
     return features.learn(read, gold.sets.ids, gold.labels.names)
+
+
+def _whole_words(features: WordFeatures) -> NDArray[np.bool_]:
+    return np.concatenate(
+        [
+            np.resize([family in (parse("word"), parse("lower")) and shift == 0 for shift in shifts], size)
+            for (family, shifts), size in zip(features.families.items(), features.sizes(), strict=True)
+        ]
+    )
 
 
 def solve(
@@ -92,9 +107,8 @@ def solve(
             dev_batch, read_tags(dev[1], dev_batch.lengths.tolist(), partial=True), rows[dev_features]
         )
     known = start and start._replace(weights=start.weights.take(present))
-    found = train(
-        Problem(batch, gold, len(present), parts, known, dev_set, isinstance(features, WordFeatures))
-    )
+    whole_words = _whole_words(features)[present] if isinstance(features, WordFeatures) else None
+    found = train(Problem(batch, gold, len(present), parts, known, dev_set, whole_words))
     # A feature that did not occur keeps its old row, or gets an empty one. They follow the trained rows.
     absent = np.flatnonzero(rows < 0)
     kept = start.weights.take(absent) if start else SparseMatrix.from_counts(np.zeros_like(absent), [], [])
