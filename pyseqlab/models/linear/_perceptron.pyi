@@ -9,6 +9,8 @@ from pyseqlab.models._label_sets import LabelSets
 from pyseqlab.models.linear._averaged import AveragedTable
 from pyseqlab.models.linear._feature_scorer import Parts
 
+MOST_NET_UPDATES: int
+
 @final
 class PerceptronPasses:
     def __new__(

@@ -9,7 +9,7 @@ Where the gold labels are partial, `gold` is the best tagging under w that agree
 """
 
 cimport cython
-from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t, uint64_t
+from libc.stdint cimport INT16_MAX, int32_t, int64_t, uint8_t, uint16_t, uint32_t, uint64_t
 from libc.string cimport memcpy
 
 from pyseqlab._core._chain cimport Chain, Transitions, add_transition, refresh_bounds
@@ -22,8 +22,14 @@ from pyseqlab.models._label_sets cimport LabelSets
 from pyseqlab.text._strings cimport mix
 from pyseqlab.models.linear._averaged cimport DENSE, TOTAL, AveragedTable, Entry, add_weight, row_at
 from pyseqlab.models.linear._feature_scorer cimport Parts
+from pyseqlab.models.linear._net_updates cimport MOST_LANES, NetUpdates, count_update, fetch_row, sum_updates
 
 import numpy as np
+
+from pyseqlab._core.tables import blank_table
+
+MOST_NET_UPDATES = 2**26
+"""Cells in the compact copy of the weights. Beyond this, its rows of zeros cost more than it saves."""
 
 
 cdef struct Token:              # its features, less those that were dropped
@@ -55,6 +61,8 @@ cdef class PerceptronPasses:
     cdef LabelSets gold
     cdef const int64_t[::1] starts
     cdef AveragedTable table
+    cdef NetUpdates net
+    cdef uint16_t[:, ::1] net_rows
     cdef Parts parts
     cdef Transitions transitions, constrained
     cdef double[:, ::1] transition_totals
@@ -88,6 +96,20 @@ cdef class PerceptronPasses:
         self.keep_below, self.random_state = max(1, round(256 * (1 - dropout))), seed
         self.use_greedy, self.favour_late = use_greedy, favour_late
         self.scratch, self.example_pool = Scratch(), Pool()
+        if not table.n_cells and not batch.values.size and importance is None and rates is None:
+            self.keep_net_updates()
+
+    cdef int keep_net_updates(self) except -1:
+        cdef Py_ssize_t t, most_features = 1, lanes = 8
+        while lanes < self.table.width:
+            lanes *= 2
+        for t in range(self.batch.n_tokens):
+            most_features = max(most_features, self.batch.ends.data[t + 1] - self.batch.ends.data[t])
+        if lanes <= MOST_LANES and 0 < self.table.n_features * lanes <= MOST_NET_UPDATES:
+            self.net_rows = blank_table(np.uint16, self.table.n_features, lanes)
+            self.net = NetUpdates(&self.net_rows[0, 0], lanes, INT16_MAX // most_features)
+            np.asarray(self.net_rows).fill(self.net.largest)
+        return 0
 
     def export_transitions(self, double clock):
         """The transitions: averaged, unless `clock` is inf."""
@@ -138,6 +160,9 @@ cdef class PerceptronPasses:
         cdef const int32_t* gold = self.gold_path(first, T, B)
         self.add_costs(first, T, B)
         check(self.decode(self.transitions, B, T, path, self.use_greedy), self.scratch, example)
+        for t in range(T):
+            if path[t] != gold[t]:
+                self.fetch_handles(tokens + t)
         for t in range(T):
             if path[t] != gold[t]:
                 self.fetch_totals(tokens + t, gold[t], path[t])
@@ -210,7 +235,7 @@ cdef class PerceptronPasses:
                 tokens[t].dense, tokens[t].scales = dense + i, scales + i
                 tokens[t].values = values + i if self.batch.values.size else NULL
                 self.draw(tokens + t, ends[t], ends[t + 1] - ends[t], <uint8_t*>dice + i)
-            if 1 <= t <= T:
+            if 1 <= t <= T and not self.net.rows:
                 self.find_rows(tokens + t - 1)
             if t >= 2:
                 self.add_rows(tokens + t - 2, B + (t - 2) * self.table.width)
@@ -222,17 +247,25 @@ cdef class PerceptronPasses:
     ) noexcept nogil:
         """Copy those of the batch's features that escape dropout."""
         cdef const int32_t* ids = self.batch.ids.data + first
-        cdef const uint32_t* handles = &self.table.handles[0]
         cdef Py_ssize_t i, n = 0
         for i in range(128, 192, 16):
             prefetch(ids + i)
         for i in range(count):
-            prefetch(handles + ids[i])
             token.ids[n] = ids[i]
             if token.values:
                 token.values[n] = self.batch.values.data[first + i]
             n += dice[i] < self.keep_below
         token.count = n
+        if self.net.rows:
+            for i in range(n):
+                fetch_row(&self.net, token.ids[i])
+        else:
+            self.fetch_handles(token)
+
+    cdef inline void fetch_handles(self, const Token* token) noexcept nogil:
+        cdef Py_ssize_t i
+        for i in range(token.count):
+            prefetch(&self.table.handles[token.ids[i]])
 
     cdef inline void find_rows(self, Token* token) noexcept nogil:
         """Sort the features' rows into dense and sparse, without a branch."""
@@ -258,6 +291,9 @@ cdef class PerceptronPasses:
         cdef const Entry* entries
         cdef Py_ssize_t i, j
         cdef double value
+        if self.net.rows:
+            sum_updates(&self.net, token.ids, token.count, self.learning_rate, out, self.table.width)
+            return
         if token.values:
             self.simd.sum_scaled_rows(out, token.dense, token.scales, token.n_dense, self.table.width)
         else:
@@ -275,6 +311,8 @@ cdef class PerceptronPasses:
         for i in range(token.count):
             handle = self.table.handles[token.ids[i]]
             totals = row_at(&self.table.origins[0], handle) + TOTAL
+            prefetch(totals - TOTAL + label * <Py_ssize_t>(handle & DENSE))
+            prefetch(totals - TOTAL + rival * <Py_ssize_t>(handle & DENSE))
             prefetch(totals + label * <Py_ssize_t>(handle & DENSE))
             prefetch(totals + rival * <Py_ssize_t>(handle & DENSE))
 
@@ -303,6 +341,8 @@ cdef class PerceptronPasses:
             if rates:
                 change *= rates[token.ids[i]]
             add_weight(self.table, token.ids[i], column, change, before)
+            if self.net.rows:
+                count_update(&self.net, token.ids[i], column, 1 if rate > 0 else -1)
         return 0
 
     cdef inline void reward_transition(self, int32_t previous, int32_t label, double rate) noexcept nogil:

@@ -12,6 +12,7 @@ from hypothesis import strategies as st
 import pyseqlab as sl
 from benchmarks.corpora import tagged
 from pyseqlab import demo, limits
+from pyseqlab.models.linear import _perceptron, perceptron_trainer
 
 TRAIN, DEV = sl.read_tagged(demo.SENTENCES_TRAIN), sl.read_tagged(demo.SENTENCES_DEV)
 TEXTBOOK = {"features": "basic", "margin": 0, "shuffle": False}
@@ -230,3 +231,23 @@ def test_a_small_corpus_gets_passes_until_it_is_fitted():
     fitted, hurried = (sl.PerceptronTagger(passes=passes).fit(sentences, TRAIN[1]) for passes in (None, 10))
     assert len(fitted.history_) > len(hurried.history_) == 10
     assert fitted.score(sentences, TRAIN[1]) > hurried.score(sentences, TRAIN[1])
+
+
+@pytest.mark.parametrize("n_labels", [3, 12, 20, 50])
+@pytest.mark.parametrize("options", [{}, {"step": 0.25}, {"margin": 1e6, "passes": 40}])
+def test_the_compact_copy_of_the_weights_changes_nothing(monkeypatch, n_labels, options):
+    """A huge margin makes every token an update, so that the counts outgrow the copy midway."""
+    tags = [[f"L{sum(word.encode()) % n_labels}" for word in words] for words in TRAIN[0]]
+    with_copy = sl.PerceptronTagger(**options).fit(TRAIN[0], tags).weights()
+    monkeypatch.setattr(_perceptron, "MOST_NET_UPDATES", 0)
+    assert sl.PerceptronTagger(**options).fit(TRAIN[0], tags).weights() == with_copy
+
+
+def test_very_many_singletons_are_left_out_but_for_the_words(monkeypatch):
+    sentences, tags = [["alpha", "beta"], ["alpine", "gamma"]], [["X", "Y"], ["X", "Z"]]
+    monkeypatch.setattr(perceptron_trainer, "MOST_SINGLETONS", 10)
+    tagger = sl.PerceptronTagger().fit(sentences, tags)
+    features = {feature for feature, _ in tagger.weights()}
+    assert {"word=beta", "prefix3=alp"} <= features
+    assert "prefix3=bet" not in features
+    assert tagger.predict(sentences) == tags
