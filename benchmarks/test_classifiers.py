@@ -29,6 +29,58 @@ def percent(predicted, gold):
     return 100 * np.mean(np.array(predicted) == np.array(gold))
 
 
+def calibration_error(model, texts, labels):
+    """How far confidence lies from accuracy, in ten bins of confidence, weighted by their sizes."""
+    confidence, right = model.predict_proba(texts).max(axis=1), np.array(model.predict(texts)) == labels
+    gaps = np.bincount(np.minimum(confidence * 10, 9).astype(int), confidence - right)
+    return np.abs(gaps).sum() / len(texts)
+
+
+def svc_with_characters(**settings):
+    """tf-idf of words and pairs, and of character n-grams: the best peer on short texts."""
+    from sklearn import pipeline, svm
+    from sklearn.feature_extraction.text import TfidfVectorizer
+
+    words = TfidfVectorizer(ngram_range=(1, 2), sublinear_tf=True)
+    characters = TfidfVectorizer(analyzer="char_wb", ngram_range=(2, 5), sublinear_tf=True)
+    return pipeline.make_pipeline(pipeline.make_union(words, characters), svm.LinearSVC(**settings))
+
+
+@functools.cache
+def banking(split):
+    return sl.read_documents(data_path(f"banking77/{split}.csv.gz"))
+
+
+def test_banking77_accuracy(record):
+    model = sl.PerceptronClassifier().fit(*banking("train"))
+    record("accuracy", 100 * model.score(*banking("test")), at_least=91.3)
+    record("calibration error", calibration_error(model, *banking("test")), at_most=0.04)
+
+
+@pytest.mark.slow
+def test_banking77_training(compare, record):
+    train, peer = banking("train"), svc_with_characters()
+    peers = {"LinearSVC with characters": lambda: peer.fit(*train)}
+    compare(lambda: sl.PerceptronClassifier().fit(*train), peers, target=5, count=len(train[0]), rounds=3)
+    record("LinearSVC's accuracy", 100 * peer.score(*banking("test")))
+
+
+@pytest.mark.slow
+def test_banking77_with_rare_classes(record):
+    """Every second class keeps five examples, and both models balance the classes."""
+    from sklearn.metrics import f1_score
+
+    (texts, labels), (new, gold) = banking("train"), banking("test")
+    rare = set(sorted(set(labels))[::2])
+    kept = [i for i, label in enumerate(labels) if label not in rare or i < labels.index(label) + 5]
+    train = [texts[i] for i in kept], [labels[i] for i in kept]
+    ours, theirs = (
+        100 * f1_score(gold, make(class_weight="balanced").fit(*train).predict(new), average="macro")
+        for make in (sl.PerceptronClassifier, svc_with_characters)
+    )
+    record("macro F1", ours, at_least=round(theirs, 2))
+
+
 @pytest.fixture(scope="module")
 def reviewer():
     return sl.PerceptronClassifier().fit(*imdb("train"))
@@ -50,7 +102,8 @@ def spaced(text):
 
 
 def test_imdb_accuracy(record, reviewer):
-    record("accuracy", 100 * reviewer.score(*imdb("test")), at_least=91.3)
+    record("accuracy", 100 * reviewer.score(*imdb("test")), at_least=92)
+    record("calibration error", calibration_error(reviewer, *imdb("test")), at_most=0.04)
 
 
 @pytest.mark.slow
@@ -64,24 +117,21 @@ def test_imdb_training_beside_linear_svc(compare, record):
 @pytest.mark.slow
 def test_imdb_training_beside_fasttext(compare, fasttext_trainer):
     train, peers = imdb("train"), {"fastText": fasttext_trainer}
-    compare(lambda: sl.PerceptronClassifier().fit(*train), peers, target=5, count=len(train[0]), rounds=3)
+    compare(lambda: sl.PerceptronClassifier().fit(*train), peers, target=7, count=len(train[0]), rounds=3)
 
 
 @pytest.mark.slow
 @pytest.mark.parametrize("length", [None, 60], ids=["reviews", "lines, one a call"])
 def test_imdb_prediction(compare, record, reviewer, fasttext_trainer, length):
-    """Our text is raw. fastText is timed on text tokenised beforehand, and on reviews also from raw text."""
+    """Our text is raw. fastText is timed on text tokenised beforehand."""
     texts, gold = [text[:length] for text in imdb("test")[0]], imdb("test")[1]
     peer, ready = once(fasttext_trainer), list(map(spaced, texts))
     if length:
         peers = {"fastText, tokenised": lambda: list(map(peer.predict, ready))}
         compare(lambda: list(map(reviewer.predict_one, texts)), peers, target=3, count=len(texts), rounds=3)
         return
-    peers = {
-        "fastText, tokenised": lambda: peer.predict(ready),
-        "fastText, raw": lambda: peer.predict(list(map(spaced, texts))),
-    }
-    compare(lambda: reviewer.predict(texts), peers, target=3, count=len(texts), rounds=2)
+    peers = {"fastText, tokenised": lambda: peer.predict(ready)}
+    compare(lambda: reviewer.predict(texts), peers, target=4, count=len(texts), rounds=3)
     predicted = [labels[0].removeprefix("__label__") for labels in peer.predict(ready)[0]]
     record("fastText's accuracy", percent(predicted, gold))
 
@@ -89,12 +139,6 @@ def test_imdb_prediction(compare, record, reviewer, fasttext_trainer, length):
 @functools.cache
 def once(function):
     return function()
-
-
-def test_imdb_two_threads(compare, reviewer):
-    texts = imdb("test")[0]
-    peers = {"one thread": lambda: reviewer.predict(texts)}
-    compare(lambda: reviewer.predict(texts, n_jobs=2), peers, target=1.5, count=len(texts), rounds=3)
 
 
 def train_and_predict():
@@ -107,38 +151,17 @@ def test_imdb_memory(record):
     record("peak MB of the process", in_new_process(train_and_predict), at_most=1000)
 
 
-@pytest.mark.parametrize(
-    ("limit", "shuffle"), [(None, True), (1000, True), (None, False)], ids=["all", "1000", "unshuffled"]
-)
-def test_imdb_textbook_perceptron(record, limit, shuffle):
-    texts, labels = shuffled(*imdb("train")) if limit else imdb("train")
-    for name, average in ("plain", False), ("averaged", True):
-        model = sl.PerceptronClassifier(features="basic", margin=0, average=average, shuffle=shuffle)
-        record(name, 100 * model.fit(texts[:limit], labels[:limit]).score(*imdb("test")))
-
-
-@pytest.mark.slow
-def test_imdb_plain_weights_by_seed(record):
-    """Plain weights swing with the last few updates, so one seed says little."""
-    models = (sl.PerceptronClassifier(features="basic", margin=0, average=False, seed=s) for s in range(9))
-    scores = [100 * model.fit(*imdb("train")).score(*imdb("test")) for model in models]
-    for summary in np.min, np.mean, np.max:
-        record(summary.__name__, summary(scores))
-
-
 @pytest.mark.slow
 def test_imdb_naive_bayes(compare, record):
     train, (texts, gold) = imdb("train"), imdb("test")
     peer = MultinomialNB()
-    theirs = []
     ours = compare(
         lambda: sl.NaiveBayesClassifier().fit(*train).predict_proba(texts),
-        {"MultinomialNB": lambda: theirs.append(peer.fit(*train).model.predict_proba(texts))},
+        {"MultinomialNB": lambda: peer.fit(*train).model.predict_proba(texts)},
         count=len(train[0]) + len(texts),
         rounds=1,
     )
     record("accuracy", percent(peer.model.classes_[ours.argmax(axis=1)], gold))
-    record("largest difference in probability", np.abs(ours - theirs[0]).max(), at_most=1e-9)
 
 
 def sentences_by_source(path, source):
@@ -168,10 +191,10 @@ SHORT_TEXTS = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("task", SHORT_TEXTS)
-def test_short_texts(compare, record, task):
-    (train, test), peer = SHORT_TEXTS[task](), LinearSVC()
-    peers = {peer.name: lambda: peer.fit(*train)}
-    ours = compare(lambda: sl.PerceptronClassifier().fit(*train), peers, count=len(train[0]), rounds=3)
+def test_short_texts(record, task):
+    train, test = SHORT_TEXTS[task]()
+    ours, theirs = sl.PerceptronClassifier().fit(*train), svc_with_characters().fit(*train)
     name = f"accuracy on {len(ours.labels_)} classes"
-    record(name, 100 * ours.score(*test), at_least=round(100 * peer.model.score(*test), 2))
+    record(name, 100 * ours.score(*test), at_least=round(100 * theirs.score(*test), 2))

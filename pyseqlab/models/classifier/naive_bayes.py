@@ -1,5 +1,6 @@
 """Multinomial Naive Bayes."""
 
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
@@ -81,6 +82,15 @@ class NaiveBayesClassifier(Classifier):
     @property
     def _floor(self) -> Scores:
         return np.asarray(self._model.emissions.floor)
+
+    def decision_function(self, texts: Iterable[str], *, n_jobs: int | None = 1) -> Scores:
+        """`predict_log_proba`, or for two classes, the second's N log odds.
+
+        The class scores fall as a text grows, so unlike these, they cannot be compared between texts.
+        """
+        if len(self.labels_) == 2:
+            return super().decision_function(texts, n_jobs=n_jobs)
+        return self.predict_log_proba(texts, n_jobs=n_jobs)
 
     def weights(self) -> dict[tuple[str, Label], float]:
         """log P(feature | label) for the pairs seen in training. The bias holds log P(label)."""

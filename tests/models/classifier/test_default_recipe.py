@@ -1,0 +1,245 @@
+"""The default classifier: its naive twin, probabilities and weights, and changes that should not matter."""
+
+import functools
+import random
+import warnings
+from collections import Counter
+from pathlib import Path
+
+import numpy as np
+import pytest
+from scipy.optimize import minimize_scalar
+from scipy.special import log_softmax, softmax
+from sklearn.feature_extraction.text import CountVectorizer
+from sklearn.metrics import f1_score
+from sklearn.naive_bayes import MultinomialNB
+from sklearn.utils.class_weight import compute_sample_weight
+
+import pyseqlab as sl
+from pyseqlab.features import texts as text_features
+from pyseqlab.models.classifier import perceptron
+from pyseqlab.models.classifier.calibration import best_temperature
+from tests.features.test_text_features import default as features_of
+from tests.models.classifier.made_up import topics
+
+TRAIN, TEST = topics(1000, 6), topics(3000, 6, seed=1)
+KINDS = [sl.PerceptronClassifier, functools.partial(sl.NaiveBayesClassifier, calibrate=True)]
+
+
+def naive_weights(texts, labels, passes, dropout=0.0):
+    """The recipe of docs/classifying.md, in dense arrays. The texts are distinct, and taken in order."""
+    found = [features_of(text.split()) for text in texts]
+    names, classes = sorted(set().union(*found)), sorted(set(labels))
+    X, y = (
+        np.array([[text[name] for name in names] for text in found], float),
+        np.searchsorted(classes, labels),
+    )
+    counts = X.T @ np.eye(len(classes))[y]
+    totals, shares = counts.sum(axis=1), counts.sum(axis=0) / counts.sum()
+    odds = (counts / shares + 3) / ((totals[:, None] - counts) / (1 - shares) + 3)
+    ratios = (counts * np.abs(np.log(odds))).sum(axis=1) / totals
+    idf = 1 + np.log((len(y) + 1) / (np.minimum(totals, len(y)) + 1))
+    by_kind = [0.5 if "-" in name else (1, 0.7, 0.5)[name.count(" ")] for name in names]
+    scales = by_kind * np.sqrt(idf) * ratios ** (1.2 / len(classes)) * (ratios >= 0.7 / len(classes))
+    scales[bias := names.index("<BIAS>")] = 1
+
+    chance, w, mean = np.random.RandomState(0), np.zeros_like(counts), np.zeros_like(counts)
+    steps = list(zip(X, y, strict=True)) * passes
+    for t, (x, gold) in enumerate(steps):
+        x = x * scales * 1.5 / np.sqrt(x @ scales**2) * (chance.random_sample(len(x)) >= dropout)
+        guess = np.argmax(x @ w - 2.5 * (np.arange(len(classes)) == gold))
+        w[:, gold] += x * (guess != gold)
+        w[:, guess] -= x * (guess != gold)
+        mean += w * (2 * t + 1) / len(steps) ** 2
+    mean *= scales[:, None]
+    matters = np.abs(mean).sum(axis=1) >= np.abs(mean[mean != 0]).mean()
+    matters[bias] = True
+    return {(names[f], classes[k]): mean[f, k] for f, k in np.argwhere(mean * matters[:, None])}
+
+
+@pytest.mark.parametrize("n_labels", [2, 5])
+def test_the_naive_twin_has_the_same_weights(n_labels):
+    data = topics(60, n_labels)
+    weights = sl.PerceptronClassifier(passes=3, dropout=0, shuffle=False).fit(*data).weights()
+    assert weights == pytest.approx(naive_weights(*data, passes=3), rel=1e-4, abs=1e-6)
+
+
+def test_dropout_does_what_it_does_to_the_twin():
+    """The two throw different dice, so only the size of the weights can agree."""
+    data = topics(100, 3)
+    sizes = [
+        [
+            np.linalg.norm(list(weights.values()))
+            for weights in (model.weights(), naive_weights(*data, 10, share))
+        ]
+        for share in (0, 0.5)
+        for model in [sl.PerceptronClassifier(dropout=share, shuffle=False).fit(*data)]
+    ]
+    assert sizes[1][0] == pytest.approx(sizes[1][1], rel=0.05)
+    assert sizes[1][0] > 1.3 * sizes[0][0]
+
+
+def measure(model, texts=TEST[0], labels=TEST[1]):
+    """Accuracy, and calibration error in ten bins."""
+    probabilities = model.predict_proba(texts)
+    right, confidence = model.classes_[probabilities.argmax(axis=1)] == labels, probabilities.max(axis=1)
+    gaps = np.bincount(np.minimum(confidence * 10, 9).astype(int), confidence - right)
+    return right.mean(), np.abs(gaps).sum() / len(right)
+
+
+CHANGES = {
+    "nothing": lambda pairs: pairs,
+    "sorted": lambda pairs: sorted(pairs, key=lambda pair: pair[::-1]),
+    "twice": lambda pairs: pairs * 2,
+    "copies in other case and spacing": lambda pairs: pairs + [(f" {t.upper()}\n", y) for t, y in pairs],
+    "a third five times": lambda pairs: pairs + pairs[::3] * 4,
+}
+
+
+@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("change", CHANGES)
+def test_changes_that_should_not_matter(kind, change):
+    model = kind().fit(*zip(*CHANGES[change](list(zip(*TRAIN, strict=True))), strict=True))
+    accuracy, error = measure(model)
+    assert accuracy == pytest.approx(measure(kind().fit(*TRAIN))[0], abs=0.03)
+    assert error < 0.06
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_respelled_labels_do_not_matter(kind):
+    def respelled(texts, labels):
+        return texts, [-int(label[-1]) for label in labels]
+
+    after = measure(kind().fit(*respelled(*TRAIN)), *respelled(*TEST))
+    assert after == pytest.approx(measure(kind().fit(*TRAIN)), abs=0.03)
+
+
+def test_repeats_give_the_very_same_model():
+    texts, labels = topics(200, 3)
+    once, again = (
+        sl.PerceptronClassifier().fit(texts + texts[:n] * 3, labels + labels[:n] * 3) for n in (0, 20)
+    )
+    assert (once.weights(), once.temperature_) == (again.weights(), again.temperature_)
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_copies_of_noise_give_no_confidence(kind):
+    texts, labels = topics(300, 2)
+    random.Random(0).shuffle(labels)
+    assert kind().fit(texts * 4, labels * 4).predict_proba(TEST[0]).max(axis=1).mean() < 0.58
+
+
+@pytest.mark.parametrize("usual", ["topic 0", "topic 1"])
+def test_a_text_with_two_labels_gets_its_usual_one(usual):
+    texts, labels = topics(100, 2)
+    model = sl.PerceptronClassifier().fit(
+        texts + ["so so"] * 20, [*labels, "topic 0", "topic 1", *[usual] * 18]
+    )
+    assert model.predict_one("so so") == usual
+
+
+def test_a_large_set_is_calibrated_from_a_part_of_it(monkeypatch):
+    monkeypatch.setattr(perceptron, "REHEARSAL_FEATURES", 1)
+    assert measure(sl.PerceptronClassifier().fit(*topics(4000, 6)))[1] < 0.06
+
+
+def test_long_texts_need_no_pieces(monkeypatch):
+    monkeypatch.setattr(text_features, "WORDS_AND_PIECES", 10)
+    model = sl.PerceptronClassifier().fit(*TRAIN)
+    assert not any("-" in feature for feature, _ in model.weights())
+    assert measure(model)[1] < 0.06
+
+
+def test_pieces_carry_over_to_new_forms_of_a_word():
+    model = sl.PerceptronClassifier().fit(["my refund", "my delivery"], ["money", "post"])
+    assert model.predict(["unrefunded", "redelivered"]) == ["money", "post"]
+
+
+def test_the_temperature_is_the_most_likely_one():
+    chance = np.random.RandomState(0)
+    scores, weights = chance.normal(size=(400, 5)) * 40, chance.random_sample(400)
+    gold = (scores / 17 + chance.gumbel(size=scores.shape)).argmax(axis=1)
+    targets = np.where(np.arange(5) == gold[:, None], 401 / 402, 1 / 402 / 4) * weights[:, None]
+    best = minimize_scalar(lambda T: -(targets * log_softmax(scores / T, axis=1)).sum(), bounds=(1, 100))
+    assert best_temperature(scores, gold, weights) == pytest.approx(best.x, rel=0.005)
+
+
+@pytest.mark.parametrize("kind", [*KINDS, sl.NaiveBayesClassifier])
+@pytest.mark.parametrize("n_labels", [2, 3, 4])
+def test_every_kind_of_score_agrees(kind, n_labels, tmp_path):
+    model, texts = kind().fit(*topics(90, n_labels)), [*TEST[0][:300], "", "unheard of"]
+    probabilities, decisions = model.predict_proba(texts), model.decision_function(texts)
+    assert decisions.shape == ((302,) if n_labels == 2 else (302, n_labels))
+    logits = np.c_[np.zeros(302), decisions] if n_labels == 2 else decisions
+    np.testing.assert_allclose(probabilities, softmax(logits, axis=1))
+    np.testing.assert_allclose(np.exp(model.predict_log_proba(texts)), probabilities)
+    assert model.classes_[probabilities.argmax(axis=1)].tolist() == model.predict(texts)
+    ranked = sorted(zip(model.labels_, probabilities[0], strict=True), key=lambda pair: -pair[1])
+    assert model.predict_nbest(texts[0], 2) == ranked[:2]
+    assert model.predict_proba([]).shape == (0, n_labels)
+    model.save(tmp_path / "model")
+    np.testing.assert_array_equal(sl.load(tmp_path / "model").predict_proba(texts, n_jobs=2), probabilities)
+
+
+def test_without_calibration_the_probabilities_say_so():
+    fitted = sl.PerceptronClassifier(calibrate=False).fit(*TRAIN)
+    assert fitted.weights() == sl.PerceptronClassifier().fit(*TRAIN).weights()
+    released = sl.load(Path(__file__).parents[2] / "released/format-1/classifier.model")
+    for model in fitted, released, sl.PerceptronClassifier().fit(["a", "b"], [0, 1]):
+        with pytest.warns(UserWarning, match="not calibrated") as caught:
+            probabilities = model.predict_proba(TEST[0])
+        assert caught[0].filename == __file__
+        assert model.classes_[probabilities.argmax(axis=1)].tolist() == model.predict(TEST[0])
+        with warnings.catch_warnings():
+            warnings.simplefilter("error")
+            model.decision_function(TEST[0])
+
+
+def test_balancing_finds_the_rare_classes():
+    seen = Counter()
+    kept = [(t, y) for t, y in zip(*TRAIN, strict=True) if seen.update([y]) or y < "topic 3" or seen[y] <= 12]
+    plain, balanced = (
+        f1_score(TEST[1], model.fit(*zip(*kept, strict=True)).predict(TEST[0]), average="macro")
+        for model in (sl.PerceptronClassifier(), sl.PerceptronClassifier(class_weight="balanced"))
+    )
+    assert balanced > plain + 0.02
+
+
+@pytest.mark.parametrize("class_weight", [None, "balanced", {"topic 1": 3}])
+def test_naive_bayes_weighs_as_scikit_learn_does(class_weight):
+    texts, labels = topics(100, 3)
+    weights = None if class_weight == "balanced" else np.random.RandomState(0).random_sample(100)
+    counter = CountVectorizer(tokenizer=str.split, token_pattern=None)
+    both = compute_sample_weight(class_weight, labels) * (1 if weights is None else weights)
+    peer = MultinomialNB().fit(counter.fit_transform(texts), labels, both)
+    model = sl.NaiveBayesClassifier(class_weight=class_weight).fit(texts, labels, weights)
+    np.testing.assert_allclose(model.predict_proba(TEST[0]), peer.predict_proba(counter.transform(TEST[0])))
+
+
+def test_the_perceptrons_weights_are_relative_and_zero_leaves_a_text_out(tmp_path):
+    texts, labels = topics(100, 3)[0], [int(label[-1]) for label in topics(100, 3)[1]]
+    fit = sl.PerceptronClassifier().fit
+    assert fit(texts, labels, [4] * 80 + [0] * 20).weights() == fit(texts[:80], labels[:80]).weights()
+    by_class = sl.PerceptronClassifier(class_weight={1: 8}).fit(texts, labels)
+    assert by_class.weights() == fit(texts, labels, [8 if label == 1 else 1 for label in labels]).weights()
+    assert by_class.predict(TEST[0]).count(1) > fit(texts, labels).predict(TEST[0]).count(1)
+    by_class.save(tmp_path / "model")
+    assert sl.load(tmp_path / "model").class_weight == {1: 8}
+
+
+@pytest.mark.parametrize(
+    ("class_weight", "sample_weight", "message"),
+    [
+        ("auto", None, "'balanced' or a dict"),
+        ({"c": 2}, None, "label 'c'"),
+        ({"a": -1}, None, "class_weight of 'a'"),
+        (None, [1], "each of the 2 texts"),
+        (None, [1, -1], "text 1"),
+        (None, [np.nan, 1], "text 0"),
+        (None, [0, 0], "every sample_weight is zero"),
+        (None, [0, 1], "only one class"),
+    ],
+)
+def test_bad_weights(class_weight, sample_weight, message):
+    with pytest.raises(ValueError, match=message):
+        sl.PerceptronClassifier(class_weight=class_weight).fit(["x", "y"], ["a", "b"], sample_weight)
