@@ -2,8 +2,10 @@
 
 import os
 import struct
+from decimal import Decimal
 
 import numpy as np
+import pycrfsuite
 import pytest
 import usaddress
 
@@ -147,3 +149,24 @@ def test_fuzzed_files_load_or_are_refused(path, tmp_path):
             assert tagger.predict_marginals(SENTENCES[:1])[0].sum(axis=1) == pytest.approx(1)
             assert len(tagger.weights()) <= tagger.n_weights_
     assert 0 < refused < ROUNDS
+
+
+def test_every_form_of_token_that_crfsuite_takes(tmp_path):
+    tokens = [("a", "b"), {"x": Decimal("1.5"), "y": np.array(2.0), "n": {"z": np.array(True)}}, ("a",)]
+    plain = pycrfsuite.ItemSequence(tokens).items()
+    train_crfsuite([plain], [["A", "B", "C"]], tmp_path / "model")
+    assert sl.load(tmp_path / "model").token_features(tokens) == plain
+    assert_agree(tmp_path / "model", [tokens])
+
+
+@pytest.mark.filterwarnings("error")
+def test_columns_stay_columns():
+    tokens = [("at", "Case=Loc"), ("10:30", "Num=Card"), ("http://a.b", "Foreign=Yes")]
+    assert sl.CRFTagger().fit([tokens], [["X", "Y", "Z"]]).token_kind_ == "columns"
+    with pytest.raises((TypeError, ValueError), match="token 3"):
+        sl.CRFTagger().fit([[*tokens, ("short",)]], [["X", "Y", "Z", "X"]])
+
+
+def test_settings_as_sklearn_crfsuite_takes_them():
+    given = sl.CRFTagger(min_freq=2.0, c1=None, c2=None, max_iterations=None, all_possible_states=None)
+    assert given.fit(SENTENCES, TAGS).weights() == sl.CRFTagger(min_freq=2).fit(SENTENCES, TAGS).weights()

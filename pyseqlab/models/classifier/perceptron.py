@@ -27,20 +27,24 @@ from pyseqlab.models.linear._perceptron import PerceptronPasses
 from pyseqlab.models.linear.perceptron_settings import FEWEST_PASSES, PerceptronSettings
 
 DEFAULT_DROPOUT = 0.5
-TEXT_LENGTH = 1.5
-"""The Euclidean length of every text's feature values in training."""
-KIND_SCALES = {"words": 1, "pieces": 0.5, "pairs": 0.7, "triples": 0.5}
-"""Features that overlap say much the same, so each counts for less than a word."""
+
+# Refining blends two ways to scale features: by log ratios, which suits two classes, and by idf, which suits
+# many. With K classes the first has a share of 2 / K, in a geometric mean.
 SMOOTHING = 3
-RATIO_POWER = 1.2
-"""Divided by the number of classes, as is the next."""
-WEAKEST_RATIO = 0.7
+RATIO_POWER = 0.75
+WEAKEST_RATIO = 0.35
 """A feature with a smaller log ratio is left out. Most occurrences are of these, so it also saves time."""
+IDF_SCALES = {"words": 1, "pieces": 1, "pairs": 0.7, "triples": 0.5}
+"""Runs are rare, so idf alone would make too much of them."""
+IDF_LENGTH = 1.5
+"""The Euclidean length of each training text when scaled by idf. By log ratios it is 1."""
+KIND_SCALES = {"words": 1, "pieces": 0.5, "pairs": 1, "triples": 1}
+"""Either way a piece counts for less, since a word has so many."""
 
 REHEARSAL_FEATURES = 2_000_000
 """Calibration trains on texts with about this many features in all, or on a quarter if that is more."""
-USUAL_TEMPERATURE = 3.0
-"""About what calibration finds for the default settings."""
+USUAL_TEMPERATURE = 2.0
+"""For the default settings, calibration finds between 1 and 3.5 on the corpora of the benchmarks."""
 
 
 class PerceptronClassifier(Classifier):
@@ -58,7 +62,7 @@ class PerceptronClassifier(Classifier):
     margin : float, default=2.5
         How far the right label must win before a text is left alone. Raise it to fit the data less closely.
     refine : bool or None, default=None
-        Scale each feature by its rarity and by how unevenly it falls among the classes, give every text the
+        Scale each feature by how unevenly it falls among the classes and by its rarity, give every text the
         same length, count a repeated text once, and let later weights count for more in the average. None
         means True, unless `features="basic"` or `margin=0`.
     dropout : float or None, default=None
@@ -175,11 +179,12 @@ def _find_weights(
     dev_batch = dev and features.encode(TextBatch().read(dev[0]))
     examples = examples._replace(weights=examples.weights / examples.weights.mean())
     if settings.refine:
-        scales = _scales(problem, examples)
+        ratio_share = 2 / len(labels)
+        scales, length = _scales(problem, examples, ratio_share), IDF_LENGTH ** (1 - ratio_share)
     else:
-        scales = np.ones(features.size, np.float32)
+        scales, length = np.ones(features.size, np.float32), None
         scales[0] = features.preset != "basic"  # The textbook's counts have no bias.
-    batch = scaled(problem.batch, examples.texts, scales, TEXT_LENGTH if settings.refine else None)
+    batch = scaled(problem.batch, examples.texts, scales, length)
     random = np.random.RandomState(settings.seed)
     table, parts = AveragedTable(features.size, len(labels)), no_parts(len(labels))
     trainer = PerceptronPasses(
@@ -229,24 +234,22 @@ def _without_faint_features(weights: SparseMatrix) -> SparseMatrix:
     return SparseMatrix.from_counts(weights.counts * matters, weights.columns[kept], weights.values[kept])
 
 
-def _scales(problem: TextProblem, examples: Examples) -> NDArray[np.float32]:
-    """Each feature's value: its kind's scale * sqrt(idf) * (its log ratio) to a power.
+def _scales(problem: TextProblem, examples: Examples, ratio_share: float) -> NDArray[np.float32]:
+    """Each feature's value in training: the blend of its log ratio and the square root of its idf.
 
     For two classes the log ratio is that of the feature's smoothed rates in each (Wang and Manning, 2012).
-    For more, each label is set against the rest, and counts as often as the feature occurs with it. One
-    number says less and less about a feature as classes are added, so its power fades.
+    For more, each label is set against the rest, and counts as often as the feature occurs with it.
     """
-    pairs, n_texts, n_labels = problem.count_features(examples), len(examples.texts), len(problem.labels)
+    pairs, n_texts = problem.count_features(examples), len(examples.texts)
     features, labels, counts = pairs.rows, pairs.columns, pairs.values
     shares = np.bincount(labels, counts) / counts.sum()
     own, others = shares[labels], np.maximum(1 - shares, 1e-12)[labels]
     totals = np.bincount(features, counts, problem.features.size)
     odds = (counts / own + SMOOTHING) / ((totals[features] - counts) / others + SMOOTHING)
     ratios = np.bincount(features, counts * np.abs(np.log(odds)), len(totals)) / np.maximum(totals, 1e-300)
-    kept = np.flatnonzero(ratios >= WEAKEST_RATIO / n_labels)
-    idf = 1 + np.log((n_texts + 1) / (np.minimum(totals[kept], n_texts) + 1))
-    scales = np.zeros(len(totals), np.float32)
-    scales[kept] = np.sqrt(idf) * ratios[kept] ** (RATIO_POWER / n_labels)
-    scales *= problem.features.by_kind(KIND_SCALES)
-    scales[0] = 1  # The bias says nothing by this measure, but unbalanced classes need it.
-    return scales
+    idf = 1 + np.log((n_texts + 1) / (np.minimum(totals, n_texts) + 1))
+    by_ratio, by_idf = ratios**RATIO_POWER, problem.features.by_kind(IDF_SCALES) * np.sqrt(idf)
+    scales = problem.features.by_kind(KIND_SCALES) * by_ratio**ratio_share * by_idf ** (1 - ratio_share)
+    scales[ratios < WEAKEST_RATIO * ratio_share] = 0
+    scales[0] = 1  # The bias says nothing by these measures, but unbalanced classes need it.
+    return np.asarray(scales, np.float32)

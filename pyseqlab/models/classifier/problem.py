@@ -139,8 +139,8 @@ def _merged(examples: Examples, originals: NDArray[np.int64]) -> Examples:
 
 def _class_weights(setting: ClassWeight, labels: Labels, examples: Examples) -> NDArray[np.float64]:
     if isinstance(setting, str) and setting == "balanced":
-        totals = np.bincount(examples.gold, examples.weights).astype(np.float64)
-        return np.divide(totals.mean(), totals, out=totals)
+        totals = np.bincount(examples.gold, examples.weights)
+        return np.asarray(totals.mean() / totals, np.float64)
     if not isinstance(setting, Mapping | None):
         raise ValueError(f"class_weight must be None, 'balanced' or a dict by label, not {setting!r:.60}")
     places = {label: labels.find(label) for label in setting or {}}

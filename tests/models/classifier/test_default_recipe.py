@@ -39,14 +39,22 @@ def naive_weights(texts, labels, passes, dropout=0.0):
     odds = (counts / shares + 3) / ((totals[:, None] - counts) / (1 - shares) + 3)
     ratios = (counts * np.abs(np.log(odds))).sum(axis=1) / totals
     idf = 1 + np.log((len(y) + 1) / (np.minimum(totals, len(y)) + 1))
-    by_kind = [0.5 if "-" in name else (1, 0.7, 0.5)[name.count(" ")] for name in names]
-    scales = by_kind * np.sqrt(idf) * ratios ** (1.2 / len(classes)) * (ratios >= 0.7 / len(classes))
+    share = 2 / len(classes)
+    by_idf = np.sqrt(idf) * [(1, 0.7, 0.5)[name.count(" ")] for name in names]
+    scales = ratios ** (0.75 * share) * by_idf ** (1 - share) * (ratios >= 0.35 * share)
+    scales *= [0.5 if "-" in name else 1 for name in names]
     scales[bias := names.index("<BIAS>")] = 1
 
     chance, w, mean = np.random.RandomState(0), np.zeros_like(counts), np.zeros_like(counts)
     steps = list(zip(X, y, strict=True)) * passes
     for t, (x, gold) in enumerate(steps):
-        x = x * scales * 1.5 / np.sqrt(x @ scales**2) * (chance.random_sample(len(x)) >= dropout)
+        x = (
+            x
+            * scales
+            * 1.5 ** (1 - share)
+            / np.sqrt(x @ scales**2)
+            * (chance.random_sample(len(x)) >= dropout)
+        )
         guess = np.argmax(x @ w - 2.5 * (np.arange(len(classes)) == gold))
         w[:, gold] += x * (guess != gold)
         w[:, guess] -= x * (guess != gold)
