@@ -14,8 +14,10 @@ from pyseqlab.decoder import greedy as greedy
 from pyseqlab.decoder import path_score as path_score
 from pyseqlab.decoder import viterbi as viterbi
 from pyseqlab.errors import NoPathError as NoPathError
+from pyseqlab.exports import read_spans as read_spans
 from pyseqlab.formats.corpus import read_documents as read_documents
 from pyseqlab.formats.corpus import read_tagged as read_tagged
+from pyseqlab.formats.corpus import read_texts as read_texts
 from pyseqlab.metrics import span_f1 as span_f1
 from pyseqlab.models.classifier.naive_bayes import NaiveBayesClassifier as NaiveBayesClassifier
 from pyseqlab.models.classifier.perceptron import PerceptronClassifier as PerceptronClassifier

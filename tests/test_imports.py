@@ -13,7 +13,7 @@ LAYERS = [
     "train __main__",
     "cli",
     "__init__",
-    "streaming",
+    "exports streaming",
     "reports",
     "torch",
     "models",

@@ -35,6 +35,13 @@ def predict(model, text, name="in", **options):
     return b"".join(predict_files(model, write(name, text), **options)).decode()
 
 
+def assert_each_word_is_tagged(text, answer):
+    """Nothing is added but a tag after each word, and a space between two words that touched."""
+    assert all(word.endswith(MARK) for word in re.findall("[^ \r\n]+", answer) if "\xa0" not in word), text
+    tag = f"(?:[/\t]{MARK} ??)?"
+    assert re.fullmatch(tag.join(map(re.escape, text)) + tag, answer), text
+
+
 def test_prose(tagger, classifier):
     refused = 0
     for seed in range(400):
@@ -48,8 +55,8 @@ def test_prose(tagger, classifier):
             assert "--format text" in str(error), text  # noqa: PT017
             answers = predict(tagger, text, format="text"), predict(classifier, text, format="text")
             refused += 1
-        assert re.sub(f"[/\t]{MARK}", "", answers[0]) == answers[1].replace(MARK + "\t", "") == text
-        assert answers[0].count(MARK) == len(re.findall(r"[^ \r\n]+", text)), text
+        assert answers[1].replace(MARK + "\t", "") == text
+        assert_each_word_is_tagged(text, answers[0])
         assert answers[1].count(MARK) == len(lines)
     assert refused < 40
 
@@ -98,7 +105,8 @@ def test_json_lines(tagger, classifier):
     ],
 )
 def test_text_that_resembles_labels(tagger, text):
-    assert predict(tagger, text) == re.sub(r"\S+", rf"\g<0>/{MARK}", text)
+    assert_each_word_is_tagged(text, predict(tagger, text))
+    assert predict(tagger, text, format="text") == re.sub(r"\S+", rf"\g<0>/{MARK}", text)
 
 
 @pytest.mark.parametrize(

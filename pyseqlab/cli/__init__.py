@@ -14,10 +14,11 @@ from typing import NoReturn
 
 from pyseqlab.cli.console import discard, say
 from pyseqlab.models.gold import SpanLabelWarning
+from pyseqlab.models.text.annotations import SpanWarning
 
 COMMANDS = {
-    "train": "Train a tagger or a classifier. With no file, try it on a small bundled corpus.",
-    "predict": "Label a file or standard input, and answer in the same format.",
+    "train": "Train a tagger, extractor or classifier. With no file, try it on a small bundled corpus.",
+    "predict": "Label raw text or a file of any format, and keep all that it holds.",
     "evaluate": "Score a model on a labelled file.",
     "ablate": "Show what each feature group adds to a tagger.",
     "inspect": "Show a model's settings and weights, or why it labels a sentence as it does.",
@@ -62,6 +63,7 @@ def _run(argv: list[str]) -> None:
         warnings.simplefilter("default", UserWarning)
         # These have been reported by file and line already.
         warnings.simplefilter("ignore", SpanLabelWarning)
+        warnings.simplefilter("ignore", SpanWarning)
         warnings.showwarning = lambda message, *_, **__: say(f"warning: {message}")
         command.run(args)
     print(end="", flush=True)

@@ -3,7 +3,8 @@
 import argparse
 
 from pyseqlab.cli.console import progress_bar
-from pyseqlab.cli.files import add_file_arguments, add_jobs_argument, file_options, read_labelled
+from pyseqlab.cli.files import add_file_arguments, add_jobs_argument, file_options
+from pyseqlab.cli.labelled import read_labelled
 from pyseqlab.cli.settings import add_settings, build_model
 from pyseqlab.formats.layout import Request
 from pyseqlab.reports.ablation import ablate
@@ -20,6 +21,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
+    args.model = args.model or "perceptron"
     tagger = build_model(args)
     request = Request("sentence", **file_options(args))
     train = read_labelled(args.train, request, tagger.scheme)

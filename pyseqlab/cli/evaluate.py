@@ -2,6 +2,7 @@
 
 import argparse
 import json
+import os
 
 from pyseqlab.cli.console import say
 from pyseqlab.cli.files import (
@@ -9,11 +10,13 @@ from pyseqlab.cli.files import (
     add_jobs_argument,
     check_not_input,
     file_options,
-    read_labelled,
 )
+from pyseqlab.cli.labelled import read_labelled
 from pyseqlab.models.load import load
 from pyseqlab.reports.evaluation import evaluate
+from pyseqlab.reports.page import spans_page
 from pyseqlab.reports.plots import check_picture, plot_confusions
+from pyseqlab.storage.atomic import check_writable, write_atomically
 from pyseqlab.streaming import request_for
 
 
@@ -24,6 +27,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--errors", action="store_true", help="also list the mistakes, in their sentences")
     parser.add_argument("--strict", action="store_true", help="count only spans that are well formed")
     parser.add_argument("--plot", metavar="PICTURE", help="draw the confusion matrix: .png, .svg or .pdf")
+    parser.add_argument("--html", metavar="PAGE", help="write the texts, with right, wrong and missed spans")
     add_jobs_argument(parser)
     add_file_arguments(parser)
 
@@ -31,15 +35,32 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> None:
     if args.json and args.errors:
         raise ValueError("--errors is a table for reading, so give either it or --json")
+    for output in filter(None, (args.plot, args.html)):
+        check_not_input(output, [args.model, *args.gold])
+        check_writable(output)
     if args.plot:
-        check_not_input(args.plot, [args.model, *args.gold])
         check_picture(args.plot)
     model = load(args.model)
-    gold = read_labelled(args.gold, request_for(model, **file_options(args)), getattr(model, "scheme_", None))
+    request, scheme = request_for(model, **file_options(args)), getattr(model, "scheme_", None)
+    extracts = request.unit == "text"
+    if args.html and not (extracts or scheme):
+        raise ValueError("--html shows spans, and this model's labels mark none: try --errors")
+    if args.plot and extracts:
+        raise ValueError("an extractor has no confusion matrix to --plot: try --html")
+    gold = read_labelled(args.gold, request, scheme)
     evaluation = evaluate(model, gold.inputs, gold.labels, strict=args.strict, n_jobs=args.jobs)
+    if extracts:
+        evaluation.names = gold.places
     if args.plot:
         plot_confusions(evaluation, args.plot)
         say(f"Drew the confusion matrix in {args.plot}")
+    if args.html:
+        title = " on ".join(os.path.basename(os.path.abspath(path)) for path in (args.model, args.gold[0]))
+        with write_atomically(args.html) as file:
+            file.write(
+                spans_page(evaluation if extracts else evaluation.of_spans(gold.places), title=title).encode()
+            )
+        say(f"Wrote the page {args.html}")
     if args.errors:
         print(evaluation.errors(), end="\n\n")
     print(json.dumps(evaluation.to_dict(), indent=2) if args.json else evaluation)

@@ -6,11 +6,8 @@ import stat
 from collections.abc import Iterable
 from typing import Any
 
-from pyseqlab.cli.console import say
-from pyseqlab.formats.corpus import Corpus, files_under, read_corpus
-from pyseqlab.formats.layout import Request
+from pyseqlab.formats.corpus import files_under
 from pyseqlab.formats.table import FORMATS
-from pyseqlab.reports.corpus import describe_corpus
 
 
 def typed_text(argument: str) -> str:
@@ -18,7 +15,7 @@ def typed_text(argument: str) -> str:
     return argument.encode(errors="surrogateescape").decode(errors="surrogateescape")
 
 
-def add_file_arguments(parser: argparse.ArgumentParser) -> None:
+def add_file_arguments(parser: argparse.ArgumentParser, *, labelled: bool = True) -> None:
     group = parser.add_argument_group("reading files", "Whatever is left out is recognised from the file.")
     formats = list(FORMATS["sentence"] | FORMATS["document"])
     group.add_argument("--format", choices=formats, metavar="NAME", help=f"one of {', '.join(formats)}")
@@ -38,6 +35,13 @@ def add_file_arguments(parser: argparse.ArgumentParser) -> None:
         "--header", action=argparse.BooleanOptionalAction, help="whether row 1 names the columns"
     )
     group.add_argument("--encoding", default="utf-8", help="such as latin-1 or utf-16 (default: %(default)s)")
+    if labelled:
+        group.add_argument(
+            "--unknown", type=typed_text, metavar="MARK", help="the tag of tokens whose label is unknown"
+        )
+        group.add_argument(
+            "--offsets", choices=["characters", "utf-16"], help="what an export's offsets count"
+        )
 
 
 def add_jobs_argument(parser: argparse.ArgumentParser) -> None:
@@ -45,21 +49,8 @@ def add_jobs_argument(parser: argparse.ArgumentParser) -> None:
 
 
 def file_options(args: argparse.Namespace) -> dict[str, Any]:
-    return {name: getattr(args, name) for name in ("format", "column", "inputs", "header", "encoding")}
-
-
-def read_labelled(paths: list[str], request: Request, scheme: str | None) -> Corpus:
-    """Read labelled data, and say what it holds."""
-    if "-" in paths:
-        raise ValueError("only predict takes '-' for standard input: save the data, and name the file")
-    name = paths[0] + (f" and {len(paths) - 1:,} more" if paths[1:] else "")
-    corpus = read_corpus(paths, request)
-    if not corpus.inputs:
-        kind = "folder" if os.path.isdir(paths[0]) else "file"
-        raise ValueError(f"{name}: the {kind} is empty: give one with labelled data")
-    for remark in describe_corpus(corpus, request, scheme):
-        say(f"{name}: {remark}")
-    return corpus
+    names = "format", "column", "inputs", "header", "encoding", "unknown", "offsets"
+    return {name: getattr(args, name, None) for name in names}
 
 
 def check_not_input(output: str | int, inputs: Iterable[str | int | None]) -> None:

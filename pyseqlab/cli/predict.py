@@ -26,9 +26,15 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--confidence", action="store_true", help="add each label's confidence; implies --json"
     )
-    parser.add_argument("--nbest", type=int, metavar="N", help="add the N best taggings; implies --json")
+    parser.add_argument(
+        "--nbest", type=int, metavar="N", help="add the N best taggings or classes; implies --json"
+    )
+    parser.add_argument("--conllu", action="store_true", help="answer in CoNLL-U, with the text's spacing")
+    parser.add_argument(
+        "--wrapped", action="store_true", help="join hard-wrapped lines, up to each blank one"
+    )
     add_jobs_argument(parser)
-    add_file_arguments(parser)
+    add_file_arguments(parser, labelled=False)
 
 
 def run(args: argparse.Namespace) -> None:
@@ -36,12 +42,13 @@ def run(args: argparse.Namespace) -> None:
     if "-" in names and sys.stdin is None:
         raise ValueError("standard input is closed: name a file")
     if "-" in names and sys.stdin.isatty():
-        args.format = args.format or "text"
+        args.format = args.format or "raw"
         say("Type a line to label it. Ctrl-D (on Windows, Ctrl-Z) ends the input.")
     inputs = [_descriptor(sys.stdin) if name == "-" else name for name in names]
     check_not_input(args.output or _descriptor(sys.stdout), [args.model, *inputs])
     files: list[Any] = [sys.stdin.buffer if name == "-" else name for name in names]
     details = {"as_json": args.json, "confidence": args.confidence, "nbest": args.nbest}
+    details |= {"conllu": args.conllu, "wrapped": args.wrapped}
     answers = predict_files(
         model, files, append=args.append, n_jobs=args.jobs, **details, **file_options(args)
     )

@@ -18,13 +18,14 @@ KINDS: dict[str, Any] = {
     "crf": sl.CRFTagger,
     "hmm": sl.HMMTagger,
     "baseline": sl.BaselineTagger,
+    "extractor": sl.SpanExtractor,
     "classifier": sl.PerceptronClassifier,
     "naive-bayes": sl.NaiveBayesClassifier,
 }
 
 HELP = {
     "features": "'default', 'basic', or feature groups and templates parted by commas",
-    "passes": "passes over the training data",
+    "passes": "passes over the training data; a tagger takes 10, or more on a small corpus",
     "average": "use the mean of the weights over all of training",
     "margin": "how far the right label must win before an example is left alone",
     "refine": "go beyond the textbook algorithm; by default on unless features are basic or the margin is 0",
@@ -48,8 +49,26 @@ HELP = {
     "k_transition": "add-k smoothing of transitions",
     "k_emission": "add-k smoothing of emissions",
     "extension": "the plain HMM, without the extension for unknown words",
+    "iterations": "of Baum-Welch, where some labels are unknown; by default 2",
+    "recall_cost": "by how much O must lose inside a span in training; by default more for rarer spans",
+    "class_weight": "'balanced' makes every class count the same; or weights such as spam=3,ham=1",
+    "calibrate": "fit the probabilities on held-out texts",
     "alpha": "add-alpha smoothing",
 }
+
+
+def _class_weights(text: str) -> str | dict[str, float]:
+    if "=" not in text:
+        return text
+    pairs = [pair.rpartition("=") for pair in typed_text(text).split(",")]
+    try:
+        return {label.strip(): float(weight) for label, _, weight in pairs}
+    except ValueError:
+        raise argparse.ArgumentTypeError("write it as balanced, or as spam=3,ham=1") from None
+
+
+# A command trains on labelled files, and this setting is for text without labels.
+_PYTHON_ONLY = ("n_states",)
 
 # The settings whose option is more than a name and a type.
 _FLAGS = {"word_lists": "--word-list", "extension": "--textbook"}
@@ -63,13 +82,15 @@ _SPECIAL: dict[str, dict[str, Any]] = {
     "word_lists": {"action": "append", "metavar": "[NAME=]FILE"},
     "vectors": {"metavar": "SOURCE"},
     "scheme": {"type": str.lower, "metavar": "NAME"},
+    "class_weight": {"type": _class_weights, "metavar": "WEIGHTS"},
     "decoder": {"choices": ["viterbi", "greedy"]},
     "extension": {"action": "store_false"},
 }
 
 
 def _parameters(kind: str) -> Mapping[str, inspect.Parameter]:
-    return inspect.signature(KINDS[kind], eval_str=True).parameters
+    parameters = inspect.signature(KINDS[kind], eval_str=True).parameters
+    return {name: parameter for name, parameter in parameters.items() if name not in _PYTHON_ONLY}
 
 
 def _flag(name: str) -> str:
@@ -77,7 +98,8 @@ def _flag(name: str) -> str:
 
 
 def add_settings(parser: argparse.ArgumentParser, kinds: list[str]) -> None:
-    parser.add_argument("--model", choices=kinds, default=kinds[0], help="default: %(default)s")
+    for_exports = ", or extractor for spans at offsets" * ("extractor" in kinds)
+    parser.add_argument("--model", choices=kinds, help=f"default: {kinds[0]}{for_exports}")
     group = parser.add_argument_group(
         "settings", "In brackets: the models that have it, with their defaults."
     )

@@ -13,20 +13,28 @@ import numpy as np
 import pyseqlab as sl
 from pyseqlab import demo
 from pyseqlab.cli.console import progress_bar, report, say
-from pyseqlab.cli.files import add_file_arguments, check_not_input, file_options, read_labelled
+from pyseqlab.cli.files import add_file_arguments, check_not_input, file_options
+from pyseqlab.cli.labelled import read_labelled
 from pyseqlab.cli.settings import KINDS, add_settings, build_model, setting_files
-from pyseqlab.formats.corpus import Corpus
+from pyseqlab.formats.exports.corpus import is_export
 from pyseqlab.formats.layout import Request
 from pyseqlab.models.checks import check_integer
 from pyseqlab.models.estimator import Record
 from pyseqlab.models.tagger import Tagger
+from pyseqlab.reports.cross_validation import cross_validate
 from pyseqlab.reports.evaluation import evaluate
 from pyseqlab.reports.plots import check_picture, plot_learning_curves
 from pyseqlab.reports.text import counted
 from pyseqlab.reports.training import describe_pass, smoothing_grid
 from pyseqlab.storage.atomic import check_writable
 
-_IN_PASSES = ("perceptron", "crf", "classifier")
+_IN_PASSES = ("perceptron", "crf", "classifier", "extractor")
+
+_DEMOS = {
+    "sentence": (demo.SENTENCES_TRAIN, demo.SENTENCES_DEV, "train.conllu --dev dev.conllu"),
+    "document": (demo.DOCUMENTS_TRAIN, demo.DOCUMENTS_DEV, "train.tsv --dev dev.tsv"),
+    "text": (demo.SPANS_TRAIN, demo.SPANS_DEV, "export.jsonl --folds 5"),
+}
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -36,6 +44,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument("-o", "--output", metavar="MODEL", help="default: a new file named after TRAIN")
     parser.add_argument("--limit", type=int, metavar="N", help="train on N examples, drawn after shuffling")
+    parser.add_argument("--folds", type=int, metavar="N", help="cross-validate first, on N parts of TRAIN")
+    parser.add_argument(
+        "--no-segmenter", action="store_true", help="do not learn from CoNLL-U how to split raw text"
+    )
     parser.add_argument("--tune", action="store_true", help="choose the HMM's smoothing on DEV")
     parser.add_argument("--plot", metavar="PICTURE", help="draw the learning curves: .png, .svg or .pdf")
     add_settings(parser, list(KINDS))
@@ -43,24 +55,33 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    model = build_model(args, also_used=() if args.limit is None else ("shuffle", "seed"))
-    is_tagger, is_demo = isinstance(model, Tagger), not args.train
+    request = Request("sentence", **file_options(args))
+    args.model = args.model or ("extractor" if is_export(args.train, request) else "perceptron")
+    also_used = ["shuffle", "seed"] * (args.limit is not None) + ["seed"] * (args.folds is not None)
+    model, is_demo = build_model(args, also_used=tuple(also_used)), not args.train
+    if not isinstance(model, Tagger):
+        request = request._replace(unit="text" if args.model == "extractor" else "document")
     if is_demo:
-        _use_demo(args, is_tagger)
+        _use_demo(args, request.unit)
     _check_plan(args, needs_name=not is_demo)
 
-    request = Request("sentence" if is_tagger else "document", **file_options(args))
-    scheme = getattr(model, "scheme", "auto")
-    train = read_labelled(args.train, request, scheme)
+    scheme, segments = getattr(model, "scheme", "auto"), isinstance(model, Tagger) and not args.no_segmenter
+    train = read_labelled(args.train, request, scheme, with_texts=segments)
     dev = read_labelled(args.dev, train.teach(request), scheme) if args.dev else None
-    inputs, labels = _draw(train, args)
-    _check_labels(args, set(chain.from_iterable(labels) if is_tagger else labels))
+    chosen = _draw(len(train.inputs), args)
+    inputs, labels = [train.inputs[i] for i in chosen], [train.labels[i] for i in chosen]
+    if request.unit != "text":
+        _check_labels(args, set(labels if request.documents else chain.from_iterable(labels)) - {None})
+    if args.folds is not None:
+        _cross_validate(args, model, inputs, labels)
 
-    began = time.perf_counter()
-    _fit(args, model, inputs, labels, dev)
-    report(f"Learned {counted(model.n_weights_, 'weight')} in {time.perf_counter() - began:.2f} s")
+    began, texts = time.perf_counter(), train.texts_to_learn if segments else None
+    _fit(args, model, inputs, labels, dev, {"texts": [texts[i] for i in chosen]} if texts else {})
+    learned = counted(model.n_weights_, "weight") + (", and how to split raw text," if texts else "")
+    report(f"Learned {learned} in {time.perf_counter() - began:.2f} s")
     if args.output or not is_demo:
-        model.metadata_["layout"] = train.layout._asdict()
+        if request.unit != "text":
+            model.metadata_["layout"] = train.layout._asdict()
         output = args.output or _free_name(args.train[0])
         model.save(output)
         report(f"Saved the model to {output}")
@@ -69,21 +90,18 @@ def run(args: argparse.Namespace) -> None:
     if args.plot:
         _plot(args, model, inputs, labels, dev)
     if is_demo:
-        example = "train.conllu --dev dev.conllu" if is_tagger else "train.tsv --dev dev.tsv"
-        kind = "" if args.model == "perceptron" else f" --model {args.model}"
+        example, kind = (
+            _DEMOS[request.unit][2],
+            "" if args.model == "perceptron" else f" --model {args.model}",
+        )
         report(f"\nFor a real model, give it your own data:\n    python -m pyseqlab.train {example}{kind}")
 
 
-def _use_demo(args: argparse.Namespace, is_tagger: bool) -> None:
+def _use_demo(args: argparse.Namespace, unit: str) -> None:
     if args.dev:
         raise ValueError("--dev is given but no training file: put one before it")
     say("No file is given, so this trains on a tiny bundled corpus, which is model-labelled.")
-    files = (
-        (demo.SENTENCES_TRAIN, demo.SENTENCES_DEV)
-        if is_tagger
-        else (demo.DOCUMENTS_TRAIN, demo.DOCUMENTS_DEV)
-    )
-    args.train, args.dev = ([str(file)] for file in files)
+    args.train, args.dev = ([str(file)] for file in _DEMOS[unit][:2])
 
 
 def _check_plan(args: argparse.Namespace, *, needs_name: bool) -> None:
@@ -94,6 +112,8 @@ def _check_plan(args: argparse.Namespace, *, needs_name: bool) -> None:
         )
     if args.limit is not None:
         check_integer("--limit", args.limit, at_least=1)
+    if args.folds is not None:
+        check_integer("--folds", args.folds, at_least=2)
     if args.plot:
         if args.model not in _IN_PASSES:
             raise ValueError(f"--model {args.model} does not learn in passes, so leave out --plot")
@@ -111,21 +131,29 @@ def _check_plan(args: argparse.Namespace, *, needs_name: bool) -> None:
 def _free_name(train: str) -> str:
     """A name in the current folder that no file has."""
     name = os.path.basename(os.path.abspath(train))
-    stem = re.sub(r"(?i)(\.(conllu?|iob2?|txt|[ct]sv|jsonl?))?(\.gz)?$", "", name) or "corpus"
+    stem = re.sub(r"(?i)(\.(conllu?|iob2?|txt|ann|[ct]sv|jsonl?))?(\.gz)?$", "", name) or "corpus"
     names = (f"{stem}-{number}.model" for number in itertools.count(2))
     return next(name for name in chain([f"{stem}.model"], names) if not os.path.lexists(name))
 
 
-def _draw(data: Corpus, args: argparse.Namespace) -> tuple[list[Any], list[Any]]:
+def _draw(n_examples: int, args: argparse.Namespace) -> list[int]:
     """The examples that --limit leaves."""
-    if args.limit is None or args.limit >= len(data.inputs):
-        return data.inputs, data.labels
-    order = np.arange(len(data.inputs))
-    if shuffle := getattr(args, "shuffle", True):
-        np.random.RandomState(getattr(args, "seed", 0)).shuffle(order)
-    how = "drawn at random" if shuffle else "taken from the start"
-    say(f"Training on {args.limit:,} of them, {how}")
-    return [data.inputs[i] for i in order[: args.limit]], [data.labels[i] for i in order[: args.limit]]
+    order = np.arange(n_examples)
+    if args.limit is not None and args.limit < n_examples:
+        if shuffle := getattr(args, "shuffle", True):
+            np.random.RandomState(getattr(args, "seed", 0)).shuffle(order)
+        say(f"Training on {args.limit:,} of them, {'drawn at random' if shuffle else 'taken from the start'}")
+    return list(order[: args.limit].tolist())
+
+
+def _cross_validate(args: argparse.Namespace, model: Any, inputs: list[Any], labels: list[Any]) -> None:
+    def on_fold(number: int, fold: Any) -> None:
+        report(f"fold {number:2}  {fold.measure} {fold.score:.2%}")
+
+    result = cross_validate(
+        model, inputs, labels, folds=args.folds, seed=getattr(args, "seed", 0), on_fold=on_fold
+    )
+    report(f"{result}\n\nTraining on all of the data:")
 
 
 def _check_labels(args: argparse.Namespace, labels: set[str]) -> None:
@@ -137,33 +165,34 @@ def _check_labels(args: argparse.Namespace, labels: set[str]) -> None:
 
 
 def _fit(
-    args: argparse.Namespace, model: Any, inputs: list[Any], labels: list[Any], dev: Corpus | None
+    args: argparse.Namespace, model: Any, inputs: list[Any], labels: list[Any], dev: Any, raw: dict[str, Any]
 ) -> None:
     held_out = (dev.inputs, dev.labels) if dev else None
     if args.tune:
         report(smoothing_grid(model.tune(inputs, labels, dev=held_out)))
         report(f"Chose --k-transition {model.k_transition:g} --k-emission {model.k_emission:g}")
-        return
+        if not raw:
+            return
     with progress_bar("passes", total=getattr(model, "passes", None)) as bar:
 
         def on_pass(record: Record) -> None:
-            if args.model in _IN_PASSES:
+            if args.model in _IN_PASSES or "log_likelihood" in record:
                 bar.clear()
                 report(describe_pass(record))
             if not bar.update():
                 bar.refresh()
 
-        model.fit(inputs, labels, dev=held_out, on_pass=on_pass)
+        model.fit(inputs, labels, dev=held_out, on_pass=on_pass, **raw)
 
 
 def _plot(args: argparse.Namespace, model: Any, inputs: list[Any], labels: list[Any], dev: Any) -> None:
     """The curves, above the level that the simplest model of the kind reaches."""
-    name, simplest = (
-        ("most frequent tag", sl.BaselineTagger())
-        if isinstance(model, Tagger)
-        else ("Naive Bayes", sl.NaiveBayesClassifier())
-    )
-    level = evaluate(simplest.fit(inputs, labels), dev.inputs, dev.labels).accuracy
+    levels = {}
+    if args.model != "extractor":
+        is_tagger = isinstance(model, Tagger)
+        simplest: Any = sl.BaselineTagger() if is_tagger else sl.NaiveBayesClassifier()
+        level = evaluate(simplest.fit(inputs, labels), dev.inputs, dev.labels).accuracy
+        levels[f"dev, {'most frequent tag' if is_tagger else 'Naive Bayes'}"] = level
     title = f"{type(model).__name__} on {os.path.basename(os.path.abspath(args.train[0]))}"
-    plot_learning_curves(model.history_, args.plot, levels={f"dev, {name}": level}, title=title)
+    plot_learning_curves(model.history_, args.plot, levels=levels, title=title)
     say(f"Drew the learning curves in {args.plot}")

@@ -21,7 +21,7 @@ from pyseqlab.spans import is_span_label
 cdef Py_ssize_t max_sentence_length = limits.MAX_SENTENCE_LENGTH, max_token_length = limits.MAX_TOKEN_LENGTH
 
 cdef str LABEL_JOINER = layouts.LABEL_JOINER, UNCLOSED_QUOTE = layouts.UNCLOSED_QUOTE
-cdef str OR_DELETE = ", or delete the line if it is no token", OR_PROSE = ", or say --format text for prose"
+cdef str OR_DELETE = ", or delete the line if it is no token", OR_PROSE = ", or say " + layouts.FOR_PROSE
 
 cdef enum:
     PIECE_TOKENS = 20000    # For prediction, a longer run of token rows is handed on in pieces.
@@ -195,7 +195,7 @@ cdef class LineScanner(Scanner):
                 self.add_slot(item.stop, item.stop)
             item.start = skip_blanks(item.stop, row.stop)
         if in_doubt and self.tokens:
-            self.refuse(f"{label!r} is no known tag: say --format slash to replace it, or --format text")
+            self.refuse(f"{label!r} is no known tag: say --format slash to replace it{OR_PROSE}")
         return True
 
     cdef str read_pair(self, Range item, bint wants_label):
@@ -257,7 +257,7 @@ cdef class ColumnScanner(Scanner):
         if self.is_word_list and cell_end(content.start, content.stop, b" ", False) < content.stop:
             self.refuse(
                 "this line has several words, and the first lines had one each: "
-                "say --format text to label each word, or --format columns to label each line"
+                f"say --format columns to label each line{OR_PROSE}"
             )
         cdef Cursor end = self.split(content if self.separator == b" " else row)
         if end == NULL:

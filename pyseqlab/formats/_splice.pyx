@@ -1,6 +1,7 @@
-"""Write labels into the slots that a scanner found, and keep every other byte."""
+"""Write labels into the slots that a scanner found, or after a text's words, and keep every other byte."""
 
 from cpython.bytes cimport PyBytes_AS_STRING
+from cpython.tuple cimport PyTuple_GET_ITEM, PyTuple_GET_SIZE
 from libc.string cimport memcpy
 
 from pyseqlab._core._memory cimport Bytes
@@ -54,3 +55,52 @@ def splice(bytes data, const long long[::1] slots, list labels not None, spell, 
         raise ValueError("the labels do not fill the slots")
     copy.replace(len(data), len(data), b"")
     return copy.out.data[:copy.out.size]
+
+
+def tag_text(str text not None, list sentences not None, spell):
+    """`text` in UTF-8, with a tag after each word. `sentences` are lists of (start, end, label, ...).
+
+    `spell` turns a tuple of labels into bytes: the words of a token such as `zum` share its one tag. Words
+    that touch are parted by a space, and each piece of a word that holds white space gets the tag.
+    """
+    cdef _Copy copy = _Copy(text.encode(), [], b"")
+    cdef const unsigned char* data = <const unsigned char*>PyBytes_AS_STRING(copy.text)
+    cdef Py_ssize_t i, stop, start, end, character = 0, byte = 0, last_end = -1
+    cdef dict spellings = {}
+    cdef list words
+    cdef bytes tag
+    cdef bint in_word, is_space
+    for words in sentences:
+        i = 0
+        while i < len(words):
+            start, end, stop = field(words, i, 0), field(words, i, 1), i + 1
+            if not character <= start < end <= len(text):
+                raise ValueError("the words do not fit the text")
+            while stop < len(words) and field(words, stop, 0) == start:
+                stop += 1
+            labels = field(words, i, 2) if stop == i + 1 else tuple([word[2] for word in words[i:stop]])
+            tag = spellings.get(labels)
+            if tag is None:
+                tag = spellings[labels] = spell((labels,) if stop == i + 1 else labels)
+            if start == last_end:
+                copy.replace(byte, byte, b" ")
+            in_word = False
+            while character < end:
+                is_space = data[byte] == 32 or 9 <= data[byte] <= 13
+                if in_word and is_space:
+                    copy.replace(byte, byte, tag)
+                in_word = character >= start and not is_space
+                character, byte = character + 1, byte + 1
+                while data[byte] & 0xC0 == 0x80:
+                    byte += 1
+            copy.replace(byte, byte, tag)
+            i, last_end = stop, end
+    copy.replace(len(copy.text), len(copy.text), b"")
+    return copy.out.data[:copy.out.size]
+
+
+cdef inline object field(list words, Py_ssize_t i, Py_ssize_t index):
+    word = words[i]
+    if not isinstance(word, tuple) or PyTuple_GET_SIZE(word) < 3:
+        raise TypeError("a word is a tuple of its start, its end and its label")
+    return <object>PyTuple_GET_ITEM(word, index)

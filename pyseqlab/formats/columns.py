@@ -19,12 +19,14 @@ def recognise(sample: Sample) -> bool:
         return False
     if request.n_inputs > 1:
         return len(rows) > 1 or has_tabs or width <= request.n_inputs + 1
-    if len(rows) == 1 and not has_tabs:
+    if not has_tabs and (
+        len(rows) == 1 or (width == 1 and request.are_phrases([row[0] for row in rows.values()]))
+    ):
         return False
 
     # Lines of prose can be equally long too. As columns, only their first words would get a label.
     words, *others = columns = list(zip(*(row for row in rows.values() if len(row) == width), strict=True))
-    unclear = sample.unclear("text if each line is a sentence", "columns if each is one token")
+    unclear = sample.unclear("columns if each line is one token")
     if not others:
         if share < 1:
             raise unclear

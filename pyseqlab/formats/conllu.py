@@ -13,7 +13,7 @@ NAMES = ("id", "form", "lemma", "upos", "xpos", "feats", "head", "deprel", "deps
 
 _PLUS = re.compile(r"#\s*global\.columns\s*=\s*(\S.*)")
 _WORD_LINE = re.compile(r"[\d.-]+(\t[^\t]*){5}\t[\d_]+(\t[^\t]*){3}\s*")
-_UNIVERSAL_TAGS = frozenset(
+UNIVERSAL_TAGS = frozenset(
     "ADJ ADP ADV AUX CCONJ DET INTJ NOUN NUM PART PRON PROPN PUNCT SCONJ SYM VERB X _".split()  # noqa: SIM905
 )
 
@@ -27,7 +27,7 @@ def recognise(sample: Sample) -> bool:
 
 def layout(sample: Sample) -> Layout:
     names = tuple(plus[1].lower().split()) if (plus := _PLUS.match(sample.first)) else NAMES
-    upos = [names.index("upos")] if "upos" in names and sample.request.labels <= _UNIVERSAL_TAGS else []
+    upos = [names.index("upos")] if "upos" in names and sample.request.labels <= UNIVERSAL_TAGS else []
     known = Layout("conllu", "\t", width=len(names), names=names)
     found = choose_columns(sample, known, sample.rows("\t"), usual_labels=upos)
     return found._replace(numbered=names[0] == "id")

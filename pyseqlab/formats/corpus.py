@@ -7,13 +7,14 @@ from bisect import bisect_right
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from itertools import chain
+from itertools import accumulate, chain
 from pathlib import Path
 from typing import Any
 
 from pyseqlab.formats.header import LABEL_NAMES, is_named
 from pyseqlab.formats.layout import LABEL_JOINER, Column, Layout, Request
-from pyseqlab.formats.stream import PathLike, TextStream, open_text, option
+from pyseqlab.formats.sentence_texts import SentenceTexts
+from pyseqlab.formats.stream import PathLike, TextStream, open_text, option, read_text
 from pyseqlab.formats.table import find_layout, read_blocks
 from pyseqlab.spans import is_span_label
 
@@ -37,10 +38,31 @@ class Corpus:
     """The line of each token, or of each document."""
     files: list[tuple[int, str]] = field(default_factory=list)
     """Each file's first index in `lines`, and its name."""
+    texts: list[str | None] = field(default_factory=list)
+    """If they were asked for, each sentence's raw text, or None where its file has none."""
 
     def place(self, index: int) -> tuple[str, int]:
         """The file and the line of a token, counted through the whole corpus."""
         return self.files[bisect_right(self.files, index, key=lambda file: file[0]) - 1][1], self.lines[index]
+
+    @property
+    def places(self) -> list[str]:
+        """The file and the first line of each sentence."""
+        starts = [0, *accumulate(map(len, self.inputs))][:-1]
+        return ["{}, line {}".format(*self.place(min(start, len(self.lines) - 1))) for start in starts]
+
+    @property
+    def texts_to_learn(self) -> list[str] | None:
+        """The raw texts, if the words came from them and they show more than a space between each two."""
+        columns = [self.layout.names[i] for i in self.layout.input_columns if self.layout.names]
+        if columns != ["form"] or not self.texts or None in self.texts:
+            return None
+        texts = [text or "" for text in self.texts]
+        return (
+            texts
+            if any(text.split() != words for text, words in zip(texts, self.inputs, strict=True))
+            else None
+        )
 
     def teach(self, request: Request) -> Request:
         """The request for more data of this kind."""
@@ -55,16 +77,32 @@ def read_tagged(
     format: str | None = None,
     encoding: str = "utf-8",
     header: bool | None = None,
-) -> tuple[list[list[Any]], list[list[str]]]:
+    unknown: str | None = None,
+) -> tuple[list[list[Any]], list[list[Any]]]:
     """(sentences, tags) from CoNLL-U, columns, CSV, JSON Lines or word/TAG lines, gzipped or not.
 
     `path` is a file, a folder of files, or a list of either.
     `column` holds the labels: a number from 1, a header name, or "upos", "xpos", "feats" or "upos+feats".
     `inputs` are the columns that make up a token: one gives strings, several give tuples.
     What is left as None is recognised from the file. Where that is unsure, a ValueError names the option.
+    `unknown` is a mark such as "?" that stands for an unknown label. It is read as None.
     """
-    corpus = read_corpus(path, Request("sentence", format, column, inputs, header, encoding))
+    corpus = read_corpus(path, Request("sentence", format, column, inputs, header, encoding, unknown))
     return corpus.inputs, corpus.labels
+
+
+def read_texts(path: Paths, *, format: str | None = None, encoding: str = "utf-8") -> list[str]:
+    """The raw text of each sentence that `read_tagged` gives, for a tagger's `fit(texts=...)`.
+
+    That is the sentence's `# text =` comment. In CoNLL-U, where it is missing or at odds with the tokens, the
+    text is rebuilt from them and their `SpaceAfter=No`. In any other format a missing one is a ValueError.
+    """
+    request = Request("sentence", format, encoding=encoding, labelled=False)
+    corpus = read_corpus(path, request, with_texts=True)
+    if None in corpus.texts:
+        file, line = corpus.place(sum(map(len, corpus.inputs[: corpus.texts.index(None)])))
+        raise ValueError(f"{file}, line {line}: the raw text is missing: use CoNLL-U, or add '# text = ...'")
+    return [text or "" for text in corpus.texts]
 
 
 def read_documents(
@@ -85,12 +123,20 @@ def read_documents(
     return corpus.inputs, corpus.labels
 
 
-def read_corpus(paths: Paths, request: Request) -> Corpus:
+def path_list(paths: Paths) -> list[PathLike]:
+    return [paths] if isinstance(paths, str | bytes | os.PathLike) else list(paths)
+
+
+def read_corpus(paths: Paths, request: Request, *, with_texts: bool = False) -> Corpus:
     whole = Corpus(Layout("text"))
-    for path in [paths] if isinstance(paths, str | bytes | os.PathLike) else paths:
+    for path in path_list(paths):
         has_classes = request.documents and os.path.isdir(path) and any(map(Path.is_dir, _entries(path)))
         for file in [path] if has_classes else corpus_files(path):
-            part = _read_classes(file, request.encoding) if has_classes else _read_file(file, request)
+            part = (
+                _read_classes(file, request.encoding)
+                if has_classes
+                else _read_file(file, request, with_texts)
+            )
             if part.inputs and not whole.inputs:
                 whole.layout = part.layout
                 request = request if request.labels else part.teach(request)
@@ -98,6 +144,7 @@ def read_corpus(paths: Paths, request: Request) -> Corpus:
             whole.inputs += part.inputs
             whole.labels += part.labels
             whole.lines += part.lines
+            whole.texts += part.texts
             whole.distinct |= part.distinct
     return whole
 
@@ -120,9 +167,8 @@ def corpus_files(path: PathLike) -> list[PathLike]:
     return [file for file in files_under(path) if not _ABOUT_THE_DATA.fullmatch(file.name)]
 
 
-def read_text(path: PathLike, encoding: str) -> str:
-    with open_text(path, encoding) as stream:
-        return b"".join(stream.chunks()).decode("utf-8-sig")
+def read_document(path: PathLike, encoding: str) -> str:
+    return read_text(path, encoding).removeprefix("\ufeff")
 
 
 def _read_classes(folder: PathLike, encoding: str) -> Corpus:
@@ -130,24 +176,33 @@ def _read_classes(folder: PathLike, encoding: str) -> Corpus:
     for file in files:
         if file.is_dir():
             raise ValueError(f"{file} is a folder, not a document: name the folder that holds the classes")
-    texts, labels = [read_text(file, encoding) for file in files], [file.parent.name for file in files]
+    texts, labels = [read_document(file, encoding) for file in files], [file.parent.name for file in files]
     return Corpus(Layout("folder"), texts, labels, set(labels), array("q", [1] * len(files)))
 
 
-def _read_file(path: PathLike, request: Request) -> Corpus:
+def _read_file(path: PathLike, request: Request, with_texts: bool) -> Corpus:
     with open_text(path, request.encoding) as stream:
         corpus = Corpus(layout := find_layout(stream, request))
+        texts = SentenceTexts(layout)
         for block in read_blocks(stream, layout, request):
             corpus.inputs += block.inputs
             corpus.labels += block.labels
             corpus.lines += block.lines
+            if with_texts:
+                corpus.texts += texts.read(block)
+    if not request.labelled:
+        return corpus
     corpus.distinct = set(corpus.labels if request.documents else chain.from_iterable(corpus.labels))
+    marks = {label for label in corpus.distinct if set(label.split(LABEL_JOINER)) == {request.unknown}}
+    corpus.distinct -= marks
     if corpus.distinct and layout.format == "conllu":
         _check_annotated(stream, corpus)
     if corpus.distinct and layout.width and request.documents:
         _check_documents(stream, corpus, request)
     if corpus.distinct and layout.width and not layout.names and request.header is None:
         _check_first_label(stream, corpus, request)
+    if marks:
+        corpus.labels = [[None if label in marks else label for label in row] for row in corpus.labels]
     return corpus
 
 
@@ -158,7 +213,7 @@ def _check_annotated(stream: TextStream, corpus: Corpus) -> None:
         raise stream.fault(None, f"the {name} column is all '_': choose another with {option('column')}")
     if name == "upos" and (missing := [x for x in corpus.distinct if x.partition(LABEL_JOINER)[0] == "_"]):
         line = corpus.lines[min(map(list(chain.from_iterable(corpus.labels)).index, missing))]
-        raise stream.fault(line, "the label is missing: put a UPOS tag in place of '_'")
+        raise stream.fault(line, "the label is missing: put a UPOS tag in place of '_', or say --unknown _")
 
 
 def _check_documents(stream: TextStream, corpus: Corpus, request: Request) -> None:
@@ -184,7 +239,7 @@ def _check_first_label(stream: TextStream, corpus: Corpus, request: Request) -> 
     """Catch a header in unfamiliar words: its label occurs once, and is unlike all the others."""
     labels = iter(corpus.labels) if request.documents else chain.from_iterable(corpus.labels)
     others = corpus.distinct - {first := next(labels)}
-    if len(others) < 2 or first in request.labels or first in labels:
+    if len(others) < 2 or first in (*request.labels, request.unknown) or first in labels:
         return
     if request.documents:
         is_unlike = min(Counter(corpus.labels[1:]).values()) >= 5 or not corpus.inputs[0].strip()

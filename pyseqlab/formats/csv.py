@@ -41,7 +41,7 @@ def recognise(sample: Sample) -> bool:
         or any(map(request.are_labels, zip(*rows.values(), strict=False)))
     ):
         return True
-    raise sample.unclear(f"csv if {separator!r} parts the columns", "text if it does not")
+    raise sample.unclear(f"csv if {separator!r} parts the columns")
 
 
 def _separator(sample: Sample) -> str:

@@ -5,7 +5,7 @@ import re
 from itertools import islice
 from typing import Any
 
-from pyseqlab.formats.layout import Layout, Request
+from pyseqlab.formats.layout import FOR_PROSE, Layout, Request, unused_name
 from pyseqlab.formats.records import Record, read_example, record_scanner
 from pyseqlab.formats.roles import choose_columns
 from pyseqlab.formats.sample import Format, Sample, Scanner
@@ -24,6 +24,12 @@ def recognise(sample: Sample) -> bool:
     return bool(_START_OF_JSON.match("\n".join(islice(sample.lines.values(), 5))))
 
 
+def holds_json(stream: TextStream) -> bool:
+    """Whether a stream has the suffix or the start of JSON. A pipe is waited for only until that shows."""
+    head = stream.head(lambda head: bool(head.strip(b"[{ \t\r\n"))).decode().lstrip("\ufeff \t\r\n")
+    return stream.suffix in FORMAT.suffixes or bool(_START_OF_JSON.match(head[:1000]))
+
+
 def _fields(line: str, request: Request) -> dict[str, Any]:
     try:
         fields = _DECODER.decode(line)
@@ -31,7 +37,7 @@ def _fields(line: str, request: Request) -> dict[str, Any]:
         fields = None
     if not isinstance(fields, dict):
         example = '{"text": "..."}' if request.documents else '{"tokens": ["..."]}'
-        other = "" if request.labelled else ", or say --format text for prose"
+        other = "" if request.labelled else f", or say {FOR_PROSE}"
         raise ValueError(f"this is not a JSON object: write one on each line, as {example}{other}")
     return fields
 
@@ -73,11 +79,15 @@ def scanner(stream: TextStream, layout: Layout, request: Request) -> Scanner:
             return *example, 0, 0
         if layout.label_columns:
             start, stop = _value_range(text, label_key)
-            return *example, ends[0] + len(text[:start].encode()), ends[0] + len(text[:stop].encode())
-        if label_key in fields:
-            raise ValueError(f"the new label would overwrite {label_key!r}: ask for --json")
+            return (
+                example[0],
+                label_key,
+                ends[0] + len(text[:start].encode()),
+                ends[0] + len(text[:stop].encode()),
+            )
+        new_key = unused_name(fields) if label_key in fields else label_key
         before_brace = ends[1] - (len(text) - len(text.rstrip()[:-1].rstrip()))
-        return *example, before_brace, before_brace
+        return example[0], new_key, before_brace, before_brace
 
     return record_scanner(stream, layout, read)
 
@@ -95,9 +105,10 @@ def _value_range(text: str, wanted: str) -> tuple[int, int]:
     return found
 
 
-def spell(label: str | tuple[str, ...], layout: Layout) -> list[str]:
+def spell(key_and_label: tuple[str, Any], layout: Layout) -> list[str]:
+    key, label = key_and_label
     value = json.dumps(label, ensure_ascii=False)
-    return [value if layout.label_columns else f', "{layout.new_name}": {value}']
+    return [value if layout.label_columns else f', "{key}": {value}']
 
 
 FORMAT = Format(recognise, layout, scanner, spell, (".jsonl", ".ndjson", ".json"))

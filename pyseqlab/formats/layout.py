@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from array import array
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from itertools import chain, count
 from typing import Any, Literal, NamedTuple
 
@@ -17,6 +17,8 @@ UNCLOSED_QUOTE = 'a quote is never closed: put quotes around the cell and double
 
 FOR_DOCUMENTS = "for documents, train --model classifier (in Python, read_documents)"
 
+FOR_PROSE = "--format raw for prose (--format text if spaces part all its words)"
+
 Column = int | str
 """A column's name, or its number from 1."""
 
@@ -26,6 +28,13 @@ def spellings(label: object) -> set[str]:
     if isinstance(label, str):
         return {label, unicodedata.normalize("NFC", label), unicodedata.normalize("NFD", label)}
     return {str(label), str(label).lower()}
+
+
+def unused_name(names: Iterable[str], *preferred: str) -> str:
+    """A name for a new column, unlike any of these."""
+    taken = {name.casefold() for name in names}
+    choices = chain(preferred, ["predicted"], (f"predicted_{i}" for i in count(2)))
+    return next(name for name in choices if name not in taken)
 
 
 class Layout(NamedTuple):
@@ -69,12 +78,6 @@ class Layout(NamedTuple):
     def name_columns(self, columns: Sequence[int]) -> str:
         return ", ".join(f"{i + 1} ({self.names[i]})" if self.names else str(i + 1) for i in columns)
 
-    def unused_name(self, *preferred: str) -> str:
-        """A name for a new column, unlike that of any other."""
-        taken = {name.casefold() for name in self.names}
-        choices = chain(preferred, ["predicted"], (f"predicted_{i}" for i in count(2)))
-        return next(name for name in choices if name not in taken)
-
     def __str__(self) -> str:
         if not self.width:
             return self.format
@@ -85,7 +88,8 @@ class Layout(NamedTuple):
 class Request(NamedTuple):
     """What is to be read from a file, and all that is known before it is opened."""
 
-    unit: Literal["sentence", "document"]
+    unit: Literal["sentence", "document", "text"]
+    """What has labels: the tokens of a sentence, a document as a whole, or spans of a text."""
 
     # The user's options. None leaves a choice to the reader.
     format: str | None = None
@@ -93,6 +97,8 @@ class Request(NamedTuple):
     inputs: Sequence[Column] | None = None
     header: bool | None = None
     encoding: str = "utf-8"
+    unknown: str | None = None
+    offsets: str | None = None
 
     labelled: bool = True
     """Whether the labels are to be read. Otherwise the file is read so that labels can be written into it."""
@@ -101,6 +107,8 @@ class Request(NamedTuple):
     labels: frozenset[str] = frozenset()
     n_inputs: int = 1
     trained: Layout | None = None
+    count_words: Callable[[str], int] = lambda text: 1
+    """How many words the model finds in some text without spaces."""
 
     @property
     def documents(self) -> bool:
@@ -118,6 +126,10 @@ class Request(NamedTuple):
         """The request for another file of the kind that had these labels and this layout."""
         forms = frozenset(chain.from_iterable(map(spellings, labels)))
         return self._replace(labels=forms, n_inputs=max(n_inputs, 1), trained=layout)
+
+    def are_phrases(self, cells: Sequence[str]) -> bool:
+        """Whether the model splits most of these, as it does `Hello!` or a line of Chinese."""
+        return 2 * sum(self.count_words(cell[:200]) > 1 for cell in cells) > len(cells)
 
     def are_labels(self, cells: Sequence[str], *, surely: bool = False) -> bool:
         """Whether most cells are the model's labels. Marks such as `.` prove nothing, being words too.
@@ -137,6 +149,7 @@ class Block(NamedTuple):
     text: bytes
     inputs: list[Any]
     labels: list[Any]
+    """For JSON Lines that are to be labelled, the key that each record's label will have."""
     lines: "array[int]"
     """The line of each token, or of each document."""
     slots: "array[int]"

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from itertools import groupby, islice, pairwise
 
 from pyseqlab.formats.header import ID_NAME, INPUT_NAMES, LABEL_NAMES, SENTENCE_NAME, TAG_NAME, is_named
-from pyseqlab.formats.layout import FOR_DOCUMENTS, LABEL_JOINER, Column, Layout
+from pyseqlab.formats.layout import FOR_DOCUMENTS, LABEL_JOINER, Column, Layout, unused_name
 from pyseqlab.formats.records import is_bracketed, list_items
 from pyseqlab.formats.sample import Rows, Sample, filled_width
 from pyseqlab.formats.stream import option
@@ -155,7 +155,7 @@ def choose_columns(sample: Sample, layout: Layout, rows: Rows, *, usual_labels: 
         labels = [_label_column(columns, free)]
     if not (request.documents or request.inputs or given_labels or layout.names or columns.layout.lists):
         _check_not_swapped(columns, inputs[0], labels or free)
-    new_name = layout.unused_name(*["label"] * request.documents)
+    new_name = unused_name(layout.names, *["label"] * request.documents)
     return columns.layout._replace(
         input_columns=tuple(inputs), label_columns=tuple(labels), new_name=new_name
     )
@@ -225,7 +225,7 @@ def _label_column(columns: _Columns, free: list[int]) -> int:
         return named[0]
     if columns.layout.lists == "brackets":
         free = [i for i in free if all(map(is_bracketed, columns.cells[i]))] or free
-    values = {i: set(columns.values([i])) - {""} for i in free}
+    values = {i: set(columns.values([i])) - {"", columns.request.unknown or ""} for i in free}
     spans = [i for i in free if values[i] == {"O"} or scheme_of_labels(values[i])]
     if columns.request.documents:
         choices = free

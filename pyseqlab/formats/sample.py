@@ -8,7 +8,7 @@ from itertools import islice, pairwise
 from typing import Any, NamedTuple
 
 from pyseqlab.formats._scan import split_rows
-from pyseqlab.formats.layout import COMMENT, Block, Layout, Request
+from pyseqlab.formats.layout import COMMENT, FOR_PROSE, Block, Layout, Request
 from pyseqlab.formats.stream import TextStream
 
 Rows = dict[int, list[str]]
@@ -87,9 +87,9 @@ class Sample:
         gaps = (line for a, b in pairwise(lines) for line in range(a + 1, b))
         return any(not self.lines.get(line, "").strip(' \t,;|"') for line in gaps)
 
-    def unclear(self, first: str, second: str) -> ValueError:
-        """The error for a file that could be read in two ways. Each is given with its option."""
-        return self.fault(None, f"the format is not clear: say --format {first}, or --format {second}")
+    def unclear(self, other: str) -> ValueError:
+        """The error for a file that could be prose, or in this other format."""
+        return self.fault(None, f"the format is not clear: say --format {other}, or {FOR_PROSE}")
 
     def _is_enough(self, head: bytes) -> bool:
         """Whether a pipe has shown its format, so that its writer is not kept waiting for an answer."""
@@ -97,7 +97,7 @@ class Sample:
         first, newline, rest = head.decode().lstrip().partition("\n")
         if request.labelled or not newline:
             return False
-        if request.format in ("text", "slash", "jsonl") or re.fullmatch(r'\{\s*".*\}\s*', first):
+        if request.format in ("raw", "text", "slash", "jsonl") or re.fullmatch(r'\{\s*".*\}\s*', first):
             return True
         may_be_header = "\t" in first or TIGHT_SEPARATOR.search(first.rstrip("\r")) is not None
         if request.documents:
@@ -105,7 +105,10 @@ class Sample:
         if re.search(rb"(?m)^(?!-DOCSTART-)[ \t]*\S.*\n[ \t\r]*\n", head):  # A whole sentence of columns.
             return True
         *words, last = first.split()
-        may_be_row = not words or last in request.labels or last.isupper() or words[0] in ("#", "-DOCSTART-")
+        is_one_word = not words and not request.are_phrases([last])
+        may_be_row = (
+            is_one_word or last in request.labels or last.isupper() or first.split()[0] in ("#", "-DOCSTART-")
+        )
         return not (request.format or request.n_inputs > 1 or may_be_header or may_be_row)
 
 

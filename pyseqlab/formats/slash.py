@@ -39,7 +39,7 @@ def recognise(sample: Sample) -> bool:
     if request.are_labels(tags):
         return any(item != item.upper() for item in items)
     if any(map(str.isalpha, tags)) and (2 * len(set(tags)) < len(tags) or "".join(tags).isupper()):
-        raise sample.unclear(f"slash to replace what follows each {joiner!r}", "text to keep it")
+        raise sample.unclear(f"slash to replace what follows each {joiner!r}")
     return False
 
 

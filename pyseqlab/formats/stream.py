@@ -27,6 +27,10 @@ def option(name: str) -> str:
     return f"--{name} (in Python, {name}=)"
 
 
+def suffix_of(path: PathLike) -> str:
+    return os.path.splitext(os.fsdecode(path).lower().removesuffix(".gz"))[1]
+
+
 def codec_name(encoding: str) -> str:
     try:
         "".encode(encoding)
@@ -42,9 +46,11 @@ class TextStream:
     def __init__(self, file: io.BufferedReader, name: str, encoding: str, *, n_threads: int = 1) -> None:
         """Chunks grow with the number of threads that will share each one."""
         self.name, self.encoding = name, codec_name(encoding)
-        self.suffix = os.path.splitext(name.lower().removesuffix(".gz"))[1]
+        self.suffix = suffix_of(name)
         self.newline = b"\n"
         """What ends a line: LF, unless the stream starts with only carriage returns."""
+        self.is_between_chunks = False
+        """Whether `lines` has given all that has arrived, so that its next line may take a while."""
         self._file, self._chunk_bytes = file, CHUNK_BYTES * n_threads
         self._unread = self._cut_at_line_ends(self._read())
         self._head = b""
@@ -112,8 +118,11 @@ class TextStream:
     def lines(self) -> Iterator[str]:
         """Every line, with its end. Form feeds, U+0085 and the like end no line."""
         for chunk in self.chunks():
-            raw = io.BytesIO(chunk) if self.newline == b"\n" else chunk.splitlines(keepends=True)
-            yield from map(bytes.decode, raw)
+            *lines, last = io.BytesIO(chunk) if self.newline == b"\n" else chunk.splitlines(keepends=True)
+            self.is_between_chunks = False
+            yield from map(bytes.decode, lines)
+            self.is_between_chunks = True
+            yield last.decode()
 
 
 @contextlib.contextmanager
@@ -121,3 +130,9 @@ def open_text(path: PathLike, encoding: str, *, n_threads: int = 1) -> Iterator[
     name = os.fsdecode(path)
     with open(name, "rb") as file:
         yield TextStream(file, name, encoding, n_threads=n_threads)
+
+
+def read_text(path: PathLike, encoding: str) -> str:
+    """Every character of a file, with its line ends and any byte-order mark as they are."""
+    with open_text(path, encoding) as stream:
+        return b"".join(stream.chunks()).decode()

@@ -19,6 +19,7 @@ FORMATS: dict[str, dict[str, Format]] = {
         "csv": csv.FORMAT,
         "columns": columns.FORMAT,
         "text": text.FORMAT,
+        "raw": text.FORMAT,
     },
     "document": {
         "jsonl": jsonl.FORMAT,
@@ -26,6 +27,7 @@ FORMATS: dict[str, dict[str, Format]] = {
         "csv": csv.FORMAT,
         "tsv": tsv.FORMAT,
         "text": text.FORMAT,
+        "raw": text.FORMAT,
     },
 }
 """For each unit of data, its formats in the order in which they are tried."""
@@ -42,12 +44,12 @@ def find_layout(stream: TextStream, request: Request) -> Layout:
         return text.layout(sample)
     by_suffix = (name for name, format in formats.items() if stream.suffix in format.suffixes)
     by_contents = (name for name, format in formats.items() if format.recognise(sample))
-    if request.format != "text" and sample.first.startswith("#FORMAT=WebAnno"):
+    if request.format not in ("text", "raw") and sample.first.startswith("#FORMAT=WebAnno"):
         raise stream.fault(1, "this is WebAnno TSV, which is not read: export the project as CoNLL 2002")
     if request.labelled and not request.documents and fasttext.recognise(sample):
         raise stream.fault(None, f"these are fastText's lines, and a tagger reads tokens: {FOR_DOCUMENTS}")
     name = request.format or next(chain(by_suffix, by_contents))
-    if name == "text" and request.labelled:
+    if name in ("text", "raw") and request.labelled:
         cure = (
             "start each line with a label and a tab" if request.documents else "write each word as word/TAG"
         )
@@ -84,5 +86,7 @@ def write_labels(block: Block, labels: list[Any], layout: Layout, request: Reque
         return tuple(piece.encode(errors="backslashreplace") for piece in format.spell(label, layout))
 
     rows = [labels] if request.documents else [list(map(tuple, labels))] if layout.lists else labels
+    if layout.format == "jsonl":
+        rows = [list(zip(block.labels, rows[0], strict=True))]
     name = "" if layout.label_columns else layout.separator + layout.new_name
     return splice(block.text, block.slots, rows, spell, block.headers, name.encode())

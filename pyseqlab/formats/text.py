@@ -1,4 +1,4 @@
-"""Lines without labels: a sentence of bare tokens, or a document, on each."""
+"""Lines without labels: a sentence of bare tokens, or a document, on each. See also raw.py."""
 
 from pyseqlab.formats import delimited
 from pyseqlab.formats._scan import LineScanner

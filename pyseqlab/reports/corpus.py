@@ -5,7 +5,9 @@ from collections.abc import Iterator
 from itertools import accumulate
 
 from pyseqlab.formats.corpus import Corpus
+from pyseqlab.formats.exports.corpus import Export
 from pyseqlab.formats.layout import Request
+from pyseqlab.models.text.annotations import report_spans
 from pyseqlab.reports.text import counted
 from pyseqlab.spans import find_faults, infer_scheme
 
@@ -17,7 +19,42 @@ def describe_corpus(corpus: Corpus, request: Request, scheme: str | None) -> Ite
     sizes += [counted(len(corpus.inputs), request.unit)]
     sizes += [] if request.documents else [counted(len(corpus.lines), "token")]
     yield f"{corpus.layout}; {', '.join(sizes)}, {counted(len(labels), 'label')}"
+    if request.unknown is not None:
+        yield f"{counted(sum(row.count(None) for row in corpus.labels), 'token')} marked as unknown"
+    yield from _label_remarks(labels, request)
+    if not request.documents and (scheme := infer_scheme(corpus.labels) if scheme == "auto" else scheme):
+        starts = [0, *accumulate(map(len, corpus.labels))]
 
+        def name_place(sentence: int, position: int) -> str:
+            file, line = corpus.place(starts[sentence] + position)
+            return f"{file}, line {line}" if len(corpus.files) > 1 else f"line {line}"
+
+        faults = find_faults(corpus.labels, scheme)
+        yield "; ".join(filter(None, [f"spans in the {faults.scheme} scheme", faults.message(name_place)]))
+
+
+def describe_export(export: Export, request: Request) -> Iterator[str]:
+    """Remarks of one line each."""
+    labels = {unicodedata.normalize("NFC", span[2]) for row in export.labels for span in row}
+    sizes = counted(len(export.inputs), "text"), counted(sum(map(len, export.labels)), "span")
+    yield f"{' and '.join(sorted(export.tools))}; {', '.join(sizes)}, {counted(len(labels), 'label')}"
+    yield from _label_remarks(labels, request)
+    yield from export_changes(export, for_training=not request.labels)
+
+
+def export_changes(export: Export, *, for_training: bool = True) -> Iterator[str]:
+    """What reading has left out, and what training will change."""
+    if export.left_out:
+        yield "left out: " + ", ".join(
+            f"{counted(n, noun)} {which}" for (noun, which), n in export.left_out.items()
+        )
+    if for_training and (
+        changes := report_spans(export.inputs, export.labels).message(export.places.__getitem__)
+    ):
+        yield f"for training, {changes}"
+
+
+def _label_remarks(labels: set[str], request: Request) -> Iterator[str]:
     known = len(labels & request.labels)
     if request.labels and 2 * known < len(labels):
         amount = f"only {known:,}" if known else "none"
@@ -31,13 +68,3 @@ def describe_corpus(corpus: Corpus, request: Request, scheme: str | None) -> Ite
     if alike:
         shown = "; ".join(" and ".join(map(repr, group)) for group in alike[:5]) + "; ..." * (len(alike) > 5)
         yield f"some labels differ only in case, and count as different classes: {shown}"
-
-    if not request.documents and (scheme := infer_scheme(corpus.labels) if scheme == "auto" else scheme):
-        starts = [0, *accumulate(map(len, corpus.labels))]
-
-        def name_place(sentence: int, position: int) -> str:
-            file, line = corpus.place(starts[sentence] + position)
-            return f"{file}, line {line}" if len(corpus.files) > 1 else f"line {line}"
-
-        faults = find_faults(corpus.labels, scheme)
-        yield "; ".join(filter(None, [f"spans in the {faults.scheme} scheme", faults.message(name_place)]))

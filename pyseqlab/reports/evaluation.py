@@ -1,17 +1,22 @@
 """How well a model did on gold data, and where it went wrong."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from itertools import chain, compress
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import accumulate, chain, compress
 from typing import Any
 
 from pyseqlab.formats.layout import spellings
-from pyseqlab.metrics import Matches, Tally, span_matches, sum_matches, tally
+from pyseqlab.metrics import Matches, Tally, check_aligned, span_matches, sum_matches
 from pyseqlab.models.classifier.base import Classifier
 from pyseqlab.models.labels import read_tags
 from pyseqlab.models.tagger import Tagger
+from pyseqlab.models.text.annotations import gold_spans
+from pyseqlab.models.text.extractor import SpanExtractor
+from pyseqlab.reports.matches import matches_dict, matches_table, span_summary, spans_dict
+from pyseqlab.reports.predictions import sentence_chunks
+from pyseqlab.reports.span_evaluation import SpanEvaluation
 from pyseqlab.reports.text import table
-from pyseqlab.spans import Tags
+from pyseqlab.spans import Span, Tags
 
 CONFUSIONS_SHOWN = 10
 
@@ -31,24 +36,66 @@ class Evaluation:
     ) -> None:
         """`known` says of each token whether training saw it. With a `scheme`, spans are scored too."""
         self.sentences, self.gold, self.predicted, self.strict = sentences, gold, predicted, strict
-        self.overall = tally(gold, predicted)
+        self.scheme, self.is_known = scheme, None if known is None else list(known)
+        check_aligned(gold, predicted)
+        pairs = list(zip(chain.from_iterable(gold), chain.from_iterable(predicted), strict=True))
+        self.counts = Counter({pair: n for pair, n in Counter(pairs).items() if pair[0] is not None})
+        """How often each (gold, predicted) pair occurs. A token whose gold label is None is not scored."""
+        self.overall = _tally_of(self.counts)
         if not self.overall.total:
             raise ValueError("there is nothing to evaluate: the gold data is empty")
         if strict and not scheme:
             raise ValueError("strict scoring is for span labels, and this model has none")
-        pairs = list(zip(chain.from_iterable(gold), chain.from_iterable(predicted), strict=True))
-        self.counts = Counter(pairs)
-        """How often each (gold, predicted) pair occurs."""
         self.labels = _label_matches(self.counts)
         """The counts for each label, commonest first."""
         self.spans = span_matches(gold, predicted, strict=strict, scheme=scheme) if scheme else None
         """The counts for each span type, or None."""
         self.known: Tally | None = None
         self.unknown: Tally | None = None
-        if known is not None:
-            right = [expected == found for expected, found in compress(pairs, known)]
-            self.known = Tally(sum(right), len(right))
-            self.unknown = Tally(self.overall.correct - sum(right), len(pairs) - len(right))
+        if self.is_known is not None:
+            self.known = _tally_of(Counter(compress(pairs, self.is_known)))
+            self.unknown = Tally(
+                self.overall.correct - self.known.correct, self.overall.total - self.known.total
+            )
+
+    @classmethod
+    def pooled(cls, parts: Sequence["Evaluation"]) -> "Evaluation":
+        """The evaluation of all their data together."""
+        sentences, gold, predicted = (_joined(parts, name) for name in ("sentences", "gold", "predicted"))
+        known = None if parts[0].is_known is None else _joined(parts, "is_known")
+        return cls(sentences, gold, predicted, known=known, scheme=parts[0].scheme, strict=parts[0].strict)
+
+    def of_spans(self, names: Sequence[str] | None = None) -> "SpanEvaluation":
+        """The same spans at character offsets, in sentences whose words are joined by spaces."""
+        if not self.scheme:
+            raise ValueError("this model's labels mark no spans")
+        words = [
+            [token[0] if isinstance(token, tuple) else str(token) for token in row] for row in self.sentences
+        ]
+        texts = list(map(" ".join, words))
+        starts = [[0, *accumulate(len(word) + 1 for word in row)] for row in words]
+
+        def at_offsets(tags: Tags) -> list[list[Span]]:
+            chunks = sentence_chunks(tags, self.scheme if self.strict else None)
+            return [
+                [
+                    Span(at[i], at[j] - 1, label, text[at[i] : at[j] - 1], None)
+                    for i, j, label in row
+                    if None not in gold[i:j]
+                ]
+                for text, at, row, gold in zip(texts, starts, chunks, self.gold, strict=True)
+            ]
+
+        return SpanEvaluation(texts, at_offsets(self.gold), at_offsets(self.predicted), names)
+
+    @property
+    def measure(self) -> str:
+        """What `score` is."""
+        return "accuracy" if self.f1 is None else "span F1"
+
+    @property
+    def score(self) -> float:
+        return self.accuracy if self.f1 is None else self.f1
 
     @property
     def accuracy(self) -> float:
@@ -74,13 +121,11 @@ class Evaluation:
         label, share = self.most_common
         result = _tally_dict(self.overall)
         if self.spans is not None:
-            total = sum_matches(self.spans.values())
-            result |= {"precision": total.precision, "recall": total.recall, "f1": total.f1}
-            result["spans"] = {name: _matches_dict(matches) for name, matches in self.spans.items()}
+            result |= spans_dict(self.spans)
         result["most_common"] = {"label": label, "count": share.correct, "share": share.accuracy}
         if self.known is not None and self.unknown is not None:
             result |= {"known": _tally_dict(self.known), "unknown": _tally_dict(self.unknown)}
-        result["labels"] = {name: _matches_dict(matches) for name, matches in self.labels.items()}
+        result["labels"] = {name: matches_dict(matches) for name, matches in self.labels.items()}
         result["confusions"] = [{"gold": g, "predicted": p, "count": n} for g, p, n in self.confusions]
         return result
 
@@ -92,17 +137,14 @@ class Evaluation:
             if part is not None and part.total:
                 rows.append((name, part))
         if self.spans is not None:
-            total, kind = sum_matches(self.spans.values()), "strict span" if self.strict else "span"
-            rows.append((f"{kind} precision", Tally(total.correct, total.predicted)))
-            rows.append((f"{kind} recall", Tally(total.correct, total.gold)))
-            rows.append((f"{kind} F1", f"{total.f1:.2%}"))
+            rows += span_summary(self.spans, "strict span" if self.strict else "span")
         return table(rows, "<>")
 
     def __str__(self) -> str:
         sections = [self.summary()]
         if self.spans:
-            sections.append(_matches_table("span", self.spans))
-        sections.append(_matches_table("label", self.labels))
+            sections.append(matches_table("span", self.spans))
+        sections.append(matches_table("label", self.labels))
         if confusions := self.confusions[:CONFUSIONS_SHOWN]:
             sections.append(table([("gold", "mistaken for", "times"), *confusions], "<<>"))
         return "\n\n".join(sections)
@@ -111,32 +153,37 @@ class Evaluation:
         """Each sentence that has a mistake: word, gold and predicted side by side, with mistakes marked."""
         rows = [("", "word" if self.known else "input", "gold", "predicted", "")]
         for number, row in enumerate(zip(self.sentences, self.gold, self.predicted, strict=True), 1):
-            if list(row[1]) != list(row[2]):
+            if any(gold not in (None, found) for gold, found in zip(row[1], row[2], strict=True)):
                 rows += [("",) * 5] if len(rows) > 1 and len(row[1]) > 1 else []
                 for position, (token, gold, found) in enumerate(zip(*row, strict=True)):
-                    mark = "" if gold == found else "<-- wrong"
+                    mark = "" if gold in (None, found) else "<-- wrong"
                     rows.append(("" if position else str(number), _shorten(token), gold, found, mark))
         return table(rows, "><<<<") if len(rows) > 1 else "No mistakes."
 
 
 def evaluate(
-    model: Tagger | Classifier,
+    model: Tagger | Classifier | SpanExtractor,
     inputs: Iterable[Any],
     gold: Iterable[Any],
     *,
     strict: bool = False,
     n_jobs: int | None = 1,
-) -> Evaluation:
-    """Score a tagger on sentences and tags, or a classifier on texts and labels."""
+) -> Any:
+    """Score a tagger on sentences and tags, or a classifier on texts and labels, as an Evaluation; or an
+    extractor on texts and spans, as a SpanEvaluation."""
     if isinstance(inputs, str) or isinstance(gold, str):
         raise TypeError("give a list of sentences or texts, and a list of their labels; not one string")
     inputs = list(inputs)
+    if isinstance(model, SpanExtractor):
+        return SpanEvaluation(inputs, gold_spans(inputs, gold), model.predict(inputs, n_jobs=n_jobs))
     if isinstance(model, Classifier):
         labels = model.predict(inputs, n_jobs=n_jobs)
         texts, expected, found = ([[item] for item in items] for items in (inputs, gold, labels))
         return Evaluation(texts, _spelled_as(model.labels_, expected), found, strict=strict)
     predicted = model.predict(inputs, n_jobs=n_jobs)
-    tags = read_tags(gold, [len(labels) for labels in predicted])
+    tags = read_tags(gold, [len(labels) for labels in predicted], partial=True)
+    if any(isinstance(tag, frozenset) for tag in set(chain.from_iterable(tags))):
+        raise ValueError("a gold tag is a label or None here; only `score` takes sets of labels")
     known = None if model.token_kind_ == "features" else _known(model, inputs)
     return Evaluation(
         inputs, _spelled_as(model.labels_, tags), predicted, known=known, scheme=model.scheme_, strict=strict
@@ -164,6 +211,15 @@ def _shorten(token: object) -> str:
     return text if len(text) <= 48 else text[:45] + "..."
 
 
+def _joined(parts: Iterable[object], name: str) -> list[Any]:
+    return [item for part in parts for item in getattr(part, name)]
+
+
+def _tally_of(counts: Counter[tuple[str, str]]) -> Tally:
+    scored = {pair: count for pair, count in counts.items() if pair[0] is not None}
+    return Tally(sum(count for (gold, found), count in scored.items() if gold == found), sum(scored.values()))
+
+
 def _label_matches(counts: Counter[tuple[str, str]]) -> dict[str, Matches]:
     gold: Counter[str] = Counter()
     predicted: Counter[str] = Counter()
@@ -176,19 +232,3 @@ def _label_matches(counts: Counter[tuple[str, str]]) -> dict[str, Matches]:
 
 def _tally_dict(part: Tally) -> dict[str, Any]:
     return {"accuracy": part.accuracy, **part._asdict()}
-
-
-def _matches_dict(matches: Matches) -> dict[str, Any]:
-    return {"precision": matches.precision, "recall": matches.recall, "f1": matches.f1, **matches._asdict()}
-
-
-def _matches_table(heading: str, by_name: Mapping[str, Matches]) -> str:
-    rows = [
-        (
-            str(name) or "(no type)",
-            *matches,
-            *(f"{x:.2%}" for x in (matches.precision, matches.recall, matches.f1)),
-        )
-        for name, matches in by_name.items()
-    ]
-    return table([(heading, "gold", "predicted", "correct", "precision", "recall", "F1"), *rows], "<>>>>>>")

@@ -12,6 +12,7 @@ from pyseqlab.features.names import PREVIOUS
 from pyseqlab.models.checks import check_integer
 from pyseqlab.models.linear.tagger import LinearTagger
 from pyseqlab.models.tagger import Tagger
+from pyseqlab.models.text.extractor import SpanExtractor
 from pyseqlab.reports.text import counted, printable, table
 
 Weighted = list[tuple[float, str]]
@@ -22,7 +23,7 @@ def describe(model: Any, *, top: int = 10, labels: Iterable[str] | None = None) 
     check_integer("top", top, at_least=1)
     features: dict[str, Weighted] = defaultdict(list)
     transitions: dict[tuple[str, str], float] = {}
-    is_tagger = isinstance(model, Tagger)
+    is_tagger = isinstance(model, Tagger | SpanExtractor)
     # The likeliest words are the same for every class, so Naive Bayes shows the most telling ones.
     has_ratios = hasattr(model, "log_ratios")
     for (feature, label), weight in (model.log_ratios() if has_ratios else model.weights()).items():
@@ -35,6 +36,11 @@ def describe(model: Any, *, top: int = 10, labels: Iterable[str] | None = None) 
     shown = columns if labels is None else [labels] if isinstance(labels, str) else list(map(str, labels))
     if unknown := [label for label in shown if label not in columns]:
         raise ValueError(f"the model has no label {unknown[0]!r}; it has {' '.join(columns[:50])}")
+
+    if isinstance(model, SpanExtractor):  # Its weights belong to the roles in a span, as in B-PER.
+        shown = [
+            label for label in sorted(features, key=lambda x: x[2:]) if label in shown or label[2:] in shown
+        ]
 
     rows = [("label", "log ratio" if has_ratios else "weight", "strongest features")]
     for label in shown:
@@ -67,8 +73,16 @@ def explain(model: Any, example: Any, *, top: int = 5) -> str:
     """Why each token of a sentence, or a text, gets its label and not the next best.
 
     Each line gives what one piece of evidence adds to the label's lead. They sum to the lead.
+    For an extractor, this lists the text's spans with their confidences.
     """
     check_integer("top", top, at_least=1)
+    if isinstance(model, SpanExtractor):
+        spans = [(*span[:3], f"{span.confidence:.2%}", span.text) for span in model.predict_one(example)]
+        return (
+            table([("start", "end", "label", "confidence", "text"), *spans], ">><><")
+            if spans
+            else "No spans."
+        )
     if not isinstance(model, Tagger):
         return _contest(
             model.labels_, "The text", model.predict_one(example), model.feature_scores(example), top

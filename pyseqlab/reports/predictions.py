@@ -1,21 +1,25 @@
-"""Predictions with their confidences and runners-up, as JSON can hold them."""
+"""Predictions with their offsets, confidences and runners-up, as JSON can hold them."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain, islice
 from typing import Any
 
+import numpy as np
 
-def has_probabilities(model: object) -> bool:
-    return hasattr(model, "predict_marginals") or hasattr(model, "predict_proba")
+from pyseqlab.formats.raw import Passage
+from pyseqlab.spans import Chunks, Span
+
+Details = dict[str, Any]
 
 
 def sentence_details(
     tagger: Any, sentences: list[list[Any]], tags: list[list[str]], *, confidence: bool, nbest: int | None
-) -> Iterator[dict[str, Any]]:
+) -> Iterator[Details]:
     """The confidence of a label is its marginal probability at its token."""
     index = {label: i for i, label in enumerate(tagger.labels_)}
     marginals = tagger.predict_marginals(sentences) if confidence else []
     for i, (tokens, labels) in enumerate(zip(sentences, tags, strict=True)):
-        details: dict[str, Any] = {"tokens": tokens, "labels": labels}
+        details: Details = {"tokens": tokens, "labels": labels}
         if confidence:
             chosen = marginals[i][range(len(labels)), [index[label] for label in labels]]
             details["confidences"] = chosen.round(6).tolist()
@@ -25,9 +29,91 @@ def sentence_details(
         yield details
 
 
+def passage_details(
+    tagger: Any, parts: list[tuple[Passage, int, list[list[Span]]]], *, confidence: bool, nbest: int | None
+) -> Iterator[Details]:
+    """An object for each part of a raw text, given with its start in that text and its tagged sentences."""
+    sentences = [words for _, _, some in parts for words in some]
+    tokens, tags = (
+        [[w.text for w in words] for words in sentences],
+        [[w.label for w in words] for words in sentences],
+    )
+    of_sentences = sentence_details(tagger, tokens, tags, confidence=confidence, nbest=nbest)
+    chunks = iter(sentence_chunks(tags) if tagger.scheme_ else [])
+    for part, start, some in parts:
+        each = list(islice(of_sentences, len(some)))
+        details: Details = {"line": part.line, "text": part.text}
+        for key in ("tokens", "labels", "confidences")[: 2 + confidence]:
+            details[key] = [*chain.from_iterable(one[key] for one in each)]
+        details["offsets"] = [(word.start - start, word.end - start) for words in some for word in words]
+        details["sentence_lengths"] = list(map(len, some))
+        if nbest:
+            details["nbest"] = _best_joined([one["nbest"] for one in each], nbest)
+        if tagger.scheme_:
+            found = [
+                (ws[i].start - start, ws[j - 1].end - start, x) for ws in some for i, j, x in next(chunks)
+            ]
+            entities = [Span(first, end, label, part.text[first:end], None) for first, end, label in found]
+            details["entities"] = span_details(entities, part.offset)
+        yield details
+
+
+def _best_joined(choices: list[list[Details]], n: int) -> list[Details]:
+    """The n best taggings of several sentences together, from the n best of each."""
+    best: list[tuple[float, Any]] = [(0.0, None)]  # A score, and a linked list of choices from last to first.
+    for options in choices:
+        longer = [(score + one["score"], (one["labels"], rest)) for score, rest in best for one in options]
+        best = sorted(longer, key=lambda pair: -pair[0])[:n]
+    joined = []
+    for score, rest in best:
+        rows = []
+        while rest:
+            labels, rest = rest
+            rows.append(labels)
+        joined.append({"labels": [*chain.from_iterable(reversed(rows))], "score": score})
+    return joined
+
+
+def sentence_chunks(
+    tags: Sequence[Sequence[Any]], strict_in: str | None = None
+) -> list[list[tuple[int, int, str]]]:
+    """(first token, stop, type) for each sentence's spans: all, or those that are well formed in a scheme."""
+    chunks, rows = Chunks.of(tags), [list[tuple[int, int, str]]() for _ in tags]
+    starts, stops = chunks.well_formed(strict_in) if strict_in else (chunks.starts, chunks.stops)
+    sentences = np.searchsorted(chunks.offsets, starts, "right") - 1
+    columns = (
+        sentences,
+        starts - chunks.offsets[sentences],
+        stops - chunks.offsets[sentences],
+        chunks.types[starts],
+    )
+    for sentence, first, stop, type in zip(*(column.tolist() for column in columns), strict=True):
+        rows[sentence].append((first, stop, chunks.type_names[type]))
+    return rows
+
+
+def span_details(spans: Iterable[Span], offset: int | None = None) -> list[Details]:
+    """`offset` is where the spans' text starts in its file, if it is only a part of that."""
+    found = []
+    for start, end, label, text, confidence in spans:
+        found.append(details := {"start": start, "end": end, "label": label, "text": text})
+        if confidence is not None:
+            details["confidence"] = round(confidence, 6)
+        if offset is not None:
+            details["file_start"], details["file_end"] = offset + start, offset + end
+    return found
+
+
 def document_details(
-    classifier: Any, texts: list[str], labels: list[str], *, confidence: bool
-) -> Iterator[dict[str, Any]]:
-    highest = classifier.predict_proba(texts).max(axis=1).round(6).tolist() if confidence else []
+    classifier: Any, texts: list[str], labels: list[str], *, confidence: bool, nbest: int | None
+) -> Iterator[Details]:
+    names = classifier.labels_
+    rows = classifier.predict_proba(texts) if texts and (confidence or nbest) else []
     for i, (text, label) in enumerate(zip(texts, labels, strict=True)):
-        yield {"text": text, "label": label} | ({"confidence": highest[i]} if confidence else {})
+        details: Details = {"text": text, "label": label}
+        if confidence:
+            details["confidence"] = round(float(rows[i].max()), 6)
+        if nbest:
+            best = np.argsort(-rows[i], kind="stable")[:nbest].tolist()
+            details["nbest"] = [{"label": names[k], "confidence": round(float(rows[i][k]), 6)} for k in best]
+        yield details

@@ -7,6 +7,7 @@ from pyseqlab.reports.text import table
 
 _FIGURES = {
     "loss": "loss {:,.1f}",
+    "log_likelihood": "log likelihood {:,.1f}",
     "updates": "updates {:,}",
     "train": "train {}",
     "dev": "dev {}",

@@ -115,7 +115,18 @@ def test_a_left_over_column_of_titles_is_not_learned():
 def test_confidence(model):
     answer = json.loads(run("predict", model, "--confidence", stdin="good\n").text)
     assert answer == {"text": "good", "label": "pos", "confidence": pytest.approx(0.8)}
-    assert "for taggers" in run("predict", model, "--nbest", 2).error
+
+
+@pytest.mark.parametrize("kind", ["classifier", "naive-bayes"])
+def test_the_best_classes_and_class_weights(kind):
+    for weights, setting in ("balanced", "balanced"), ("pos=2, neg=0.5", {"pos": 2, "neg": 0.5}):
+        data = write("t", "pos\tgood\nneg\tbad\npos\tfine\n")
+        assert run("train", data, "--model", kind, "--class-weight", weights, "-o", "m").text
+        assert sl.load("m").class_weight == setting
+    answer = json.loads(run("predict", "m", "--confidence", "--nbest", 5, stdin="good\n").text)
+    expected = [(label, round(share, 6)) for label, share in sl.load("m").predict_nbest("good", 5)]
+    assert [(best["label"], best["confidence"]) for best in answer["nbest"]] == expected
+    assert (answer["label"], answer["confidence"]) == expected[0]
 
 
 def test_a_pipe_is_answered_line_by_line(model):
@@ -148,7 +159,7 @@ def test_a_new_label_takes_no_name_that_is_in_use(model):
     answer = run("predict", model, write("a.jsonl", bare + json.dumps(own))).text
     assert json.loads(answer.splitlines()[1]) == {**own, "predicted_2": "neg"}
     late = write("b.jsonl", bare * 300 + json.dumps(own))
-    assert "line 301: the new label would overwrite" in run("predict", model, late, "-o", "out").error
+    assert run("predict", model, late).text.splitlines()[-1] == answer.splitlines()[1]
 
 
 @pytest.mark.parametrize(

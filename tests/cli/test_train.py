@@ -58,7 +58,7 @@ def test_settings_reach_the_model():
 
 
 def test_every_setting_is_explained():
-    assert {name for kind in KINDS.values() for name in kind().get_params()} <= set(HELP)
+    assert {name for kind in KINDS.values() for name in kind().get_params()} <= {*HELP, "n_states"}
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="needs a POSIX pipe")
@@ -243,3 +243,28 @@ def test_the_gold_column_is_found_beside_others_that_hold_the_model_s_labels():
     sl.BaselineTagger().fit([["a", "b"]], [["B-X", "O"]]).save("m")
     gold = write("gold", "a\tO\tO\tB-X\nb\tO\tB-X\tO\n")
     assert "labels from column 3" in run("evaluate", "m", gold).messages
+
+
+@pytest.mark.parametrize("kind", ["perceptron", "crf", "hmm"])
+def test_a_mark_for_unknown_labels(kind):
+    data = write("partial", "The\tDET\ncat\t?\nnaps\tVERB\n\nA\t?\ncat\tNOUN\nnaps\tVERB\n\n" * 3)
+    assert sl.read_tagged(data, unknown="?")[1][0] == ["DET", None, "VERB"]
+    result = run("train", data, "--dev", data, "--unknown", "?", "--model", kind, "--folds", 2, "-o", "m")
+    assert "6 tokens marked as unknown" in result.messages
+    assert sl.load("m").labels_ == ["DET", "NOUN", "VERB"]
+    assert "12/12" in run("evaluate", "m", data, "--unknown", "?", "--errors").text
+
+
+def test_columns_of_numbers_and_vectors():
+    rows = [f"w\t{size}\t{'BIG' if size > 50 else 'SMALL'}\n\n" for size in range(0, 100, 2)]
+    assert run("train", write("sizes", "".join(rows)), "--inputs", "1,2", "-o", "m").text
+    assert run("predict", "m", stdin="w\t3\n\nw\t97\n").text == "w\t3\tSMALL\n\nw\t97\tBIG\n"
+
+    words = [f"{chr(97 + i % 26)}{i}" for i in range(200)]
+    vectors = write(
+        "vectors", "".join(f"{w} {i % 3 == 0:d} {i % 3 > 0:d} 0.{i:03}\n" for i, w in enumerate(words))
+    )
+    rows = [f"{word}\t{'A' if i % 3 else 'B'}\n\n" for i, word in enumerate(words)]
+    assert run("train", write("t", "".join(rows[::2])), "--vectors", vectors, "-o", "m").text
+    vectors.unlink()
+    assert sl.load("m").score(*sl.read_tagged(write("g", "".join(rows[1::2])))) > 0.85

@@ -6,10 +6,14 @@ import random
 
 import pytest
 
+import pyseqlab as sl
 from pyseqlab.formats.corpus import read_corpus
+from pyseqlab.formats.exports.corpus import is_export
 from pyseqlab.formats.layout import Layout, Request
 from pyseqlab.formats.stream import open_text
 from pyseqlab.formats.table import FORMATS, find_layout, read_blocks, write_labels
+from pyseqlab.streaming import predict_files
+from tests import test_exports as exports
 from tests.formats import test_read_documents as documents
 from tests.formats import test_read_tagged as tagged
 
@@ -44,8 +48,8 @@ MODELS = [
 ]
 
 
-def damaged(rng):
-    data = bytearray(rng.choice(SAMPLES).encode())
+def damaged(rng, samples=SAMPLES):
+    data = bytearray(rng.choice(samples).encode())
     for _ in range(rng.choice([1, 1, 2, 4, 12])):
         at = rng.randrange(len(data) + 1)
         piece = rng.choice([rng.choice(PIECES).encode(), b"", data[rng.randrange(at + 1) : at]])
@@ -102,5 +106,40 @@ def test_damaged_files(job, unit, tmp_path):
         except ValueError as error:
             refusals.append((seed, str(error)))
     # Our own messages begin with the file's name. Any other ValueError is an accident.
+    assert [refusal for refusal in refusals if not refusal[1].startswith(str(tmp_path))] == []
+    assert 0 < len(refusals) < 0.95 * ROUNDS
+
+
+@pytest.mark.filterwarnings("ignore::pyseqlab.models.text.annotations.SpanWarning")
+def test_damaged_exports_and_raw_text(tmp_path):
+    extractor = sl.SpanExtractor().fit(exports.TEXTS, exports.SPANS)
+    tagger = sl.BaselineTagger().fit([["Oslo", "."]], [["B-LOC", "O"]])
+    samples = [*exports.EXPORTS.values(), exports.EXPORTS["doccano"].replace("met", "😀\\r\\n")]
+    (tmp_path / "f.txt").write_text(exports.TEXTS[0], encoding="utf-8")
+
+    def read_spans(path):
+        is_export(path, Request("sentence"))
+        for text, spans in zip(*sl.read_spans(path), strict=True):
+            assert all(0 <= start < end <= len(text) and label for start, end, label in spans)
+
+    def read_texts(path):
+        assert len(sl.read_texts(path)) == len(sl.read_tagged(path)[0])
+
+    jobs = [
+        ("f.json", samples, read_spans),
+        ("f.ann", [exports.BRAT], read_spans),
+        ("f.conllu", [tagged.CONLLU], read_texts),
+        ("f", samples + SAMPLES, lambda path: list(predict_files(extractor, path))),
+        ("f", SAMPLES, lambda path: list(predict_files(tagger, path, conllu=True))),
+        ("f", SAMPLES, lambda path: list(predict_files(tagger, path, wrapped=True, as_json=True))),
+    ]
+    refusals = []
+    for seed in range(ROUNDS):
+        name, choices, job = jobs[seed % len(jobs)]
+        (tmp_path / name).write_bytes(damaged(random.Random(seed), choices))
+        try:
+            job(tmp_path / name)
+        except ValueError as error:
+            refusals.append((seed, str(error)))
     assert [refusal for refusal in refusals if not refusal[1].startswith(str(tmp_path))] == []
     assert 0 < len(refusals) < 0.95 * ROUNDS

@@ -1,0 +1,36 @@
+"""Reading labelled data for a command, and saying what it holds."""
+
+import os
+from typing import Any
+
+from pyseqlab.cli.console import say
+from pyseqlab.formats.corpus import read_corpus
+from pyseqlab.formats.exports.corpus import is_export, read_export
+from pyseqlab.formats.layout import Request
+from pyseqlab.reports.corpus import describe_corpus, describe_export, export_changes
+
+
+def read_labelled(paths: list[str], request: Request, scheme: str | None, *, with_texts: bool = False) -> Any:
+    """A Corpus, or for an extractor an Export."""
+    if "-" in paths:
+        raise ValueError("only predict takes '-' for standard input: save the data, and name the file")
+    if request.unknown is not None and request.unit != "sentence":
+        raise ValueError("--unknown marks the tags of tokens, and this model is no tagger: leave it out")
+    name = paths[0] + (f" and {len(paths) - 1:,} more" if paths[1:] else "")
+    data: Any
+    if request.unit == "text":
+        data = read_export(paths, request)
+        if data.left_out and not data.inputs:
+            raise ValueError(f"{name}: no text has spans at offsets; {next(export_changes(data))}")
+        remarks = describe_export(data, request)
+    elif not request.documents and is_export(paths, request):
+        raise ValueError(f"{name}: these are spans at offsets, not tags of tokens: train --model extractor")
+    else:
+        data = read_corpus(paths, request, with_texts=with_texts)
+        remarks = describe_corpus(data, request, scheme)
+    if not data.inputs:
+        kind = "folder" if os.path.isdir(paths[0]) else "file"
+        raise ValueError(f"{name}: the {kind} is empty: give one with labelled data")
+    for remark in remarks:
+        say(f"{name}: {remark}")
+    return data

@@ -1,0 +1,1 @@
+"""Texts with spans at character offsets, as annotation tools export them."""

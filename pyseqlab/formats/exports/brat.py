@@ -1,0 +1,38 @@
+"""brat's standoff format: the annotations of NAME.txt are in NAME.ann."""
+
+import re
+from pathlib import Path
+
+from pyseqlab.formats.exports.task import Mark, Task
+from pyseqlab.formats.stream import PathLike, open_text, read_text
+
+_SPAN = re.compile(r"T\S*\s+([^\t]+?) +(\d{1,18} \d{1,18}(?:;\d{1,18} \d{1,18})*)(?: *\t(.*)| +(.*))?", re.S)
+
+
+def with_suffix(path: PathLike, suffix: str) -> Path:
+    """The other file of a pair. Its suffix is in the same case."""
+    path = Path(path)
+    return path.with_suffix(suffix.upper() if path.suffix.isupper() else suffix)
+
+
+def annotation_file(path: PathLike) -> Path | None:
+    """The .ann file that this one is, or that stands beside it."""
+    suffix = Path(path).suffix.lower()
+    is_pair = suffix == ".ann" or (suffix == ".txt" and with_suffix(path, ".ann").exists())
+    return with_suffix(path, ".ann") if is_pair else None
+
+
+def read_task(path: Path, encoding: str) -> Task:
+    """The text and the spans of an .ann file. Its relations, events, attributes and notes are no spans."""
+    marks = []
+    with open_text(path, encoding) as stream:
+        for number, line in enumerate(stream.lines(), 1):
+            line = line.lstrip("\ufeff \t").rstrip("\r\n")
+            if span := _SPAN.fullmatch(line):
+                offsets = tuple(map(int, re.split("[ ;]", span[2])))
+                marks.append(Mark(offsets, span[1], (span[3] or span[4] or "").strip() or None))
+            elif line.strip() and (line[0] == "T" or not re.match(r"[REAMN#*]\S*\s", line)):
+                raise stream.fault(
+                    number, "this is no brat annotation: write a span as T1<TAB>Type 0 5<TAB>text"
+                )
+    return Task(str(path), "brat", read_text(with_suffix(path, ".txt"), encoding), marks)

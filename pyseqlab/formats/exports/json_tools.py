@@ -1,0 +1,184 @@
+"""The texts and spans in the JSON of doccano, Prodigy, Label Studio and spaCy."""
+
+from collections import Counter
+from collections.abc import Iterable
+from itertools import chain, islice
+from typing import Any
+
+from pyseqlab.formats.exports.json_records import JsonRecord
+from pyseqlab.formats.exports.task import UNANNOTATED, LeftOut, Mark, Task
+from pyseqlab.formats.header import INPUT_NAMES, is_named
+from pyseqlab.formats.layout import Request
+from pyseqlab.formats.stream import option
+
+Fields = dict[str, Any]
+
+_NOT_ACCEPTED = "text", "rejected or skipped"
+_SUPERSEDED = "annotation", "of a task that has a later or a ground-truth one"
+_UNLABELLED = "span", "without a label"
+
+_SPAN_KEYS = ("label", "labels", "entities", "ents", "spans", "annotations")
+
+
+def _is_label_studio(fields: Fields) -> bool:
+    return isinstance(fields.get("data"), dict) and not isinstance(fields.get("text"), str)
+
+
+def _is_span(item: Any) -> bool:
+    match item:
+        case [int() | float(), int() | float(), str(), *_]:
+            return True
+        case {"start": _} | {"start_offset": _}:
+            return "label" in item or "labels" in item
+    return False
+
+
+def _span_key(fields: Fields, request: Request) -> str | None:
+    """The key that has the spans: the one named, else one that has some, else one that tools use for them."""
+    if request.column is not None:
+        return str(request.column) if isinstance(fields.get(str(request.column)), list) else None
+    keys = [key for key in (*_SPAN_KEYS, *fields) if isinstance(fields.get(key), list)]
+    filled = (key for key in keys if any(map(_is_span, fields[key])) and not key.startswith("predict"))
+    usual = sorted((key for key in keys if key in _SPAN_KEYS), key=lambda key: bool(fields[key]))
+    return next(filled, usual[0] if usual else None)
+
+
+def hold_spans(records: Iterable[JsonRecord], request: Request) -> bool:
+    """Whether these are an export, and not documents with labels or tokens with tags."""
+    has_any = False
+    for _, fields, _ in islice(records, 1000):
+        if _is_label_studio(fields):
+            return "annotations" in fields or "completions" in fields
+        if (key := _span_key(fields, request)) and fields[key]:
+            return any(map(_is_span, fields[key])) and any(isinstance(x, str) for x in fields.values())
+        has_any = has_any or key is not None or fields.get("answer") in ("accept", "reject", "ignore")
+    return has_any
+
+
+def read_tasks(records: Iterable[JsonRecord], request: Request, left_out: LeftOut) -> list[Task]:
+    """The annotated texts of one file. `left_out` counts what is passed over."""
+    annotated = []
+    for record in records:
+        read = _label_studio_marks if _is_label_studio(record.fields) else _listed_marks
+        try:
+            marks = read(record.fields, request, left_out)
+        except ValueError as error:
+            raise ValueError(f"{record.place}: {error}") from None
+        if marks is not None:
+            annotated.append((record, marks))
+    key = _text_key(annotated, request)
+
+    # Prodigy has a record for each pass over a text, and for each annotator in that pass.
+    tasks: dict[object, tuple[Task, dict[str, list[Mark]]]] = {}
+    for record, marks in annotated:
+        fields, text = record.fields, _text_at(record, key)
+        identity = (str(fields["_input_hash"]), text) if "_input_hash" in fields else len(tasks)
+        _, passes = tasks.setdefault(identity, (Task(record.place, _tool(fields), text, []), {}))
+        left_out[_SUPERSEDED] += (this_pass := str(fields.get("_task_hash"))) in passes
+        passes[this_pass] = marks
+    return [task._replace(marks=[*chain(*passes.values())]) for task, passes in tasks.values()]
+
+
+def _tool(fields: Fields) -> str:
+    if _is_label_studio(fields) or "annotation_id" in fields:
+        return "Label Studio"
+    if "answer" in fields or "spans" in fields:
+        return "Prodigy"
+    return "spaCy" if "entities" in fields and fields.keys().isdisjoint(["id", "relations"]) else "doccano"
+
+
+def _listed_marks(fields: Fields, request: Request, left_out: LeftOut) -> list[Mark] | None:
+    """The spans that a record lists under one key."""
+    if fields.get("answer") in ("reject", "ignore"):
+        left_out[_NOT_ACCEPTED] += 1
+        return None
+    key = _span_key(fields, request)
+    if key is None and fields.get("answer") != "accept" and not fields.get("annotation_id"):
+        left_out[UNANNOTATED] += 1
+        return None
+    items = fields[key] if key else []
+    accepted = [
+        item for item in items if not isinstance(item, dict) or item.get("answer", "accept") == "accept"
+    ]
+    return [mark for item in accepted for mark in _marks(item, left_out)]
+
+
+def _label_studio_marks(fields: Fields, request: Request, left_out: LeftOut) -> list[Mark] | None:
+    """The spans of a task's ground-truth annotation, or else of its latest."""
+    every = _objects(fields.get("annotations", fields.get("completions")))
+    done = [each for each in every if not (each.get("was_cancelled") or each.get("skipped"))]
+    if not done:
+        left_out[_NOT_ACCEPTED if every else UNANNOTATED] += 1
+        return None
+    left_out[_SUPERSEDED] += len(done) - 1
+    chosen = max(
+        reversed(done), key=lambda each: (bool(each.get("ground_truth")), str(each.get("updated_at") or ""))
+    )
+    marks = []
+    for result in _objects(chosen.get("result")):
+        value = result.get("value")
+        if isinstance(value, dict) and request.column in (None, result.get("from_name")):
+            if "hypertextlabels" in value or "paragraphlabels" in value:
+                raise ValueError("these spans lie in HTML or a dialogue: only those of a <Text> tag are read")
+            marks += _marks(value, left_out) if "labels" in value and "start" in value else []
+    return marks
+
+
+def _objects(value: Any) -> list[Fields]:
+    if value is not None and not (isinstance(value, list) and all(isinstance(item, dict) for item in value)):
+        raise ValueError(f"Label Studio has a list of objects where this has {value!r:.60}")
+    return value or []
+
+
+def _marks(item: Any, left_out: LeftOut) -> list[Mark]:
+    """A span once for each of its labels."""
+    match item:
+        case [start, end, label, *_]:
+            labels, quote = [label], None
+        case {"start": start, "end": end} | {"start_offset": start, "end_offset": end}:
+            labels, quote = item.get("labels", [item.get("label")]), item.get("text")
+        case _:
+            raise ValueError(f'{item!r:.60} is no span: write one as [start, end, "label"]')
+    if not all(
+        type(offset) is int or (type(offset) is float and offset.is_integer()) for offset in (start, end)
+    ):
+        raise ValueError(f"the offsets of {item!r:.80} are not whole numbers")
+    if not isinstance(labels, list) or not all(type(x) in (str, int) and str(x).strip() for x in labels):
+        raise ValueError(f"the label of {item!r:.80} is missing, or is no string")
+    left_out[_UNLABELLED] += not labels
+    quote = quote if isinstance(quote, str) else None
+    return [Mark((int(start), int(end)), str(label).strip(), quote) for label in labels]
+
+
+def _strings(fields: Fields) -> dict[str, str]:
+    holder = fields["data"] if _is_label_studio(fields) else fields
+    return {key: value for key, value in holder.items() if isinstance(value, str)}
+
+
+def _text_key(annotated: list[tuple[JsonRecord, list[Mark]]], request: Request) -> str:
+    """The key named; else the one that holds the spans' own texts, has a usual name, or is longest."""
+    if request.inputs is not None:
+        return ",".join(map(str, request.input_list))
+    quotes: Counter[str] = Counter()
+    lengths: Counter[str] = Counter()
+    for record, marks in annotated:
+        for key, text in _strings(record.fields).items():
+            quotes[key] += sum(mark.quote in text for mark in marks[:10] if mark.quote)
+            lengths[key] += len(text)
+    names = INPUT_NAMES["document"]
+    return max(
+        lengths, key=lambda k: (quotes[k], k == "text", is_named(k, *names), lengths[k]), default="text"
+    )
+
+
+def _text_at(record: JsonRecord, key: str) -> str:
+    if (text := _strings(record.fields).get(key)) is None:
+        raise ValueError(
+            f"{record.place}: {key!r} is missing or holds no text: choose with {option('inputs')}"
+        )
+    return text
+
+
+def text_of(record: JsonRecord, request: Request) -> str:
+    """The text of a record, annotated or not."""
+    return _text_at(record, _text_key([(record, [])], request))

@@ -1,0 +1,107 @@
+"""Label files and pipes a block at a time, so that memory does not grow with the input."""
+
+import codecs
+import os
+from collections.abc import Iterable, Iterator
+from io import BufferedReader
+from typing import Any
+
+from pyseqlab.formats.layout import Layout, Request
+from pyseqlab.formats.stream import PathLike, TextStream, codec_name, open_text
+from pyseqlab.models.checks import check_integer
+from pyseqlab.models.tagger import Tagger
+from pyseqlab.models.text.extractor import SpanExtractor
+from pyseqlab.streaming.job import Job
+from pyseqlab.streaming.tables import ClassifierJob
+from pyseqlab.streaming.tagging import TaggerJob
+from pyseqlab.threads import thread_count
+
+File = PathLike | BufferedReader
+
+
+def request_for(model: Any, **options: Any) -> Request:
+    """The request for a file that suits a fitted model. `options` are those of `read_tagged`."""
+    if isinstance(model, SpanExtractor):
+        return Request("text", **options).like(model.labels_, 1, None)
+    trained = Layout.saved_in(model.metadata_)
+    if not isinstance(model, Tagger):
+        return Request("document", **options).like(model.labels_, 1, trained)
+    if model.token_kind_ == "features":
+        raise ValueError("the model reads hand-made features, so use it from Python, with pyseqlab.load")
+    request = Request("sentence", **options).like(model.labels_, model.n_columns_, trained)
+    return request._replace(count_words=lambda text: _count_words(model, text))
+
+
+def _count_words(tagger: Tagger, text: str) -> int:
+    try:
+        return len({word.start for words in tagger.predict_text(text.strip("\ufeff")) for word in words})
+    except ValueError:  # The tagger reads columns, or can give these words no tags.
+        return 1
+
+
+def predict_files(
+    model: Any,
+    files: File | Iterable[File],
+    *,
+    append: bool = False,
+    as_json: bool = False,
+    confidence: bool = False,
+    nbest: int | None = None,
+    conllu: bool = False,
+    wrapped: bool = False,
+    n_jobs: int | None = 1,
+    **options: Any,
+) -> Iterator[bytes]:
+    """The input with the model's labels in it, a piece at a time, as `pyseqlab predict` writes it.
+
+    `files` is a path, a folder, a binary stream, or a list of these. `options` are those of `read_tagged`.
+    A column is added, unless `column` names one to replace and `append` is false. The answer is in the
+    input's format and encoding. With `as_json`, `confidence` or `nbest` it is JSON Lines, and with `conllu`
+    CoNLL-U; those, and an extractor's answers, are in UTF-8. With `wrapped` the input is raw text, in which
+    only a blank line is a break.
+    """
+    request = request_for(model, labelled=False, **options)
+    if nbest is not None:
+        check_integer("nbest", nbest, at_least=1)
+    if wrapped:
+        if request.format not in (None, "raw"):
+            raise ValueError("--wrapped is for raw text: leave out --format")
+        request = request._replace(format="raw")
+    kind: type[Job] = ClassifierJob if request.documents else TaggerJob
+    if request.unit == "text":
+        from pyseqlab.streaming.extracting import ExtractorJob  # Other models start sooner without it.
+
+        kind, request = ExtractorJob, request._replace(unit="document", labels=frozenset())
+    as_json = as_json or confidence or nbest is not None
+    job = kind(model, request, append, as_json, confidence, nbest, conllu, wrapped, thread_count(n_jobs))
+    job.check()
+    files = [files] if isinstance(files, str | os.PathLike | BufferedReader) else files
+    answers = (answer for file in files for answer in _label(job, file))
+    is_utf8 = as_json or conllu or isinstance(model, SpanExtractor) or codec_name(request.encoding) == "utf-8"
+    return answers if is_utf8 else _encoded(answers, request.encoding)
+
+
+def _label(job: Job, file: File) -> Iterator[bytes]:
+    if not isinstance(file, str | os.PathLike):
+        yield from _label_stream(job, TextStream(file, "standard input", job.request.encoding))
+        return
+    for path, is_document in job.files_in(file) if os.path.isdir(file) else [(file, False)]:
+        if is_document:
+            yield job.label_document(path)
+        else:
+            with open_text(path, job.request.encoding, n_threads=job.n_threads) as stream:
+                yield from _label_stream(job, stream)
+
+
+def _label_stream(job: Job, stream: TextStream) -> Iterator[bytes]:
+    gap, job.gap = job.gap, b""
+    if gap:
+        yield gap
+    yield from job.label_stream(stream)
+
+
+def _encoded(answers: Iterator[bytes], encoding: str) -> Iterator[bytes]:
+    try:
+        yield from codecs.iterencode(map(bytes.decode, answers), encoding)
+    except UnicodeError:
+        raise ValueError(f"a label cannot be written in {encoding}: ask for --json") from None
