@@ -10,6 +10,9 @@ from pyseqlab.features._texts import TextBatch
 from pyseqlab.text._strings import Strings
 
 @final
+class RunCounts: ...
+
+@final
 class Ngrams:
     def __new__(
         cls,

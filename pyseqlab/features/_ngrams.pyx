@@ -345,7 +345,7 @@ cdef class Ngrams:
         cdef Py_ssize_t i, n = 0, n_words = self.ends.data[text] - start - 3
         cdef const int32_t* words = self.words.data + start + 1
         cdef const uint8_t* is_cut = &self.is_cut[0]
-        cdef int32_t* chosen = self.to_cut.reserve(n_words + 1)
+        cdef int32_t* chosen = self.to_cut.reserve(n_words + 2)
         for i in range(n_known):
             chosen[n] = known[i]
             n += is_cut[known[i]]

@@ -39,7 +39,7 @@ def find_temperature(problem: TextProblem, train: Callable[[Examples], TextEmiss
 def _splits(problem: TextProblem) -> Iterator[tuple[Examples, Examples]]:
     """Examples to train on, and examples to hold out. Each class is spread evenly over the folds.
 
-    The copies of a text share a fold. The held-out examples have only labels that the others have too.
+    The copies of a text share a fold. A class is never held out whole.
     """
     examples, n_labels = problem.examples, len(problem.labels)
     _, firsts, inverse = np.unique(problem.originals[examples.texts], return_index=True, return_inverse=True)
@@ -47,10 +47,11 @@ def _splits(problem: TextProblem) -> Iterator[tuple[Examples, Examples]]:
     folds = np.empty(len(firsts), np.int64)
     folds[np.lexsort((ranks, examples.gold[firsts]))] = np.arange(len(firsts)) % N_FOLDS
     for fold in range(N_FOLDS):
-        rest = examples.take(folds[inverse] != fold)
-        is_learned = np.bincount(rest.gold, minlength=n_labels) > 0
-        held = np.flatnonzero((folds[inverse] == fold) & is_learned[examples.gold])
-        if len(held) and is_learned.sum() > 1:
+        is_learned = np.bincount(examples.gold[folds[inverse] != fold], minlength=n_labels) > 0
+        is_needed = np.bincount(inverse, ~is_learned[examples.gold]) > 0
+        is_held = ((folds == fold) & ~is_needed)[inverse]
+        if is_held.any():
+            rest, held = examples.take(~is_held), np.flatnonzero(is_held)
             most = min(MOST_HELD_OUT, max(ENOUGH_HELD_OUT, MOST_SCORES // n_labels))
             yield rest, examples.take(held[np.argsort(ranks[inverse[held]], kind="stable")[:most]])
 

@@ -8,6 +8,8 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from scipy.optimize import minimize_scalar
 from scipy.special import log_softmax, softmax
 from sklearn.feature_extraction.text import CountVectorizer
@@ -251,3 +253,19 @@ def test_the_perceptrons_weights_are_relative_and_zero_leaves_a_text_out(tmp_pat
 def test_bad_weights(class_weight, sample_weight, message):
     with pytest.raises(ValueError, match=message):
         sl.PerceptronClassifier(class_weight=class_weight).fit(["x", "y"], ["a", "b"], sample_weight)
+
+
+@pytest.mark.filterwarnings("ignore:this classifier is not calibrated")
+@pytest.mark.parametrize("kind", [*KINDS, functools.partial(sl.NaiveBayesClassifier, features="default")])
+@given(
+    st.lists(
+        st.tuples(st.text("abé名\ud800 ", max_size=40), st.integers(0, 4), st.sampled_from([1, 1e-30, 1e30])),
+        max_size=12,
+    ),
+    st.sampled_from([None, "balanced"]),
+)
+def test_any_small_data_gives_probabilities(kind, rows, class_weight):
+    texts, labels, weights = zip(*rows, ("", 0, 1), ("a", 1, 1), strict=True)
+    model = kind(class_weight=class_weight).fit(texts, labels, weights)
+    probabilities = model.predict_proba([*texts, "b" * 96, "é" * 48 + " " + "ab" * 49])
+    np.testing.assert_allclose(probabilities.sum(axis=1), 1)
