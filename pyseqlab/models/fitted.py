@@ -119,6 +119,12 @@ class FittedModel(Generic[AnyEmissions]):
         greedy: bool = False,
     ) -> list[Any]:
         """The best labels of each sentence, or the best label of each text."""
+        # The usual case goes straight to the labeller, which spares a short call half its time.
+        if type(n_jobs) is int and n_jobs == 1 and allowed is None and type(sentences) is list:
+            try:
+                return self.labeller.tag(sentences, None, greedy, 0)
+            except NoPathError as error:
+                raise self.naming_token(error, sentences) from None
         return self._in_parts(
             lambda part, sets, first: self.labeller.tag(part, sets, greedy, first), sentences, allowed, n_jobs
         )

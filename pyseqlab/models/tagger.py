@@ -20,6 +20,8 @@ Tags = Iterable[Iterable[Tag]]
 Tagged = tuple[Iterable[Tokens], Tags]
 """Sentences and their tags."""
 
+NEW_LINE, BLANK_LINE = int(Break.NEW_LINE), int(Break.BLANK_LINE)
+
 AnyTagger = TypeVar("AnyTagger", bound="Tagger")
 
 
@@ -120,10 +122,8 @@ class Tagger(Estimator):
         The words of a token such as `zum` all have that token's offsets. A line break ends a sentence, or
         with `wrapped`, only a blank line does. `n_jobs` threads do the tagging.
         """
-        if self.token_kind_ != "words":
-            raise ValueError(f"this model reads {self.token_kind_}, which raw text does not have")
         splitter = self._segmenter or rules_for(self._model)
-        words = splitter.split(text, Break.BLANK_LINE if wrapped else Break.NEW_LINE)
+        words = splitter.split(text, BLANK_LINE if wrapped else NEW_LINE)
         return words.spans(self._model.predict(words.sentences, None, n_jobs, greedy=self._is_greedy()))
 
     def predict_entities(self, text: str, *, wrapped: bool = False) -> list[Span]:

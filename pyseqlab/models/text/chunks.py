@@ -18,7 +18,7 @@ RARELY = 0.005
 """The share of spans that may cross a kind of break, for texts still to be cut at each such break."""
 
 TEMPERATURE = 60.0
-"""About the perceptron's margin, which sets the scale of its scores."""
+"""Near the perceptron's margin, which sets the scale of its scores. Calibration makes up the rest."""
 
 Chunk = tuple[int, int, int]
 """A span as its first run, its stop and the number of its type."""

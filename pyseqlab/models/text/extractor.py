@@ -42,7 +42,12 @@ from pyseqlab.threads import map_threads
 
 TEMPLATES = ["column2", "column3", "shape[-2]", "shape[2]", "shape[-1]+shape+shape[1]", "lower[3]"]
 """Added to the chosen features. Column 2 is the gaps around a run, and column 3 its chunk."""
-SETTINGS: dict[str, Any] = {"margin": 90}
+
+MARGIN = 90
+"""Twice the perceptron's usual one."""
+
+PASSES, SMALL_CORPUS = 10, 40_000
+"""For a corpus of fewer tokens than this, the perceptron decides how many passes it needs."""
 
 BLOCK_TOKENS = 2048
 
@@ -149,10 +154,14 @@ class SpanExtractor(Estimator):
                 dev_annotated = annotate(*dev)[0]
                 others = {label for _, found in dev_annotated for _, _, label in found}.difference(types)
                 held_out = tagged(examples_of(dev_annotated, [*types, *sorted(others)], least))
-            tagger = _RunTagger(
-                labels=labels_for(len(types)), scheme="bioes", **self.get_params(), **SETTINGS
-            )
             sentences, tags = tagged(examples)
+            tagger = _RunTagger(
+                labels=labels_for(len(types)),
+                scheme="bioes",
+                margin=MARGIN,
+                passes=None if sum(map(len, tags)) < SMALL_CORPUS else PASSES,
+                **self.get_params(),
+            )
             model = reading_pieces(tagger.fit(sentences, tags, dev=held_out, on_pass=report)._model)
             tagger.set_params(**tagger._settings_in_model(), passes=len(tagger.history_))
             calibration = calibrate(tagger, examples, sentences, tags)

@@ -117,6 +117,8 @@ def rules_for(model: AnyModel) -> RuleSplitter:
     splitter = _SPLITTERS.get(model)
     if splitter is None:
         emissions = model.emissions
+        if emissions.token_kind != "words":
+            raise ValueError(f"this model reads {emissions.token_kind}, which raw text does not have")
         vocabulary = emissions.features.vocabulary if emissions.name == "linear" else emissions.words
         splitter = _SPLITTERS[model] = RuleSplitter(vocabulary)
     return splitter

@@ -24,7 +24,6 @@ TEMPLATES = [
     *("column2", "column4", "column3+lower", "shape+column2+shape[1]", "shape[-1]+shape+column2+shape[1]"),
 ]
 """Column 2 is the gaps around a run, column 3 its chunk, and column 4 its place in the chunk."""
-SETTINGS: dict[str, Any] = {}
 
 SENTENCES_IN_PARAGRAPH = 8
 MOST_ACTIONS = 40
@@ -47,7 +46,7 @@ def learn_segmenter(sentences: Sequence[Sequence[str]], texts: Sequence[str]) ->
         action: (action if rank < MOST_ACTIONS and count > 1 else action._replace(cuts=())).label
         for rank, (action, count) in enumerate(common)
     }
-    tagger = PerceptronTagger(features=TEMPLATES, scheme=None, **SETTINGS)
+    tagger = PerceptronTagger(features=TEMPLATES, scheme=None)
     tagger.fit(rows, [[labels[action] for action in row] for row in actions])
     return Segmenter(
         reading_pieces(tagger._model),
