@@ -133,9 +133,10 @@ def test_predict_text_beside_a_tokenizer(compare, splitter, unit):
     """spaCy only splits. Its cache is warm, and so is that of the rules."""
     tokenizer = pytest.importorskip("spacy").blank("en").tokenizer
     model, texts = tagger(EWT, "train", learned=splitter == "learned"), paragraphs(EWT, " ")
+    for text in texts:
+        tokenizer(text)
     if unit == "one text":
         texts = ["\n\n".join(texts)]
     peers = {"spaCy's tokenizer": lambda: [tokenizer(text) for text in texts]}
     count = sum(len(row) for text in texts for row in model.predict_text(text))
-    peers["spaCy's tokenizer"]()
     compare(lambda: [model.predict_text(text) for text in texts], peers, target=1, count=count)
