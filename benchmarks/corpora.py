@@ -2,6 +2,7 @@
 
 import functools
 import os
+from itertools import chain
 from pathlib import Path
 
 import pytest
@@ -22,6 +23,7 @@ TAGGED = {
     "korean": ("ud-ko-gsd/ko_gsd-ud-{}.conllu.gz", {"column": "xpos"}),
     "oct27": ("twpos/oct27.{}", {}),
     "daily547": ({"test": "twpos/daily547.conll"}, {}),
+    "uner": ("uner-en-ewt/en_ewt-ud-{}.iob2.gz", {}),
     "gum": ("slash/POS_{}.txt.gz", {}),
     "chunks": (CONLL2000, {"column": 3, "inputs": [1]}),
     "chunks-pos": (CONLL2000, {"column": 3, "inputs": [1, 2]}),
@@ -38,6 +40,11 @@ TAGGED = {
 
 def n_tokens(sentences):
     return sum(map(len, sentences))
+
+
+def joined(data, count):
+    """(sentences, tags) with every `count` sentences joined into one."""
+    return [[[*chain(*rows[i : i + count])] for i in range(0, len(rows), count)] for rows in data]
 
 
 def data_path(name):

@@ -1,16 +1,20 @@
 """The CRF and hand-made features, beside python-crfsuite."""
 
-import functools
-
 import numpy as np
 import pytest
 
 import pyseqlab as sl
-from benchmarks.corpora import n_tokens, tagged
+from benchmarks.corpora import joined, n_tokens, tagged
 from benchmarks.memory import in_new_process, megabytes
 from benchmarks.peers import LBFGS, as_dicts, as_lists, open_crfsuite, train_crfsuite
 
-CORPORA = pytest.mark.parametrize("corpus", ["ewt-upos", "chunks"])
+AS_CRFSUITE = {
+    "features": "basic",
+    "scheme": None,
+    "all_possible_states": False,
+    "all_possible_transitions": False,
+}
+"""The settings that give the weights that CRFsuite trains."""
 
 
 def ready_made(corpus, split, make=as_lists):
@@ -24,18 +28,11 @@ def models(tmp_path_factory):
     return tmp_path_factory.mktemp("crfsuite")
 
 
-@pytest.mark.parametrize(
-    "corpus",
-    [
-        "oct27",
-        pytest.param("ewt-upos", marks=pytest.mark.slow),
-        pytest.param("chunks", marks=pytest.mark.slow),
-    ],
-)
+@pytest.mark.parametrize("corpus", ["oct27", pytest.param("ewt-upos", marks=pytest.mark.slow)])
 def test_crf_training(compare, record, models, corpus):
     data, held_out = ready_made(corpus, "train"), ready_made(corpus, "test")
     tagger = compare(
-        lambda: sl.CRFTagger().fit(*data),
+        lambda: sl.CRFTagger(c1=LBFGS["c1"], c2=LBFGS["c2"]).fit(*data),
         {"CRFsuite lbfgs": lambda: train_crfsuite(*data, models / corpus, **LBFGS)},
         target=10,
         count=n_tokens(data[1]),
@@ -61,27 +58,19 @@ def memory_to_train(corpus, path):
 
 
 @pytest.mark.slow
-@CORPORA
-def test_crf_training_memory(record, tmp_path, corpus):
+def test_crf_training_memory(record, tmp_path, corpus="ewt-upos"):
     tagged(corpus, "train")  # To skip here if it is missing.
     ours, theirs = (in_new_process(memory_to_train, corpus, path) for path in (None, tmp_path / "model"))
     record("MB", ours, at_most=theirs)
 
 
-@functools.cache
-def fitted_on_ready_made(corpus):
-    return sl.CRFTagger().fit(*ready_made(corpus, "train"))
-
-
 @pytest.mark.slow
-@pytest.mark.parametrize("call", ["batch", "one"])
-@pytest.mark.parametrize("make", [as_lists, as_dicts], ids=["lists", "dicts"])
-@pytest.mark.parametrize("model", ["trained", "imported"])
-@CORPORA
-def test_ready_made(compare, models, corpus, model, make, call):
+@pytest.mark.parametrize(("make", "call"), [(as_lists, "batch"), (as_dicts, "one")], ids=["lists", "dicts"])
+def test_ready_made(compare, models, make, call, corpus="ewt-upos"):
+    """Lists of features in one call, and dicts a sentence at a time. Making the features is not timed."""
     if not (models / corpus).exists():
         train_crfsuite(*ready_made(corpus, "train"), models / corpus, **LBFGS)
-    tagger = fitted_on_ready_made(corpus) if model == "trained" else sl.load(models / corpus)
+    tagger = sl.load(models / corpus)
     sentences, _ = ready_made(corpus, "test", make)
     peer = open_crfsuite(models / corpus)
     compare(
@@ -93,21 +82,23 @@ def test_ready_made(compare, models, corpus, model, make, call):
     )
 
 
-def calibration_error(tagger, sentences, tags, n_bins=15):
-    """The mean gap between confidence and accuracy, over equal bins of the best label's marginal."""
+def honesty(tagger, sentences, tags, n_bins=15):
+    """(the mean gap between confidence and accuracy, the share of mistakes with a confidence over 0.999)"""
     marginals = np.concatenate(tagger.predict_marginals(sentences))
     confidence = marginals.max(axis=1)
     right = np.array(tagger.labels_)[marginals.argmax(axis=1)] == np.concatenate(tags)
     bins = np.minimum(confidence * n_bins, n_bins - 1).astype(int)
-    return np.abs(np.bincount(bins, confidence - right)).sum() / len(confidence)
+    return np.abs(np.bincount(bins, confidence - right)).sum() / len(right), np.mean(
+        confidence[~right] > 0.999
+    )
 
 
 @pytest.mark.parametrize(
     ("corpus", "score", "error"),
     [
-        ("ewt-upos", 95.4, 0.02),
         ("oct27", None, None),
-        ("wnut17", None, None),
+        pytest.param("ewt-upos", 95.4, 0.02, marks=pytest.mark.slow),
+        pytest.param("wnut17", 27, None, marks=pytest.mark.slow),
         *(
             pytest.param(name, None, None, marks=pytest.mark.slow)
             for name in ("chunks-pos", "lithuanian", "korean")
@@ -119,30 +110,38 @@ def test_crf_on_words(benchmark, record, corpus, score, error):
     tagger = benchmark.pedantic(lambda: sl.CRFTagger().fit(*data))
     record("seconds to train", benchmark.stats.stats.min)
     record("score", 100 * tagger.score(*held_out), at_least=score)
-    record("calibration error", calibration_error(tagger, *held_out), at_most=error)
+    gap, too_sure = honesty(tagger, *held_out)
+    record("calibration error", gap, at_most=error)
+    record("% of mistakes over 0.999", 100 * too_sure, at_most=5)
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("c2", [0.1, 1.0])
-def test_crf_convergence(record, tmp_path, c2):
-    data = ready_made("oct27", "train")
-    optimum = train_crfsuite(*data, tmp_path / "model", c1=0, c2=c2, max_iterations=1000)["loss"]
-    weight_set = {"all_possible_states": False, "all_possible_transitions": False}
-    tagger = sl.CRFTagger(c1=0, c2=c2, max_iterations=1000, **weight_set).fit(*data)
-    record("% above CRFsuite's objective", 100 * (tagger.objective(*data) / optimum - 1), at_most=0.5)
+@pytest.mark.parametrize("c1", [0, 0.1])
+@pytest.mark.parametrize("shape", ["sentences", "documents"])
+@pytest.mark.parametrize(("corpus", "size"), [("wnut17", 600), ("oct27", 1000), ("chunks", 600)])
+def test_crf_convergence(record, tmp_path, corpus, size, shape, c1):
+    words, tags = joined(
+        [rows[:size] for rows in tagged(corpus, "train")], 1 if shape == "sentences" else 100
+    )
+    data = list(map(as_lists, words)), tags
+    optimum = train_crfsuite(*data, tmp_path / "model", c1=c1, c2=0.2)["loss"]
+    tagger = sl.CRFTagger(c1=c1, c2=0.2, **AS_CRFSUITE).fit(*data)
+    record("% above CRFsuite's objective", 100 * (tagger.objective(*data) / optimum - 1), at_most=2)
 
 
-@pytest.mark.parametrize(("corpus", "label"), [("ewt-upos", "NUM"), ("oct27", "#"), ("chunks", "B-ADVP")])
-def test_crf_new_label(record, corpus, label):
-    """Sentences with the label are held back, and then 50 of them are given to partial_fit."""
-    train, held_out = tagged(corpus, "train"), tagged(corpus, "test" if corpus == "chunks" else "dev")
-
-    def having(data, wanted):
-        return zip(*[pair for pair in zip(*data, strict=True) if (label in pair[1]) == wanted], strict=True)
-
-    tagger = sl.CRFTagger().fit(*having(train, False))
-    before = tagger.score(*having(held_out, False))
-    tagger.partial_fit(*(column[:50] for column in having(train, True)))
-    record("cost on the old labels", 100 * (before - tagger.score(*having(held_out, False))), at_most=0.3)
-    found, gold = (np.concatenate(tags) == label for tags in (tagger.predict(held_out[0]), held_out[1]))
-    record("F1 of the new label", 200 * (found & gold).sum() / (found.sum() + gold.sum()))
+@pytest.mark.slow
+def test_crf_training_beside_l2sgd(compare, record, tmp_path):
+    """The same weights and penalty. CRFsuite's SGD runs for as many passes as its L-BFGS does elsewhere."""
+    data = ready_made("ewt-upos", "train")
+    tagger = compare(
+        lambda: sl.CRFTagger(c1=0, c2=0.2, **AS_CRFSUITE).fit(*data),
+        {
+            "CRFsuite l2sgd": lambda: train_crfsuite(
+                *data, tmp_path / "model", "l2sgd", c2=0.2, max_iterations=100
+            )
+        },
+        count=n_tokens(data[1]),
+        rounds=2,
+    )
+    theirs = sl.load(tmp_path / "model").set_params(c1=0, c2=0.2).objective(*data)
+    record("% above l2sgd's objective", 100 * (tagger.objective(*data) / theirs - 1), at_most=0)

@@ -1,4 +1,17 @@
-"""The errors of decoding."""
+"""The errors of decoding, and warnings."""
+
+import sys
+import warnings
+from types import FrameType
+
+
+def warn(message: str, category: type[Warning] = UserWarning) -> None:
+    """Warn at the line of the caller's own program, however deep in the package this is called."""
+    frame: FrameType | None = sys._getframe()
+    level = 1
+    while frame and frame.f_globals.get("__name__", "").partition(".")[0] == "pyseqlab":
+        frame, level = frame.f_back, level + 1
+    warnings.warn(message, category, stacklevel=level)
 
 
 class NoPathError(ValueError):

@@ -1,6 +1,5 @@
 """Gold tags: checked against their sentences and numbered for training, or compared with predictions."""
 
-import warnings
 from collections.abc import Iterable, Sequence
 from itertools import repeat
 from typing import Any, NamedTuple
@@ -10,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pyseqlab import limits
+from pyseqlab.errors import warn
 from pyseqlab.features._batch import as_list
 from pyseqlab.metrics import Tally, span_f1, tally
 from pyseqlab.models._label_sets import LabelSets
@@ -63,7 +63,7 @@ def read_gold(
         scheme = scheme_named(scheme)
     labels = None if labels is None else Labels(labels)
     if scheme and (message := find_faults(rows, scheme).message()):
-        warnings.warn(f"in the training tags, {message}", SpanLabelWarning, stacklevel=6)
+        warn(f"in the training tags, {message}", SpanLabelWarning)
         if mend:
             mended = repair(rows, scheme, [*learned, *(labels or ())])
             rows, distinct, ids = number_tags(mended, lengths, partial=True)
@@ -74,7 +74,7 @@ def read_gold(
     limits.check_sentence_cells(int(lengths.argmax()), int(lengths.max()), len(labels))
     if unlisted := {repr(label) for label in seen if labels.find(label) is None}:
         names = ", ".join(sorted(unlisted))
-        warnings.warn(f"gold labels that are not in `labels` will never be predicted: {names}", stacklevel=6)
+        warn(f"gold labels that are not in `labels` will never be predicted: {names}")
     return Gold(labels, scheme, labels.sets(distinct, ids))
 
 

@@ -1,16 +1,15 @@
 """What the perceptron and the CRF share: all but the function that finds the weights."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from itertools import chain, pairwise
+from collections.abc import Callable, Iterable, Mapping
+from itertools import pairwise
 from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from pyseqlab.features import templates
-from pyseqlab.features._batch import as_list
-from pyseqlab.features.hand_made import HandMadeFeatures, is_hand_made
+from pyseqlab.features.hand_made import HandMadeFeatures, is_hand_made, typical_token
 from pyseqlab.features.knowledge import given_lexicons, lexicon_settings
 from pyseqlab.features.names import PREVIOUS
 from pyseqlab.features.sparse import SparseMatrix
@@ -63,7 +62,7 @@ class LinearTagger(Tagger):
     ) -> LinearModel:
         """Read the data into a problem, solve it and keep the features that got weights. Build on `old`."""
         train = self._trainer()
-        token, sentences = _first_token(sentences)
+        token, sentences = typical_token(sentences)
         groups, features = (
             (old.emissions.groups, _copy(old.emissions.features)) if old else self._features(token)
         )
@@ -229,16 +228,3 @@ def _copy(features: Features) -> Features:
     archive = Archive()
     features.store(archive)
     return features.restore(archive)
-
-
-def _first_token(sentences: Iterable[Tokens]) -> tuple[Any, Iterator[Tokens]]:
-    """The first token, which settles the model's kind, and the sentences still unread."""
-    if isinstance(sentences, str | Mapping) or not isinstance(sentences, Iterable):
-        as_list(sentences, "sentences")
-    rest = iter(sentences)
-    seen: list[list[Any]] = []
-    for sentence in rest:
-        seen.append(as_list(sentence, f"sentence {len(seen)}"))
-        if seen[-1]:
-            return seen[-1][0], chain(seen, rest)
-    return "", iter(seen)
