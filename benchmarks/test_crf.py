@@ -58,7 +58,8 @@ def memory_to_train(corpus, path):
 
 
 @pytest.mark.slow
-def test_crf_training_memory(record, tmp_path, corpus="ewt-upos"):
+def test_crf_training_memory(record, tmp_path):
+    corpus = "ewt-upos"
     tagged(corpus, "train")  # To skip here if it is missing.
     ours, theirs = (in_new_process(memory_to_train, corpus, path) for path in (None, tmp_path / "model"))
     record("MB", ours, at_most=theirs)
@@ -66,8 +67,9 @@ def test_crf_training_memory(record, tmp_path, corpus="ewt-upos"):
 
 @pytest.mark.slow
 @pytest.mark.parametrize(("make", "call"), [(as_lists, "batch"), (as_dicts, "one")], ids=["lists", "dicts"])
-def test_ready_made(compare, models, make, call, corpus="ewt-upos"):
+def test_ready_made(compare, models, make, call):
     """Lists of features in one call, and dicts a sentence at a time. Making the features is not timed."""
+    corpus = "ewt-upos"
     if not (models / corpus).exists():
         train_crfsuite(*ready_made(corpus, "train"), models / corpus, **LBFGS)
     tagger = sl.load(models / corpus)

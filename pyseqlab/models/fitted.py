@@ -145,7 +145,7 @@ class FittedModel(Generic[AnyEmissions]):
             results: list[Result] = []
             for done, B, starts in self.labeller.emissions(part, sets, first):
                 try:
-                    results += query(B, starts)
+                    results.extend(query(B, starts))
                 except NoPathError as error:
                     raise NoPathError(error.position, first + done + (error.sequence or 0)) from None
             return results

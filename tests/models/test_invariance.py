@@ -90,9 +90,10 @@ def test_the_shape_of_the_data_does_not_matter(name, shape):
     assert TAGGERS[name]().fit(*SHAPES[shape]()).score(*HELD_OUT) > usual_score(name) - 0.04
 
 
-def test_repeats_do_not_change_the_perceptron_at_all():
-    plain = sl.PerceptronTagger().fit(*TRAIN).weights()
-    assert sl.PerceptronTagger().fit(*SHAPES["spans five times"]()).weights() == plain
+@pytest.mark.parametrize("name", ["perceptron", "crf"])
+def test_repeats_do_not_change_a_linear_tagger_at_all(name):
+    plain = TAGGERS[name]().fit(*TRAIN).weights()
+    assert TAGGERS[name]().fit(*SHAPES["spans five times"]()).weights() == plain
 
 
 def test_copies_that_disagree_keep_their_shares():

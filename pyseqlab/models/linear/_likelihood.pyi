@@ -24,7 +24,11 @@ class Likelihood:
         outside: int = 0,
     ) -> Self: ...
     def loss(
-        self, starts: NDArray[np.int64], weights: NDArray[np.float64], gradient: NDArray[np.float64]
+        self,
+        starts: NDArray[np.int64],
+        order: NDArray[np.int64],
+        weights: NDArray[np.float64],
+        gradient: NDArray[np.float64],
     ) -> float: ...
     def descend(
         self,

@@ -71,16 +71,19 @@ cdef class Likelihood:
         self.potentials = Potentials(self.transitions, pairs=None if np.any(self.forbidden) else pairs)
         self.scores, self.agreeing, self.scratch = Doubles(), Doubles(), Scratch()
 
-    def loss(self, const int64_t[::1] starts not None, const double[::1] weights, double[::1] gradient):
-        """The loss of the sentences that run from each of `starts` to the next. It sets `gradient` too."""
-        cdef Py_ssize_t s, t, p, first, T
+    def loss(
+        self, const int64_t[::1] starts not None, const int64_t[::1] order not None,
+        const double[::1] weights, double[::1] gradient,
+    ):
+        """The loss of some sentences, each of which runs from its start to the next. It sets `gradient`."""
+        cdef Py_ssize_t i, t, p, first, T
         cdef double total = 0
         cdef double* row
         self.begin(weights, gradient)
         gradient[:] = 0
         with nogil:
-            for s in range(starts.shape[0] - 1):
-                first, T = starts[s], starts[s + 1] - starts[s]
+            for i in range(order.shape[0]):
+                first, T = starts[order[i]], starts[order[i] + 1] - starts[order[i]]
                 total += self.sentence_loss(&weights[0], first, T)
                 for t in range(T):
                     row = self.scores.data + t * self.row_stride

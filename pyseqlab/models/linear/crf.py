@@ -9,13 +9,12 @@ import numpy as np
 from pyseqlab.features._batch import as_list
 from pyseqlab.models.checks import check_flag, check_integer, check_number, check_seed
 from pyseqlab.models.fitted import Allowed, Scores, Tokens
-from pyseqlab.models.gold import read_gold
-from pyseqlab.models.labels import Label, Tag
+from pyseqlab.models.labels import Label, Tag, read_tags
 from pyseqlab.models.linear.crf_trainer import CRFSettings, train_crf
-from pyseqlab.models.linear.emissions import is_basic
 from pyseqlab.models.linear.tagger import Clusters, LinearTagger, Trainer, Vectors, WordLists
 from pyseqlab.models.linear.weight_set import WeightSet
 from pyseqlab.models.tagger import Tags
+from pyseqlab.spans import repair
 
 TOLERANCE = 0.005
 
@@ -44,9 +43,8 @@ class CRFTagger(LinearTagger):
     all_possible_transitions : bool, optional
         Whether pairs of labels that were not seen have weights. By default they do, up to 100 labels.
     recall_cost : float, optional
-        For span labels: by how much O must lose inside a span while training. By default it grows with the
-        rarity of spans, from 0 to 5, and is 0 for "basic" or hand-made features. c2 is multiplied by
-        1 + 2 * recall_cost.
+        For span labels: by how much O must lose inside a span while training. With the default features of
+        words it grows with the rarity of spans, from 0 to 5. Otherwise it is 0.
     seed : int, default 0
         The same data and seed give the same model.
     labels : list, optional
@@ -145,9 +143,8 @@ class CRFTagger(LinearTagger):
                 checked(check_flag, "all_possible_states"),
                 checked(check_flag, "all_possible_transitions"),
             ),
-            recall_cost=0
-            if is_basic(self.features) and self.recall_cost is None
-            else checked(check_number, "recall_cost"),
+            recall_cost=checked(check_number, "recall_cost"),
+            refine="default" in ([self.features] if isinstance(self.features, str) else self.features),
             seed=check_seed(self.seed),
         )
 
@@ -167,23 +164,21 @@ class CRFTagger(LinearTagger):
         return self._model.conditional_log_probability(tokens, tags)
 
     def objective(self, sentences: Iterable[Tokens], tags: Tags) -> float:
-        """What `fit` minimises: the sum of -log P(tags | sentence), plus c1 * |w|_1 + c2 * |w|^2.
+        """The sum of -log P(tags | sentence), plus c1 * |w|_1 + c2 * |w|^2.
 
-        It includes the recall cost, where that applies.
+        This is what `fit` minimises, unless it uses ambiguity classes or a recall cost.
         """
         model, settings = self._model, self._checked_settings()
         rows = [as_list(tokens, f"sentence {i}") for i, tokens in enumerate(as_list(sentences, "sentences"))]
-        lengths = np.array([len(tokens) for tokens in rows], np.int64)
-        scheme = model.scheme if model.constrained else None
-        gold = read_gold(tags, lengths, scheme=scheme, labels=model.labels)
-        outside, cost, c2 = settings.costs(gold, self.token_kind_ != "features")
-        set_ids, members = gold.sets.table()
-        members[~members.any(axis=1)] = True  # A label that the model lacks says nothing, as in training.
+        gold = read_tags(tags, [len(tokens) for tokens in rows], partial=True)
+        if model.scheme and model.constrained:
+            gold = repair(gold, model.scheme, model.labels)
+
+        def log_partitions(B: Scores, starts: list[int]) -> Scores:
+            return model.decoder.log_partition_batch(B, np.diff(starts))
+
+        loss = sum(model.map_emissions(log_partitions, rows)) - sum(
+            model.map_emissions(log_partitions, rows, gold)
+        )
         weights = np.append(model.emissions.weights.values, self.transitions_)
-        total, done = settings.c1 * np.abs(weights).sum() + c2 * np.square(weights).sum(), 0
-        for _, B, starts in model.labeller.emissions(rows, None, 0):
-            agrees, done = members[set_ids[done : done + len(B)]], done + len(B)
-            total -= model.decoder.log_partition_batch(np.where(agrees, B, -np.inf), np.diff(starts)).sum()
-            B[:, outside] += cost * ~agrees[:, outside]
-            total += model.decoder.log_partition_batch(B, np.diff(starts)).sum()
-        return float(total)
+        return float(loss + settings.c1 * np.abs(weights).sum() + settings.c2 * np.square(weights).sum())

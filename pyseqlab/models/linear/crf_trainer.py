@@ -18,12 +18,11 @@ from numpy.typing import NDArray
 from pyseqlab.features.sparse import SparseMatrix
 from pyseqlab.models.estimator import OnPass, Record
 from pyseqlab.models.fitted import Scores, constraints
-from pyseqlab.models.gold import Gold
 from pyseqlab.models.linear._feature_scorer import with_full_rows
 from pyseqlab.models.linear._likelihood import Likelihood
 from pyseqlab.models.linear._quasi_newton import minimise
 from pyseqlab.models.linear._statistics import measure_features
-from pyseqlab.models.linear.pieces import piece_starts
+from pyseqlab.models.linear.pieces import piece_starts, visits_by_token, without_repeats
 from pyseqlab.models.linear.problem import Problem, Solution
 from pyseqlab.models.linear.recall import recall_cost_for
 from pyseqlab.models.linear.weight_set import WeightSet
@@ -37,6 +36,9 @@ WINDOW = 5
 """The steps over which progress is measured."""
 FRACTION_BITS = 16
 """Weights for words are rounded to this many, so that their sums are exact in single precision."""
+COST_PER_DEGREE = 6
+"""A recall cost widens the margins, and so makes the model too sure. Its weights are divided by a
+temperature that rises by 1 for this much cost, which changes no label."""
 FIRMEST = 10
 """The most that `partial_fit` adds to c2 for weights that were learned before."""
 
@@ -48,16 +50,9 @@ class CRFSettings(NamedTuple):
     tolerance: float
     weight_set: WeightSet
     recall_cost: float | None
+    refine: bool
+    """Whether, if the tokens are words, to count repeats once and to choose a recall cost."""
     seed: int
-
-    def costs(self, gold: Gold, of_words: bool) -> tuple[int, float, float]:
-        """(the label O, the recall cost, c2).
-
-        The cost makes the loss larger, so the L2 penalty grows with it, which keeps the confidences honest.
-        """
-        outside, usual = recall_cost_for(gold)
-        cost = 0 if outside is None else usual * of_words if self.recall_cost is None else self.recall_cost
-        return outside or 0, cost, self.c2 * (1 + 2 * cost)
 
 
 def train_crf(problem: Problem, report: OnPass, *, settings: CRFSettings) -> Solution:
@@ -70,9 +65,7 @@ def train_crf(problem: Problem, report: OnPass, *, settings: CRFSettings) -> Sol
             weights, transitions = optimiser.result()
             record |= problem.mark_dev(weights.take(problem.dev.features), transitions).record()
         report(record)
-        if (
-            number >= STOCHASTIC_PASSES and loss not in losses[-1:]
-        ):  # A step that was taken back gains nothing.
+        if number >= STOCHASTIC_PASSES and loss not in losses[-1:]:  # Not a step that was taken back.
             losses.append(loss)
         if len(losses) > WINDOW and losses[-1 - WINDOW] - loss < settings.tolerance * loss:
             break
@@ -93,29 +86,35 @@ class Optimiser:
 
     def __init__(self, problem: Problem, settings: CRFSettings) -> None:
         self.problem, self.settings = problem, settings
-        occurrences, peaks, squares = measure_features(problem.batch, problem.n_features)
-        peaks[peaks < 1e-100] = 1
-        self.layout, self.pairs = (
-            settings.weight_set.cells(problem, occurrences),
-            settings.weight_set.pairs(problem),
+        batch, gold, start = problem.batch, problem.gold, problem.start
+        refine = settings.refine and problem.of_words
+        self.starts = np.unique(np.concatenate([[0], batch.lengths.cumsum()]))
+        self.sentences = (
+            without_repeats(batch, gold, self.starts) if refine else np.arange(len(self.starts) - 1)
         )
+        visits = visits_by_token(self.starts, self.sentences)
+        outside, cost = recall_cost_for(gold, visits)
+        self.outside, self.recall_cost = outside or 0, cost * refine
+        if settings.recall_cost is not None and outside is not None:
+            self.recall_cost = settings.recall_cost
+        self.temperature = 1 + self.recall_cost / COST_PER_DEGREE
+        occurrences, peaks, squares = measure_features(batch, problem.n_features, visits > 0)
+        peaks[peaks < 1e-100] = 1
+        self.layout = settings.weight_set.cells(problem, occurrences)
+        self.pairs = settings.weight_set.pairs(problem)
         self.n_pairs = int(np.count_nonzero(self.pairs))
-        transitions = problem.start.transitions[self.pairs] if problem.start else np.zeros(self.n_pairs)
-        self.start = np.concatenate([transitions, self.layout.values])
+        transitions = start.transitions[self.pairs] if start else np.zeros(self.n_pairs)
+        self.start = np.concatenate([transitions, self.layout.values]) * self.temperature
         self.weights = self.start.copy()
         # Steps are sized as if no value were above 1, so that no feature's unit can make them diverge.
         self.peaks = np.concatenate([np.ones(self.n_pairs), peaks])
         columns_per_label = 1 + problem.parts.of_labels().counts.mean()
-        self.sharing = max(1, (squares / peaks**2).sum() / problem.batch.n_tokens) * columns_per_label**2
+        self.sharing = max(1, (squares / peaks**2).sum() / np.count_nonzero(visits)) * columns_per_label**2
         """About how far a score moves when each weight that it sums moves by its gradient."""
         self.squares = np.zeros(len(self.peaks))
         """Of each group's stochastic gradients, summed. It estimates the curvature."""
-        self.outside, self.recall_cost, c2 = settings.costs(problem.gold, problem.of_words)
-        self.c2 = c2 + (
-            _firmness(problem, problem.start, self.pairs, peaks)
-            if problem.start
-            else np.zeros(len(self.peaks))
-        )
+        firmness = _firmness(problem, start, self.pairs, peaks) if start else np.zeros(len(self.peaks))
+        self.c2 = settings.c2 + firmness
 
     def _by_weight(self, by_group: Scores) -> Scores:
         sizes = np.concatenate([np.ones(self.n_pairs, np.int64), self.layout.counts])
@@ -138,13 +137,14 @@ class Optimiser:
     def result(self) -> tuple[SparseMatrix, Scores]:
         """The present weights of the features, zeros included, and the transitions."""
         transitions, n_cells = np.zeros(self.pairs.shape), self.layout.starts[-1]
-        transitions[self.pairs], cells = np.split(self.weights, [self.n_pairs])
+        transitions[self.pairs], cells = np.split(self.weights / self.temperature, [self.n_pairs])
         return SparseMatrix(self.layout.starts, self.layout.columns[:n_cells], cells[:n_cells]), transitions
 
     def stochastic_passes(self) -> Iterator[float]:
         """AdaGrad, on pieces of long sentences. The penalties take their proximal step once a pass."""
         likelihood, c1, c2 = self._likelihood(), self.settings.c1, self._by_weight(self.c2)
         starts = piece_starts(self.problem.batch.lengths, self.problem.gold)
+        pieces = np.arange(len(starts) - 1).repeat(visits_by_token(self.starts, self.sentences)[starts[:-1]])
         random = np.random.RandomState(self.settings.seed)  # Unlike a Generator's, its stream never changes.
         adagrad = np.stack([self.peaks, FIRST_SQUARES * self.peaks**2], axis=1)
         count = min(STOCHASTIC_PASSES, self.settings.max_iterations)
@@ -152,7 +152,7 @@ class Optimiser:
             # AdaGrad's own decay is too fast at first, and too slow to take out the noise at the end.
             schedule = math.sqrt(1 + done / 2) * min(1, 2 * (count - done) / count)
             adagrad[:, 0] = LEARNING_RATE * schedule / math.sqrt(self.sharing) / np.maximum(self.peaks, 1)
-            loss = likelihood.descend(starts, random.permutation(len(starts) - 1), self.weights, adagrad)
+            loss = likelihood.descend(starts, random.permutation(pieces), self.weights, adagrad)
             rates, moved = self._by_weight(adagrad[:, 0] / np.sqrt(adagrad[:, 1])), self.weights - self.start
             distance = np.maximum(np.abs(moved) - rates * c1, 0) / (1 + 2 * rates * c2)
             self.weights = self.start + np.copysign(distance, moved)
@@ -169,12 +169,11 @@ class Optimiser:
         curvature = self.squares / 4 + 2 * self.c2 + 0.01
         scale = self._by_weight(curvature**-0.25 / np.maximum(self.peaks, 1)) * trained
         likelihood, l2 = self._likelihood(), self._by_weight(self.c2) * scale**2
-        starts = np.unique(np.concatenate([[0], self.problem.batch.lengths.cumsum()]))
         weights, pull = np.empty_like(scale), np.empty_like(scale)
 
         def evaluate(x: Scores, gradient: Scores) -> float:
             np.add(np.multiply(scale, x, out=weights), self.start, out=weights)
-            loss = likelihood.loss(starts, weights, gradient)
+            loss = likelihood.loss(self.starts, self.sentences, weights, gradient)
             gradient *= scale
             gradient += np.multiply(l2, x, out=pull)
             gradient += pull
@@ -195,11 +194,8 @@ class Optimiser:
             return np.concatenate([vector[: self.n_pairs], cells.values])
 
         trained = filled(np.ones(len(self.weights))) > 0
-        self.layout, self.start, self.weights = (
-            with_full_rows(old, width, full),
-            filled(self.start),
-            filled(self.weights),
-        )
+        self.start, self.weights = filled(self.start), filled(self.weights)
+        self.layout = with_full_rows(old, width, full)
         return trained
 
 

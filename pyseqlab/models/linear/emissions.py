@@ -1,6 +1,5 @@
 """What a linear model knows about tokens: a weight for each feature and each label or part of one."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import ClassVar, final
 
@@ -19,11 +18,6 @@ from pyseqlab.models.linear.label_parts import LabelParts
 from pyseqlab.storage.model_file import Archive
 
 Features = WordFeatures | HandMadeFeatures
-
-
-def is_basic(features: str | Iterable[str]) -> bool:
-    """Whether a `features` setting asks for the textbook's, which turns off a trainer's refinements too."""
-    return set([features] if isinstance(features, str) else features) == {"basic"}
 
 
 @final

@@ -7,7 +7,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pyseqlab.models.checks import check_flag, check_integer, check_number, check_seed
-from pyseqlab.models.linear.emissions import is_basic
 
 FEWEST_PASSES = 10
 """Unless `passes` is given."""
@@ -25,8 +24,8 @@ class PerceptronSettings(NamedTuple):
     @classmethod
     def of(cls, estimator: Any, usual_dropout: float) -> "PerceptronSettings":
         """An estimator's settings, checked, and with a value in place of each None."""
-        margin = check_number("margin", estimator.margin)
-        is_textbook = margin == 0 or is_basic(estimator.features)
+        margin, features = check_number("margin", estimator.margin), estimator.features
+        is_textbook = margin == 0 or set([features] if isinstance(features, str) else features) == {"basic"}
         refine = not is_textbook if estimator.refine is None else check_flag("refine", estimator.refine)
         dropout = usual_dropout * refine if estimator.dropout is None else estimator.dropout
         return cls(

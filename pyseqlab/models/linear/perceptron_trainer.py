@@ -13,7 +13,7 @@ from pyseqlab.models.linear._averaged import AveragedTable
 from pyseqlab.models.linear._perceptron import PerceptronPasses
 from pyseqlab.models.linear._statistics import drop_features, measure_features
 from pyseqlab.models.linear.perceptron_settings import FEWEST_PASSES, PerceptronSettings
-from pyseqlab.models.linear.pieces import piece_starts, without_repeats
+from pyseqlab.models.linear.pieces import piece_starts, visits_by_token, without_repeats
 from pyseqlab.models.linear.problem import Problem, Solution
 from pyseqlab.models.linear.recall import recall_cost_for
 
@@ -41,7 +41,7 @@ def train_perceptron(
         examples = without_repeats(batch, gold, starts)
     else:
         starts, examples = np.concatenate([[0], batch.lengths.cumsum()]), np.arange(batch.n_sentences)
-    visits = np.bincount(examples, minlength=len(starts) - 1).repeat(np.diff(starts))
+    visits = visits_by_token(starts, examples)
     outside, recall_cost = recall_cost_for(gold, visits) if settings.refine else (0, 0)
     if settings.refine:
         _drop_singletons(problem, visits)

@@ -16,24 +16,33 @@ PIECE = 32
 
 LONGEST_WHOLE = 3 * PIECE
 
+STOPS = (".", "!", "?", "。", "！", "？", "।", "؟", "۔", "።")
 
-def piece_starts(lengths: Indices, gold: Gold) -> Indices:
+
+def piece_starts(lengths: Indices, gold: Gold, after_stop: NDArray[np.bool_] | None = None) -> Indices:
     """Where each piece starts, and where the last ends. A piece is a sentence, or a stretch of a long one.
 
-    A cut that would fall inside a span moves to the span's end, unless that is a whole piece away.
+    A cut moves forward, by less than a piece, out of a span. If it can, it moves on to a token that
+    `after_stop` marks, so that the piece starts as a sentence does.
     """
     starts = np.concatenate([[0], lengths.cumsum()])
     long = np.flatnonzero(lengths > LONGEST_WHOLE)
     if not len(long):
         return np.unique(starts)
-    cuts = np.concatenate([np.arange(starts[i] + PIECE, starts[i + 1] - PIECE // 2, PIECE) for i in long])
-    if gold.scheme:
-        ids, (_, start, end) = gold.sets.ids, constraints(gold.labels, gold.scheme)
-        between_spans = np.append(start, 0)[ids] + np.append(end, 0)[np.roll(ids, 1)] == 0
-        places = np.append(np.flatnonzero(between_spans), len(ids))
-        moved = places[places.searchsorted(cuts)]
-        cuts = np.where(moved - cuts < PIECE, moved, cuts)
+    evenly = np.concatenate([np.arange(starts[i] + PIECE, starts[i + 1] - PIECE // 2, PIECE) for i in long])
+    ids, (_, start, end) = gold.sets.ids, constraints(gold.labels, gold.scheme)
+    between_spans = np.append(start, 0)[ids] + np.append(end, 0)[np.roll(ids, 1)] == 0
+    cuts, limits = evenly, np.minimum(evenly + PIECE, starts[starts.searchsorted(evenly)])
+    for better in [between_spans] if after_stop is None else [between_spans, between_spans & after_stop]:
+        places = np.append(np.flatnonzero(better), len(ids))
+        moved = places[places.searchsorted(evenly)]
+        cuts = np.where(moved < limits, moved, cuts)
     return np.union1d(starts, cuts)
+
+
+def visits_by_token(starts: Indices, pieces: Indices) -> Indices:
+    """How often each token is learned from in one pass over these pieces."""
+    return np.bincount(pieces, minlength=len(starts) - 1).repeat(np.diff(starts))
 
 
 def without_repeats(batch: FeatureBatch, gold: Gold, starts: Indices) -> Indices:

@@ -17,7 +17,7 @@ from pyseqlab.models.gold import Gold, Marks, mark
 from pyseqlab.models.labels import read_tags
 from pyseqlab.models.linear._feature_scorer import FeatureScorer, Parts
 from pyseqlab.models.linear.emissions import Features
-from pyseqlab.models.linear.pieces import piece_starts
+from pyseqlab.models.linear.pieces import STOPS, piece_starts
 from pyseqlab.models.tagger import Tagged
 
 
@@ -67,7 +67,9 @@ class Problem(NamedTuple):
 def feature_batch(features: Features, read: Any, gold: Gold) -> FeatureBatch:
     """Give ids to the features of the training sentences, which `features.reader(grow=True)` has read."""
     if isinstance(features, WordFeatures) and features.unlearned:
-        read.split(piece_starts(read.lengths, gold))  # Ambiguity classes are learned on folds of sentences.
+        # Ambiguity classes are learned on folds of sentences, which a few long ones would leave empty.
+        is_stop = np.isin(read.words, [features.vocabulary.find(stop) for stop in STOPS])
+        read.split(piece_starts(read.lengths, gold, np.roll(is_stop, 1)))
     return features.learn(read, gold.sets.ids, gold.labels.names)
 
 

@@ -13,10 +13,10 @@ from pyseqlab.spans import roles_and_types
 LARGEST = 5
 
 
-def recall_cost_for(gold: Gold, visits: NDArray[np.int64] | None = None) -> tuple[int | None, float]:
+def recall_cost_for(gold: Gold, visits: NDArray[np.int64]) -> tuple[int | None, float]:
     """The id of the label O, if there is one, and the log2 of its odds, from 0 to 5.
 
-    Token t counts `visits[t]` times, or once.
+    Token t counts `visits[t]` times.
     """
     roles = roles_and_types(gold.labels.names) if gold.scheme else []
     if ("O", "") not in roles:

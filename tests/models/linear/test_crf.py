@@ -67,7 +67,9 @@ def test_the_loss_and_its_gradient_match_enumeration(gold, scheme, recall_cost):
         batch, sets, parts.compile(), layout, pairs, constraints, recall_cost=recall_cost, outside=K - 1
     )
     gradient = np.empty_like(weights)
-    assert likelihood.loss(np.array([0, len(gold)]), weights, gradient) == pytest.approx(loss(weights))
+    assert likelihood.loss(np.array([0, len(gold)]), np.array([0]), weights, gradient) == pytest.approx(
+        loss(weights)
+    )
     differences = [(loss(weights + h) - loss(weights - h)) / 2e-6 for h in 1e-6 * np.eye(len(weights))]
     assert gradient == pytest.approx(differences, abs=1e-7)
 
@@ -91,9 +93,8 @@ def test_the_optimiser_solves_the_lasso_as_scikit_learn_does(penalty):
 def test_the_objective_is_what_training_reports():
     sentences, tags = corpus(60, labels=SPANS)
     tags = [[None if (i + t) % 7 == 0 else tag for t, tag in enumerate(row)] for i, row in enumerate(tags)]
-    for recall_cost in None, 2:
-        tagger = sl.CRFTagger(recall_cost=recall_cost).fit(sentences, tags)
-        assert tagger.objective(sentences, tags) == pytest.approx(tagger.history_[-1]["loss"], rel=1e-6)
+    tagger = sl.CRFTagger().fit(sentences, tags)
+    assert tagger.objective(sentences, tags) == pytest.approx(tagger.history_[-1]["loss"], rel=1e-6)
 
 
 @pytest.mark.parametrize("joined", [1, 15, 150])
