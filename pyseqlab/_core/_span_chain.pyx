@@ -9,6 +9,7 @@ position,
 
 Given label j at t + 1, label i at t has probability weights[t, i] * E[i, j] / reach[t + 1, j]. Going back,
 that shares out the marginals. A span's probability is its last label's marginal times those along the span.
+Labels with next to no probability are skipped, so the results are right to two or three places.
 """
 
 cimport cython
@@ -22,7 +23,9 @@ from pyseqlab._core._simd cimport Kernels, kernels, stride_for
 import numpy as np
 
 cdef double WIDEST = 60         # Scores are held within this of the best, so that no position underflows.
-cdef double NEGLIGIBLE = 1e-6   # A label with a smaller share of a position's probability is skipped.
+cdef double DRIFT = 1e20        # Weights are scaled only once the largest is this far from 1.
+cdef double FAINT = 1e-5        # Going forward, a closing label this far below the best one is skipped.
+cdef double UNLIKELY = 1e-4     # Going back, a label with a smaller marginal is skipped.
 
 
 cdef struct Tables:     # for one sequence
@@ -31,9 +34,9 @@ cdef struct Tables:     # for one sequence
     double* reach
     double* marginals   # of one position
     double* shares      # E @ (marginals / reach)
-    int32_t* labels     # those whose marginal is not negligible
-    double* scales      # the weights of the closing labels that are not negligible
-    const double** rows     # and their rows of E
+    int32_t* labels     # those whose marginal is not too small
+    double* scales      # of the rows of E that a step adds up
+    const double** rows     # those rows
 
 
 @cython.final
@@ -115,14 +118,15 @@ cdef class SpanChain:
             else:
                 for j in range(K):
                     reach[j] = j <= 2 * self.n
-            top = 1 / simd.multiply(weights, weights, reach, stride)
-            for j in range(stride):
-                weights[j] *= top
+            top = simd.multiply(weights, weights, reach, stride)
+            if not 1 / DRIFT < top < DRIFT:
+                for j in range(stride):
+                    weights[j] /= top
 
     cdef inline void step_between_spans(self, Tables* tables, double* closing, double* reach) noexcept nogil:
-        """Set the reach of B, O and S from the weights of O, S and E. Negligible ones become 0."""
+        """Set the reach of B, O and S from the weights of O, S and E. Faint ones become 0."""
         cdef Py_ssize_t i, count = 0, size = 2 * self.n + 1
-        cdef double floor = NEGLIGIBLE * closing[tables.simd.argmax(closing, size)]
+        cdef double floor = FAINT * closing[tables.simd.argmax(closing, size)]
         for i in range(size):
             closing[i] = closing[i] if closing[i] >= floor else 0
         for i in range(size):
@@ -141,13 +145,11 @@ cdef class SpanChain:
             reach[3 * n + 1 + k] = weights[k] * within[2 * n + k] + inside[k] * within[3 * n + k]
 
     cdef void backward(self, Tables* tables, const int32_t* path, Py_ssize_t T, double* out) noexcept nogil:
-        cdef const Kernels* simd = tables.simd
-        cdef Py_ssize_t n = self.n, stride = self.stride, t, r, j, kind, count, label
+        cdef Py_ssize_t n = self.n, stride = self.stride, t, j, label
         cdef const double* weights = tables.weights + (T - 1) * stride
         cdef const double* reach
         cdef double* marginals = tables.marginals
-        cdef double* shares = tables.shares
-        cdef double mass = 0, ratio
+        cdef double mass = 0
         memset(marginals, 0, stride * sizeof(double))
         for j in range(n, 3 * n + 1):
             mass += weights[j]
@@ -156,21 +158,34 @@ cdef class SpanChain:
         out[T - 1] = marginals[path[T - 1]]
         for t in range(T - 2, -1, -1):
             weights, reach = tables.weights + t * stride, tables.reach + (t + 1) * stride
-            count = simd.select(tables.labels, marginals, &self.zeros[0], NEGLIGIBLE, INFINITY, stride)
-            memset(shares, 0, stride * sizeof(double))
-            for r in range(count):
-                j = tables.labels[r]
-                ratio = marginals[j] / reach[j]
-                if j <= 2 * n:
-                    simd.add_scaled(shares + n, &self.backwards[j, 0], ratio, self.width)
-                else:
-                    kind = (j - 1) % n
-                    shares[kind] += ratio * self.E[kind, j]
-                    shares[3 * n + 1 + kind] += ratio * self.E[3 * n + 1 + kind, j]
-            simd.multiply(marginals, shares, weights, stride)
-            label = path[t]
+            self.share_out(tables, reach)
+            tables.simd.multiply(marginals, tables.shares, weights, stride)
+            label, j = path[t], path[t + 1]
             if n <= label <= 3 * n:
                 out[t] = marginals[label]
             else:
-                j = path[t + 1]
                 out[t] = out[t + 1] * weights[label] * self.E[label, j] / reach[j] if reach[j] > 0 else 0
+
+    cdef inline void share_out(self, Tables* tables, const double* reach) noexcept nogil:
+        """Set shares = E @ (marginals / reach), with the marginals that are kept scaled to add up to 1."""
+        cdef Py_ssize_t n = self.n, r, j, k, n_rows = 0
+        cdef const double* marginals = tables.marginals
+        cdef double* shares = tables.shares
+        cdef double kept = 0, ratio
+        cdef Py_ssize_t count = tables.simd.select(
+            tables.labels, marginals, &self.zeros[0], UNLIKELY, INFINITY, self.stride
+        )
+        for r in range(count):
+            kept += marginals[tables.labels[r]]
+        while n_rows < count and tables.labels[n_rows] <= 2 * n:
+            j = tables.labels[n_rows]
+            tables.rows[n_rows] = &self.backwards[j, 0]
+            tables.scales[n_rows] = marginals[j] / (kept * reach[j])
+            n_rows += 1
+        memset(shares, 0, self.stride * sizeof(double))
+        tables.simd.sum_scaled_rows(shares + n, tables.rows, tables.scales, n_rows, self.width)
+        for r in range(n_rows, count):
+            j = tables.labels[r]
+            k, ratio = (j - 1) % n, marginals[j] / (kept * reach[j])
+            shares[k] += ratio * self.E[k, j]
+            shares[3 * n + 1 + k] += ratio * self.E[3 * n + 1 + k, j]

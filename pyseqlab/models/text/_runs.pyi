@@ -21,5 +21,9 @@ class Runs:
     def pieces(self, least: int) -> list[tuple[Runs, int, int]]: ...
 
 def spans_of_pieces(
-    pieces: list[tuple[Runs, int, int]], chunks: list[tuple[int, int, str, float]]
+    pieces: list[tuple[Runs, int, int]],
+    firsts: NDArray[np.intp],
+    stops: NDArray[np.intp],
+    labels: list[str],
+    confidences: NDArray[np.float64],
 ) -> list[list[Span]]: ...

@@ -127,27 +127,23 @@ cdef inline void set_item(new_tuple, Py_ssize_t i, item) noexcept:
 
 
 @cython.boundscheck(True)
-def spans_of_pieces(list pieces not None, list chunks not None):
-    """Turn chunks into spans: for each piece, a list of Span.
-
-    A piece is (the runs of its text, first, stop). A chunk is (first, stop, label, confidence), with the
-    runs counted through all the pieces. Both are in order.
-    """
+def spans_of_pieces(
+    list pieces not None, const Py_ssize_t[:] firsts not None, const Py_ssize_t[:] stops not None,
+    list labels not None, const double[:] confidences not None,
+):
+    """For each piece, a list of Span. Span i is the runs firsts[i] to stops[i] - 1 of all the pieces."""
     cdef Runs runs
-    cdef Py_ssize_t first, stop, chunk_first, chunk_stop, start, end, done = 0, before = 0
+    cdef Py_ssize_t first, stop, start, end, i = 0, before = 0
     cdef list spans = [], some
     for runs, first, stop in pieces:
         some = []
-        while done < len(chunks):
-            chunk_first, chunk_stop, label, confidence = <tuple?>chunks[done]
-            chunk_first, chunk_stop = first + chunk_first - before, first + chunk_stop - before
-            if chunk_first >= stop:
-                break
-            if runs is None or not 0 <= chunk_first < chunk_stop <= runs.count:
+        while i < firsts.shape[0] and firsts[i] - before < stop - first:
+            start, end = first + firsts[i] - before, first + stops[i] - before
+            if runs is None or not 0 <= start < end <= runs.count:
                 raise IndexError("the text has no such runs")
-            start, end = runs.starts.data[chunk_first], runs.ends.data[chunk_stop - 1]
-            some.append(new_span(start, end, label, PyUnicode_Substring(runs.given, start, end), confidence))
-            done += 1
+            start, end = runs.starts.data[start], runs.ends.data[end - 1]
+            some.append(new_span(start, end, labels[i], runs.given[start:end], confidences[i]))
+            i += 1
         spans.append(some)
         before += stop - first
     return spans

@@ -49,7 +49,7 @@ MARGIN = 90
 PASSES, SMALL_CORPUS = 10, 40_000
 """For a corpus of fewer tokens than this, the perceptron decides how many passes it needs."""
 
-BLOCK_TOKENS = 2048
+BLOCK_TOKENS = 4000
 
 
 class Reading(NamedTuple):
@@ -194,9 +194,9 @@ class SpanExtractor(Estimator):
             found = finder.find(pieces)
             sure = calibration.confidences(found.probabilities, found.stops - found.firsts)
             kept = sure >= calibration.least_confidence
-            firsts, stops, numbers, sure = (column[kept].tolist() for column in (*found[:3], sure))
-            chunks = list(zip(firsts, stops, map(types.__getitem__, numbers), sure, strict=True))
-            return zip(owners, spans_of_pieces(pieces, chunks), strict=True)
+            labels = [types[number] for number in found.types[kept].tolist()]
+            rows = spans_of_pieces(pieces, found.firsts[kept], found.stops[kept], labels, sure[kept])
+            return zip(owners, rows, strict=True)
 
         spans: list[list[Span]] = [[] for _ in texts]
         for index, some in chain.from_iterable(map_threads(work, list(_blocks(texts, least)), n_jobs)):

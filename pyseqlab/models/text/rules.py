@@ -153,9 +153,9 @@ def _endings(words: list[str]) -> list[int]:
 
     The full stops of scripts without spaces need no space after them, and that of an initial ends nothing.
     """
-    endings = [WORD] * len(words)
+    endings, last = [WORD] * len(words), -1
     for i, word in enumerate(words):
-        if all(map(_is_terminal, word)):
+        if i > last and all(map(_is_terminal, word)):
             last = i
             while last + 1 < len(words) and _closes(words[last + 1][0]):
                 last += 1

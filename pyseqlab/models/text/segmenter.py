@@ -9,7 +9,7 @@ from pyseqlab.models.text._words import Ending, Words
 from pyseqlab.models.text.emissions import RunEmissions
 from pyseqlab.storage.model_file import Archive
 
-_LABEL = re.compile(r"(nothing|word|sentence)((?: -?[0-9]{1,4})*)( expand)?( begun)?")
+_LABEL = re.compile(r"(nothing|word|sentence)((?: -?[0-9]{1,9})*)( expand)?( begun)?")
 
 
 class Action(NamedTuple):

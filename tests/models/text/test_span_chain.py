@@ -24,7 +24,7 @@ def test_probabilities_are_those_of_enumeration(n_types, T, spread):
         expected.append(odds[(paths[:, t:stop] == path[t:stop]).all(1)].sum() / odds.sum())
     lengths = np.array([0] + [T] * len(chosen), np.int64)
     found = SpanChain(A, 2).probabilities(np.tile(B, (len(chosen), 1)), lengths, chosen.ravel())
-    np.testing.assert_allclose(found, expected, atol=1e-4)
+    np.testing.assert_allclose(found, expected, atol=1e-3)
 
 
 def test_extreme_scores_give_probabilities():
@@ -42,3 +42,16 @@ def test_arrays_that_do_not_match_are_refused(lengths, path):
     chain = SpanChain(np.zeros((5, 5)), 1)
     with pytest.raises(ValueError, match=r"match|range"):
         chain.probabilities(np.zeros((2, 5)), np.array(lengths, np.int64), np.array(path, np.int32))
+
+
+def test_a_long_sequence_agrees_with_the_general_recursion():
+    rng, labels = np.random.default_rng(1), labels_for(21)
+    A, start, end = sl.span_constraints(labels, "bioes")
+    A, B = A + rng.normal(0, 1, A.shape), rng.normal(0, 4, (2000, len(labels)))
+    decoder = sl.Decoder(A, start=start, end=end)
+    path = decoder.viterbi(B)[0]
+    closing = np.array([labels[label][0] in "OSE" for label in path])
+    found = SpanChain(A, 1).probabilities(B, np.array([2000], np.int64), path)
+    np.testing.assert_allclose(
+        found[closing], decoder.marginals(B)[np.arange(2000), path][closing], atol=0.01
+    )
