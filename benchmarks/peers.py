@@ -1,12 +1,10 @@
 """The peers, run from text to labels as a competent user runs them.
 
-Each imports its library when it is used, so that a process which runs one peer pays for no other.
+Each imports its library when it is used, so that the tests need only those that they compare with.
 """
 
 import functools
-import pickle
 import re
-import shutil
 import sys
 import tempfile
 from pathlib import Path
@@ -82,147 +80,61 @@ def train_fasttext(path):
         pytest.skip(f"fastText failed: {error}")
 
 
-class Peer:
-    """A peer behind our interface. A subclass's `fit` sets `model`, which is pickled unless it has a file."""
+class CRFsuite:
+    """Like the classes below, a peer behind our `fit` and `predict`."""
 
-    def predict(self, inputs):
-        return list(map(self.predict_one, inputs))
-
-    def save(self, path):
-        Path(path).write_bytes(pickle.dumps(self.model))
-
-    def load(self, path):
-        self.model = pickle.loads(Path(path).read_bytes())
-        return self
-
-
-class CRFsuite(Peer):
     name, settings = "CRFsuite lbfgs", LBFGS
 
     def fit(self, sentences, tags):
         self.folder = tempfile.TemporaryDirectory()
         path = Path(self.folder.name, "model")
         train_crfsuite(map(as_lists, sentences), tags, path, **self.settings)
-        return self.load(path)
-
-    def predict_one(self, words):
-        return self.model.tag(as_lists(words))
-
-    def run_forward_backward(self, sentences):
-        """It gives marginals one cell a call, and is charged only for the first, which works out all."""
-        label = self.model.labels()[0]
-        for words in sentences:
-            self.model.set(as_lists(words))
-            self.model.marginal(label, 0)
-
-    def save(self, path):
-        """Training wrote the model, so this is only a copy, and no measure of saving."""
-        shutil.copyfile(self.path, path)
-
-    def load(self, path):
-        self.model, self.path = open_crfsuite(path), path
+        self.model = open_crfsuite(path)
         return self
 
-
-class BriefCRFsuite(CRFsuite):
-    """For many labels, where all its iterations would take most of a minute. A tenth flatters its time."""
-
-    name, settings = "CRFsuite lbfgs, 10 of 100 iterations", LBFGS | {"max_iterations": 10}
+    def predict(self, sentences):
+        return tag_words(self.model, sentences)
 
 
 class CRFsuitePerceptron(CRFsuite):
     name, settings = "CRFsuite ap", AVERAGED_PERCEPTRON
 
 
-class Rustling(Peer):
+class TnT:
+    name = "NLTK TnT"
+
     def fit(self, sentences, tags):
-        self.model.fit(sentences, tags)
+        from nltk.tag import TnT
+
+        self.model = TnT(C=True)
+        self.model.train([list(zip(*pair, strict=True)) for pair in zip(sentences, tags, strict=True)])
         return self
 
     def predict(self, sentences):
-        return self.model.predict(sentences)
+        return list(map(self.model.tag, sentences))
 
-    def predict_one(self, words):
-        return self.model.predict([words])[0]
 
-    def save(self, path):
-        self.model.save(str(path))
+class Wrapper:
+    """A peer whose `model` has `fit` and `predict` already."""
 
-    def load(self, path):
-        self.model.load(str(path))
+    def fit(self, inputs, labels):
+        self.model.fit(inputs, labels)
         return self
 
-
-class RustlingPerceptron(Rustling):
-    name = "rustling perceptron"
-
-    def __init__(self):
-        from rustling.perceptron_pos_tagger import AveragedPerceptron
-
-        self.model = AveragedPerceptron()
+    def predict(self, inputs):
+        return self.model.predict(inputs)
 
 
-class RustlingHMM(Rustling):
+class RustlingHMM(Wrapper):
     """It gives state numbers, and is not charged for naming them."""
 
-    name = "rustling HMM"
-
-    def __init__(self, n_states=1):  # In training, the tags set the states.
+    def __init__(self):
         from rustling.hmm import HiddenMarkovModel
 
-        self.model = HiddenMarkovModel(n_states=n_states)
-
-    def save(self, path):
-        super().save(path)
-        Path(f"{path}.states").write_text(str(self.model.n_states))  # It must be told this before it loads.
-
-    def load(self, path):
-        self.__init__(int(Path(f"{path}.states").read_text()))
-        return super().load(path)
+        self.model = HiddenMarkovModel(n_states=1)  # In training, the tags set the states.
 
 
-class NLTK(Peer):
-    def fit(self, sentences, tags):
-        self.model = self.train([list(zip(*pair, strict=True)) for pair in zip(sentences, tags, strict=True)])
-        return self
-
-    def predict_one(self, words):
-        return self.model.tag(words)
-
-
-class TnT(NLTK):
-    name = "NLTK TnT"
-
-    def train(self, sentences):
-        from nltk.tag import TnT
-
-        tagger = TnT(C=True)
-        tagger.train(sentences)
-        return tagger
-
-
-class Unigram(NLTK):
-    name = "NLTK unigram"
-
-    def train(self, sentences):
-        from nltk.tag import UnigramTagger
-
-        return UnigramTagger(sentences)
-
-
-class ScikitLearn(Peer):
-    def fit(self, texts, labels):
-        self.model.fit(texts, labels)
-        return self
-
-    def predict(self, texts):
-        return self.model.predict(texts)
-
-    def predict_one(self, text):
-        return self.model.predict([text])[0]
-
-
-class LinearSVC(ScikitLearn):
+class LinearSVC(Wrapper):
     name = "tf-idf, LinearSVC"
 
     def __init__(self):
@@ -233,7 +145,7 @@ class LinearSVC(ScikitLearn):
         self.model = make_pipeline(TfidfVectorizer(ngram_range=(1, 2), sublinear_tf=True), LinearSVC())
 
 
-class MultinomialNB(ScikitLearn):
+class MultinomialNB(Wrapper):
     name = "MultinomialNB"
 
     def __init__(self):
@@ -242,39 +154,3 @@ class MultinomialNB(ScikitLearn):
         from sklearn.pipeline import make_pipeline
 
         self.model = make_pipeline(CountVectorizer(tokenizer=str.split, token_pattern=None), MultinomialNB())
-
-
-class FastText(Peer):
-    """It splits at white space alone, and is not charged for tokenising."""
-
-    name = "fastText"
-
-    def fit(self, texts, labels):
-        lines = map("__label__{} {}\n".format, labels, texts)
-        with tempfile.TemporaryDirectory() as folder:
-            path = Path(folder, "train.txt")
-            path.write_text("".join(lines), encoding="utf-8")
-            self.model = train_fasttext(path)
-        return self
-
-    def predict(self, texts):
-        return self.model.predict(texts)[0]
-
-    def predict_one(self, text):
-        return self.model.predict(text)[0]
-
-    def save(self, path):
-        self.model.save_model(str(path))
-
-    def load(self, path):
-        import fasttext
-
-        self.model = fasttext.load_model(str(path))
-        return self
-
-
-if __name__ == "__main__":
-    # The script that a tagger's user would write in place of `pyseqlab predict`: PEER MODEL < TEXT
-    tagger = globals()[sys.argv[1]]().load(sys.argv[2])
-    tagged = tagger.predict([line.split() for line in sys.stdin])
-    sys.stdout.writelines(" ".join(map(str, labels)) + "\n" for labels in tagged)

@@ -1,7 +1,6 @@
 """Features that the caller made: one table of names gives each an id."""
 
 import re
-import warnings
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence, Set
 from itertools import chain, pairwise
@@ -10,6 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from pyseqlab.errors import warn
 from pyseqlab.features._batch import FeatureBatch, as_list
 from pyseqlab.features._hand_made import HandMadeBatch
 from pyseqlab.storage.model_file import Archive
@@ -45,10 +45,9 @@ def typical_token(sentences: Iterable[Any]) -> tuple[Any, Iterator[Any]]:
         if n_unusual > (0 if are_names else max(2, len(tokens) // 10)):
             token = list(token)
         elif are_names:
-            warnings.warn(
+            warn(
                 f"a tuple such as {token!r:.80} is read as a word and its columns; "
                 "if these are the names of features, as for CRFsuite, make each token a list",
-                stacklevel=7,
             )
     return token, chain(seen, rest)
 

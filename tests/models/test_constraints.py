@@ -46,7 +46,8 @@ def test_spans_are_well_formed_even_where_the_words_say_otherwise(kind, scheme, 
 @KINDS
 def test_a_stray_label_is_learned_as_the_span_it_opens(kind):
     sentences, tags = corpus("iob2")
-    tagger = kind().fit(sentences + [["o", "stray"]] * 3, tags + [["O", "I-P"]] * 3)
+    with pytest.warns(UserWarning, match="3 stray labels .*'I-P' at sentence 36"):
+        tagger = kind().fit(sentences + [["o", "stray"]] * 3, tags + [["O", "I-P"]] * 3)
     assert tagger.scheme_ == "iob2"
     assert tagger.predict_one(["o", "stray"]) == ["O", "B-P"]
 

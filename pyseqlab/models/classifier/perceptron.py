@@ -1,6 +1,5 @@
 """The averaged perceptron for documents."""
 
-import warnings
 from collections.abc import Iterable
 from itertools import islice
 from typing import NamedTuple
@@ -8,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from pyseqlab.errors import warn
 from pyseqlab.features._batch import FeatureBatch
 from pyseqlab.features._texts import TextBatch
 from pyseqlab.features.sparse import SparseMatrix
@@ -142,10 +142,9 @@ class PerceptronClassifier(Classifier):
 
     def _probability_logits(self, texts: Iterable[str], n_jobs: int | None) -> Scores:
         if self.temperature_ is None:
-            warnings.warn(
+            warn(
                 "this classifier is not calibrated, so its probabilities are a rough guess; "
                 "train it again, with calibrate=True and several texts of each class",
-                stacklevel=4,
             )
         return self._logits(texts, n_jobs)
 
