@@ -50,7 +50,7 @@ def run(args: argparse.Namespace) -> None:
     gold = read_labelled(args.gold, request, scheme)
     evaluation = evaluate(model, gold.inputs, gold.labels, strict=args.strict, n_jobs=args.jobs)
     if extracts:
-        evaluation.names = gold.places
+        evaluation.names = _short(gold.places)
     if args.plot:
         plot_confusions(evaluation, args.plot)
         say(f"Drew the confusion matrix in {args.plot}")
@@ -58,9 +58,15 @@ def run(args: argparse.Namespace) -> None:
         title = " on ".join(os.path.basename(os.path.abspath(path)) for path in (args.model, args.gold[0]))
         with write_atomically(args.html) as file:
             file.write(
-                spans_page(evaluation if extracts else evaluation.of_spans(gold.places), title=title).encode()
+                spans_page(evaluation if extracts else evaluation.of_spans(_short(gold.places)), title=title).encode()
             )
         say(f"Wrote the page {args.html}")
     if args.errors:
         print(evaluation.errors(), end="\n\n")
     print(json.dumps(evaluation.to_dict(), indent=2) if args.json else evaluation)
+
+
+def _short(places: list[str]) -> list[str]:
+    """Without the folders that they share, which are nobody's business if the report is passed on."""
+    shared = len(os.path.commonprefix(places).rpartition(os.sep)[0])
+    return [place[shared:].lstrip(os.sep) for place in places]
