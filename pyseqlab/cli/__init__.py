@@ -13,8 +13,6 @@ from collections.abc import Iterator, Sequence
 from typing import NoReturn
 
 from pyseqlab.cli.console import discard, say
-from pyseqlab.models.gold import SpanLabelWarning
-from pyseqlab.models.text.annotations import SpanWarning
 
 COMMANDS = {
     "train": "Train a tagger, extractor or classifier. With no file, try it on a small bundled corpus.",
@@ -61,9 +59,6 @@ def _run(argv: list[str]) -> None:
         raise ValueError("standard output is closed, so the result would be lost")
     with warnings.catch_warnings(), _ending_cleanly():
         warnings.simplefilter("default", UserWarning)
-        # These have been reported by file and line already.
-        warnings.simplefilter("ignore", SpanLabelWarning)
-        warnings.simplefilter("ignore", SpanWarning)
         warnings.showwarning = lambda message, *_, **__: say(f"warning: {message}")
         command.run(args)
     print(end="", flush=True)

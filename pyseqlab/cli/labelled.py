@@ -1,12 +1,15 @@
 """Reading labelled data for a command, and saying what it holds."""
 
 import os
+import warnings
 from typing import Any
 
 from pyseqlab.cli.console import say
 from pyseqlab.formats.corpus import read_corpus
 from pyseqlab.formats.exports.corpus import is_export, read_export
 from pyseqlab.formats.layout import Request
+from pyseqlab.models.gold import SpanLabelWarning
+from pyseqlab.models.text.annotations import SpanWarning
 from pyseqlab.reports.corpus import describe_corpus, describe_export, export_changes
 
 
@@ -33,4 +36,6 @@ def read_labelled(paths: list[str], request: Request, scheme: str | None, *, wit
         raise ValueError(f"{name}: the {kind} is empty: give one with labelled data")
     for remark in remarks:
         say(f"{name}: {remark}")
+    for category in SpanLabelWarning, SpanWarning:  # Training would say the same, without files and lines.
+        warnings.simplefilter("ignore", category)
     return data

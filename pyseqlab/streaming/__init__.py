@@ -10,7 +10,6 @@ from pyseqlab.formats.layout import Layout, Request
 from pyseqlab.formats.stream import PathLike, TextStream, codec_name, open_text
 from pyseqlab.models.checks import check_integer
 from pyseqlab.models.tagger import Tagger
-from pyseqlab.models.text.extractor import SpanExtractor
 from pyseqlab.streaming.job import Job
 from pyseqlab.streaming.tables import ClassifierJob
 from pyseqlab.streaming.tagging import TaggerJob
@@ -21,7 +20,7 @@ File = PathLike | BufferedReader
 
 def request_for(model: Any, **options: Any) -> Request:
     """The request for a file that suits a fitted model. `options` are those of `read_tagged`."""
-    if isinstance(model, SpanExtractor):
+    if hasattr(model, "matches"):  # An extractor. Other models start sooner without importing its class.
         return Request("text", **options).like(model.labels_, 1, None)
     trained = Layout.saved_in(model.metadata_)
     if not isinstance(model, Tagger):
@@ -68,8 +67,8 @@ def predict_files(
             raise ValueError("--wrapped is for raw text: leave out --format")
         request = request._replace(format="raw")
     kind: type[Job] = ClassifierJob if request.documents else TaggerJob
-    if request.unit == "text":
-        from pyseqlab.streaming.extracting import ExtractorJob  # Other models start sooner without it.
+    if extracts := request.unit == "text":
+        from pyseqlab.streaming.extracting import ExtractorJob
 
         kind, request = ExtractorJob, request._replace(unit="document", labels=frozenset())
     as_json = as_json or confidence or nbest is not None
@@ -77,7 +76,7 @@ def predict_files(
     job.check()
     files = [files] if isinstance(files, str | os.PathLike | BufferedReader) else files
     answers = (answer for file in files for answer in _label(job, file))
-    is_utf8 = as_json or conllu or isinstance(model, SpanExtractor) or codec_name(request.encoding) == "utf-8"
+    is_utf8 = as_json or conllu or extracts or codec_name(request.encoding) == "utf-8"
     return answers if is_utf8 else _encoded(answers, request.encoding)
 
 
