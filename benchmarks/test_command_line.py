@@ -56,10 +56,40 @@ def test_predict_large_file(compare, model, large_file, format):
     large_file.write_bytes((text if format == "conllu" else text.encode()) * COPIES)
     tagger, sentences = sl.load(model), sentences * COPIES
     compare(
-        lambda: python("-m", "pyseqlab", "predict", model, large_file),
+        lambda: python("-m", "pyseqlab", "predict", model, large_file, "--format", format),
         {"tagger.predict": lambda: tagger.predict(sentences)},
         target=0.25,
         count=n_tokens(sentences),
+        rounds=2,
+    )
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("answer", ["--format=raw", "--json", "--conllu"])
+def test_predict_raw_text(compare, model, large_file, answer):
+    text = "\n".join(sl.read_texts([data_path(EWT.format(split)) for split in ("dev", "test")])) + "\n"
+    large_file.write_bytes(text.encode() * 40)
+    tagger = sl.load(model)
+    compare(
+        lambda: python("-m", "pyseqlab", "predict", model, large_file, answer),
+        {"tagger.predict_text": lambda: sum(len(tagger.predict_text(text)) for _ in range(40))},
+        target=0.25,
+        count=40 * n_tokens(tagger.predict_text(text)),
+        rounds=2,
+    )
+
+
+@pytest.mark.slow
+def test_extract_from_an_export(compare, tmp_path, large_file):
+    folder, model = data_path("multileg-en/test"), tmp_path / "entities.model"
+    python("-m", "pyseqlab.train", data_path("multileg-en/train"), "-o", model)
+    large_file.write_bytes(b"".join(path.read_bytes() + b"\n" for path in sorted(folder.iterdir())) * 60)
+    extractor, texts = sl.load(model), sl.read_spans(folder)[0] * 60
+    compare(
+        lambda: python("-m", "pyseqlab", "predict", model, large_file),
+        {"extractor.predict": lambda: extractor.predict(texts)},
+        target=0.25,
+        count=len(texts),
         rounds=2,
     )
 

@@ -95,6 +95,7 @@ def test_brat():
     write("set/annotation.conf", "[entities]\nPER\n")
     assert sl.read_spans("set") == (TEXTS, SPANS)
     assert sl.read_spans(["set/a.txt", "set/a.ann"]) == sl.read_spans("set/a.txt") == (TEXTS[:1], SPANS[:1])
+    assert sl.read_spans([write("e.ANN", BRAT), write("e.txt", TEXTS[0])]) == (TEXTS[:1], SPANS[:1])
     write("set/d.txt", "Nobody opened this.")
     write("set/b.ann", "T1\tX 0 2;7 11\tNo came\n")
     with pytest.warns(SpanWarning, match="1 text that nobody annotated, 1 span in separate pieces"):

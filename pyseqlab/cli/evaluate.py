@@ -58,7 +58,9 @@ def run(args: argparse.Namespace) -> None:
         title = " on ".join(os.path.basename(os.path.abspath(path)) for path in (args.model, args.gold[0]))
         with write_atomically(args.html) as file:
             file.write(
-                spans_page(evaluation if extracts else evaluation.of_spans(_short(gold.places)), title=title).encode()
+                spans_page(
+                    evaluation if extracts else evaluation.of_spans(_short(gold.places)), title=title
+                ).encode()
             )
         say(f"Wrote the page {args.html}")
     if args.errors:

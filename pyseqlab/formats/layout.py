@@ -128,8 +128,8 @@ class Request(NamedTuple):
         return self._replace(labels=forms, n_inputs=max(n_inputs, 1), trained=layout)
 
     def are_phrases(self, cells: Sequence[str]) -> bool:
-        """Whether the model splits most of these, as it does `Hello!` or a line of Chinese."""
-        return 2 * sum(self.count_words(cell[:200]) > 1 for cell in cells) > len(cells)
+        """Whether the model splits half of these or more, as it does `Hello!` or a line of Chinese."""
+        return 2 * sum(self.count_words(cell[:200]) > 1 for cell in cells) >= len(cells)
 
     def are_labels(self, cells: Sequence[str], *, surely: bool = False) -> bool:
         """Whether most cells are the model's labels. Marks such as `.` prove nothing, being words too.

@@ -74,7 +74,10 @@ def predict_files(
     as_json = as_json or confidence or nbest is not None
     job = kind(model, request, append, as_json, confidence, nbest, conllu, wrapped, thread_count(n_jobs))
     job.check()
-    files = [files] if isinstance(files, str | os.PathLike | BufferedReader) else files
+    files = [files] if isinstance(files, str | os.PathLike | BufferedReader) else list(files)
+    job.has_many_files = len(files) > 1 or any(
+        isinstance(x, str | os.PathLike) and os.path.isdir(x) for x in files
+    )
     answers = (answer for file in files for answer in _label(job, file))
     is_utf8 = as_json or conllu or extracts or codec_name(request.encoding) == "utf-8"
     return answers if is_utf8 else _encoded(answers, request.encoding)

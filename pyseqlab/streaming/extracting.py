@@ -60,10 +60,11 @@ class ExtractorJob(TableJob):
     def _label_lines(self, stream: TextStream) -> Iterator[bytes]:
         for passage in read_passages(stream, wrapped=self.wrapped):
             parts = list(passage.parts(wrapped=self.wrapped))
-            yield json_lines(
+            objects = (
                 {"line": part.line, "text": part.text, "spans": span_details(spans, part.offset)}
                 for part, spans in zip(parts, self.predict([part.text for part in parts]), strict=True)
             )
+            yield self.line_objects(stream, objects)
 
     def _label_records(self, stream: TextStream) -> Iterator[bytes]:
         if self.request.column is not None:

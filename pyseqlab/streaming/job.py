@@ -23,6 +23,7 @@ class Job:
     wrapped: bool
     n_threads: int
 
+    has_many_files: bool = False
     gap: bytes = b""
     """The line breaks that must follow the last file's answer if another comes, to keep the two apart."""
 
@@ -38,6 +39,14 @@ class Job:
 
     def label_document(self, path: PathLike) -> bytes:
         raise NotImplementedError
+
+    def line_objects(self, stream: TextStream, objects: Iterable[dict[str, Any]]) -> bytes:
+        """JSON Lines for some lines of a file. Among several files, each names its own."""
+        return (
+            json_lines({"path": stream.name} | each for each in objects)
+            if self.has_many_files
+            else json_lines(objects)
+        )
 
     def leave_gap(self, written: bytes, stream: TextStream, n_breaks: int = 1) -> None:
         self.gap = stream.newline * (n_breaks - written[len(written.rstrip()) :].count(stream.newline))

@@ -17,7 +17,6 @@ from pyseqlab.formats.stream import PathLike, TextStream
 from pyseqlab.formats.table import find_layout
 from pyseqlab.reports.predictions import passage_details, sentence_details
 from pyseqlab.spans import Span
-from pyseqlab.streaming.job import json_lines
 from pyseqlab.streaming.tables import TableJob, no_tagging
 
 Sentences = list[list[Span]]
@@ -69,8 +68,8 @@ class TaggerJob(TableJob):
             return self._conllu.write(passage.text, sentences).encode()
         if self.as_json:
             parts = self._by_part(passage, sentences)
-            return json_lines(
-                passage_details(self.model, parts, confidence=self.confidence, nbest=self.nbest)
+            return self.line_objects(
+                stream, passage_details(self.model, parts, confidence=self.confidence, nbest=self.nbest)
             )
         self.leave_gap(answer := tag_text(passage.text, sentences, _spell), stream)
         return answer

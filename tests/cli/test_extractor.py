@@ -68,6 +68,11 @@ def test_lines_have_offsets_into_their_text_and_their_file(model, options, numbe
     assert {"Kenji Mori", "Porto"} <= set(found)
 
 
+def test_lines_of_several_files_name_their_file(model):
+    answers = objects(run("predict", model, write("a", "One\nTwo"), write("b", "Three")))
+    assert [(answer["path"], answer["line"]) for answer in answers] == [("a", 1), ("a", 2), ("b", 1)]
+
+
 def test_each_file_of_a_folder_is_a_document(model):
     write("set/a.txt", LETTERS)
     write("set/a.ann", BRAT)

@@ -9,17 +9,18 @@ from pyseqlab.formats.stream import PathLike, open_text, read_text
 _SPAN = re.compile(r"T\S*\s+([^\t]+?) +(\d{1,18} \d{1,18}(?:;\d{1,18} \d{1,18})*)(?: *\t(.*)| +(.*))?", re.S)
 
 
-def with_suffix(path: PathLike, suffix: str) -> Path:
-    """The other file of a pair. Its suffix is in the same case."""
-    path = Path(path)
-    return path.with_suffix(suffix.upper() if path.suffix.isupper() else suffix)
+def _partner(path: PathLike, suffix: str) -> Path:
+    """The other file of a pair, whose suffix may be in capitals."""
+    lower, upper = Path(path).with_suffix(suffix), Path(path).with_suffix(suffix.upper())
+    return upper if upper.exists() and not lower.exists() else lower
 
 
 def annotation_file(path: PathLike) -> Path | None:
     """The .ann file that this one is, or that stands beside it."""
     suffix = Path(path).suffix.lower()
-    is_pair = suffix == ".ann" or (suffix == ".txt" and with_suffix(path, ".ann").exists())
-    return with_suffix(path, ".ann") if is_pair else None
+    if suffix == ".txt" and _partner(path, ".ann").exists():
+        return _partner(path, ".ann")
+    return Path(path) if suffix == ".ann" else None
 
 
 def read_task(path: Path, encoding: str) -> Task:
@@ -35,4 +36,4 @@ def read_task(path: Path, encoding: str) -> Task:
                 raise stream.fault(
                     number, "this is no brat annotation: write a span as T1<TAB>Type 0 5<TAB>text"
                 )
-    return Task(str(path), "brat", read_text(with_suffix(path, ".txt"), encoding), marks)
+    return Task(str(path), "brat", read_text(_partner(path, ".txt"), encoding), marks)

@@ -24,6 +24,11 @@ def _is_label_studio(fields: Fields) -> bool:
     return isinstance(fields.get("data"), dict) and not isinstance(fields.get("text"), str)
 
 
+def _answer(fields: Fields) -> str:
+    """Prodigy's verdict on a record or a span."""
+    return str(fields.get("answer") or "").strip().lower()
+
+
 def _is_span(item: Any) -> bool:
     match item:
         case [int() | float(), int() | float(), str(), *_]:
@@ -51,7 +56,7 @@ def hold_spans(records: Iterable[JsonRecord], request: Request) -> bool:
             return "annotations" in fields or "completions" in fields
         if (key := _span_key(fields, request)) and fields[key]:
             return any(map(_is_span, fields[key])) and any(isinstance(x, str) for x in fields.values())
-        has_any = has_any or key is not None or fields.get("answer") in ("accept", "reject", "ignore")
+        has_any = has_any or key is not None or _answer(fields) in ("accept", "reject", "ignore")
     return has_any
 
 
@@ -89,17 +94,15 @@ def _tool(fields: Fields) -> str:
 
 def _listed_marks(fields: Fields, request: Request, left_out: LeftOut) -> list[Mark] | None:
     """The spans that a record lists under one key."""
-    if fields.get("answer") in ("reject", "ignore"):
+    if _answer(fields) in ("reject", "ignore"):
         left_out[_NOT_ACCEPTED] += 1
         return None
     key = _span_key(fields, request)
-    if key is None and fields.get("answer") != "accept" and not fields.get("annotation_id"):
+    if key is None and _answer(fields) != "accept" and not fields.get("annotation_id"):
         left_out[UNANNOTATED] += 1
         return None
     items = fields[key] if key else []
-    accepted = [
-        item for item in items if not isinstance(item, dict) or item.get("answer", "accept") == "accept"
-    ]
+    accepted = [item for item in items if not isinstance(item, dict) or _answer(item) in ("", "accept")]
     return [mark for item in accepted for mark in _marks(item, left_out)]
 
 
