@@ -1,7 +1,6 @@
 """Read annotation tools' exports, and report what an extractor cannot learn from them as it stands."""
 
-import warnings
-
+from pyseqlab.errors import warn
 from pyseqlab.formats.corpus import Paths
 from pyseqlab.formats.layout import Request
 from pyseqlab.models.text.annotations import SpanWarning, gold_spans
@@ -31,6 +30,6 @@ def read_spans(
 
     export = read_export(path, Request("text", None, column, inputs, encoding=encoding, offsets=offsets))
     if changes := "; ".join(export_changes(export)):
-        warnings.warn(changes, SpanWarning, stacklevel=2)
+        warn(changes, SpanWarning)
     spans = gold_spans(export.inputs, export.labels)
     return export.inputs, [[(span.start, span.end, span.label) for span in row] for row in spans]

@@ -130,6 +130,16 @@ def test_offsets_after_emoji(in_utf16):
         assert marked(*read(records)) == ["Quito"] * 4
 
 
+@pytest.mark.parametrize("tool", ["doccano", "Label Studio"])
+def test_accents_that_were_decomposed_after_annotation(tool):
+    texts, spans = read(EXPORTS[tool].replace("\\u00eb", "e\\u0308"))
+    assert marked(texts, spans)[:3] == ["Ada Byron", "Zoe\u0308", "Oslo"]
+
+
+def test_a_space_at_an_edge_does_not_shift_a_span():
+    assert marked(*read([{"text": "Zoe\u0308 in Oslo.", "label": [[7, 12, "LOC"]]}])) == ["Oslo"]
+
+
 def test_what_decides_the_units():
     unclear = {"text": "😀我住在北京市里", "label": [[5, 7, "LOC"]]}
     with pytest.raises(ValueError, match=r"line 1: .*UTF-16.*--offsets"):

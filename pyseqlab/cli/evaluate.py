@@ -70,5 +70,6 @@ def run(args: argparse.Namespace) -> None:
 
 def _short(places: list[str]) -> list[str]:
     """Without the folders that they share, which are nobody's business if the report is passed on."""
-    shared = len(os.path.commonprefix(places).rpartition(os.sep)[0])
-    return [place[shared:].lstrip(os.sep) for place in places]
+    paths = list(map(os.path.abspath, places))
+    shared = os.path.commonpath(list(map(os.path.dirname, paths)))
+    return [path[len(shared) :].lstrip(os.sep) for path in paths]

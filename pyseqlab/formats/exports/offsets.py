@@ -5,7 +5,7 @@ rule some out, and of the rest, the right one puts the spans' edges at the edges
 """
 
 import re
-from bisect import bisect_left
+from bisect import bisect_right
 from collections import Counter
 from itertools import combinations, compress, pairwise
 from typing import NamedTuple
@@ -28,7 +28,12 @@ class _Quirk(NamedTuple):
 
 
 _UTF16 = _Quirk(re.compile("[\U00010000-\U0010ffff]"), 2)
-_QUIRKS = _UTF16, _Quirk(re.compile("\r(?=\n)"), 0), _Quirk(re.compile("\\A\ufeff"), 0)
+_QUIRKS = (
+    _UTF16,
+    _Quirk(re.compile("(?<=\r)\n"), 0),
+    _Quirk(re.compile("\\A\ufeff"), 0),
+    _Quirk(re.compile("[\u0300-\u036f\u3099\u309a]"), 0),  # Accents that were split off after annotation.
+)
 
 Counting = frozenset[_Quirk]
 """A way to count. With no quirk, it is Python's."""
@@ -82,10 +87,12 @@ def _readings(task: Task, units: str | None) -> dict[Counting, list[Mark]]:
     if len(readings) == 1:
         return readings
     starts, ends = (set(edges.tolist()) for edges in scan(task.text.replace("\ufeff", " "))[:2])
-    misses = [
-        sum((mark.offsets[0] not in starts) + (mark.offsets[-1] not in ends) for mark in marks)
-        for marks in readings.values()
-    ]
+
+    def count_misses(start: int, end: int) -> int:
+        marked = task.text[start:end]  # White space at an edge is a common slip, and shows nothing.
+        return (end - len(marked.lstrip()) not in starts) + (start + len(marked.rstrip()) not in ends)
+
+    misses = [sum(count_misses(m.offsets[0], m.offsets[-1]) for m in marks) for marks in readings.values()]
     # A span may well cut a word, so a slight lead shows nothing.
     return dict(compress(readings.items(), (n <= 2 * min(misses) for n in misses)))
 
@@ -99,10 +106,8 @@ def _recounted(task: Task, counting: Counting) -> list[Mark]:
     counts = widths.cumsum().data
 
     def recount(offset: int) -> int:
-        at = bisect_left(
-            counts, offset, lo=int(counts[1] == 0)
-        )  # Past a byte-order mark that is not counted.
-        return at if at < len(counts) and counts[at] == offset else max(offset, len(counts))
+        at = bisect_right(counts, offset) - 1
+        return at if at >= 0 and counts[at] == offset else max(offset, len(counts))
 
     return [mark._replace(offsets=tuple(map(recount, mark.offsets))) for mark in task.marks]
 
