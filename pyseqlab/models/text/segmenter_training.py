@@ -26,8 +26,10 @@ TEMPLATES = [
 """Column 2 is the gaps around a run, column 3 its chunk, and column 4 its place in the chunk."""
 
 SENTENCES_IN_PARAGRAPH = 8
-MOST_ACTIONS = 40
-"""Cuts inside runs that are rarer than this many others are not learned."""
+
+MOST_ACTIONS, FEW_ACTIONS = 40, 12
+"""Each label slows the segmenter, so an action loses its cuts if it is not among this many commonest, or if
+it was seen only once and is not among the few."""
 
 Aligned = tuple[str, list[Token]]
 
@@ -43,7 +45,9 @@ def learn_segmenter(sentences: Sequence[Sequence[str]], texts: Sequence[str]) ->
     rows, actions = zip(*(_labelled(*paragraph) for paragraph in _paragraphs(aligned)), strict=True)
     common = Counter(action for row in actions for action in row).most_common()
     labels = {
-        action: (action if rank < MOST_ACTIONS and count > 1 else action._replace(cuts=())).label
+        action: (
+            action if rank < (MOST_ACTIONS if count > 1 else FEW_ACTIONS) else action._replace(cuts=())
+        ).label
         for rank, (action, count) in enumerate(common)
     }
     tagger = PerceptronTagger(features=TEMPLATES, scheme=None)

@@ -175,3 +175,9 @@ def test_texts_that_do_not_fit_are_named():
         sl.BaselineTagger().fit(sentences, tags, texts=["a b c"])
     with pytest.raises(TypeError, match="words"):
         sl.PerceptronTagger().fit([[("a", "b")]], [["X"]], texts=["a"])
+
+
+def test_one_sentence_is_enough_to_learn_from():
+    words = CORPUS[1][1].split("|")
+    tagger = sl.BaselineTagger().fit([words], [["X"] * len(words)], texts=[CORPUS[1][0]])
+    assert split(tagger, CORPUS[1][0]) == [CORPUS[1][1]]
