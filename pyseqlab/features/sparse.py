@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from pyseqlab.features._units import common_unit, round_cells
 from pyseqlab.storage.model_file import Archive
 
 
@@ -86,10 +87,9 @@ class SparseMatrix(NamedTuple):
         in_range = np.isfinite(singles) & (np.abs(singles) >= np.finfo(np.float32).tiny)
         return self._replace(values=np.where(in_range, singles, self.values))
 
-    def rounded_to(self, bits: int) -> "SparseMatrix":
-        """To multiples of 2 ** -bits. Unlike those of `rounded`, sums of these also fit single precision."""
-        values = self.values * 2.0**bits
-        return self._replace(values=np.multiply(np.rint(values, values), 2.0**-bits, values)).nonzero()
+    def rounded_to(self, unit: float, least: float = 1) -> "SparseMatrix":
+        """To multiples of `unit`, without zeros, and without rows in which no cell comes to `least` units."""
+        return SparseMatrix(*round_cells(*self, unit, least))
 
     def union(self, other: "SparseMatrix") -> "SparseMatrix":
         """These cells, and those of a table with as many rows that are not among them."""
@@ -101,10 +101,18 @@ class SparseMatrix(NamedTuple):
     def store(self, archive: Archive) -> None:
         archive.put("weights/counts", self.counts)
         archive.put("weights/columns", self.columns)
-        archive.put("weights/values", self.values)
+        if unit := common_unit(self.values):
+            archive.put("weights/unit", np.array([unit]))
+        archive.put("weights/values", (self.values / unit).astype(np.int16) if unit else self.values)
 
     @classmethod
     def restore(cls, archive: Archive, n_rows: int, n_columns: int) -> "SparseMatrix":
         counts = archive.get("weights/counts", np.int64, n_rows, within=range(n_columns + 1))
         columns = archive.get("weights/columns", np.int32, int(counts.sum()), within=range(n_columns))
-        return cls.from_counts(counts, columns, archive.get("weights/values", np.float64, len(columns)))
+        values = archive.get("weights/values", np.float64, len(columns))
+        if "weights/unit" in archive.arrays:
+            [unit] = archive.get("weights/unit", np.float64, 1)
+            if not 0 < unit < 1e30 or archive.arrays["weights/values"].dtype.kind == "f":
+                raise ValueError("the weights are not whole multiples of a unit")
+            values *= unit
+        return cls.from_counts(counts, columns, values)

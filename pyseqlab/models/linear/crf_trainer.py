@@ -25,6 +25,7 @@ from pyseqlab.models.linear._statistics import measure_features
 from pyseqlab.models.linear.pieces import piece_starts, visits_by_token, without_repeats
 from pyseqlab.models.linear.problem import Problem, Solution
 from pyseqlab.models.linear.recall import recall_cost_for
+from pyseqlab.models.linear.rounding import round_crf
 from pyseqlab.models.linear.weight_set import WeightSet
 
 STOCHASTIC_PASSES = 8
@@ -34,8 +35,6 @@ FIRST_SQUARES = 10
 """What AdaGrad's sums start from. With less, a rare feature's first step overshoots."""
 WINDOW = 5
 """The steps over which progress is measured."""
-FRACTION_BITS = 16
-"""Weights for words are rounded to this many, so that their sums are exact in single precision."""
 COST_PER_DEGREE = 6
 """A recall cost widens the margins, and so makes the model too sure. Its weights are divided by a
 temperature that rises by 1 for this much cost, which changes no label."""
@@ -71,7 +70,7 @@ def train_crf(problem: Problem, report: OnPass, *, settings: CRFSettings) -> Sol
             break
     weights, transitions = optimiser.result()
     if problem.of_words:
-        weights = weights.rounded_to(FRACTION_BITS)
+        weights = round_crf(weights)
     elif not problem.start:  # Rounding would also move imported weights that training left alone.
         weights = weights.rounded()
     experience = problem.batch.n_tokens + (problem.start.experience if problem.start else 0)

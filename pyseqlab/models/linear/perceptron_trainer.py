@@ -1,7 +1,5 @@
 """The perceptron's trainer: what it learns from, how fast, and for how long."""
 
-import math
-
 import numpy as np
 from numpy.typing import NDArray
 
@@ -16,9 +14,7 @@ from pyseqlab.models.linear.perceptron_settings import FEWEST_PASSES, Perceptron
 from pyseqlab.models.linear.pieces import piece_starts, visits_by_token, without_repeats
 from pyseqlab.models.linear.problem import Problem, Solution
 from pyseqlab.models.linear.recall import recall_cost_for
-
-FRACTION_BITS = 11
-"""Refined weights are rounded to about a thousandth of the learning rate."""
+from pyseqlab.models.linear.rounding import SAMPLE, round_perceptron
 
 WELL_FITTED = 0.9
 """Unless `passes` is given, training goes on until this share of the tokens needs no update."""
@@ -76,7 +72,8 @@ def train_perceptron(
         clock = passes.clock if average else np.inf
         weights = SparseMatrix(*table.export(features, clock))
         if settings.refine and problem.of_words:
-            weights = weights.rounded_to(FRACTION_BITS - math.frexp(learning_rate)[1])
+            sample = SparseMatrix(*table.export(np.arange(min(n_features, SAMPLE)), clock))
+            weights = round_perceptron(weights, sample, learning_rate, is_correction=bool(start))
         return weights, passes.export_transitions(clock) / thinning
 
     for number, order in enumerate(settings.orders(examples, random), 1):
