@@ -24,12 +24,26 @@ typedef struct {
 } Steps;
 
 typedef struct {
+    ptrdiff_t index, offset;
+} RowSource;
+
+typedef struct {
+    char *const *blocks;
+    RowSource out;
+    const RowSource *sources;
+    const int32_t *positions;
+    ptrdiff_t n_sources, n_positions;
+} RowSums;
+
+typedef struct {
     const char *name;
     void (*add_row)(double *, const double *, ptrdiff_t);
     void (*add_scaled)(double *, const double *, double, ptrdiff_t);
     void (*sum_rows)(double *, const double **, ptrdiff_t, ptrdiff_t);
     void (*sum_scaled_rows)(double *, const double **, const double *, ptrdiff_t, ptrdiff_t);
-    void (*sum_single_rows)(double *, const float **, ptrdiff_t, ptrdiff_t);
+    void (*sum_double_blocks)(const RowSums *, ptrdiff_t);
+    void (*sum_short_blocks)(const RowSums *, ptrdiff_t);
+    void (*scale_shorts)(double *, const int16_t *, double, ptrdiff_t);
     int (*copy_scores)(double *, const void *, int, ptrdiff_t);
     ptrdiff_t (*argmax)(const double *, ptrdiff_t);
     double (*max_sum)(const double *, const double *, ptrdiff_t);
@@ -160,7 +174,8 @@ SIMD_INLINE int simd_lowest_bit(uint64_t bits) {
  * OP(name) spells loadu, storeu, set1, add, sub, mul, div and max, where max(NaN, b) is b, as on x86.
  * widen loads floats; at_least gives a bit for each lane where a >= b; largest is the maximum across lanes;
  * lane copies one lane to all; exponent shifts each lane's bits left by 52. With 8 lanes, load_half repeats
- * four doubles and store_half stores the low four. TILE is as many columns as the registers hold. */
+ * four doubles and store_half stores the low four. TILE is as many columns as the registers hold.
+ * SHORTS(name) spells vec8, which is eight int16, and its zero, plus and store, which can take just `half`. */
 
 /* Plain C, for CPUs not named below. It has AVX-512's 8 lanes, so any machine can test that logic. */
 typedef struct { double at[8]; } Octet;
@@ -198,6 +213,16 @@ static inline double portable_largest(Octet a) {
     for (int i = 1; i < 8; i++) a.at[0] = a.at[i] > a.at[0] ? a.at[i] : a.at[0];
     return a.at[0];
 }
+typedef struct { int16_t at[8]; } portable_shorts_vec8;
+static inline portable_shorts_vec8 portable_shorts_zero(void) { return (portable_shorts_vec8){{0}}; }
+static inline portable_shorts_vec8 portable_shorts_plus(portable_shorts_vec8 a, const int16_t *p, int half) {
+    for (int i = 0; i < (half ? 4 : 8); i++) a.at[i] = (int16_t)(a.at[i] + p[i]);
+    return a;
+}
+static inline void portable_shorts_store(int16_t *p, portable_shorts_vec8 a, int half) {
+    memcpy(p, a.at, half ? 8 : 16);
+}
+#define SHORTS(name) portable_shorts_##name
 #define NAMED(name) name##_portable
 #define TARGET_NAME "portable"
 #define TARGET
@@ -213,11 +238,22 @@ static inline double portable_largest(Octet a) {
 #define lane(a, i) portable_set1((a).at[i])
 #define exponent portable_exponent
 #include "_simd.h"
+#undef SHORTS
+#define SHORTS(name) shorts_##name
 
 #if defined(__x86_64__) || (defined(_M_X64) && !defined(_M_ARM64EC))
 #define SIMD_BASELINE
 #include <immintrin.h>
 SIMD_INLINE double largest_of_2(__m128d a) { return _mm_cvtsd_f64(_mm_max_sd(a, _mm_unpackhi_pd(a, a))); }
+typedef __m128i shorts_vec8;
+SIMD_INLINE __m128i shorts_zero(void) { return _mm_setzero_si128(); }
+SIMD_INLINE __m128i shorts_plus(__m128i a, const int16_t *p, int half) {
+    return _mm_add_epi16(a, half ? _mm_loadl_epi64((const __m128i *)p) : _mm_loadu_si128((const __m128i *)p));
+}
+SIMD_INLINE void shorts_store(int16_t *p, __m128i a, int half) {
+    if (half) _mm_storel_epi64((__m128i *)p, a);
+    else _mm_storeu_si128((__m128i *)p, a);
+}
 #define vec __m128d
 #define OP(name) _mm_##name##_pd
 #define widen(p) _mm_cvtps_pd(_mm_castsi128_ps(_mm_loadl_epi64((const __m128i *)(p))))
@@ -239,6 +275,15 @@ SIMD_INLINE double largest_of_2(__m128d a) { return _mm_cvtsd_f64(_mm_max_sd(a, 
 #define neon_max vmaxnmq_f64
 SIMD_INLINE int neon_bits(uint64x2_t mask) {
     return (int)((vgetq_lane_u64(mask, 0) & 1) | (vgetq_lane_u64(mask, 1) & 2));
+}
+typedef int16x8_t shorts_vec8;
+SIMD_INLINE int16x8_t shorts_zero(void) { return vdupq_n_s16(0); }
+SIMD_INLINE int16x8_t shorts_plus(int16x8_t a, const int16_t *p, int half) {
+    return vaddq_s16(a, half ? vcombine_s16(vld1_s16(p), vdup_n_s16(0)) : vld1q_s16(p));
+}
+SIMD_INLINE void shorts_store(int16_t *p, int16x8_t a, int half) {
+    if (half) vst1_s16(p, vget_low_s16(a));
+    else vst1q_s16(p, a);
 }
 #define vec float64x2_t
 #define OP(name) neon_##name
@@ -356,19 +401,51 @@ PRIMITIVE void NAMED(sum_scaled_rows)(double *out, const double **rows, const do
     EACH_TILE(j, n, NAMED(sum_tile)(out, rows, scales, 1, count, j, WIDTH))
 }
 
-PIECE void NAMED(sum_single_tile)(double *out, const float **rows, ptrdiff_t count, ptrdiff_t j, int width) {
-    vec sum[TILE / LANES];
-    EACH_VECTOR(v) sum[v] = splat(0.0);
-    for (ptrdiff_t r = 0; r < count; r++) {
-        const float *row = rows[r] + j;
-        SEAL(row);
-        EACH_VECTOR(v) sum[v] = add(sum[v], widen(row + v * LANES));
+/* Columns from j on, of the row that `source` gives to position t. */
+#define SOURCE_ROW(cell, source) ((cell *)(s.blocks[t + (source).index] + (source).offset) + j)
+
+PIECE void NAMED(double_blocks_tile)(RowSums s, ptrdiff_t j, int width) {
+    for (ptrdiff_t i = 0; i < s.n_positions; i++) {
+        ptrdiff_t t = s.positions[i];
+        vec sum[TILE / LANES];
+        EACH_VECTOR(v) sum[v] = splat(0.0);
+        for (ptrdiff_t r = 0; r < s.n_sources; r++) {
+            const double *row = SOURCE_ROW(double, s.sources[r]);
+            SEAL(row);
+            EACH_VECTOR(v) sum[v] = add(sum[v], GET(row, v));
+        }
+        double *out = SOURCE_ROW(double, s.out);
+        EACH_VECTOR(v) PUT(out, v, sum[v]);
     }
-    EACH_VECTOR(v) PUT(out + j, v, sum[v]);
 }
 
-PRIMITIVE void NAMED(sum_single_rows)(double *out, const float **rows, ptrdiff_t count, ptrdiff_t n) {
-    EACH_TILE(j, n, NAMED(sum_single_tile)(out, rows, count, j, WIDTH))
+PRIMITIVE void NAMED(sum_double_blocks)(const RowSums *sums, ptrdiff_t n) {
+    EACH_TILE(j, n, NAMED(double_blocks_tile)(*sums, j, WIDTH))
+}
+
+/* A row of 16-bit integers is a line or two of cache, so vectors of eight serve every target. */
+PIECE void NAMED(short_blocks_tile)(RowSums s, ptrdiff_t j, int width) {
+    for (ptrdiff_t i = 0; i < s.n_positions; i++) {
+        ptrdiff_t t = s.positions[i];
+        SHORTS(vec8) sum[TILE / 8];
+        for (int c = 0; c < width; c += 8) sum[c / 8] = SHORTS(zero)();
+        for (ptrdiff_t r = 0; r < s.n_sources; r++) {
+            const int16_t *row = SOURCE_ROW(int16_t, s.sources[r]);
+            for (int c = 0; c < width; c += 8)
+                sum[c / 8] = SHORTS(plus)(sum[c / 8], row + c, width - c < 8);
+        }
+        int16_t *out = SOURCE_ROW(int16_t, s.out);
+        for (int c = 0; c < width; c += 8) SHORTS(store)(out + c, sum[c / 8], width - c < 8);
+    }
+}
+
+PRIMITIVE void NAMED(sum_short_blocks)(const RowSums *sums, ptrdiff_t n) {
+    EACH_TILE(j, n, NAMED(short_blocks_tile)(*sums, j, WIDTH))
+}
+
+/* Compilers vectorise this loop by themselves. */
+PRIMITIVE void NAMED(scale_shorts)(double *out, const int16_t *shorts, double unit, ptrdiff_t n) {
+    for (ptrdiff_t j = 0; j < n; j++) out[j] = shorts[j] * unit;
 }
 
 PRIMITIVE int NAMED(copy_scores)(double *out, const void *from, int single, ptrdiff_t n) {
@@ -735,7 +812,8 @@ PRIMITIVE void NAMED(add_counts)(double *counts, const double *factors, const do
 
 static const Kernels NAMED(kernels) = {
     TARGET_NAME,
-    NAMED(add_row), NAMED(add_scaled), NAMED(sum_rows), NAMED(sum_scaled_rows), NAMED(sum_single_rows),
+    NAMED(add_row), NAMED(add_scaled), NAMED(sum_rows), NAMED(sum_scaled_rows), NAMED(sum_double_blocks),
+    NAMED(sum_short_blocks), NAMED(scale_shorts),
     NAMED(copy_scores), NAMED(argmax), NAMED(max_sum), NAMED(max_difference), NAMED(find), NAMED(select),
     NAMED(max_plus), NAMED(max_plus_steps), NAMED(trace_steps), NAMED(max_plus_band), NARROW,
     NAMED(exp_sum), NAMED(multiply), NAMED(divide), NAMED(copy_capped), NAMED(vector_matrix),

@@ -4,7 +4,7 @@
 # at a multiple of 64 bytes. Fetch the table once per batch: `cdef const Kernels* simd = kernels()`.
 
 from libc.stddef cimport ptrdiff_t
-from libc.stdint cimport int32_t, uint64_t
+from libc.stdint cimport int16_t, int32_t, uint64_t
 
 
 cdef extern from "_simd.h" nogil:
@@ -19,6 +19,18 @@ cdef extern from "_simd.h" nogil:
         const char* ahead     # Each step prefetches a row from here on. They lie `ahead_bytes` apart.
         ptrdiff_t count, K, pitch, row_stride, ahead_bytes
 
+    ctypedef struct RowSource:
+        # Position t has the row that lies `offset` bytes into blocks[t + index].
+        ptrdiff_t index, offset
+
+    ctypedef struct RowSums:
+        # For each position in turn: out = 0 + sources[0] + sources[1] + ... `out` may be one of the sources.
+        char** blocks
+        RowSource out
+        const RowSource* sources
+        const int32_t* positions
+        ptrdiff_t n_sources, n_positions
+
     ctypedef struct Kernels:
         const char* name
 
@@ -32,8 +44,11 @@ cdef extern from "_simd.h" nogil:
         void sum_scaled_rows(
             double* out, const double** rows, const double* scales, ptrdiff_t count, ptrdiff_t n
         ) noexcept nogil
-        # The plain sum of rows of floats. It may read, and ignore, four floats past the end of each.
-        void sum_single_rows(double* out, const float** rows, ptrdiff_t count, ptrdiff_t n) noexcept nogil
+        # Make such sums, of rows of doubles or of int16, which wrap around.
+        void sum_double_blocks(const RowSums* sums, ptrdiff_t n) noexcept nogil
+        void sum_short_blocks(const RowSums* sums, ptrdiff_t n) noexcept nogil
+        # out = shorts * unit, for any n
+        void scale_shorts(double* out, const int16_t* shorts, double unit, ptrdiff_t n) noexcept nogil
         # The first index of the largest of row[:n], for any n >= 1: pass K, and padding is not read.
         ptrdiff_t argmax(const double* row, ptrdiff_t n) noexcept nogil
         # Copy any n doubles, or floats if `single`. The result is false if one is NaN or +inf.

@@ -1,4 +1,7 @@
-"""The value of each attribute of a word: a form of its spelling, its class in a lexicon, or a code."""
+"""The value of each attribute of a word: a form of its spelling, its class in a lexicon, or a code.
+
+One attribute is worked out for many words at a time, so that the CPU predicts the branches on its form.
+"""
 
 from libc.math cimport isnan
 from libc.string cimport memcpy
@@ -6,32 +9,50 @@ from libc.string cimport memcpy
 from pyseqlab._core._simd cimport prefetch
 from pyseqlab.features._numerals cimport parse_number
 from pyseqlab.text._spelling cimport prefix, suffix
-from pyseqlab.text._strings cimport find, first_slot, make_key, may_hold, text_of
+from pyseqlab.text._strings cimport (
+    Key,
+    Strings,
+    find,
+    first_slot,
+    id_of,
+    id_of_key,
+    make_key,
+    may_hold,
+    text_of,
+)
 
 cdef enum:
     LONGEST_ENDING = 4
     SHORTEST_STEM = 2
     LONGEST_PIECE = 12
 
-cdef const char* KIND_NAMES = "____X____x__Xx____d_X_d__xd_Xxd____.X__._x_.Xx_.__d.X_d._xd.Xxd."
-cdef const char* NUMERALS = "00010203040506070809101112"
+cdef Strings NUMERALS = Strings(map(str, range(LARGEST_NUMERAL + 1)))
+cdef Strings KIND_NAMES = Strings(
+    ["".join([sign if kinds >> i & 1 else "_" for i, sign in enumerate("Xxd.")]) for kinds in range(16)]
+)
 
 
-cdef Text numeral(Py_ssize_t number) noexcept nogil:
-    """A number as text, capped at 12."""
-    number = min(number, 12)
-    return Text(NUMERALS + 2 * number + (number < 10), 1 + (number >= 10))
+cdef object own_classes(Form form):
+    """The names of a form's classes, unless they come from a lexicon or it has none."""
+    if form in (BIAS, LENGTH, N_PIECES, CAPITALS, BEGINS, ENDS, INSIDE):
+        return NUMERALS
+    return KIND_NAMES if form == KINDS else None
 
 
-cdef Text bin_of(const Attribute* attribute, Text cell) noexcept nogil:
-    """The bin that a cell's number falls in, counted from 0. Empty if the cell is not a numeral."""
+cdef int32_t find_class_value(const Attribute* attribute, int32_t entry, bint grow) except -2 nogil:
+    cdef Text name = class_name(attribute, entry)
+    return id_of(attribute.values, cut(name, attribute.cut, False) if attribute.cut else name, grow)
+
+
+cdef int32_t bin_of(const Attribute* attribute, Text cell) noexcept nogil:
+    """The bin that a cell's number falls in, counted from 0, or -1 if the cell is not a numeral."""
     cdef double number = parse_number(cell)
     cdef Py_ssize_t i, finest = 0
     if isnan(number):
-        return Text("", 0)
+        return -1
     for i in range(attribute.n_edges):
         finest += number > attribute.edges[i]
-    return text_of(attribute.classes, finest * attribute.n_bins // (attribute.n_edges + 1))
+    return finest * attribute.n_bins // (attribute.n_edges + 1)
 
 
 cdef inline int32_t entry_of(const Attribute* attribute, Text word) noexcept nogil:
@@ -52,27 +73,21 @@ cdef inline Text cut(Text text, Py_ssize_t length, bint ascii) noexcept nogil:
     return Text(text.data + (0 if length > 0 else text.size - size), size)
 
 
-cdef Text look_up(const Attribute* attribute, const Spelling* spelling) noexcept nogil:
-    """The class of a word, or failing that of its squeezed form. Empty where the lexicon has neither."""
-    cdef int32_t entry = entry_of(attribute, spelling.lower)
+cdef int32_t look_up(const Attribute* attribute, const Spelling* spelling) noexcept nogil:
+    """The class of a word, or failing that of its squeezed form. A cluster is first sought as written."""
+    cdef int32_t entry = entry_of(attribute, spelling.word) if attribute.form == CLUSTER else -1
+    if entry < 0:
+        entry = entry_of(attribute, spelling.lower)
     if entry < 0 and 0 < spelling.squeezed.size != spelling.lower.size:
         entry = entry_of(attribute, spelling.squeezed)
-    return class_name(attribute, entry)
+    return entry
 
 
-cdef Text look_up_cased(const Attribute* attribute, const Spelling* spelling) noexcept nogil:
-    """As `look_up`, but the word as it is written comes first."""
-    cdef int32_t entry = entry_of(attribute, spelling.word)
-    return class_name(attribute, entry) if entry >= 0 else look_up(attribute, spelling)
+cdef inline int32_t code_of(const Attribute* attribute, int32_t piece) noexcept nogil:
+    return attribute.entries[piece * attribute.n_codes + attribute.code] if piece >= 0 else -1
 
 
-cdef inline Text code_of(const Attribute* attribute, int32_t piece) noexcept nogil:
-    if piece < 0:
-        return Text("", 0)
-    return class_name(attribute, attribute.entries[piece * attribute.n_codes + attribute.code])
-
-
-cdef int32_t longest_known(
+cdef inline int32_t longest_known(
     const Attribute* attribute, const Spelling* spelling, int side, Py_ssize_t most, Py_ssize_t least,
     Text* piece,
 ) noexcept nogil:
@@ -87,79 +102,112 @@ cdef int32_t longest_known(
     return -1
 
 
-cdef Text stem_and_ending(const Attribute* attribute, const Spelling* spelling, char* room) noexcept nogil:
-    """The class of the longest known word that this one extends a little, then what it adds."""
+cdef int stem_and_ending(const Attribute* attribute, const Spelling* spelling, Bytes room) except -1 nogil:
+    """Add to `room` the class of the longest known word that this one extends a little, then what it adds."""
     cdef Text stem
     cdef Py_ssize_t least = max(spelling.length - LONGEST_ENDING, <Py_ssize_t>SHORTEST_STEM)
     cdef int32_t entry = longest_known(attribute, spelling, 1, spelling.length - 1, least, &stem)
-    cdef Text name = class_name(attribute, entry)
     if entry < 0:
-        return name
+        return 0
+    cdef Text name = class_name(attribute, entry)
     cdef Py_ssize_t ending = spelling.lower.size - stem.size
-    memcpy(room, name.data, name.size)
-    room[name.size] = c"+"
-    memcpy(room + name.size + 1, stem.data + stem.size, ending)
-    return Text(room, name.size + 1 + ending)
+    cdef char* out = room.extend(name.size + 1 + ending)
+    memcpy(out, name.data, name.size)
+    out[name.size] = c"+"
+    memcpy(out + name.size + 1, stem.data + stem.size, ending)
+    return 0
 
 
-cdef Text known_end(const Attribute* attribute, const Spelling* spelling, int side) noexcept nogil:
+cdef int32_t known_end(const Attribute* attribute, const Spelling* spelling, int side) noexcept nogil:
     """The class of the longest known word at one end of this one, as in a compound."""
     cdef Text piece
     cdef Py_ssize_t most = min(spelling.length - 1, <Py_ssize_t>LONGEST_PIECE)
     # Scripts with larger characters have shorter words.
     cdef Py_ssize_t least = 4 if spelling.lower.size < 2 * spelling.length else 2
-    return class_name(attribute, longest_known(attribute, spelling, side, most, least, &piece))
+    return longest_known(attribute, spelling, side, most, least, &piece)
 
 
-cdef inline Text whole_value(
-    const Attribute* attribute, const Spelling* spelling, const Pieces* pieces, char* room
+cdef inline int32_t class_of(
+    const Attribute* attribute, const Spelling* spelling, const Pieces* pieces
 ) noexcept nogil:
-    if attribute.form == LOWER:
-        return spelling.lower
-    elif attribute.form == WORD:
-        return spelling.word
-    elif attribute.form == SQUEEZED:
-        return spelling.squeezed
-    elif attribute.form == SHAPE:
-        return spelling.shape
-    elif attribute.form == KINDS:
-        return Text(KIND_NAMES + 4 * spelling.kinds, 4)
+    if attribute.form == KINDS:
+        return spelling.kinds
     elif attribute.form == LENGTH:
         return numeral(spelling.length)
-    elif attribute.form == LOOKUP:
+    elif attribute.form == LOOKUP or attribute.form == CLUSTER:
         return look_up(attribute, spelling)
-    elif attribute.form == STEM:
-        return stem_and_ending(attribute, spelling, room)
     elif attribute.form == ROOT:
         return known_end(attribute, spelling, 1)
     elif attribute.form == HEAD:
         return known_end(attribute, spelling, -1)
-    elif attribute.form == CLUSTER:
-        return look_up_cased(attribute, spelling)
     elif attribute.form == FIRST_CODE:
-        return code_of(attribute, pieces[<int>attribute.letter_case].first)
+        return code_of(attribute, pieces.first)
     elif attribute.form == LAST_CODE:
-        return code_of(attribute, pieces[<int>attribute.letter_case].last)
+        return code_of(attribute, pieces.last)
     elif attribute.form == N_PIECES:
-        return numeral(pieces[<int>attribute.letter_case].count)
-    return Text("", 0)
+        return numeral(pieces.count)
+    return -1
 
 
-cdef void make_keys(
-    const Attribute* attributes, Py_ssize_t count, const Spelling* spelling, const Pieces* pieces, char* room,
-    Key* keys,
-) noexcept nogil:
-    """Hash each attribute's value and prefetch its slot.
-
-    `pieces` has the word's pieces in each Case. `room` must be large enough for a class name and the word.
-    """
-    cdef const Attribute* attribute
-    cdef Text value
+cdef void classify(const Attribute* attribute, Words* words) noexcept nogil:
+    """Fill in the words' classes. The prefixes of a cluster all come from one look in the lexicon."""
+    cdef Attribute own = attribute[0]   # A copy, which the compiler knows that no store changes.
     cdef Py_ssize_t i
+    if own.form == CLUSTER and words.classified and words.classified.form == CLUSTER:
+        return
+    if own.form == CLUSTER or own.form == LOOKUP:
+        for i in range(words.count):
+            prefetch(first_slot(own.words, make_key(words.spellings[i].lower)))
+    for i in range(words.count):
+        words.classes[i] = class_of(&own, &words.spellings[i], &words.pieces[i][<int>own.letter_case])
+    words.classified = attribute
+
+
+cdef inline int spell_values(
+    const Attribute* attribute, const Words* words, Text* values, Bytes room
+) except -1 nogil:
+    """Each word's value, for an attribute that is cut from the word's own spelling."""
+    cdef Form form = attribute.form
+    cdef const Spelling* spelling
+    cdef Py_ssize_t i, start = 0, length = attribute.cut
+    if form == STEM:
+        room.size = 0
+        for i in range(words.count):
+            stem_and_ending(attribute, &words.spellings[i], room)
+            values[i].size = room.size
+        for i in range(words.count):    # Only now has `room` stopped moving.
+            values[i] = Text(room.data + start, values[i].size - start)
+            start += values[i].size
+        return 0
+    for i in range(words.count):
+        spelling = &words.spellings[i]
+        if form == LOWER:
+            values[i] = spelling.lower
+        elif form == SHAPE:
+            values[i] = spelling.shape
+        else:
+            values[i] = spelling.word if form == WORD else spelling.squeezed
+        if length:
+            values[i] = cut(values[i], length, spelling.ascii)
+    return 0
+
+
+cdef int find_values(
+    const Attribute* attribute, Words* words, int32_t* ids, Py_ssize_t row_stride, Bytes room, bint grow
+) except -1 nogil:
+    """Set `ids[i * row_stride]` to the id of word i's value, or to -1. `room` is scratch."""
+    cdef Text values[MOST_WORDS]
+    cdef Key keys[MOST_WORDS]
+    cdef Py_ssize_t i, count = words.count
+    if attribute.value_ids:
+        classify(attribute, words)
+        for i in range(count):
+            ids[i * row_stride] = class_value(attribute, words.classes[i], grow)
+        return 0
+    spell_values(attribute, words, values, room)
     for i in range(count):
-        attribute = attributes + i
-        value = whole_value(attribute, spelling, pieces, room)
-        if attribute.cut:
-            value = cut(value, attribute.cut, spelling.ascii and attribute.form != CLUSTER)
-        keys[i] = make_key(value)
+        keys[i] = make_key(values[i])
         prefetch(first_slot(attribute.values, keys[i]))
+    for i in range(count):
+        ids[i * row_stride] = id_of_key(attribute.values, keys[i], grow)
+    return 0

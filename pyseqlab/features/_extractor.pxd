@@ -1,11 +1,12 @@
+cimport cython
 from libc.stdint cimport int32_t, int64_t
 
 from pyseqlab._core._memory cimport Bytes, Int32s, Pool, Structs
-from pyseqlab.features._attributes cimport Attribute
+from pyseqlab.features._attributes cimport Attribute, Words
 from pyseqlab.features._batch cimport WordBatch
 from pyseqlab.features._phrases cimport JoinedTokens
 from pyseqlab.features._pieces cimport Pieces, PieceSplitter
-from pyseqlab.text._spelling cimport Spelling, SpellingScratch
+from pyseqlab.text._spelling cimport Spelling
 from pyseqlab.text._strings cimport Strings, StringTable
 from pyseqlab.text._utf8 cimport Text
 
@@ -20,10 +21,17 @@ cdef enum:
     N_EDGES = 2
 
 
+cdef enum:                          # the first places in a token's row
+    ENTRY                           # an edge, N_EDGES plus a word's id, or a novel word counted on from those
+    INITIAL                         # the first character of the word's shape
+    N_FIXED_PLACES
+
+
 cdef struct Family:         # templates that are shifts of one another, and so share their keys
     bint of_word            # it reads one word and nothing else
+    int key_place           # if so, where its key id is in a word's row
     int n_parts
-    int places[MAX_PARTS]   # where each part's value id is, counted from the start of the token's row
+    int places[MAX_PARTS]   # where each part's value id is, from the start of the word's or token's row
     int n_shifts
     int shifts[MAX_SHIFTS]  # ascending; the key at position p is a feature of the token at p - shift
     StringTable* keys
@@ -33,15 +41,19 @@ cdef struct Family:         # templates that are shifts of one another, and so s
 
 cdef class ExtractorScratch:
     cdef Int32s rows        # what `describe` returns
-    cdef SpellingScratch spelling
-    cdef Bytes value        # an attribute's value that is put together from pieces
-    cdef Structs keys       # a Key for each attribute of the word
+    cdef Structs novel      # a Text for each of those tokens that is outside the vocabulary
+    cdef Int32s novel_rows  # and a word's row for each
+    cdef Structs novel_tokens   # and a pointer to each one's token's row
+    cdef Words words
+    cdef Bytes spellings
+    cdef Bytes values       # that are put together from pieces
     cdef Bytes title        # the word in title case
     cdef Bytes normal       # the word as a PieceSplitter reads it
     cdef JoinedTokens joined
     cdef Structs matches    # a Match for each token of the sentence
 
 
+@cython.final
 cdef class Extractor:
     cdef object owners
     cdef Strings vocabulary
@@ -51,27 +63,42 @@ cdef class Extractor:
     cdef Py_ssize_t n_attributes, n_families
     cdef Py_ssize_t n_word_attributes   # those of the word alone, which come first
     cdef Py_ssize_t first_of_lists      # those of word lists come last, each list's together
-    cdef Py_ssize_t longest_class
     cdef PieceSplitter splitter
     cdef int cases                  # a bit for each Case in which some attribute reads the word's pieces
-    cdef Py_ssize_t reach           # the largest offset in any template
-    # A row has a value id per attribute, the case of the word's first letter, and last the word's entry:
-    # its id plus N_EDGES, or -1 outside the vocabulary.
-    cdef Py_ssize_t width
-    cdef int32_t[:, ::1] known      # the row of each vocabulary entry
+    cdef Py_ssize_t before, after   # the furthest that any template reads to each side
+    cdef Py_ssize_t n_entries       # the edges and the vocabulary
+    cdef Py_ssize_t word_width, token_width
+    cdef int32_t[:, ::1] word_rows, token_rows  # of each entry
 
+    cdef int set_attributes(self, attributes) except -1
     cdef int attach(self, Attribute* attribute, knowledge) except -1
+    cdef int set_families(self, families) except -1
+    cdef int describe_entries(self, const int32_t[:] words, bint grow) except -1
     cdef int split(self, const Spelling* spelling, ExtractorScratch scratch, Pieces* pieces) except -1 nogil
-    cdef int describe_word(self, Text word, int32_t* row, ExtractorScratch scratch, bint grow) except -1 nogil
+    cdef int describe_words(
+        self, const Text* texts, Py_ssize_t count, int32_t* rows, ExtractorScratch scratch, bint grow
+    ) except -1 nogil
+    cdef int join_attributes(self, int32_t* rows, Py_ssize_t count, bint grow) except -1 nogil
+    cdef void fill_token(self, int32_t* token, const int32_t* word, int32_t entry) noexcept nogil
+    cdef int describe_novel(self, ExtractorScratch scratch, bint grow) except -1 nogil
     cdef int32_t* describe(
         self, WordBatch batch, Py_ssize_t first, Py_ssize_t stop, ExtractorScratch scratch, bint grow
     ) except NULL nogil
+    cdef int copy_entries(
+        self, WordBatch batch, Py_ssize_t sentence, int32_t* rows, ExtractorScratch scratch
+    ) except -1 nogil
     cdef int describe_sentence(
         self, WordBatch batch, Py_ssize_t sentence, int32_t* rows, ExtractorScratch scratch, bint grow
     ) except -1 nogil
     cdef int describe_phrases(
         self, WordBatch batch, Py_ssize_t sentence, int32_t* rows, ExtractorScratch scratch, bint grow
     ) except -1 nogil
+
+    cdef inline const int32_t* word_row(self, int32_t entry, ExtractorScratch scratch) noexcept nogil:
+        """The row of an entry, or of a novel word that `describe` has just met."""
+        if entry < self.n_entries:
+            return &self.word_rows[entry, 0]
+        return scratch.novel_rows.data + (entry - self.n_entries) * self.word_width
 
 
 cdef int find_keys(

@@ -1,4 +1,11 @@
-"""Templates, run compiled: from word ids to value ids, and from those to feature ids."""
+"""Templates, run compiled: from word ids to value ids, and from those to feature ids.
+
+A word's row has the value id of each attribute of the word alone, the key id of each family that joins such
+attributes, and last the first character of the word's shape. The vocabulary's rows are worked out once.
+
+A token's row has what the other families read, so it is far shorter: the word's entry, those of its value ids
+that are needed, and the attributes that depend on the sentence.
+"""
 
 cimport cython
 from libc.stdint cimport uint8_t, uint32_t
@@ -13,18 +20,23 @@ from pyseqlab.features._attributes cimport (
     ENDS,
     FIRST_CODE,
     LOWER_CASE,
+    MOST_WORDS,
     N_CASES,
     N_PIECES,
     PLACE,
+    STEM,
     TITLE_CASE,
     bin_of,
-    make_keys,
+    class_value,
+    find_class_value,
+    find_values,
     numeral,
+    own_classes,
 )
 from pyseqlab.features._batch cimport FeatureBatch, cell_text, novel_text, sentence_length, sentence_start
 from pyseqlab.features._phrases cimport Match, PhraseMatcher, match_phrases
-from pyseqlab.text._spelling cimport spell
-from pyseqlab.text._strings cimport Key, first_slot, id_of, id_of_key, make_key, may_hold, text_of
+from pyseqlab.text._spelling cimport ROOM_PER_BYTE, spell_into
+from pyseqlab.text._strings cimport Key, first_slot, id_of_key, make_key, may_hold, text_of
 from pyseqlab.text._utf8 cimport put_character, take_character
 
 import numpy as np
@@ -41,8 +53,9 @@ cdef class ExtractorScratch:
     """The memory that one thread runs an Extractor in."""
 
     def __cinit__(self):
-        self.rows, self.spelling = Int32s(), SpellingScratch()
-        self.value, self.keys = Bytes(), Structs(sizeof(Key))
+        self.rows, self.novel_rows = Int32s(), Int32s()
+        self.novel, self.novel_tokens = Structs(sizeof(Text)), Structs(sizeof(int32_t*))
+        self.spellings, self.values = Bytes(), Bytes()
         self.title, self.normal = Bytes(), Bytes()
         self.joined, self.matches = JoinedTokens(), Structs(sizeof(Match))
 
@@ -58,6 +71,23 @@ cdef int title_case(Text lower, Bytes memory, Text* title) except -1 nogil:
     return 0
 
 
+cdef inline void copy_row(int32_t* out, const int32_t* row, Py_ssize_t width) noexcept nogil:
+    cdef Py_ssize_t i
+    for i in range(0, width, 4):
+        memcpy(out + i, row + i, 4 * sizeof(int32_t))
+
+
+cdef inline int32_t share_of_capitals(const int32_t* rows, Py_ssize_t width, Py_ssize_t T) noexcept nogil:
+    """Among a sentence's cased words, in quarters rounded up: 0 stands for none at all."""
+    cdef int32_t initial, capitals = 0, cased = 0
+    cdef Py_ssize_t t
+    for t in range(T):
+        initial = rows[t * width + INITIAL]
+        capitals += initial == c"X"
+        cased += (initial == c"X") | (initial == c"x")
+    return (4 * capitals + cased - 1) // cased if cased else 0
+
+
 cdef int find_keys(
     const Family* family, const int32_t* rows, Py_ssize_t width, Py_ssize_t count, int32_t* keys, bint grow
 ) except -1 nogil:
@@ -70,41 +100,46 @@ cdef int find_keys(
     # Given a constant, the compiler unrolls the loops over parts.
     if family.n_parts == 2:
         return find_conjunctions(family, 2, rows, width, count, keys, grow)
+    if family.n_parts == 3:
+        return find_conjunctions(family, 3, rows, width, count, keys, grow)
     return find_conjunctions(family, MAX_PARTS, rows, width, count, keys, grow)
 
 
 cdef inline int find_conjunctions(
-    const Family* family, int most_parts, const int32_t* rows, Py_ssize_t width, Py_ssize_t count,
+    const Family* family, int n_parts, const int32_t* rows, Py_ssize_t width, Py_ssize_t count,
     int32_t* keys, bint grow,
 ) except -1 nogil:
     """Every key's address is worked out before any is read, so that the cache misses overlap."""
     cdef int32_t parts[MOST_KEYS][MAX_PARTS]
     cdef Key hashed[MOST_KEYS]
     cdef int32_t wanted[MOST_KEYS]
-    cdef Py_ssize_t i, j, n = 0, size = (2 if most_parts == 2 else family.n_parts) * sizeof(int32_t)
+    cdef Py_ssize_t i, j, n = 0
     cdef int32_t cell, signs
-    cdef Family own = family[0]     # A copy, which the compiler knows that no store changes.
+    cdef Key key
+    cdef Family own = family[0]     # Copies, which the compiler knows that no store changes.
+    cdef StringTable table = own.keys[0]
     if own.index:
         for i in range(count):
             cell = 0
-            for j in range(most_parts):
+            for j in range(n_parts):
                 cell += (rows[i * width + own.places[j]] + 1) * own.strides[j]
-            keys[i] = cell
-        for i in range(count):
-            keys[i] = own.index[keys[i]]
+            keys[i] = own.index[cell]
         return 0
     for i in range(count):
         signs = 0
-        for j in range(most_parts):
+        for j in range(n_parts):
             parts[i][j] = rows[i * width + own.places[j]]
             signs |= parts[i][j]
-        keys[i], wanted[n], hashed[n] = -1, i, make_key(Text(<char*>parts[i], size))
+        key = make_key(Text(<char*>parts[i], n_parts * sizeof(int32_t)))
+        keys[i], wanted[n], hashed[i].head, hashed[i].hash = -1, i, key.head, key.hash
         # A part with no value id is -1, which makes `signs` negative. Such a key is not looked up.
-        n += (signs >= 0) & (grow or may_hold(own.keys, hashed[n]))
-    for i in range(n):
-        prefetch(first_slot(own.keys, hashed[i]))
-    for i in range(n):
-        keys[wanted[i]] = id_of_key(own.keys, hashed[i], grow)
+        n += (signs >= 0) & (grow | may_hold(&table, key))
+    for j in range(n):
+        prefetch(first_slot(&table, hashed[wanted[j]]))
+    for j in range(n):
+        i = wanted[j]
+        key = Key(Text(<char*>parts[i], n_parts * sizeof(int32_t)), hashed[i].head, hashed[i].hash)
+        keys[i] = id_of_key(own.keys, key, grow)
     return 0
 
 
@@ -118,59 +153,47 @@ cdef class Extractor:
     """
 
     def __cinit__(self, Strings vocabulary not None, attributes, families, const int32_t[:] words, bint grow):
-        cdef Attribute* attribute
-        cdef Family* family
-        cdef const int32_t[::1] entries
-        cdef Py_ssize_t i, j
-        self.owners = attributes, families
-        self.vocabulary = vocabulary
-        self.n_attributes, self.n_families = len(attributes), len(families)
-        self.width = self.n_attributes + 2
+        self.owners = [attributes, families]
+        self.vocabulary, self.n_entries = vocabulary, N_EDGES + len(vocabulary)
         self.pool = Pool()
+        self.set_attributes(attributes)
+        self.set_families(families)
+        self.describe_entries(words, grow)
+
+    cdef int set_attributes(self, attributes) except -1:
+        cdef Attribute* attribute
+        cdef int32_t[::1] value_ids
+        cdef Py_ssize_t i, j
+        self.n_attributes = len(attributes)
         self.attributes = <Attribute*>self.pool.take(self.n_attributes, sizeof(Attribute))
-        self.families = <Family*>self.pool.take(self.n_families, sizeof(Family))
+        self.token_width = N_FIXED_PLACES
         for i, (described, values, knowledge) in enumerate(attributes):
             attribute = self.attributes + i
+            memset(attribute, 0, sizeof(Attribute))
             attribute.form, attribute.cut, attribute.column = described.form, described.cut, described.column
             attribute.letter_case, attribute.n_bins = described.letter_case, described.n_bins
             attribute.code = described.code
             attribute.values = &(<Strings?>values).table
+            attribute.place = -1 if attribute.form < COLUMN else self.token_width
+            self.token_width += attribute.form >= COLUMN
             self.n_word_attributes += attribute.form < COLUMN
             self.first_of_lists += attribute.form < PLACE
             if knowledge is not None:
                 self.attach(attribute, knowledge)
+            if (classes := own_classes(attribute.form)) is not None:
+                attribute.classes = &(<Strings>classes).table
+            if attribute.classes and attribute.form != STEM:
+                value_ids = np.empty(2 + attribute.classes.count, np.int32)
+                self.owners.append(value_ids)
+                attribute.value_ids = &value_ids[1]
+                for j in range(-1, attribute.classes.count):
+                    attribute.value_ids[j] = find_class_value(attribute, j, False)
         for i in range(self.n_attributes):  # A bin reads its cell's text from the table of the column.
             for j in range(self.n_attributes if self.attributes[i].form == BIN else 0):
                 attribute = self.attributes + j
                 if attribute.form == COLUMN and attribute.column == self.attributes[i].column:
                     self.attributes[i].words = attribute.values
-        for i, (parts, shifts, keys, key_index) in enumerate(families):
-            family = self.families + i
-            memset(family, 0, sizeof(Family))
-            family.n_parts, family.n_shifts = len(parts), len(shifts)
-            family.keys = &(<Strings?>keys).table
-            if key_index is not None:
-                entries = key_index.ravel("K")
-                family.index = &entries[0]
-                for j in range(family.n_parts):
-                    family.strides[j] = key_index.strides[j] // sizeof(int32_t)
-            family.of_word = True
-            for j, (index, offset) in enumerate(parts):
-                family.places[j] = offset * self.width + index
-                family.of_word &= offset == 0 and self.attributes[<int>index].form < COLUMN
-                self.reach = max(self.reach, -min(shifts), max(shifts) + offset)
-            for j in range(family.n_parts, MAX_PARTS):
-                family.places[j] = family.places[0]
-            for j in range(family.n_shifts):
-                family.shifts[j] = shifts[j]
-
-        cdef ExtractorScratch scratch = ExtractorScratch()
-        # The spare row gives the table an address even when the vocabulary is empty.
-        self.known = blank_table(np.int32, len(vocabulary) + 1, self.width)
-        for i in range(words.shape[0]):
-            j = words[i]
-            self.describe_word(text_of(&vocabulary.table, j), &self.known[j, 0], scratch, grow)
-            self.known[j, self.width - 1] = j + N_EDGES
+        return 0
 
     cdef int attach(self, Attribute* attribute, knowledge) except -1:
         """Point an attribute at the arrays of the Bins, WordList, Codes or Lexicon that it reads."""
@@ -191,7 +214,68 @@ cdef class Extractor:
             entries = knowledge.entries
             attribute.entries = &entries[0] if entries.shape[0] else NULL
             attribute.words = &(<Strings?>knowledge.words).table
-            self.longest_class = max(self.longest_class, knowledge.classes.to_arrays()[1].max(initial=0))
+        return 0
+
+    cdef int set_families(self, families) except -1:
+        """Also settle what the two kinds of row hold."""
+        cdef Family* family
+        cdef const int32_t[::1] entries
+        cdef Py_ssize_t i, j, index, offset
+        self.n_families, self.word_width = len(families), self.n_word_attributes + 1
+        self.families = <Family*>self.pool.take(self.n_families, sizeof(Family))
+        for i, (parts, shifts, keys, key_index) in enumerate(families):
+            family = self.families + i
+            memset(family, 0, sizeof(Family))
+            family.n_parts, family.n_shifts = len(parts), len(shifts)
+            family.keys = &(<Strings?>keys).table
+            if key_index is not None:
+                entries = key_index.ravel("K")
+                family.index = &entries[0]
+                for j in range(family.n_parts):
+                    family.strides[j] = key_index.strides[j] // sizeof(int32_t)
+            for j in range(family.n_shifts):
+                family.shifts[j] = shifts[j]
+            family.of_word = True
+            for index, offset in parts:
+                family.of_word &= offset == 0 and index < self.n_word_attributes
+                self.before, self.after = max(self.before, -shifts[0]), max(self.after, max(shifts) + offset)
+            if family.of_word:
+                family.key_place = parts[0][0] if family.n_parts == 1 else self.word_width - 1
+                self.word_width += family.n_parts > 1
+            for index, offset in () if family.of_word else parts:
+                if self.attributes[index].place < 0:
+                    self.attributes[index].place = self.token_width
+                    self.token_width += 1
+        self.token_width += -self.token_width & 3   # Rows are copied four places at a time.
+        for i in range(self.n_families):
+            family = self.families + i
+            for j, (index, offset) in enumerate(families[i][0]):
+                family.places[j] = (
+                    index if family.of_word else offset * self.token_width + self.attributes[index].place
+                )
+        return 0
+
+    cdef int describe_entries(self, const int32_t[:] words, bint grow) except -1:
+        """Fill in both rows of the edges and of these words."""
+        cdef ExtractorScratch scratch = ExtractorScratch()
+        cdef int32_t* rows = scratch.novel_rows.reserve(MOST_WORDS * self.word_width)
+        cdef Text texts[MOST_WORDS]
+        cdef Py_ssize_t first, count, i, entry, width = self.word_width
+        self.word_rows = blank_table(np.int32, self.n_entries, width)
+        self.token_rows = blank_table(np.int32, self.n_entries, self.token_width)
+        for entry in range(N_EDGES):
+            self.word_rows[entry, :] = entry
+            self.token_rows[entry, :] = entry
+        self.join_attributes(&self.word_rows[0, 0], N_EDGES, grow)
+        for first in range(0, words.shape[0], <Py_ssize_t>MOST_WORDS):
+            count = min(words.shape[0] - first, <Py_ssize_t>MOST_WORDS)
+            for i in range(count):
+                texts[i] = text_of(&self.vocabulary.table, words[first + i])
+            self.describe_words(texts, count, rows, scratch, grow)
+            for i in range(count):
+                entry = N_EDGES + words[first + i]
+                memcpy(&self.word_rows[entry, 0], rows + i * width, width * sizeof(int32_t))
+                self.fill_token(&self.token_rows[entry, 0], rows + i * width, entry)
         return 0
 
     cdef int split(self, const Spelling* spelling, ExtractorScratch scratch, Pieces* pieces) except -1 nogil:
@@ -211,84 +295,130 @@ cdef class Extractor:
             self.splitter.split(spelling.lower, scratch.normal, &pieces[<int>AS_WRITTEN])
         return 0
 
-    cdef int describe_word(
-        self, Text word, int32_t* row, ExtractorScratch scratch, bint grow
+    cdef int describe_words(
+        self, const Text* texts, Py_ssize_t count, int32_t* rows, ExtractorScratch scratch, bint grow
     ) except -1 nogil:
-        """Fill in the attributes of the word alone."""
-        cdef Spelling spelling
-        cdef Pieces pieces[N_CASES]
-        cdef Key* keys = <Key*>scratch.keys.reserve(self.n_word_attributes)
-        cdef Py_ssize_t i
-        spell(word, scratch.spelling, &spelling)
-        if self.cases:
-            self.split(&spelling, scratch, pieces)
-        cdef char* room = scratch.value.reserve(self.longest_class + 1 + spelling.lower.size)
-        make_keys(self.attributes, self.n_word_attributes, &spelling, pieces, room, keys)
+        """Fill in the rows of up to MOST_WORDS words."""
+        cdef Words* words = &scratch.words
+        cdef Py_ssize_t i, size = 0, width = self.word_width
+        for i in range(count):
+            size += texts[i].size
+        cdef char* room = scratch.spellings.reserve(ROOM_PER_BYTE * size)
+        words.count, words.classified = count, NULL
+        for i in range(count):
+            spell_into(texts[i], room, &words.spellings[i])
+            room += ROOM_PER_BYTE * texts[i].size
+            rows[i * width + width - 1] = words.spellings[i].shape.data[0] if texts[i].size else 0
+            if self.cases:
+                self.split(&words.spellings[i], scratch, words.pieces[i])
         for i in range(self.n_word_attributes):
-            row[i] = id_of_key(self.attributes[i].values, keys[i], grow)
-        row[self.n_attributes] = spelling.shape.data[0] if word.size else 0
+            find_values(self.attributes + i, words, rows + i, width, scratch.values, grow)
+        return self.join_attributes(rows, count, grow)
+
+    cdef int join_attributes(self, int32_t* rows, Py_ssize_t count, bint grow) except -1 nogil:
+        """Fill in the keys of the conjunctions in some words' rows."""
+        cdef int32_t keys[MOST_WORDS]
+        cdef const Family* family
+        cdef Py_ssize_t f, i
+        for f in range(self.n_families):
+            family = self.families + f
+            if family.of_word and family.n_parts > 1:
+                find_keys(family, rows, self.word_width, count, keys, grow)
+                for i in range(count):
+                    rows[i * self.word_width + family.key_place] = keys[i]
         return 0
+
+    cdef void fill_token(self, int32_t* token, const int32_t* word, int32_t entry) noexcept nogil:
+        """Fill in what a token's row takes from its word's."""
+        cdef Py_ssize_t i
+        for i in range(self.n_word_attributes):     # What has no place is overwritten below.
+            token[max(self.attributes[i].place, <int>ENTRY)] = word[i]
+        token[<int>ENTRY], token[<int>INITIAL] = entry, word[self.word_width - 1]
 
     cdef int32_t* describe(
         self, WordBatch batch, Py_ssize_t first, Py_ssize_t stop, ExtractorScratch scratch, bint grow
     ) except NULL nogil:
         """Fill in a row for each token of some sentences, and return the first.
 
-        Each sentence is padded with `reach` rows on either side, so that no template reads outside the rows.
+        Each sentence has rows of edges `before` and `after` it, so that no template reads outside the rows.
         """
-        cdef Py_ssize_t sentence, i, size, edge = self.reach * self.width
-        size = (sentence_start(batch, stop) - sentence_start(batch, first)) * self.width
-        cdef int32_t* start = scratch.rows.reserve(size + 2 * edge * (stop - first)) + edge
+        cdef Py_ssize_t sentence, gap = self.before + self.after, width = self.token_width
+        cdef Py_ssize_t size = sentence_start(batch, stop) - sentence_start(batch, first)
+        cdef int32_t* start = scratch.rows.reserve((size + gap * (stop - first)) * width) + self.before * width
         cdef int32_t* rows = start
+        scratch.novel.size = scratch.novel_tokens.size = 0
         for sentence in range(first, stop):
-            size = sentence_length(batch, sentence) * self.width
-            for i in range(edge):
-                rows[i - edge] = BEFORE_START
-            for i in range(edge):
-                rows[size + i] = AFTER_END
+            self.copy_entries(batch, sentence, rows, scratch)
+            rows += (sentence_length(batch, sentence) + gap) * width
+        self.describe_novel(scratch, grow)
+        rows = start
+        for sentence in range(first, stop):
             self.describe_sentence(batch, sentence, rows, scratch, grow)
-            rows += size + 2 * edge
+            rows += (sentence_length(batch, sentence) + gap) * width
         return start
+
+    cdef int copy_entries(
+        self, WordBatch batch, Py_ssize_t sentence, int32_t* rows, ExtractorScratch scratch
+    ) except -1 nogil:
+        """Copy the rows of a sentence's edges and known words, and list its novel words in the scratch."""
+        cdef Py_ssize_t t, width = self.token_width, T = sentence_length(batch, sentence)
+        cdef Py_ssize_t n_columns = max(batch.n_columns, 1)
+        cdef Py_ssize_t last = batch.n_tokens - 1 - sentence_start(batch, sentence)
+        cdef const int32_t* ids = batch.ids.data + sentence_start(batch, sentence) * n_columns
+        cdef const int32_t* edges = &self.token_rows[0, 0]
+        cdef const int32_t* known = edges + N_EDGES * width
+        cdef int32_t word
+        for t in range(self.before):
+            copy_row(rows - (t + 1) * width, edges + BEFORE_START * width, width)
+        for t in range(self.after):
+            copy_row(rows + (T + t) * width, edges + AFTER_END * width, width)
+        for t in range(T):
+            prefetch(known + max(-1, ids[min(t + 16, last) * n_columns]) * width)
+            word = ids[t * n_columns]
+            if word >= 0:
+                copy_row(rows + t * width, known + word * width, width)
+            else:
+                (<Text*>scratch.novel.extend(1))[0] = novel_text(batch, word)
+                (<int32_t**>scratch.novel_tokens.extend(1))[0] = rows + t * width
+        return 0
+
+    cdef int describe_novel(self, ExtractorScratch scratch, bint grow) except -1 nogil:
+        """Fill in both rows of each novel word that was listed."""
+        cdef Py_ssize_t i, count, first = 0, width = self.word_width
+        cdef int32_t* rows = scratch.novel_rows.reserve(scratch.novel.size * width)
+        while first < scratch.novel.size:
+            count = min(scratch.novel.size - first, <Py_ssize_t>MOST_WORDS)
+            self.describe_words(<Text*>scratch.novel.data + first, count, rows + first * width, scratch, grow)
+            for i in range(first, first + count):
+                self.fill_token((<int32_t**>scratch.novel_tokens.data)[i], rows + i * width, self.n_entries + i)
+            first += count
+        return 0
 
     cdef int describe_sentence(
         self, WordBatch batch, Py_ssize_t sentence, int32_t* rows, ExtractorScratch scratch, bint grow
     ) except -1 nogil:
-        cdef Py_ssize_t t, i, width = self.width, T = sentence_length(batch, sentence)
-        cdef Py_ssize_t n_columns = max(batch.n_columns, 1), capitals = 0, cased = 0
-        cdef Py_ssize_t last = batch.n_tokens - 1 - sentence_start(batch, sentence)
+        """Fill in the attributes that are not of the word alone."""
+        cdef Py_ssize_t t, i, width = self.token_width, T = sentence_length(batch, sentence)
+        cdef Py_ssize_t n_columns = max(batch.n_columns, 1)
         cdef const int32_t* ids = batch.ids.data + sentence_start(batch, sentence) * n_columns
-        cdef int32_t value, initial
         cdef const Attribute* attribute
+        cdef int32_t* values
+        cdef int32_t value
         cdef Text cell
-        for t in range(T):
-            # Prefetch the row of a word further on.
-            value = max(0, ids[min(t + 12, last) * n_columns])
-            prefetch(&self.known[value, 0])
-            prefetch(&self.known[value, width - 1])
-            value = ids[t * n_columns]
-            if value >= 0:
-                memcpy(rows + t * width, &self.known[value, 0], width * sizeof(int32_t))
-            else:
-                self.describe_word(novel_text(batch, value), rows + t * width, scratch, grow)
-                rows[t * width + width - 1] = -1
-            initial = rows[t * width + self.n_attributes]
-            capitals += initial == c"X"
-            cased += (initial == c"X") | (initial == c"x")
         for i in range(self.n_word_attributes, self.first_of_lists):
-            if self.attributes[i].form == COLUMN:
+            attribute = self.attributes + i
+            values = rows + attribute.place
+            if attribute.form == COLUMN:
                 for t in range(T):
-                    rows[t * width + i] = max(-1, ids[t * n_columns + self.attributes[i].column])
-            elif self.attributes[i].form == BIN:
-                attribute = self.attributes + i
+                    values[t * width] = max(-1, ids[t * n_columns + attribute.column])
+            elif attribute.form == BIN:
                 for t in range(T):
                     cell = cell_text(batch, attribute.words, ids[t * n_columns + attribute.column])
-                    rows[t * width + i] = id_of(attribute.values, bin_of(attribute, cell), grow)
+                    values[t * width] = class_value(attribute, bin_of(attribute, cell), grow)
             else:
-                # The share of capitalised words, in quarters rounded up: 0 stands for none at all.
-                value = (4 * capitals + cased - 1) // cased if cased else 0
-                value = id_of(self.attributes[i].values, numeral(value), grow)
+                value = class_value(attribute, share_of_capitals(rows, width, T), grow)
                 for t in range(T):
-                    rows[t * width + i] = value
+                    values[t * width] = value
         if self.first_of_lists < self.n_attributes:
             self.describe_phrases(batch, sentence, rows, scratch, grow)
         return 0
@@ -302,7 +432,7 @@ cdef class Extractor:
         cdef Match* matches = <Match*>scratch.matches.reserve(T)
         cdef const Attribute* attribute
         cdef void* matched = NULL
-        cdef Text value
+        cdef int32_t entry
         scratch.joined.clear()
         for t in range(T):
             scratch.joined.add(cell_text(batch, &self.vocabulary.table, ids[t * n_columns]))
@@ -313,14 +443,14 @@ cdef class Extractor:
                 match_phrases(<PhraseMatcher>matched, scratch.joined, matches)
             for t in range(T):
                 if attribute.form == PLACE:
-                    value = text_of(attribute.classes, matches[t].places)
+                    entry = matches[t].places
                 elif attribute.form == BEGINS:
-                    value = numeral(matches[t].begins)
+                    entry = numeral(matches[t].begins)
                 elif attribute.form == ENDS:
-                    value = numeral(matches[t].ends)
+                    entry = numeral(matches[t].ends)
                 else:
-                    value = numeral(matches[t].inside)
-                rows[t * self.width + i] = id_of(attribute.values, value, grow)
+                    entry = numeral(matches[t].inside)
+                rows[t * self.token_width + attribute.place] = class_value(attribute, entry, grow)
         return 0
 
     def fill_keys(
@@ -333,6 +463,8 @@ cdef class Extractor:
         cdef const int32_t* rows
         cdef int32_t* out
         cdef int32_t found[MOST_KEYS]
+        cdef const int32_t* words[MOST_KEYS]
+        cdef Py_ssize_t width = self.token_width, n_keys
         for sentence in range(batch.n_sentences):
             if chosen is not None and not chosen[sentence]:
                 continue
@@ -341,12 +473,16 @@ cdef class Extractor:
             while t < T:
                 count = min(T - t, <Py_ssize_t>STRIP)
                 out = &keys[sentence_start(batch, sentence) + t, 0]
+                for i in range(self.before + count + self.after):
+                    words[i] = self.word_row(rows[(t + i - self.before) * width + ENTRY], scratch)
                 for f in range(self.n_families):
                     family = self.families + f
-                    find_keys(
-                        family, rows + (t + family.shifts[0]) * self.width, self.width,
-                        count + family.shifts[family.n_shifts - 1] - family.shifts[0], found, grow,
-                    )
+                    n_keys = count + family.shifts[family.n_shifts - 1] - family.shifts[0]
+                    if family.of_word:
+                        for i in range(n_keys):
+                            found[i] = words[self.before + family.shifts[0] + i][family.key_place]
+                    else:
+                        find_keys(family, rows + (t + family.shifts[0]) * width, width, n_keys, found, grow)
                     for s in range(family.n_shifts):
                         for i in range(count):
                             out[i * n_templates] = found[i + family.shifts[s] - family.shifts[0]]

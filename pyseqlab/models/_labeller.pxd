@@ -4,6 +4,10 @@ from pyseqlab._core._scratch cimport Scratch
 from pyseqlab.features._batch cimport Batch
 
 
+cdef enum:
+    LARGEST_KEPT = 1 << 23  # bytes of emission table
+
+
 cdef class ScorerScratch(Scratch):
     cdef Batch batch
     cdef const Kernels* simd

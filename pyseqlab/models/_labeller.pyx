@@ -26,7 +26,6 @@ cdef Py_ssize_t MAX_SENTENCE_CELLS = limits.MAX_SENTENCE_CELLS
 cdef enum:
     BLOCK_TOKENS = 4096
     FEWEST_SHARED = 1024    # scores in a block; a smaller one is done sooner than the GIL changes hands
-    LARGEST_KEPT = 1 << 23  # bytes of emission table
 
 
 cdef class ScorerScratch:
@@ -114,8 +113,10 @@ cdef class Labeller:
         self.put_back(scratch)
 
     cdef ScorerScratch take_scratch(self):
-        cdef ScorerScratch scratch = self.idle
-        self.idle = None
+        cdef ScorerScratch scratch
+        with cython.critical_section(self):
+            scratch = self.idle
+            self.idle = None
         if scratch is None:
             scratch = self.scorer.new_scratch()
         scratch.simd, scratch.tokens_before = kernels(), 0
@@ -123,7 +124,8 @@ cdef class Labeller:
 
     cdef int put_back(self, ScorerScratch scratch) except -1:
         if not scratch.is_large():
-            self.idle = scratch
+            with cython.critical_section(self):
+                self.idle = scratch
         return 0
 
     cdef int read_block(

@@ -20,6 +20,10 @@ cdef enum:
     OTHER = 8
 
 
+cdef enum:
+    ROOM_PER_BYTE = 6   # for the three forms of a word, none of which is over twice its size
+
+
 cdef struct Spelling:
     Text word           # "Nooo-42"
     Text lower          # "nooo-42"
@@ -31,9 +35,10 @@ cdef struct Spelling:
 
 
 cdef class SpellingScratch:
-    cdef Bytes lower, squeezed, shape
+    cdef Bytes room
 
 
+cdef void spell_into(Text word, char* room, Spelling* spelling) noexcept nogil
 cdef int spell(Text word, SpellingScratch scratch, Spelling* spelling) except -1 nogil
 
 

@@ -59,15 +59,59 @@ cdef class SpellingScratch:
     """The memory behind a Spelling."""
 
     def __cinit__(self):
-        self.lower, self.squeezed, self.shape = Bytes(), Bytes(), Bytes()
+        self.room = Bytes()
+
+
+cdef struct Signs:      # of one ASCII character
+    char lower, squeezed, shape, kind
+
+
+cdef Signs ASCII_SIGNS[128]
+cdef uint32_t code
+for code in range(128):
+    ASCII_SIGNS[code] = Signs(
+        lower_case(code), c"0" if c"0" <= code <= c"9" else lower_case(code), symbol(code, 0),
+        kind_of(symbol(code, 0)),
+    )
 
 
 cdef int spell(Text word, SpellingScratch scratch, Spelling* spelling) except -1 nogil:
-    """Fill `spelling` with forms that live in `scratch`. No form is over twice the word's size."""
+    """Fill `spelling` with forms that live in `scratch`."""
+    spell_into(word, scratch.room.reserve(ROOM_PER_BYTE * word.size), spelling)
+    return 0
+
+
+cdef inline bint spell_ascii(Text word, char* room, Spelling* spelling) noexcept nogil:
+    """The same forms without a branch for each character. The result is false if the word is not ASCII."""
+    cdef char* squeezed = room + 2 * word.size
+    cdef char* shape = room + 4 * word.size
+    cdef Py_ssize_t i, n_squeezed = 0, n_shape = 0
+    cdef int kinds = 0, previous_small = 0, previous_sign = -1
+    cdef Signs signs
+    for i in range(word.size):
+        if word.data[i] & 0x80:
+            return False
+        signs = ASCII_SIGNS[<unsigned char>word.data[i]]
+        room[i], squeezed[n_squeezed], shape[n_shape] = signs.lower, signs.squeezed, signs.shape
+        n_squeezed += (signs.kind != OTHER) & (signs.squeezed != previous_small)
+        n_shape += signs.shape != previous_sign
+        previous_small = previous_small if signs.kind == OTHER else signs.squeezed
+        previous_sign = signs.shape
+        kinds |= signs.kind
+    spelling[0] = Spelling(
+        word, Text(room, word.size), Text(squeezed, n_squeezed), Text(shape, n_shape), word.size, True, kinds
+    )
+    return True
+
+
+cdef void spell_into(Text word, char* room, Spelling* spelling) noexcept nogil:
+    """Fill `spelling` with forms that live in `room`, which has ROOM_PER_BYTE for each byte of the word."""
+    if spell_ascii(word, room, spelling):
+        return
     cdef Py_ssize_t position = 0, length = 0
-    cdef char* lower = scratch.lower.reserve(2 * word.size)
-    cdef char* squeezed = scratch.squeezed.reserve(2 * word.size)
-    cdef char* shape = scratch.shape.reserve(2 * word.size)
+    cdef char* lower = room
+    cdef char* squeezed = room + 2 * word.size
+    cdef char* shape = room + 4 * word.size
     cdef uint32_t character, small, sign, previous = 0, previous_small = 0, previous_sign = 0
     cdef int kind, kinds = 0
     while position < word.size:
@@ -87,11 +131,10 @@ cdef int spell(Text word, SpellingScratch scratch, Spelling* spelling) except -1
         kinds |= kind
         length += 1
     spelling.word = word
-    spelling.lower = Text(scratch.lower.data, lower - scratch.lower.data)
-    spelling.squeezed = Text(scratch.squeezed.data, squeezed - scratch.squeezed.data)
-    spelling.shape = Text(scratch.shape.data, shape - scratch.shape.data)
+    spelling.lower = Text(room, lower - room)
+    spelling.squeezed = Text(room + 2 * word.size, squeezed - room - 2 * word.size)
+    spelling.shape = Text(room + 4 * word.size, shape - room - 4 * word.size)
     spelling.length, spelling.kinds, spelling.ascii = length, kinds, length == word.size
-    return 0
 
 
 def lower_forms(Strings words not None):

@@ -32,7 +32,6 @@ cdef class Strings:
     cdef uint8_t[::1] slots, marks
     cdef Bytes texts
     cdef Int64s starts
-    cdef Bytes utf8     # of the str being looked up
 
 
 cdef int32_t insert(StringTable* table, Key key) except -1 nogil
@@ -53,21 +52,34 @@ cdef inline uint64_t mix(uint64_t bits) noexcept nogil:
     return bits ^ bits >> 32
 
 
+cdef inline uint64_t short_head(Text text) noexcept nogil:
+    """The bytes of a text of up to 8 as one number. Overlapping loads never read past its end.
+
+    The sizes of words cannot be predicted, so both ways are taken, and one of them reads zeros instead.
+    """
+    cdef const char* zeros = "\0\0\0\0\0\0\0\0"
+    cdef size_t size = text.size, distance = <size_t>text.data - <size_t>zeros
+    cdef size_t is_wide = -<size_t>(size >= 4), is_narrow = -<size_t>(size - 1 < 3)
+    cdef const char* wide = <const char*>(<size_t>zeros + (distance & is_wide))
+    cdef const unsigned char* narrow = <const unsigned char*>(<size_t>zeros + (distance & is_narrow))
+    return (
+        load(wide, 4) | load(wide + (size - 4 & is_wide), 4) << 32
+        | narrow[0] | narrow[size >> 1] << 8 | narrow[size - 1 & is_narrow] << 16
+    )
+
+
 cdef inline Key make_key(Text text) noexcept nogil:
-    """Hash a text. Overlapping loads cover every size without reading past the end."""
-    cdef const unsigned char* data = <const unsigned char*>text.data
+    """Hash a text."""
     cdef Py_ssize_t i = 8, size = text.size
-    cdef uint64_t head = 0, rest = size
-    if size > 8:
-        head = load(text.data, 8)
-        while i + 8 < size:
-            rest = mix(rest ^ load(text.data + i, 8))
-            i += 8
-        rest = mix(rest ^ load(text.data + size - 8, 8))
-    elif size >= 4:
-        head = load(text.data, 4) | load(text.data + size - 4, 4) << 32
-    elif size:
-        head = data[0] | data[size >> 1] << 8 | data[size - 1] << 16
+    cdef uint64_t head, rest = size
+    if size <= 8:
+        head = short_head(text)
+        return Key(text, head, mix(mix(head) + rest) & ~0xFFULL | rest)
+    head = load(text.data, 8)
+    while i + 8 < size:
+        rest = mix(rest ^ load(text.data + i, 8))
+        i += 8
+    rest = mix(rest ^ load(text.data + size - 8, 8))
     return Key(text, head, mix(mix(head) + rest) & ~0xFFULL | <uint64_t>min(size, 255))
 
 

@@ -4,27 +4,35 @@ cimport cython
 from cpython.unicode cimport PyUnicode_DecodeUTF8
 from libc.stdint cimport INT32_MAX
 
-from pyseqlab.text._utf8 cimport encode
+from pyseqlab._core._simd cimport prefetch
 
 import numpy as np
 
 from pyseqlab._core.tables import lookup_table
 
+cdef enum:
+    STRIP = 64  # strings whose cache misses overlap
 
-cdef inline void place(StringTable* table, Key key, int32_t number) noexcept nogil:
+
+cdef inline bint place(StringTable* table, Key key, int32_t number) noexcept nogil:
+    """Give a slot to a stored string. The result is false if it has one already."""
     cdef uint64_t i = first_slot(table, key) - table.slots
     table.marks[i] |= mark_of(key)
     while table.slots[i].number:
+        if table.slots[i].check == <uint32_t>key.hash and find(table, key) >= 0:
+            return False
         i = i + 1 & table.mask
     if key.text.size > 8:
         key.head = text_of(table, number).data - table.texts
     table.slots[i] = Slot(key.head, <uint32_t>key.hash, number + 1)
+    return True
 
 
 cdef int make_room(StringTable* table, int64_t count) except -1 with gil:
     """Rebuild the slots so that `count` strings fill at most half."""
     cdef int64_t size = 8
-    cdef int32_t number
+    cdef Key keys[STRIP]
+    cdef Py_ssize_t first, i, n
     if count >= INT32_MAX:
         raise ValueError("there are over two billion distinct strings")
     while size < 2 * count:
@@ -33,8 +41,14 @@ cdef int make_room(StringTable* table, int64_t count) except -1 with gil:
     cdef uint8_t[::1] marks = lookup_table(np.uint8, size)
     (<Strings>table.owner).slots, (<Strings>table.owner).marks = slots, marks
     table.slots, table.marks, table.mask = <Slot*>&slots[0], &marks[0], size - 1
-    for number in range(table.count):
-        place(table, make_key(text_of(table, number)), number)
+    for first in range(0, table.count, <Py_ssize_t>STRIP):
+        n = min(table.count - first, <Py_ssize_t>STRIP)
+        for i in range(n):
+            keys[i] = make_key(text_of(table, first + i))
+            prefetch(first_slot(table, keys[i]))
+        for i in range(n):
+            if not place(table, keys[i], first + i):
+                raise ValueError("a string stands twice in its table")
     return 0
 
 
@@ -62,7 +76,7 @@ cdef class Strings:
     def __cinit__(self):
         self.table.owner = <void*>self
         make_room(&self.table, 0)
-        self.texts, self.starts, self.utf8 = Bytes(), Int64s(), Bytes()
+        self.texts, self.starts = Bytes(), Int64s()
         self.starts.append(0)
         self.table.texts, self.table.starts = self.texts.data, self.starts.data
 
@@ -92,22 +106,20 @@ cdef class Strings:
 
     def find(self, string, bint grow=False):
         """The id of a str or bytes. A new one is added if `grow`, and otherwise gives -1."""
-        cdef Text text
         if isinstance(string, str):
-            encode(string, self.utf8, &text)
-        else:
-            text = Text(<bytes?>string, len(string))
-        return id_of(&self.table, text, grow)
+            string = str.encode(string, "utf-8", "surrogatepass")
+        return id_of(&self.table, Text(<bytes?>string, len(string)), grow)
 
     def take(self, const int64_t[::1] numbers not None):
-        """A new table of the strings with these ids."""
+        """A new table of the strings with these distinct ids."""
         cdef Strings taken = Strings()
         cdef Py_ssize_t i
-        make_room(&taken.table, numbers.shape[0])
         for i in range(numbers.shape[0]):
             if not 0 <= numbers[i] < self.table.count:
                 raise IndexError(numbers[i])
-            id_of(&taken.table, text_of(&self.table, numbers[i]), True)
+            store(taken, text_of(&self.table, numbers[i]))
+        taken.table.count = numbers.shape[0]
+        make_room(&taken.table, numbers.shape[0])
         return taken
 
     def to_arrays(self):
@@ -119,13 +131,16 @@ cdef class Strings:
 def strings_from_arrays(const uint8_t[::1] texts not None, const int64_t[::1] sizes not None):
     """The inverse of `Strings.to_arrays`, which checks its input."""
     cdef Strings strings = Strings()
-    cdef Py_ssize_t i, start = 0
-    cdef const char* data = <const char*>&texts[0] if texts.shape[0] else strings.table.texts
-    make_room(&strings.table, sizes.shape[0])
+    cdef Py_ssize_t i, end = 0
+    cdef int64_t* ends = strings.starts.extend(sizes.shape[0])
     for i in range(sizes.shape[0]):
-        if not 0 <= sizes[i] <= texts.shape[0] - start:
+        if not 0 <= sizes[i] <= texts.shape[0] - end:
             raise ValueError("a string runs past the end of its table")
-        if id_of(&strings.table, Text(data + start, sizes[i]), True) != i:
-            raise ValueError("a string stands twice in its table")
-        start += sizes[i]
+        end += sizes[i]
+        ends[i] = end
+    if end:
+        memcpy(strings.texts.extend(end), &texts[0], end)
+    strings.table.texts, strings.table.starts = strings.texts.data, strings.starts.data
+    strings.table.count = sizes.shape[0]
+    make_room(&strings.table, sizes.shape[0])
     return strings

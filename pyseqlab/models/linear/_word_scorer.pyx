@@ -1,22 +1,34 @@
-"""Emissions of a linear model straight from words.
+"""Emissions of a linear model straight from words, without building a feature's name or id.
 
-All the features that depend on one word alone add up to a block, with a row for each token that the word is
-near. The vocabulary's blocks are summed once, and the families that read several words are laid out in blocks
-too, one per key, as far as a memory cap allows. A token then costs one sum of rows, and no string is built.
-What has no block is queued and added from the sparse weights in stages, each prefetching for the next.
-Blocks are held in single precision where that loses nothing, which the trainers see to by rounding.
+A token's scores are the sum of a row of weights for each template. Most templates read one word, and their
+rows are summed in advance. Take the templates `word`, `suffix2`, `word[-1]` and `word[-1]+word`. Each word of
+the vocabulary has a *block* of two rows: what it gives its own token, and what it gives the next one.
 
-Each stage waits for memory once, however many tokens it takes. So short sentences are scored in runs: laid
-end to end, with their edges between them.
+    block("dogs") = [ w(word=dogs) + w(suffix2=gs),  w(word[-1]=dogs) ]
+
+The edges of a sentence have blocks too. So do the keys of a *dense* family, here the pairs of words. For
+"Old dogs yowl", where "yowl" is not in the vocabulary, `sum_blocks` takes one row from each of three *sources*:
+
+    token   the word before       the word itself      the pair
+    Old     block(<s>)[1]      +  block("Old")[0]   +  block(<s>|Old)[0]
+    dogs    block("Old")[1]    +  block("dogs")[0]  +  block(Old|dogs)[0]
+    yowl    block("dogs")[1]   +  zeros             +  zeros
+
+Then `add_the_rest` adds what has no block: here w(suffix2=wl) for "yowl". It does so by `add_words`, which
+also made the vocabulary's blocks. Families that are *sparse* are added then too. Last, the sums become doubles.
+
+Each step waits for memory about once, however many tokens it takes. So short sentences are scored in *runs*:
+laid end to end, with their edges between them. A *position* in a run is a token or an edge.
 """
 
 cimport cython
-from libc.stdint cimport int32_t, int64_t
-from libc.string cimport memset
+from libc.stdint cimport int16_t, int32_t
 
-from pyseqlab._core._simd cimport Kernels, kernels, prefetch
+from pyseqlab._core._memory cimport Bytes, Pool, Structs
+from pyseqlab._core._simd cimport Kernels, RowSource, RowSums, kernels, prefetch
 from pyseqlab.features._batch cimport WordBatch, sentence_length, sentence_start
 from pyseqlab.features._extractor cimport (
+    ENTRY,
     MAX_SHIFTS,
     MOST_KEYS,
     N_EDGES,
@@ -26,53 +38,62 @@ from pyseqlab.features._extractor cimport (
     Family,
     find_keys,
 )
-from pyseqlab.models._labeller cimport Scorer, ScorerScratch
-from pyseqlab.models.linear._feature_scorer cimport FeatureScorer, Parts
-
-import numpy as np
-
-from pyseqlab._core.tables import lookup_table
+from pyseqlab.models._labeller cimport LARGEST_KEPT, Scorer, ScorerScratch
+from pyseqlab.models.linear._feature_scorer cimport Parts
+from pyseqlab.models.linear._weight_tables cimport FamilyWeights, WeightTables
 
 BLOCK_BYTES = 40 * 2**20
-"""For the vocabulary, and as much again for the families that read several words."""
+"""For the vocabulary, and as much again for the dense families."""
 
 cdef enum:
-    QUEUE_SIZE = 256
-    MOST_ROWS = 64          # summed from blocks for one token
-    RUN_SCORES = 8192       # a run takes no further sentence once it has this many
-    LAG = 4                 # tokens between fetching rows and summing them
+    RUN_SCORES = 16384      # a run takes no further sentence once it has this many
     ZEROS = -1              # the block that precedes all others
 
-
-cdef struct Addition:
-    const int64_t* cells    # where the feature's cells start and end
-    double* row
-
-
-cdef struct Queue:
-    Py_ssize_t size
-    const Kernels* simd
-    Addition additions[QUEUE_SIZE + MAX_SHIFTS]
+# A strip's blocks are listed in one table of pointers, with MOST_KEYS in each lane. A RowSource indexes it.
+cdef enum:
+    OWN_LANE = 0            # the rows that take the sums
+    WORD_LANE = MOST_KEYS
+    FAMILY_LANES = 2 * MOST_KEYS
 
 
-cdef struct RowSource:      # of one row for each token t, at first + keys[t] * block_size
-    const char* first
-    Py_ssize_t block_size
-    const int32_t* keys
+cdef struct Sources:
+    RowSource* items
+    Py_ssize_t count
 
 
-cdef inline bint is_edge(int32_t entry) noexcept nogil:
-    return 0 <= entry < N_EDGES
+cdef inline void add_source(Sources* sources, Py_ssize_t index, Py_ssize_t offset) noexcept:
+    sources.items[sources.count] = RowSource(index, offset)
+    sources.count += 1
+
+
+cdef inline void list_blocks(
+    char** lane, char* blocks, Py_ssize_t size, const int32_t* keys, Py_ssize_t count
+) noexcept nogil:
+    """Point to each key's block, and prefetch it."""
+    cdef Py_ssize_t i
+    cdef char* block
+    for i in range(count):
+        block = lane[i] = blocks + keys[i] * size
+        prefetch(block)
+        prefetch(block + size - 1)
+        if size > 128:
+            prefetch(block + 64)
+            prefetch(block + 128)
 
 
 @cython.final
 cdef class WordScratch(ScorerScratch):
     cdef ExtractorScratch extracting
-    cdef double* next_rows      # of the run's next sentence
+    cdef Structs lanes
+    cdef Bytes sums             # a row of cells for each position of the run
+    cdef char* next_rows        # of the run's next sentence
     cdef Py_ssize_t tokens_left
 
     def __cinit__(self):
-        self.extracting = ExtractorScratch()
+        self.extracting, self.lanes, self.sums = ExtractorScratch(), Structs(sizeof(char*)), Bytes()
+
+    cdef bint is_large(self) noexcept:
+        return ScorerScratch.is_large(self) or self.sums.block.capacity > LARGEST_KEPT
 
 
 @cython.final
@@ -81,23 +102,19 @@ cdef class WordScorer(Scorer):
 
     cdef object new_batch
     cdef Extractor extractor
-    cdef FeatureScorer weights
-    cdef int64_t[::1] bases             # each family's first feature id
+    cdef Parts parts
+    cdef WeightTables tables
     cdef Py_ssize_t behind, ahead       # a token reads the blocks of words this far to each side
     cdef Py_ssize_t n_blocks            # the first entries have one each: the edges, then words
-    cdef bint single
-    cdef Py_ssize_t row_size            # in bytes
     cdef char* word_blocks              # row r of a word's block is for the token r - ahead after it
-    cdef size_t[::1] key_blocks         # for each family, the address of its blocks, or 0; a row per shift
-    cdef list memory
+    cdef Py_ssize_t block_size          # in bytes
+    cdef Pool pool
+    cdef Sources of_token               # what a token sums
+    cdef Sources of_word[MAX_SHIFTS]    # what a word gives, for each row of its block
+    cdef int32_t every_position[STRIP]
 
-    def __init__(self, weights, Parts parts, features, Py_ssize_t block_bytes=BLOCK_BYTES):
-        self.weights = FeatureScorer(weights, parts)
-        self.row_stride = self.weights.row_stride
-        self.extractor, self.new_batch = features.extractor, features.reader
-        self.bases = np.cumsum([0, *features.sizes()], dtype=np.int64)
-        if self.bases[self.extractor.n_families] != self.weights.starts.shape[0] - 1:
-            raise ValueError("the weights do not match the features")
+    def __init__(self, weights, Parts parts not None, features, Py_ssize_t block_bytes=BLOCK_BYTES):
+        self.parts, self.extractor, self.new_batch = parts, features.extractor, features.reader
         cdef const Family* family
         cdef Py_ssize_t f
         for f in range(self.extractor.n_families):
@@ -105,250 +122,183 @@ cdef class WordScorer(Scorer):
             if family.of_word:
                 self.behind = max(self.behind, -family.shifts[0])
                 self.ahead = max(self.ahead, family.shifts[family.n_shifts - 1])
-        for self.single in True, False:
-            self.memory = []
-            self.row_size = self.row_stride * (sizeof(float) if self.single else sizeof(double))
-            if self.sum_word_blocks(block_bytes) and self.lay_out_keys(block_bytes):
-                break
-
-    cdef char* new_blocks(self, Py_ssize_t count, Py_ssize_t n_rows) except NULL:
-        """The first of `count` zeroed blocks, with one more before it and room to read past the last."""
-        cdef char[::1] memory = lookup_table(np.int8, (1 + count) * n_rows * self.row_size + 16)
-        self.memory.append(memory)
-        return &memory[0] + n_rows * self.row_size
-
-    cdef inline bint store(self, char* cells, Py_ssize_t i, double score) noexcept nogil:
-        """Set a cell of a block, and say whether it holds the score exactly."""
-        if self.single:
-            (<float*>cells)[i] = <float>score
-            return <float>score == score
-        (<double*>cells)[i] = score
-        return True
-
-    cdef bint sum_word_blocks(self, Py_ssize_t budget) except -1:
-        """False if a score did not fit."""
-        cdef Queue queue
-        cdef int32_t[:, ::1] edges = np.arange(2, dtype=np.int32)[:, None].repeat(self.extractor.width, 1)
-        cdef Py_ssize_t window = self.behind + 1 + self.ahead
-        cdef Py_ssize_t size = window * self.row_stride, first, count, i
-        cdef Py_ssize_t most = 1 + RUN_SCORES // size, lost = 0
-        cdef double[::1] sums = np.empty(most * size)
-        cdef const int32_t* values
+        self.tables = WeightTables(weights, parts.n_columns, self.extractor, features.sizes(), block_bytes)
+        self.row_stride = self.tables.row_stride
+        self.block_size = (self.behind + 1 + self.ahead) * self.tables.row_size
         # Ids follow first appearance, so the frequent words come early.
-        self.n_blocks = N_EDGES + min(len(self.extractor.vocabulary), budget // (window * self.row_size))
-        self.word_blocks = self.new_blocks(self.n_blocks, window)
-        queue.size, queue.simd = 0, kernels()
-        for first in range(0, self.n_blocks, most):
-            count = min(most, self.n_blocks - first)
-            memset(&sums[0], 0, count * size * sizeof(double))
-            for i in range(first, first + count):
-                values = &edges[i, 0] if is_edge(i) else &self.extractor.known[i - N_EDGES, 0]
-                self.queue_word(&queue, values, &sums[(i - first) * size + self.ahead * self.row_stride])
-            self.flush(&queue)
-            for i in range(count * size):
-                lost += not self.store(self.word_blocks, first * size + i, sums[i])
-            if lost:
-                return False
-        return True
+        self.n_blocks = min(self.extractor.n_entries, N_EDGES + block_bytes // self.block_size)
+        self.word_blocks = self.tables.lay_out((1 + self.n_blocks) * self.block_size) + self.block_size
+        self.list_sources()
+        self.sum_word_blocks()
 
-    cdef bint lay_out_keys(self, Py_ssize_t budget) except -1:
-        """Give blocks to the smallest of the families that read several words. False as above."""
-        cdef Py_ssize_t f, feature, c, n_rows = self.behind + 1 + self.ahead
+    @property
+    def unit(self):
+        """What the weights are counted in, or 0 if they are added as doubles."""
+        return self.tables.unit
+
+    cdef int list_sources(self) except -1:
+        cdef Py_ssize_t f, s, r, lane, row_size = self.tables.row_size, window = self.behind + 1 + self.ahead
+        cdef Py_ssize_t n_families = self.extractor.n_families
         cdef const Family* family
-        cdef char* row
-        self.key_blocks = np.zeros(self.extractor.n_families, np.uintp)
-        for f in np.argsort(np.diff(self.bases), kind="stable"):
-            family = self.extractor.families + f
-            if family.of_word:
-                continue
-            budget -= self.row_size * (self.bases[f + 1] - self.bases[f])
-            n_rows += family.n_shifts
-            if budget <= 0 or n_rows > MOST_ROWS:
-                break
-            row = self.new_blocks(family.keys.count, family.n_shifts)
-            self.key_blocks[f] = <size_t>row
-            for feature in range(self.bases[f], self.bases[f + 1]):
-                for c in range(self.weights.starts[feature], self.weights.starts[feature + 1]):
-                    if not self.store(row, self.weights.columns[c], self.weights.values[c]):
-                        return False
-                row += self.row_size
-        return True
+        self.pool = Pool()
+        self.of_token.items = <RowSource*>self.pool.take((1 + n_families) * MAX_SHIFTS, sizeof(RowSource))
+        for r in range(window):
+            add_source(&self.of_token, WORD_LANE + window - 1 - r, r * row_size)
+            self.of_word[r].items = <RowSource*>self.pool.take(1 + n_families, sizeof(RowSource))
+            add_source(&self.of_word[r], OWN_LANE, (r - self.ahead) * row_size)
+        for f in range(n_families):
+            family, lane = self.extractor.families + f, FAMILY_LANES + f * MOST_KEYS
+            for s in range(family.n_shifts if self.tables.families[f].blocks else 0):
+                if family.of_word:
+                    add_source(&self.of_word[self.ahead - family.shifts[s]], lane, s * row_size)
+                else:
+                    add_source(&self.of_token, lane + family.shifts[s] - family.shifts[0], s * row_size)
+        for r in range(STRIP):
+            self.every_position[r] = r
+        return 0
+
+    cdef int sum_word_blocks(self) except -1:
+        cdef WordScratch scratch = self.new_scratch()
+        cdef char** lanes = <char**>scratch.lanes.data
+        cdef const int32_t* words[STRIP]
+        cdef Py_ssize_t first, count, i, own_row = self.ahead * self.tables.row_size
+        for first in range(0, self.n_blocks, <Py_ssize_t>STRIP):
+            count = min(self.n_blocks - first, <Py_ssize_t>STRIP)
+            for i in range(count):
+                words[i] = self.extractor.word_row(first + i, scratch.extracting)
+                lanes[OWN_LANE + i] = self.word_blocks + (first + i) * self.block_size + own_row
+            self.add_words(kernels(), lanes, words, count)
+        return 0
 
     cdef ScorerScratch new_scratch(self):
-        return WordScratch(<WordBatch?>self.new_batch())
+        cdef WordScratch scratch = WordScratch(<WordBatch?>self.new_batch())
+        scratch.lanes.reserve(FAMILY_LANES + self.extractor.n_families * MOST_KEYS)
+        return scratch
 
     cdef double* fill(self, ScorerScratch scratch, Py_ssize_t sentence) except NULL nogil:
         return self.take_rows(<WordScratch>scratch, sentence)
 
     cdef inline double* take_rows(self, WordScratch scratch, Py_ssize_t sentence) except NULL nogil:
-        cdef Py_ssize_t T = sentence_length(scratch.batch, sentence), gap = 2 * self.extractor.reach
+        cdef Py_ssize_t T = sentence_length(scratch.batch, sentence)
         if not scratch.tokens_left:
             self.score_run(scratch, sentence)
-        cdef double* B = scratch.next_rows
-        scratch.next_rows += (T + gap) * self.row_stride
+        cdef double* B = <double*>scratch.next_rows
+        if self.tables.unit:
+            B = scratch.emissions.reserve(T * self.row_stride)
+            scratch.simd.scale_shorts(B, <int16_t*>scratch.next_rows, self.tables.unit, T * self.row_stride)
+        scratch.next_rows += (T + self.extractor.before + self.extractor.after) * self.tables.row_size
         scratch.tokens_left -= T
-        self.weights.parts.spread(B, self.row_stride, T, scratch)
+        self.parts.spread(B, self.row_stride, T, scratch)
         return B
 
     cdef int score_run(self, WordScratch scratch, Py_ssize_t first) except -1 nogil:
         """Score a run from this sentence on. An empty sentence ends it."""
-        cdef Py_ssize_t t = 0, count, stop = first, row_stride = self.row_stride
-        cdef Py_ssize_t gap = 2 * self.extractor.reach, length = -gap
+        cdef Py_ssize_t t = 0, count, stop = first, row_size = self.tables.row_size
+        cdef Py_ssize_t gap = self.extractor.before + self.extractor.after, length = -gap
         while stop < scratch.batch.n_sentences and sentence_length(scratch.batch, stop):
             length += gap + sentence_length(scratch.batch, stop)
             stop += 1
-            if length * row_stride >= RUN_SCORES:
+            if length * self.row_stride >= RUN_SCORES:
                 break
-        cdef const int32_t* values = self.extractor.describe(
+        cdef const int32_t* tokens = self.extractor.describe(
             <WordBatch>scratch.batch, first, stop, scratch.extracting, False
         )
-        # Keys near an end score tokens beyond it. Margins take those sums, and spare a test for each.
-        cdef double* B = scratch.emissions.reserve((length + 2 * gap) * row_stride) + gap * row_stride
-        memset(B - gap * row_stride, 0, gap * row_stride * sizeof(double))
-        memset(B + length * row_stride, 0, gap * row_stride * sizeof(double))
+        # Keys near an end add to positions beyond it. Margins take those sums, and spare a test for each.
+        cdef char* sums = scratch.sums.reserve((length + 2 * gap) * row_size) + gap * row_size
         while t < length:
             count = min(length - t, <Py_ssize_t>STRIP)
-            self.sum_blocks(scratch.simd, values + t * self.extractor.width, count, B + t * row_stride)
+            self.sum_blocks(scratch, tokens + t * self.extractor.token_width, count, sums + t * row_size)
             t += count
-        self.add_the_rest(scratch.simd, values, length, B)
-        scratch.next_rows = B
+        self.add_the_rest(scratch, tokens, length, sums)
+        scratch.next_rows = sums
         scratch.tokens_left = sentence_start(scratch.batch, stop) - sentence_start(scratch.batch, first)
         return 0
 
     cdef void sum_blocks(
-        self, const Kernels* simd, const int32_t* values, Py_ssize_t count, double* out
+        self, WordScratch scratch, const int32_t* tokens, Py_ssize_t count, char* out
     ) noexcept nogil:
-        """Set the rows of `count` positions to the sum of what the blocks around them contribute."""
-        cdef RowSource sources[MOST_ROWS]
-        cdef int32_t keys[MOST_ROWS * MOST_KEYS]
-        cdef const char* rows[2 * LAG][MOST_ROWS]
-        cdef Py_ssize_t t, r, row_stride = self.row_stride
-        cdef Py_ssize_t n_rows = self.find_blocks(values, count, sources, keys)
-        cdef const int32_t* entries = keys + self.behind
-        cdef const char* row
-        cdef void* ready
-        for t in range(count + LAG):
-            if t < count and not is_edge(entries[t]):
-                for r in range(n_rows):
-                    row = sources[r].first + sources[r].keys[t] * sources[r].block_size
-                    rows[t % (2 * LAG)][r] = row
-                    prefetch(row)
-                    prefetch(row + 64)
-            if t >= LAG:
-                r = 0 if is_edge(entries[t - LAG]) else n_rows
-                ready = rows[(t - LAG) % (2 * LAG)]
-                if self.single:
-                    simd.sum_single_rows(out + (t - LAG) * row_stride, <const float**>ready, r, row_stride)
-                else:
-                    simd.sum_rows(out + (t - LAG) * row_stride, <const double**>ready, r, row_stride)
-
-    cdef Py_ssize_t find_blocks(
-        self, const int32_t* values, Py_ssize_t count, RowSource* sources, int32_t* keys
-    ) noexcept nogil:
-        """List the sources of rows, and count them. `keys` takes the words' entries, then each family's."""
-        cdef Py_ssize_t t, f, s, first, size = self.row_size, width = self.extractor.width
-        cdef Py_ssize_t n_rows = self.behind + 1 + self.ahead
+        """Set the rows of the tokens among `count` positions to the sum of what their sources give."""
+        cdef char** lanes = <char**>scratch.lanes.data
+        cdef int32_t keys[MOST_KEYS]
+        cdef int32_t positions[STRIP]
+        cdef Py_ssize_t t, f, n_tokens = 0, n_keys = self.behind + count + self.ahead
+        cdef Py_ssize_t width = self.extractor.token_width, row_size = self.tables.row_size
+        cdef const FamilyWeights* table
         cdef const Family* family
-        cdef int32_t entry
-        for t in range(count + n_rows - 1):
-            entry = values[(t - self.behind + 1) * width - 1]
-            keys[t] = entry if entry < self.n_blocks else ZEROS
-        for s in range(n_rows):
-            sources[s] = RowSource(self.word_blocks + (n_rows - 1 - s) * size, n_rows * size, keys + s)
+        cdef int32_t entry, n_blocks = self.n_blocks
+        for t in range(n_keys):
+            entry = tokens[(t - self.behind) * width + ENTRY]
+            keys[t] = entry if entry < n_blocks else ZEROS
+        list_blocks(lanes + WORD_LANE, self.word_blocks, self.block_size, keys, n_keys)
         for f in range(self.extractor.n_families):
-            if self.key_blocks[f]:
-                family = self.extractor.families + f
-                first = family.shifts[0]
-                keys += MOST_KEYS
-                t = count + family.shifts[family.n_shifts - 1] - first
-                find_keys(family, values + first * width, width, t, keys, False)
-                for s in range(family.n_shifts):
-                    sources[n_rows] = RowSource(
-                        <char*>self.key_blocks[f] + s * size, family.n_shifts * size,
-                        keys + family.shifts[s] - first,
-                    )
-                    n_rows += 1
-        return n_rows
+            family, table = self.extractor.families + f, self.tables.families + f
+            if table.blocks and not family.of_word:
+                n_keys = count + family.shifts[family.n_shifts - 1] - family.shifts[0]
+                find_keys(family, tokens + family.shifts[0] * width, width, n_keys, keys, False)
+                list_blocks(lanes + FAMILY_LANES + f * MOST_KEYS, table.blocks, table.block_size, keys, n_keys)
+        for t in range(count):
+            lanes[OWN_LANE + t], positions[n_tokens] = out + t * row_size, t
+            n_tokens += tokens[t * width + ENTRY] >= N_EDGES
+        cdef RowSums sums = RowSums(
+            lanes, RowSource(OWN_LANE, 0), self.of_token.items, &positions[0], self.of_token.count, n_tokens
+        )
+        self.tables.sum_blocks(scratch.simd, &sums)
 
     cdef void add_the_rest(
-        self, const Kernels* simd, const int32_t* values, Py_ssize_t length, double* B
+        self, WordScratch scratch, const int32_t* tokens, Py_ssize_t length, char* sums
     ) noexcept nogil:
-        """Add the families and the words that have no blocks."""
+        """Add the sparse families, and the words that have no block."""
+        cdef char** lanes = <char**>scratch.lanes.data
         cdef int32_t keys[STRIP]
-        cdef Py_ssize_t f, p, i, stop, count, width = self.extractor.width
+        cdef int32_t positions[STRIP]
+        cdef const int32_t* words[STRIP]
+        cdef Py_ssize_t f, p, i, stop, count, width = self.extractor.token_width, row_size = self.tables.row_size
         cdef const Family* family
-        cdef Queue queue
-        queue.size, queue.simd = 0, simd
         for f in range(self.extractor.n_families):
             family = self.extractor.families + f
-            if not family.of_word and not self.key_blocks[f]:
-                stop = length + family.shifts[family.n_shifts - 1]
-                p = family.shifts[0]
+            if not family.of_word and not self.tables.families[f].blocks:
+                p, stop = family.shifts[0], length + family.shifts[family.n_shifts - 1]
                 while p < stop:
                     count = min(stop - p, <Py_ssize_t>STRIP)
-                    find_keys(family, values + p * width, width, count, keys, False)
+                    find_keys(family, tokens + p * width, width, count, keys, False)
                     for i in range(count):
-                        self.queue_key(&queue, f, keys[i], B + (p + i) * self.row_stride)
+                        lanes[OWN_LANE + i] = sums + (p + i) * row_size
+                    self.tables.add_sparse(f, keys, lanes + OWN_LANE, count)
                     p += count
-        for p in range(length):
-            if not 0 <= values[(p + 1) * width - 1] < self.n_blocks:
-                self.queue_word(&queue, values + p * width, B + p * self.row_stride)
-        self.flush(&queue)
+        p = 0
+        while p < length:
+            count = 0
+            while p < length and count < STRIP:
+                positions[count] = p
+                count += tokens[p * width + ENTRY] >= self.n_blocks
+                p += 1
+            for i in range(count):
+                words[i] = self.extractor.word_row(tokens[positions[i] * width + ENTRY], scratch.extracting)
+                lanes[OWN_LANE + i] = sums + positions[i] * row_size
+            if count:
+                self.add_words(scratch.simd, lanes, words, count)
 
-    cdef void queue_word(self, Queue* queue, const int32_t* values, double* row) noexcept nogil:
-        """Queue the features of one word alone. `row` is that of the word's own token."""
+    cdef void add_words(
+        self, const Kernels* simd, char** lanes, const int32_t** words, Py_ssize_t count
+    ) noexcept nogil:
+        """Add the features of each word alone to its token's row, in OWN_LANE, and to the rows around that."""
+        cdef int32_t keys[STRIP]
+        cdef Py_ssize_t f, i, r
+        cdef const FamilyWeights* table
         cdef const Family* family
-        cdef Py_ssize_t f
-        cdef int32_t key
+        cdef const Sources* sources
+        cdef RowSums sums
         for f in range(self.extractor.n_families):
-            family = self.extractor.families + f
+            family, table = self.extractor.families + f, self.tables.families + f
             if family.of_word:
-                key = values[family.places[0]]
-                if family.n_parts > 1:
-                    find_keys(family, values, 0, 1, &key, False)
-                self.queue_key(queue, f, key, row)
-
-    cdef inline void queue_key(self, Queue* queue, Py_ssize_t f, int32_t key, double* row) noexcept nogil:
-        """Queue a key's feature at each shift, given the row of the position that the key is at."""
-        cdef const Family* family = self.extractor.families + f
-        cdef Py_ssize_t s
-        if key < 0:
-            return
-        cdef const int64_t* cells = &self.weights.starts[self.bases[f] + <Py_ssize_t>key * family.n_shifts]
-        prefetch(cells)
-        for s in range(family.n_shifts):
-            queue.additions[queue.size + s] = Addition(cells + s, row - family.shifts[s] * self.row_stride)
-        queue.size += family.n_shifts
-        if queue.size >= QUEUE_SIZE:
-            self.flush(queue)
-
-    cdef void flush(self, Queue* queue) noexcept nogil:
-        """Make the queued additions. They are sorted into full and sparse rows without a branch."""
-        cdef const double* weights = &self.weights.values[0]
-        cdef const int32_t* columns = &self.weights.columns[0]
-        cdef Py_ssize_t i, c, count, n_full = 0, n_sparse = 0, width = self.weights.parts.n_columns
-        cdef Addition sparse[QUEUE_SIZE + MAX_SHIFTS]
-        cdef Addition* full = queue.additions
-        cdef Addition addition
-        cdef const double* rows[QUEUE_SIZE + MAX_SHIFTS + 1]
-        for i in range(queue.size):
-            addition = queue.additions[i]
-            count = addition.cells[1] - addition.cells[0]
-            prefetch(weights + addition.cells[0])
-            prefetch(weights + addition.cells[0] + count // 2)
-            prefetch(weights + addition.cells[1] - 1)
-            prefetch(columns + (0 if count == width else addition.cells[0]))
-            full[n_full] = sparse[n_sparse] = addition
-            n_full += count == width
-            n_sparse += (count != width) & (count != 0)
-        i = 0
-        while i < n_full:   # Neighbours often add to the same row, and are then summed in one go.
-            rows[0], count = full[i].row, 1
-            while i < n_full and full[i].row == rows[0]:
-                rows[count] = weights + full[i].cells[0]
-                i, count = i + 1, count + 1
-            queue.simd.sum_rows(<double*>rows[0], rows, count, self.row_stride)
-        for i in range(n_sparse):
-            for c in range(sparse[i].cells[0], sparse[i].cells[1]):
-                sparse[i].row[columns[c]] += weights[c]
-        queue.size = 0
+                for i in range(count):
+                    keys[i] = words[i][family.key_place]
+                if table.blocks:
+                    list_blocks(lanes + FAMILY_LANES + f * MOST_KEYS, table.blocks, table.block_size, keys, count)
+                else:
+                    self.tables.add_sparse(f, keys, lanes + OWN_LANE, count)
+        for r in range(self.behind + 1 + self.ahead):
+            sources = &self.of_word[r]
+            if sources.count > 1:   # The first is the row itself.
+                sums = RowSums(lanes, sources.items[0], sources.items, &self.every_position[0], sources.count, count)
+                self.tables.sum_blocks(simd, &sums)

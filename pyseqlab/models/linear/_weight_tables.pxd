@@ -1,0 +1,41 @@
+cimport cython
+from libc.stdint cimport int32_t, int64_t
+
+from pyseqlab._core._memory cimport Pool
+from pyseqlab._core._simd cimport Kernels, RowSums
+from pyseqlab.features._extractor cimport Extractor, Family
+
+
+cdef struct FamilyWeights:
+    # A dense family has a block for each key from -1, with a row for each shift.
+    char* blocks            # NULL if it is sparse
+    Py_ssize_t block_size   # in bytes
+    # A sparse one has the cells starts[key] to starts[key + 1], for each key from -1.
+    const int64_t* starts
+    const int32_t* places   # in cells, from the start of the row of the position that the key is at
+    const char* cells
+
+
+@cython.final
+cdef class WeightTables:
+    cdef double unit                # what a cell of int16 counts in, or 0 if cells are doubles
+    cdef Py_ssize_t row_stride      # in cells
+    cdef Py_ssize_t cell_size, row_size     # in bytes
+    cdef FamilyWeights* families
+    cdef object weights
+    cdef Extractor extractor
+    cdef list bases                 # each family's first feature id
+    cdef list dense_sizes           # of each family's blocks in bytes, or 0
+    cdef Pool pool
+    cdef list memory
+
+    cdef char* lay_out(self, Py_ssize_t spare_size) except NULL
+    cdef void add_to_cell(self, char* cells, Py_ssize_t i, double weight) noexcept
+    cdef void fill_dense(self, FamilyWeights* table, Py_ssize_t first, Py_ssize_t stop) except *
+    cdef void fill_sparse(
+        self, FamilyWeights* table, const Family* family, Py_ssize_t first, Py_ssize_t stop
+    ) except *
+    cdef void add_sparse(self, Py_ssize_t f, const int32_t* keys, char** rows, Py_ssize_t count) noexcept nogil
+
+    cdef inline void sum_blocks(self, const Kernels* simd, const RowSums* sums) noexcept nogil:
+        (simd.sum_short_blocks if self.unit else simd.sum_double_blocks)(sums, self.row_stride)
