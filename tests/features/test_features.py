@@ -19,8 +19,8 @@ SENTENCES, TAGS = sl.read_tagged(demo.SENTENCES_TRAIN)
 WORDS = st.text("aAbB-07é́Ж .#", max_size=14)
 
 
-def fit(features, sentences=SENTENCES, tags=TAGS, **options):
-    return sl.PerceptronTagger(features=features, passes=2, **options).fit(sentences, tags)
+def fit(features, sentences=SENTENCES, tags=TAGS, passes=2, **options):
+    return sl.PerceptronTagger(features=features, passes=passes, **options).fit(sentences, tags)
 
 
 def values_of(tagger, attribute, words):
@@ -129,7 +129,7 @@ def test_clusters_and_word_lists_reach_unseen_words_and_are_saved(tmp_path):
     cities.write_text("Oslo\nNew York\n")
     features = ["cluster3", "list:city"]
     tagger = fit(features, [["cat"], ["runs"], ["Oslo"]] * 9, [["N"], ["V"], ["P"]] * 9, clusters=paths,
-                 word_lists={"city": cities})  # fmt: skip
+                 word_lists={"city": cities}, passes=None)  # fmt: skip
     tagger.save(tmp_path / "model")
     paths.unlink(), cities.unlink()
     loaded = sl.load(tmp_path / "model")
@@ -140,9 +140,8 @@ def test_clusters_and_word_lists_reach_unseen_words_and_are_saved(tmp_path):
 
 
 def test_extra_columns_are_read_and_required():
-    tagger = fit(
-        "default", [[("a", "x"), ("a", "y")], [("a", "y"), ("a", "x")]] * 9, [["X", "Y"], ["Y", "X"]] * 9
-    )
+    columns = ["xy", "yx", "xx", "yy", "xxy", "yyx", "x", "y"]
+    tagger = fit("default", [[("a", c) for c in row] for row in columns], [[*row.upper()] for row in columns])
     assert tagger.predict_one([("new", "y"), ("new", "x")]) == ["Y", "X"]
     with pytest.raises(TypeError, match="tuples of 2"):
         tagger.predict_one(["a"])
