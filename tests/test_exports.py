@@ -100,9 +100,10 @@ def test_brat():
     write("set/b.ann", "T1\tX 0 2;7 11\tNo came\n")
     with pytest.warns(SpanWarning, match="1 text that nobody annotated, 1 span in separate pieces"):
         assert sl.read_spans("set") == (TEXTS, SPANS)
-    write("set/b.ann", "\nT1\tX 0\tNo\n")
-    with pytest.raises(ValueError, match=r"b\.ann, line 2"):
-        sl.read_spans("set")
+    for fault in "T1\tX 0\tNo", "T1\tX 0 2\tYes":
+        write("set/b.ann", "\n" + fault)
+        with pytest.raises(ValueError, match=r"b\.ann, line 2"):
+            sl.read_spans("set")
 
 
 @pytest.mark.parametrize("counted", ["\ufeffA\r\nb\r\n", "A\r\nb\r\n", "\ufeffA\nb\n", "A\nb\n"])
@@ -137,7 +138,8 @@ def test_accents_that_were_decomposed_after_annotation(tool):
 
 
 def test_a_space_at_an_edge_does_not_shift_a_span():
-    assert marked(*read([{"text": "Zoe\u0308 in Oslo.", "label": [[7, 12, "LOC"]]}])) == ["Oslo"]
+    with pytest.warns(SpanWarning, match="trimmed"):
+        assert marked(*read([{"text": "Zoe\u0308 in Oslo.", "label": [[7, 12, "LOC"]]}])) == ["Oslo"]
 
 
 def test_what_decides_the_units():

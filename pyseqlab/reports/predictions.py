@@ -2,14 +2,25 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, islice
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from pyseqlab.formats.raw import Passage
 from pyseqlab.spans import Chunks, Span
 
 Details = dict[str, Any]
+
+
+class Part(NamedTuple):
+    """A line or a paragraph of raw text, with its tagged sentences."""
+
+    text: str
+    line: int
+    offset: int | None
+    """Where it starts in its file, if it stands there as it is."""
+    start: int
+    """Where it starts in the text that its words' offsets count."""
+    sentences: list[list[Span]]
 
 
 def sentence_details(
@@ -30,17 +41,18 @@ def sentence_details(
 
 
 def passage_details(
-    tagger: Any, parts: list[tuple[Passage, int, list[list[Span]]]], *, confidence: bool, nbest: int | None
+    tagger: Any, parts: list[Part], *, confidence: bool, nbest: int | None
 ) -> Iterator[Details]:
-    """An object for each part of a raw text, given with its start in that text and its tagged sentences."""
-    sentences = [words for _, _, some in parts for words in some]
+    """An object for each part of a raw text."""
+    sentences = [words for part in parts for words in part.sentences]
     tokens, tags = (
         [[w.text for w in words] for words in sentences],
         [[w.label for w in words] for words in sentences],
     )
     of_sentences = sentence_details(tagger, tokens, tags, confidence=confidence, nbest=nbest)
     chunks = iter(sentence_chunks(tags) if tagger.scheme_ else [])
-    for part, start, some in parts:
+    for part in parts:
+        start, some = part.start, part.sentences
         each = list(islice(of_sentences, len(some)))
         details: Details = {"line": part.line, "text": part.text}
         for key in ("tokens", "labels", "confidences")[: 2 + confidence]:

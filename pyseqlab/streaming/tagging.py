@@ -14,8 +14,8 @@ from pyseqlab.formats.corpus import corpus_files
 from pyseqlab.formats.layout import Block, Layout
 from pyseqlab.formats.raw import Passage, read_passages
 from pyseqlab.formats.stream import PathLike, TextStream
-from pyseqlab.formats.table import find_layout
-from pyseqlab.reports.predictions import passage_details, sentence_details
+from pyseqlab.formats.table import find_layout, read_blocks
+from pyseqlab.reports.predictions import Part, passage_details, sentence_details
 from pyseqlab.spans import Span
 from pyseqlab.streaming.tables import TableJob, no_tagging
 
@@ -35,6 +35,8 @@ class TaggerJob(TableJob):
     def label_stream(self, stream: TextStream) -> Iterator[bytes]:
         layout = find_layout(stream, self.request)
         is_raw = layout.format == "text" and self.request.format != "text" and self.request.n_inputs == 1
+        if self.as_json and (layout.format, layout.lists, self.request.n_inputs) == ("jsonl", "spaces", 1):
+            return self._label_json_texts(stream, layout)
         return self._label_raw(stream) if is_raw else self.label_table(stream, layout)
 
     def details(self, inputs: list[Any], labels: list[Any]) -> Iterator[dict[str, Any]]:
@@ -59,6 +61,20 @@ class TaggerJob(TableJob):
             except ValueError as error:
                 raise stream.fault(None, str(error)) from None
 
+    def _label_json_texts(self, stream: TextStream, layout: Layout) -> Iterator[bytes]:
+        """An object for each record of JSON Lines, whose text is raw."""
+        for block in read_blocks(stream, layout._replace(lists=""), self.request._replace(unit="document")):
+            texts = zip(block.inputs, block.lines, strict=True)
+            try:
+                parts = [Part(text, line, None, 0, self._split_and_tag(text)) for text, line in texts]
+            except ValueError as error:
+                raise stream.fault(None, str(error)) from None
+            yield self._json(stream, parts)
+
+    def _json(self, stream: TextStream, parts: list[Part]) -> bytes:
+        details = passage_details(self.model, parts, confidence=self.confidence, nbest=self.nbest)
+        return self.line_objects(stream, details)
+
     def _split_and_tag(self, text: str) -> Sentences:
         """A byte-order mark is no word. As a space it keeps the offsets."""
         return list(self.model.predict_text(text.replace("\ufeff", " "), wrapped=self.wrapped))
@@ -67,20 +83,17 @@ class TaggerJob(TableJob):
         if self.conllu:
             return self._conllu.write(passage.text, sentences).encode()
         if self.as_json:
-            parts = self._by_part(passage, sentences)
-            return self.line_objects(
-                stream, passage_details(self.model, parts, confidence=self.confidence, nbest=self.nbest)
-            )
+            return self._json(stream, self._by_part(passage, sentences))
         self.leave_gap(answer := tag_text(passage.text, sentences, _spell), stream)
         return answer
 
-    def _by_part(self, passage: Passage, sentences: Sentences) -> list[tuple[Passage, int, Sentences]]:
+    def _by_part(self, passage: Passage, sentences: Sentences) -> list[Part]:
         """Each line or paragraph that has words, with its start in the passage and its sentences."""
         starts, parts = [words[0].start for words in sentences], []
         for part in passage.parts(wrapped=self.wrapped):
             start = part.offset - passage.offset
             if found := sentences[bisect_left(starts, start) : bisect_left(starts, start + len(part.text))]:
-                parts.append((part, start, found))
+                parts.append(Part(*part, start, found))
         return parts
 
     def _place_of_dead_end(self, stream: TextStream, passage: Passage) -> ValueError:

@@ -143,6 +143,13 @@ def test_entities_have_offsets():
     ]
 
 
+def test_the_text_of_a_json_record_is_raw(model):
+    given = "".join(json.dumps({"id": 1, "text": text}) + "\n" for text in ["\n".join(TEXTS), ""])
+    first, second = map(json.loads, run("predict", model, "--json", stdin=given).text.splitlines())
+    assert (first["tokens"][:6], first["offsets"][6]) == (["Er", "geht", "zu", "dem", "Zug", "."], [17, 20])
+    assert (second["line"], second["tokens"]) == (2, [])
+
+
 def test_the_best_taggings_of_a_line_with_two_sentences():
     assert run("train", demo.SENTENCES_TRAIN, "--model", "hmm", "-o", "m").text
     answer = json.loads(run("predict", "m", "--nbest", 5, stdin="They light it. We run.").text)

@@ -31,7 +31,8 @@ def read_task(path: Path, encoding: str) -> Task:
             line = line.lstrip("\ufeff \t").rstrip("\r\n")
             if span := _SPAN.fullmatch(line):
                 offsets = tuple(map(int, re.split("[ ;]", span[2])))
-                marks.append(Mark(offsets, span[1], (span[3] or span[4] or "").strip() or None))
+                quote = (span[3] or span[4] or "").strip() or None
+                marks.append(Mark(offsets, span[1], quote, f"{path}, line {number}"))
             elif line.strip() and (line[0] == "T" or not re.match(r"[REAMN#*]\S*\s", line)):
                 raise stream.fault(
                     number, "this is no brat annotation: write a span as T1<TAB>Type 0 5<TAB>text"

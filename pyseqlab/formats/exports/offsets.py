@@ -78,12 +78,12 @@ def _readings(task: Task, units: str | None) -> dict[Counting, list[Mark]]:
         if units and _UTF16 in quirks and (_UTF16 in counting) != (units == "utf-16"):
             continue
         marks = _recounted(task, counting) if counting else task.marks
-        if found := [fault for mark in marks if (fault := _fault(task.text, mark))]:
+        if found := [fault for mark in marks if (fault := _fault(task, mark))]:
             faults.append(found)
         else:
             readings[counting] = marks
     if not readings:
-        raise ValueError(f"{task.place}: {min(faults, key=len)[0]}")
+        raise ValueError(min(faults, key=len)[0])
     if len(readings) == 1:
         return readings
     starts, ends = (set(edges.tolist()) for edges in scan(task.text.replace("\ufeff", " "))[:2])
@@ -112,8 +112,8 @@ def _recounted(task: Task, counting: Counting) -> list[Mark]:
     return [mark._replace(offsets=tuple(map(recount, mark.offsets))) for mark in task.marks]
 
 
-def _fault(text: str, mark: Mark) -> str | None:
-    offsets = mark.offsets
+def _fault(task: Task, mark: Mark) -> str | None:
+    text, offsets = task.text, mark.offsets
     if min(offsets) < 0 or max(offsets) > len(text):
         problem = f"lies outside the text, which has {len(text):,} characters"
     elif any(start > end for start, end in pieces(mark)):
@@ -125,7 +125,8 @@ def _fault(text: str, mark: Mark) -> str | None:
         if found == mark.quote or _bare(found) == _bare(mark.quote):
             return None
         problem = f"is said to be {mark.quote[:60]!r}, but the text there is {found[:60]!r}"
-    return f"the {mark.label} span at {offsets[0]}-{offsets[-1]} {problem}: correct or delete it"
+    span = f"the {mark.label} span at {offsets[0]}-{offsets[-1]}"
+    return f"{mark.place or task.place}: {span} {problem}: correct or delete it"
 
 
 def pieces(mark: Mark) -> list[tuple[int, int]]:

@@ -17,6 +17,8 @@ class Mark(NamedTuple):
     label: str
     quote: str | None = None
     """The span's own text, if the export has it."""
+    place: str = ""
+    """Its file and line, if it has a line of its own."""
 
 
 class Task(NamedTuple):
