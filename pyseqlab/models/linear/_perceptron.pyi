@@ -31,6 +31,7 @@ class PerceptronPasses:
         learning_rate: float = 1,
         importance: NDArray[np.float64] | None = None,
         rates: NDArray[np.float64] | None = None,
+        column_rates: NDArray[np.float64] | None = None,
         transition_rates: NDArray[np.float64] | None = None,
         constraints: tuple[NDArray[np.float64], ...] | None = None,
         use_greedy: bool = False,

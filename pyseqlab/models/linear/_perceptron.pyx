@@ -52,9 +52,9 @@ cdef class PerceptronPasses:
     the label `outside` where it is wrong, and each feature of each token is left out with probability
     `dropout`. With `favour_late`, an example counts in the average in proportion to its number.
 
-    An update is `learning_rate`, times the example's `importance`, times the feature's entry in `rates` or
-    the transition's in `transition_rates`; each is 1 if not given. Gold paths that must be inferred keep to
-    `constraints`, which are (A, start, end), where they can.
+    An update is `learning_rate` times the example's `importance`. For a feature's weight it is also times the
+    entries in `rates` and `column_rates`, and for a transition, times that in `transition_rates`. Each is 1
+    if not given. Gold paths that must be inferred keep, where they can, to `constraints`: (A, start, end).
     """
 
     cdef FeatureBatch batch
@@ -66,7 +66,7 @@ cdef class PerceptronPasses:
     cdef Parts parts
     cdef Transitions transitions, constrained
     cdef double[:, ::1] transition_totals
-    cdef const double[::1] importance, rates
+    cdef const double[::1] importance, rates, column_rates
     cdef const double[:, ::1] transition_rates
     cdef Py_ssize_t outside
     cdef double margin, recall_cost, learning_rate
@@ -81,8 +81,8 @@ cdef class PerceptronPasses:
     def __cinit__(
         self, FeatureBatch batch not None, LabelSets gold not None, starts, AveragedTable table not None,
         Parts parts not None, transitions, *, margin, dropout, seed, favour_late, recall_cost=0, outside=0,
-        learning_rate=1, importance=None, rates=None, transition_rates=None, constraints=None,
-        use_greedy=False,
+        learning_rate=1, importance=None, rates=None, column_rates=None, transition_rates=None,
+        constraints=None, use_greedy=False,
     ):
         self.batch, self.gold, self.starts, self.table, self.parts = batch, gold, starts, table, parts
         if transitions is not None:
@@ -92,11 +92,11 @@ cdef class PerceptronPasses:
             self.constrained = Transitions(transitions + constraints[0], *constraints[1:], mutable=True)
         self.margin, self.recall_cost, self.outside = margin, recall_cost, outside
         self.learning_rate, self.importance = learning_rate, importance
-        self.rates, self.transition_rates = rates, transition_rates
+        self.rates, self.column_rates, self.transition_rates = rates, column_rates, transition_rates
         self.keep_below, self.random_state = max(1, round(256 * (1 - dropout))), seed
         self.use_greedy, self.favour_late = use_greedy, favour_late
         self.scratch, self.example_pool = Scratch(), Pool()
-        if not table.n_cells and not batch.values.size and importance is None and rates is None:
+        if not table.n_cells and not batch.values.size and importance is rates is column_rates is None:
             self.keep_net_updates()
 
     cdef int keep_net_updates(self) except -1:
@@ -334,6 +334,8 @@ cdef class PerceptronPasses:
         cdef Py_ssize_t i
         cdef double change, before = self.clock
         cdef const double* rates = NULL
+        if self.column_rates is not None:
+            rate *= self.column_rates[column]
         if self.rates is not None and token.count:
             rates = &self.rates[0]
         for i in range(token.count):

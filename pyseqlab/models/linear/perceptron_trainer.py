@@ -24,8 +24,8 @@ MOST_PASSES, MOST_TOKENS = 100, 1_000_000
 
 MOST_SINGLETONS = 400_000
 
-RAREST_RATE, COMMONEST_RATE = 8, 1 / 16
-"""How fast the features of an earlier fit go on learning."""
+RAREST_RATE, COMMONEST_RATE = 8, 1 / 10
+"""How fast the weights of an earlier fit go on learning."""
 
 
 def train_perceptron(
@@ -44,7 +44,7 @@ def train_perceptron(
     table = AveragedTable(n_features, parts.n_columns)
     if start:
         table.start_from(start.weights)
-    rates, transition_rates = _rates(problem) if settings.refine else (None, None)
+    rates, column_rates, transition_rates = _rates(problem) if settings.refine else (None, None, None)
     random = np.random.RandomState(settings.seed)  # Unlike a Generator's, its stream never changes.
     # Dropout thins the emissions, so while it lasts the transitions shrink to match.
     thinning = 1 - settings.dropout
@@ -63,6 +63,7 @@ def train_perceptron(
         outside=outside or 0,
         learning_rate=learning_rate,
         rates=rates,
+        column_rates=column_rates,
         transition_rates=transition_rates,
         constraints=constraints(gold.labels, gold.scheme) if gold.scheme else None,
         use_greedy=greedy,
@@ -113,22 +114,28 @@ def _drop_singletons(problem: Problem, visits: NDArray[np.int64]) -> None:
             drop_features(problem.batch, (occurrences == 1) & ~problem.whole_words)
 
 
-def _rates(problem: Problem) -> tuple[Scores | None, Scores | None]:
-    """How fast each feature's weights learn, and each transition. None stands for 1 throughout.
+def _rates(problem: Problem) -> tuple[Scores | None, Scores | None, Scores | None]:
+    """How fast each feature, each label or part, and each transition learns. None stands for 1 throughout.
 
     Dividing by the square of a feature's largest value trains as if that value were 1, so that its unit does
     not matter.
 
     When building on an earlier fit, a few sentences must not undo many. A feature with weights for many
     labels is a common one, and moving it would change many tags, so a correction goes to the rare features.
+    In the same way, a label with few weights is a new or a rare one, and learns faster.
     """
     rates, start = None, problem.start
     if not problem.of_words:
         _, peaks, _ = measure_features(problem.batch, problem.n_features)
         rates = 1 / np.where(peaks > 1e-50, peaks, 1) ** 2
     if not start:
-        return rates, None
-    cells = np.maximum(start.weights.counts, 1)
-    commonness = np.log(cells) / np.log(cells.max(initial=2))
+        return rates, None, None
+    by_feature = np.maximum(start.weights.counts, 1)
+    commonness = np.log(by_feature) / np.log(by_feature.max(initial=2))
     care = RAREST_RATE * (COMMONEST_RATE / RAREST_RATE) ** commonness
-    return care if rates is None else care * rates, np.where(start.transitions != 0, COMMONEST_RATE, 1)
+    by_label = np.bincount(start.weights.columns, minlength=problem.parts.n_columns) + 1
+    return (
+        care if rates is None else care * rates,
+        np.minimum(by_label.max() / by_label, RAREST_RATE),
+        np.where(start.transitions != 0, COMMONEST_RATE, 1),
+    )
