@@ -1,5 +1,6 @@
 """Word vectors from a text file of GloVe, word2vec or fastText, or from words and an array."""
 
+import codecs
 import itertools
 import os
 from collections.abc import Iterable, Mapping
@@ -9,10 +10,15 @@ from unicodedata import normalize
 import numpy as np
 from numpy.typing import NDArray
 
-from pyseqlab.formats.stream import open_text
+from pyseqlab.formats.stream import TextStream
 
 MAX_FILE_WORDS = 200_000
 """Only so many lines are read. These tools write frequent words first, and up to millions of rare ones."""
+
+CUT_WORD_BYTES = 98
+"""The word2vec tool cuts longer words to this size, even in the middle of a character."""
+
+NOT_UTF8 = "this is not UTF-8 text: save the vectors in that encoding, and not in word2vec's binary format"
 
 
 class WordVectors(NamedTuple):
@@ -58,6 +64,13 @@ def vectors_from_pair(pair: Any) -> WordVectors:
     return check_finite(WordVectors(list(map(_utf8, words)), table), "vectors")
 
 
+class _VectorStream(TextStream):
+    """`vectors` has no setting for the encoding, so the usual advice to name one does not apply."""
+
+    def _misencoded(self, line: int) -> ValueError:
+        return self.fault(line, NOT_UTF8)
+
+
 def read_vectors(path: str) -> WordVectors:
     """From lines of a word and its numbers. A first line of two integers gives the table's shape."""
     if os.path.splitext(path.lower().removesuffix(".gz"))[1] in (".bin", ".zip", ".safetensors"):
@@ -68,17 +81,20 @@ def read_vectors(path: str) -> WordVectors:
     words: list[bytes] = []
     rows: list[NDArray[np.float32]] = []
     n_words = width = 0
-    with open_text(path, "utf-8") as stream, np.errstate(over="ignore"):
-        # Split as bytes, since a word may be or hold other white space than ASCII's.
-        lines = (line.removeprefix("\ufeff").encode().split() for line in stream.lines())
+    with open(path, "rb") as file, np.errstate(over="ignore"):
+        # Latin-1 passes the bytes on as they are. A word may be cut short, or hold Unicode's white space.
+        stream = _VectorStream(file, path, "latin-1")
+        lines = (line.encode("latin-1").removeprefix(codecs.BOM_UTF8).split() for line in stream.lines())
         filled = ((number, fields) for number, fields in enumerate(lines, 1) if fields)
         for number, fields in itertools.takewhile(lambda _: len(words) < MAX_FILE_WORDS, filled):
             if not width and len(fields) == 2 and all(map(bytes.isdigit, fields)):
                 n_words, width = map(int, fields)
                 continue
-            width = width or _count_numbers(fields) or 1
+            width = width or _count_numbers(fields)
             try:
                 word, row = _word_and_vector(fields, width)
+            except UnicodeError:
+                raise stream.fault(number, NOT_UTF8) from None
             except ValueError as error:
                 raise stream.fault(number, str(error)) from None
             words.append(word)
@@ -92,16 +108,20 @@ def read_vectors(path: str) -> WordVectors:
 
 def _word_and_vector(fields: list[bytes], width: int) -> tuple[bytes, NDArray[np.float32]]:
     """A few words of GloVe's have spaces in them, so the numbers are counted from the end."""
+    if not width:
+        raise ValueError("expected a word and its numbers, with spaces between them")
     word = fields[:-width]
     try:
         row = np.array(fields[-width:], np.float32)
     except ValueError:
         word = []
     if not word or _count_numbers(word):
+        b"".join(fields).decode()  # Binary data is the likelier cause, if this fails.
         raise ValueError(f"expected a word and {width} numbers, but found {_count_numbers(fields)} numbers")
     if not np.isfinite(row).all():
         raise ValueError("the vector holds NaN or an infinite number")
-    return _utf8(b" ".join(word).decode()), row
+    text = b" ".join(word)
+    return _utf8(text.decode(errors="replace" if len(text) >= CUT_WORD_BYTES else "strict")), row
 
 
 def _count_numbers(fields: list[bytes]) -> int:

@@ -73,7 +73,8 @@ def test_odd_words_in_a_file_and_only_its_first_lines(tmp_path, monkeypatch):
         ("a 1 2\nb 1 2 3\n", "line 2: expected a word and 2 numbers, but found 3"),
         ("a 1 2\nb 1 nan\n", "line 2: the vector holds NaN"),
         ("a 1 2\nb 1 1e99\n", "line 2: the vector holds NaN or an infinite"),
-        ("just some words\n", "line 1: expected a word and"),
+        ("just some words\n", "line 1: expected a word and its numbers"),
+        ("a,1,2\n", "line 1: expected a word and its numbers, with spaces"),
         ("3 2\na 1 2\n", "cut short: it has 1 of 3"),
         ("\n", "no vectors"),
     ],
@@ -81,6 +82,27 @@ def test_odd_words_in_a_file_and_only_its_first_lines(tmp_path, monkeypatch):
 def test_a_bad_file_is_refused_with_its_line(tmp_path, content, message):
     (tmp_path / "v").write_text(content)
     with pytest.raises(ValueError, match=message):
+        fit(tmp_path / "v")
+
+
+def test_a_word_that_word2vec_cut_inside_a_character_is_read(tmp_path):
+    (tmp_path / "v").write_bytes(b"2 2\n" + ("語" * 40).encode()[:98] + " 1 2\nvoilà 3 4\n".encode())
+    read = vector_files.read_vectors(str(tmp_path / "v"))
+    assert [piece.decode() for piece in read.pieces] == ["語" * 32 + "\ufffd", "voilà"]
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "café 1 2\n".encode("latin-1"),
+        "a 1 2\nb 3 4\n".encode("utf-16"),
+        b"1 2\na " + np.array([1.1, 2.2], "<f4").tobytes(),
+    ],
+    ids=["latin-1", "utf-16", "binary"],
+)
+def test_a_file_that_is_not_utf8_is_refused_with_advice_that_applies(tmp_path, content):
+    (tmp_path / "v").write_bytes(content)
+    with pytest.raises(ValueError, match="not UTF-8 text: save the vectors"):
         fit(tmp_path / "v")
 
 
