@@ -49,7 +49,10 @@ GROUPS: dict[str, tuple[str, ...]] = {
     ),
     "word-lists": (
         *("list:{list}[-1]", "list:{list}", "list:{list}[1]"),
-        *("begins:{list}", "ends:{list}", "inside:{list}", "begins:{list}+ends:{list}+inside:{list}"),
+        *("begins:{list}", "ends:{list}", "inside:{list}"),
+        *(f"{word}begins:{{list}}+ends:{{list}}+inside:{{list}}" for word in ("", "lower+", "tag+")),
+        "begins:{list}[-1]+ends:{list}[-1]+begins:{list}+ends:{list}",
+        "begins:{list}+ends:{list}+begins:{list}[1]+ends:{list}[1]",
     ),
     "columns": (
         *(f"{{column}}[{offset}]" for offset in range(-2, 3)),

@@ -61,6 +61,12 @@ def test_a_phrase_is_found_however_it_is_split(tmp_path, words, length):
         assert values_of(tagger, "begins:a", words)[0] == str(length)
 
 
+def test_overlapping_entries_are_described_together_and_with_the_word():
+    features = fit(a=["北京大学", "大学", "学生"]).token_features(list("北京大学生"))[3]
+    assert "begins:a+ends:a+inside:a+lower=2|4|0|学" in features
+    assert "begins:a[-1]+ends:a[-1]+begins:a+ends:a=2|0|2|4" in features
+
+
 def test_a_whole_text_is_no_entry():
     with pytest.raises(ValueError, match="over the limit"):
         fit(a=["word " * 1000])
