@@ -27,7 +27,6 @@ from pyseqlab.models.hmm.tagger import HMMTagger as HMMTagger
 from pyseqlab.models.linear.crf import CRFTagger as CRFTagger
 from pyseqlab.models.linear.perceptron import PerceptronTagger as PerceptronTagger
 from pyseqlab.models.load import load as load
-from pyseqlab.models.text import segmenter_training as _  # noqa: F401 (it lets `fit` take texts)
 from pyseqlab.models.text.extractor import SpanExtractor as SpanExtractor
 from pyseqlab.spans import Span as Span
 from pyseqlab.spans import span_constraints as span_constraints

@@ -36,6 +36,7 @@ class Estimator(ScikitLearnProtocol):
 
     _emission_kinds: ClassVar[tuple[type[Emissions], ...]]
     """What the emissions in this class's model files may be."""
+    _segmenter_kinds: ClassVar[tuple[type[Emissions], ...]] = ()
 
     history_: list[Record]
     """A record of each pass of training."""
@@ -133,9 +134,7 @@ class Estimator(ScikitLearnProtocol):
 
     def _to_archive(self) -> Archive:
         settings = self.get_params() | dict.fromkeys(self._settings_in_model())
-        if isinstance(
-            by_label := settings.get("class_weight"), Mapping
-        ):  # JSON would make every label a str.
+        if isinstance(by_label := settings.get("class_weight"), Mapping):  # JSON's keys can only be str.
             settings["class_weight"] = list(by_label.items())
         archive = Archive(
             {"model": type(self).__name__, "settings": json.loads(json.dumps(settings, default=_plain))}
@@ -149,7 +148,9 @@ class Estimator(ScikitLearnProtocol):
         settings = dict(archive.header["settings"])
         if isinstance(settings.get("class_weight"), list):
             settings["class_weight"] = dict(settings["class_weight"])
-        estimator = cls._holding(FittedModel.restore(archive, cls._emission_kinds), **settings)
+        estimator = cls._holding(
+            FittedModel.restore(archive, cls._emission_kinds, cls._segmenter_kinds), **settings
+        )
         estimator.metadata_ = dict(archive.header["metadata"])
         estimator.history_ = [
             {key: Tally(*value) if isinstance(value, list) else value for key, value in record.items()}

@@ -24,6 +24,10 @@ Scores = NDArray[np.float64]
 Tokens = Iterable[Any]
 """One sentence: words, tuples of a word and extra columns, or hand-made features."""
 
+Tags = Iterable[Iterable[Tag]]
+Tagged = tuple[Iterable[Tokens], Tags]
+"""Sentences and their tags."""
+
 Allowed = Iterable[Sequence[Tag] | None] | None
 """For each sentence, None, or the labels that each token may take."""
 
@@ -83,6 +87,8 @@ class FittedModel(Generic[AnyEmissions]):
     """As for `span_constraints`. It is False in models of format 1."""
     experience: int = 0
     """How much the weights were learned from, in the trainer's own unit, for `partial_fit` to build on."""
+    segmenter: "FittedModel[Any] | None" = None
+    """A model of its own that splits raw text into this one's words, if `fit` was given texts."""
 
     decoder: Decoder = field(init=False, repr=False)
     labeller: Labeller = field(init=False, repr=False)
@@ -235,12 +241,25 @@ class FittedModel(Generic[AnyEmissions]):
         for name in "transitions", "start":
             if (table := getattr(self, name)) is not None:
                 archive.put(name, table)
+        if self.segmenter:
+            self.segmenter.store(own := Archive())
+            archive.header["segmenter"] = own.header
+            archive.arrays |= {f"segmenter/{name}": array for name, array in own.arrays.items()}
 
     @staticmethod
-    def restore(archive: Archive, kinds: Iterable[type[Emissions]]) -> "FittedModel[Any]":
-        """The inverse of `store`, for a model whose emissions are of one of these kinds."""
+    def restore(
+        archive: Archive, kinds: Iterable[type[Emissions]], segmenter_kinds: Iterable[type[Emissions]] = ()
+    ) -> "FittedModel[Any]":
+        """The inverse of `store`, for a model whose emissions, and its segmenter's, are of these kinds."""
         header, labels = archive.header, Labels(archive.header["labels"])
-        K = len(labels)
+        K, segmenter = len(labels), None
+        if "segmenter" in header:
+            arrays = {
+                name.removeprefix("segmenter/"): array
+                for name, array in archive.arrays.items()
+                if name.startswith("segmenter/")
+            }
+            segmenter = FittedModel.restore(Archive(header["segmenter"], arrays), segmenter_kinds)
         return FittedModel(
             labels,
             {kind.name: kind for kind in kinds}[header["emissions"]].restore(archive, labels),
@@ -250,11 +269,16 @@ class FittedModel(Generic[AnyEmissions]):
             bool(header["constrained"]),
             bool(header["any_length"]),
             check_integer("experience", header["experience"]),
+            segmenter,
         )
 
     def __reduce__(self) -> tuple[Any, ...]:
         self.store(archive := Archive())
-        return FittedModel.restore, (archive, [type(self.emissions)])
+        return FittedModel.restore, (
+            archive,
+            [type(self.emissions)],
+            [type(self.segmenter.emissions)] if self.segmenter else [],
+        )
 
 
 AnyModel = FittedModel[Any]

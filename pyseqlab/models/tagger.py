@@ -1,24 +1,21 @@
 """What every tagger offers."""
 
-from collections.abc import Callable, Iterable, Sequence
-from typing import ClassVar, TypeVar
+import dataclasses
+from collections.abc import Iterable, Sequence
+from typing import TypeVar
 
 from pyseqlab._core._nbest import nbest
 from pyseqlab.errors import NoPathError
 from pyseqlab.features._batch import as_list
 from pyseqlab.models.estimator import Estimator, OnPass
-from pyseqlab.models.fitted import Allowed, AnyModel, Scores, Tokens
+from pyseqlab.models.fitted import Allowed, AnyModel, Scores, Tagged, Tags, Tokens
 from pyseqlab.models.gold import mark
 from pyseqlab.models.labels import Label, Tag
 from pyseqlab.models.text._runs import Break
 from pyseqlab.models.text.rules import rules_for
-from pyseqlab.models.text.segmenter import Segmenter
+from pyseqlab.models.text.segmenter import Segmenter, split
+from pyseqlab.models.text.segmenter_training import learn_segmenter
 from pyseqlab.spans import Chunks, Span
-from pyseqlab.storage.model_file import Archive
-
-Tags = Iterable[Iterable[Tag]]
-Tagged = tuple[Iterable[Tokens], Tags]
-"""Sentences and their tags."""
 
 NEW_LINE, BLANK_LINE = int(Break.NEW_LINE), int(Break.BLANK_LINE)
 
@@ -30,11 +27,7 @@ class Tagger(Estimator):
 
     decoder: str = "viterbi"
 
-    _segmenter: Segmenter | None = None
-    """What `fit` learned from `texts`."""
-
-    _learn_segmenter: ClassVar[Callable[[list[list[str]], list[str]], Segmenter]]
-    """Set by text/segmenter_training.py, which needs a subclass of this class."""
+    _segmenter_kinds = (Segmenter,)
 
     def _learn(self, sentences: Iterable[Tokens], tags: Tags, dev: Tagged | None, report: OnPass) -> AnyModel:
         """Check the settings and the data, train, and call `report` with a record of each pass."""
@@ -65,13 +58,17 @@ class Tagger(Estimator):
             Called with each record of `history_` as it is made: a dict with the number of the "pass", the
             trainer's own measure ("train" or "loss") and the scores on `dev`.
         """
-        segmenter = None
-        if texts is not None:
-            sentences = [as_list(s, f"sentence {i}") for i, s in enumerate(as_list(sentences, "sentences"))]
-            segmenter = Tagger._learn_segmenter(sentences, as_list(texts, "texts"))
-        self._fit(lambda report: self._learn(sentences, tags, dev, report), dev, on_pass)
-        self._segmenter = segmenter
-        return self
+
+        def learn(report: OnPass) -> AnyModel:
+            if texts is None:
+                return self._learn(sentences, tags, dev, report)
+            rows = [
+                as_list(tokens, f"sentence {i}") for i, tokens in enumerate(as_list(sentences, "sentences"))
+            ]
+            segmenter = learn_segmenter(rows, as_list(texts, "texts"))
+            return dataclasses.replace(self._learn(rows, tags, dev, report), segmenter=segmenter)
+
+        return self._fit(learn, dev, on_pass)
 
     @property
     def scheme_(self) -> str | None:
@@ -122,8 +119,8 @@ class Tagger(Estimator):
         The words of a token such as `zum` all have that token's offsets. A line break ends a sentence, or
         with `wrapped`, only a blank line does. `n_jobs` threads do the tagging.
         """
-        splitter = self._segmenter or rules_for(self._model)
-        words = splitter.split(text, BLANK_LINE if wrapped else NEW_LINE)
+        least, segmenter = BLANK_LINE if wrapped else NEW_LINE, self._model.segmenter
+        words = split(segmenter, text, least) if segmenter else rules_for(self._model).split(text, least)
         return words.spans(self._model.predict(words.sentences, None, n_jobs, greedy=self._is_greedy()))
 
     def predict_entities(self, text: str, *, wrapped: bool = False) -> list[Span]:
@@ -157,16 +154,3 @@ class Tagger(Estimator):
     def score(self, sentences: Iterable[Tokens], tags: Tags) -> float:
         """Span F1 if the labels mark spans, and otherwise the share of tokens tagged right."""
         return mark(tags, self.predict(sentences), self._model.labels, self.scheme_).score
-
-    def _to_archive(self) -> Archive:
-        archive = super()._to_archive()
-        if self._segmenter:
-            self._segmenter.store(archive)
-        return archive
-
-    @classmethod
-    def _from_archive(cls: type[AnyTagger], archive: Archive) -> AnyTagger:
-        tagger = super()._from_archive(archive)
-        if "segmenter" in archive.header:
-            tagger._segmenter = Segmenter.restore(archive)
-        return tagger

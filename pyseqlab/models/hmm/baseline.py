@@ -9,12 +9,12 @@ from pyseqlab.features._counts import number_rows
 from pyseqlab.features.sparse import SparseMatrix
 from pyseqlab.models._labeller import Scorer
 from pyseqlab.models.estimator import OnPass
-from pyseqlab.models.fitted import FittedModel, Tokens
+from pyseqlab.models.fitted import FittedModel, Tagged, Tags, Tokens
 from pyseqlab.models.hmm._table_scorer import TableScorer
 from pyseqlab.models.hmm.counting import Corpus, Ids, dev_record
 from pyseqlab.models.hmm.word_table import WordTable
 from pyseqlab.models.labels import Label
-from pyseqlab.models.tagger import Tagged, Tagger, Tags
+from pyseqlab.models.tagger import Tagger
 
 
 class RankTable(WordTable):

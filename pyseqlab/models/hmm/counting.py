@@ -11,10 +11,9 @@ from pyseqlab.features._counts import count_pairs
 from pyseqlab.features.sparse import SparseMatrix
 from pyseqlab.models._label_sets import LabelSets
 from pyseqlab.models.estimator import Record
-from pyseqlab.models.fitted import AnyModel, Scores, Tokens
+from pyseqlab.models.fitted import AnyModel, Scores, Tagged, Tags, Tokens
 from pyseqlab.models.gold import Gold, mark, read_gold
 from pyseqlab.models.labels import Labels, read_allowed, read_tags
-from pyseqlab.models.tagger import Tagged, Tags
 from pyseqlab.text._strings import Strings
 
 Ids = NDArray[np.int32]

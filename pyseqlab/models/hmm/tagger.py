@@ -10,7 +10,7 @@ from pyseqlab.features._batch import as_list
 from pyseqlab.features.names import PREVIOUS
 from pyseqlab.models.checks import check_flag, check_integer, check_number, check_pair, check_seed
 from pyseqlab.models.estimator import OnPass
-from pyseqlab.models.fitted import Allowed, AnyModel, FittedModel, Scores, Tokens
+from pyseqlab.models.fitted import Allowed, AnyModel, FittedModel, Scores, Tagged, Tags, Tokens
 from pyseqlab.models.hmm import baum_welch
 from pyseqlab.models.hmm.backoff import BackoffTable
 from pyseqlab.models.hmm.counting import Corpus, dev_record, reusable
@@ -18,7 +18,7 @@ from pyseqlab.models.hmm.extension import train_extension
 from pyseqlab.models.hmm.named_tables import Tables, by_name, from_names
 from pyseqlab.models.hmm.textbook import Counts, Smoothing, TextbookTable, estimate
 from pyseqlab.models.labels import Label, Labels, Tag
-from pyseqlab.models.tagger import Tagged, Tagger, Tags
+from pyseqlab.models.tagger import Tagger
 from pyseqlab.spans import scheme_of_labels
 from pyseqlab.text._strings import Strings
 

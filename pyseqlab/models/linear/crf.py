@@ -8,12 +8,12 @@ import numpy as np
 
 from pyseqlab.features._batch import as_list
 from pyseqlab.models.checks import check_flag, check_integer, check_number, check_seed
-from pyseqlab.models.fitted import Allowed, Scores, Tokens
+from pyseqlab.models.fitted import Allowed, Scores, Tags, Tokens
 from pyseqlab.models.labels import Label, Tag, read_tags
 from pyseqlab.models.linear.crf_trainer import CRFSettings, train_crf
-from pyseqlab.models.linear.tagger import Clusters, LinearTagger, Trainer, Vectors, WordLists
+from pyseqlab.models.linear.learning import Clusters, Vectors, WordLists
+from pyseqlab.models.linear.tagger import LinearTagger, Trainer
 from pyseqlab.models.linear.weight_set import WeightSet
-from pyseqlab.models.tagger import Tags
 from pyseqlab.spans import repair
 
 TOLERANCE = 0.005

@@ -5,11 +5,10 @@ from collections.abc import Iterable
 
 from pyseqlab.models.checks import check_number
 from pyseqlab.models.labels import Label
+from pyseqlab.models.linear.learning import Clusters, Vectors, WordLists
 from pyseqlab.models.linear.perceptron_settings import PerceptronSettings
-from pyseqlab.models.linear.perceptron_trainer import train_perceptron
-from pyseqlab.models.linear.tagger import Clusters, LinearTagger, Trainer, Vectors, WordLists
-
-DEFAULT_DROPOUT = 0.25
+from pyseqlab.models.linear.perceptron_trainer import USUAL, train_perceptron
+from pyseqlab.models.linear.tagger import LinearTagger, Trainer
 
 
 class PerceptronTagger(LinearTagger):
@@ -86,7 +85,7 @@ class PerceptronTagger(LinearTagger):
         features: str | Iterable[str] = "default",
         passes: int | None = None,
         average: bool = True,
-        margin: float = 45.0,
+        margin: float = USUAL.margin,
         refine: bool | None = None,
         dropout: float | None = None,
         step: float = 1.0,
@@ -118,7 +117,7 @@ class PerceptronTagger(LinearTagger):
     @property
     def refined(self) -> bool:
         """Whether training goes beyond the textbook's algorithm."""
-        return PerceptronSettings.of(self, DEFAULT_DROPOUT).refine
+        return PerceptronSettings.of(self, USUAL.dropout).refine
 
     @property
     def n_examples_(self) -> int:
@@ -128,7 +127,7 @@ class PerceptronTagger(LinearTagger):
     def _trainer(self) -> Trainer:
         return functools.partial(
             train_perceptron,
-            settings=PerceptronSettings.of(self, DEFAULT_DROPOUT),
+            settings=PerceptronSettings.of(self, USUAL.dropout),
             learning_rate=check_number("step", self.step, at_least=1e-100),
             greedy=self._is_greedy(),
         )

@@ -16,6 +16,11 @@ from pyseqlab.models.linear.problem import Problem, Solution
 from pyseqlab.models.linear.recall import recall_cost_for
 from pyseqlab.models.linear.rounding import SAMPLE, round_perceptron
 
+USUAL = PerceptronSettings(
+    passes=None, average=True, margin=45.0, refine=True, dropout=0.25, shuffle=True, seed=0
+)
+"""A tagger's defaults."""
+
 WELL_FITTED = 0.9
 """Unless `passes` is given, training goes on until this share of the tokens needs no update."""
 
@@ -29,7 +34,12 @@ RAREST_RATE, COMMONEST_RATE = 8, 1 / 10
 
 
 def train_perceptron(
-    problem: Problem, report: OnPass, *, settings: PerceptronSettings, learning_rate: float, greedy: bool
+    problem: Problem,
+    report: OnPass,
+    *,
+    settings: PerceptronSettings = USUAL,
+    learning_rate: float = 1,
+    greedy: bool = False,
 ) -> Solution:
     batch, gold, n_features, parts, start, dev, _ = problem
     if settings.refine:

@@ -12,13 +12,12 @@ from pyseqlab.features.sparse import SparseMatrix
 from pyseqlab.features.templates import parse
 from pyseqlab.features.words import WordFeatures
 from pyseqlab.models._labeller import Labeller
-from pyseqlab.models.fitted import Scores, constraints
+from pyseqlab.models.fitted import Scores, Tagged, constraints
 from pyseqlab.models.gold import Gold, Marks, mark
 from pyseqlab.models.labels import read_tags
 from pyseqlab.models.linear._feature_scorer import FeatureScorer, Parts
 from pyseqlab.models.linear.emissions import Features
 from pyseqlab.models.linear.pieces import STOPS, piece_starts
-from pyseqlab.models.tagger import Tagged
 
 
 class Solution(NamedTuple):

@@ -6,31 +6,27 @@ from itertools import pairwise
 from typing import Any, TypeVar
 
 import numpy as np
-from numpy.typing import ArrayLike
 
-from pyseqlab.features import templates
-from pyseqlab.features.hand_made import HandMadeFeatures, is_hand_made, typical_token
 from pyseqlab.features.knowledge import given_lexicons, lexicon_settings
 from pyseqlab.features.names import PREVIOUS
-from pyseqlab.features.sparse import SparseMatrix
 from pyseqlab.features.words import WordFeatures
 from pyseqlab.models.estimator import OnPass
-from pyseqlab.models.fitted import FittedModel, Scores, Tokens
-from pyseqlab.models.gold import read_gold
+from pyseqlab.models.fitted import Scores, Tagged, Tags, Tokens
 from pyseqlab.models.labels import Label, read_tags
-from pyseqlab.models.linear.emissions import Features, LinearEmissions
+from pyseqlab.models.linear.emissions import LinearEmissions
 from pyseqlab.models.linear.imported import model_from_weights
-from pyseqlab.models.linear.label_parts import LabelParts
-from pyseqlab.models.linear.problem import Problem, Solution, feature_batch, solve
-from pyseqlab.models.tagger import Tagged, Tagger, Tags
-from pyseqlab.spans import is_span_label
-from pyseqlab.storage.atomic import Path
-from pyseqlab.storage.model_file import Archive
+from pyseqlab.models.linear.learning import (
+    Clusters,
+    LinearModel,
+    Recipe,
+    Vectors,
+    WordLists,
+    learn_linear,
+    transitions_of,
+)
+from pyseqlab.models.linear.problem import Problem, Solution
+from pyseqlab.models.tagger import Tagger
 
-Clusters = Path | Mapping[str, str]
-WordLists = Mapping[str, Path | Iterable[str]]
-Vectors = Path | tuple[Iterable[str], ArrayLike]
-LinearModel = FittedModel[LinearEmissions]
 Trainer = Callable[[Problem, OnPass], Solution]
 Linear = TypeVar("Linear", bound="LinearTagger")
 
@@ -60,68 +56,11 @@ class LinearTagger(Tagger):
         report: OnPass,
         old: LinearModel | None = None,
     ) -> LinearModel:
-        """Read the data into a problem, solve it and keep the features that got weights. Build on `old`."""
         train = self._trainer()
-        token, sentences = typical_token(sentences)
-        groups, features = (
-            (old.emissions.groups, _copy(old.emissions.features)) if old else self._features(token)
-        )
-        read: Any = features.reader(grow=True).read(sentences)
-        if not old and isinstance(features, WordFeatures):
-            features = features.with_numeric_columns(read, self.features)
-        constrained = not old or not old.scheme or old.constrained
-        scheme = old.scheme if old and _settles_scheme(old) else self.scheme
-        gold = read_gold(
-            tags,
-            read.lengths,
-            scheme=scheme if constrained else None,
-            labels=self.labels,
-            learned=old.labels if old else (),
-        )
-        if old:
-            parts = old.emissions.parts.extended(gold.labels)
-        else:
-            parts = (
-                LabelParts.find(gold.labels, gold.scheme)
-                if "label-parts" in groups
-                else LabelParts(gold.labels)
-            )
-        batch = feature_batch(features, read, gold)
-        start = _renumbered(old, features, parts) if old else None
-        weights, transitions, experience = solve(
-            lambda problem: train(problem, report), features, batch, gold, parts.compile(), start, dev
-        )
-        del batch, read  # The scorer that is made next needs as much memory again.
-        emissions = LinearEmissions(features, groups, parts, weights)
-        return FittedModel(
-            gold.labels,
-            emissions,
-            transitions,
-            scheme=gold.scheme if constrained else scheme,
-            constrained=constrained,
-            experience=experience,
-        )
+        return learn_linear(lambda problem: train(problem, report), self._recipe(), sentences, tags, dev, old)
 
-    def _features(self, token: Any) -> tuple[list[str], Features]:
-        """The chosen groups, and empty tables of features for tokens like this one."""
-        if is_hand_made(token):
-            names = {self.features} if isinstance(self.features, str) else set(self.features)
-            if (
-                self.clusters
-                or self.word_lists
-                or self.vectors
-                or names - {"default", "basic", "label-parts"}
-            ):
-                raise ValueError(
-                    "the tokens are hand-made features, so there are no words for templates, clusters, "
-                    "word lists or vectors to read; leave those settings out, or give words (str) or columns "
-                    "(tuples)"
-                )
-            return ["label-parts"] if names - {"basic"} else [], HandMadeFeatures()
-        n_columns = len(token) if isinstance(token, tuple) else 0
-        lexicons = given_lexicons(self.clusters, self.word_lists, self.vectors)
-        groups, chosen = templates.select(self.features, n_columns, lexicons)
-        return groups, WordFeatures(chosen, n_columns, lexicons)
+    def _recipe(self) -> Recipe:
+        return Recipe(self.features, self.labels, self.scheme, self.clusters, self.word_lists, self.vectors)
 
     def partial_fit(
         self: Linear,
@@ -159,7 +98,7 @@ class LinearTagger(Tagger):
     @property
     def transitions_(self) -> Scores:
         """The K x K transition weights, read-only and without the span constraints."""
-        return _transitions(self._model)
+        return transitions_of(self._model)
 
     def weights(self) -> dict[tuple[str, Label], float]:
         """Every weight that is not 0, by (feature, label). A part that labels share counts as a label."""
@@ -193,38 +132,3 @@ class LinearTagger(Tagger):
     def _settings_in_model(self) -> dict[str, Any]:
         features = self._model.emissions.features
         return lexicon_settings(features.lexicons if isinstance(features, WordFeatures) else {})
-
-
-def _transitions(model: LinearModel) -> Scores:
-    return np.zeros((len(model.labels),) * 2) if model.transitions is None else model.transitions
-
-
-def _settles_scheme(model: LinearModel) -> bool:
-    """Sentences that were all O leave the scheme open."""
-    return bool(model.scheme) or not {"O", "o"} & {*model.labels} or not all(map(is_span_label, model.labels))
-
-
-def _renumbered(old: LinearModel, features: Features, parts: LabelParts) -> Solution:
-    """A model's weights, for tables of features and labels that have grown."""
-    weights, old_transitions = old.emissions.weights, _transitions(old)
-    if not (np.isfinite(weights.values).all() and np.isfinite(old_transitions).all()):
-        raise ValueError("partial_fit cannot build on a weight of -inf; use fit")
-    index = {name: column for column, name in enumerate(parts.columns)}
-    columns = np.array([index[name] for name in old.emissions.parts.columns])
-    old_sizes, sizes = np.array(old.emissions.features.sizes()), np.array(features.sizes())
-    counts = np.insert(weights.counts, old_sizes.cumsum().repeat(sizes - old_sizes), 0)
-    labels = columns[: len(old.labels)]
-    experience = old.experience or old.n_weights  # An imported model has about one weight for each token.
-    transitions = np.zeros((len(parts.labels), len(parts.labels)))
-    transitions[np.ix_(labels, labels)] = old_transitions
-    return Solution(
-        SparseMatrix.from_counts(counts, columns[weights.columns], weights.values),
-        transitions,
-        experience,
-    )
-
-
-def _copy(features: Features) -> Features:
-    archive = Archive()
-    features.store(archive)
-    return features.restore(archive)

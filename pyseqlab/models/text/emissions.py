@@ -11,6 +11,8 @@ from pyseqlab.models.text._columns import PieceScorer
 from pyseqlab.models.text._runs import Runs
 from pyseqlab.storage.model_file import Archive
 
+N_COLUMNS = 4
+
 Piece = tuple[Runs, int, int]
 """The runs of a text, and the first and the stop of those that are tagged as one sequence."""
 
@@ -39,7 +41,10 @@ class RunEmissions:
 
     @classmethod
     def restore(cls, archive: Archive, labels: Labels) -> "RunEmissions":
-        return cls(LinearEmissions.restore(archive, labels))
+        linear = LinearEmissions.restore(archive, labels)
+        if linear.features.n_columns != N_COLUMNS:
+            raise ValueError("the model does not read the columns of runs")
+        return RunEmissions(linear)
 
 
 def reading_pieces(model: FittedModel[LinearEmissions]) -> FittedModel[RunEmissions]:

@@ -2,21 +2,18 @@
 
 import dataclasses
 import functools
-import warnings
 from collections.abc import Iterable, Iterator, Mapping
 from itertools import chain
 from typing import Any, NamedTuple
 
+from pyseqlab.errors import warn
 from pyseqlab.features.knowledge import lexicon_settings
 from pyseqlab.features.names import PREVIOUS
-from pyseqlab.features.templates import parse
-from pyseqlab.features.words import WordFeatures
 from pyseqlab.metrics import Matches, sum_matches
 from pyseqlab.models.estimator import Estimator, NotFittedError, OnPass
 from pyseqlab.models.fitted import AnyModel
-from pyseqlab.models.linear.emissions import Features
+from pyseqlab.models.linear.learning import Clusters, Recipe, Vectors, WordLists
 from pyseqlab.models.linear.perceptron import PerceptronTagger
-from pyseqlab.models.linear.tagger import Clusters, WordLists
 from pyseqlab.models.text._runs import Break, Runs, spans_of_pieces
 from pyseqlab.models.text.annotations import (
     SpanReport,
@@ -65,12 +62,8 @@ class Reading(NamedTuple):
 class _RunTagger(PerceptronTagger):
     """Reads the chosen features from a run as from a word, and the TEMPLATES from its other columns."""
 
-    def _features(self, token: Any) -> tuple[list[str], Features]:
-        groups, of_words = super()._features("")
-        assert isinstance(of_words, WordFeatures)
-        return groups, WordFeatures(
-            [*of_words.templates, *map(parse, TEMPLATES)], len(token), of_words.lexicons
-        )
+    def _recipe(self) -> Recipe:
+        return super()._recipe()._replace(column_templates=TEMPLATES)
 
 
 class SpanExtractor(Estimator):
@@ -104,7 +97,7 @@ class SpanExtractor(Estimator):
         features: str | Iterable[str] = "default",
         clusters: Clusters | None = None,
         word_lists: WordLists | None = None,
-        vectors: Any = None,
+        vectors: Vectors | None = None,
         seed: int = 0,
     ) -> None:
         self.features = features
@@ -146,7 +139,7 @@ class SpanExtractor(Estimator):
             if not types:
                 raise ValueError("there is nothing to train on: no text has a span")
             if message := SpanReport(each for each in changes if each.change != "trimmed").message():
-                warnings.warn(f"in training, {message}", SpanWarning, stacklevel=5)
+                warn(f"in training, {message}", SpanWarning)
             least = least_break(annotated)
             examples = examples_of(annotated, types, least)
             held_out = None

@@ -1,9 +1,12 @@
 """A learned splitter of text into words and sentences: a tagger, whose tokens are the scanner's runs."""
 
 import re
-from typing import NamedTuple
+from dataclasses import dataclass
+from typing import ClassVar, NamedTuple
 
-from pyseqlab.models.fitted import AnyModel, FittedModel
+from pyseqlab.models.fitted import FittedModel
+from pyseqlab.models.labels import Labels
+from pyseqlab.models.linear.emissions import LinearEmissions
 from pyseqlab.models.text._runs import Runs
 from pyseqlab.models.text._words import Ending, Words
 from pyseqlab.models.text.emissions import RunEmissions
@@ -37,37 +40,36 @@ class Action(NamedTuple):
         return cls(int(Ending[match[1].upper()]), cuts, bool(match[3]), bool(match[4]))
 
 
-class Segmenter:
-    """A model of the runs, and `expansions`: the words that each token such as `zum` stands for."""
+@dataclass(frozen=True, eq=False)
+class Segmenter(RunEmissions):
+    """The emissions of a model that splits text."""
 
-    def __init__(self, model: AnyModel, expansions: dict[str, list[str]]) -> None:
-        self.model, self.expansions = model, expansions
-        self._actions = {label: Action.of(label) for label in model.labels}
+    actions: dict[str, Action]
+    """What each of the model's labels says."""
+    expansions: dict[str, list[str]]
+    """The words that each token such as `zum` stands for."""
 
-    def split(self, text: str, least: int) -> Words:
-        """The words of a text. A break of `least` or more ends a sentence."""
-        words = Words(Runs(text))
-        words.add_by_labels(least, self.model.labeller.tag, self._actions, self.expansions)
-        return words
-
-    def store(self, archive: Archive) -> None:
-        own = Archive({"expansions": self.expansions})
-        self.model.store(own)
-        archive.header["segmenter"] = own.header
-        archive.arrays |= {f"segmenter/{name}": array for name, array in own.arrays.items()}
+    name: ClassVar[str] = "segmenter"
 
     @classmethod
-    def restore(cls, archive: Archive) -> "Segmenter":
-        arrays = {
-            name.removeprefix("segmenter/"): array
-            for name, array in archive.arrays.items()
-            if name.startswith("segmenter/")
-        }
-        own = Archive(archive.header["segmenter"], arrays)
-        expansions = own.header["expansions"]
+    def of(cls, linear: LinearEmissions, labels: Labels, expansions: dict[str, list[str]]) -> "Segmenter":
+        return cls(linear, {label: Action.of(label) for label in labels}, expansions)
+
+    def store(self, archive: Archive) -> None:
+        super().store(archive)
+        archive.header["expansions"] = self.expansions
+
+    @classmethod
+    def restore(cls, archive: Archive, labels: Labels) -> "Segmenter":
+        expansions = archive.header["expansions"]
         for words in expansions.values():
             if not isinstance(words, list) or len(words) < 2 or not all(isinstance(w, str) for w in words):
                 raise ValueError("a token does not stand for a list of words")
-        segmenter = cls(FittedModel.restore(own, [RunEmissions]), expansions)
-        segmenter.split("a", 0)  # It raises unless the model reads runs.
-        return segmenter
+        return cls.of(RunEmissions.restore(archive, labels).linear, labels, expansions)
+
+
+def split(model: FittedModel[Segmenter], text: str, least: int) -> Words:
+    """The words of a text. A break of `least` or more ends a sentence."""
+    words = Words(Runs(text))
+    words.add_by_labels(least, model.labeller.tag, model.emissions.actions, model.emissions.expansions)
+    return words

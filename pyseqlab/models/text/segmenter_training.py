@@ -1,19 +1,19 @@
 """Learning a segmenter from sentences and their raw texts."""
 
-import warnings
 from bisect import bisect_left
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from typing import Any
 from unicodedata import category, normalize
 
-from pyseqlab.models.linear.perceptron import PerceptronTagger
-from pyseqlab.models.tagger import Tagger
+from pyseqlab.errors import warn
+from pyseqlab.models.fitted import FittedModel
+from pyseqlab.models.linear.learning import Recipe, learn_linear
+from pyseqlab.models.linear.perceptron_trainer import train_perceptron
 from pyseqlab.models.text._columns import tokens_of
 from pyseqlab.models.text._runs import Runs
 from pyseqlab.models.text._words import Ending
 from pyseqlab.models.text.alignment import Token, align
-from pyseqlab.models.text.emissions import reading_pieces
 from pyseqlab.models.text.segmenter import Action, Segmenter
 
 TEMPLATES = [
@@ -34,7 +34,7 @@ it was seen only once and is not among the few."""
 Aligned = tuple[str, list[Token]]
 
 
-def learn_segmenter(sentences: Sequence[Sequence[str]], texts: Sequence[str]) -> Segmenter:
+def learn_segmenter(sentences: Sequence[Sequence[str]], texts: Sequence[str]) -> FittedModel[Segmenter]:
     """A segmenter that splits each text into its sentence's words."""
     aligned = _aligned(sentences, texts)
     counts: dict[str, Counter[tuple[str, ...]]] = defaultdict(Counter)
@@ -50,11 +50,13 @@ def learn_segmenter(sentences: Sequence[Sequence[str]], texts: Sequence[str]) ->
         ).label
         for rank, (action, count) in enumerate(common)
     }
-    tagger = PerceptronTagger(features=TEMPLATES, scheme=None)
-    tagger.fit(rows, [[labels[action] for action in row] for row in actions])
-    return Segmenter(
-        reading_pieces(tagger._model),
-        {token: list(seen.most_common(1)[0][0]) for token, seen in counts.items()},
+    tags = [[labels[action] for action in row] for row in actions]
+    model = learn_linear(
+        lambda problem: train_perceptron(problem, lambda record: None), Recipe(TEMPLATES), rows, tags
+    )
+    expansions = {token: list(seen.most_common(1)[0][0]) for token, seen in counts.items()}
+    return FittedModel(
+        model.labels, Segmenter.of(model.emissions, model.labels, expansions), model.transitions
     )
 
 
@@ -81,7 +83,7 @@ def _aligned(sentences: Sequence[Sequence[str]], texts: Sequence[str]) -> list[A
         )
         if len(lost) >= len(aligned):
             raise ValueError(f"{message}; give each sentence's own raw text, in the same order")
-        warnings.warn(f"{message}; splitting is learned from the others", stacklevel=5)
+        warn(f"{message}; splitting is learned from the others")
     if not aligned:
         raise ValueError("there is nothing to train on: no sentence has a token")
     return aligned
@@ -131,7 +133,3 @@ def _labelled(text: str, endings: list[tuple[Token, Ending]]) -> tuple[list[Any]
 
 def _letters(text: str) -> int:
     return sum(category(character)[0] != "M" for character in text)
-
-
-# Every tagger may learn a segmenter, and a segmenter is learned by a tagger. This avoids a cycle of imports.
-Tagger._learn_segmenter = staticmethod(learn_segmenter)
