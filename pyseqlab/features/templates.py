@@ -39,8 +39,9 @@ GROUPS: dict[str, tuple[str, ...]] = {
         *(f"cluster{bits}[{offset}]" for bits in (4, 8, "") for offset in (-1, 1)),
     ),
     "vectors": (
-        *(f"code{number}" for number in range(1, 9)),
-        *("lastcode2", "lastcode4", "lowercode3", "lowercode5", "titlecode2", "titlecode4", "titlecode6"),
+        *(f"code{number}" for number in (1, 2, 3, 4, 5, 7, 8)),
+        *("lowercode3", "lowercode6", "titlecode2", "titlecode4", "titlecode6"),
+        *("lastcode2", "lowerlastcode3", "lowerlastcode5", "titlelastcode1", "titlelastcode6"),
         *("pieces", "lowerpieces+titlepieces"),
         *(f"{name}+initial" for name in ("code1", "titlecode2", "lowerpieces+titlepieces")),
         *(f"code{number}[{offset}]" for number in (1, 2, 3, 4, 5) for offset in (-1, 1)),
@@ -115,7 +116,9 @@ _CODES = {
     "code": (Form.FIRST_CODE, Case.AS_WRITTEN),
     "lastcode": (Form.LAST_CODE, Case.AS_WRITTEN),
     "lowercode": (Form.FIRST_CODE, Case.LOWER_CASE),
+    "lowerlastcode": (Form.LAST_CODE, Case.LOWER_CASE),
     "titlecode": (Form.FIRST_CODE, Case.TITLE_CASE),
+    "titlelastcode": (Form.LAST_CODE, Case.TITLE_CASE),
 }
 
 

@@ -222,6 +222,7 @@ def test_each_family_of_subwords(tmp_path, family):
     assert values_of(tagger, "pieces", words) == ["1", "2", "0", "0", "0"]
     assert values_of(tagger, "code1", words[:2]) == values_of(tagger, "code1", [WORDS[0], WORDS[-1]])
     assert values_of(tagger, "lastcode1", words[1:2]) == values_of(tagger, "code1", [WORDS[2]])
+    assert values_of(tagger, "lowerlastcode3", [words[1].upper()]) == values_of(tagger, "code3", [WORDS[2]])
 
 
 def test_wordpiece_counts_are_the_tokenizer_s(tmp_path):
