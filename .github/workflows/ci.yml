@@ -16,6 +16,7 @@ jobs:
     timeout-minutes: 60
     env:
       PYSEQLAB_DATA: ${{ github.workspace }}/data
+      PIP_EXTRA_INDEX_URL: https://download.pytorch.org/whl/cpu
     steps:
       - uses: actions/checkout@v5
       - uses: actions/setup-python@v6

@@ -215,7 +215,7 @@ def test_partial_fit_learns_a_new_label_and_keeps_the_old(corpus, label):
 
 def test_one_sentence_a_call_teaches_a_label_and_corrects_that_sentence():
     train, dev = (list(zip(*tagged("ewt-upos", split), strict=True)) for split in ("train", "dev"))
-    old = [pair for pair in train if "NUM" not in pair[1]][::12]
+    old = [pair for pair in train if "NUM" not in pair[1]][::3]
     tagger = sl.PerceptronTagger().fit(*zip(*old, strict=True))
     sentences, gold = [words for words, _ in dev], np.concatenate([tags for _, tags in dev])
     before = np.concatenate(tagger.predict(sentences)) == gold
