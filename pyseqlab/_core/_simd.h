@@ -175,7 +175,7 @@ SIMD_INLINE int simd_lowest_bit(uint64_t bits) {
  * widen loads floats; at_least gives a bit for each lane where a >= b; largest is the maximum across lanes;
  * lane copies one lane to all; exponent shifts each lane's bits left by 52. With 8 lanes, load_half repeats
  * four doubles and store_half stores the low four. TILE is as many columns as the registers hold.
- * SHORTS(name) spells vec8, which is eight int16, and its zero, plus and store, which can take just `half`. */
+ * SHORTS(name) spells vec8, of eight int16, and its zero, plus and store, which can take just `half`. */
 
 /* Plain C, for CPUs not named below. It has AVX-512's 8 lanes, so any machine can test that logic. */
 typedef struct { double at[8]; } Octet;
@@ -401,20 +401,20 @@ PRIMITIVE void NAMED(sum_scaled_rows)(double *out, const double **rows, const do
     EACH_TILE(j, n, NAMED(sum_tile)(out, rows, scales, 1, count, j, WIDTH))
 }
 
-/* Columns from j on, of the row that `source` gives to position t. */
-#define SOURCE_ROW(cell, source) ((cell *)(s.blocks[t + (source).index] + (source).offset) + j)
+/* Columns from j on, of the row that `source` gives to the position whose `blocks` these are. */
+#define SOURCE_ROW(cell, blocks, source) ((cell *)((blocks)[(source).index] + (source).offset) + j)
 
 PIECE void NAMED(double_blocks_tile)(RowSums s, ptrdiff_t j, int width) {
     for (ptrdiff_t i = 0; i < s.n_positions; i++) {
-        ptrdiff_t t = s.positions[i];
+        char *const *blocks = s.blocks + s.positions[i];
         vec sum[TILE / LANES];
         EACH_VECTOR(v) sum[v] = splat(0.0);
         for (ptrdiff_t r = 0; r < s.n_sources; r++) {
-            const double *row = SOURCE_ROW(double, s.sources[r]);
+            const double *row = SOURCE_ROW(double, blocks, s.sources[r]);
             SEAL(row);
             EACH_VECTOR(v) sum[v] = add(sum[v], GET(row, v));
         }
-        double *out = SOURCE_ROW(double, s.out);
+        double *out = SOURCE_ROW(double, blocks, s.out);
         EACH_VECTOR(v) PUT(out, v, sum[v]);
     }
 }
@@ -423,19 +423,28 @@ PRIMITIVE void NAMED(sum_double_blocks)(const RowSums *sums, ptrdiff_t n) {
     EACH_TILE(j, n, NAMED(double_blocks_tile)(*sums, j, WIDTH))
 }
 
-/* A row of 16-bit integers is a line or two of cache, so vectors of eight serve every target. */
+/* A row of 16-bit integers is a line or two of cache, so vectors of eight serve every target. With so few
+ * vectors in a row, finding it is half the work, and two positions share that. An odd one is its own pair. */
 PIECE void NAMED(short_blocks_tile)(RowSums s, ptrdiff_t j, int width) {
-    for (ptrdiff_t i = 0; i < s.n_positions; i++) {
-        ptrdiff_t t = s.positions[i];
-        SHORTS(vec8) sum[TILE / 8];
-        for (int c = 0; c < width; c += 8) sum[c / 8] = SHORTS(zero)();
-        for (ptrdiff_t r = 0; r < s.n_sources; r++) {
-            const int16_t *row = SOURCE_ROW(int16_t, s.sources[r]);
-            for (int c = 0; c < width; c += 8)
-                sum[c / 8] = SHORTS(plus)(sum[c / 8], row + c, width - c < 8);
+    int together = width <= 48 ? 2 : 1;
+    for (ptrdiff_t i = 0; i < s.n_positions; i += together) {
+        SHORTS(vec8) sum[2][TILE / 8];
+        char *const *blocks[2];
+        for (int k = 0; k < together; k++) {
+            blocks[k] = s.blocks + s.positions[i + k < s.n_positions ? i + k : i];
+            SEAL(blocks[k]);
+            for (int c = 0; c < width; c += 8) sum[k][c / 8] = SHORTS(zero)();
         }
-        int16_t *out = SOURCE_ROW(int16_t, s.out);
-        for (int c = 0; c < width; c += 8) SHORTS(store)(out + c, sum[c / 8], width - c < 8);
+        for (ptrdiff_t r = 0; r < s.n_sources; r++)
+            for (int k = 0; k < together; k++) {
+                const int16_t *row = SOURCE_ROW(int16_t, blocks[k], s.sources[r]);
+                for (int c = 0; c < width; c += 8)
+                    sum[k][c / 8] = SHORTS(plus)(sum[k][c / 8], row + c, width - c < 8);
+            }
+        for (int k = 0; k < together; k++) {
+            int16_t *out = SOURCE_ROW(int16_t, blocks[k], s.out);
+            for (int c = 0; c < width; c += 8) SHORTS(store)(out + c, sum[k][c / 8], width - c < 8);
+        }
     }
 }
 

@@ -15,12 +15,12 @@ HUGE_PAGE = 2**21
 def blank_table(dtype: type[Scalar], *shape: int) -> NDArray[Scalar]:
     """An array, not yet set, that starts on a cache line, and lies on huge pages if it is large.
 
-    With ordinary pages, finding the page takes as long as the read itself. numpy asks the system for huge
-    ones for 4 MB or more, and the part of the allocation that is never touched costs nothing.
+    With ordinary pages, finding the page can take as long as the read itself. numpy asks the system for huge
+    ones for 4 MB or more. A smaller table would waste most of one.
     """
     size = math.prod(shape) * np.dtype(dtype).itemsize
-    boundary = HUGE_PAGE if size >= HUGE_PAGE // 4 else CACHE_LINE
-    memory = np.empty(size + 2 * boundary, np.uint8)
+    boundary = HUGE_PAGE if size >= HUGE_PAGE else CACHE_LINE
+    memory = np.empty(size + boundary, np.uint8)
     start = -memory.__array_interface__["data"][0] % boundary
     return memory[start : start + size].view(dtype).reshape(shape)
 

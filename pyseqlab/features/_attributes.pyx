@@ -87,44 +87,72 @@ cdef inline int32_t code_of(const Attribute* attribute, int32_t piece) noexcept 
     return attribute.entries[piece * attribute.n_codes + attribute.code] if piece >= 0 else -1
 
 
-cdef inline int32_t longest_known(
-    const Attribute* attribute, const Spelling* spelling, int side, Py_ssize_t most, Py_ssize_t least,
-    Text* piece,
-) noexcept nogil:
-    """The entry of the longest known word, within these lengths, that begins (side 1) or ends (-1) this."""
-    cdef Py_ssize_t length
-    cdef int32_t entry
-    for length in range(most, least - 1, -1):
-        piece[0] = cut(spelling.lower, side * length, spelling.ascii)
-        entry = entry_of(attribute, piece[0])
-        if entry >= 0:
-            return entry
-    return -1
+cdef void find_known_ends(const Attribute* attribute, Words* words, Text* ends) noexcept nogil:
+    """For each word, the longest known word that begins it, or for HEAD ends it, and that word's class.
+
+    All the words try their longest end, then those that failed try the next, and so on. So no branch waits on
+    the table, which turns most ends away by their marks alone.
+    """
+    cdef StringTable table = attribute.words[0]
+    cdef Py_ssize_t lengths[MOST_WORDS]
+    cdef Py_ssize_t least[MOST_WORDS]
+    cdef Key keys[MOST_WORDS]
+    cdef int32_t seeking[MOST_WORDS]
+    cdef int32_t hopeful[MOST_WORDS]
+    cdef Py_ssize_t i, j, n, n_hopeful, n_seeking = 0, side = -1 if attribute.form == HEAD else 1
+    cdef const Spelling* spelling
+    cdef int32_t number
+    cdef bint is_marked
+    for i in range(words.count):
+        spelling = &words.spellings[i]
+        if attribute.form == STEM:
+            lengths[i] = spelling.length - 1
+            least[i] = max(spelling.length - LONGEST_ENDING, <Py_ssize_t>SHORTEST_STEM)
+        else:   # Scripts with larger characters have shorter words.
+            lengths[i] = min(spelling.length - 1, <Py_ssize_t>LONGEST_PIECE)
+            least[i] = 4 if spelling.lower.size < 2 * spelling.length else 2
+        words.classes[i], seeking[n_seeking] = -1, i
+        n_seeking += lengths[i] >= least[i]
+    while n_seeking:
+        n, n_seeking, n_hopeful = n_seeking, 0, 0
+        for j in range(n):
+            i = seeking[j]
+            keys[i] = make_key(cut(words.spellings[i].lower, side * lengths[i], words.spellings[i].ascii))
+            is_marked = may_hold(&table, keys[i])
+            lengths[i] -= 1
+            hopeful[n_hopeful] = seeking[n_seeking] = i
+            n_hopeful += is_marked
+            n_seeking += (not is_marked) & (lengths[i] >= least[i])
+        for j in range(n_hopeful):
+            prefetch(first_slot(&table, keys[hopeful[j]]))
+        for j in range(n_hopeful):
+            i = hopeful[j]
+            number = find(&table, keys[i])
+            words.classes[i], ends[i] = attribute.entries[number] if number >= 0 else -1, keys[i].text
+            seeking[n_seeking] = i
+            n_seeking += (words.classes[i] < 0) & (lengths[i] >= least[i])
 
 
-cdef int stem_and_ending(const Attribute* attribute, const Spelling* spelling, Bytes room) except -1 nogil:
-    """Add to `room` the class of the longest known word that this one extends a little, then what it adds."""
-    cdef Text stem
-    cdef Py_ssize_t least = max(spelling.length - LONGEST_ENDING, <Py_ssize_t>SHORTEST_STEM)
-    cdef int32_t entry = longest_known(attribute, spelling, 1, spelling.length - 1, least, &stem)
-    if entry < 0:
-        return 0
-    cdef Text name = class_name(attribute, entry)
-    cdef Py_ssize_t ending = spelling.lower.size - stem.size
-    cdef char* out = room.extend(name.size + 1 + ending)
-    memcpy(out, name.data, name.size)
-    out[name.size] = c"+"
-    memcpy(out + name.size + 1, stem.data + stem.size, ending)
+cdef int spell_stems(const Attribute* attribute, Words* words, Text* values, Bytes room) except -1 nogil:
+    """The class of the longest known word that each one extends a little, then what it adds."""
+    cdef Text stems[MOST_WORDS]
+    cdef Text name, lower
+    cdef Py_ssize_t i, start = 0
+    cdef char* out
+    find_known_ends(attribute, words, stems)
+    words.classified, room.size = attribute, 0
+    for i in range(words.count):
+        if words.classes[i] >= 0:
+            name, lower = class_name(attribute, words.classes[i]), words.spellings[i].lower
+            out = room.extend(name.size + 1 + lower.size - stems[i].size)
+            memcpy(out, name.data, name.size)
+            out[name.size] = c"+"
+            memcpy(out + name.size + 1, lower.data + stems[i].size, lower.size - stems[i].size)
+        values[i].size = room.size
+    for i in range(words.count):    # Only now has `room` stopped moving.
+        values[i] = Text(room.data + start, values[i].size - start)
+        start += values[i].size
     return 0
-
-
-cdef int32_t known_end(const Attribute* attribute, const Spelling* spelling, int side) noexcept nogil:
-    """The class of the longest known word at one end of this one, as in a compound."""
-    cdef Text piece
-    cdef Py_ssize_t most = min(spelling.length - 1, <Py_ssize_t>LONGEST_PIECE)
-    # Scripts with larger characters have shorter words.
-    cdef Py_ssize_t least = 4 if spelling.lower.size < 2 * spelling.length else 2
-    return longest_known(attribute, spelling, side, most, least, &piece)
 
 
 cdef inline int32_t class_of(
@@ -136,10 +164,6 @@ cdef inline int32_t class_of(
         return numeral(spelling.length)
     elif attribute.form == LOOKUP or attribute.form == CLUSTER:
         return look_up(attribute, spelling)
-    elif attribute.form == ROOT:
-        return known_end(attribute, spelling, 1)
-    elif attribute.form == HEAD:
-        return known_end(attribute, spelling, -1)
     elif attribute.form == FIRST_CODE:
         return code_of(attribute, pieces.first)
     elif attribute.form == LAST_CODE:
@@ -152,33 +176,26 @@ cdef inline int32_t class_of(
 cdef void classify(const Attribute* attribute, Words* words) noexcept nogil:
     """Fill in the words' classes. The prefixes of a cluster all come from one look in the lexicon."""
     cdef Attribute own = attribute[0]   # A copy, which the compiler knows that no store changes.
+    cdef Text ends[MOST_WORDS]
     cdef Py_ssize_t i
     if own.form == CLUSTER and words.classified and words.classified.form == CLUSTER:
+        return
+    words.classified = attribute
+    if own.form == ROOT or own.form == HEAD:
+        find_known_ends(attribute, words, ends)
         return
     if own.form == CLUSTER or own.form == LOOKUP:
         for i in range(words.count):
             prefetch(first_slot(own.words, make_key(words.spellings[i].lower)))
     for i in range(words.count):
         words.classes[i] = class_of(&own, &words.spellings[i], &words.pieces[i][<int>own.letter_case])
-    words.classified = attribute
 
 
-cdef inline int spell_values(
-    const Attribute* attribute, const Words* words, Text* values, Bytes room
-) except -1 nogil:
+cdef inline void cut_values(const Attribute* attribute, const Words* words, Text* values) noexcept nogil:
     """Each word's value, for an attribute that is cut from the word's own spelling."""
     cdef Form form = attribute.form
     cdef const Spelling* spelling
-    cdef Py_ssize_t i, start = 0, length = attribute.cut
-    if form == STEM:
-        room.size = 0
-        for i in range(words.count):
-            stem_and_ending(attribute, &words.spellings[i], room)
-            values[i].size = room.size
-        for i in range(words.count):    # Only now has `room` stopped moving.
-            values[i] = Text(room.data + start, values[i].size - start)
-            start += values[i].size
-        return 0
+    cdef Py_ssize_t i, length = attribute.cut
     for i in range(words.count):
         spelling = &words.spellings[i]
         if form == LOWER:
@@ -189,7 +206,6 @@ cdef inline int spell_values(
             values[i] = spelling.word if form == WORD else spelling.squeezed
         if length:
             values[i] = cut(values[i], length, spelling.ascii)
-    return 0
 
 
 cdef int find_values(
@@ -198,16 +214,23 @@ cdef int find_values(
     """Set `ids[i * row_stride]` to the id of word i's value, or to -1. `room` is scratch."""
     cdef Text values[MOST_WORDS]
     cdef Key keys[MOST_WORDS]
-    cdef Py_ssize_t i, count = words.count
+    cdef int32_t wanted[MOST_WORDS]
+    cdef Py_ssize_t i, n = 0, count = words.count
+    cdef StringTable table = attribute.values[0]    # A copy, which the compiler knows that no store changes.
     if attribute.value_ids:
         classify(attribute, words)
         for i in range(count):
             ids[i * row_stride] = class_value(attribute, words.classes[i], grow)
         return 0
-    spell_values(attribute, words, values, room)
-    for i in range(count):
-        keys[i] = make_key(values[i])
-        prefetch(first_slot(attribute.values, keys[i]))
-    for i in range(count):
-        ids[i * row_stride] = id_of_key(attribute.values, keys[i], grow)
+    if attribute.form == STEM:
+        spell_stems(attribute, words, values, room)
+    else:
+        cut_values(attribute, words, values)
+    for i in range(count):  # Most of the long values of new words are new too, and their slots are not read.
+        keys[i], ids[i * row_stride], wanted[n] = make_key(values[i]), -1, i
+        n += grow | may_hold(&table, keys[i])
+    for i in range(n):
+        prefetch(first_slot(&table, keys[wanted[i]]))
+    for i in range(n):
+        ids[wanted[i] * row_stride] = id_of_key(attribute.values, keys[wanted[i]], grow)
     return 0

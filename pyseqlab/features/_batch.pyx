@@ -2,6 +2,8 @@
 
 cimport cython
 from cpython.exc cimport PyErr_CheckSignals
+from cpython.list cimport PyList_GET_ITEM, PyList_GET_SIZE
+from cpython.object cimport PyObject
 from cpython.unicode cimport PyUnicode_Check, PyUnicode_GET_LENGTH
 from libc.stdint cimport uint8_t
 from libc.string cimport memcpy
@@ -28,6 +30,8 @@ def as_list(items, str what):
     """Any ordered iterable as a list. A string is refused: it would give one item per character."""
     if type(items) is list:
         return items
+    if type(items).__name__ == "ItemSequence":  # python-crfsuite's sentence, which cannot be iterated
+        return items.items()
     if isinstance(items, (str, bytes, Mapping, Set)) or not isinstance(items, Iterable):
         hint = "; split it first" if isinstance(items, str) else ""
         raise TypeError(f"{what} must be a list, not {type(items).__name__}{hint}")
@@ -112,6 +116,25 @@ cdef inline bint may_compose(Text text) noexcept nogil:
     return False
 
 
+cdef inline Py_ssize_t find_words(
+    const StringTable* table, list tokens, Py_ssize_t first, int32_t* words
+) noexcept:
+    """The ids of up to STRIP tokens, or -1 for all but known ASCII words. Returns how many it looked at."""
+    cdef Py_ssize_t i, size, count = max(0, min(PyList_GET_SIZE(tokens) - first, <Py_ssize_t>STRIP))
+    cdef Key keys[STRIP]
+    cdef PyObject* token
+    for i in range(count):
+        token, words[i] = PyList_GET_ITEM(tokens, first + i), -1
+        if PyUnicode_Check(<object>token) and PyUnicode_IS_ASCII(<object>token):
+            size = PyUnicode_GET_LENGTH(<object>token)
+            keys[i], words[i] = make_key(Text(<char*>PyUnicode_DATA(<object>token), size)), 0
+            prefetch(first_slot(table, keys[i]))
+    for i in range(count):
+        if words[i] == 0:
+            words[i] = find(table, keys[i])
+    return count
+
+
 cdef tuple NUMBER_TYPES = (float, int, np.bool_, Real)
 
 
@@ -152,24 +175,14 @@ cdef class WordBatch(Batch):
 
     @cython.boundscheck(True)
     cdef int add_tokens(self, list tokens) except -1:
-        """Known ASCII words take a short cut: STRIP of them are hashed and prefetched, then looked up."""
+        """Known ASCII words take a short cut, a strip at a time."""
         if self.n_columns:
             return Batch.add_tokens(self, tokens)
-        cdef const StringTable* table = &(<Strings>self.vocabularies[0]).table
-        cdef Key keys[STRIP]
         cdef int32_t words[STRIP]
         cdef Py_ssize_t i, count, done = 0
         while done < len(tokens):
-            count = min(len(tokens) - done, <Py_ssize_t>STRIP)
-            for i in range(count):
-                token, words[i] = tokens[done + i], -1
-                if PyUnicode_Check(token) and PyUnicode_IS_ASCII(token):
-                    keys[i] = make_key(Text(<char*>PyUnicode_DATA(token), PyUnicode_GET_LENGTH(token)))
-                    prefetch(first_slot(table, keys[i]))
-                    words[i] = 0
-            for i in range(count):
-                if words[i] == 0:
-                    words[i] = find(table, keys[i])
+            with cython.critical_section(tokens):
+                count = find_words(&(<Strings>self.vocabularies[0]).table, tokens, done, words)
             for i in range(count):
                 if words[i] >= 0:
                     self.ids.append(words[i])

@@ -1,5 +1,5 @@
 cimport cython
-from libc.stdint cimport int32_t, int64_t
+from libc.stdint cimport int32_t, int64_t, uint16_t
 
 from pyseqlab._core._memory cimport Bytes, Int32s, Pool, Structs
 from pyseqlab.features._attributes cimport Attribute, Words
@@ -35,7 +35,7 @@ cdef struct Family:         # templates that are shifts of one another, and so s
     int n_shifts
     int shifts[MAX_SHIFTS]  # ascending; the key at position p is a feature of the token at p - shift
     StringTable* keys
-    const int32_t* index    # the key id for each combination of value ids (from -1), or NULL to hash them
+    const uint16_t* index   # the key id plus 1 for each combination of value ids from -1; NULL to hash them
     int strides[MAX_PARTS]  # 0 past the last part
 
 

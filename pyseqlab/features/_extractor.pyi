@@ -15,7 +15,7 @@ class Extractor:
         cls,
         vocabulary: Strings,
         attributes: list[tuple[Attribute, Strings, Knowledge | None]],
-        families: list[tuple[list[tuple[int, int]], list[int], Strings, NDArray[np.int32] | None]],
+        families: list[tuple[list[tuple[int, int]], list[int], Strings, NDArray[np.uint16] | None]],
         words: NDArray[np.int32],
         grow: bool,
     ) -> Self: ...

@@ -123,7 +123,7 @@ cdef inline int find_conjunctions(
             cell = 0
             for j in range(n_parts):
                 cell += (rows[i * width + own.places[j]] + 1) * own.strides[j]
-            keys[i] = own.index[cell]
+            keys[i] = own.index[cell] - 1
         return 0
     for i in range(count):
         signs = 0
@@ -219,7 +219,7 @@ cdef class Extractor:
     cdef int set_families(self, families) except -1:
         """Also settle what the two kinds of row hold."""
         cdef Family* family
-        cdef const int32_t[::1] entries
+        cdef const uint16_t[::1] entries
         cdef Py_ssize_t i, j, index, offset
         self.n_families, self.word_width = len(families), self.n_word_attributes + 1
         self.families = <Family*>self.pool.take(self.n_families, sizeof(Family))
@@ -232,7 +232,7 @@ cdef class Extractor:
                 entries = key_index.ravel("K")
                 family.index = &entries[0]
                 for j in range(family.n_parts):
-                    family.strides[j] = key_index.strides[j] // sizeof(int32_t)
+                    family.strides[j] = key_index.strides[j] // sizeof(uint16_t)
             for j in range(family.n_shifts):
                 family.shifts[j] = shifts[j]
             family.of_word = True

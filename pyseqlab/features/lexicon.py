@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pyseqlab.storage.model_file import Archive
-from pyseqlab.storage.strings import get_strings, put_strings
+from pyseqlab.storage.strings import get_shared_strings, get_strings, put_shared_strings, put_strings
 from pyseqlab.text._spelling import lower_forms
 from pyseqlab.text._strings import Strings
 
@@ -41,13 +41,13 @@ class Lexicon(Mapping[str, str]):
         return cls.exact(composed)
 
     def store(self, archive: Archive, name: str) -> None:
-        put_strings(archive, f"{name}/words", self.words)
+        put_shared_strings(archive, f"{name}/words", self.words)
         put_strings(archive, f"{name}/classes", self.classes)
         archive.put(f"{name}/entries", self.entries)
 
     @classmethod
     def restore(cls, archive: Archive, name: str) -> "Lexicon":
-        words, classes = get_strings(archive, f"{name}/words"), get_strings(archive, f"{name}/classes")
+        words, classes = get_shared_strings(archive, f"{name}/words"), get_strings(archive, f"{name}/classes")
         entries = archive.get(f"{name}/entries", np.int32, len(words), within=range(-1, len(classes)))
         return cls(words, entries, classes)
 

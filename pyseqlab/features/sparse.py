@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from pyseqlab.features._units import common_unit, round_cells
-from pyseqlab.storage.model_file import Archive
+from pyseqlab.storage.model_file import Archive, narrowest
 
 
 class SparseMatrix(NamedTuple):
@@ -22,7 +22,7 @@ class SparseMatrix(NamedTuple):
         cls, counts: NDArray[np.integer], columns: ArrayLike, values: ArrayLike
     ) -> "SparseMatrix":
         starts = np.zeros(len(counts) + 1, np.int64)
-        np.cumsum(counts, out=starts[1:])
+        np.cumsum(counts, dtype=np.int64, out=starts[1:])
         return cls(starts, np.asarray(columns, np.int32), np.asarray(values, np.float64))
 
     @classmethod
@@ -98,21 +98,43 @@ class SparseMatrix(NamedTuple):
         values = np.concatenate([self.values, other.values])[firsts]
         return self.from_cells(len(self.starts) - 1, keys >> 32, keys & 0xFFFFFFFF, values)
 
+    def packed(self) -> "PackedMatrix":
+        unit = common_unit(self.values)
+        values = (self.values / unit).astype(np.int16) if unit else self.values
+        return PackedMatrix(narrowest(self.counts), narrowest(self.columns), narrowest(values), unit)
+
     def store(self, archive: Archive) -> None:
-        archive.put("weights/counts", self.counts)
-        archive.put("weights/columns", self.columns)
-        if unit := common_unit(self.values):
-            archive.put("weights/unit", np.array([unit]))
-        archive.put("weights/values", (self.values / unit).astype(np.int16) if unit else self.values)
+        self.packed().store(archive)
 
     @classmethod
     def restore(cls, archive: Archive, n_rows: int, n_columns: int) -> "SparseMatrix":
-        counts = archive.get("weights/counts", np.int64, n_rows, within=range(n_columns + 1))
-        columns = archive.get("weights/columns", np.int32, int(counts.sum()), within=range(n_columns))
-        values = archive.get("weights/values", np.float64, len(columns))
-        if "weights/unit" in archive.arrays:
-            [unit] = archive.get("weights/unit", np.float64, 1)
-            if not 0 < unit < 1e30 or archive.arrays["weights/values"].dtype.kind == "f":
-                raise ValueError("the weights are not whole multiples of a unit")
-            values *= unit
-        return cls.from_counts(counts, columns, values)
+        return PackedMatrix.restore(archive, n_rows, n_columns).unpacked()
+
+
+class PackedMatrix(NamedTuple):
+    """A SparseMatrix as a model file holds it, in the narrowest types that lose nothing."""
+
+    counts: NDArray[np.integer]
+    columns: NDArray[np.integer]
+    values: NDArray[Any]
+    unit: float
+    """What the values count in. If it is 0 they are floats, and stand for themselves."""
+
+    def unpacked(self) -> SparseMatrix:
+        values = np.multiply(self.values, self.unit or 1, dtype=np.float64)
+        return SparseMatrix.from_counts(self.counts, self.columns, values)
+
+    def store(self, archive: Archive) -> None:
+        archive.arrays |= {f"weights/{name}": getattr(self, name) for name in ("counts", "columns", "values")}
+        if self.unit:
+            archive.put("weights/unit", np.array([self.unit]))
+
+    @classmethod
+    def restore(cls, archive: Archive, n_rows: int, n_columns: int) -> "PackedMatrix":
+        unit = float(archive.get("weights/unit", np.float64, 1)[0]) if "weights/unit" in archive.arrays else 0
+        if not 0 <= unit < 1e30:
+            raise ValueError("the unit of the weights is out of range")
+        counts = archive.checked("weights/counts", np.int64, n_rows, within=range(n_columns + 1))
+        columns = archive.checked("weights/columns", np.int32, int(counts.sum()), within=range(n_columns))
+        values = archive.checked("weights/values", np.int16 if unit else np.float64, len(columns))
+        return cls(counts, columns, values, unit)

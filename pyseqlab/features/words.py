@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pyseqlab import limits
-from pyseqlab._core.tables import blank_table
+from pyseqlab._core.tables import lookup_table
 from pyseqlab.features._attributes import Form
 from pyseqlab.features._batch import FeatureBatch, WordBatch
 from pyseqlab.features._extractor import Extractor
@@ -22,7 +22,7 @@ from pyseqlab.features.names import EDGES, feature_name, split_name
 from pyseqlab.features.templates import Attribute, Template, attribute_named, parse, select, spell
 from pyseqlab.storage.model_file import Archive
 from pyseqlab.storage.strings import get_strings, put_strings
-from pyseqlab.text._strings import Strings
+from pyseqlab.text._strings import Strings, strings_from_arrays
 
 INDEX_CELLS = 2**25
 INDEX_CELLS_PER_KEY = 64
@@ -133,18 +133,20 @@ class WordFeatures:
         ]
         return Extractor(self.vocabulary, attributes, families, words, grow)
 
-    def _key_index(self, family: Template) -> NDArray[np.int32] | None:
-        """A conjunction's key ids by its parts' value ids plus 1. If small, such a table beats hashing."""
+    def _key_parts(self, family: Template) -> NDArray[np.int32]:
+        """A row for each key of a conjunction, with its parts' value ids."""
+        return self.tables[spell(family)].to_arrays()[0].view(np.int32).reshape(-1, len(family))
+
+    def _key_index(self, family: Template) -> NDArray[np.uint16] | None:
+        """A conjunction's key ids by its parts' value ids, all plus 1. If small, this beats hashing."""
         keys, shape = self.tables[spell(family)], [len(self.tables[name]) + 1 for _, name in family]
         most = min(INDEX_CELLS // len(self.families), INDEX_CELLS_PER_KEY * (len(keys) + 256))
-        if len(family) == 1 or math.prod(shape) > most:
+        if len(family) == 1 or len(keys) >= 2**16 or math.prod(shape) > most:
             return None
-        parts = keys.to_arrays()[0].view(np.int32).reshape(-1, len(family))
         # The longest axis goes outermost in memory, so that one word's entries lie together.
         axes = np.argsort(shape)[::-1]
-        index = blank_table(np.int32, *np.take(shape, axes).tolist()).transpose(np.argsort(axes))
-        index.fill(-1)
-        index[tuple(parts.T + 1)] = np.arange(len(parts))
+        index = lookup_table(np.uint16, *np.take(shape, axes).tolist()).transpose(np.argsort(axes))
+        index[tuple(self._key_parts(family).T + 1)] = np.arange(1, len(keys) + 1)
         return index
 
     @functools.cached_property
@@ -190,14 +192,19 @@ class WordFeatures:
         return [dict.fromkeys(names[start:stop], 1.0) for start, stop in itertools.pairwise(ends)]
 
     def prune(self, used: NDArray[np.bool_]) -> NDArray[np.int64]:
-        """Forget unused conjunctions, and cells that no template reads. Returns each feature's old id."""
+        """Forget unused keys, and cells that no template reads. Returns each feature's old id.
+
+        The values of a column, or of a part of a conjunction, keep their ids.
+        """
         kept = np.ones(len(used), bool)
         ends = np.cumsum(self.sizes())
+        fixed = {*self._columns, *(name for family in self.families if family[1:] for _, name in family)}
         for (family, shifts), start, stop in zip(self.families.items(), [0, *ends], ends, strict=False):
-            if len(family) > 1:
-                keys = used[start:stop].reshape(-1, len(shifts)).any(axis=1)
+            if (name := spell(family)) not in fixed:
+                keys = functools.reduce(np.logical_or, used[start:stop].reshape(-1, len(shifts)).T).copy()
+                keys[: len(EDGES)] |= len(family) == 1
                 kept[start:stop] = keys.repeat(len(shifts))
-                self.tables[spell(family)] = self.tables[spell(family)].take(np.flatnonzero(keys))
+                self.tables[name] = self.tables[name].take(np.flatnonzero(keys))
         read = {name for family in self.families for _, name in family}
         self.tables |= {column: Strings(EDGES) for column in self._columns if column not in read}
         vars(self).pop("extractor", None)
@@ -257,8 +264,11 @@ class WordFeatures:
     def store(self, archive: Archive) -> None:
         archive.header |= {"templates": [spell(t) for t in self.templates], "columns": self.n_columns}
         put_strings(archive, "vocabulary", self.vocabulary)
-        for name, table in self.tables.items():
-            put_strings(archive, f"keys/{name}", table)
+        for name in self.attributes:
+            put_strings(archive, f"keys/{name}", self.tables[name])
+        for family in self.families:
+            if len(family) > 1:
+                archive.put(f"keys/{spell(family)}/parts", self._key_parts(family))
         for name, lexicon in self.lexicons.items():
             lexicon.store(archive, f"lexicons/{name}")
 
@@ -269,11 +279,14 @@ class WordFeatures:
         lexicons = {name: restore_lexicon(archive, name) for name in needed if name}
         features = cls(templates, archive.header["columns"], lexicons)
         features.vocabulary = get_strings(archive, "vocabulary")
-        features.tables = {name: get_strings(archive, f"keys/{name}") for name in features.tables}
         for name in features.attributes:
-            if tuple(map(features.tables[name].raw, range(len(EDGES)))) != EDGES:
+            table = features.tables[name] = get_strings(archive, f"keys/{name}")
+            if tuple(map(table.raw, range(len(EDGES)))) != EDGES:
                 raise ValueError(f"the values of {name} lack the sentence's edges")
         for family in features.families:
-            if len(family) > 1 and np.any(features.tables[spell(family)].to_arrays()[1] != 4 * len(family)):
-                raise ValueError(f"a key of {spell(family)} has the wrong size")
+            if len(family) > 1:
+                ids = range(max(len(features.tables[name]) for _, name in family))
+                parts = archive.get(f"keys/{spell(family)}/parts", np.int32, None, len(family), within=ids)
+                sizes = np.full(len(parts), parts.itemsize * len(family), np.int64)
+                features.tables[spell(family)] = strings_from_arrays(parts.ravel().view(np.uint8), sizes)
         return features

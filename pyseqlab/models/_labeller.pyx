@@ -6,13 +6,13 @@ decoder runs while the table is still in cache. Then the label lists are built.
 
 cimport cython
 from cpython.exc cimport PyErr_CheckSignals
-from cpython.list cimport PyList_New, PyList_SET_ITEM
+from cpython.list cimport PyList_CheckExact, PyList_GET_ITEM, PyList_GET_SIZE, PyList_New, PyList_SET_ITEM
 from cpython.ref cimport Py_INCREF
 from libc.stdint cimport int32_t
 from libc.string cimport memcpy
 
 from pyseqlab._core._chain cimport Transitions
-from pyseqlab._core._simd cimport kernels, stride_for
+from pyseqlab._core._simd cimport kernels, prefetch, stride_for
 from pyseqlab._viterbi cimport greedy, viterbi
 from pyseqlab._core._scratch cimport check
 from pyseqlab.features._batch cimport sentence_length, sentence_start
@@ -26,6 +26,32 @@ cdef Py_ssize_t MAX_SENTENCE_CELLS = limits.MAX_SENTENCE_CELLS
 cdef enum:
     BLOCK_TOKENS = 4096
     FEWEST_SHARED = 1024    # scores in a block; a smaller one is done sooner than the GIL changes hands
+
+
+cdef extern from "Python.h":
+    void PyObject_GC_Track(void* item)
+    void PyObject_GC_UnTrack(void* item)
+    void* PySequence_Fast_ITEMS(object items)
+
+
+cdef inline void fetch_sentences(list sentences, Py_ssize_t i) noexcept:
+    """A list, its array and its tokens are three cache misses in a row, so each is prefetched in its turn."""
+    cdef Py_ssize_t t
+    cdef void** tokens
+    with cython.critical_section(sentences):
+        if i + 3 >= PyList_GET_SIZE(sentences):
+            return
+        prefetch(PyList_GET_ITEM(sentences, i + 3))
+        later, soon = <object>PyList_GET_ITEM(sentences, i + 2), <object>PyList_GET_ITEM(sentences, i + 1)
+    if PyList_CheckExact(later):
+        with cython.critical_section(later):
+            prefetch(PySequence_Fast_ITEMS(later))
+    if PyList_CheckExact(soon):
+        with cython.critical_section(soon):
+            tokens = <void**>PySequence_Fast_ITEMS(soon)
+            for t in range(min(PyList_GET_SIZE(soon), 32)):
+                prefetch(tokens[t])
+                prefetch(<char*>tokens[t] + 48)
 
 
 cdef class ScorerScratch:
@@ -89,7 +115,7 @@ cdef class Labeller:
             self.read_block(scratch, sentences, allowed, len(tagged), first)
             self.tag_block(scratch, allowed, use_greedy, tagged)
         self.put_back(scratch)
-        return tagged
+        return self.tracked(tagged)
 
     def tag_batch(self, Batch batch not None, bint use_greedy):
         """The same for sentences that have been read already, into the scorer's kind of batch and ids."""
@@ -99,7 +125,7 @@ cdef class Labeller:
             raise TypeError("the scorer reads another kind of batch")
         scratch.batch = batch
         self.tag_block(scratch, None, use_greedy, tagged)
-        return tagged
+        return self.tracked(tagged)
 
     def emissions(self, list sentences not None, LabelSets allowed, Py_ssize_t first):
         """For each block: the index of its first sentence, its emissions, and where each sentence starts."""
@@ -128,6 +154,7 @@ cdef class Labeller:
                 self.idle = scratch
         return 0
 
+    @cython.boundscheck(True)
     cdef int read_block(
         self, ScorerScratch scratch, list sentences, LabelSets allowed, Py_ssize_t i, Py_ssize_t first
     ) except -1:
@@ -138,6 +165,7 @@ cdef class Labeller:
         scratch.tokens_before += batch.n_tokens if i else 0
         batch.clear(first + i)
         while i < len(sentences) and self.scorer.count_words(batch) < BLOCK_TOKENS:
+            fetch_sentences(sentences, i)
             batch.add_sentence(sentences[i])
             T = sentence_length(batch, batch.n_sentences - 1)
             if T * self.K > MAX_SENTENCE_CELLS:
@@ -213,6 +241,13 @@ cdef class Labeller:
                 label = self.labels[path[t]]
                 Py_INCREF(label)
                 PyList_SET_ITEM(row, t, label)
+            PyObject_GC_UnTrack(<void*>row)
             tagged.append(row)
             path += T
         return 0
+
+    cdef list tracked(self, list tagged):
+        """Show the rows to the garbage collector, which until now would have walked them again and again."""
+        for row in tagged if self.transitions is not None else ():
+            PyObject_GC_Track(<void*>row)
+        return tagged

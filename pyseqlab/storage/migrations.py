@@ -33,6 +33,11 @@ def _from_format_1(header: Header, arrays: Arrays) -> None:
         arrays["transitions"], arrays["start"] = steps[:-1], steps[-1]
     if header["emissions"] == "texts":
         _texts_from_format_1(header, arrays)
+    for name in [name for name in arrays if name.startswith("keys/") and "+" in name]:
+        family, _, member = name.rpartition("/")  # A conjunction's keys were strings of int32.
+        keys = arrays.pop(name)
+        if member == "texts":
+            arrays[f"{family}/parts"] = keys.view("<i4").reshape(-1, family.count("+") + 1)
 
 
 def _texts_from_format_1(header: Header, arrays: Arrays) -> None:

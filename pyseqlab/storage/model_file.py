@@ -37,28 +37,43 @@ class ModelFileError(ValueError):
     """A file is not a model, is damaged, or comes from a newer release."""
 
 
+def narrowest(array: NDArray[Any]) -> NDArray[Any]:
+    """The same numbers in the narrowest type that loses nothing, and that the array's own type can hold."""
+    if array.dtype.kind == "f":
+        with np.errstate(over="ignore"):
+            narrow = array.astype(np.float32)
+        return narrow if np.array_equal(narrow, array) else array
+    low, high = int(array.min(initial=0)), int(array.max(initial=0))
+    signed = low < 0 or high >= 2**16 or (array.dtype == np.int16 and high >= 2**8)
+    return array.astype(np.min_scalar_type(min(low, ~high) if signed else high))
+
+
 @dataclass
 class Archive:
     """What a model file holds. Nothing in one that was read is to be trusted until it is checked."""
 
     header: dict[str, Any] = field(default_factory=dict)
     arrays: dict[str, NDArray[Any]] = field(default_factory=dict)
+    shared: dict[str, Any] = field(default_factory=dict, compare=False)
+    """The string tables that have been stored or restored, where several names may stand for one."""
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Archive, (self.header, self.arrays)
 
     def put(self, name: str, array: NDArray[Any]) -> None:
         """Store an array in the narrowest type that loses nothing."""
-        if array.dtype.kind == "f":
-            with np.errstate(over="ignore"):
-                narrow = array.astype(np.float32)
-            self.arrays[name] = narrow if np.array_equal(narrow, array) else array
-        else:
-            low, high = int(array.min(initial=0)), int(array.max(initial=0))
-            signed = low < 0 or high >= 2**16  # uint32 could not be read back as int32.
-            self.arrays[name] = array.astype(np.min_scalar_type(min(low, ~high) if signed else high))
+        self.arrays[name] = narrowest(array)
 
     def get(
         self, name: str, dtype: type[Scalar], *shape: int | None, within: range | None = None
     ) -> NDArray[Scalar]:
         """An array of this shape, where None is any length. Integers lie `within`; scores are below +inf."""
+        return np.ascontiguousarray(self.checked(name, dtype, *shape, within=within), dtype)
+
+    def checked(
+        self, name: str, dtype: type[np.generic], *shape: int | None, within: range | None = None
+    ) -> NDArray[Any]:
+        """As `get`, but it stays in the type that it was stored in, which `dtype` can hold."""
         array = self.arrays[name]
         if array.ndim != len(shape) or any(
             n not in (None, m) for n, m in zip(shape, array.shape, strict=True)
@@ -70,7 +85,7 @@ class Archive:
             raise ValueError(f"{name} holds NaN or +inf")
         if array.size and within is not None and not within.start <= array.min() <= array.max() < within.stop:
             raise ValueError(f"{name} holds a number out of range")
-        return np.ascontiguousarray(array, dtype)
+        return array
 
     def strings(self, name: str) -> list[str]:
         """A list of distinct strings from the header."""

@@ -22,19 +22,16 @@ cdef class WeightTables:
     cdef Py_ssize_t row_stride      # in cells
     cdef Py_ssize_t cell_size, row_size     # in bytes
     cdef FamilyWeights* families
-    cdef object weights
+    cdef list weights               # a PackedMatrix for each family
     cdef Extractor extractor
-    cdef list bases                 # each family's first feature id
     cdef list dense_sizes           # of each family's blocks in bytes, or 0
     cdef Pool pool
     cdef list memory
 
     cdef char* lay_out(self, Py_ssize_t spare_size) except NULL
-    cdef void add_to_cell(self, char* cells, Py_ssize_t i, double weight) noexcept
-    cdef void fill_dense(self, FamilyWeights* table, Py_ssize_t first, Py_ssize_t stop) except *
-    cdef void fill_sparse(
-        self, FamilyWeights* table, const Family* family, Py_ssize_t first, Py_ssize_t stop
-    ) except *
+    cdef object cells_of(self, weights)
+    cdef int fill_dense(self, FamilyWeights* table, weights) except -1
+    cdef int fill_sparse(self, FamilyWeights* table, const Family* family, weights) except -1
     cdef void add_sparse(self, Py_ssize_t f, const int32_t* keys, char** rows, Py_ssize_t count) noexcept nogil
 
     cdef inline void sum_blocks(self, const Kernels* simd, const RowSums* sums) noexcept nogil:

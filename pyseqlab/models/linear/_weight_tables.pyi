@@ -3,10 +3,10 @@ from typing import final
 from typing_extensions import Self
 
 from pyseqlab.features._extractor import Extractor
-from pyseqlab.features.sparse import SparseMatrix
+from pyseqlab.features.sparse import PackedMatrix
 
 @final
 class WeightTables:
     def __new__(
-        cls, weights: SparseMatrix, n_columns: int, extractor: Extractor, sizes: list[int], budget: int
+        cls, weights: PackedMatrix, n_columns: int, extractor: Extractor, sizes: list[int], budget: int
     ) -> Self: ...

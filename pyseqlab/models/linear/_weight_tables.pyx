@@ -13,7 +13,7 @@ from pyseqlab.features._extractor cimport MOST_KEYS
 import numpy as np
 
 from pyseqlab._core.tables import lookup_table
-from pyseqlab.features._units import common_unit
+from pyseqlab.features.sparse import PackedMatrix
 
 ctypedef fused Cell:
     int16_t
@@ -25,21 +25,39 @@ cdef enum:
     WORD_SHARE = 32         # Families of one word serve only rare words, so each gets this part of the budget.
 
 
-cdef double choose_unit(weights, bases, n_shifts) except -1:
-    """The weights' common unit if every token's sum fits int16, and otherwise 0."""
-    unit, bound = common_unit(weights.values), 0
-    for f, count in enumerate(n_shifts if unit else ()):
-        values = weights.values[weights.starts[bases[f]]:weights.starts[bases[f + 1]]]
-        bound += count * max(values.max(initial=0), -values.min(initial=0))
-    return unit if bound <= INT16_MAX * unit else 0.0
+cdef list split_by_family(weights, sizes):
+    """A PackedMatrix for each family, of views of the arrays of this one."""
+    families, row, cell = [], 0, 0
+    for size in sizes:
+        counts = weights.counts[row:row + size]
+        cells = slice(cell, cell + int(counts.sum()))
+        families.append(PackedMatrix(counts, weights.columns[cells], weights.values[cells], weights.unit))
+        row, cell = row + size, cells.stop
+    return families
 
 
-cdef bint pays_to_be_dense(starts, Py_ssize_t row_stride) except -1:
+cdef object largest_magnitude(values):
+    return max(int(values.max(initial=0)), -int(values.min(initial=0)))
+
+
+cdef bint pays_to_be_dense(counts, Py_ssize_t row_stride) except -1:
     """Common features have weights for more labels, so a row counts here as often as it has weights."""
     if row_stride <= CELLS_PER_WEIGHT * WEIGHTS_PER_ROW:
         return True
-    counts = np.diff(starts)
+    counts = counts.astype(np.int64)
     return row_stride <= CELLS_PER_WEIGHT * (WEIGHTS_PER_ROW + counts @ counts / max(counts.sum(), 1))
+
+
+cdef int fill_rows(Cell* rows, Py_ssize_t row_stride, weights, const Cell* cells) except -1:
+    """Put each cell in its row and column."""
+    cdef const int32_t[::1] counts = weights.counts.astype(np.int32)
+    cdef const int32_t[::1] columns = weights.columns.astype(np.int32)
+    cdef Py_ssize_t r, c, first = 0
+    for r in range(counts.shape[0]):
+        for c in range(first, first + counts[r]):
+            rows[r * row_stride + columns[c]] += cells[c]
+        first += counts[r]
+    return 0
 
 
 cdef inline void add_cells(
@@ -72,11 +90,13 @@ cdef class WeightTables:
 
     def __cinit__(self, weights, Py_ssize_t n_columns, Extractor extractor not None, sizes, budget):
         cdef Py_ssize_t f
-        self.weights, self.extractor = weights, extractor
-        bases = self.bases = np.cumsum([0, *sizes]).tolist()
-        if len(sizes) != extractor.n_families or bases[len(sizes)] != len(weights.starts) - 1:
+        if len(sizes) != extractor.n_families or sum(sizes) != len(weights.counts):
             raise ValueError("the weights do not match the features")
-        self.unit = choose_unit(weights, bases, [extractor.families[f].n_shifts for f in range(len(sizes))])
+        self.weights, self.extractor = split_by_family(weights, sizes), extractor
+        largest_sum = 0
+        for f in range(extractor.n_families if weights.unit else 0):
+            largest_sum += extractor.families[f].n_shifts * largest_magnitude(self.weights[f].values)
+        self.unit = weights.unit if largest_sum <= INT16_MAX else 0
         self.cell_size = sizeof(int16_t) if self.unit else sizeof(double)
         self.row_stride = stride_for(n_columns)
         self.row_size = self.row_stride * self.cell_size
@@ -84,7 +104,7 @@ cdef class WeightTables:
         for f in np.argsort(sizes, kind="stable"):
             size = (sizes[f] + extractor.families[f].n_shifts) * self.row_size
             fits = size <= min(left, budget // WORD_SHARE if extractor.families[f].of_word else budget)
-            if fits and pays_to_be_dense(weights.starts[bases[f]:bases[f + 1] + 1], self.row_stride):
+            if fits and pays_to_be_dense(self.weights[f].counts, self.row_stride):
                 self.dense_sizes[f], left = size, left - size
 
     cdef char* lay_out(self, Py_ssize_t spare_size) except NULL:
@@ -102,47 +122,40 @@ cdef class WeightTables:
             if self.dense_sizes[f]:
                 table.blocks = free + table.block_size
                 free += <Py_ssize_t>self.dense_sizes[f]
-                self.fill_dense(table, self.bases[f], self.bases[f + 1])
+                self.fill_dense(table, self.weights[f])
             else:
-                self.fill_sparse(table, family, self.bases[f], self.bases[f + 1])
+                self.fill_sparse(table, family, self.weights[f])
         return free
 
-    cdef inline void add_to_cell(self, char* cells, Py_ssize_t i, double weight) noexcept:
+    cdef object cells_of(self, weights):
+        """The bytes of a family's weights as cells, and one more so that there is a first."""
+        cells = np.zeros(len(weights.values) + 1, np.int16 if self.unit else np.float64)
+        cells[:len(weights.values)] = weights.values
+        if weights.unit and not self.unit:
+            cells *= weights.unit
+        return cells.view(np.int8)
+
+    cdef int fill_dense(self, FamilyWeights* table, weights) except -1:
+        cdef const char[::1] cells = self.cells_of(weights)
         if self.unit:
-            (<int16_t*>cells)[i] += <int16_t>(weight / self.unit)
-        else:
-            (<double*>cells)[i] += weight
+            return fill_rows(<int16_t*>table.blocks, self.row_stride, weights, <const int16_t*>&cells[0])
+        return fill_rows(<double*>table.blocks, self.row_stride, weights, <const double*>&cells[0])
 
-    cdef void fill_dense(self, FamilyWeights* table, Py_ssize_t first, Py_ssize_t stop) except *:
-        """From the features `first` to `stop`, as is the next."""
-        cdef const int64_t[::1] starts = self.weights.starts
-        cdef const int32_t[::1] columns = self.weights.columns
-        cdef const double[::1] values = self.weights.values
-        cdef Py_ssize_t feature, c
-        for feature in range(first, stop):
-            for c in range(starts[feature], starts[feature + 1]):
-                self.add_to_cell(table.blocks, (feature - first) * self.row_stride + columns[c], values[c])
-
-    cdef void fill_sparse(
-        self, FamilyWeights* table, const Family* family, Py_ssize_t first, Py_ssize_t stop
-    ) except *:
-        cdef const int64_t[::1] starts = self.weights.starts
-        cdef const int32_t[::1] columns = self.weights.columns
-        cdef const double[::1] values = self.weights.values
-        cdef Py_ssize_t key, s, c, feature = first, n = 0, n_keys = (stop - first) // family.n_shifts
-        cdef int64_t[::1] key_starts = np.zeros(n_keys + 2, np.int64)
-        cdef int32_t[::1] places = np.empty(starts[stop] - starts[first] + 1, np.int32)
-        cdef char[::1] cells = np.zeros(places.shape[0] * self.cell_size, np.int8)
+    cdef int fill_sparse(self, FamilyWeights* table, const Family* family, weights) except -1:
+        cdef const char[::1] cells = self.cells_of(weights)
+        cdef const int32_t[::1] counts = weights.counts.astype(np.int32)
+        cdef int32_t[::1] places = np.concatenate([weights.columns, [0]], dtype=np.int32)
+        cdef Py_ssize_t key, s, c, first = 0, n_keys = counts.shape[0] // family.n_shifts
+        cdef int64_t[::1] starts = np.zeros(n_keys + 2, np.int64)
         for key in range(n_keys):
             for s in range(family.n_shifts):
-                for c in range(starts[feature], starts[feature + 1]):
-                    places[n] = columns[c] - family.shifts[s] * self.row_stride
-                    self.add_to_cell(&cells[0], n, values[c])
-                    n += 1
-                feature += 1
-            key_starts[key + 2] = n
-        self.memory += [key_starts, places, cells]
-        table.starts, table.places, table.cells = &key_starts[1], &places[0], &cells[0]
+                for c in range(first, first + counts[key * family.n_shifts + s]):
+                    places[c] -= family.shifts[s] * self.row_stride
+                first += counts[key * family.n_shifts + s]
+            starts[key + 2] = first
+        self.memory += [starts, places, cells]
+        table.starts, table.places, table.cells = &starts[1], &places[0], &cells[0]
+        return 0
 
     cdef void add_sparse(self, Py_ssize_t f, const int32_t* keys, char** rows, Py_ssize_t count) noexcept nogil:
         """Add the weights of up to MOST_KEYS keys, at every shift. `rows` are those of the keys' positions."""

@@ -1,6 +1,6 @@
 from typing import final
 
-from pyseqlab.features.sparse import SparseMatrix
+from pyseqlab.features.sparse import PackedMatrix
 from pyseqlab.features.words import WordFeatures
 from pyseqlab.models._labeller import Scorer, ScorerScratch
 from pyseqlab.models.linear._feature_scorer import Parts
@@ -13,7 +13,7 @@ class WordScratch(ScorerScratch): ...
 @final
 class WordScorer(Scorer):
     def __init__(
-        self, weights: SparseMatrix, parts: Parts, features: WordFeatures, block_bytes: int = ...
+        self, weights: PackedMatrix, parts: Parts, features: WordFeatures, block_bytes: int = ...
     ) -> None: ...
     @property
     def unit(self) -> float: ...

@@ -76,9 +76,11 @@ cdef inline void list_blocks(
         block = lane[i] = blocks + keys[i] * size
         prefetch(block)
         prefetch(block + size - 1)
-        if size > 128:
+        if size > 64:
             prefetch(block + 64)
+        if size > 192:
             prefetch(block + 128)
+            prefetch(block + 192)
 
 
 @cython.final

@@ -1,5 +1,6 @@
 """What a linear model knows about tokens: a weight for each feature and each label or part of one."""
 
+import functools
 from dataclasses import dataclass
 from typing import ClassVar, final
 
@@ -7,7 +8,7 @@ import numpy as np
 
 from pyseqlab import limits
 from pyseqlab.features.hand_made import HandMadeFeatures
-from pyseqlab.features.sparse import SparseMatrix
+from pyseqlab.features.sparse import PackedMatrix, SparseMatrix
 from pyseqlab.features.words import WordFeatures
 from pyseqlab.models._labeller import Scorer
 from pyseqlab.models.fitted import Scores, Tokens
@@ -27,8 +28,8 @@ class LinearEmissions:
     groups: list[str]
     """The names of the feature groups that were chosen."""
     parts: LabelParts
-    weights: SparseMatrix
-    """A row for each feature, and a column for each of `parts.columns`."""
+    packed: PackedMatrix
+    """The weights, with a row for each feature and a column for each of `parts.columns`."""
 
     name: ClassVar[str] = "linear"
 
@@ -38,12 +39,17 @@ class LinearEmissions:
 
     @property
     def n_weights(self) -> int:
-        return len(self.weights.values)
+        return len(self.packed.values)
+
+    @functools.cached_property
+    def weights(self) -> SparseMatrix:
+        """For looking at the model or building on it. Tagging does without these far larger arrays."""
+        return self.packed.unpacked()
 
     def scorer(self) -> Scorer:
         if isinstance(self.features, WordFeatures):
-            return WordScorer(self.weights, self.parts.compile(), self.features)
-        return FeatureScorer(self.weights, self.parts.compile(), self.features.reader)
+            return WordScorer(self.packed, self.parts.compile(), self.features)
+        return FeatureScorer(self.packed.unpacked(), self.parts.compile(), self.features.reader)
 
     def known(self, tokens: Tokens) -> list[bool]:
         if isinstance(self.features, HandMadeFeatures):
@@ -64,13 +70,13 @@ class LinearEmissions:
         archive.header |= {"tokens": self.token_kind, "groups": self.groups}
         self.features.store(archive)
         self.parts.store(archive)
-        self.weights.store(archive)
+        self.packed.store(archive)
 
     @classmethod
     def restore(cls, archive: Archive, labels: Labels) -> "LinearEmissions":
         kind = HandMadeFeatures if archive.header["tokens"] == HandMadeFeatures.kind else WordFeatures
         features, parts = kind.restore(archive), LabelParts.restore(archive, labels)
-        weights = SparseMatrix.restore(archive, sum(features.sizes()), len(parts.columns))
-        if kind is HandMadeFeatures and np.abs(weights.values).max(initial=0) > limits.MAX_MAGNITUDE**2:
+        weights = PackedMatrix.restore(archive, sum(features.sizes()), len(parts.columns))
+        if kind is HandMadeFeatures and np.abs(weights.unpacked().values).max(initial=0) > limits.MAX_MAGNITUDE**2:
             raise ValueError("a weight is far too large")
         return cls(features, archive.strings("groups"), parts, weights)

@@ -54,7 +54,7 @@ def model_from_weights(
     table = SparseMatrix.from_cells(sum(features.sizes()), ids, columns, list(cells.values()))
     return FittedModel(
         labels,
-        LinearEmissions(features, [], LabelParts(labels), table),
+        LinearEmissions(features, [], LabelParts(labels), table.packed()),
         transitions,
         scheme=scheme and scheme_named(scheme),
     )
@@ -68,5 +68,5 @@ def model_from_crfsuite(model: CRFsuiteModel) -> FittedModel[LinearEmissions]:
     transitions[steps["source"], steps["label"]] = steps["weight"]
     weights = SparseMatrix.from_cells(len(attributes), states["source"], states["label"], states["weight"])
     features = HandMadeFeatures(Strings(attributes), cut_at_nul=True)
-    emissions = LinearEmissions(features, [], LabelParts(labels), weights.nonzero())
+    emissions = LinearEmissions(features, [], LabelParts(labels), weights.nonzero().packed())
     return FittedModel(labels, emissions, transitions, scheme=scheme_of_labels(names), constrained=False)

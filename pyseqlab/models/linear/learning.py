@@ -95,7 +95,7 @@ def learn_linear(
     del batch, read  # The scorer that is made next needs as much memory again.
     return FittedModel(
         gold.labels,
-        LinearEmissions(features, groups, parts, weights),
+        LinearEmissions(features, groups, parts, weights.packed()),
         transitions,
         scheme=gold.scheme if constrained else scheme,
         constrained=constrained,
