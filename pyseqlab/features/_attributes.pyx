@@ -32,6 +32,10 @@ cdef Strings KIND_NAMES = Strings(
 )
 
 
+cdef inline const unsigned char* marks_for(const StringTable* table, Key key) noexcept nogil:
+    return table.marks + (key.hash >> 32 & table.mask)
+
+
 cdef object own_classes(Form form):
     """The names of a form's classes, unless they come from a lexicon or it has none."""
     if form in (BIAS, LENGTH, N_PIECES, CAPITALS, BEGINS, ENDS, INSIDE):
@@ -118,6 +122,9 @@ cdef void find_known_ends(const Attribute* attribute, Words* words, Text* ends) 
         for j in range(n):
             i = seeking[j]
             keys[i] = make_key(cut(words.spellings[i].lower, side * lengths[i], words.spellings[i].ascii))
+            prefetch(marks_for(&table, keys[i]))
+        for j in range(n):
+            i = seeking[j]
             is_marked = may_hold(&table, keys[i])
             lengths[i] -= 1
             hopeful[n_hopeful] = seeking[n_seeking] = i
@@ -177,6 +184,7 @@ cdef void classify(const Attribute* attribute, Words* words) noexcept nogil:
     """Fill in the words' classes. The prefixes of a cluster all come from one look in the lexicon."""
     cdef Attribute own = attribute[0]   # A copy, which the compiler knows that no store changes.
     cdef Text ends[MOST_WORDS]
+    cdef Key key
     cdef Py_ssize_t i
     if own.form == CLUSTER and words.classified and words.classified.form == CLUSTER:
         return
@@ -186,7 +194,9 @@ cdef void classify(const Attribute* attribute, Words* words) noexcept nogil:
         return
     if own.form == CLUSTER or own.form == LOOKUP:
         for i in range(words.count):
-            prefetch(first_slot(own.words, make_key(words.spellings[i].lower)))
+            key = make_key(words.spellings[i].lower)
+            prefetch(marks_for(own.words, key))
+            prefetch(first_slot(own.words, key))
     for i in range(words.count):
         words.classes[i] = class_of(&own, &words.spellings[i], &words.pieces[i][<int>own.letter_case])
 
@@ -226,8 +236,11 @@ cdef int find_values(
         spell_stems(attribute, words, values, room)
     else:
         cut_values(attribute, words, values)
+    for i in range(count):
+        keys[i] = make_key(values[i])
+        prefetch(marks_for(&table, keys[i]))
     for i in range(count):  # Most of the long values of new words are new too, and their slots are not read.
-        keys[i], ids[i * row_stride], wanted[n] = make_key(values[i]), -1, i
+        ids[i * row_stride], wanted[n] = -1, i
         n += grow | may_hold(&table, keys[i])
     for i in range(n):
         prefetch(first_slot(&table, keys[wanted[i]]))

@@ -44,6 +44,10 @@ import numpy as np
 from pyseqlab._core.tables import blank_table
 
 
+cdef inline const unsigned char* marks_for(const StringTable* table, Key key) noexcept nogil:
+    return table.marks + (key.hash >> 32 & table.mask)
+
+
 cdef extern from "Python.h" nogil:
     uint32_t Py_UNICODE_TOUPPER(uint32_t character)
 
@@ -123,7 +127,10 @@ cdef inline int find_conjunctions(
             cell = 0
             for j in range(n_parts):
                 cell += (rows[i * width + own.places[j]] + 1) * own.strides[j]
-            keys[i] = own.index[cell] - 1
+            keys[i] = cell
+            prefetch(own.index + cell)
+        for i in range(count):
+            keys[i] = own.index[keys[i]] - 1
         return 0
     for i in range(count):
         signs = 0
@@ -131,9 +138,13 @@ cdef inline int find_conjunctions(
             parts[i][j] = rows[i * width + own.places[j]]
             signs |= parts[i][j]
         key = make_key(Text(<char*>parts[i], n_parts * sizeof(int32_t)))
-        keys[i], wanted[n], hashed[i].head, hashed[i].hash = -1, i, key.head, key.hash
         # A part with no value id is -1, which makes `signs` negative. Such a key is not looked up.
-        n += (signs >= 0) & (grow | may_hold(&table, key))
+        keys[i], hashed[i].head, hashed[i].hash = signs, key.head, key.hash
+        prefetch(marks_for(&table, key))
+    for i in range(count):
+        wanted[n] = i
+        n += (keys[i] >= 0) & (grow | may_hold(&table, hashed[i]))
+        keys[i] = -1
     for j in range(n):
         prefetch(first_slot(&table, hashed[wanted[j]]))
     for j in range(n):
