@@ -17,6 +17,7 @@ from pyseqlab.text._strings cimport (
     id_of,
     id_of_key,
     make_key,
+    marks_for,
     may_hold,
     text_of,
 )
@@ -30,10 +31,6 @@ cdef Strings NUMERALS = Strings(map(str, range(LARGEST_NUMERAL + 1)))
 cdef Strings KIND_NAMES = Strings(
     ["".join([sign if kinds >> i & 1 else "_" for i, sign in enumerate("Xxd.")]) for kinds in range(16)]
 )
-
-
-cdef inline const unsigned char* marks_for(const StringTable* table, Key key) noexcept nogil:
-    return table.marks + (key.hash >> 32 & table.mask)
 
 
 cdef object own_classes(Form form):

@@ -36,16 +36,12 @@ from pyseqlab.features._attributes cimport (
 from pyseqlab.features._batch cimport FeatureBatch, cell_text, novel_text, sentence_length, sentence_start
 from pyseqlab.features._phrases cimport Match, PhraseMatcher, match_phrases
 from pyseqlab.text._spelling cimport ROOM_PER_BYTE, spell_into
-from pyseqlab.text._strings cimport Key, first_slot, id_of_key, make_key, may_hold, text_of
+from pyseqlab.text._strings cimport Key, first_slot, id_of_key, make_key, marks_for, may_hold, text_of
 from pyseqlab.text._utf8 cimport put_character, take_character
 
 import numpy as np
 
 from pyseqlab._core.tables import blank_table
-
-
-cdef inline const unsigned char* marks_for(const StringTable* table, Key key) noexcept nogil:
-    return table.marks + (key.hash >> 32 & table.mask)
 
 
 cdef extern from "Python.h" nogil:

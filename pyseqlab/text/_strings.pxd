@@ -18,7 +18,7 @@ cdef struct Slot:
 
 
 cdef struct StringTable:
-    Slot* slots         # open addressing, at most half full
+    Slot* slots         # open addressing, at most five eighths full
     uint8_t* marks      # a byte per slot, where each key whose search begins there sets one bit
     uint64_t mask
     int32_t count
@@ -93,13 +93,18 @@ cdef inline Slot* first_slot(const StringTable* table, Key key) noexcept nogil:
     return table.slots + (key.hash >> 32 & table.mask)
 
 
+cdef inline uint8_t* marks_for(const StringTable* table, Key key) noexcept nogil:
+    """What `may_hold` reads: the address to prefetch."""
+    return table.marks + (key.hash >> 32 & table.mask)
+
+
 cdef inline uint8_t mark_of(Key key) noexcept nogil:
     return 1 << (key.hash >> 29 & 7)
 
 
 cdef inline bint may_hold(const StringTable* table, Key key) noexcept nogil:
     """False for most absent keys, from memory a sixteenth the size of the slots."""
-    return table.marks[key.hash >> 32 & table.mask] & mark_of(key) != 0
+    return marks_for(table, key)[0] & mark_of(key) != 0
 
 
 cdef inline const char* likely_text(const StringTable* table, Key key) noexcept nogil:

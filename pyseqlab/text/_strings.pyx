@@ -29,13 +29,13 @@ cdef inline bint place(StringTable* table, Key key, int32_t number) noexcept nog
 
 
 cdef int make_room(StringTable* table, int64_t count) except -1 with gil:
-    """Rebuild the slots so that `count` strings fill at most half."""
+    """Rebuild the slots so that `count` strings fill at most five eighths."""
     cdef int64_t size = 8
     cdef Key keys[STRIP]
     cdef Py_ssize_t first, i, n
     if count >= INT32_MAX:
         raise ValueError("there are over two billion distinct strings")
-    while size < 2 * count:
+    while 5 * size < 8 * count:
         size *= 2
     cdef uint8_t[::1] slots = lookup_table(np.uint8, size * sizeof(Slot))
     cdef uint8_t[::1] marks = lookup_table(np.uint8, size)
@@ -61,7 +61,7 @@ cdef inline int store(Strings strings, Text text) except -1 nogil:
 
 cdef int32_t insert(StringTable* table, Key key) except -1 nogil:
     """Add a key that is not in the table, and return its id."""
-    if 2 * <uint64_t>table.count > table.mask:
+    if 8 * <uint64_t>table.count > 5 * table.mask:
         make_room(table, table.count + 1)
     store(<Strings>table.owner, key.text)
     place(table, key, table.count)
