@@ -26,6 +26,7 @@ cdef enum:
     LONGEST_ENDING = 4
     SHORTEST_STEM = 2
     LONGEST_PIECE = 12
+    CACHED_SLOTS = 2048     # A table with no more slots than this stays in cache, and needs no prefetching.
 
 cdef Strings NUMERALS = Strings(map(str, range(LARGEST_NUMERAL + 1)))
 cdef Strings KIND_NAMES = Strings(
@@ -74,7 +75,7 @@ cdef inline Text cut(Text text, Py_ssize_t length, bint ascii) noexcept nogil:
     return Text(text.data + (0 if length > 0 else text.size - size), size)
 
 
-cdef int32_t look_up(const Attribute* attribute, const Spelling* spelling) noexcept nogil:
+cdef inline int32_t look_up(const Attribute* attribute, const Spelling* spelling) noexcept nogil:
     """The class of a word, or failing that of its squeezed form. A cluster is first sought as written."""
     cdef int32_t entry = entry_of(attribute, spelling.word) if attribute.form == CLUSTER else -1
     if entry < 0:
@@ -198,21 +199,12 @@ cdef void classify(const Attribute* attribute, Words* words) noexcept nogil:
         words.classes[i] = class_of(&own, &words.spellings[i], &words.pieces[i][<int>own.letter_case])
 
 
-cdef inline void cut_values(const Attribute* attribute, const Words* words, Text* values) noexcept nogil:
-    """Each word's value, for an attribute that is cut from the word's own spelling."""
-    cdef Form form = attribute.form
-    cdef const Spelling* spelling
-    cdef Py_ssize_t i, length = attribute.cut
-    for i in range(words.count):
-        spelling = &words.spellings[i]
-        if form == LOWER:
-            values[i] = spelling.lower
-        elif form == SHAPE:
-            values[i] = spelling.shape
-        else:
-            values[i] = spelling.word if form == WORD else spelling.squeezed
-        if length:
-            values[i] = cut(values[i], length, spelling.ascii)
+cdef inline Text cut_value(Form form, Py_ssize_t length, const Spelling* spelling) noexcept nogil:
+    """A word's value, for an attribute that is cut from its own spelling."""
+    cdef Text text = spelling.lower
+    if form != LOWER:
+        text = spelling.shape if form == SHAPE else spelling.word if form == WORD else spelling.squeezed
+    return cut(text, length, spelling.ascii) if length else text
 
 
 cdef int find_values(
@@ -222,19 +214,22 @@ cdef int find_values(
     cdef Text values[MOST_WORDS]
     cdef Key keys[MOST_WORDS]
     cdef int32_t wanted[MOST_WORDS]
-    cdef Py_ssize_t i, n = 0, count = words.count
+    cdef Py_ssize_t i, n = 0, count = words.count, length = attribute.cut
+    cdef Form form = attribute.form
     cdef StringTable table = attribute.values[0]    # A copy, which the compiler knows that no store changes.
     if attribute.value_ids:
         classify(attribute, words)
         for i in range(count):
             ids[i * row_stride] = class_value(attribute, words.classes[i], grow)
         return 0
-    if attribute.form == STEM:
+    if form == STEM:
         spell_stems(attribute, words, values, room)
-    else:
-        cut_values(attribute, words, values)
+    if table.mask < CACHED_SLOTS and form != STEM:
+        for i in range(count):
+            ids[i * row_stride] = id_of(attribute.values, cut_value(form, length, &words.spellings[i]), grow)
+        return 0
     for i in range(count):
-        keys[i] = make_key(values[i])
+        keys[i] = make_key(values[i] if form == STEM else cut_value(form, length, &words.spellings[i]))
         prefetch(marks_for(&table, keys[i]))
     for i in range(count):  # Most of the long values of new words are new too, and their slots are not read.
         ids[i * row_stride], wanted[n] = -1, i

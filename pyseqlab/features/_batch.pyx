@@ -9,7 +9,7 @@ from libc.stdint cimport uint8_t
 from libc.string cimport memcpy
 
 from pyseqlab._core._simd cimport prefetch
-from pyseqlab.text._strings cimport Key, find, first_slot, id_of, make_key
+from pyseqlab.text._strings cimport Key, find, first_slot, id_of, make_key, make_word_key
 from pyseqlab.text._utf8 cimport PyUnicode_DATA, PyUnicode_IS_ASCII, encode
 
 from collections.abc import Iterable, Mapping, Set
@@ -127,7 +127,7 @@ cdef inline Py_ssize_t find_words(
         token, words[i] = PyList_GET_ITEM(tokens, first + i), -1
         if PyUnicode_Check(<object>token) and PyUnicode_IS_ASCII(<object>token):
             size = PyUnicode_GET_LENGTH(<object>token)
-            keys[i], words[i] = make_key(Text(<char*>PyUnicode_DATA(<object>token), size)), 0
+            keys[i], words[i] = make_word_key(Text(<char*>PyUnicode_DATA(<object>token), size)), 0
             prefetch(first_slot(table, keys[i]))
     for i in range(count):
         if words[i] == 0:

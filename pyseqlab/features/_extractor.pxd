@@ -35,8 +35,9 @@ cdef struct Family:         # templates that are shifts of one another, and so s
     int n_shifts
     int shifts[MAX_SHIFTS]  # ascending; the key at position p is a feature of the token at p - shift
     StringTable* keys
-    const uint16_t* index   # the key id plus 1 for each combination of value ids from -1; NULL to hash them
-    int strides[MAX_PARTS]  # 0 past the last part
+    const uint16_t* index   # the key id plus 1 for each combination of value ids, which start at -1; or NULL
+    int strides[MAX_PARTS]
+    bint has_small_index    # it stays in cache
 
 
 cdef class ExtractorScratch:

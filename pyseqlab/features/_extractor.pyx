@@ -48,6 +48,10 @@ cdef extern from "Python.h" nogil:
     uint32_t Py_UNICODE_TOUPPER(uint32_t character)
 
 
+cdef enum:
+    SMALL_INDEX = 1 << 14   # cells
+
+
 @cython.final
 cdef class ExtractorScratch:
     """The memory that one thread runs an Extractor in."""
@@ -105,6 +109,14 @@ cdef int find_keys(
     return find_conjunctions(family, MAX_PARTS, rows, width, count, keys, grow)
 
 
+cdef inline int32_t index_cell(const Family* family, int n_parts, const int32_t* row) noexcept nogil:
+    cdef int32_t cell = 0
+    cdef Py_ssize_t j
+    for j in range(n_parts):
+        cell += row[family.places[j]] * family.strides[j]
+    return cell
+
+
 cdef inline int find_conjunctions(
     const Family* family, int n_parts, const int32_t* rows, Py_ssize_t width, Py_ssize_t count,
     int32_t* keys, bint grow,
@@ -114,17 +126,18 @@ cdef inline int find_conjunctions(
     cdef Key hashed[MOST_KEYS]
     cdef int32_t wanted[MOST_KEYS]
     cdef Py_ssize_t i, j, n = 0
-    cdef int32_t cell, signs
+    cdef int32_t signs
     cdef Key key
     cdef Family own = family[0]     # Copies, which the compiler knows that no store changes.
     cdef StringTable table = own.keys[0]
+    if own.has_small_index:
+        for i in range(count):
+            keys[i] = own.index[index_cell(&own, n_parts, rows + i * width)] - 1
+        return 0
     if own.index:
         for i in range(count):
-            cell = 0
-            for j in range(n_parts):
-                cell += (rows[i * width + own.places[j]] + 1) * own.strides[j]
-            keys[i] = cell
-            prefetch(own.index + cell)
+            keys[i] = index_cell(&own, n_parts, rows + i * width)
+            prefetch(own.index + keys[i])
         for i in range(count):
             keys[i] = own.index[keys[i]] - 1
         return 0
@@ -237,9 +250,10 @@ cdef class Extractor:
             family.keys = &(<Strings?>keys).table
             if key_index is not None:
                 entries = key_index.ravel("K")
-                family.index = &entries[0]
+                family.index, family.has_small_index = &entries[0], entries.shape[0] <= SMALL_INDEX
                 for j in range(family.n_parts):
                     family.strides[j] = key_index.strides[j] // sizeof(uint16_t)
+                    family.index += family.strides[j]
             for j in range(family.n_shifts):
                 family.shifts[j] = shifts[j]
             family.of_word = True

@@ -95,10 +95,10 @@ class HandMadeFeatures:
                 described[-1][name] = described[-1].get(name, 0) + value
         return described
 
-    def prune(self, used: NDArray[np.bool_]) -> NDArray[np.int64]:
-        """Forget the features that are not used. Returns the old id of each one left."""
-        kept = np.flatnonzero(used)
-        if len(kept) < len(used):
+    def prune(self, n_weights: NDArray[np.int64]) -> NDArray[np.int64]:
+        """Forget the features without weights. Returns the old id of each one left."""
+        kept = np.flatnonzero(n_weights)
+        if len(kept) < len(n_weights):
             self._table = self._table.take(kept)
         return kept
 

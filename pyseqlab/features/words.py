@@ -43,6 +43,12 @@ def _attributes(names: Iterable[str], lexicons: Mapping[str, Knowledge]) -> dict
     )
 
 
+def _conjunction_keys(parts: NDArray[np.int32]) -> Strings:
+    """A table whose strings are the bytes of these rows of value ids."""
+    sizes = np.full(len(parts), parts.itemsize * parts.shape[1], np.int64)
+    return strings_from_arrays(parts.ravel().view(np.uint8), sizes)
+
+
 class WordFeatures:
     """Gives each feature of a word in its context an id.
 
@@ -80,6 +86,7 @@ class WordFeatures:
         self._lexicon_names = sorted({a.lexicon for a in self.attributes.values() if a.lexicon})
         self.lexicons = {name: lexicons[name] for name in self._lexicon_names if name in lexicons}
         self.vocabulary = Strings()
+        self._occurrences = np.zeros(0, np.int64)  # of each word, in the sentences last learned
         self.tables = {spell(family): Strings() for family in self.families}
         self.tables |= {name: Strings(EDGES) for name in self.attributes}
 
@@ -162,6 +169,7 @@ class WordFeatures:
     def learn(self, batch: WordBatch, gold: NDArray[np.int32], labels: Sequence[str]) -> FeatureBatch:
         """Give ids to the features of training sentences, which `reader(grow=True)` has read."""
         words, lengths, names = batch.words, batch.lengths, self.unlearned
+        self._occurrences = np.bincount(words)
         classes = AmbiguityClasses(self.vocabulary, words, lengths, gold, labels) if names else None
         keys = np.empty((len(words), len(self.templates)), np.int32)
         for chosen, learned in classes.folds(names) if classes else [(np.ones(len(lengths), bool), {})]:
@@ -191,24 +199,39 @@ class WordFeatures:
         names = scratch.names(ids)
         return [dict.fromkeys(names[start:stop], 1.0) for start, stop in itertools.pairwise(ends)]
 
-    def prune(self, used: NDArray[np.bool_]) -> NDArray[np.int64]:
-        """Forget unused keys, and cells that no template reads. Returns each feature's old id.
+    def prune(self, n_weights: NDArray[np.int64]) -> NDArray[np.int64]:
+        """Forget the keys without weights, and put the common ones first. Returns each feature's old id.
 
-        The values of a column, or of a part of a conjunction, keep their ids.
+        Tagging waits mostly for memory, so what it reads most should share pages. A common value has weights
+        for more labels than a rare one, and a conjunction is at most as common as its rarest part.
         """
-        kept = np.ones(len(used), bool)
-        ends = np.cumsum(self.sizes())
-        fixed = {*self._columns, *(name for family in self.families if family[1:] for _, name in family)}
-        for (family, shifts), start, stop in zip(self.families.items(), [0, *ends], ends, strict=False):
-            if (name := spell(family)) not in fixed:
-                keys = functools.reduce(np.logical_or, used[start:stop].reshape(-1, len(shifts)).T).copy()
-                keys[: len(EDGES)] |= len(family) == 1
-                kept[start:stop] = keys.repeat(len(shifts))
-                self.tables[name] = self.tables[name].take(np.flatnonzero(keys))
+        starts = dict(zip(self.families, itertools.accumulate([0, *self.sizes()]), strict=False))
+        joined = {name for family in self.families if len(family) > 1 for _, name in family}
+        old_ids, new_value_ids = {}, {}
+        for family in sorted(self.families, key=len):
+            name, n_shifts = spell(family), len(self.families[family])
+            features = starts[family] + np.arange(len(self.tables[name]) * n_shifts).reshape(-1, n_shifts)
+            counts = sum(n_weights[shifted] for shifted in features.T)
+            if len(family) > 1:
+                keys = np.flatnonzero(counts)
+                parts = self._key_parts(family)[keys]
+                for ids, (_, part) in zip(parts.T, family, strict=True):
+                    ids[:] = new_value_ids[part][ids] if part in new_value_ids else ids
+                order = np.argsort(functools.reduce(np.maximum, parts.T), kind="stable")
+                keys, self.tables[name] = keys[order], _conjunction_keys(parts[order])
+            else:
+                counts[: len(EDGES)] = counts.max() + 1
+                keys = np.argsort(-counts, kind="stable")
+                new_value_ids[name] = np.argsort(keys)
+                keys = keys if name in joined else keys[: np.count_nonzero(counts)]
+                self.tables[name] = self.tables[name].take(keys)
+            old_ids[family] = features[keys].ravel()
+        occurrences = np.pad(self._occurrences, (0, len(self.vocabulary) - len(self._occurrences)))
+        self.vocabulary = self.vocabulary.take(np.argsort(-occurrences, kind="stable"))
         read = {name for family in self.families for _, name in family}
         self.tables |= {column: Strings(EDGES) for column in self._columns if column not in read}
         vars(self).pop("extractor", None)
-        return np.flatnonzero(kept)
+        return np.concatenate([old_ids[family] for family in self.families])
 
     def names(self, ids: NDArray[np.integer]) -> list[str]:
         """The name of each feature, such as `suffix3[-1]=ing`."""
@@ -287,6 +310,5 @@ class WordFeatures:
             if len(family) > 1:
                 ids = range(max(len(features.tables[name]) for _, name in family))
                 parts = archive.get(f"keys/{spell(family)}/parts", np.int32, None, len(family), within=ids)
-                sizes = np.full(len(parts), parts.itemsize * len(family), np.int64)
-                features.tables[spell(family)] = strings_from_arrays(parts.ravel().view(np.uint8), sizes)
+                features.tables[spell(family)] = _conjunction_keys(parts)
         return features

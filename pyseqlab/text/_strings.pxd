@@ -52,35 +52,44 @@ cdef inline uint64_t mix(uint64_t bits) noexcept nogil:
     return bits ^ bits >> 32
 
 
-cdef inline uint64_t short_head(Text text) noexcept nogil:
-    """The bytes of a text of up to 8 as one number. Overlapping loads never read past its end.
-
-    The sizes of words cannot be predicted, so both ways are taken, and one of them reads zeros instead.
-    """
-    cdef const char* zeros = "\0\0\0\0\0\0\0\0"
-    cdef size_t size = text.size, distance = <size_t>text.data - <size_t>zeros
-    cdef size_t is_wide = -<size_t>(size >= 4), is_narrow = -<size_t>(size - 1 < 3)
-    cdef const char* wide = <const char*>(<size_t>zeros + (distance & is_wide))
-    cdef const unsigned char* narrow = <const unsigned char*>(<size_t>zeros + (distance & is_narrow))
-    return (
-        load(wide, 4) | load(wide + (size - 4 & is_wide), 4) << 32
-        | narrow[0] | narrow[size >> 1] << 8 | narrow[size - 1 & is_narrow] << 16
-    )
+cdef inline Key short_key(Text text, uint64_t head) noexcept nogil:
+    return Key(text, head, mix(mix(head) + text.size) & ~0xFFULL | text.size)
 
 
 cdef inline Key make_key(Text text) noexcept nogil:
-    """Hash a text."""
+    """Hash a text. Overlapping loads cover every size without reading past the end."""
+    cdef const unsigned char* data = <const unsigned char*>text.data
     cdef Py_ssize_t i = 8, size = text.size
     cdef uint64_t head, rest = size
+    if size < 4:
+        return short_key(text, data[0] | data[size >> 1] << 8 | data[size - 1] << 16 if size else 0)
     if size <= 8:
-        head = short_head(text)
-        return Key(text, head, mix(mix(head) + rest) & ~0xFFULL | rest)
+        return short_key(text, load(text.data, 4) | load(text.data + size - 4, 4) << 32)
     head = load(text.data, 8)
     while i + 8 < size:
         rest = mix(rest ^ load(text.data + i, 8))
         i += 8
     rest = mix(rest ^ load(text.data + size - 8, 8))
     return Key(text, head, mix(mix(head) + rest) & ~0xFFULL | <uint64_t>min(size, 255))
+
+
+cdef inline Key make_word_key(Text text) noexcept nogil:
+    """The same key, for running text, where sizes cannot be predicted.
+
+    Both ways to read a short text are taken, without a branch, and the wrong one reads zeros instead.
+    """
+    if text.size > 8:
+        return make_key(text)
+    cdef const char* zeros = "\0\0\0\0\0\0\0\0"
+    cdef size_t size = text.size, distance = <size_t>text.data - <size_t>zeros
+    cdef size_t is_wide = -<size_t>(size >= 4), is_narrow = -<size_t>(size - 1 < 3)
+    cdef const char* wide = <const char*>(<size_t>zeros + (distance & is_wide))
+    cdef const unsigned char* narrow = <const unsigned char*>(<size_t>zeros + (distance & is_narrow))
+    return short_key(
+        text,
+        load(wide, 4) | load(wide + (size - 4 & is_wide), 4) << 32
+        | narrow[0] | narrow[size >> 1] << 8 | narrow[size - 1 & is_narrow] << 16,
+    )
 
 
 cdef inline Text text_of(const StringTable* table, int32_t number) noexcept nogil:

@@ -1,5 +1,7 @@
 """Compiled features against plain Python, and the fast scorer against the sum of named weights."""
 
+import math
+import random
 import re
 from collections import Counter, defaultdict
 from unicodedata import normalize
@@ -11,6 +13,10 @@ from hypothesis import strategies as st
 
 import pyseqlab as sl
 from pyseqlab import demo
+from pyseqlab._core import _simd
+from pyseqlab.features.sparse import SparseMatrix
+from pyseqlab.features.templates import select
+from pyseqlab.features.words import WordFeatures
 from pyseqlab.models._labeller import Labeller
 from pyseqlab.models.linear._word_scorer import WordScorer
 from pyseqlab.text._strings import Strings, strings_from_arrays
@@ -167,29 +173,121 @@ def test_bad_features_are_refused(features, message):
         fit(features)
 
 
-@pytest.fixture(scope="module", params=["default", ["word[8]", "lower[-8]+lower[8]", "shape[3]+length[4]"]])
+WIDE = [
+    "word[8]",
+    "lower[-8]+lower[8]",
+    "shape[3]+length[4]",
+    "length[-2]+suffix1[-2]",
+    "word+kinds+length+final[1]",
+]
+
+
+@pytest.fixture(scope="module", params=["default", WIDE, "many labels"], ids=str)
 def tagger(request):
-    return fit(request.param)
+    if request.param != "many labels":
+        return fit(request.param)
+    pairs = zip(SENTENCES, TAGS, strict=True)
+    tags = [[f"{tag}|{word[-2:]}" for word, tag in zip(*pair, strict=True)] for pair in pairs]
+    return fit(["basic", "affixes", "context", "pairs"], tags=tags)
 
 
-@pytest.mark.parametrize("scale", [1, 1 / 3], ids=["single precision", "double"])
-@pytest.mark.parametrize("block_bytes", [0, 40_000, 2**25])
-def test_emissions_are_sums_of_named_weights_whatever_is_presummed(tagger, block_bytes, scale):
-    words = [word for sentence in sl.read_tagged(demo.SENTENCES_DEV)[0][:12] for word in sentence] + [
-        "",
-        "名",
-    ]
+@pytest.fixture(scope="module")
+def named_sums(tagger):
+    """Some sentences, of which one spans several strips, and their emissions by the names of the features."""
+    words = [word for sentence in sl.read_tagged(demo.SENTENCES_DEV)[0] for word in sentence]
+    new = [word + "s" for word in words[:150]]
+    sentences = [[*words, "", "名", *new], words[:1], [], words[-3:], new[:1], new[5:9]]
     weights = tagger.weights()
-    emissions = tagger._model.emissions
-    scaled = emissions.weights._replace(values=emissions.weights.values * scale)
-    scorer = WordScorer(scaled, emissions.parts.compile(), emissions.features, block_bytes)
-    labeller = Labeller(scorer, tagger._model.decoder.transitions, tagger.labels_)
-    for sentence in words, words[:1], words[-3:]:
-        expected = [
-            [scale * sum(weights.get((name, label), 0) for name in token) for label in tagger.labels_]
+    return sentences, np.array(
+        [
+            [sum(weights.get((name, label), 0) for name in token) for label in tagger.labels_]
+            for sentence in sentences
             for token in tagger.token_features(sentence)
         ]
-        np.testing.assert_allclose(next(labeller.emissions([sentence], None, 0))[1], expected, 0, 1e-9)
+    )
+
+
+@pytest.mark.parametrize("target", _simd.target_names())
+@pytest.mark.parametrize("cells", ["int16", "sums too large for int16", "no unit"])
+@pytest.mark.parametrize("block_bytes", [0, 40_000, 2**25])
+def test_emissions_are_sums_of_named_weights_whatever_is_presummed(
+    tagger, named_sums, block_bytes, cells, target, request
+):
+    request.addfinalizer(lambda before=_simd.current_target(): _simd.use_target(before))
+    _simd.use_target(target)
+    (sentences, expected), emissions = named_sums, tagger._model.emissions
+    packed, scale = emissions.packed, 1
+    if cells == "no unit":
+        packed, scale = emissions.weights._replace(values=emissions.weights.values / 3).packed(), 1 / 3
+    elif cells != "int16":
+        scale = 32767 // int(np.abs(packed.values).max())
+        packed = packed._replace(values=packed.values.astype(np.int16) * np.int16(scale))
+    scorer = WordScorer(packed, emissions.parts.compile(), emissions.features, block_bytes)
+    assert bool(scorer.unit) == (cells == "int16")
+    labeller = Labeller(scorer, tagger._model.decoder.transitions, tagger.labels_)
+    [(_, found, _)] = labeller.emissions(sentences, None, 0)
+    np.testing.assert_allclose(found, scale * expected, 0, 1e-9 if cells == "no unit" else 0)
+
+
+@given(st.lists(st.text("abé", max_size=15), max_size=150))
+def test_known_ends_are_those_of_plain_python(known_words, words):
+    tagger, tag_of = known_words
+
+    def longest(word, lengths, cut):
+        return next((n for n in sorted(lengths, reverse=True) if cut(word, n) in tag_of), None)
+
+    def expected(word):
+        lengths = range(4 if len(word.encode()) < 2 * len(word) else 2, min(len(word), 13))
+        root, head = longest(word, lengths, lambda w, n: w[:n]), longest(word, lengths, lambda w, n: w[-n:])
+        stem = longest(word, range(max(len(word) - 4, 2), len(word)), lambda w, n: w[:n])
+        return {
+            f"root={tag_of[word[:root]] if root else ''}",
+            f"head={tag_of[word[-head:]] if head else ''}",
+            f"stem={f'{tag_of[word[:stem]]}+{word[stem:]}' if stem else ''}",
+        }
+
+    assert list(map(set, tagger.token_features(words))) == list(map(expected, words))
+
+
+@pytest.fixture(scope="module")
+def known_words():
+    dice = random.Random(0)
+    tag_of = {"".join(dice.choices("abé", k=dice.randint(2, 6))): dice.choice("PQRS") for _ in range(200)}
+    return fit(["morphology"], [[word] for word in tag_of], [[tag] for tag in tag_of.values()]), tag_of
+
+
+@given(st.lists(st.integers(-32767, 32767)), st.sampled_from([1, 2**-20, 3, float(np.float32(0.1))]))
+def test_multiples_of_a_unit_are_packed_as_integers(multiples, unit):
+    values = np.array(multiples, float) * unit
+    packed = SparseMatrix.from_counts(np.ones(len(values), int), np.zeros(len(values)), values).packed()
+    assert packed.unit == (unit * math.gcd(*multiples) or 1)
+    assert packed.values.itemsize <= 2
+    assert packed.unpacked().values.tolist() == values.tolist()
+
+
+@pytest.mark.parametrize(
+    "values", [[1, 32768], [0.1], [1, 1 / 3], [1, -np.inf], [1e-300], [1e300], [1, 2**-16]]
+)
+def test_other_weights_are_packed_as_they_are(values):
+    packed = SparseMatrix.from_counts(np.array([len(values)]), range(len(values)), values).packed()
+    assert (packed.unit, packed.unpacked().values.tolist()) == (0, values)
+
+
+def test_rounding_drops_zeros_and_weak_rows():
+    table = SparseMatrix.from_counts(np.array([2, 0, 3]), [0, 1, 0, 1, 2], [0.7, -0.6, 0.2, -0.8, 0.4])
+    assert table.rounded_to(0.5, 2).to_dense(3).tolist() == [[0, 0, 0], [0, 0, 0], [0, -1, 0.5]]
+    assert table.rounded_to(0.5).counts.tolist() == [2, 0, 2]
+
+
+def test_pruning_keeps_each_feature_with_weights_under_its_name():
+    features = WordFeatures(select(["basic", "shape", "context", "pairs"], 0, [])[1], 0, {})
+    features.learn(features.reader(grow=True).read(SENTENCES), np.empty(0, np.int32), [])
+    names = np.array(features.names(np.arange(sum(features.sizes()))))
+    n_weights = np.random.RandomState(0).choice([0, 0, 0, 1, 5], len(names))
+    old_ids = features.prune(n_weights)
+    assert features.names(np.arange(len(old_ids))) == names[old_ids].tolist()
+    assert set(np.flatnonzero(n_weights)) < set(old_ids)
+    assert len(old_ids) < len(names)
 
 
 @settings(max_examples=50)

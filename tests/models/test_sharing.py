@@ -2,10 +2,13 @@
 
 import multiprocessing
 import random
+import subprocess
 import sys
+import sysconfig
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
+import numpy as np
 import pytest
 
 import pyseqlab as sl
@@ -39,6 +42,12 @@ def documents():
     return texts, labels, [f"{first} {second}" for first in texts for second in texts]
 
 
+def raw_texts():
+    """New characters, whose classes the scanner finds as it meets them."""
+    texts, spans = sl.read_spans(demo.SPANS_TRAIN)
+    return texts, spans, [f"{text} {chr(0x400 + i)}é" for i, text in enumerate(texts * 5)]
+
+
 CASES = {
     "baseline": (sl.BaselineTagger(), words),
     "hmm": (sl.HMMTagger(), words),
@@ -47,6 +56,7 @@ CASES = {
     "perceptron-many-labels": (sl.PerceptronTagger(), many_labels),
     "crf": (sl.CRFTagger(), words),
     "crf-hand-made": (sl.CRFTagger(), hand_made),
+    "extractor": (sl.SpanExtractor(), raw_texts),
     "classifier": (sl.PerceptronClassifier(), documents),
     "naive-bayes": (sl.NaiveBayesClassifier(), documents),
 }
@@ -58,6 +68,8 @@ def answers(model, inputs, n_jobs=1):
         found.append(model.predict_nbest(inputs[0], 3))
     if hasattr(model, "predict_marginals"):
         found.append([table.tolist() for table in model.predict_marginals(inputs[:50])])
+    if getattr(model, "token_kind_", None) == "words":
+        found.append(model.predict_text("\n".join(map(" ".join, inputs[:50]))))
     return found
 
 
@@ -91,6 +103,36 @@ def test_threads_share_a_model_from_its_first_call(case):
     with ThreadPoolExecutor(THREADS) as pool:
         for _ in range(3):
             assert list(pool.map(use, [sl.load(path)] * THREADS, [1, 1, 1, 2])) == [expected] * THREADS
+
+
+def hammer(work):
+    """What each of several threads gets from `work()`, called many times at once."""
+    with ThreadPoolExecutor(THREADS) as pool:
+        return list(pool.map(lambda _: [work() for _ in range(500)], range(THREADS)))
+
+
+def test_threads_make_many_small_calls(case):
+    path, inputs, expected = case
+    model = sl.load(path)
+    assert hammer(lambda: model.predict_one(inputs[0])) == [[expected[0][0]] * 500] * THREADS
+
+
+@pytest.mark.parametrize("K", [3, 17, 100])
+def test_threads_share_a_decoder(K):
+    dice = np.random.RandomState(K)
+    A, B = dice.randn(K, K), 5 * dice.randn(8, K)
+
+    def ask(decoder):
+        return decoder.viterbi(B)[0].tolist(), decoder.log_partition(B), decoder.marginals(B).tolist()
+
+    shared = sl.Decoder(A)
+    assert hammer(lambda: ask(shared)) == [[ask(sl.Decoder(A))] * 500] * THREADS
+
+
+@pytest.mark.skipif(not sysconfig.get_config_var("Py_GIL_DISABLED"), reason="needs a free-threaded Python")
+def test_importing_leaves_the_gil_off():
+    code = "import sys, pyseqlab; assert not sys._is_gil_enabled()"
+    subprocess.run([sys.executable, "-c", code], check=True)
 
 
 def check_answers(model, inputs, expected):

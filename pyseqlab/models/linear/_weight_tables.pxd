@@ -10,6 +10,7 @@ cdef struct FamilyWeights:
     # A dense family has a block for each key from -1, with a row for each shift.
     char* blocks            # NULL if it is sparse
     Py_ssize_t block_size   # in bytes
+    bint is_cached          # the blocks are so few that they need no prefetching
     # A sparse one has the cells starts[key] to starts[key + 1], for each key from -1.
     const int64_t* starts
     const int32_t* places   # in cells, from the start of the row of the position that the key is at
@@ -32,7 +33,9 @@ cdef class WeightTables:
     cdef object cells_of(self, weights)
     cdef int fill_dense(self, FamilyWeights* table, weights) except -1
     cdef int fill_sparse(self, FamilyWeights* table, const Family* family, weights) except -1
-    cdef void add_sparse(self, Py_ssize_t f, const int32_t* keys, char** rows, Py_ssize_t count) noexcept nogil
+    cdef void add_sparse(
+        self, Py_ssize_t f, const int32_t* keys, char** rows, Py_ssize_t count
+    ) noexcept nogil
 
     cdef inline void sum_blocks(self, const Kernels* simd, const RowSums* sums) noexcept nogil:
         (simd.sum_short_blocks if self.unit else simd.sum_double_blocks)(sums, self.row_stride)

@@ -22,6 +22,7 @@ ctypedef fused Cell:
 cdef enum:
     CELLS_PER_WEIGHT = 16   # of a dense row, that are added in the time of one sparse weight
     WEIGHTS_PER_ROW = 4     # what it costs just to find a sparse row
+    CACHED_BYTES = 1 << 16
     WORD_SHARE = 32         # Families of one word serve only rare words, so each gets this part of the budget.
 
 
@@ -121,6 +122,7 @@ cdef class WeightTables:
             table.blocks, table.block_size = NULL, family.n_shifts * self.row_size
             if self.dense_sizes[f]:
                 table.blocks = free + table.block_size
+                table.is_cached = self.dense_sizes[f] <= CACHED_BYTES
                 free += <Py_ssize_t>self.dense_sizes[f]
                 self.fill_dense(table, self.weights[f])
             else:
@@ -157,7 +159,9 @@ cdef class WeightTables:
         table.starts, table.places, table.cells = &starts[1], &places[0], &cells[0]
         return 0
 
-    cdef void add_sparse(self, Py_ssize_t f, const int32_t* keys, char** rows, Py_ssize_t count) noexcept nogil:
+    cdef void add_sparse(
+        self, Py_ssize_t f, const int32_t* keys, char** rows, Py_ssize_t count
+    ) noexcept nogil:
         """Add the weights of up to MOST_KEYS keys, at every shift. `rows` are those of the keys' positions."""
         cdef const FamilyWeights* table = self.families + f
         if self.unit:

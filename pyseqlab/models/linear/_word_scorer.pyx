@@ -15,7 +15,7 @@ The edges of a sentence have blocks too. So do the keys of a *dense* family, her
     yowl    block("dogs")[1]   +  zeros             +  zeros
 
 Then `add_the_rest` adds what has no block: here w(suffix2=wl) for "yowl". It does so by `add_words`, which
-also made the vocabulary's blocks. Families that are *sparse* are added then too. Last, the sums become doubles.
+also made the vocabulary's blocks. It adds the families that are *sparse* too. Last, the sums become doubles.
 
 Each step waits for memory about once, however many tokens it takes. So short sentences are scored in *runs*:
 laid end to end, with their edges between them. A *position* in a run is a token or an edge.
@@ -67,11 +67,15 @@ cdef inline void add_source(Sources* sources, Py_ssize_t index, Py_ssize_t offse
 
 
 cdef inline void list_blocks(
-    char** lane, char* blocks, Py_ssize_t size, const int32_t* keys, Py_ssize_t count
+    char** lane, char* blocks, Py_ssize_t size, const int32_t* keys, Py_ssize_t count, bint is_cached
 ) noexcept nogil:
-    """Point to each key's block, and prefetch it."""
+    """Point to each key's block, and prefetch it, or the start of a long one."""
     cdef Py_ssize_t i
     cdef char* block
+    if is_cached:
+        for i in range(count):
+            lane[i] = blocks + keys[i] * size
+        return
     for i in range(count):
         block = lane[i] = blocks + keys[i] * size
         prefetch(block)
@@ -81,6 +85,13 @@ cdef inline void list_blocks(
         if size > 192:
             prefetch(block + 128)
             prefetch(block + 192)
+
+
+cdef inline void list_family(
+    char** lanes, const FamilyWeights* tables, Py_ssize_t f, const int32_t* keys, Py_ssize_t count
+) noexcept nogil:
+    lanes += FAMILY_LANES + f * MOST_KEYS
+    list_blocks(lanes, tables[f].blocks, tables[f].block_size, keys, count, tables[f].is_cached)
 
 
 @cython.final
@@ -127,7 +138,7 @@ cdef class WordScorer(Scorer):
         self.tables = WeightTables(weights, parts.n_columns, self.extractor, features.sizes(), block_bytes)
         self.row_stride = self.tables.row_stride
         self.block_size = (self.behind + 1 + self.ahead) * self.tables.row_size
-        # Ids follow first appearance, so the frequent words come early.
+        # The frequent words come first.
         self.n_blocks = min(self.extractor.n_entries, N_EDGES + block_bytes // self.block_size)
         self.word_blocks = self.tables.lay_out((1 + self.n_blocks) * self.block_size) + self.block_size
         self.list_sources()
@@ -231,13 +242,13 @@ cdef class WordScorer(Scorer):
         for t in range(n_keys):
             entry = tokens[(t - self.behind) * width + ENTRY]
             keys[t] = entry if entry < n_blocks else ZEROS
-        list_blocks(lanes + WORD_LANE, self.word_blocks, self.block_size, keys, n_keys)
+        list_blocks(lanes + WORD_LANE, self.word_blocks, self.block_size, keys, n_keys, False)
         for f in range(self.extractor.n_families):
             family, table = self.extractor.families + f, self.tables.families + f
             if table.blocks and not family.of_word:
                 n_keys = count + family.shifts[family.n_shifts - 1] - family.shifts[0]
                 find_keys(family, tokens + family.shifts[0] * width, width, n_keys, keys, False)
-                list_blocks(lanes + FAMILY_LANES + f * MOST_KEYS, table.blocks, table.block_size, keys, n_keys)
+                list_family(lanes, self.tables.families, f, keys, n_keys)
         for t in range(count):
             lanes[OWN_LANE + t], positions[n_tokens] = out + t * row_size, t
             n_tokens += tokens[t * width + ENTRY] >= N_EDGES
@@ -254,7 +265,8 @@ cdef class WordScorer(Scorer):
         cdef int32_t keys[STRIP]
         cdef int32_t positions[STRIP]
         cdef const int32_t* words[STRIP]
-        cdef Py_ssize_t f, p, i, stop, count, width = self.extractor.token_width, row_size = self.tables.row_size
+        cdef Py_ssize_t f, p, i, stop, count, n_blocks = self.n_blocks
+        cdef Py_ssize_t width = self.extractor.token_width, row_size = self.tables.row_size
         cdef const Family* family
         for f in range(self.extractor.n_families):
             family = self.extractor.families + f
@@ -272,7 +284,7 @@ cdef class WordScorer(Scorer):
             count = 0
             while p < length and count < STRIP:
                 positions[count] = p
-                count += tokens[p * width + ENTRY] >= self.n_blocks
+                count += tokens[p * width + ENTRY] >= n_blocks
                 p += 1
             for i in range(count):
                 words[i] = self.extractor.word_row(tokens[positions[i] * width + ENTRY], scratch.extracting)
@@ -283,7 +295,7 @@ cdef class WordScorer(Scorer):
     cdef void add_words(
         self, const Kernels* simd, char** lanes, const int32_t** words, Py_ssize_t count
     ) noexcept nogil:
-        """Add the features of each word alone to its token's row, in OWN_LANE, and to the rows around that."""
+        """Add the features of each word alone to its token's row, in OWN_LANE, and to the rows around it."""
         cdef int32_t keys[STRIP]
         cdef Py_ssize_t f, i, r
         cdef const FamilyWeights* table
@@ -296,11 +308,13 @@ cdef class WordScorer(Scorer):
                 for i in range(count):
                     keys[i] = words[i][family.key_place]
                 if table.blocks:
-                    list_blocks(lanes + FAMILY_LANES + f * MOST_KEYS, table.blocks, table.block_size, keys, count)
+                    list_family(lanes, self.tables.families, f, keys, count)
                 else:
                     self.tables.add_sparse(f, keys, lanes + OWN_LANE, count)
         for r in range(self.behind + 1 + self.ahead):
             sources = &self.of_word[r]
             if sources.count > 1:   # The first is the row itself.
-                sums = RowSums(lanes, sources.items[0], sources.items, &self.every_position[0], sources.count, count)
+                sums = RowSums(
+                    lanes, sources.items[0], sources.items, &self.every_position[0], sources.count, count
+                )
                 self.tables.sum_blocks(simd, &sums)

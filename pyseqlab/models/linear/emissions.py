@@ -77,6 +77,9 @@ class LinearEmissions:
         kind = HandMadeFeatures if archive.header["tokens"] == HandMadeFeatures.kind else WordFeatures
         features, parts = kind.restore(archive), LabelParts.restore(archive, labels)
         weights = PackedMatrix.restore(archive, sum(features.sizes()), len(parts.columns))
-        if kind is HandMadeFeatures and np.abs(weights.unpacked().values).max(initial=0) > limits.MAX_MAGNITUDE**2:
+        if (
+            kind is HandMadeFeatures
+            and np.abs(weights.unpacked().values).max(initial=0) > limits.MAX_MAGNITUDE**2
+        ):
             raise ValueError("a weight is far too large")
         return cls(features, archive.strings("groups"), parts, weights)

@@ -115,4 +115,4 @@ def solve(
     kept = start.weights.take(absent) if start else SparseMatrix.from_counts(np.zeros_like(absent), [], [])
     rows[absent] = len(present) + np.arange(len(absent))
     weights = SparseMatrix.stacked([found.weights, kept]) if len(absent) else found.weights
-    return found._replace(weights=weights.take(rows[features.prune(weights.counts[rows] > 0)]))
+    return found._replace(weights=weights.take(rows[features.prune(weights.counts[rows])]))
