@@ -263,7 +263,7 @@ cdef class Extractor:
             if family.of_word:
                 family.key_place = parts[0][0] if family.n_parts == 1 else self.word_width - 1
                 self.word_width += family.n_parts > 1
-            for index, offset in () if family.of_word else parts:
+            for index, _ in () if family.of_word else parts:
                 if self.attributes[index].place < 0:
                     self.attributes[index].place = self.token_width
                     self.token_width += 1
@@ -365,8 +365,8 @@ cdef class Extractor:
         """
         cdef Py_ssize_t sentence, gap = self.before + self.after, width = self.token_width
         cdef Py_ssize_t size = sentence_start(batch, stop) - sentence_start(batch, first)
-        cdef int32_t* start = scratch.rows.reserve((size + gap * (stop - first)) * width) + self.before * width
-        cdef int32_t* rows = start
+        cdef int32_t* rows = scratch.rows.reserve((size + gap * (stop - first)) * width) + self.before * width
+        cdef int32_t* start = rows
         scratch.novel.size = scratch.novel_tokens.size = 0
         for sentence in range(first, stop):
             self.copy_entries(batch, sentence, rows, scratch)
@@ -407,11 +407,12 @@ cdef class Extractor:
         """Fill in both rows of each novel word that was listed."""
         cdef Py_ssize_t i, count, first = 0, width = self.word_width
         cdef int32_t* rows = scratch.novel_rows.reserve(scratch.novel.size * width)
+        cdef int32_t** tokens = <int32_t**>scratch.novel_tokens.data
         while first < scratch.novel.size:
             count = min(scratch.novel.size - first, <Py_ssize_t>MOST_WORDS)
             self.describe_words(<Text*>scratch.novel.data + first, count, rows + first * width, scratch, grow)
             for i in range(first, first + count):
-                self.fill_token((<int32_t**>scratch.novel_tokens.data)[i], rows + i * width, self.n_entries + i)
+                self.fill_token(tokens[i], rows + i * width, self.n_entries + i)
             first += count
         return 0
 

@@ -3,6 +3,8 @@
 from libc.math cimport fabs, fmod
 from libc.stdint cimport INT16_MAX, int32_t, int64_t
 
+import math
+
 import numpy as np
 
 
@@ -14,7 +16,7 @@ cdef inline double nearest(double number) noexcept nogil:
 def common_unit(const double[::1] values not None):
     """The largest number of which every value is a multiple that fits int16, or 0 if there is none.
 
-    The unit must fit single precision, so that every such multiple of it is exact in double precision.
+    The unit may have 38 significant bits, so that every such multiple of it is exact in double precision.
     """
     cdef double unit = 0, per_unit = 0, largest = 0, size
     cdef Py_ssize_t i
@@ -27,10 +29,11 @@ def common_unit(const double[::1] values not None):
                 return 0.0
             while size:     # Euclid's algorithm. Remainders are exact in floating point.
                 unit, size = size, fmod(unit, size)
-            if largest > INT16_MAX * unit or <float>unit != unit:
+            if largest > INT16_MAX * unit or unit < 1e-30:
                 return 0.0
             per_unit = 1 / unit
-    return 0.0 if largest > INT16_MAX * unit else unit or 1.0
+    is_short = (math.frexp(unit)[0] * 2.0**38).is_integer()
+    return (unit or 1.0) if is_short and largest <= INT16_MAX * unit else 0.0
 
 
 def round_cells(

@@ -1,5 +1,6 @@
 """Compiled features against plain Python, and the fast scorer against the sum of named weights."""
 
+import functools
 import math
 import random
 import re
@@ -213,7 +214,7 @@ def named_sums(tagger):
 def test_emissions_are_sums_of_named_weights_whatever_is_presummed(
     tagger, named_sums, block_bytes, cells, target, request
 ):
-    request.addfinalizer(lambda before=_simd.current_target(): _simd.use_target(before))
+    request.addfinalizer(functools.partial(_simd.use_target, _simd.current_target()))
     _simd.use_target(target)
     (sentences, expected), emissions = named_sums, tagger._model.emissions
     packed, scale = emissions.packed, 1

@@ -23,7 +23,7 @@ cdef enum:
     CELLS_PER_WEIGHT = 16   # of a dense row, that are added in the time of one sparse weight
     WEIGHTS_PER_ROW = 4     # what it costs just to find a sparse row
     CACHED_BYTES = 1 << 16
-    WORD_SHARE = 32         # Families of one word serve only rare words, so each gets this part of the budget.
+    WORD_SHARE = 32         # A family of one word serves only rare words, so it gets one part in this many.
 
 
 cdef list split_by_family(weights, sizes):
@@ -162,7 +162,7 @@ cdef class WeightTables:
     cdef void add_sparse(
         self, Py_ssize_t f, const int32_t* keys, char** rows, Py_ssize_t count
     ) noexcept nogil:
-        """Add the weights of up to MOST_KEYS keys, at every shift. `rows` are those of the keys' positions."""
+        """Add the weights of up to MOST_KEYS keys, at every shift. `rows` has each key's own row."""
         cdef const FamilyWeights* table = self.families + f
         if self.unit:
             add_cells(table, <const int16_t*>table.cells, keys, rows, count)

@@ -6,8 +6,9 @@ the vocabulary has a *block* of two rows: what it gives its own token, and what 
 
     block("dogs") = [ w(word=dogs) + w(suffix2=gs),  w(word[-1]=dogs) ]
 
-The edges of a sentence have blocks too. So do the keys of a *dense* family, here the pairs of words. For
-"Old dogs yowl", where "yowl" is not in the vocabulary, `sum_blocks` takes one row from each of three *sources*:
+The edges of a sentence have blocks too. Templates that are shifts of one another form a *family*, and a
+*dense* family has a block for each key: here, for each known pair of words. For "Old dogs yowl", where "yowl"
+is not in the vocabulary, `sum_blocks` gives each token one row from each of three *sources*:
 
     token   the word before       the word itself      the pair
     Old     block(<s>)[1]      +  block("Old")[0]   +  block(<s>|Old)[0]
