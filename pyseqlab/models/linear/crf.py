@@ -166,7 +166,7 @@ class CRFTagger(LinearTagger):
     def objective(self, sentences: Iterable[Tokens], tags: Tags) -> float:
         """The sum of -log P(tags | sentence), plus c1 * |w|_1 + c2 * |w|^2.
 
-        This is what `fit` minimises, unless it uses ambiguity classes or a recall cost.
+        This is what `fit` minimises, unless it has the default features of words, or a recall cost.
         """
         model, settings = self._model, self._checked_settings()
         rows = [as_list(tokens, f"sentence {i}") for i, tokens in enumerate(as_list(sentences, "sentences"))]

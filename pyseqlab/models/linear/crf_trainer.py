@@ -35,9 +35,9 @@ FIRST_SQUARES = 10
 """What AdaGrad's sums start from. With less, a rare feature's first step overshoots."""
 WINDOW = 5
 """The steps over which progress is measured."""
-COST_PER_DEGREE = 6
-"""A recall cost widens the margins, and so makes the model too sure. Its weights are divided by a
-temperature that rises by 1 for this much cost, which changes no label."""
+LEAST_TEMPERATURE, COST_PER_DEGREE = 1.2, 6
+"""The default features fit their training words so well that the model is a little too sure of new ones, and
+a recall cost makes it more so. Its weights are divided by a temperature, which changes no label."""
 FIRMEST = 10
 """The most that `partial_fit` adds to c2 for weights that were learned before."""
 
@@ -50,7 +50,7 @@ class CRFSettings(NamedTuple):
     weight_set: WeightSet
     recall_cost: float | None
     refine: bool
-    """Whether, if the tokens are words, to count repeats once and to choose a recall cost."""
+    """Whether, if the tokens are words, to count repeats once, and to choose a recall cost and a temperature."""
     seed: int
 
 
@@ -96,7 +96,7 @@ class Optimiser:
         self.outside, self.recall_cost = outside or 0, cost * refine
         if settings.recall_cost is not None and outside is not None:
             self.recall_cost = settings.recall_cost
-        self.temperature = 1 + self.recall_cost / COST_PER_DEGREE
+        self.temperature = max(LEAST_TEMPERATURE if refine else 1, 1 + self.recall_cost / COST_PER_DEGREE)
         occurrences, peaks, squares = measure_features(batch, problem.n_features, visits > 0)
         peaks[peaks < 1e-100] = 1
         self.layout = settings.weight_set.cells(problem, occurrences)
