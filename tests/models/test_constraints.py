@@ -82,3 +82,18 @@ def test_allowed_gives_the_best_path_among_those_left(kind):
 def test_impossible_choices_are_named(allowed, error, message):
     with pytest.raises(error, match=message):
         sl.PerceptronTagger().fit(*corpus("iob2")).predict([["a"], ["a", "b"]], allowed=allowed)
+
+
+@KINDS
+@pytest.mark.parametrize("last", ["I-P", "E-P"])
+def test_spans_longer_than_a_piece_are_learned(kind, last):
+    dice = random.Random(0)
+
+    def document():
+        tags = []
+        for _ in range(3):
+            tags += ["O"] * dice.randint(5, 30) + ["B-P", *["I-P"] * dice.randint(50, 150), last]
+        return [f"{'o' if tag == 'O' else 'p'}{dice.randrange(30)}" for tag in tags], tags
+
+    sentences, tags = zip(*(document() for _ in range(18)), strict=True)
+    assert kind().fit(sentences[:10], tags[:10]).score(sentences[10:], tags[10:]) > 0.9

@@ -43,7 +43,7 @@ def train_perceptron(
 ) -> Solution:
     batch, gold, n_features, parts, start, dev, _ = problem
     if settings.refine:
-        starts = piece_starts(batch.lengths, gold)
+        starts = piece_starts(batch.lengths, gold, cut_spans=True)
         examples = without_repeats(batch, gold, starts)
     else:
         starts, examples = np.concatenate([[0], batch.lengths.cumsum()]), np.arange(batch.n_sentences)

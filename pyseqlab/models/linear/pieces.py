@@ -8,6 +8,7 @@ from pyseqlab.features._counts import number_rows
 from pyseqlab.models.fitted import constraints
 from pyseqlab.models.gold import Gold
 from pyseqlab.models.linear._statistics import fingerprints
+from pyseqlab.spans import roles_and_types
 
 Indices = NDArray[np.int64]
 
@@ -19,11 +20,14 @@ LONGEST_WHOLE = 3 * PIECE
 STOPS = (".", "!", "?", "。", "！", "？", "।", "؟", "۔", "።")
 
 
-def piece_starts(lengths: Indices, gold: Gold, after_stop: NDArray[np.bool_] | None = None) -> Indices:
+def piece_starts(
+    lengths: Indices, gold: Gold, after_stop: NDArray[np.bool_] | None = None, *, cut_spans: bool = False
+) -> Indices:
     """Where each piece starts, and where the last ends. A piece is a sentence, or a stretch of a long one.
 
-    A cut moves forward, by less than a piece, out of a span. If it can, it moves on to a token that
-    `after_stop` marks, so that the piece starts as a sentence does.
+    A cut moves forward, by less than a piece, to the best place in reach. That is after a stop, which
+    `after_stop` marks; or else clear of all spans, so that their edges are learned; or else between two. Half
+    a span breaks the scheme, so a cut that finds no such place is made only with `cut_spans`.
     """
     starts = np.concatenate([[0], lengths.cumsum()])
     long = np.flatnonzero(lengths > LONGEST_WHOLE)
@@ -32,8 +36,13 @@ def piece_starts(lengths: Indices, gold: Gold, after_stop: NDArray[np.bool_] | N
     evenly = np.concatenate([np.arange(starts[i] + PIECE, starts[i + 1] - PIECE // 2, PIECE) for i in long])
     ids, (_, start, end) = gold.sets.ids, constraints(gold.labels, gold.scheme)
     between_spans = np.append(start, 0)[ids] + np.append(end, 0)[np.roll(ids, 1)] == 0
-    cuts, limits = evenly, np.minimum(evenly + PIECE, starts[starts.searchsorted(evenly)])
-    for better in [between_spans] if after_stop is None else [between_spans, between_spans & after_stop]:
+    roles = [role for role, _ in roles_and_types(gold.labels.names)]
+    outside = np.array([not gold.scheme or role == "O" for role in [*roles, "O"]])[ids]
+    choices = [between_spans, outside & np.roll(outside, 1)]
+    if after_stop is not None:
+        choices.append(between_spans & after_stop)
+    cuts, limits = evenly * cut_spans, np.minimum(evenly + PIECE, starts[starts.searchsorted(evenly)])
+    for better in choices:
         places = np.append(np.flatnonzero(better), len(ids))
         moved = places[places.searchsorted(evenly)]
         cuts = np.where(moved < limits, moved, cuts)
