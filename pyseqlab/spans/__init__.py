@@ -1,0 +1,27 @@
+"""Span labels such as `B-PER`: their schemes, the spans they mark and the sequences they allow.
+
+A label has a role (Begin, Inside, End, Single or Outside) and a type. A chunk is a span of tokens, as
+conlleval reads it from the labels. A stray is a label whose role is not the one that the scheme gives to its
+place in its chunk. A foreign label, such as `0` or `X`, is no span label at all. A tag that is not a string
+is a partial label: it is unknown, so it is neither evidence nor a fault.
+"""
+
+from pyseqlab.spans.chunks import Chunk as Chunk
+from pyseqlab.spans.chunks import Chunks as Chunks
+from pyseqlab.spans.chunks import Span as Span
+from pyseqlab.spans.chunks import Tags as Tags
+from pyseqlab.spans.chunks import distinct_labels as distinct_labels
+from pyseqlab.spans.chunks import find_spans as find_spans
+from pyseqlab.spans.constraints import span_constraints as span_constraints
+from pyseqlab.spans.faults import Faults as Faults
+from pyseqlab.spans.faults import find_faults as find_faults
+from pyseqlab.spans.faults import ill_formed as ill_formed
+from pyseqlab.spans.faults import repair as repair
+from pyseqlab.spans.inference import infer_scheme as infer_scheme
+from pyseqlab.spans.inference import scheme_of_labels as scheme_of_labels
+from pyseqlab.spans.labels import SCHEMES as SCHEMES
+from pyseqlab.spans.labels import check_span_labels as check_span_labels
+from pyseqlab.spans.labels import is_span_label as is_span_label
+from pyseqlab.spans.labels import role_and_type as role_and_type
+from pyseqlab.spans.labels import roles_and_types as roles_and_types
+from pyseqlab.spans.labels import scheme_named as scheme_named

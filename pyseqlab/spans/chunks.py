@@ -1,0 +1,163 @@
+"""The chunks that rows of labels mark."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pyseqlab.spans.labels import SCHEMES, parse_labels
+
+Tags = Sequence[Sequence[Any]]
+Place = tuple[int, int]
+"""A sentence and a position in it, counted from 0."""
+Indices = NDArray[np.intp]
+
+_ROLES = "BIESO?"
+_B, _I, _E, _S, _O, _UNKNOWN = range(len(_ROLES))
+
+
+class Span(NamedTuple):
+    """A labelled stretch of a text. `text` is the characters `start` to `end - 1` of the text as given."""
+
+    start: int
+    end: int
+    label: str
+    text: str
+    confidence: float | None
+
+
+class Chunk(NamedTuple):
+    """The tokens `start` to `stop - 1` of a sentence. `type` is empty for bare `B` and `I` labels."""
+
+    type: str
+    start: int
+    stop: int
+
+
+def distinct_labels(tags: Tags) -> list[str]:
+    """The labels in order of appearance, without the partial ones."""
+    try:
+        found = dict.fromkeys(chain.from_iterable(tags))
+    except TypeError:  # A set of labels cannot be a key.
+        found = dict.fromkeys(tag for row in tags for tag in row if isinstance(tag, str))
+    return [str(tag) for tag in found if isinstance(tag, str)]
+
+
+class Chunks:
+    """The chunks of many sentences, as arrays. Tokens are counted through all the sentences.
+
+    `ids` has each token's index in `labels`, or -1 if it is unknown. Chunk `i` is the tokens `starts[i]` to
+    `stops[i] - 1`, and its type is `type_names[types[starts[i]]]`.
+    """
+
+    def __init__(self, ids: NDArray[np.integer[Any]], lengths: Iterable[int], labels: Sequence[str]) -> None:
+        self.ids, self.labels, self.parsed = ids, labels, parse_labels(labels)
+        self.offsets = np.cumsum([0, *lengths])
+        self.type_names = sorted({label.type for label in self.parsed})
+        number = {name: i for i, name in enumerate(self.type_names)}
+        self.roles = np.array([*(_ROLES.index(label.role) for label in self.parsed), _UNKNOWN], np.int8)[ids]
+        self.types = np.array([*(number[label.type] for label in self.parsed), 0], np.int32)[ids]
+        self.foreign = np.array([*(not label.letter for label in self.parsed), False])[ids]
+        self.inside = inside = self.roles < _O
+
+        # These have an entry for the gap before each token, and one for the gap after the last.
+        def across(left: NDArray[np.bool_], right: NDArray[np.bool_]) -> NDArray[np.bool_]:
+            gaps = np.zeros(len(ids) + 1, bool)
+            gaps[1:-1] = left[:-1] & right[1:]
+            gaps[self.offsets] = False
+            return gaps
+
+        unknown = self.roles == _UNKNOWN
+        goes_on, carries_on = self.roles <= _I, (self.roles == _I) | (self.roles == _E)
+        self._same_type = across(inside & ~self.foreign, inside & ~self.foreign)
+        self._same_type[1:-1] &= self.types[:-1] == self.types[1:]
+        self._beside_unknown = across(unknown, inside) | across(inside, unknown)
+        joined = across(goes_on, carries_on) & self._same_type
+        self.starts, self.stops = (
+            np.flatnonzero(inside & ~joined[:-1]),
+            np.flatnonzero(inside & ~joined[1:]) + 1,
+        )
+        # Beside an unknown tag, a label's own role says whether its chunk reaches that far.
+        self._joined = joined | across(unknown, carries_on) | across(goes_on, unknown)
+
+    @classmethod
+    def of(cls, tags: Tags, labels: Sequence[str] | None = None) -> "Chunks":
+        """The chunks of lists of tags. `labels`, if given, holds every label that they use."""
+        labels = distinct_labels(tags) if labels is None else labels
+        number = {label: i for i, label in enumerate(labels)}
+        try:
+            ids = np.fromiter(map(number.__getitem__, chain.from_iterable(tags)), np.intp)
+        except (KeyError, TypeError):
+            ids = np.array(
+                [number[tag] if isinstance(tag, str) else -1 for row in tags for tag in row], np.intp
+            )
+        return cls(ids, map(len, tags), labels)
+
+    def places(self, tokens: NDArray[np.bool_]) -> list[Place]:
+        """Where the marked tokens are."""
+        indices = np.flatnonzero(tokens)
+        sentences = np.searchsorted(self.offsets, indices, side="right") - 1
+        return list(zip(sentences.tolist(), (indices - self.offsets[sentences]).tolist(), strict=True))
+
+    def holding(self, tokens: NDArray[np.bool_]) -> NDArray[np.bool_]:
+        """Which chunks hold a marked token."""
+        before = np.concatenate([[0], np.cumsum(tokens)])
+        held: NDArray[np.bool_] = before[self.stops] > before[self.starts]
+        return held
+
+    def proper_roles(self, scheme: str) -> NDArray[np.int8]:
+        """The role that the scheme gives to each token."""
+        first, middle, last, single = map(_ROLES.index, SCHEMES[scheme])
+        before, after = self._joined[:-1], self._joined[1:]
+        roles = np.array([single, first, last, middle], np.int8)[2 * before + after]
+        parted = (self._same_type | self._beside_unknown) & ~self._joined
+        if scheme == "iob1":
+            roles[parted[:-1]] = _B
+        elif scheme == "ioe1":
+            roles[parted[1:]] = _E
+        return np.where(self.inside & ~self.foreign, roles, self.roles)
+
+    def strays(self, scheme: str) -> NDArray[np.bool_]:
+        strays: NDArray[np.bool_] = self.proper_roles(scheme) != self.roles
+        return strays
+
+    def mended(self, scheme: str) -> Indices:
+        """Well-formed ids for the same chunks, with -1 throughout a chunk that the labels cannot spell."""
+        spelling = np.full((len(_ROLES), len(self.type_names) + 1), -1)
+        counts = np.bincount(self.ids + 1, minlength=len(self.labels) + 1)[1:]
+        for i in np.argsort(counts, kind="stable"):  # Of two spellings, the commoner is written last.
+            role, name, letter = self.parsed[i]
+            if letter:
+                spelling[_ROLES.index(role), self.type_names.index(name)] = i
+        roles = self.proper_roles(scheme)
+        ids = np.where(roles == self.roles, self.ids, spelling[roles, self.types])
+        # A label that cannot stand alone is of use only if its type has a first label and a last one.
+        first, _, last, single = map(_ROLES.index, SCHEMES[scheme])
+        can_be_long = (spelling[first] >= 0) & (spelling[last] >= 0)
+        lost = self.holding((ids < 0) | ((roles != single) & ~self.foreign & ~can_be_long[self.types]))
+        ids[np.flatnonzero(self.inside)[np.repeat(lost, self.stops - self.starts)]] = -1
+        return ids
+
+    def well_formed(self, scheme: str) -> tuple[Indices, Indices]:
+        """The starts and stops of the chunks that are spelled as the scheme demands."""
+        strays = self.strays(scheme)
+        if scheme != "iob1":
+            kept = ~self.holding(strays)
+            return self.starts[kept], self.stops[kept]
+        # As in seqeval, a B that parts no two chunks is void, and an I after it opens the chunk. Nor does a
+        # lone B count before a B of another type.
+        void_begin = np.append(strays & (self.roles == _B), False)
+        starts = self.starts + void_begin[self.starts]
+        before_void = void_begin[self.stops] & ~np.isin(self.stops, self.offsets)
+        kept = (starts < self.stops) & ~((self.roles[self.stops - 1] == _B) & before_void)
+        kept &= ~self.holding(strays & (self.roles != _B))
+        return starts[kept], self.stops[kept]
+
+
+def find_spans(labels: Sequence[str]) -> Iterator[Chunk]:
+    """One sentence's chunks by conlleval's rules, under which a stray `I-X` opens a chunk."""
+    chunks = Chunks.of([labels])
+    for start, stop in zip(chunks.starts.tolist(), chunks.stops.tolist(), strict=True):
+        yield Chunk(chunks.type_names[chunks.types[start]], start, stop)

@@ -1,0 +1,118 @@
+"""The schemes, and the role and type that a label spells."""
+
+import functools
+import re
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+SCHEMES = {
+    "iob2": "BIIB",
+    "iob1": "IIII",
+    "bioes": "BIES",
+    "bilou": "BIES",
+    "bios": "BIIS",
+    "ioe2": "IIEE",
+    "ioe1": "IIII",
+}
+"""The roles of a chunk's first, middle and last token, and of a token alone. Ties go to the earlier scheme.
+
+Where two chunks of one type touch, IOB1 begins the second with B, and IOE1 ends the first with E.
+"""
+
+PARTING_ROLE = {"iob1": "B", "ioe1": "E"}
+_ALIASES = {
+    "iob2": "bio bio2 iob",
+    "iob1": "bio1 io",
+    "bioes": "iobes bieos bies bmes bmeso bmoes bmeos",
+    "bilou": "biluo bioul",
+    "bios": "iobs biso",
+    "ioe2": "ioe",
+}
+_ROLE_OF_LETTER = dict(zip("BIMELSU", "BIIEESS", strict=True))
+_ROLE_FIRST = re.compile(r"(?P<letter>[BIMELSUbimelsu])(?:[-_](?P<type>.+))?", re.DOTALL)
+_ROLE_LAST = re.compile(r"(?P<type>.+)[-_](?P<letter>[BIMELSUbimelsu])", re.DOTALL)
+A_FEW = 5
+
+
+def scheme_named(name: str) -> str:
+    """The key in `SCHEMES` for a scheme's name or usual alias, in any case."""
+    key = re.sub(r"[-_ ]", "", name.lower()) if isinstance(name, str) else None
+    for scheme in SCHEMES:
+        if key in (scheme, *_ALIASES.get(scheme, "").split()):
+            return scheme
+    raise ValueError(f"unknown scheme {name!r}: choose from {', '.join(SCHEMES)}")
+
+
+class ParsedLabel(NamedTuple):
+    role: str
+    type: str
+    letter: str = ""
+    """The role as it is spelled, in upper case. Empty for a foreign label."""
+
+
+@functools.lru_cache(maxsize=2**14)
+def _parse(label: str, role_last: bool = False) -> ParsedLabel:
+    if label in ("O", "o"):
+        return ParsedLabel("O", "", "O")
+    for pattern in (_ROLE_LAST, _ROLE_FIRST) if role_last else (_ROLE_FIRST, _ROLE_LAST):
+        if match := pattern.fullmatch(label):
+            letter = match["letter"].upper()
+            return ParsedLabel(_ROLE_OF_LETTER[letter], match["type"] or "", letter)
+    return ParsedLabel("S" if len(label) > 1 and label[:2].isalpha() else "O", str(label))
+
+
+def parse_labels(labels: Sequence[str]) -> list[ParsedLabel]:
+    """Labels that can be read from either end, such as `E-MAIL-B`, are read like most of the others."""
+    last, first = (sum(map(bool, map(pattern.fullmatch, labels))) for pattern in (_ROLE_LAST, _ROLE_FIRST))
+    return [_parse(label, last > first) for label in labels]
+
+
+def role_and_type(label: str) -> tuple[str, str]:
+    """A label's role, one of "BIESO", and its type. Only the outside label gives ("O", "").
+
+    A foreign label is its own type. A word such as `MISC` is a chunk of one token, and `0` or `X` is in none.
+    """
+    return _parse(label)[:2]
+
+
+def roles_and_types(labels: Sequence[str]) -> list[tuple[str, str]]:
+    """`role_and_type` for a model's labels, which together settle whether the role comes first or last."""
+    return [label[:2] for label in parse_labels(labels)]
+
+
+def roles_of(scheme: str) -> str:
+    return SCHEMES[scheme] + PARTING_ROLE.get(scheme, "") + "O"
+
+
+def is_span_label(label: object, scheme: str | None = None) -> bool:
+    """Whether this is `O`, or a role with an optional type: a role of `scheme`, or by default of any."""
+    if not isinstance(label, str) or not _parse(label).letter:
+        return False
+    return scheme is None or _parse(label).role in roles_of(scheme_named(scheme))
+
+
+def are_unmistakable(labels: Sequence[str]) -> bool:
+    """Whether some label is spelled as no plain tag is: B or I, and then a type."""
+    return any(label[:2].upper() in ("B-", "B_", "I-", "I_") and len(label) > 2 for label in labels)
+
+
+def mostly_foreign(labels: Sequence[str]) -> bool:
+    """Whether the foreign labels outnumber the others. A few never do beside a label such as `B-PER`."""
+    foreign = sum(not _parse(label).letter for label in labels)
+    return 2 * foreign > len(labels) and (foreign > A_FEW or not are_unmistakable(labels))
+
+
+def check_span_labels(labels: Iterable[str], scheme: str) -> None:
+    """Refuse labels that are mostly foreign, or that have a role which the scheme lacks."""
+    labels, roles = list(labels), roles_of(scheme_named(scheme))
+    for label in labels:
+        if not isinstance(label, str):
+            raise TypeError(f"span labels must be strings, not {type(label).__name__}")
+    parsed = parse_labels(labels)
+    plain = mostly_foreign(labels)
+    for label, (role, _, letter) in zip(labels, parsed, strict=True):
+        if role not in roles if letter else plain:
+            raise ValueError(
+                f"{label!r} is not a label of the {scheme} scheme, whose roles are "
+                f"{', '.join(sorted(set(roles)))}, as in O or I-PER"
+            )
