@@ -143,3 +143,16 @@ def test_a_spreadsheet_runs_no_label():
     tagger = sl.BaselineTagger().fit([list("abcdefghi")], [labels])
     answer = predict(tagger, "\n".join(["word", *"abcdefghi"]), "in.csv")
     assert [line[2:] for line in answer.split("\n")[1:]] == ["'" + x for x in labels[:4]] + labels[4:]
+
+
+@pytest.mark.parametrize("conllu", [False, True])
+@pytest.mark.parametrize(
+    "sentence", ["Cats nap in\nthe sun, all day long. ", "猫睡觉。\n狗叫。", "no stop\n"]
+)
+def test_a_long_paragraph_is_tagged_a_stretch_at_a_time(tagger, sentence, conllu, monkeypatch):
+    path = write("long.txt", sentence * 4000)
+    whole = list(predict_files(tagger, path, wrapped=True, conllu=conllu))
+    monkeypatch.setattr("pyseqlab.streaming.tagging.STRETCH", 100)
+    stretches = list(predict_files(tagger, path, wrapped=True, conllu=conllu))
+    assert b"".join(stretches) == b"".join(whole)
+    assert len(stretches) > len(whole) or sentence == "no stop\n"

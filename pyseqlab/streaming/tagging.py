@@ -21,6 +21,9 @@ from pyseqlab.streaming.tables import TableJob, no_tagging
 
 Sentences = list[list[Span]]
 
+STRETCH = 2**18
+"""About how many characters of a very long line or paragraph are tagged at once."""
+
 
 class TaggerJob(TableJob):
     def check(self) -> None:
@@ -55,7 +58,10 @@ class TaggerJob(TableJob):
     def _label_raw(self, stream: TextStream) -> Iterator[bytes]:
         for passage in read_passages(stream, wrapped=self.wrapped):
             try:
-                yield self._answer_raw(stream, passage, self._split_and_tag(passage.text))
+                if self.as_json:
+                    yield self._json(stream, self._by_part(passage, self._split_and_tag(passage.text)))
+                else:
+                    yield from self._tagged_text(stream, passage.text)
             except NoPathError:
                 raise self._place_of_dead_end(stream, passage) from None
             except ValueError as error:
@@ -79,13 +85,31 @@ class TaggerJob(TableJob):
         """A byte-order mark is no word. As a space it keeps the offsets."""
         return list(self.model.predict_text(text.replace("\ufeff", " "), wrapped=self.wrapped))
 
-    def _answer_raw(self, stream: TextStream, passage: Passage, sentences: Sentences) -> bytes:
-        if self.conllu:
-            return self._conllu.write(passage.text, sentences).encode()
-        if self.as_json:
-            return self._json(stream, self._by_part(passage, sentences))
-        self.leave_gap(answer := tag_text(passage.text, sentences, _spell), stream)
-        return answer
+    def _tagged_text(self, stream: TextStream, whole: str) -> Iterator[bytes]:
+        for text, sentences in self._stretches(whole):
+            if self.conllu:
+                yield self._conllu.write(text, sentences).encode()
+            else:
+                self.leave_gap(answer := tag_text(text, sentences, _spell), stream)
+                yield answer
+
+    def _stretches(self, text: str) -> Iterator[tuple[str, Sentences]]:
+        """A text in runs of whole sentences, since its tagged words take some 80 times its own memory."""
+        start, size = 0, STRETCH
+        while start + 2 * size < len(text):
+            window = text[start : start + size]
+            sentences = self._split_and_tag(window)
+            # The window's end may have cut the last sentence short, and so moved the end of the one before.
+            n = len(sentences) - 2
+            while n > 0 and sentences[n - 1][-1].end == sentences[n][0].start and not self.conllu:
+                n -= 1  # `tag_text` must see both of two words that touch, to part them.
+            if n > 0:
+                cut = sentences[n][0].start
+                yield window[:cut], sentences[:n]
+                start, size = start + cut, STRETCH
+            else:
+                size *= 2
+        yield text[start:], self._split_and_tag(text[start:])
 
     def _by_part(self, passage: Passage, sentences: Sentences) -> list[Part]:
         """Each line or paragraph that has words, with its start in the passage and its sentences."""

@@ -84,11 +84,18 @@ cdef class Runs:
                 stop += 1
             if stop < self.count and breaks[stop] < least:
                 for i in range(stop, first + LONGEST_PIECE // 2, -1):
-                    if breaks[i] > breaks[stop]:
+                    if firmness(self, i) > firmness(self, stop):
                         stop = i
             pieces.append((self, first, stop))
             first = stop
         return pieces
+
+
+cdef double firmness(Runs runs, Py_ssize_t i) noexcept:
+    """The `Break` before run i, except that a line which was wrapped in mid-sentence ranks below a stop."""
+    if runs.breaks.data[i] == NEW_LINE and runs.initial(i - 1) not in ".!?。！？।":
+        return <int>FULL_STOP - 0.5
+    return runs.breaks.data[i]
 
 
 cdef bint follows_full_stop(Runs runs, Py_ssize_t i) noexcept:

@@ -82,6 +82,11 @@ def test_hyphens_are_kept_where_the_vocabulary_keeps_them():
         assert split(tagger, "well-known") == [expected]
 
 
+def test_a_long_wrapped_paragraph_is_not_cut_in_mid_sentence(ruled):
+    sentences = split(ruled, "Cats nap in\nthe sun all day long. " * 1000, wrapped=True)
+    assert sentences == ["Cats|nap|in|the|sun|all|day|long|."] * 1000
+
+
 @pytest.mark.parametrize("name", ["learned", "ruled"])
 def test_lines(request, name):
     tagger, text = request.getfixturevalue(name), "We don't\r\nknow, Mr. Li.\r\n \r\nIt's an\n"
