@@ -13,7 +13,6 @@ from pyseqlab.spans import (
     Chunks,
     find_faults,
     find_spans,
-    ill_formed,
     infer_scheme,
     repair,
     role_and_type,
@@ -114,10 +113,12 @@ def test_constraints_allow_exactly_one_spelling_of_any_spans(scheme):
     allowed = [start[p[0]] + A[p[:-1], p[1:]].sum() + end[p[-1]] == 0 for p in paths]
     spelled = [tuple(find_spans(row)) for row in itertools.compress(rows, allowed)]
     assert sorted(spelled) == sorted({tuple(find_spans(row)) for row in rows})
-    assert {index for index, _ in ill_formed(rows, scheme)} == set(np.flatnonzero(np.logical_not(allowed)))
+    assert {index for index, _ in find_faults(rows, scheme).strays} == set(
+        np.flatnonzero(np.logical_not(allowed))
+    )
 
     repaired = repair(rows, scheme)
-    assert ill_formed(repaired, scheme) == []
+    assert list(find_faults(repaired, scheme).strays) == []
     assert [list(find_spans(row)) for row in repaired] == [list(find_spans(row)) for row in rows]
     assert infer_scheme(repaired) == scheme
 
@@ -151,9 +152,13 @@ def test_infer_scheme(text, scheme):
     assert infer_scheme(rows_of(text)) == scheme
 
 
-def test_ill_formed_gives_positions():
-    assert ill_formed([[], ["O", "I-X"], ["I-X", "B-X", "I-Y"]], "iob2") == [(1, 1), (2, 0), (2, 2)]
-    assert ill_formed([["S-X", "B-X"], ["I-X"]], "bioes") == [(0, 1), (1, 0)]
+def test_strays_have_their_places():
+    assert list(find_faults([[], ["O", "I-X"], ["I-X", "B-X", "I-Y"]], "iob2").strays) == [
+        (1, 1),
+        (2, 0),
+        (2, 2),
+    ]
+    assert list(find_faults([["S-X", "B-X"], ["I-X"]], "bioes").strays) == [(0, 1), (1, 0)]
 
 
 def test_a_stray_inside_label_counts_only_when_lenient():
@@ -215,7 +220,7 @@ def test_every_spelling_is_read_alike_and_a_few_faults_change_nothing(scheme, sp
     noisy = [*tags, ["0", "X"], *([spell(letter, name)] for letter in "BIES" for name in ("PER", "NEW"))]
     assert infer_scheme(noisy) == scheme
     assert find_faults(noisy, scheme).foreign == {(60, 0): "0", (60, 1): "X"}
-    assert ill_formed(repair(noisy, scheme, []), scheme) == []
+    assert list(find_faults(repair(noisy, scheme, []), scheme).strays) == []
 
 
 @pytest.mark.parametrize("scheme", SCHEMES)

@@ -16,7 +16,7 @@ from pyseqlab.models._label_sets import LabelSets
 from pyseqlab.models._labeller import Labeller, Scorer
 from pyseqlab.models.checks import check_integer
 from pyseqlab.models.labels import Labels, Tag, read_allowed, read_tags
-from pyseqlab.spans import scheme_named, span_constraints
+from pyseqlab.spans import check_span_labels, scheme_named, scheme_tables
 from pyseqlab.storage.model_file import Archive
 from pyseqlab.threads import map_slices
 
@@ -287,5 +287,6 @@ AnyModel = FittedModel[Any]
 def constraints(labels: Labels, scheme: str | None, any_length: bool = True) -> tuple[Scores, Scores, Scores]:
     """(A, start, end) with -inf for each step that the scheme forbids, and 0 for every other."""
     if scheme:
-        return span_constraints(labels.names, scheme, any_length=any_length)
+        check_span_labels(labels.names, scheme, any_role=True)
+        return scheme_tables(labels.names, scheme_named(scheme), any_length)
     return np.zeros((len(labels), len(labels))), np.zeros(len(labels)), np.zeros(len(labels))

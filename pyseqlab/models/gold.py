@@ -18,7 +18,9 @@ from pyseqlab.models.labels import Label, Labels, Tag, named_by
 from pyseqlab.spans import (
     check_span_labels,
     find_faults,
+    in_every_role,
     infer_scheme,
+    is_span_label,
     repair,
     scheme_named,
     scheme_of_labels,
@@ -55,27 +57,51 @@ def read_gold(
         spellings = Labels.sorted_from([*learned, *named_by(distinct)])
         rows = [list(map(spellings.respelled, row)) for row in rows]
         rows, distinct, ids = number_tags(rows, lengths, partial=True)
+    if frozenset() in distinct:
+        index, row = next((index, row) for index, row in enumerate(rows) if frozenset() in row)
+        place = f"sentence {index}, token {row.index(frozenset())}"
+        raise ValueError(f"{place} has an empty set of labels: give None where the label is not known")
+    labels = None if labels is None else Labels(labels)
+    if labels is None and not learned and distinct == [None]:
+        raise ValueError("there is nothing to train on: every tag is None, so no label is known")
+    whole = [tag for tag in distinct if isinstance(tag, str)]
+    is_named = scheme not in ("auto", None)
     if scheme == "auto":
-        whole = [tag for tag in distinct if isinstance(tag, str)]
-        in_sets = [label for label in named_by(distinct) if isinstance(label, str)]
-        scheme = infer_scheme(rows, whole) if whole else scheme_of_labels(set(in_sets)) if in_sets else None
+        scheme = _scheme_of(rows, whole, [*named_by(distinct), *(labels or ())])
     elif scheme is not None:
         scheme = scheme_named(scheme)
-    labels = None if labels is None else Labels(labels)
     if scheme and (message := find_faults(rows, scheme).message()):
         warn(f"in the training tags, {message}", SpanLabelWarning)
         if mend:
-            mended = repair(rows, scheme, [*learned, *(labels or ())])
+            # Tags in another scheme than the one asked for lack the labels to spell their spans in it.
+            converts = is_named and labels is None and infer_scheme(rows, whole) != scheme
+            spelled = in_every_role(whole, scheme) if converts else []
+            mended = repair(rows, scheme, [*spelled, *learned, *(labels or ())])
             rows, distinct, ids = number_tags(mended, lengths, partial=True)
     seen = named_by(distinct)
     labels = Labels.sorted_from([*learned, *seen]) if labels is None else labels
     if scheme and mend:
-        check_span_labels(labels, scheme)
+        check_span_labels(labels, scheme, any_role=True)
     limits.check_sentence_cells(int(lengths.argmax()), int(lengths.max()), len(labels))
     if unlisted := {repr(label) for label in seen if labels.find(label) is None}:
         names = ", ".join(sorted(unlisted))
         warn(f"gold labels that are not in `labels` will never be predicted: {names}")
     return Gold(labels, scheme, labels.sets(distinct, ids))
+
+
+def _scheme_of(rows: Sequence[Sequence[Tag]], whole: list[str], named: list[Label]) -> str | None:
+    """The scheme of tags that use the `whole` labels, where `named` also has those in sets and settings.
+
+    Few or partial tags may fit several schemes. The labels then decide, if the tags keep to what they say.
+    """
+    found = infer_scheme(rows, whole) if whole else None
+    if set(named) == set(whole) or not all(isinstance(label, str) for label in named):
+        return found
+    if found and all(is_span_label(label, found) for label in named):
+        return found
+    suggested = scheme_of_labels(dict.fromkeys(named))
+    is_open = found or set(whole) <= {"O", "o"}
+    return suggested if is_open and suggested and not find_faults(rows, suggested).strays else found
 
 
 class Marks(NamedTuple):

@@ -12,15 +12,15 @@ from pyseqlab.spans.chunks import Span as Span
 from pyseqlab.spans.chunks import Tags as Tags
 from pyseqlab.spans.chunks import distinct_labels as distinct_labels
 from pyseqlab.spans.chunks import find_spans as find_spans
+from pyseqlab.spans.constraints import scheme_tables as scheme_tables
 from pyseqlab.spans.constraints import span_constraints as span_constraints
-from pyseqlab.spans.faults import Faults as Faults
 from pyseqlab.spans.faults import find_faults as find_faults
-from pyseqlab.spans.faults import ill_formed as ill_formed
 from pyseqlab.spans.faults import repair as repair
 from pyseqlab.spans.inference import infer_scheme as infer_scheme
 from pyseqlab.spans.inference import scheme_of_labels as scheme_of_labels
 from pyseqlab.spans.labels import SCHEMES as SCHEMES
 from pyseqlab.spans.labels import check_span_labels as check_span_labels
+from pyseqlab.spans.labels import in_every_role as in_every_role
 from pyseqlab.spans.labels import is_span_label as is_span_label
 from pyseqlab.spans.labels import role_and_type as role_and_type
 from pyseqlab.spans.labels import roles_and_types as roles_and_types

@@ -1,6 +1,6 @@
 """The sequences of labels that a scheme allows."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -8,10 +8,12 @@ from numpy.typing import NDArray
 
 from pyseqlab.spans.labels import PARTING_ROLE, SCHEMES, check_span_labels, parse_labels, scheme_named
 
+Tables = tuple[NDArray[np.float64], NDArray[np.float64], NDArray[np.float64]]
+
 
 def span_constraints(
     labels: Iterable[str] | Mapping[Any, str], scheme: str = "iob2", *, any_length: bool = True
-) -> tuple[NDArray[np.float64], NDArray[np.float64], NDArray[np.float64]]:
+) -> Tables:
     """(A, start, end) for a decoder: 0 where the scheme allows a step, and -inf where it does not.
 
     `labels` is a list, or a dict from index to label such as a Hugging Face model's `id2label`. A foreign
@@ -21,6 +23,11 @@ def span_constraints(
     labels = _listed(labels)
     scheme = scheme_named(scheme)
     check_span_labels(labels, scheme)
+    return scheme_tables(labels, scheme, any_length)
+
+
+def scheme_tables(labels: Sequence[str], scheme: str, any_length: bool) -> Tables:
+    """`span_constraints` for any labels. No path has one whose role the scheme lacks."""
     parsed = parse_labels(labels)
     roles = [label.role if label.letter else "O" for label in parsed]
     first, middle, last, single = list(SCHEMES[scheme])

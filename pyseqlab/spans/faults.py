@@ -9,12 +9,6 @@ from pyseqlab.spans.labels import scheme_named
 _PLACES_SHOWN = 5
 
 
-def ill_formed(tags: Tags, scheme: str) -> list[Place]:
-    """The place of each stray label."""
-    chunks = Chunks.of(tags)
-    return chunks.places(chunks.strays(scheme_named(scheme)))
-
-
 def repair(tags: Tags, scheme: str, labels: Iterable[str] = ()) -> list[list[Any]]:
     """The same chunks in well-formed labels, using only those in `tags` and `labels`.
 

@@ -102,17 +102,28 @@ def mostly_foreign(labels: Sequence[str]) -> bool:
     return 2 * foreign > len(labels) and (foreign > A_FEW or not are_unmistakable(labels))
 
 
-def check_span_labels(labels: Iterable[str], scheme: str) -> None:
-    """Refuse labels that are mostly foreign, or that have a role which the scheme lacks."""
+def check_span_labels(labels: Iterable[str], scheme: str, *, any_role: bool = False) -> None:
+    """Refuse labels that are mostly foreign, and unless `any_role`, a role which the scheme lacks."""
     labels, roles = list(labels), roles_of(scheme_named(scheme))
     for label in labels:
         if not isinstance(label, str):
             raise TypeError(f"span labels must be strings, not {type(label).__name__}")
-    parsed = parse_labels(labels)
     plain = mostly_foreign(labels)
-    for label, (role, _, letter) in zip(labels, parsed, strict=True):
-        if role not in roles if letter else plain:
+    for label, (role, _, letter) in zip(labels, parse_labels(labels), strict=True):
+        if not (any_role or role in roles) if letter else plain:
             raise ValueError(
                 f"{label!r} is not a label of the {scheme} scheme, whose roles are "
                 f"{', '.join(sorted(set(roles)))}, as in O or I-PER"
             )
+
+
+def in_every_role(labels: Sequence[str], scheme: str) -> list[str]:
+    """The types of some labels in each role of a scheme, spelled in the manner of those labels."""
+    letters = "BILU" if scheme == "bilou" else roles_of(scheme).removesuffix("O")
+    spelled = {}
+    for label, (_, name, letter) in zip(labels, parse_labels(labels), strict=True):
+        if letter not in ("", "O"):
+            at = 0 if label[2:] == name and label[0].upper() == letter else len(label) - 1
+            cased = letters.lower() if label[at].islower() else letters
+            spelled[name] = [label[:at] + new + label[at + 1 :] for new in cased]
+    return [label for group in spelled.values() for label in group]

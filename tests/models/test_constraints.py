@@ -3,6 +3,7 @@
 import itertools
 import random
 import re
+from functools import partial
 
 import pytest
 
@@ -97,3 +98,58 @@ def test_spans_longer_than_a_piece_are_learned(kind, last):
 
     sentences, tags = zip(*(document() for _ in range(18)), strict=True)
     assert kind().fit(sentences[:10], tags[:10]).score(sentences[10:], tags[10:]) > 0.9
+
+
+NAMES = [["Ann", "Lee", "ran"], ["in", "Rome", "now"], ["Bob", "sat"]]
+
+
+@pytest.mark.filterwarnings("ignore:in the training tags")
+@pytest.mark.parametrize("kind", [sl.PerceptronTagger, sl.CRFTagger, partial(sl.HMMTagger, extension=True)])
+@pytest.mark.parametrize(
+    ("scheme", "given", "learned"),
+    [
+        ("bioes", "B-P I-P O,O B-L O,B-P O", "B-P E-P O,O S-L O,S-P O"),
+        ("bilou", "p_b p_i o,o l_b o,p_b o", "p_b p_l o,o l_u o,p_u o"),
+        ("iob2", "I-P I-P O,O I-L O,I-P O", "B-P I-P O,O B-L O,B-P O"),
+        ("iob2", "B E O,O S O,S O", "B I O,O B O,B O"),
+    ],
+)
+def test_tags_are_converted_to_the_scheme_that_is_named(kind, scheme, given, learned):
+    tags, expected = ([row.split() for row in text.split(",")] for text in (given, learned))
+    assert kind(scheme=scheme).fit(NAMES * 9, tags * 9).predict(NAMES) == expected
+
+
+@KINDS
+def test_a_listed_label_that_the_scheme_lacks_is_never_predicted(kind, tmp_path):
+    sentences, tags = corpus("iob2")
+    sentences, tags = [*sentences, ["s-p", "o"]], [*tags, ["S-P", "O"]]
+    with pytest.warns(UserWarning, match="1 stray label"):
+        kind(labels=sorted({tag for row in tags for tag in row})).fit(sentences, tags).save(tmp_path / "m")
+    tagger = sl.load(tmp_path / "m")
+    assert tagger.scheme_ == "iob2"
+    assert tagger.predict(sentences) == [*tags[:-1], ["B-P", "O"]]
+
+
+@KINDS
+@pytest.mark.parametrize(
+    ("tags", "labels", "scheme"),
+    [
+        (["O", {"B-P", "I-P"}, None], None, "iob2"),
+        (["O", "O", "O"], ["I-P", "B-P", "O"], "iob2"),
+        (["B-P", None, "O"], ["O", "B-P", "I-P", "E-P", "S-P"], "bioes"),
+        (["B-P", "O", {"O", "S-P"}], None, "iob2"),
+        (["N", "V", {"N", "B"}], None, None),
+    ],
+)
+def test_labels_settle_a_scheme_that_the_tags_leave_open(kind, tags, labels, scheme):
+    assert kind(labels=labels).fit(NAMES[:1], [tags]).scheme_ == scheme
+
+
+@pytest.mark.parametrize("kind", [sl.PerceptronTagger, sl.CRFTagger, sl.HMMTagger, sl.BaselineTagger])
+@pytest.mark.parametrize(
+    ("tags", "message"),
+    [([None] * 3, "every tag is None"), (["N", set(), "V"], "sentence 0, token 1 has an empty set")],
+)
+def test_tags_that_teach_nothing_are_refused(kind, tags, message):
+    with pytest.raises(ValueError, match=message):
+        kind().fit(NAMES[:1], [tags])

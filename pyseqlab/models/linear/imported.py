@@ -15,7 +15,7 @@ from pyseqlab.models.fitted import FittedModel
 from pyseqlab.models.labels import Label, Labels
 from pyseqlab.models.linear.emissions import LinearEmissions
 from pyseqlab.models.linear.label_parts import LabelParts
-from pyseqlab.spans import scheme_named, scheme_of_labels
+from pyseqlab.spans import check_span_labels, scheme_named, scheme_of_labels
 from pyseqlab.storage.crfsuite import CRFsuiteModel
 from pyseqlab.text._strings import Strings
 
@@ -44,6 +44,8 @@ def model_from_weights(
         raise ValueError(f"a weight names {min(unlisted)!r}, which is not in labels")
     if parts := LabelParts.among(labels.names):
         raise ValueError(f"{parts[0]!r} is a part that labels share, and only fit can give a model those")
+    if scheme:
+        check_span_labels(labels, scheme)
     transitions = np.zeros((len(labels), len(labels)))
     for (previous, label), weight in steps.items():
         transitions[index[previous], index[str(label)]] = weight

@@ -16,7 +16,7 @@ import pyseqlab as sl
 from benchmarks.corpora import tagged
 from benchmarks.hmm_trials import hmmlearn_twin
 from pyseqlab import limits
-from pyseqlab.spans import ill_formed
+from pyseqlab.spans import find_faults
 from tests.plain_hmm import corpora, log, most_frequent_tag, share
 
 WORDS = ["a", "b", "c"]
@@ -86,7 +86,7 @@ def test_hidden_span_labels_are_only_ever_well_formed():
     partial = [["B-X", "I-X", "O"], ["O", None, "I-X", None], [None, {"I-X", "O"}]]
     first, second = (sl.HMMTagger(iterations=n, k_emission=0.1).fit(sentences, partial) for n in (1, 2))
     log_likelihood, (initial, transition, _) = one_iteration(
-        first, sentences, partial, Counter(), lambda tags: not ill_formed([tags], "iob2")
+        first, sentences, partial, Counter(), lambda tags: not find_faults([tags], "iob2").strays
     )
     assert second.history_[1]["log_likelihood"] == pytest.approx(log_likelihood)
     assert_same_tables(second.tables()[:2], (initial, transition))

@@ -9,7 +9,7 @@ import pyseqlab as sl
 from benchmarks.corpora import tagged
 from pyseqlab.models._labeller import Labeller
 from pyseqlab.models.hmm._backoff_scorer import BackoffScorer
-from pyseqlab.spans import ill_formed
+from pyseqlab.spans import find_faults
 from tests.plain_hmm import Extension, corpora
 
 WORDS = ["the", "The", "walking", "talking", "Walking", "x-42", "7", "", "Ėjo", "ėjome"]
@@ -79,7 +79,7 @@ def test_neighbours_decide_what_the_tags_cannot():
 def test_spans_are_well_formed_even_if_the_training_ones_are_not(corpus, words):
     corpus = [*corpus[0], ["the"]], [*corpus[1], ["O"]]  # Mending invents no label, so one must be usable.
     taggings = extension(*corpus, scheme="iob2").predict_nbest(words, 20)
-    assert not ill_formed([tags for tags, _ in taggings], "iob2")
+    assert not find_faults([tags for tags, _ in taggings], "iob2").strays
 
 
 def test_scores_are_not_passed_off_as_probabilities():
