@@ -16,6 +16,7 @@ FOLDER = Path(__file__).parent
 SENTENCES, TAGS = (column[:25] for column in sl.read_tagged(demo.SENTENCES_TRAIN))
 NEW_SENTENCES = [*sl.read_tagged(demo.SENTENCES_DEV)[0][:4], ["Ünseen", "名", "#2-b", "OSLO", "walking"]]
 NEW_TEXTS = [*sl.read_documents(demo.DOCUMENTS_DEV)[0][::5], "", "名前 Ünseen!"]
+NEW_NOTES = [*sl.read_spans(demo.SPANS_DEV)[0][:3], "", "名前 Ünseen!"]
 
 
 def with_column(sentences):
@@ -35,6 +36,10 @@ def train_all():
         "word_lists": {"cities": ["Oslo", "New York"]},
     }
     documents = [column[::2] for column in sl.read_documents(demo.DOCUMENTS_TRAIN)]
+    texts = [" ".join(words).replace(" .", ".") for words in SENTENCES]
+    vectors = words, np.random.RandomState(0).randn(len(words), 8)
+    with_numbers = [[(word, len(word) + t / 7) for t, word in enumerate(words)] for words in SENTENCES]
+    numbered = [[len(tag) for tag in tags] for tags in TAGS]
     return {
         "baseline": sl.BaselineTagger().fit(SENTENCES, TAGS),
         "hmm": sl.HMMTagger().fit(SENTENCES, TAGS),
@@ -48,6 +53,10 @@ def train_all():
         "perceptron-columns": sl.PerceptronTagger(passes=1, **knowledge).fit(with_column(SENTENCES), spans),
         "crf": sl.CRFTagger().fit(SENTENCES, spans),
         "crf-hand-made": sl.CRFTagger().fit(as_dicts(SENTENCES), TAGS),
+        "perceptron-segmenter": sl.PerceptronTagger(passes=1).fit(SENTENCES, TAGS, texts=texts),
+        "perceptron-vectors": sl.PerceptronTagger(passes=1, vectors=vectors).fit(SENTENCES, TAGS),
+        "perceptron-numbers": sl.PerceptronTagger(passes=1).fit(with_numbers, numbered),
+        "extractor": sl.SpanExtractor().fit(*(column[:12] for column in sl.read_spans(demo.SPANS_TRAIN))),
         "classifier": sl.PerceptronClassifier().fit(*documents),
         "naive-bayes": sl.NaiveBayesClassifier().fit(*documents),
     }
@@ -55,10 +64,18 @@ def train_all():
 
 def answers(model):
     """[labels, score] for each of some inputs that the model has not seen."""
+    if isinstance(model, sl.SpanExtractor):
+        found = model.predict(NEW_NOTES)
+        return [[list(span[:4]), span.confidence] for spans in found for span in spans]
     if not hasattr(model, "token_kind_"):
         scores = [np.sum([*model.feature_scores(text).values()], axis=0).max() for text in NEW_TEXTS]
         return [list(pair) for pair in zip(model.predict(NEW_TEXTS), scores, strict=True)]
     make = {"words": list, "columns": with_column, "features": as_dicts}[model.token_kind_]
-    return [
+    found = [
         [model.predict_one(tokens), model.predict_nbest(tokens, 1)[0][1]] for tokens in make(NEW_SENTENCES)
     ]
+    if model._model.segmenter:
+        found += [
+            [[list(word[:4]) for row in model.predict_text(text) for word in row], 0] for text in NEW_NOTES
+        ]
+    return found

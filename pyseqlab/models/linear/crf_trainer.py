@@ -50,7 +50,7 @@ class CRFSettings(NamedTuple):
     weight_set: WeightSet
     recall_cost: float | None
     refine: bool
-    """Whether, if the tokens are words, to count repeats once, and to choose a recall cost and a temperature."""
+    """Whether, if the tokens are words, to count repeats once and choose a recall cost and a temperature."""
     seed: int
 
 
