@@ -6,10 +6,11 @@ Training reads such tokens as tuples. Prediction writes their ids straight into 
 cimport cython
 from libc.stdint cimport int32_t
 
+from pyseqlab._core._simd cimport prefetch
 from pyseqlab.features._batch cimport Batch, WordBatch
 from pyseqlab.models._labeller cimport Scorer, ScorerScratch
 from pyseqlab.models.text._runs cimport NEW_LINE, Runs, form_of
-from pyseqlab.text._strings cimport StringTable, Strings, find, make_key
+from pyseqlab.text._strings cimport StringTable, Strings, find, first_slot, make_key
 
 import numpy as np
 
@@ -92,7 +93,7 @@ cdef inline int check_piece(Runs runs, Py_ssize_t first, Py_ssize_t stop) except
 
 
 def tokens_of(tuple piece not None):
-    """A tuple of the four columns for each run of a piece."""
+    """A tuple of the four columns for each run of a piece that is not settled."""
     cdef Runs runs
     cdef Py_ssize_t first, stop, i
     cdef Chunk chunk
@@ -102,6 +103,8 @@ def tokens_of(tuple piece not None):
     chunk.stop = first
     while chunk.stop < stop:
         chunk = chunk_at(runs, chunk.stop, stop)
+        if runs.settled.data[chunk.first]:
+            continue
         shown = text_of(runs, chunk.first, chunk.stop) if chunk.shown == ITS_TEXT else CHUNKS[chunk.shown]
         for i in range(chunk.first, chunk.stop):
             gaps, place = GAPS[gaps_of(runs, i, first, stop)], PLACES[place_of(&chunk, i)]
@@ -131,9 +134,15 @@ cdef class PieceBatch(WordBatch):
         cdef const StringTable* words = &(<Strings>self.vocabularies[0]).table
         runs, first, stop = <tuple?>piece
         check_piece(runs, first, stop)
+        for i in range(first, stop):
+            if not runs.settled.data[i]:
+                prefetch(first_slot(words, make_key(runs.scanner.token(i))))
         chunk.stop = first
         while chunk.stop < stop:
             chunk = chunk_at(runs, chunk.stop, stop)
+            if runs.settled.data[chunk.first]:
+                continue
+            self.n_tokens += chunk.stop - chunk.first
             if chunk.shown == ITS_TEXT:
                 shown = self.id_of(text_of(runs, chunk.first, chunk.stop), 2)
             else:
@@ -145,7 +154,6 @@ cdef class PieceBatch(WordBatch):
                 ids = self.ids.extend(N_COLUMNS)
                 ids[0], ids[1] = word, self.gap_ids[gaps_of(runs, i, first, stop)]
                 ids[2], ids[3] = shown, self.place_ids[place_of(&chunk, i)]
-        self.n_tokens += stop - first
         return self.end_sentence()
 
     cdef int32_t id_of(self, str string, Py_ssize_t column) except? -1:

@@ -20,6 +20,7 @@ cdef class Runs:
     cdef Py_ssize_t count
     cdef Int32s starts, ends    # run i is text[starts.data[i]:ends.data[i]]
     cdef Bytes breaks           # the Break before each run, and after the last
+    cdef Bytes settled          # for each run, whether it is a word that needs no tagging
 
     cpdef list pieces(self, int least)
 

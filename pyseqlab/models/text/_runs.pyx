@@ -1,7 +1,8 @@
 """A text as the scanner's runs, which a segmenter or an extractor tags.
 
 A run is a stretch of letters, a stretch of digits, or any other character. A chunk is all the runs between
-two white spaces. A piece is the runs that are tagged as one sequence.
+two white spaces. A piece is the runs that are tagged as one sequence. A settled run is surely a word that
+ends no sentence, so it is left out of that sequence.
 """
 
 cimport cython
@@ -11,8 +12,10 @@ from cpython.tuple cimport PyTuple_SET_ITEM
 from cpython.unicode cimport PyUnicode_Substring
 from cpython.version cimport PY_VERSION_HEX
 from libc.stdint cimport int32_t, uint8_t
+from libc.string cimport memset
 
 from pyseqlab.text._scanner cimport LINE_BREAK
+from pyseqlab.text._strings cimport Strings, find, make_key
 from pyseqlab.text._utf8 cimport Text, encode
 
 import numpy as np
@@ -60,6 +63,8 @@ cdef class Runs:
             elif follows_full_stop(self, i):
                 breaks[i] = FULL_STOP
         breaks[0] = breaks[self.count] = BLANK_LINE
+        self.settled = Bytes()
+        memset(self.settled.extend(self.count), 0, self.count)
 
     def __len__(self):
         return self.count
@@ -72,6 +77,20 @@ cdef class Runs:
             np.frombuffer((<char*>self.ends.data)[:size], np.int32),
             np.frombuffer(self.breaks.data[:self.count], np.uint8),
         )
+
+    def settle(self, Strings plain not None):
+        """Settle each of these words that is a whole chunk, before a space and a lower-case letter."""
+        cdef const char* breaks = self.breaks.data
+        cdef Py_ssize_t i
+        for i in range(self.count):
+            self.settled.data[i] = (
+                breaks[i] != TOUCHING and breaks[i + 1] == SPACED and self.initial(i + 1).islower()
+                and find(&plain.table, make_key(self.scanner.token(i))) >= 0
+            )
+
+    def settled_runs(self):
+        """For each run, whether it is settled."""
+        return np.frombuffer(self.settled.data[:self.count], np.bool_)
 
     cpdef list pieces(self, int least):
         """(self, first, stop) for each piece. One ends at a break of `least` or more, or if it is long."""

@@ -10,6 +10,12 @@ from pyseqlab.models.text._runs cimport Runs, form_of, new_span
 
 from unicodedata import category, normalize
 
+cdef enum:
+    N_OFFSETS = 2048
+
+# The offsets of a paragraph's words are shared, which spares making and freeing two ints for each.
+cdef tuple OFFSETS = tuple(range(N_OFFSETS))
+
 
 cpdef enum Ending:  # what ends with a run or a word
     NOTHING
@@ -81,19 +87,30 @@ cdef class Words:
         `tag` is its labeller's method, and `actions` has the `Action` of each of its labels.
         """
         cdef Runs runs = self.runs
-        cdef Py_ssize_t first, stop, i, start, end, cut
-        cdef int ending
+        cdef Py_ssize_t first, stop, i, t, start, end, cut
+        cdef int ending, label_ending = NOTHING
+        cdef bint expands = False
         cdef list labels, pieces = runs.pieces(least)
-        cdef tuple action
+        cdef tuple cuts = ()
+        label = None
         for (_, first, stop), labels in zip(pieces, tag(pieces, None, False, 0)):
-            start = -1
-            if len(labels) != stop - first:
-                raise ValueError("the labels do not match the runs")
+            start, t = -1, 0
             for i in range(first, stop):
-                action, end = <tuple>actions[labels[i - first]], runs.ends.data[i]
-                ending = SENTENCE if i + 1 == stop else action[0]
+                if runs.settled.data[i]:
+                    end = runs.ends.data[i]
+                    self.add(runs.starts.data[i], end, form_of(self.text, runs.starts.data[i], end))
+                    continue
+                if t == len(labels):
+                    raise ValueError("the labels do not match the runs")
+                if labels[t] is not label:  # Most runs have the label of the one before.
+                    label = labels[t]
+                    action = <tuple>actions[label]
+                    label_ending, cuts, expands = action[0], action[1], action[2]
+                ending, end, t = label_ending, runs.ends.data[i], t + 1
+                if ending == NOTHING and (i + 1 == stop or runs.settled.data[i + 1]):
+                    ending = WORD
                 start = runs.starts.data[i] if start < 0 else start
-                for cut in <tuple>action[1]:
+                for cut in cuts:
                     cut = place_in_run(self.text, runs.starts.data[i], end, cut)
                     if max(start, runs.starts.data[i]) < cut < end:
                         self.add(start, cut, form_of(self.text, start, cut))
@@ -101,7 +118,7 @@ cdef class Words:
                 if ending == NOTHING:
                     continue
                 form = form_of(self.text, start, end)
-                if action[2]:
+                if expands:
                     key = normalize("NFC", form)
                     for word in expansions.get(key) or expansions.get(key.lower()) or [form]:
                         self.add(start, end, word)
@@ -110,6 +127,7 @@ cdef class Words:
                 start = -1
                 if ending == SENTENCE:
                     self.end_sentence()
+            self.end_sentence()
 
     @cython.boundscheck(True)
     def spans(self, list tags not None):
@@ -119,7 +137,8 @@ cdef class Words:
         cdef list spans = [], row, forms, labels
         cdef bint shared
         for s in range(len(self.sentences)):
-            forms, labels, row = self.sentences[s], tags[s], []
+            forms, labels = self.sentences[s], tags[s]
+            row = [None] * len(forms)
             if i + len(forms) > count:
                 raise ValueError("the sentences have been changed")
             for t in range(len(forms)):
@@ -127,10 +146,16 @@ cdef class Words:
                 text = forms[t]
                 if not shared and len(<str?>text) != self.ends.data[i] - starts[i]:
                     text = PyUnicode_Substring(self.text, starts[i], self.ends.data[i])
-                row.append(new_span(starts[i], self.ends.data[i], labels[t], text, None))
+                row[t] = new_span(offset(starts[i]), offset(self.ends.data[i]), labels[t], text, None)
                 i += 1
             spans.append(row)
         return spans
+
+
+cdef inline object offset(Py_ssize_t number):
+    if number < N_OFFSETS:
+        return OFFSETS[number]
+    return number
 
 
 cdef Py_ssize_t place_in_run(str text, Py_ssize_t start, Py_ssize_t end, Py_ssize_t cut) except -1:

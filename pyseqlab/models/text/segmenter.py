@@ -11,6 +11,8 @@ from pyseqlab.models.text._runs import Runs
 from pyseqlab.models.text._words import Ending, Words
 from pyseqlab.models.text.emissions import RunEmissions
 from pyseqlab.storage.model_file import Archive
+from pyseqlab.storage.strings import get_strings, put_strings
+from pyseqlab.text._strings import Strings
 
 _LABEL = re.compile(r"(nothing|word|sentence)((?: -?[0-9]{1,9})*)( expand)?( begun)?")
 
@@ -48,16 +50,21 @@ class Segmenter(RunEmissions):
     """What each of the model's labels says."""
     expansions: dict[str, list[str]]
     """The words that each token such as `zum` stands for."""
+    plain: Strings
+    """Words that are never cut or joined to another. `Runs.settle` spares most of them the tagging."""
 
     name: ClassVar[str] = "segmenter"
 
     @classmethod
-    def of(cls, linear: LinearEmissions, labels: Labels, expansions: dict[str, list[str]]) -> "Segmenter":
-        return cls(linear, {label: Action.of(label) for label in labels}, expansions)
+    def of(
+        cls, linear: LinearEmissions, labels: Labels, expansions: dict[str, list[str]], plain: Strings
+    ) -> "Segmenter":
+        return cls(linear, {label: Action.of(label) for label in labels}, expansions, plain)
 
     def store(self, archive: Archive) -> None:
         super().store(archive)
         archive.header["expansions"] = self.expansions
+        put_strings(archive, "plain_words", self.plain)
 
     @classmethod
     def restore(cls, archive: Archive, labels: Labels) -> "Segmenter":
@@ -65,11 +72,14 @@ class Segmenter(RunEmissions):
         for words in expansions.values():
             if not isinstance(words, list) or len(words) < 2 or not all(isinstance(w, str) for w in words):
                 raise ValueError("a token does not stand for a list of words")
-        return cls.of(RunEmissions.restore(archive, labels).linear, labels, expansions)
+        plain = get_strings(archive, "plain_words")
+        return cls.of(RunEmissions.restore(archive, labels).linear, labels, expansions, plain)
 
 
 def split(model: FittedModel[Segmenter], text: str, least: int) -> Words:
     """The words of a text. A break of `least` or more ends a sentence."""
-    words = Words(Runs(text))
-    words.add_by_labels(least, model.labeller.tag, model.emissions.actions, model.emissions.expansions)
+    runs, segmenter = Runs(text), model.emissions
+    runs.settle(segmenter.plain)
+    words = Words(runs)
+    words.add_by_labels(least, model.labeller.tag, segmenter.actions, segmenter.expansions)
     return words

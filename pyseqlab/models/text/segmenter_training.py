@@ -3,7 +3,8 @@
 from bisect import bisect_left
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
-from typing import Any
+from itertools import compress, pairwise
+from typing import NamedTuple
 from unicodedata import category, normalize
 
 from pyseqlab.errors import warn
@@ -11,10 +12,11 @@ from pyseqlab.models.fitted import FittedModel
 from pyseqlab.models.linear.learning import Recipe, learn_linear
 from pyseqlab.models.linear.perceptron_trainer import train_perceptron
 from pyseqlab.models.text._columns import tokens_of
-from pyseqlab.models.text._runs import Runs
+from pyseqlab.models.text._runs import Break, Runs
 from pyseqlab.models.text._words import Ending
 from pyseqlab.models.text.alignment import Token, align
 from pyseqlab.models.text.segmenter import Action, Segmenter
+from pyseqlab.text._strings import Strings
 
 TEMPLATES = [
     *("bias", "word", "word[1]", "length", "prefix1", "prefix2", "suffix1", "suffix2", "suffix3"),
@@ -31,7 +33,20 @@ MOST_ACTIONS, FEW_ACTIONS = 40, 12
 """Each label slows the segmenter, so an action loses its cuts if it is not among this many commonest, or if
 it was seen only once and is not among the few."""
 
+FEWEST_SIGHTINGS = 3
+"""Of a word, to trust that it is never cut or joined."""
+
+RARELY = 0.005
+"""The share of settled words that may end a sentence. Text with no capitals or stops has far more."""
+
 Aligned = tuple[str, list[Token]]
+
+
+class Paragraph(NamedTuple):
+    runs: Runs
+    forms: list[str]
+    """The text of each run."""
+    actions: list[Action]
 
 
 def learn_segmenter(sentences: Sequence[Sequence[str]], texts: Sequence[str]) -> FittedModel[Segmenter]:
@@ -42,7 +57,12 @@ def learn_segmenter(sentences: Sequence[Sequence[str]], texts: Sequence[str]) ->
         for start, end, words in tokens:
             if len(words) > 1:
                 counts[text[start:end]][tuple(words)] += 1
-    rows, actions = zip(*(_labelled(*paragraph) for paragraph in _paragraphs(aligned)), strict=True)
+    paragraphs = [_labelled(*paragraph) for paragraph in _paragraphs(aligned)]
+    plain, rows, actions = _plain_words(paragraphs), [], []
+    for runs, _, every_action in paragraphs:
+        runs.settle(plain)
+        rows.append(tokens_of((runs, 0, len(runs))))
+        actions.append(list(compress(every_action, (~runs.settled_runs()).tolist())))
     common = Counter(action for row in actions for action in row).most_common()
     labels = {
         action: (
@@ -56,7 +76,7 @@ def learn_segmenter(sentences: Sequence[Sequence[str]], texts: Sequence[str]) ->
     )
     expansions = {token: list(seen.most_common(1)[0][0]) for token, seen in counts.items()}
     return FittedModel(
-        model.labels, Segmenter.of(model.emissions, model.labels, expansions), model.transitions
+        model.labels, Segmenter.of(model.emissions, model.labels, expansions, plain), model.transitions
     )
 
 
@@ -113,8 +133,8 @@ def _paragraphs(aligned: list[Aligned]) -> Iterator[tuple[str, list[tuple[Token,
         yield paragraph, endings
 
 
-def _labelled(text: str, endings: list[tuple[Token, Ending]]) -> tuple[list[Any], list[Action]]:
-    """A paragraph's runs as a tagger's tokens, and the action for each."""
+def _labelled(text: str, endings: list[tuple[Token, Ending]]) -> Paragraph:
+    """A paragraph's runs, and the action for each."""
     runs = Runs(text)
     starts, ends, _ = (array.tolist() for array in runs.to_arrays())
     at = {token.end: (ending, len(token.words) > 1) for token, ending in endings}
@@ -128,7 +148,29 @@ def _labelled(text: str, endings: list[tuple[Token, Ending]]) -> tuple[list[Any]
         ending, expands = at.get(end, (Ending.NOTHING, False))
         actions.append(Action(ending, cuts.get(i, ()), expands, begun))
         begun = ending == Ending.NOTHING
-    return tokens_of((runs, 0, len(runs))), actions
+    return Paragraph(runs, [text[start:end] for start, end in zip(starts, ends, strict=True)], actions)
+
+
+def _plain_words(paragraphs: list[Paragraph]) -> Strings:
+    """The lower-case runs that are a word whenever they are a chunk, or none if they often end sentences."""
+    whole = {Action(Ending.WORD), Action(Ending.SENTENCE)}
+    seen: Counter[tuple[str, bool]] = Counter()
+    for runs, forms, actions in paragraphs:
+        spaced = (runs.to_arrays()[2] != Break.TOUCHING).tolist()
+        alone = map(all, pairwise([*spaced, True]))
+        seen.update(
+            (form, action in whole) for form, action in compress(zip(forms, actions, strict=True), alone)
+        )
+    plain = Strings(
+        form
+        for (form, _), count in seen.items()
+        if count >= FEWEST_SIGHTINGS and form.islower() and not seen[form, False]
+    )
+    endings: Counter[int] = Counter()
+    for runs, _, actions in paragraphs:
+        runs.settle(plain)
+        endings.update(action.ending for action in compress(actions, runs.settled_runs().tolist()))
+    return plain if endings[Ending.SENTENCE] <= RARELY * endings.total() else Strings([])
 
 
 def _letters(text: str) -> int:

@@ -186,3 +186,25 @@ def test_one_sentence_is_enough_to_learn_from():
     words = CORPUS[1][1].split("|")
     tagger = sl.BaselineTagger().fit([words], [["X"] * len(words)], texts=[CORPUS[1][0]])
     assert split(tagger, CORPUS[1][0]) == [CORPUS[1][1]]
+
+
+def split_as(texts, sentences):
+    tagger = sl.BaselineTagger().fit(sentences, [["X"] * len(words) for words in sentences], texts=texts)
+    return lambda text: [[word.text for word in row] for row in tagger.predict_text(text)]
+
+
+def test_a_word_that_is_cut_or_joined_is_not_skipped_among_plain_ones():
+    words = ["We", "can", "not", "go", "to", "new york", "for", "a", "new", "hat", "."]
+    split = split_as(["We cannot go to new york for a new hat."] * 16, [words] * 16)
+    assert split("We cannot go to new york for a new hat. " * 2) == [words] * 2
+
+
+def test_sentences_end_among_plain_words_if_the_corpus_has_no_capitals_or_stops():
+    texts = ["so we went home", "well that was it", "so that was home"] * 16
+    split = split_as(texts, [text.split() for text in texts])
+    assert split("so we went home well that was it") == [text.split() for text in texts[:2]]
+
+
+def test_a_long_text_of_skipped_words_keeps_them_all():
+    split = split_as(["We go to bed."] * 16, [["We", "go", "to", "bed", "."]] * 16)
+    assert [word for row in split("go to " * 3000) for word in row] == ["go", "to"] * 3000
