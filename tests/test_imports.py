@@ -6,6 +6,8 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pyseqlab
+
 PACKAGE = Path(__file__).parent.parent / "pyseqlab"
 
 # A module may import from its own layer and from those below it.
@@ -65,8 +67,23 @@ def test_no_imports_form_a_cycle():
     graphlib.TopologicalSorter(import_graph()).prepare()  # Raises CycleError.
 
 
+def loaded_by(statement):
+    program = f"import sys, numpy; old = set(sys.modules); {statement}; print(*set(sys.modules) - old)"
+    return subprocess.check_output([sys.executable, "-c", program], text=True).split()
+
+
 def test_importing_loads_no_library_but_numpy():
-    program = "import sys, numpy; old = set(sys.modules); import pyseqlab; print(*set(sys.modules) - old)"
-    loaded = subprocess.check_output([sys.executable, "-c", program], text=True).split()
+    loaded = loaded_by("from pyseqlab import *")
     libraries = {name.partition(".")[0] for name in loaded if not name.startswith(("_cy", "cython"))}
     assert libraries - sys.stdlib_module_names <= {"numpy", "pyseqlab"}
+    assert "numpy.random" not in loaded
+
+
+def test_models_are_imported_on_first_use():
+    assert "pyseqlab.models" not in loaded_by("import pyseqlab as sl; sl.viterbi; sl.features.GROUPS")
+
+
+def test_type_checkers_see_the_names_that_programs_do():
+    declared = re.findall(r"from pyseqlab\S+ import (\w+) as", (PACKAGE / "__init__.py").read_text("utf-8"))
+    assert sorted(declared) == sorted(pyseqlab.__all__)
+    assert not hasattr(pyseqlab, "no_such_name")

@@ -53,7 +53,7 @@ def _rounded(rows: NDArray[Any]) -> Vectors:
     return np.asarray(np.rint(rows * (LENGTH / np.where(lengths > 0, lengths, 1))), np.float32)
 
 
-def _principal_axes(blocks: Iterator[Vectors], random: np.random.RandomState) -> Vectors:
+def _principal_axes(blocks: Iterator[Vectors], random: "np.random.RandomState") -> Vectors:
     """DIMENSIONS orthogonal rows that span the directions of most variance, by subspace iteration."""
     wide = (block.astype(np.float64) for block in blocks)
     scatter = np.asarray(sum(block.T @ block for block in wide))
@@ -67,7 +67,7 @@ def _principal_axes(blocks: Iterator[Vectors], random: np.random.RandomState) ->
     return axes
 
 
-def _centroids(vectors: Vectors, k: int, random: np.random.RandomState) -> Vectors:
+def _centroids(vectors: Vectors, k: int, random: "np.random.RandomState") -> Vectors:
     """Spherical k-means, started from random vectors."""
     centroids = vectors[random.permutation(len(vectors))[:k]]
     columns = np.ascontiguousarray(vectors.T, np.float64)

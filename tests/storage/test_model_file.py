@@ -18,6 +18,7 @@ import pytest
 
 import pyseqlab as sl
 from pyseqlab import limits
+from pyseqlab.models.load import KINDS
 from pyseqlab.storage import model_file
 from tests.released import FOLDER, answers
 
@@ -37,7 +38,7 @@ def test_released_models_open_whole(path, tmp_path):
 
 
 def test_every_kind_of_model_has_a_released_file():
-    assert {type(sl.load(path)) for path in FILES} == set(sl.models.load.KINDS) - {sl.SpanExtractor}
+    assert {type(sl.load(path)).__name__ for path in FILES} == set(KINDS) - {"SpanExtractor"}
 
 
 @EVERY_FILE
