@@ -9,7 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pyseqlab import limits
-from pyseqlab.errors import warn
+from pyseqlab.decoder import Decoder
+from pyseqlab.errors import NoPathError, warn
 from pyseqlab.features._batch import as_list
 from pyseqlab.metrics import Tally, span_f1, tally
 from pyseqlab.models._label_sets import LabelSets
@@ -24,6 +25,7 @@ from pyseqlab.spans import (
     repair,
     scheme_named,
     scheme_of_labels,
+    scheme_tables,
 )
 
 
@@ -86,7 +88,29 @@ def read_gold(
     if unlisted := {repr(label) for label in seen if labels.find(label) is None}:
         names = ", ".join(sorted(unlisted))
         warn(f"gold labels that are not in `labels` will never be predicted: {names}")
-    return Gold(labels, scheme, labels.sets(distinct, ids))
+    gold = Gold(labels, scheme, labels.sets(distinct, ids))
+    has_sets = any(isinstance(tag, frozenset) for tag in distinct)
+    if scheme and mend and has_sets and (impossible := _impossible_sentences(gold, scheme, lengths)):
+        warn(
+            f"in the training tags, the {scheme} scheme allows no choice from the sets of labels in "
+            f"{len(impossible):,} of the sentences, first in sentence {impossible[0]}",
+            SpanLabelWarning,
+        )
+    return gold
+
+
+def _impossible_sentences(gold: Gold, scheme: str, lengths: NDArray[np.int64]) -> list[int]:
+    """The sentences whose tags agree with no tagging that the scheme allows."""
+    A, start, end = scheme_tables(gold.labels.names, scheme, any_length=True)
+    decoder, (set_ids, marks) = Decoder(A, start=start, end=end), gold.sets.table()
+    scores = np.where(marks | ~marks.any(axis=1, keepdims=True), 0, -np.inf)
+    impossible = []
+    for index, ids in enumerate(np.split(set_ids, lengths.cumsum()[:-1])):
+        try:
+            decoder.viterbi(scores[ids])
+        except NoPathError:
+            impossible.append(index)
+    return impossible
 
 
 def _scheme_of(rows: Sequence[Sequence[Tag]], whole: list[str], named: list[Label]) -> str | None:

@@ -153,3 +153,11 @@ def test_labels_settle_a_scheme_that_the_tags_leave_open(kind, tags, labels, sch
 def test_tags_that_teach_nothing_are_refused(kind, tags, message):
     with pytest.raises(ValueError, match=message):
         kind().fit(NAMES[:1], [tags])
+
+
+@KINDS
+def test_sets_that_the_scheme_forbids_are_reported(kind):
+    sentences, tags = corpus("iob2")
+    more = [[], ["B-P", {"I-P", "I-Q"}], ["O", {"I-P", "I-Q"}]]
+    with pytest.warns(UserWarning, match="no choice .* in 1 of the sentences, first in sentence 38"):
+        kind().fit([*sentences, [], ["a", "b"], ["c", "d"]], tags + more)

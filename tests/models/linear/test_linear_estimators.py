@@ -146,8 +146,8 @@ def test_the_scheme_is_found_when_the_first_span_comes(kind, labels):
 @LINEAR
 def test_labels_outside_the_scheme_are_refused_before_training(kind):
     tagger, passes = kind().fit(*ENTITIES), []
-    with pytest.raises(ValueError, match="'S-X' is not a label of the iob2"):
-        tagger.set_params(labels=["O", "B-P", "I-P", "S-X"]).fit(*ENTITIES, on_pass=passes.append)
+    with pytest.raises(ValueError, match="'a' is not a label of the iob2"):
+        tagger.set_params(labels=list("acdfgh"), scheme="iob2").fit(*ENTITIES, on_pass=passes.append)
     assert (passes, tagger.factor_scores(["in"])[1].shape) == ([], (1, 3))
 
 
