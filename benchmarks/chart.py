@@ -8,10 +8,10 @@ import matplotlib
 from matplotlib.figure import Figure
 
 HEADLINES = {
-    "test_tagging[ewt-upos-30]": "Perceptron tagging, 17 labels",
-    "test_tagging[lithuanian-50]": "Perceptron tagging, 523 labels",
-    "test_training[ewt-upos-8]": "Perceptron training, 17 labels",
-    "test_training[lithuanian-15]": "Perceptron training, 523 labels",
+    "test_tagging[ewt-upos]": "Perceptron tagging, 17 labels",
+    "test_tagging[lithuanian]": "Perceptron tagging, 523 labels",
+    "test_training[ewt-upos]": "Perceptron training, 17 labels",
+    "test_training[lithuanian]": "Perceptron training, 523 labels",
     "test_crf_training[ewt-upos]": "CRF training, 17 labels",
     "test_extended_hmm_tagging": "Extended HMM tagging, 17 labels",
     "test_viterbi_random[17-": "Viterbi, random scores, 17 labels",

@@ -1,6 +1,7 @@
 """The perceptron tagger with its default settings, beside CRFsuite's and rustling's."""
 
 import functools
+import pickle
 import random
 import time
 from itertools import chain
@@ -13,6 +14,7 @@ from benchmarks.memory import in_new_process, megabytes
 from benchmarks.peers import AVERAGED_PERCEPTRON, as_lists, open_crfsuite, tag_words, train_crfsuite
 
 slow = functools.partial(pytest.param, marks=pytest.mark.slow)
+ROUNDS = 5
 
 
 @functools.cache
@@ -30,31 +32,54 @@ def train_peer(corpus, folder):
     train_crfsuite(map(as_lists, sentences), tags, folder / corpus, **AVERAGED_PERCEPTRON)
 
 
-@pytest.mark.parametrize(("corpus", "target"), [("oct27", 2), ("ewt-upos", 8), slow("lithuanian", 15)])
-def test_training(compare, folder, corpus, target):
-    train = tagged(corpus, "train")
+def peer_file(corpus, folder):
+    if not (folder / corpus).exists():
+        train_peer(corpus, folder)
+    return folder / corpus
+
+
+def saved(corpus, folder):
+    path = folder / f"{corpus}.model"
+    if not path.exists():
+        fitted(corpus).save(path)
+    return path
+
+
+def first_pass(path, sentences):
+    """A call that tags the sentences with a model that has never been used, up to ROUNDS times."""
+    models = [sl.load(path) for _ in range(ROUNDS)]
+    unused = reversed(range(ROUNDS))  # The list keeps every model, so that freeing one is not timed.
+    return lambda: models[next(unused)].predict(sentences)
+
+
+@pytest.mark.parametrize("corpus", ["oct27", "ewt-upos", slow("lithuanian")])
+def test_training(compare, folder, corpus):
+    train, target = tagged(corpus, "train"), {"oct27": 2, "ewt-upos": 13, "lithuanian": 15}[corpus]
     peers = {"CRFsuite ap": lambda: train_peer(corpus, folder)}
     compare(
         lambda: sl.PerceptronTagger().fit(*train), peers, target=target, count=n_tokens(train[0]), rounds=3
     )
 
 
-@pytest.mark.parametrize(("corpus", "target"), [("oct27", 2), ("ewt-upos", 30), slow("lithuanian", 50)])
-def test_tagging(compare, folder, corpus, target):
-    if not (folder / corpus).exists():
-        train_peer(corpus, folder)
-    tagger, peer, (sentences, _) = fitted(corpus), open_crfsuite(folder / corpus), tagged(corpus, "test")
+@pytest.mark.parametrize("corpus", ["oct27", "ewt-upos", slow("lithuanian")])
+def test_tagging(compare, folder, corpus):
+    peer, (sentences, _) = open_crfsuite(peer_file(corpus, folder)), tagged(corpus, "test")
     peers = {"CRFsuite ap": lambda: tag_words(peer, sentences)}
-    compare(lambda: tagger.predict(sentences), peers, target=target, count=n_tokens(sentences))
+    ours, target = (
+        first_pass(saved(corpus, folder), sentences),
+        {"oct27": 2, "ewt-upos": 45, "lithuanian": 50}[corpus],
+    )
+    compare(ours, peers, target=target, count=n_tokens(sentences), rounds=ROUNDS)
 
 
 @pytest.mark.slow
-def test_tagging_beside_rustling(compare):
+def test_tagging_beside_rustling(compare, folder):
     peer = pytest.importorskip("rustling.perceptron_pos_tagger").AveragedPerceptron()
     peer.fit(*tagged("ewt-upos", "train"))
-    tagger, (sentences, _) = fitted("ewt-upos"), tagged("ewt-upos", "test")
+    sentences, _ = tagged("ewt-upos", "test")
     peers = {"rustling perceptron": lambda: peer.predict(sentences)}
-    compare(lambda: tagger.predict(sentences), peers, target=8, count=n_tokens(sentences))
+    ours = first_pass(saved("ewt-upos", folder), sentences)
+    compare(ours, peers, target=8, count=n_tokens(sentences), rounds=ROUNDS)
 
 
 def test_one_at_a_time(compare):
@@ -63,9 +88,47 @@ def test_one_at_a_time(compare):
     compare(lambda: list(map(tagger.predict_one, sentences)), batch, target=0.5, count=n_tokens(sentences))
 
 
-def test_model_file(record, tmp_path):
-    fitted("ewt-upos").save(tmp_path / "model")
-    record("MB", (tmp_path / "model").stat().st_size / 1e6, at_most=10)
+def a_million_tokens():
+    """Forty copies of the test set, each with strings of its own."""
+    return [pickle.loads(pickle.dumps(tagged("ewt-upos", "test")[0])) for _ in range(40)]
+
+
+@pytest.mark.slow
+def test_a_million_tokens_in_one_call(compare):
+    tagger, parts = fitted("ewt-upos"), a_million_tokens()
+    whole = list(chain.from_iterable(parts))
+    small = {"40 small calls": lambda: [len(tagger.predict(part)) for part in parts]}
+    compare(lambda: len(tagger.predict(whole)), small, target=1, count=n_tokens(whole))
+
+
+@pytest.mark.slow
+def test_two_threads(compare):
+    tagger, whole = fitted("ewt-upos"), list(chain.from_iterable(a_million_tokens()))
+    one = {"one thread": lambda: len(tagger.predict(whole))}
+    compare(lambda: len(tagger.predict(whole, n_jobs=2)), one, target=1.8, count=n_tokens(whole))
+
+
+def test_loading(compare, folder):
+    """CRFsuite only reads its file, and leaves all the work to tagging, so it is far faster here."""
+    path, peer = saved("ewt-upos", folder), peer_file("ewt-upos", folder)
+    compare(lambda: sl.load(path), {"CRFsuite": lambda: open_crfsuite(peer)}, target=0.1)
+
+
+def cost_of_loading(path):
+    """(ms, MB) for the first model that a process loads."""
+    before, began = megabytes("VmRSS"), time.perf_counter()
+    model = sl.load(path)
+    seconds = time.perf_counter() - began
+    model.predict_one(["Hello"])
+    return 1e3 * seconds, megabytes("VmRSS") - before
+
+
+def test_model_file(record, folder):
+    path = saved("ewt-upos", folder)
+    record("MB", path.stat().st_size / 1e6, at_most=2.5)
+    milliseconds, memory = in_new_process(cost_of_loading, path)
+    record("ms to load in a new process", milliseconds, at_most=10)
+    record("MB once loaded", memory, at_most=30)
 
 
 @pytest.mark.parametrize(

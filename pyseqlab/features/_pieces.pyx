@@ -49,7 +49,10 @@ cdef class PieceSplitter:
                 number = self.replacement_ids[number] if number >= 0 else -1
             if number >= 0:
                 text = text_of(&self.replacements.table, number)
-            memcpy(normal.extend(text.size), text.data, text.size)
+            if text.size == 1:
+                normal.append(text.data[0])
+            else:
+                memcpy(normal.extend(text.size), text.data, text.size)
         return 0
 
     cdef int split(self, Text word, Bytes normal, Pieces* pieces) except -1 nogil:

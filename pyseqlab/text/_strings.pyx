@@ -13,6 +13,10 @@ from pyseqlab._core.tables import lookup_table
 cdef enum:
     STRIP = 64  # strings whose cache misses overlap
 
+# Every table starts with these, which stay empty: its first string makes it take memory of its own.
+cdef Slot NO_SLOT = Slot(0, 0, 0)
+cdef uint8_t NO_MARKS = 0
+
 
 cdef inline bint place(StringTable* table, Key key, int32_t number) noexcept nogil:
     """Give a slot to a stored string. The result is false if it has one already."""
@@ -61,7 +65,7 @@ cdef inline int store(Strings strings, Text text) except -1 nogil:
 
 cdef int32_t insert(StringTable* table, Key key) except -1 nogil:
     """Add a key that is not in the table, and return its id."""
-    if 8 * <uint64_t>table.count > 5 * table.mask:
+    if 8 * <uint64_t>table.count >= 5 * table.mask:
         make_room(table, table.count + 1)
     store(<Strings>table.owner, key.text)
     place(table, key, table.count)
@@ -75,7 +79,7 @@ cdef class Strings:
 
     def __cinit__(self):
         self.table.owner = <void*>self
-        make_room(&self.table, 0)
+        self.table.slots, self.table.marks = &NO_SLOT, &NO_MARKS
         self.texts, self.starts = Bytes(), Int64s()
         self.starts.append(0)
         self.table.texts, self.table.starts = self.texts.data, self.starts.data
