@@ -36,6 +36,4 @@ cdef class WeightTables:
     cdef void add_sparse(
         self, Py_ssize_t f, const int32_t* keys, char** rows, Py_ssize_t count
     ) noexcept nogil
-
-    cdef inline void sum_blocks(self, const Kernels* simd, const RowSums* sums) noexcept nogil:
-        (simd.sum_short_blocks if self.unit else simd.sum_double_blocks)(sums, self.row_stride)
+    cdef void sum_blocks(self, const Kernels* simd, const RowSums* sums) noexcept nogil

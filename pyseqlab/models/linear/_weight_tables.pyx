@@ -20,8 +20,9 @@ ctypedef fused Cell:
     double
 
 cdef enum:
-    CELLS_PER_WEIGHT = 16   # of a dense row, that are added in the time of one sparse weight
-    WEIGHTS_PER_ROW = 4     # what it costs just to find a sparse row
+    CELLS_PER_WEIGHT = 8    # of a dense row, that are added in the time of one sparse weight
+    WEIGHTS_PER_ROW = 12    # what it costs just to find a sparse row
+    LONG_ROW = 256          # bytes
     CACHED_BYTES = 1 << 16
     WORD_SHARE = 32         # A family of one word serves only rare words, so it gets one part in this many.
 
@@ -76,6 +77,10 @@ cdef inline void add_cells(
         prefetch(places + c)
         prefetch(cells + c)
     for j in range(n):
+        i = wanted[min(j + 1, n - 1)]   # The next key may have many cells, and only the first has come.
+        for c in range(starts[keys[i]] + 16, starts[keys[i] + 1], 16):
+            prefetch(places + c)
+            prefetch(cells + c)
         i = wanted[j]
         row = <Cell*>rows[i]
         for c in range(starts[keys[i]], starts[keys[i] + 1]):
@@ -168,3 +173,14 @@ cdef class WeightTables:
             add_cells(table, <const int16_t*>table.cells, keys, rows, count)
         else:
             add_cells(table, <const double*>table.cells, keys, rows, count)
+
+    cdef void sum_blocks(self, const Kernels* simd, const RowSums* sums) noexcept nogil:
+        """The kernel takes a few columns of all positions at a time, but long rows are best read whole."""
+        cdef RowSums some = sums[0]
+        cdef Py_ssize_t done = 0
+        if self.row_size > LONG_ROW:
+            some.n_positions = 1
+        while done < sums.n_positions:
+            some.positions = sums.positions + done
+            (simd.sum_short_blocks if self.unit else simd.sum_double_blocks)(&some, self.row_stride)
+            done += some.n_positions
