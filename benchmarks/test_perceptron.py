@@ -116,8 +116,9 @@ def test_loading(compare, folder):
 
 def cost_of_loading(path):
     """(ms, MB) for the first model that a process loads."""
+    load = sl.load  # This imports the package, which is not the cost of a model.
     before, began = megabytes("VmRSS"), time.perf_counter()
-    model = sl.load(path)
+    model = load(path)
     seconds = time.perf_counter() - began
     model.predict_one(["Hello"])
     return 1e3 * seconds, megabytes("VmRSS") - before

@@ -207,11 +207,12 @@ class WordFeatures:
         """
         starts = dict(zip(self.families, itertools.accumulate([0, *self.sizes()]), strict=False))
         joined = {name for family in self.families if len(family) > 1 for _, name in family}
-        old_ids, new_value_ids = {}, {}
+        old_ids = {}
+        new_value_ids: dict[str, NDArray[np.intp]] = {}
         for family in sorted(self.families, key=len):
             name, n_shifts = spell(family), len(self.families[family])
             features = starts[family] + np.arange(len(self.tables[name]) * n_shifts).reshape(-1, n_shifts)
-            counts = sum(n_weights[shifted] for shifted in features.T)
+            counts = n_weights[features.T].sum(axis=0)
             if len(family) > 1:
                 keys = np.flatnonzero(counts)
                 parts = self._key_parts(family)[keys]
