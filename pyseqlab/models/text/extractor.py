@@ -40,10 +40,10 @@ from pyseqlab.threads import map_threads
 TEMPLATES = ["column2", "column3", "shape[-2]", "shape[2]", "shape[-1]+shape+shape[1]", "lower[3]"]
 """Added to the chosen features. Column 2 is the gaps around a run, and column 3 its chunk."""
 
-MARGIN = 90
-"""Twice the perceptron's usual one."""
+MARGIN, DROPOUT = 120, 0.4
+"""Larger than usual. Rare spans need many passes, in which common ones would be overfitted."""
 
-PASSES, SMALL_CORPUS = 10, 40_000
+PASSES, SMALL_CORPUS = 20, 10_000
 """For a corpus of fewer tokens than this, the perceptron decides how many passes it needs."""
 
 BLOCK_TOKENS = 4000
@@ -152,6 +152,7 @@ class SpanExtractor(Estimator):
                 labels=labels_for(len(types)),
                 scheme="bioes",
                 margin=MARGIN,
+                dropout=DROPOUT,
                 passes=None if sum(map(len, tags)) < SMALL_CORPUS else PASSES,
                 **self.get_params(),
             )
