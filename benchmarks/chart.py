@@ -10,19 +10,20 @@ from matplotlib.figure import Figure
 HEADLINES = {
     "test_tagging[ewt-upos]": "Perceptron tagging, 17 labels",
     "test_tagging[lithuanian]": "Perceptron tagging, 523 labels",
+    "test_ready_made[lists]": "Tagging on ready-made features, 17 labels",
     "test_training[ewt-upos]": "Perceptron training, 17 labels",
     "test_training[lithuanian]": "Perceptron training, 523 labels",
     "test_crf_training[ewt-upos]": "CRF training, 17 labels",
     "test_extended_hmm_tagging": "Extended HMM tagging, 17 labels",
     "test_viterbi_random[17-": "Viterbi, random scores, 17 labels",
-    "test_viterbi_trained[ewt-xpos": "Viterbi, a tagger's scores, 49 labels",
+    "test_crf_layer_forward_and_backward[9": "CRF layer with its gradients, 9 labels",
     "test_imdb_training_beside_fasttext": "Classifier training, IMDB",
 }
 
 
 def draw(results, picture):
     runs = json.loads(Path(results).read_text())["benchmarks"]
-    figure = Figure(figsize=(8, 3.4), layout="constrained")
+    figure = Figure(figsize=(8, 3.7), layout="constrained")
     axes = figure.subplots()
     for start, title in HEADLINES.items():
         [(peer, timing)] = next(run for run in runs if run["name"].startswith(start))["extra_info"].items()

@@ -50,6 +50,17 @@ jobs:
       - run: pip install -e ".[test]"
       - run: pytest
 
+  free-threaded:
+    runs-on: ubuntu-24.04
+    timeout-minutes: 30
+    steps:
+      - uses: actions/checkout@v5
+      - uses: actions/setup-python@v6
+        with:
+          python-version: "3.14t"
+      - run: pip install -e . pytest hypothesis
+      - run: pytest tests/models/test_sharing.py
+
   wheels:
     if: github.ref_type == 'tag' || github.event_name == 'workflow_dispatch'
     strategy:

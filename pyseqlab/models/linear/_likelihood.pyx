@@ -105,6 +105,9 @@ cdef class Likelihood:
         cdef Py_ssize_t i, t, p, first, T, waiting = 0, K = self.parts.n_labels
         cdef double total = 0, change
         cdef double* row
+        cdef double* of_features = NULL
+        if adagrad.shape[0] > self.pairs.shape[0]:
+            of_features = &adagrad[self.pairs.shape[0], 0]
         self.begin(weights, weights)
         with nogil:
             for i in range(order.shape[0]):
@@ -113,7 +116,7 @@ cdef class Likelihood:
                 for t in range(T):
                     row = self.scores.data + t * self.row_stride
                     if error_of(row, K) > NEARLY_RIGHT:
-                        self.add_to_features(&weights[0], first + t, row, &adagrad[self.pairs.shape[0], 0])
+                        self.add_to_features(&weights[0], first + t, row, of_features)
                 # Preparing new transitions costs K^2, so they wait until that is small beside the rest.
                 waiting += T
                 if waiting > 4 * K or i == order.shape[0] - 1:

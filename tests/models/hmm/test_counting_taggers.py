@@ -138,7 +138,7 @@ def test_a_model_file_with_wrong_arrays_is_refused(tagger, tmp_path):
         damaged = [np.full(array.shape, np.nan), array[None]]
         if not name.endswith("/sizes"):
             damaged.append(array[:-1])
-        if array.dtype.kind != "f":
+        if array.dtype.kind != "f" and name not in ("weights/values", "unseen"):  # Ranks are whole numbers.
             damaged += [np.full(array.shape, 2**31 - 1), np.full(array.shape, -1)]
         for replacement in damaged:
             archive = read_model(path)
