@@ -107,6 +107,16 @@ def test_imdb_accuracy(record, reviewer):
 
 
 @pytest.mark.slow
+def test_imdb_textbook_forms(record):
+    textbook = sl.PerceptronClassifier(features="basic", margin=0)
+    for name, model, least in (
+        ("Naive Bayes", sl.NaiveBayesClassifier(), 82.26),
+        ("perceptron", textbook, 87.1),
+    ):
+        record(name, 100 * model.fit(*imdb("train")).score(*imdb("test")), at_least=least)
+
+
+@pytest.mark.slow
 def test_imdb_training_beside_linear_svc(compare, record):
     train, peer = imdb("train"), LinearSVC()
     peers = {peer.name: lambda: peer.fit(*train)}

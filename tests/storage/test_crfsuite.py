@@ -159,6 +159,28 @@ def test_every_form_of_token_that_crfsuite_takes(tmp_path):
     assert_agree(tmp_path / "model", [tokens])
 
 
+def test_item_sequences_train_and_tag_as_their_features_do():
+    wrapped = list(map(pycrfsuite.ItemSequence, SENTENCES))
+    tagger = sl.CRFTagger().fit(wrapped, TAGS)
+    assert tagger.predict(wrapped) == tagger.predict(SENTENCES) == list(map(tagger.predict_one, wrapped))
+    assert tagger.score(wrapped, TAGS) == pytest.approx(
+        sl.CRFTagger().fit(SENTENCES, TAGS).score(wrapped, TAGS), abs=0.02
+    )
+
+
+def test_tuples_of_several_lengths_are_feature_names():
+    tuples, tags = [[("w=a", "BOS"), ("w=b",), ("w=c", "EOS")]] * 3, [["A", "B", "C"]] * 3
+    lists = [list(map(list, tokens)) for tokens in tuples]
+    assert sl.CRFTagger().fit(tuples, tags).weights() == sl.CRFTagger().fit(lists, tags).weights()
+
+
+@pytest.mark.parametrize("token", ["w={} up=no", "word:{} up:no", "bias {}"])
+def test_tuples_of_one_length_get_a_warning_if_they_look_like_names(token):
+    with pytest.warns(UserWarning, match="make each token a list") as caught:
+        sl.CRFTagger().fit([[tuple(token.format(word).split()) for word in "abcdefgh"]], [list("XYXYXYXY")])
+    assert caught[0].filename == __file__
+
+
 @pytest.mark.filterwarnings("error")
 def test_columns_stay_columns():
     tokens = [("at", "Case=Loc"), ("10:30", "Num=Card"), ("http://a.b", "Foreign=Yes")]

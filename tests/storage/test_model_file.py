@@ -38,7 +38,7 @@ def test_released_models_open_whole(path, tmp_path):
 
 
 def test_every_kind_of_model_has_a_released_file():
-    assert {type(sl.load(path)).__name__ for path in FILES} == set(KINDS) - {"SpanExtractor"}
+    assert {type(sl.load(path)).__name__ for path in FILES} == set(KINDS)
 
 
 @EVERY_FILE

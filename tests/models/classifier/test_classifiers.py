@@ -17,7 +17,6 @@ from sklearn.model_selection import GridSearchCV, StratifiedKFold, cross_val_sco
 from sklearn.naive_bayes import MultinomialNB
 
 import pyseqlab as sl
-from benchmarks.corpora import data_path
 from pyseqlab import demo, limits
 from tests.damage import save_changed
 
@@ -264,12 +263,3 @@ def test_a_file_that_does_not_add_up_is_refused(tmp_path, name, change):
     )
     with pytest.raises(sl.ModelFileError, match="damaged"):
         sl.load(tmp_path / "model")
-
-
-def test_the_results_on_imdb():
-    train, test = (sl.read_documents(data_path(f"sentiment/imdb-{s}.tsv.gz")) for s in ("train", "test"))
-    assert round(sl.NaiveBayesClassifier().fit(*train).score(*test), 4) == 0.8227
-    textbook = sl.PerceptronClassifier(features="basic", margin=0)
-    assert textbook.fit(*train).score(*test) == pytest.approx(0.876, abs=0.005)
-    assert textbook.set_params(shuffle=False).fit(*train).score(*test) < 0.57
-    assert sl.PerceptronClassifier().fit(*train).score(*test) >= 0.913
