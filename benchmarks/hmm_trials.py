@@ -28,12 +28,6 @@ def hmmlearn_twin(tagger, sentences, iterations):
     return fit
 
 
-def confidences(tagger, sentences, tags):
-    """For each token, the probability of its likeliest label, and whether that label is right."""
-    marginals = np.concatenate(tagger.predict_marginals(sentences))
-    return marginals.max(axis=1), np.array(tagger.labels_)[marginals.argmax(axis=1)] == np.concatenate(tags)
-
-
 @functools.cache
 def recipes():
     """The names that docs/recipes.md defines."""

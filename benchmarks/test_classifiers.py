@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 
 import pyseqlab as sl
+from benchmarks.calibration import calibration_error
 from benchmarks.corpora import EWT, TAGGED, data_path
 from benchmarks.memory import in_new_process, megabytes
 from benchmarks.peers import LinearSVC, MultinomialNB, train_fasttext
@@ -29,11 +30,8 @@ def percent(predicted, gold):
     return 100 * np.mean(np.array(predicted) == np.array(gold))
 
 
-def calibration_error(model, texts, labels):
-    """How far confidence lies from accuracy, in ten bins of confidence, weighted by their sizes."""
-    confidence, right = model.predict_proba(texts).max(axis=1), np.array(model.predict(texts)) == labels
-    gaps = np.bincount(np.minimum(confidence * 10, 9).astype(int), confidence - right)
-    return np.abs(gaps).sum() / len(texts)
+def calibration_on(model, texts, labels):
+    return calibration_error(model.predict_proba(texts).max(axis=1), np.array(model.predict(texts)) == labels)
 
 
 def svc_with_characters(**settings):
@@ -54,7 +52,7 @@ def banking(split):
 def test_banking77_accuracy(record):
     model = sl.PerceptronClassifier().fit(*banking("train"))
     record("accuracy", 100 * model.score(*banking("test")), at_least=91.3)
-    record("calibration error", calibration_error(model, *banking("test")), at_most=0.04)
+    record("calibration error", calibration_on(model, *banking("test")), at_most=0.04)
 
 
 @pytest.mark.slow
@@ -103,7 +101,7 @@ def spaced(text):
 
 def test_imdb_accuracy(record, reviewer):
     record("accuracy", 100 * reviewer.score(*imdb("test")), at_least=92)
-    record("calibration error", calibration_error(reviewer, *imdb("test")), at_most=0.04)
+    record("calibration error", calibration_on(reviewer, *imdb("test")), at_most=0.04)
 
 
 @pytest.mark.slow

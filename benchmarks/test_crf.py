@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import pyseqlab as sl
+from benchmarks.calibration import calibration_error, confidences
 from benchmarks.corpora import joined, n_tokens, tagged
 from benchmarks.memory import in_new_process, megabytes
 from benchmarks.peers import LBFGS, as_dicts, as_lists, open_crfsuite, train_crfsuite
@@ -84,17 +85,6 @@ def test_ready_made(compare, models, make, call):
     )
 
 
-def honesty(tagger, sentences, tags, n_bins=15):
-    """(the mean gap between confidence and accuracy, the share of mistakes with a confidence over 0.999)"""
-    marginals = np.concatenate(tagger.predict_marginals(sentences))
-    confidence = marginals.max(axis=1)
-    right = np.array(tagger.labels_)[marginals.argmax(axis=1)] == np.concatenate(tags)
-    bins = np.minimum(confidence * n_bins, n_bins - 1).astype(int)
-    return np.abs(np.bincount(bins, confidence - right)).sum() / len(right), np.mean(
-        confidence[~right] > 0.999
-    )
-
-
 @pytest.mark.parametrize(
     ("corpus", "score", "error"),
     [
@@ -112,9 +102,9 @@ def test_crf_on_words(benchmark, record, corpus, score, error):
     tagger = benchmark.pedantic(lambda: sl.CRFTagger().fit(*data))
     record("seconds to train", benchmark.stats.stats.min)
     record("score", 100 * tagger.score(*held_out), at_least=score)
-    gap, too_sure = honesty(tagger, *held_out)
-    record("calibration error", gap, at_most=error)
-    record("% of mistakes over 0.999", 100 * too_sure, at_most=5)
+    confidence, right = confidences(tagger, *held_out)
+    record("calibration error", calibration_error(confidence, right, n_bins=15), at_most=error)
+    record("% of mistakes over 0.999", 100 * np.mean(confidence[~right] > 0.999), at_most=5)
 
 
 @pytest.mark.slow

@@ -7,8 +7,9 @@ import timeit
 import pytest
 
 import pyseqlab as sl
+from benchmarks.calibration import confidences
 from benchmarks.corpora import n_tokens, tagged
-from benchmarks.hmm_trials import annotate, confidences, hmmlearn_twin, planted_errors_found
+from benchmarks.hmm_trials import annotate, hmmlearn_twin, planted_errors_found
 from benchmarks.memory import in_new_process, megabytes
 from benchmarks.peers import RustlingHMM, TnT
 

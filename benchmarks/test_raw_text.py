@@ -14,6 +14,7 @@ import numpy as np
 import pytest
 
 import pyseqlab as sl
+from benchmarks.calibration import calibration_error
 from benchmarks.corpora import EWT, data_path
 from pyseqlab.metrics import Matches
 from pyseqlab.models.text.annotations import gold_spans
@@ -61,8 +62,7 @@ def test_extractor_scores(record, corpus, target):
     gold = [{span[:3] for span in row} for row in gold_spans(texts, spans)]
     rows = zip(extractor(corpus).predict(texts), gold, strict=True)
     sure, right = np.array([(span.confidence, span[:3] in true) for row, true in rows for span in row]).T
-    gaps = np.bincount(np.minimum(sure * 10, 9).astype(int), sure - right)
-    record("calibration error in ten bins", np.abs(gaps).sum() / len(sure), at_most=0.05)
+    record("calibration error in ten bins", calibration_error(sure, right), at_most=0.05)
 
 
 @pytest.mark.slow

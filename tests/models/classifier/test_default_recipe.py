@@ -18,6 +18,7 @@ from sklearn.naive_bayes import MultinomialNB
 from sklearn.utils.class_weight import compute_sample_weight
 
 import pyseqlab as sl
+from benchmarks.calibration import calibration_error
 from pyseqlab.features import texts as text_features
 from pyseqlab.models.classifier import perceptron
 from pyseqlab.models.classifier.calibration import best_temperature
@@ -93,8 +94,7 @@ def measure(model, texts=TEST[0], labels=TEST[1]):
     """Accuracy, and calibration error in ten bins."""
     probabilities = model.predict_proba(texts)
     right, confidence = model.classes_[probabilities.argmax(axis=1)] == labels, probabilities.max(axis=1)
-    gaps = np.bincount(np.minimum(confidence * 10, 9).astype(int), confidence - right)
-    return right.mean(), np.abs(gaps).sum() / len(right)
+    return right.mean(), calibration_error(confidence, right)
 
 
 CHANGES = {

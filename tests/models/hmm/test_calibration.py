@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 
 import pyseqlab as sl
+from benchmarks.calibration import confidences
 from benchmarks.corpora import tagged
-from benchmarks.hmm_trials import confidences
 
 
 def joined(rows):
