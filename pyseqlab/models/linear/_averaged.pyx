@@ -10,7 +10,7 @@ the totals lie apart from the weights.
 """
 
 cimport cython
-from libc.stdint cimport UINT32_MAX, int64_t
+from libc.stdint cimport UINT32_MAX, int64_t, uint8_t
 from libc.string cimport memcpy, memset
 
 from pyseqlab._core._simd cimport prefetch, stride_for
@@ -46,7 +46,7 @@ cdef class AveragedTable:
         cdef size_t count = len(self.chunks)
         if count == <size_t>self.origins.shape[0]:
             raise MemoryError("the weights take over 64 GB")
-        cdef char[::1] chunk = blank_table(np.int8, 2 * CHUNK)
+        cdef uint8_t[::1] chunk = blank_table(np.uint8, 2 * CHUNK)
         self.chunks.append(chunk)
         self.used = count << CHUNK_BITS
         self.origins[count] = <size_t>&chunk[0] - self.used * UNIT

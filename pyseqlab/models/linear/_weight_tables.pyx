@@ -5,7 +5,7 @@ unit. Otherwise it is a double. A family is dense where whole rows are the faste
 """
 
 cimport cython
-from libc.stdint cimport INT16_MAX, int16_t
+from libc.stdint cimport INT16_MAX, int16_t, uint8_t
 
 from pyseqlab._core._simd cimport prefetch, stride_for
 from pyseqlab.features._extractor cimport MOST_KEYS
@@ -115,8 +115,8 @@ cdef class WeightTables:
 
     cdef char* lay_out(self, Py_ssize_t spare_size) except NULL:
         """Returns this many zeroed bytes for the caller, since one allocation wastes the fewest pages."""
-        cdef char[::1] memory = lookup_table(np.int8, sum(self.dense_sizes) + spare_size)
-        cdef char* free = &memory[0]
+        cdef uint8_t[::1] memory = lookup_table(np.uint8, sum(self.dense_sizes) + spare_size)
+        cdef char* free = <char*>&memory[0]
         cdef FamilyWeights* table
         cdef const Family* family
         cdef Py_ssize_t f
@@ -140,16 +140,16 @@ cdef class WeightTables:
         cells[:len(weights.values)] = weights.values
         if weights.unit and not self.unit:
             cells *= weights.unit
-        return cells.view(np.int8)
+        return cells.view(np.uint8)
 
     cdef int fill_dense(self, FamilyWeights* table, weights) except -1:
-        cdef const char[::1] cells = self.cells_of(weights)
+        cdef const uint8_t[::1] cells = self.cells_of(weights)
         if self.unit:
             return fill_rows(<int16_t*>table.blocks, self.row_stride, weights, <const int16_t*>&cells[0])
         return fill_rows(<double*>table.blocks, self.row_stride, weights, <const double*>&cells[0])
 
     cdef int fill_sparse(self, FamilyWeights* table, const Family* family, weights) except -1:
-        cdef const char[::1] cells = self.cells_of(weights)
+        cdef const uint8_t[::1] cells = self.cells_of(weights)
         cdef const int32_t[::1] counts = weights.counts.astype(np.int32)
         cdef int32_t[::1] places = np.concatenate([weights.columns, [0]], dtype=np.int32)
         cdef Py_ssize_t key, s, c, first = 0, n_keys = counts.shape[0] // family.n_shifts
@@ -161,7 +161,7 @@ cdef class WeightTables:
                 first += counts[key * family.n_shifts + s]
             starts[key + 2] = first
         self.memory += [starts, places, cells]
-        table.starts, table.places, table.cells = &starts[1], &places[0], &cells[0]
+        table.starts, table.places, table.cells = &starts[1], &places[0], <const char*>&cells[0]
         return 0
 
     cdef void add_sparse(
