@@ -9,6 +9,7 @@ import gzip
 import re
 import timeit
 from itertools import accumulate, pairwise
+from xml.etree import ElementTree
 
 import numpy as np
 import pytest
@@ -124,6 +125,43 @@ def test_words_from_raw_paragraphs(record):
     record("EWT words from the vocabulary alone, F1", words, at_least=98.3)
     words = f1_scores(tagger(CHINESE, "dev", learned=True), CHINESE, "")[0]
     record("Chinese words, trained on the dev split, F1", words, at_least=85)
+
+
+@pytest.mark.parametrize("size", [50, 500])
+def test_a_segmenter_from_few_sentences_beside_the_rules(record, size):
+    path = data_path(EWT.format("train"))
+    data, texts = [rows[:size] for rows in sl.read_tagged(path, column="upos")], sl.read_texts(path)[:size]
+    ruled, learned = (f1_scores(sl.BaselineTagger().fit(*data, texts=x), EWT, " ") for x in (None, texts))
+    record("EWT words, F1", learned[0], at_least=ruled[0])
+    record("EWT sentences, F1", learned[1], at_least=ruled[1])
+
+
+def citations(name):
+    """The words of each citation between its spaces, with their fields as span labels."""
+    with gzip.open(data_path(f"citations/{name}.xml.gz")) as file:
+        rows = [
+            [
+                (word, f"{'I' if i else 'B'}-{field.tag}")
+                for field in row
+                for i, word in enumerate(field.text.split())
+            ]
+            for row in ElementTree.parse(file).getroot()
+        ]
+    return [tuple(zip(*row, strict=True)) for row in rows]
+
+
+@pytest.mark.slow
+def test_citations_from_raw_text(record):
+    """`citations` is res/parser of inukshuk/anystyle."""
+    train = dict(citations("core"))
+    model = sl.PerceptronTagger().fit(list(train), list(train.values()))
+    right = [
+        [[(word.text, word.label) for word in row] for row in model.predict_text(" ".join(words))]
+        == [list(zip(words, tags, strict=True))]
+        for words, tags in citations("gold")
+        if words not in train
+    ]
+    record("citations wholly right", 100 * np.mean(right), at_least=86)
 
 
 @pytest.mark.slow

@@ -18,6 +18,7 @@ from pyseqlab.models.checks import check_integer
 from pyseqlab.models.labels import Labels, Tag, read_allowed, read_tags
 from pyseqlab.spans import check_span_labels, scheme_named, scheme_tables
 from pyseqlab.storage.model_file import Archive
+from pyseqlab.text.punctuation import Punctuation
 from pyseqlab.threads import map_slices
 
 Scores = NDArray[np.float64]
@@ -89,6 +90,8 @@ class FittedModel(Generic[AnyEmissions]):
     """How much the weights were learned from, in the trainer's own unit, for `partial_fit` to build on."""
     segmenter: "FittedModel[Any] | None" = None
     """A model of its own that splits raw text into this one's words, if `fit` was given texts."""
+    punctuation: Punctuation = Punctuation()  # noqa: RUF009 (it is immutable)
+    """What the training sentences do with punctuation, which the rules for raw text follow."""
 
     decoder: Decoder = field(init=False, repr=False)
     labeller: Labeller = field(init=False, repr=False)
@@ -235,7 +238,8 @@ class FittedModel(Generic[AnyEmissions]):
     def store(self, archive: Archive) -> None:
         archive.header |= {"labels": list(self.labels), "emissions": self.emissions.name}
         archive.header |= {
-            name: getattr(self, name) for name in ("scheme", "constrained", "any_length", "experience")
+            name: getattr(self, name)
+            for name in ("scheme", "constrained", "any_length", "experience", "punctuation")
         }
         self.emissions.store(archive)
         for name in "transitions", "start":
@@ -253,6 +257,7 @@ class FittedModel(Generic[AnyEmissions]):
         """The inverse of `store`, for a model whose emissions, and its segmenter's, are of these kinds."""
         header, labels = archive.header, Labels(archive.header["labels"])
         K, segmenter = len(labels), None
+        keeps_signs, exceptions, stops_end_sentences = header.get("punctuation", Punctuation())
         if "segmenter" in header:
             arrays = {
                 name.removeprefix("segmenter/"): array
@@ -270,6 +275,7 @@ class FittedModel(Generic[AnyEmissions]):
             bool(header["any_length"]),
             check_integer("experience", header["experience"]),
             segmenter,
+            Punctuation(bool(keeps_signs), tuple(map(str, exceptions)), bool(stops_end_sentences)),
         )
 
     def __reduce__(self) -> tuple[Any, ...]:

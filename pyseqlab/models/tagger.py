@@ -12,9 +12,8 @@ from pyseqlab.models.fitted import Allowed, AnyModel, Scores, Tagged, Tags, Toke
 from pyseqlab.models.gold import mark
 from pyseqlab.models.labels import Label, Tag
 from pyseqlab.models.text._runs import Break
-from pyseqlab.models.text.rules import rules_for
 from pyseqlab.models.text.segmenter import Segmenter, split
-from pyseqlab.models.text.segmenter_training import learn_segmenter
+from pyseqlab.models.text.segmenter_training import align_texts, learn_segmenter
 from pyseqlab.spans import Chunks, Span
 
 NEW_LINE, BLANK_LINE = int(Break.NEW_LINE), int(Break.BLANK_LINE)
@@ -65,8 +64,9 @@ class Tagger(Estimator):
             rows = [
                 as_list(tokens, f"sentence {i}") for i, tokens in enumerate(as_list(sentences, "sentences"))
             ]
-            segmenter = learn_segmenter(rows, as_list(texts, "texts"))
-            return dataclasses.replace(self._learn(rows, tags, dev, report), segmenter=segmenter)
+            aligned = align_texts(rows, as_list(texts, "texts"))
+            model = self._learn(rows, tags, dev, report)
+            return dataclasses.replace(model, segmenter=learn_segmenter(aligned, model.punctuation))
 
         return self._fit(learn, dev, on_pass)
 
@@ -119,8 +119,7 @@ class Tagger(Estimator):
         The words of a token such as `zum` all have that token's offsets. A line break ends a sentence, or
         with `wrapped`, only a blank line does. `n_jobs` threads do the tagging.
         """
-        least, segmenter = BLANK_LINE if wrapped else NEW_LINE, self._model.segmenter
-        words = split(segmenter, text, least) if segmenter else rules_for(self._model).split(text, least)
+        words = split(self._model, text, BLANK_LINE if wrapped else NEW_LINE)
         return words.spans(self._model.predict(words.sentences, None, n_jobs, greedy=self._is_greedy()))
 
     def predict_entities(self, text: str, *, wrapped: bool = False) -> list[Span]:

@@ -50,5 +50,11 @@ def _texts_from_format_1(header: Header, arrays: Arrays) -> None:
             arrays[f"pieces/{name}"] = arrays.pop(f"stems/{name}")
 
 
-MIGRATIONS: dict[int, Callable[[Header, Arrays], None]] = {1: _from_format_1}
+def _from_format_2(header: Header, arrays: Arrays) -> None:
+    """Raw text was split as a treebank is, whatever the training data did with its punctuation."""
+    for model in header, header.get("segmenter", {}):
+        model["punctuation"] = [False, [], True]
+
+
+MIGRATIONS: dict[int, Callable[[Header, Arrays], None]] = {1: _from_format_1, 2: _from_format_2}
 """By the format that each one reads. They change their arguments, which have not been checked yet."""

@@ -18,7 +18,7 @@ from pyseqlab import limits
 from pyseqlab.storage.atomic import Path, write_atomically
 from pyseqlab.storage.migrations import MIGRATIONS
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 HEADER = "pyseqlab.json"
 DEFLATE_FROM = 2**23
 """Bytes. A smaller model is not worth compressing, which would be most of the time to save it."""

@@ -66,7 +66,7 @@ class BaselineTagger(Tagger):
         unseen = np.full(len(labels), -2.0 * len(labels))  # A label that only sets name comes last.
         unseen[overall.columns] = overall.values - len(labels)
         table = RankTable(corpus.vocabulary, cells, unseen)
-        model = FittedModel(labels, table, scheme=scheme, constrained=False)
+        model = FittedModel(labels, table, scheme=scheme, constrained=False, punctuation=corpus.punctuation())
         report(dev_record(model, dev))
         return model
 

@@ -15,6 +15,7 @@ from pyseqlab.models.fitted import AnyModel, Scores, Tagged, Tags, Tokens
 from pyseqlab.models.gold import Gold, mark, read_gold
 from pyseqlab.models.labels import Labels, read_allowed, read_tags
 from pyseqlab.text._strings import Strings
+from pyseqlab.text.punctuation import Punctuation
 
 Ids = NDArray[np.int32]
 
@@ -80,6 +81,9 @@ class Corpus(NamedTuple):
     @property
     def n_labels(self) -> int:
         return len(self.gold.labels)
+
+    def punctuation(self) -> Punctuation:
+        return Punctuation.learn(self.vocabulary, self.words, self.lengths)
 
     @property
     def firsts(self) -> NDArray[np.int64]:

@@ -21,7 +21,7 @@ RUN = 8
 def train_extension(corpus: Corpus, k: Smoothing, seed: int) -> FittedModel[BackoffTable]:
     """Tokens whose tag is None are not counted."""
     labels, scheme, _ = corpus.gold
-    spellings = Spellings.of(corpus.vocabulary)
+    spellings, punctuation = Spellings.of(corpus.vocabulary), corpus.punctuation()
 
     def estimate(corpus: Corpus) -> tuple[Scores, BackoffTable]:
         steps = corpus.step_counts()
@@ -31,7 +31,8 @@ def train_extension(corpus: Corpus, k: Smoothing, seed: int) -> FittedModel[Back
     def model_of(corpus: Corpus, temperature: float = 1.0) -> FittedModel[BackoffTable]:
         steps, emissions = estimate(corpus)
         steps /= temperature
-        return FittedModel(labels, emissions.at_temperature(temperature), steps[:-1], steps[-1], scheme)
+        emissions = emissions.at_temperature(temperature)
+        return FittedModel(labels, emissions, steps[:-1], steps[-1], scheme, punctuation=punctuation)
 
     if corpus.tags.min() < 0:
         corpus = corpus._replace(tags=_choose_from_sets(corpus, model_of, seed))

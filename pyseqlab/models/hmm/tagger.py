@@ -16,7 +16,7 @@ from pyseqlab.models.hmm.backoff import BackoffTable
 from pyseqlab.models.hmm.counting import Corpus, dev_record, reusable
 from pyseqlab.models.hmm.extension import train_extension
 from pyseqlab.models.hmm.named_tables import Tables, by_name, from_names
-from pyseqlab.models.hmm.textbook import Counts, Smoothing, TextbookTable, estimate
+from pyseqlab.models.hmm.textbook import Counts, Estimates, Smoothing, TextbookTable, estimate
 from pyseqlab.models.labels import Label, Labels, Tag
 from pyseqlab.models.tagger import Tagger
 from pyseqlab.spans import scheme_of_labels
@@ -136,21 +136,21 @@ class HMMTagger(Tagger):
             "iterations", usual if self.iterations is None else self.iterations, at_least=1
         )
         seed, (labels, scheme, _) = check_seed(self.seed), corpus.gold
-        model: AnyModel
+
+        def model_of(tables: Estimates) -> AnyModel:
+            return FittedModel(labels, *tables, scheme, constrained=False, punctuation=corpus.punctuation())
+
         if self.extension:
             model = train_extension(corpus, k, seed)
         elif self.n_states is None and corpus.tags.min() >= 0:
             counts = Counts.of(corpus)
-            model = FittedModel(
-                labels, *estimate(counts, corpus.vocabulary, k, counts), scheme, constrained=False
-            )
+            model = model_of(estimate(counts, corpus.vocabulary, k, counts))
         else:
             if self.n_states is None:
                 start = baum_welch.start_from_labels(corpus)
             else:
                 start = baum_welch.start_at_random(corpus, seed)
-            model = FittedModel(labels, *start, scheme, constrained=False)
-            return _run(baum_welch.iterate(model, corpus, k), iterations, dev, report)
+            return _run(baum_welch.iterate(model_of(start), corpus, k), iterations, dev, report)
         report(dev_record(model, dev))
         return model
 

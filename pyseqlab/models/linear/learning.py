@@ -20,6 +20,7 @@ from pyseqlab.models.linear.problem import Problem, Solution, feature_batch, sol
 from pyseqlab.spans import is_span_label
 from pyseqlab.storage.atomic import Path
 from pyseqlab.storage.model_file import Archive
+from pyseqlab.text.punctuation import Punctuation
 
 Clusters = Path | Mapping[str, str]
 WordLists = Mapping[str, Path | Iterable[str]]
@@ -89,6 +90,9 @@ def learn_linear(
         parts = LabelParts.find(gold.labels, gold.scheme)
     else:
         parts = LabelParts(gold.labels)
+    punctuation = old.punctuation if old else Punctuation()
+    if not old and features.kind == "words" and isinstance(features, WordFeatures):
+        punctuation = Punctuation.learn(features.vocabulary, read.words, read.lengths)
     batch = feature_batch(features, read, gold)
     start = _renumbered(old, features, parts) if old else None
     weights, transitions, experience = solve(train, features, batch, gold, parts.compile(), start, dev)
@@ -101,6 +105,7 @@ def learn_linear(
         constrained=constrained,
         experience=experience,
         segmenter=old.segmenter if old else None,
+        punctuation=punctuation,
     )
 
 

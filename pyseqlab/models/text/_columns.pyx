@@ -1,6 +1,7 @@
 """A run as a token of four columns: its text, the gaps around it, its chunk, and its place in the chunk.
 
-Training reads such tokens as tuples. Prediction writes their ids straight into a batch.
+A segmenter has a fifth, which is what the rules make of the run. Training reads such tokens as tuples.
+Prediction writes their ids straight into a batch.
 """
 
 cimport cython
@@ -9,13 +10,13 @@ from libc.stdint cimport int32_t
 from pyseqlab._core._simd cimport prefetch
 from pyseqlab.features._batch cimport Batch, WordBatch
 from pyseqlab.models._labeller cimport Scorer, ScorerScratch
-from pyseqlab.models.text._runs cimport NEW_LINE, Runs, form_of
+from pyseqlab.models.text._runs cimport NEW_LINE, SENTENCE, Runs, form_of
 from pyseqlab.text._strings cimport StringTable, Strings, find, first_slot, make_key
 
 import numpy as np
 
 cdef enum:
-    N_COLUMNS = 4
+    N_COLUMNS = 4       # without that of the rules
     LONGEST_CHUNK = 30  # characters
 
 cdef enum:  # what the chunk column holds; numbers and long chunks are too varied to learn one by one
@@ -31,6 +32,8 @@ cdef tuple CHUNKS = ("", "number", "long")
 cdef tuple PLACES = tuple(
     [kind + before + after for kind in ("", "mail", "link") for before in "-w" for after in "-w"]
 )
+# What the rules end with the run, and whether they also end a word inside it.
+cdef tuple RULINGS = tuple([end + cut for end in ("nothing", "word", "sentence") for cut in ("", " cut")])
 
 
 cdef struct Chunk:
@@ -86,6 +89,10 @@ cdef inline int place_of(const Chunk* chunk, Py_ssize_t i) noexcept:
     return 4 * chunk.kind + 2 * (chunk.first_word < i) + (i < chunk.last_word)
 
 
+cdef inline int ruling_of(Runs runs, Py_ssize_t i) noexcept:
+    return 2 * min(runs.endings.data[i], <int>SENTENCE) + (runs.cuts.data[i] > 0)
+
+
 cdef inline int check_piece(Runs runs, Py_ssize_t first, Py_ssize_t stop) except -1:
     if runs is None or not 0 <= first <= stop <= runs.count:
         raise IndexError("the text has no such runs")
@@ -93,7 +100,7 @@ cdef inline int check_piece(Runs runs, Py_ssize_t first, Py_ssize_t stop) except
 
 
 def tokens_of(tuple piece not None):
-    """A tuple of the four columns for each run of a piece that is not settled."""
+    """A tuple of columns for each run of a piece, with the fifth if the rules have been applied."""
     cdef Runs runs
     cdef Py_ssize_t first, stop, i
     cdef Chunk chunk
@@ -103,12 +110,11 @@ def tokens_of(tuple piece not None):
     chunk.stop = first
     while chunk.stop < stop:
         chunk = chunk_at(runs, chunk.stop, stop)
-        if runs.settled.data[chunk.first]:
-            continue
         shown = text_of(runs, chunk.first, chunk.stop) if chunk.shown == ITS_TEXT else CHUNKS[chunk.shown]
         for i in range(chunk.first, chunk.stop):
             gaps, place = GAPS[gaps_of(runs, i, first, stop)], PLACES[place_of(&chunk, i)]
-            tokens.append((text_of(runs, i, i + 1), gaps, shown, place))
+            token = text_of(runs, i, i + 1), gaps, shown, place
+            tokens.append(token if runs.endings is None else (*token, RULINGS[ruling_of(runs, i)]))
     return tokens
 
 
@@ -116,14 +122,16 @@ def tokens_of(tuple piece not None):
 cdef class PieceBatch(WordBatch):
     """Its sentences are pieces."""
 
-    cdef int32_t[::1] gap_ids, chunk_ids, place_ids
+    cdef int32_t[::1] gap_ids, chunk_ids, place_ids, ruling_ids
 
     def __init__(self, vocabularies, *, bint columns):
-        if self.n_columns != N_COLUMNS:
+        if self.n_columns not in (N_COLUMNS, N_COLUMNS + 1):
             raise ValueError("the model does not read the runs of a text")
         self.gap_ids = np.array([vocabularies[1].find(name) for name in GAPS], np.int32)
         self.chunk_ids = np.array([vocabularies[2].find(name) for name in CHUNKS], np.int32)
         self.place_ids = np.array([vocabularies[3].find(name) for name in PLACES], np.int32)
+        if self.n_columns > N_COLUMNS:
+            self.ruling_ids = np.array([vocabularies[4].find(name) for name in RULINGS], np.int32)
 
     cdef int add_sentence(self, piece) except -1:
         cdef Runs runs
@@ -134,6 +142,8 @@ cdef class PieceBatch(WordBatch):
         cdef const StringTable* words = &(<Strings>self.vocabularies[0]).table
         runs, first, stop = <tuple?>piece
         check_piece(runs, first, stop)
+        if self.n_columns > N_COLUMNS and runs.endings is None:
+            raise ValueError("the rules have not been applied")
         for i in range(first, stop):
             if not runs.settled.data[i]:
                 prefetch(first_slot(words, make_key(runs.scanner.token(i))))
@@ -151,9 +161,11 @@ cdef class PieceBatch(WordBatch):
                 word = find(words, make_key(runs.scanner.token(i)))
                 if word < 0:
                     word = self.id_of(text_of(runs, i, i + 1), 0)
-                ids = self.ids.extend(N_COLUMNS)
+                ids = self.ids.extend(self.n_columns)
                 ids[0], ids[1] = word, self.gap_ids[gaps_of(runs, i, first, stop)]
                 ids[2], ids[3] = shown, self.place_ids[place_of(&chunk, i)]
+                if self.n_columns > N_COLUMNS:
+                    ids[4] = self.ruling_ids[ruling_of(runs, i)]
         return self.end_sentence()
 
     cdef int32_t id_of(self, str string, Py_ssize_t column) except? -1:
@@ -165,7 +177,7 @@ cdef class PieceBatch(WordBatch):
 
 @cython.final
 cdef class PieceScorer(Scorer):
-    """A scorer of the four columns, given a batch that reads pieces."""
+    """A scorer of these columns, given a batch that reads pieces."""
 
     cdef Scorer scorer
 

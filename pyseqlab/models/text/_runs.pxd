@@ -12,6 +12,13 @@ cpdef enum Break:   # how firmly a run is parted from the one before it
     BLANK_LINE      # also the start and the end of the text
 
 
+cpdef enum Ending:  # what ends with a run or a word
+    NOTHING
+    WORD
+    SENTENCE
+    SENTENCE_UNLESS_LOWER_CASE  # that is, unless the next word begins in lower case
+
+
 @cython.final
 cdef class Runs:
     cdef str given, text        # the text as it was given, and as it was scanned
@@ -21,6 +28,8 @@ cdef class Runs:
     cdef Int32s starts, ends    # run i is text[starts.data[i]:ends.data[i]]
     cdef Bytes breaks           # the Break before each run, and after the last
     cdef Bytes settled          # for each run, whether it is a word that needs no tagging
+    cdef Bytes endings          # after `apply_rules`, the Ending that the rules give to each run
+    cdef Int32s cuts            # and the offset inside the run at which they end a word, or 0
 
     cpdef list pieces(self, int least)
 

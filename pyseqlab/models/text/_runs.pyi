@@ -1,3 +1,4 @@
+from collections.abc import Callable, Sequence
 from enum import IntEnum
 from typing import final
 
@@ -14,13 +15,22 @@ class Break(IntEnum):
     NEW_LINE = 3
     BLANK_LINE = 4
 
+class Ending(IntEnum):
+    NOTHING = 0
+    WORD = 1
+    SENTENCE = 2
+    SENTENCE_UNLESS_LOWER_CASE = 3
+
 @final
 class Runs:
     def __new__(cls, text: str, skip_marks: bool = False) -> Runs: ...
     def __len__(self) -> int: ...
     def to_arrays(self) -> tuple[NDArray[np.int32], NDArray[np.int32], NDArray[np.uint8]]: ...
     def settle(self, plain: Strings) -> None: ...
-    def settled_runs(self) -> NDArray[np.bool_]: ...
+    def apply_rules(
+        self, least: int, split_chunk: Callable[[tuple[str, ...]], Sequence[tuple[int, int]]]
+    ) -> None: ...
+    def by_rules(self) -> list[tuple[int, int]]: ...
     def pieces(self, least: int) -> list[tuple[Runs, int, int]]: ...
 
 def spans_of_pieces(

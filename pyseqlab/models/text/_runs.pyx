@@ -1,11 +1,12 @@
 """A text as the scanner's runs, which a segmenter or an extractor tags.
 
 A run is a stretch of letters, a stretch of digits, or any other character. A chunk is all the runs between
-two white spaces. A piece is the runs that are tagged as one sequence. A settled run is surely a word that
-ends no sentence, so it is left out of that sequence.
+two white spaces. A piece is the runs that are tagged as one sequence. A segmenter of format 2 leaves
+the settled runs, which are surely words that end no sentence, out of that sequence.
 """
 
 cimport cython
+from cpython.exc cimport PyErr_CheckSignals
 from cpython.object cimport PyTypeObject
 from cpython.ref cimport Py_INCREF
 from cpython.tuple cimport PyTuple_SET_ITEM
@@ -88,9 +89,46 @@ cdef class Runs:
                 and find(&plain.table, make_key(self.scanner.token(i))) >= 0
             )
 
-    def settled_runs(self):
-        """For each run, whether it is settled."""
-        return np.frombuffer(self.settled.data[:self.count], np.bool_)
+    def apply_rules(self, int least, split_chunk):
+        """Note where the rules end words and sentences. A break of `least` or more ends a sentence.
+
+        `split_chunk` gives (length, Ending) for each word of a chunk, from the chunk's runs.
+        """
+        cdef Py_ssize_t first, stop, chunk_stop, end, length, i
+        cdef int ending
+        self.endings, self.cuts = Bytes(), Int32s()
+        cdef char* endings = <char*>memset(self.endings.extend(self.count), NOTHING, self.count)
+        memset(self.cuts.extend(self.count), 0, self.count * sizeof(int32_t))
+        for _, first, stop in self.pieces(least):
+            PyErr_CheckSignals()
+            while first < stop:
+                chunk_stop, end = self.chunk_stop(first, stop), self.starts.data[first]
+                if chunk_stop > first + 1 or not self.initial(first).isalnum():
+                    chunk = [
+                        PyUnicode_Substring(self.text, self.starts.data[i], self.ends.data[i])
+                        for i in range(first, chunk_stop)
+                    ]
+                    for length, ending in split_chunk(tuple(chunk)):
+                        end += length
+                        while self.ends.data[first] < end and first + 1 < chunk_stop:
+                            first += 1
+                        if end < self.ends.data[first]:
+                            self.cuts.data[first] = end
+                        elif ending == SENTENCE_UNLESS_LOWER_CASE:
+                            goes_on = first + 1 < stop and self.initial(first + 1).islower()
+                            endings[first] = WORD if goes_on else SENTENCE
+                        else:
+                            endings[first] = ending
+                else:
+                    endings[first] = WORD
+                first = chunk_stop
+            endings[stop - 1] = SENTENCE
+
+    def by_rules(self):
+        """After `apply_rules`, each run's Ending, and the offset inside it at which a word ends, or 0."""
+        if self.endings is None:
+            raise ValueError("the rules have not been applied")
+        return [(self.endings.data[i], self.cuts.data[i]) for i in range(self.count)]
 
     cpdef list pieces(self, int least):
         """(self, first, stop) for each piece. One ends at a break of `least` or more, or if it is long."""

@@ -1,12 +1,11 @@
 """The words and sentences of a text, put together from its runs."""
 
 cimport cython
-from cpython.exc cimport PyErr_CheckSignals
 from cpython.unicode cimport PyUnicode_Substring
 from libc.stdint cimport int32_t
 
 from pyseqlab._core._memory cimport Int32s
-from pyseqlab.models.text._runs cimport Runs, form_of, new_span
+from pyseqlab.models.text._runs cimport NOTHING, SENTENCE, Runs, form_of, new_span
 
 from unicodedata import category, normalize
 
@@ -17,16 +16,9 @@ cdef enum:
 cdef tuple OFFSETS = tuple(range(N_OFFSETS))
 
 
-cpdef enum Ending:  # what ends with a run or a word
-    NOTHING
-    WORD
-    SENTENCE
-    SENTENCE_UNLESS_LOWER_CASE  # that is, unless the next word begins in lower case
-
-
 @cython.final
 cdef class Words:
-    """The words found so far. `sentences` has them as a tagger is to read them."""
+    """The words of a text. `sentences` has them as a tagger is to read them."""
 
     cdef Runs runs
     cdef str text
@@ -34,100 +26,67 @@ cdef class Words:
     cdef list sentence          # the one that is not yet ended
     cdef Int32s starts, ends
 
-    def __cinit__(self, Runs runs not None):
+    def __cinit__(self, Runs runs not None, int least, tag=None, dict actions=None, dict expansions=None):
+        """Follow the rules, which have been applied to the runs, wherever a segmenter does not correct them.
+
+        `tag` is the method of the segmenter's labeller. `actions` has the `Action` of each of its labels, or
+        None for the label that follows the rules. A break of `least` or more ends a sentence.
+        """
+        if runs.endings is None:
+            raise ValueError("the rules have not been applied")
         self.runs, self.text, self.sentences, self.sentence = runs, runs.text, [], []
         self.starts, self.ends = Int32s(), Int32s()
+        pieces = runs.pieces(least)
+        rows = tag(pieces, None, False, 0) if tag else [None] * len(pieces)
+        for (_, first, stop), labels in zip(pieces, rows):
+            self.add_piece(first, stop, labels, actions, expansions)
+
+    @cython.boundscheck(True)
+    cdef int add_piece(
+        self, Py_ssize_t first, Py_ssize_t stop, list labels, dict actions, dict expansions
+    ) except -1:
+        cdef Runs runs = self.runs
+        cdef Py_ssize_t i, end, cut, t = 0, start = -1
+        cdef int ending
+        for i in range(first, stop):
+            action, end = None, runs.ends.data[i]
+            if labels is not None and not runs.settled.data[i]:
+                action, t = actions[labels[t]], t + 1
+            start = runs.starts.data[i] if start < 0 else start
+            if action is None:
+                ending = runs.endings.data[i]
+                start = self.cut_run(i, start, runs.cuts.data[i])
+            else:
+                ending = action[0]
+                for cut in <tuple?>action[1]:
+                    start = self.cut_run(i, start, place_in_run(self.text, runs.starts.data[i], end, cut))
+            if ending == NOTHING and i + 1 < stop and not runs.settled.data[i + 1]:
+                continue
+            form = form_of(self.text, start, end)
+            if action is not None and action[2]:
+                key = normalize("NFC", form)
+                for word in expansions.get(key) or expansions.get(key.lower()) or [form]:
+                    self.add(start, end, word)
+            else:
+                self.add(start, end, form)
+            start = -1
+            if ending == SENTENCE or i + 1 == stop:
+                self.sentences.append(self.sentence)
+                self.sentence = []
+        return 0
+
+    cdef inline Py_ssize_t cut_run(self, Py_ssize_t i, Py_ssize_t start, Py_ssize_t cut) except -1:
+        """End the word that began at `start`, if the cut lies inside run i. Returns where the next begins."""
+        if not max(start, self.runs.starts.data[i]) < cut < self.runs.ends.data[i]:
+            return start
+        self.add(start, cut, form_of(self.text, start, cut))
+        return cut
 
     cdef int add(self, Py_ssize_t start, Py_ssize_t end, str form) except -1:
         self.starts.append(start)
         self.ends.append(end)
         self.sentence.append(form)
         return 0
-
-    cdef int end_sentence(self) except -1:
-        if self.sentence:
-            self.sentences.append(self.sentence)
-            self.sentence = []
-        return 0
-
-    def add_by_rules(self, int least, split_chunk):
-        """Add every word. `split_chunk` gives (length, Ending) for each word of a chunk, from its runs.
-
-        A break of `least` or more ends a sentence.
-        """
-        cdef Runs runs = self.runs
-        cdef Py_ssize_t first, stop, chunk_stop, start, end, length, i
-        cdef int ending = WORD
-        for _, first, stop in runs.pieces(least):
-            PyErr_CheckSignals()
-            while first < stop:
-                chunk_stop = runs.chunk_stop(first, stop)
-                start, end = runs.starts.data[first], runs.ends.data[chunk_stop - 1]
-                if ending == SENTENCE_UNLESS_LOWER_CASE and not self.text[start].islower():
-                    self.end_sentence()
-                if chunk_stop == first + 1 and self.text[start].isalnum():
-                    self.add(start, end, form_of(self.text, start, end))
-                    ending = WORD
-                else:
-                    chunk = [
-                        PyUnicode_Substring(self.text, runs.starts.data[i], runs.ends.data[i])
-                        for i in range(first, chunk_stop)
-                    ]
-                    for length, ending in split_chunk(tuple(chunk)):
-                        self.add(start, start + length, form_of(self.text, start, start + length))
-                        start += length
-                        if ending == SENTENCE:
-                            self.end_sentence()
-                first = chunk_stop
-            self.end_sentence()
-
-    def add_by_labels(self, int least, tag, dict actions not None, dict expansions not None):
-        """Add every word, as a segmenter says.
-
-        `tag` is its labeller's method, and `actions` has the `Action` of each of its labels.
-        """
-        cdef Runs runs = self.runs
-        cdef Py_ssize_t first, stop, i, t, start, end, cut
-        cdef int ending, label_ending = NOTHING
-        cdef bint expands = False
-        cdef list labels, pieces = runs.pieces(least)
-        cdef tuple cuts = ()
-        label = None
-        for (_, first, stop), labels in zip(pieces, tag(pieces, None, False, 0)):
-            start, t = -1, 0
-            for i in range(first, stop):
-                if runs.settled.data[i]:
-                    end = runs.ends.data[i]
-                    self.add(runs.starts.data[i], end, form_of(self.text, runs.starts.data[i], end))
-                    continue
-                if t == len(labels):
-                    raise ValueError("the labels do not match the runs")
-                if labels[t] is not label:  # Most runs have the label of the one before.
-                    label = labels[t]
-                    action = <tuple>actions[label]
-                    label_ending, cuts, expands = action[0], action[1], action[2]
-                ending, end, t = label_ending, runs.ends.data[i], t + 1
-                if ending == NOTHING and (i + 1 == stop or runs.settled.data[i + 1]):
-                    ending = WORD
-                start = runs.starts.data[i] if start < 0 else start
-                for cut in cuts:
-                    cut = place_in_run(self.text, runs.starts.data[i], end, cut)
-                    if max(start, runs.starts.data[i]) < cut < end:
-                        self.add(start, cut, form_of(self.text, start, cut))
-                        start = cut
-                if ending == NOTHING:
-                    continue
-                form = form_of(self.text, start, end)
-                if expands:
-                    key = normalize("NFC", form)
-                    for word in expansions.get(key) or expansions.get(key.lower()) or [form]:
-                        self.add(start, end, word)
-                else:
-                    self.add(start, end, form)
-                start = -1
-                if ending == SENTENCE:
-                    self.end_sentence()
-            self.end_sentence()
 
     @cython.boundscheck(True)
     def spans(self, list tags not None):

@@ -11,8 +11,6 @@ from pyseqlab.models.text._columns import PieceScorer
 from pyseqlab.models.text._runs import Runs
 from pyseqlab.storage.model_file import Archive
 
-N_COLUMNS = 4
-
 Piece = tuple[Runs, int, int]
 """The runs of a text, and the first and the stop of those that are tagged as one sequence."""
 
@@ -42,7 +40,7 @@ class RunEmissions:
     @classmethod
     def restore(cls, archive: Archive, labels: Labels) -> "RunEmissions":
         linear = LinearEmissions.restore(archive, labels)
-        if linear.features.n_columns != N_COLUMNS:
+        if linear.features.n_columns not in (4, 5):
             raise ValueError("the model does not read the columns of runs")
         return RunEmissions(linear)
 

@@ -1,7 +1,8 @@
-"""Splitting text into words by rules that know no language, guided by a tagger's vocabulary.
+"""Splitting text into words by rules that know no language, guided by a tagger's training data.
 
 The rules read the kinds of a chunk's runs, with one character for each run: `d` for digits, `a` for one
 letter, `w` for more, `c` for a character of a script without spaces, and any other sign as itself.
+A sign that the corpus keeps on its words counts as letters.
 """
 
 import functools
@@ -13,13 +14,11 @@ from itertools import accumulate
 from weakref import WeakKeyDictionary
 
 from pyseqlab.models.fitted import AnyModel
-from pyseqlab.models.text._runs import Runs
-from pyseqlab.models.text._words import Ending, Words
+from pyseqlab.models.text._runs import Ending, Runs
 from pyseqlab.text.characters import runs as class_of
+from pyseqlab.text.punctuation import LINK, Punctuation, closes, is_stop, places_of_signs
 
-LINK = re.compile(r"(?:\b[a-z]{2,9}://|\bwww\.|\b\w[\w.+-]{0,63}@\b)[!#-;=?-~]*[\w/]", re.ASCII | re.I)
 TWO_WORDS = re.compile(r"[^\W\d_]+([^\w\s])[^\W\d_]+")
-TERMINAL_NAME = re.compile(r"(?!INVERTED).*(FULL STOP|QUESTION MARK|EXCLAMATION MARK|DANDA|ELLIPSIS)")
 
 HABIT = 0.01
 """The share of a vocabulary that must be spelled in some way, such as with a hyphen, for that to be usual."""
@@ -29,6 +28,9 @@ FEWEST_INITIALS = 8
 
 LONGEST_WORD = 12
 """In runs, of a word that is looked up, and of a chunk whose words are remembered."""
+
+LONGEST_ABBREVIATION = 4
+"""Where words keep their stops, one of up to this many characters, such as `Mrs.`, ends no sentence."""
 
 REMEMBERED_CHUNKS = 2**15
 
@@ -42,7 +44,10 @@ class RuleSplitter:
     sign, and letters and digits with the inner signs that the vocabulary keeps. Then its clitic comes off.
     """
 
-    def __init__(self, vocabulary: Iterable[str]) -> None:
+    def __init__(self, vocabulary: Iterable[str], punctuation: Punctuation) -> None:
+        self._punctuation = punctuation
+        self._cut_signs = [sign for sign in ",." if not punctuation.keeps(f"a{sign}")]
+        self._after_stop = SENTENCE if punctuation.stops_end_sentences else WORD
         self._known = known = set(map(_key, vocabulary)) - {""}
         usual = HABIT * len(known)
         inner = Counter(match[1] for word in known if (match := TWO_WORDS.fullmatch(word)))
@@ -61,27 +66,32 @@ class RuleSplitter:
         )
         self._remembered = functools.lru_cache(REMEMBERED_CHUNKS)(self._split_chunk)
 
-    def split(self, text: str, least: int) -> Words:
-        """The words of a text. A break of `least` or more ends a sentence."""
-        words = Words(Runs(text))
-        words.add_by_rules(least, self._split)
-        return words
+    def read(self, text: str, least: int) -> Runs:
+        """The runs of a text, with the rules applied. A break of `least` or more ends a sentence."""
+        runs = Runs(text)
+        runs.apply_rules(least, self._split)
+        return runs
 
     def _split(self, runs: tuple[str, ...]) -> tuple[tuple[int, int], ...]:
         """The length of each word of a chunk, and what ends with it."""
         # Most chunks of several runs are a word and a comma or a period, and these need no search.
-        if len(runs) == 2 and runs[1] in ",." and len(runs[0]) > 1 and _key("".join(runs)) not in self._known:
-            return (len(runs[0]), WORD), (1, WORD if runs[1] == "," else SENTENCE)
+        is_simple = len(runs) == 2 and runs[1] in self._cut_signs and len(runs[0]) > 1
+        if is_simple and _key("".join(runs)) not in self._known:
+            return (len(runs[0]), WORD), (1, WORD if runs[1] == "," else self._after_stop)
         return (self._remembered if len(runs) <= LONGEST_WORD else self._split_chunk)(runs)
 
     def _split_chunk(self, runs: tuple[str, ...]) -> tuple[tuple[int, int], ...]:
         words = list(self._words(runs))
-        return tuple(zip(map(len, words), _endings(words), strict=True))
+        endings = self._endings(words) if self._punctuation.stops_end_sentences else [WORD] * len(words)
+        return tuple(zip(map(len, words), endings, strict=True))
 
     def _words(self, runs: tuple[str, ...]) -> Iterator[str]:
         chunk, starts = "".join(runs), [0, *accumulate(map(len, runs))]
         kinds = "".join(["w" if (kind := _kind(run[0])) == "a" and len(run) > 1 else kind for run in runs])
-        links = dict(link.span() for link in LINK.finditer(chunk)) if len(runs) > 2 else {}
+        kept = {i for i, place in places_of_signs(kinds) if self._punctuation.keeps(place)}
+        kinds = "".join(["w" if i in kept else kind for i, kind in enumerate(kinds)])
+        may_have_links = len(runs) > 2 and not kinds.isalpha()
+        links = dict(link.span() for link in LINK.finditer(chunk)) if may_have_links else {}
         first = 0
         while first < len(runs):
             start = starts[first]
@@ -108,6 +118,31 @@ class RuleSplitter:
                     return word[:cut], word[cut:]
         return (word,)
 
+    def _endings(self, words: list[str]) -> list[int]:
+        """A sentence ends after a stop and the closing signs that follow it, if the chunk ends there too.
+
+        The stops of scripts without spaces need no space after them, and that of an initial ends nothing.
+        """
+        endings, last = [WORD] * len(words), -1
+        for i, word in enumerate(words):
+            if i > last and all(map(is_stop, word)):
+                last = i
+                while last + 1 < len(words) and closes(words[last + 1][0]):
+                    last += 1
+                after_initial = i and word == "." and len(words[i - 1]) == 1 and _kind(words[i - 1]) == "a"
+                if unicodedata.east_asian_width(word[0]) in "WFH":
+                    endings[last] = SENTENCE
+                elif last == len(words) - 1 and not after_initial:
+                    is_sure = last == i and ".." not in word and "…" not in word
+                    endings[last] = SENTENCE if is_sure else SENTENCE_UNLESS_LOWER_CASE
+            elif (
+                i + 1 == len(words)
+                and len(word) > LONGEST_ABBREVIATION
+                and self._punctuation.ends_in_stop(word)
+            ):
+                endings[i] = SENTENCE_UNLESS_LOWER_CASE
+        return endings
+
 
 _SPLITTERS: WeakKeyDictionary[AnyModel, RuleSplitter] = WeakKeyDictionary()
 
@@ -120,7 +155,7 @@ def rules_for(model: AnyModel) -> RuleSplitter:
         if emissions.token_kind != "words":
             raise ValueError(f"this model reads {emissions.token_kind}, which raw text does not have")
         vocabulary = emissions.features.vocabulary if emissions.name == "linear" else emissions.words
-        splitter = _SPLITTERS[model] = RuleSplitter(vocabulary)
+        splitter = _SPLITTERS[model] = RuleSplitter(vocabulary, model.punctuation)
     return splitter
 
 
@@ -137,32 +172,3 @@ def _kind(character: str) -> str:
         # The scanner parts the syllables of Korean, but it is written with spaces.
         return "w" if unicodedata.name(character, "").startswith("HANGUL") else "c"
     return "a" if character.isalpha() else "d"
-
-
-@functools.cache
-def _is_terminal(sign: str) -> bool:
-    return unicodedata.category(sign) == "Po" and bool(TERMINAL_NAME.match(unicodedata.name(sign, "")))
-
-
-def _closes(sign: str) -> bool:
-    return sign in "\"'" or unicodedata.category(sign) in ("Pe", "Pf") or _is_terminal(sign)
-
-
-def _endings(words: list[str]) -> list[int]:
-    """A sentence ends after a full stop and the closing signs that follow it, if the chunk ends there too.
-
-    The full stops of scripts without spaces need no space after them, and that of an initial ends nothing.
-    """
-    endings, last = [WORD] * len(words), -1
-    for i, word in enumerate(words):
-        if i > last and all(map(_is_terminal, word)):
-            last = i
-            while last + 1 < len(words) and _closes(words[last + 1][0]):
-                last += 1
-            after_initial = i and word == "." and len(words[i - 1]) == 1 and _kind(words[i - 1]) == "a"
-            if unicodedata.east_asian_width(word[0]) in "WFH":
-                endings[last] = SENTENCE
-            elif last == len(words) - 1 and not after_initial:
-                is_sure = last == i and ".." not in word and "…" not in word
-                endings[last] = SENTENCE if is_sure else SENTENCE_UNLESS_LOWER_CASE
-    return endings

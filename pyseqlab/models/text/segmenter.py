@@ -1,18 +1,22 @@
-"""A learned splitter of text into words and sentences: a tagger, whose tokens are the scanner's runs."""
+"""A learned splitter of text into words and sentences: a tagger of runs that corrects the rules."""
 
 import re
 from dataclasses import dataclass
 from typing import ClassVar, NamedTuple
 
-from pyseqlab.models.fitted import FittedModel
+from pyseqlab.models.fitted import AnyModel
 from pyseqlab.models.labels import Labels
 from pyseqlab.models.linear.emissions import LinearEmissions
-from pyseqlab.models.text._runs import Runs
-from pyseqlab.models.text._words import Ending, Words
+from pyseqlab.models.text._runs import Ending
+from pyseqlab.models.text._words import Words
 from pyseqlab.models.text.emissions import RunEmissions
+from pyseqlab.models.text.rules import rules_for
 from pyseqlab.storage.model_file import Archive
 from pyseqlab.storage.strings import get_strings, put_strings
 from pyseqlab.text._strings import Strings
+
+FOLLOW_RULES = "rules"
+"""The label of a run that the rules split rightly. With little data, it wins wherever there is doubt."""
 
 _LABEL = re.compile(r"(nothing|word|sentence)((?: -?[0-9]{1,9})*)( expand)?( begun)?")
 
@@ -34,7 +38,9 @@ class Action(NamedTuple):
         return " ".join(parts + ["expand"] * self.expands + ["begun"] * self.begun)
 
     @classmethod
-    def of(cls, label: str) -> "Action":
+    def of(cls, label: str) -> "Action | None":
+        if label == FOLLOW_RULES:
+            return None
         match = _LABEL.fullmatch(label)
         if not match:
             raise ValueError(f"{label!r} is not a label of a segmenter")
@@ -46,12 +52,12 @@ class Action(NamedTuple):
 class Segmenter(RunEmissions):
     """The emissions of a model that splits text."""
 
-    actions: dict[str, Action]
+    actions: dict[str, Action | None]
     """What each of the model's labels says."""
     expansions: dict[str, list[str]]
     """The words that each token such as `zum` stands for."""
     plain: Strings
-    """Words that are never cut or joined to another. `Runs.settle` spares most of them the tagging."""
+    """The words that a segmenter of format 2 never saw cut or joined, and was trained to skip."""
 
     name: ClassVar[str] = "segmenter"
 
@@ -76,10 +82,12 @@ class Segmenter(RunEmissions):
         return cls.of(RunEmissions.restore(archive, labels).linear, labels, expansions, plain)
 
 
-def split(model: FittedModel[Segmenter], text: str, least: int) -> Words:
-    """The words of a text. A break of `least` or more ends a sentence."""
-    runs, segmenter = Runs(text), model.emissions
-    runs.settle(segmenter.plain)
-    words = Words(runs)
-    words.add_by_labels(least, model.labeller.tag, segmenter.actions, segmenter.expansions)
-    return words
+def split(model: AnyModel, text: str, least: int) -> Words:
+    """The words of a text, as a tagger's model splits it. A break of `least` or more ends a sentence."""
+    runs = rules_for(model).read(text, least)
+    if not model.segmenter:
+        return Words(runs, least)
+    segmenter = model.segmenter.emissions
+    if len(segmenter.plain):
+        runs.settle(segmenter.plain)
+    return Words(runs, least, model.segmenter.labeller.tag, segmenter.actions, segmenter.expansions)

@@ -3,8 +3,6 @@
 from bisect import bisect_left
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
-from itertools import compress, pairwise
-from typing import NamedTuple
 from unicodedata import category, normalize
 
 from pyseqlab.errors import warn
@@ -12,11 +10,12 @@ from pyseqlab.models.fitted import FittedModel
 from pyseqlab.models.linear.learning import Recipe, learn_linear
 from pyseqlab.models.linear.perceptron_trainer import train_perceptron
 from pyseqlab.models.text._columns import tokens_of
-from pyseqlab.models.text._runs import Break, Runs
-from pyseqlab.models.text._words import Ending
+from pyseqlab.models.text._runs import Break, Ending, Runs
 from pyseqlab.models.text.alignment import Token, align
-from pyseqlab.models.text.segmenter import Action, Segmenter
+from pyseqlab.models.text.rules import RuleSplitter
+from pyseqlab.models.text.segmenter import FOLLOW_RULES, Action, Segmenter
 from pyseqlab.text._strings import Strings
+from pyseqlab.text.punctuation import Punctuation
 
 TEMPLATES = [
     *("bias", "word", "word[1]", "length", "prefix1", "prefix2", "suffix1", "suffix2", "suffix3"),
@@ -24,8 +23,10 @@ TEMPLATES = [
     *(f"{name}[{offset}]" for name in ("lower", "shape", "tags") for offset in (-1, 0, 1, 2)),
     *("lower[-2]", "lower[-1]+lower", "lower+lower[1]", "tag+tag[1]", "tag[-1]+tag"),
     *("column2", "column4", "column3+lower", "shape+column2+shape[1]", "shape[-1]+shape+column2+shape[1]"),
+    *("column5", "column5+column2", "column5+shape", "column5+shape[1]", "column5+lower"),
+    *("column5+tag", "column5[-1]+column5", "column5[-1]+column5+column5[1]"),
 ]
-"""Column 2 is the gaps around a run, column 3 its chunk, and column 4 its place in the chunk."""
+"""Column 2 is the gaps around a run, 3 its chunk, 4 its place in the chunk, and 5 the rules' decision."""
 
 SENTENCES_IN_PARAGRAPH = 8
 
@@ -33,54 +34,42 @@ MOST_ACTIONS, FEW_ACTIONS = 40, 12
 """Each label slows the segmenter, so an action loses its cuts if it is not among this many commonest, or if
 it was seen only once and is not among the few."""
 
-FEWEST_SIGHTINGS = 3
-"""Of a word, to trust that it is never cut or joined."""
-
-RARELY = 0.005
-"""The share of settled words that may end a sentence. Text with no capitals or stops has far more."""
-
 Aligned = tuple[str, list[Token]]
 
 
-class Paragraph(NamedTuple):
-    runs: Runs
-    forms: list[str]
-    """The text of each run."""
-    actions: list[Action]
-
-
-def learn_segmenter(sentences: Sequence[Sequence[str]], texts: Sequence[str]) -> FittedModel[Segmenter]:
-    """A segmenter that splits each text into its sentence's words."""
-    aligned = _aligned(sentences, texts)
+def learn_segmenter(aligned: list[Aligned], punctuation: Punctuation) -> FittedModel[Segmenter]:
+    """A segmenter that splits each text into its tokens."""
     counts: dict[str, Counter[tuple[str, ...]]] = defaultdict(Counter)
     for text, tokens in aligned:
         for start, end, words in tokens:
             if len(words) > 1:
                 counts[text[start:end]][tuple(words)] += 1
-    paragraphs = [_labelled(*paragraph) for paragraph in _paragraphs(aligned)]
-    plain, rows, actions = _plain_words(paragraphs), [], []
-    for runs, _, every_action in paragraphs:
-        runs.settle(plain)
+    # New text has unknown words. So the rules know a word here only if it also occurs somewhere else.
+    seen = Counter(
+        word.lower() for tokens in dict(aligned).values() for token in tokens for word in token.words
+    )
+    rules = RuleSplitter([word for word, count in seen.items() if count > 1], punctuation)
+    rows, actions = [], []
+    for text, endings in _paragraphs(aligned):
+        runs = rules.read(text, Break.BLANK_LINE)
         rows.append(tokens_of((runs, 0, len(runs))))
-        actions.append(list(compress(every_action, (~runs.settled_runs()).tolist())))
-    common = Counter(action for row in actions for action in row).most_common()
-    labels = {
-        action: (
-            action if rank < (MOST_ACTIONS if count > 1 else FEW_ACTIONS) else action._replace(cuts=())
-        ).label
-        for rank, (action, count) in enumerate(common)
-    }
+        actions.append(_corrections(text, runs, endings))
+    common = Counter(action for row in actions for action in row if action).most_common()
+    labels: dict[Action | None, str] = {None: FOLLOW_RULES}
+    for rank, (action, count) in enumerate(common):
+        is_common = rank < (MOST_ACTIONS if count > 1 else FEW_ACTIONS)
+        labels[action] = (action if is_common else action._replace(cuts=())).label
     tags = [[labels[action] for action in row] for row in actions]
     model = learn_linear(
         lambda problem: train_perceptron(problem, lambda record: None), Recipe(TEMPLATES), rows, tags
     )
     expansions = {token: list(seen.most_common(1)[0][0]) for token, seen in counts.items()}
     return FittedModel(
-        model.labels, Segmenter.of(model.emissions, model.labels, expansions, plain), model.transitions
+        model.labels, Segmenter.of(model.emissions, model.labels, expansions, Strings()), model.transitions
     )
 
 
-def _aligned(sentences: Sequence[Sequence[str]], texts: Sequence[str]) -> list[Aligned]:
+def align_texts(sentences: Sequence[Sequence[str]], texts: Sequence[str]) -> list[Aligned]:
     """Each text in NFC and on one line, with its tokens."""
     if len(texts) != len(sentences):
         raise ValueError(f"there are {len(sentences):,} sentences but {len(texts):,} texts")
@@ -133,44 +122,25 @@ def _paragraphs(aligned: list[Aligned]) -> Iterator[tuple[str, list[tuple[Token,
         yield paragraph, endings
 
 
-def _labelled(text: str, endings: list[tuple[Token, Ending]]) -> Paragraph:
-    """A paragraph's runs, and the action for each."""
-    runs = Runs(text)
+def _corrections(text: str, runs: Runs, endings: list[tuple[Token, Ending]]) -> list[Action | None]:
+    """The action for each run of a paragraph, or None where the rules are right."""
     starts, ends, _ = (array.tolist() for array in runs.to_arrays())
     at = {token.end: (ending, len(token.words) > 1) for token, ending in endings}
-    cuts: dict[int, tuple[int, ...]] = defaultdict(tuple)
+    inside: dict[int, list[int]] = defaultdict(list)
     for end in sorted(at.keys() - ends):
-        i = bisect_left(ends, end)
-        before, after = _letters(text[starts[i] : end]), _letters(text[end : ends[i]])
-        cuts[i] += (before if before < after else -after,)
-    actions, begun = [], False
-    for i, end in enumerate(ends):
-        ending, expands = at.get(end, (Ending.NOTHING, False))
-        actions.append(Action(ending, cuts.get(i, ()), expands, begun))
+        inside[bisect_left(ends, end)].append(end)
+    actions: list[Action | None] = []
+    begun = False
+    for i, (ruled_ending, ruled_cut) in enumerate(runs.by_rules()):
+        (ending, expands), offsets = at.get(ends[i], (Ending.NOTHING, False)), inside.get(i, [])
+        if ending == ruled_ending and not expands and (offsets or [0]) == [ruled_cut]:
+            actions.append(None)
+        else:
+            sides = [(_letters(text[starts[i] : cut]), _letters(text[cut : ends[i]])) for cut in offsets]
+            cuts = tuple(before if before < after else -after for before, after in sides)
+            actions.append(Action(ending, cuts, expands, begun))
         begun = ending == Ending.NOTHING
-    return Paragraph(runs, [text[start:end] for start, end in zip(starts, ends, strict=True)], actions)
-
-
-def _plain_words(paragraphs: list[Paragraph]) -> Strings:
-    """The lower-case runs that are a word whenever they are a chunk, or none if they often end sentences."""
-    whole = {Action(Ending.WORD), Action(Ending.SENTENCE)}
-    seen: Counter[tuple[str, bool]] = Counter()
-    for runs, forms, actions in paragraphs:
-        spaced = (runs.to_arrays()[2] != Break.TOUCHING).tolist()
-        alone = map(all, pairwise([*spaced, True]))
-        seen.update(
-            (form, action in whole) for form, action in compress(zip(forms, actions, strict=True), alone)
-        )
-    plain = Strings(
-        form
-        for (form, _), count in seen.items()
-        if count >= FEWEST_SIGHTINGS and form.islower() and not seen[form, False]
-    )
-    endings: Counter[int] = Counter()
-    for runs, _, actions in paragraphs:
-        runs.settle(plain)
-        endings.update(action.ending for action in compress(actions, runs.settled_runs().tolist()))
-    return plain if endings[Ending.SENTENCE] <= RARELY * endings.total() else Strings([])
+    return actions
 
 
 def _letters(text: str) -> int:

@@ -193,7 +193,7 @@ def split_as(texts, sentences):
     return lambda text: [[word.text for word in row] for row in tagger.predict_text(text)]
 
 
-def test_a_word_that_is_cut_or_joined_is_not_skipped_among_plain_ones():
+def test_a_word_is_cut_or_joined_among_plain_ones():
     words = ["We", "can", "not", "go", "to", "new york", "for", "a", "new", "hat", "."]
     split = split_as(["We cannot go to new york for a new hat."] * 16, [words] * 16)
     assert split("We cannot go to new york for a new hat. " * 2) == [words] * 2
@@ -205,6 +205,37 @@ def test_sentences_end_among_plain_words_if_the_corpus_has_no_capitals_or_stops(
     assert split("so we went home well that was it") == [text.split() for text in texts[:2]]
 
 
-def test_a_long_text_of_skipped_words_keeps_them_all():
+def test_a_long_text_without_stops_keeps_all_its_words():
     split = split_as(["We go to bed."] * 16, [["We", "go", "to", "bed", "."]] * 16)
     assert [word for row in split("go to " * 3000) for word in row] == ["go", "to"] * 3000
+
+
+NAMES = ["Gibson", "Okafor", "Meyer", "Sato", "Lind", "Rossi"]
+
+
+@pytest.mark.parametrize("kind", [sl.BaselineTagger, sl.HMMTagger, sl.PerceptronTagger, sl.CRFTagger])
+@pytest.mark.parametrize(
+    ("pattern", "expected"),
+    [
+        ("{0},|J.|({1}).|On|{0}.|Oslo:|{0};|{1}-9.", ["Wu,|K.|(1999).|On|Bees.|Rome:|Hill;|3-45."]),
+        ("{0}|,|J.|(|{1}|)|On|{0}.|Dr.|{0}", ["Wu|,|K.|(|1999|)|.|On|Bees.|Rome|:|Hill|;|3|-|45."]),
+        ("{0}|,|J|.|(|{1}|)|.|On|{0}|.", ["Wu|,|K|.|(|1999|)|.|On|Bees|.|Rome|:|Hill|;|3|-|45|."]),
+        ("{0}|,|on|{1}|.", ["Wu|,|K|.|(|1999|)|.", "On|Bees|.", "Rome|:|Hill|;|3|-|45|."]),
+    ],
+)
+def test_rules_split_only_as_the_training_data_does(kind, pattern, expected, tmp_path):
+    sentences = [pattern.format(name, 2000 + i).split("|") for i, name in enumerate(NAMES)]
+    tagger = kind().fit(sentences, [["X"] * len(words) for words in sentences])
+    tagger.save(tmp_path / "model")
+    for twin in tagger, sl.load(tmp_path / "model"):
+        assert split(twin, "Wu, K. (1999). On Bees. Rome: Hill; 3-45.") == expected
+
+
+def test_a_stop_that_stays_on_its_word_may_still_end_a_sentence():
+    split = split_as(None, [["We", "met", f"{name}."] for name in NAMES])
+    assert split("We met Mr. Larsen. He left.") == [["We", "met", "Mr.", "Larsen."], ["He", "left."]]
+
+
+def test_a_segmenter_follows_the_rules_where_it_has_learned_nothing(learned, ruled):
+    text = 'Write to w.u@x.org; pay $3.50... "Fine," said Wu. Do it [now].'
+    assert split(learned, text) == split(ruled, text)
