@@ -150,9 +150,48 @@ def test_a_spreadsheet_runs_no_label():
     "sentence", ["Cats nap in\nthe sun, all day long. ", "猫睡觉。\n狗叫。", "no stop\n"]
 )
 def test_a_long_paragraph_is_tagged_a_stretch_at_a_time(tagger, sentence, conllu, monkeypatch):
-    path = write("long.txt", sentence * 4000)
+    path = write("long.txt", sentence * 8000)
     whole = list(predict_files(tagger, path, wrapped=True, conllu=conllu))
     monkeypatch.setattr("pyseqlab.streaming.tagging.STRETCH", 100)
     stretches = list(predict_files(tagger, path, wrapped=True, conllu=conllu))
     assert b"".join(stretches) == b"".join(whole)
-    assert len(stretches) > len(whole) or sentence == "no stop\n"
+    assert len(stretches) > len(whole)
+
+
+@pytest.mark.parametrize("options", [{"as_json": True}, {"confidence": True, "nbest": 2}])
+@pytest.mark.parametrize("name", ["long.txt", "long.jsonl"])
+def test_a_long_line_gives_the_same_object_a_stretch_at_a_time(name, options, monkeypatch):
+    model = sl.CRFTagger().fit([["Jo", "Lee", "naps", "."]], [["B-PER", "I-PER", "O", "O"]])
+    lines = ["Jo naps.", "Jo Lee naps, Prof. Lee said. " * 1000, " " * 200, "Lee naps."]
+    path = write(name, "".join(f"{x if name == 'long.txt' else json.dumps({'text': x})}\n" for x in lines))
+
+    def answer():
+        pieces = list(predict_files(model, path, **options))
+        text = b"".join(pieces).decode()
+        return max(map(len, pieces)), [
+            json.loads(x, parse_float=lambda x: f"{float(x):.4f}") for x in text.splitlines()
+        ]
+
+    largest_whole, whole = answer()
+    monkeypatch.setattr("pyseqlab.streaming.tagging.STRETCH", 100)
+    largest, objects = answer()
+    assert [one for one in objects if one["tokens"]] == [one for one in whole if one["tokens"]]
+    assert largest < largest_whole / 2
+
+
+def test_a_line_past_the_limit_is_refused_before_the_rest_is_read(tagger, monkeypatch):
+    monkeypatch.setattr("pyseqlab.formats.stream.MAX_TEXT_LENGTH", 300_000)
+    with write("long.txt", "猫 naps " * 10**6).open("rb") as file:
+        with pytest.raises(ValueError, match="longer than the limit of 300,000 characters"):
+            list(predict_files(tagger, file))
+        assert file.tell() < 10**6
+    records = json.dumps([{"text": "Jo naps " * 100, "label": [[0, 2, "PER"]]}] * 1000)
+    assert len(sl.read_spans(write("export.json", records))[0]) == 1000
+
+
+@pytest.mark.parametrize(("name", "separator"), [("a.csv", ","), ("a.tsv", "\t")])
+def test_a_row_with_huge_cells_keeps_its_columns(name, separator):
+    cell = 'He said "no", twice. ' * 40_000
+    with open(name, "w", newline="") as file:
+        csv.writer(file, delimiter=separator).writerows([["text", "label", "notes"], [cell, "pos", cell]])
+    assert sl.read_documents(name) == ([cell], ["pos"])

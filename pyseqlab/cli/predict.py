@@ -3,7 +3,6 @@
 import argparse
 import contextlib
 import gzip
-import re
 import sys
 from collections.abc import Iterator
 from typing import IO, Any
@@ -11,10 +10,9 @@ from typing import IO, Any
 from pyseqlab.cli.console import counting_lines, say
 from pyseqlab.cli.files import add_file_arguments, add_jobs_argument, check_not_input, file_options
 from pyseqlab.models.load import load
+from pyseqlab.reports.text import without_controls
 from pyseqlab.storage.atomic import write_atomically
 from pyseqlab.streaming import predict_files
-
-_CONTROL_CODE = re.compile(rb"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f]|\xc2[\x80-\x9f]")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -54,12 +52,16 @@ def run(args: argparse.Namespace) -> None:
     )
     with _open_output(args.output) as output:
         if output.isatty():
-            answers = (_CONTROL_CODE.sub(lambda code: b"\\x%02x" % code[0][-1], piece) for piece in answers)
+            answers = map(_for_terminal, answers)
         elif sys.stderr.isatty():
             answers = counting_lines(answers)
         for answer in answers:
             output.write(answer)
             output.flush()
+
+
+def _for_terminal(answer: bytes) -> bytes:
+    return without_controls(answer.decode(errors="surrogateescape")).encode(errors="surrogateescape")
 
 
 def _descriptor(stream: IO[str]) -> int:

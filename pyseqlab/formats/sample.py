@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from pyseqlab.formats._scan import split_rows
 from pyseqlab.formats.layout import COMMENT, FOR_PROSE, Block, Layout, Request
-from pyseqlab.formats.stream import TextStream
+from pyseqlab.formats.stream import JSON_LINE, SAMPLE_BYTES, TextStream
 
 Rows = dict[int, list[str]]
 """Each row's cells, by its line."""
@@ -21,6 +21,8 @@ FORMAT_LINES = 200
 
 TIGHT_SEPARATOR = re.compile(r"[,;|](?! |$|\d{3}\b)")
 """A separator as prose has none: with text right after it, and not inside a number."""
+
+_EDGE_OF_CELL = re.compile(rb'\t|[,;|]?"+[,;|]?')
 
 
 class Format(NamedTuple):
@@ -40,7 +42,7 @@ class Sample:
 
     def __init__(self, stream: TextStream, request: Request) -> None:
         self.stream, self.request, self.fault = stream, request, stream.fault
-        self.data = stream.head(self._is_enough)
+        self.data = _shortened(stream.head(self._is_enough), stream.newline)
         self.lines = {line: cells[0] for line, cells, _ in self._split("\n", False) if cells[0].strip(" \t")}
         """The lines that are not blank, by number."""
         self.first = next(iter(self.lines.values()), "")
@@ -110,6 +112,17 @@ class Sample:
             is_one_word or last in request.labels or last.isupper() or first.split()[0] in ("#", "-DOCSTART-")
         )
         return not (request.format or request.n_inputs > 1 or may_be_header or may_be_row)
+
+
+def _shortened(head: bytes, newline: bytes) -> bytes:
+    """The sample without the words in the middle of a huge last line, which say nothing of the format."""
+    line = head.rfind(newline, 0, SAMPLE_BYTES) + 1
+    if len(head) - line < 8 * SAMPLE_BYTES or JSON_LINE.match(head, line):
+        return head
+    start, stop = head.find(b" ", line + SAMPLE_BYTES), head.rfind(b" ", line, -SAMPLE_BYTES)
+    if not 0 <= start < stop:
+        return head
+    return b" ".join([head[:start], *_EDGE_OF_CELL.findall(head, start, stop), head[stop + 1 :]])
 
 
 def usual_width(rows: Collection[list[str]]) -> tuple[int, float]:

@@ -5,13 +5,14 @@ import contextlib
 import gzip
 import io
 import os
+import re
 import zlib
 from collections.abc import Callable, Iterator
 from itertools import chain
 
 import numpy as np
 
-from pyseqlab.limits import MAX_RECORD_BYTES
+from pyseqlab.limits import MAX_RECORD_BYTES, MAX_TEXT_LENGTH
 
 PathLike = str | os.PathLike[str]
 
@@ -20,6 +21,9 @@ CHUNK_BYTES = 2**18
 
 SAMPLE_BYTES = 2**17
 SAMPLE_LINES = 2000
+
+JSON_LINE = re.compile(rb'(\xef\xbb\xbf)?[\s,]*[\[{][\[{\s]*"')
+"""The start of a line of JSON. Such a line may hold a whole corpus, and any other holds one text at most."""
 
 
 def option(name: str) -> str:
@@ -101,15 +105,18 @@ class TextStream:
         return chain([self._head] if self._head else [], self._unread)
 
     def _cut_at_line_ends(self, chunks: Iterator[bytes]) -> Iterator[bytes]:
-        pending, first = bytearray(), True
+        pending, n_characters, first = bytearray(), 0, True
         for chunk in chunks:
             if first and b"\n" not in chunk and b"\r" in chunk[:-1]:
                 self.newline = b"\r"
             if cut := chunk.rfind(self.newline) + 1:
-                first = False
+                n_characters, first = 0, False
                 yield b"".join([pending, memoryview(chunk)[:cut]])
                 pending.clear()
             pending += chunk[cut:]
+            n_characters += len(chunk[cut:].decode(errors="ignore"))
+            if n_characters > MAX_TEXT_LENGTH and not JSON_LINE.match(pending):
+                raise self.fault(None, f"a line is longer than the limit of {MAX_TEXT_LENGTH:,} characters")
             if len(pending) > MAX_RECORD_BYTES:
                 raise self.fault(None, f"a line is longer than the limit of {MAX_RECORD_BYTES:,} bytes")
         if pending:

@@ -1,7 +1,6 @@
 """One self-contained HTML page of texts, with their right, wrong and missed spans marked."""
 
 import html
-import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from itertools import pairwise
@@ -9,9 +8,8 @@ from itertools import pairwise
 from pyseqlab.metrics import sum_matches
 from pyseqlab.reports.matches import matches_rows
 from pyseqlab.reports.span_evaluation import SpanEvaluation, Verdict
+from pyseqlab.reports.text import without_controls
 
-# Control codes, lone surrogates, and the codes that would turn the direction of the text after them.
-_UNSHOWN = re.compile("[\0-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\ud800-\udfff\u202a-\u202e\u2066-\u2069]")
 _SIGNS = {"right": "✓", "wrong": "✗", "missed": "missed"}
 
 _HEAD = """<!DOCTYPE html>
@@ -84,4 +82,4 @@ def _marked(text: str, verdicts: list[Verdict]) -> Iterator[str]:
 
 
 def _text(text: object) -> str:
-    return html.escape(_UNSHOWN.sub(lambda code: ascii(code[0])[1:-1], str(text)))
+    return html.escape(without_controls(str(text)).encode(errors="backslashreplace").decode())

@@ -60,7 +60,7 @@ def passage_details(
         details["offsets"] = [(word.start - start, word.end - start) for words in some for word in words]
         details["sentence_lengths"] = list(map(len, some))
         if nbest:
-            details["nbest"] = _best_joined([one["nbest"] for one in each], nbest)
+            details["nbest"] = best_joined([one["nbest"] for one in each], nbest)
         if tagger.scheme_:
             found = [
                 (ws[i].start - start, ws[j - 1].end - start, x) for ws in some for i, j, x in next(chunks)
@@ -70,7 +70,7 @@ def passage_details(
         yield details
 
 
-def _best_joined(choices: list[list[Details]], n: int) -> list[Details]:
+def best_joined(choices: list[list[Details]], n: int) -> list[Details]:
     """The n best taggings of several sentences together, from the n best of each."""
     best: list[tuple[float, Any]] = [(0.0, None)]  # A score, and a linked list of choices from last to first.
     for options in choices:

@@ -1,7 +1,15 @@
 """Plain-text tables in which a user's words stay text, in any script."""
 
+import re
 import unicodedata
 from collections.abc import Iterable, Sequence
+
+_CONTROL = re.compile("[\0-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+
+
+def without_controls(text: str) -> str:
+    """The text with the codes that steer a terminal or reverse the writing spelled as Python would."""
+    return _CONTROL.sub(lambda code: ascii(code[0])[1:-1], text)
 
 
 def printable(text: str) -> str:

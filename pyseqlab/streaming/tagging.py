@@ -1,11 +1,15 @@
 """Tag files: raw text, which the tagger splits into words, or any format that has the words already."""
 
+import re
 from bisect import bisect_left
 from collections.abc import Iterator
+from contextlib import ExitStack
 from functools import cached_property
-from itertools import accumulate
+from itertools import accumulate, groupby
+from tempfile import SpooledTemporaryFile
 from typing import Any
 
+from pyseqlab import limits
 from pyseqlab.errors import NoPathError
 from pyseqlab.formats import text as text_format
 from pyseqlab.formats._splice import tag_text
@@ -15,14 +19,18 @@ from pyseqlab.formats.layout import Block, Layout
 from pyseqlab.formats.raw import Passage, read_passages
 from pyseqlab.formats.stream import PathLike, TextStream
 from pyseqlab.formats.table import find_layout, read_blocks
-from pyseqlab.reports.predictions import Part, passage_details, sentence_details
+from pyseqlab.models.text._runs import Break, Runs
+from pyseqlab.reports.predictions import Part, best_joined, passage_details, sentence_details
 from pyseqlab.spans import Span
+from pyseqlab.streaming.job import encode_lines, to_json
 from pyseqlab.streaming.tables import TableJob, no_tagging
 
 Sentences = list[list[Span]]
 
 STRETCH = 2**18
 """About how many characters of a very long line or paragraph are tagged at once."""
+
+_LINE, _WORD = re.compile(r"[^\r\n]+"), re.compile(r"[^ \t]+")
 
 
 class TaggerJob(TableJob):
@@ -37,7 +45,8 @@ class TaggerJob(TableJob):
 
     def label_stream(self, stream: TextStream) -> Iterator[bytes]:
         layout = find_layout(stream, self.request)
-        is_raw = layout.format == "text" and self.request.format != "text" and self.request.n_inputs == 1
+        needs_offsets = self.request.format != "text" or (self.as_json and self.model.scheme_)
+        is_raw = layout.format == "text" and needs_offsets and self.request.n_inputs == 1
         if self.as_json and (layout.format, layout.lists, self.request.n_inputs) == ("jsonl", "spaces", 1):
             return self._label_json_texts(stream, layout)
         return self._label_raw(stream) if is_raw else self.label_table(stream, layout)
@@ -59,7 +68,7 @@ class TaggerJob(TableJob):
         for passage in read_passages(stream, wrapped=self.wrapped):
             try:
                 if self.as_json:
-                    yield self._json(stream, self._by_part(passage, self._split_and_tag(passage.text)))
+                    yield from self._json_of_passage(stream, passage)
                 else:
                     yield from self._tagged_text(stream, passage.text)
             except NoPathError:
@@ -70,12 +79,64 @@ class TaggerJob(TableJob):
     def _label_json_texts(self, stream: TextStream, layout: Layout) -> Iterator[bytes]:
         """An object for each record of JSON Lines, whose text is raw."""
         for block in read_blocks(stream, layout._replace(lists=""), self.request._replace(unit="document")):
-            texts = zip(block.inputs, block.lines, strict=True)
             try:
-                parts = [Part(text, line, None, 0, self._split_and_tag(text)) for text, line in texts]
+                texts = zip(block.inputs, block.lines, strict=True)
+                for is_long, some in groupby(texts, lambda pair: len(pair[0]) > STRETCH):
+                    if is_long:
+                        for text, line in some:
+                            yield from self._json_of_long_text(stream, text, line, None)
+                    else:
+                        parts = [Part(text, line, None, 0, self._split_and_tag(text)) for text, line in some]
+                        yield self._json(stream, parts)
             except ValueError as error:
                 raise stream.fault(None, str(error)) from None
+
+    def _json_of_passage(self, stream: TextStream, passage: Passage) -> Iterator[bytes]:
+        """An object for each line or paragraph that has words. Short ones are tagged together."""
+        for is_long, group in groupby(passage.parts(wrapped=self.wrapped), lambda x: len(x.text) > STRETCH):
+            some = list(group)
+            if is_long:
+                for part in some:
+                    yield from self._json_of_long_text(stream, *part)
+                continue
+            first, stop = some[0].offset, some[-1].offset + len(some[-1].text)
+            sentences = self._split_and_tag(passage.text[first - passage.offset : stop - passage.offset])
+            starts, parts = [words[0].start for words in sentences], []
+            for part in some:
+                start = part.offset - first
+                if found := sentences[
+                    bisect_left(starts, start) : bisect_left(starts, start + len(part.text))
+                ]:
+                    parts.append(Part(*part, start, found))
             yield self._json(stream, parts)
+
+    def _json_of_long_text(
+        self, stream: TextStream, text: str, line: int, offset: int | None
+    ) -> Iterator[bytes]:
+        """One object, tagged a stretch at a time. Its lists wait in temporary files until they are whole."""
+        limits.check_text_length(len(text))
+        with ExitStack() as files:
+            lists: dict[str, Any] = {}
+            start, choices = 0, []
+            for stretch, sentences in self._stretches(text):
+                parts = [Part(text, line, offset, -start, sentences)]
+                [details] = passage_details(self.model, parts, confidence=self.confidence, nbest=self.nbest)
+                start += len(stretch)
+                choices.append(details.pop("nbest", []))
+                for key in [key for key in details if key not in ("line", "text")]:
+                    if key not in lists:
+                        lists[key] = files.enter_context(SpooledTemporaryFile(STRETCH))
+                    if items := to_json(details.pop(key))[1:-1]:
+                        lists[key].write(encode_lines([", " * bool(lists[key].tell()) + items]))
+            if self.nbest:
+                details["nbest"] = best_joined(choices, self.nbest)
+            yield self.line_objects(stream, [details]).removesuffix(b"}\n")
+            for key, file in lists.items():
+                file.seek(0)
+                yield f', "{key}": ['.encode()
+                yield from (items[:-1] for items in file)
+                yield b"]"
+            yield b"}\n"
 
     def _json(self, stream: TextStream, parts: list[Part]) -> bytes:
         details = passage_details(self.model, parts, confidence=self.confidence, nbest=self.nbest)
@@ -83,42 +144,39 @@ class TaggerJob(TableJob):
 
     def _split_and_tag(self, text: str) -> Sentences:
         """A byte-order mark is no word. As a space it keeps the offsets."""
-        return list(self.model.predict_text(text.replace("\ufeff", " "), wrapped=self.wrapped))
+        text = text.replace("\ufeff", " ")
+        if self.request.format != "text":
+            return list(self.model.predict_text(text, wrapped=self.wrapped))
+        rows = [row for line in _LINE.finditer(text) if (row := list(_WORD.finditer(text, *line.span())))]
+        tagged = zip(rows, self.predict([[word[0] for word in row] for row in rows]), strict=True)
+        return [[Span(*w.span(), tag, w[0], None) for w, tag in zip(*pair, strict=True)] for pair in tagged]
 
     def _tagged_text(self, stream: TextStream, whole: str) -> Iterator[bytes]:
+        touches = False
         for text, sentences in self._stretches(whole):
             if self.conllu:
                 yield self._conllu.write(text, sentences).encode()
             else:
-                self.leave_gap(answer := tag_text(text, sentences, _spell), stream)
+                self.leave_gap(answer := b" " * touches + tag_text(text, sentences, _spell), stream)
+                touches = bool(sentences) and sentences[-1][-1].end == len(text)
                 yield answer
 
     def _stretches(self, text: str) -> Iterator[tuple[str, Sentences]]:
-        """A text in runs of whole sentences, since its tagged words take some 80 times its own memory."""
-        start, size = 0, STRETCH
-        while start + 2 * size < len(text):
-            window = text[start : start + size]
-            sentences = self._split_and_tag(window)
-            # The window's end may have cut the last sentence short, and so moved the end of the one before.
-            n = len(sentences) - 2
-            while n > 0 and sentences[n - 1][-1].end == sentences[n][0].start and not self.conllu:
-                n -= 1  # `tag_text` must see both of two words that touch, to part them.
-            if n > 0:
-                cut = sentences[n][0].start
-                yield window[:cut], sentences[:n]
-                start, size = start + cut, STRETCH
-            else:
-                size *= 2
-        yield text[start:], self._split_and_tag(text[start:])
+        """A text in stretches, since its tagged words take some 80 times its own memory.
 
-    def _by_part(self, passage: Passage, sentences: Sentences) -> list[Part]:
-        """Each line or paragraph that has words, with its start in the passage and its sentences."""
-        starts, parts = [words[0].start for words in sentences], []
-        for part in passage.parts(wrapped=self.wrapped):
-            start = part.offset - passage.offset
-            if found := sentences[bisect_left(starts, start) : bisect_left(starts, start + len(part.text))]:
-                parts.append(Part(*part, start, found))
-        return parts
+        They are cut where `predict_text` cuts the whole text, so they get the same answer.
+        """
+        start, size = 0, STRETCH
+        while start + 2 * size < len(text) and self.request.format != "text":
+            runs = Runs(text[start : start + size], skip_marks=True)
+            pieces = runs.pieces(Break.BLANK_LINE if self.wrapped else Break.NEW_LINE)
+            if len(pieces) < 3:  # The window's end may have moved the last cut.
+                size *= 2
+                continue
+            stretch = text[start : start + int(runs.to_arrays()[0][pieces[-2][1]])]
+            yield stretch, self._split_and_tag(stretch)
+            start += len(stretch)
+        yield text[start:], self._split_and_tag(text[start:])
 
     def _place_of_dead_end(self, stream: TextStream, passage: Passage) -> ValueError:
         for part in passage.parts(wrapped=self.wrapped):

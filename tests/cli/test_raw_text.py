@@ -158,3 +158,14 @@ def test_the_best_taggings_of_a_line_with_two_sentences():
     )
     best = sorted(((x + y, a + b) for a, x in first for b, y in second), key=lambda pair: -pair[0])[:5]
     assert [(one["score"], one["labels"]) for one in answer["nbest"]] == best
+
+
+def test_tokenised_text_has_entities_too():
+    assert run("train", write("t", "Jo B-PER\nLee I-PER\nnaps O\n. O\n\n" * 3), "-o", "m").text
+    given = "\nJo  Lee naps . Jo Lee naps\n"
+    answer = json.loads(run("predict", "m", "--format", "text", "--json", stdin=given).text)
+    assert (answer["tokens"], answer["labels"]) == (given.split(), sl.load("m").predict_one(given.split()))
+    assert [(one["text"], one["file_start"]) for one in answer["entities"]] == [
+        ("Jo  Lee", 1),
+        ("Jo Lee", 16),
+    ]
