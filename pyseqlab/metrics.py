@@ -1,7 +1,7 @@
 """Scores of predicted labels against gold ones: token accuracy, and precision and recall of spans."""
 
 import operator
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Set
 from itertools import chain
 from typing import NamedTuple
 
@@ -83,17 +83,13 @@ def span_matches(
     gold: Tags, predicted: Tags, *, strict: bool = False, scheme: str = "auto"
 ) -> dict[str, Matches]:
     """Counts for each span type. A span is correct when its type and both its ends are."""
+    _check_span_tags(gold)
+    _check_span_tags(predicted)
     check_aligned(gold, predicted)
     gold_labels = distinct_labels(gold)
     scheme = _gold_scheme(gold, gold_labels, strict) if scheme == "auto" else scheme_named(scheme)
     labels = list(dict.fromkeys([*gold_labels, *distinct_labels(predicted)]))
     expected, found = Chunks.of(gold, labels), Chunks.of(predicted, labels)
-    for tags, chunks in (gold, expected), (predicted, found):
-        for sentence, position in chunks.places(chunks.ids < 0):
-            if not isinstance(tag := tags[sentence][position], Collection | None) or isinstance(tag, bytes):
-                raise TypeError(
-                    f"sentence {sentence}, token {position}: span labels are strings, not {tag!r}"
-                )
 
     def stops_by_start(chunks: Chunks) -> NDArray[np.intp]:
         """For each token, where the chunk that starts there stops, or 0."""
@@ -113,6 +109,19 @@ def span_matches(
         Matches, count(expected, gold_stops > 0), count(found, found_stops > 0), count(found, correct)
     )
     return {name: match for name, match in zip(expected.type_names, matches, strict=True) if any(match)}
+
+
+def _check_span_tags(tags: Tags) -> None:
+    """Refuse any tag but a string, or None or a set for an unknown one."""
+    kinds = set(map(type, chain.from_iterable(tags)))
+    if others := {kind for kind in kinds if not issubclass(kind, str | Set | None)}:
+        sentence, position, tag = next(
+            (i, t, tag) for i, row in enumerate(tags) for t, tag in enumerate(row) if type(tag) in others
+        )
+        raise TypeError(
+            f"sentence {sentence}, token {position}: span labels are strings, not {tag!r:.60}"
+            + ("; for spans at offsets, use SpanExtractor.score" if isinstance(tag, Collection) else "")
+        )
 
 
 def _gold_scheme(gold: Tags, labels: list[str], strict: bool) -> str:

@@ -314,3 +314,27 @@ def test_scores_take_arrays_a_zero_for_outside_and_partial_gold():
 )
 def test_constraints_take_a_dict(labels):
     np.testing.assert_equal(sl.span_constraints(labels, "BIO"), sl.span_constraints(["O", "B-X", "I-X"]))
+
+
+@pytest.mark.parametrize(
+    "span",
+    [(0, 3, "PER"), [0, 3, "PER"], sl.Span(0, 3, "PER", "Ada", 1.0), {"start": 0, "end": 3, "label": "PER"}],
+)
+def test_span_f1_refuses_spans_at_offsets(span):
+    for predicted in [span], []:
+        with pytest.raises(TypeError, match="spans at offsets"):
+            sl.span_f1([[span]], [predicted])
+
+
+@pytest.mark.parametrize("kind", [sl.BaselineTagger, sl.HMMTagger, sl.PerceptronTagger, sl.CRFTagger])
+def test_entities_with_none_for_all_else_are_refused(kind):
+    sentences = [["we", "met", "Ada", "Byron"], ["Li", "left"], ["Li"]]
+    with pytest.raises(ValueError, match="no token is tagged O"):
+        kind().fit(sentences, [[None, None, "B-PER", "I-PER"], ["B-PER", None], ["B-PER"]])
+    fields = [["B-TITLE", None, "I-TITLE", "B-NAME"], ["B-NAME", None], [None]]
+    assert "O" not in kind().fit(sentences, fields).labels_
+
+
+def test_labels_can_say_that_there_is_no_outside():
+    tagger = sl.PerceptronTagger(labels=["B-PER", "I-PER"]).fit([["a", "b", "c"]], [[None, "B-PER", "I-PER"]])
+    assert tagger.predict_one(["b", "c"]) == ["B-PER", "I-PER"]

@@ -161,4 +161,6 @@ class Estimator(ScikitLearnProtocol):
 
 def _plain(setting: Any) -> Any:
     """A setting such as a numpy number or a set, as JSON can hold it."""
-    return setting.tolist() if isinstance(setting, np.generic | np.ndarray) else sorted(setting)
+    if isinstance(setting, np.generic | np.ndarray):
+        return setting.tolist()
+    return sorted(setting) if isinstance(setting, set | frozenset) else list(setting)

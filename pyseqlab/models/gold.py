@@ -1,7 +1,7 @@
 """Gold tags: checked against their sentences and numbered for training, or compared with predictions."""
 
 from collections.abc import Iterable, Sequence
-from itertools import repeat
+from itertools import pairwise, repeat
 from typing import Any, NamedTuple
 from unicodedata import is_normalized
 
@@ -23,10 +23,14 @@ from pyseqlab.spans import (
     infer_scheme,
     is_span_label,
     repair,
+    roles_and_types,
     scheme_named,
     scheme_of_labels,
     scheme_tables,
 )
+
+STRAY_SHARE = 0.05
+"""Up to this share of the spans may begin with a label such as I-PER by mistake."""
 
 
 class SpanLabelWarning(UserWarning):
@@ -81,6 +85,8 @@ def read_gold(
             mended = repair(rows, scheme, [*spelled, *learned, *(labels or ())])
             rows, distinct, ids = number_tags(mended, lengths, partial=True)
     seen = named_by(distinct)
+    if scheme and None in distinct and not learned:
+        _check_outside_is_labelled(rows, seen, scheme, labels)
     labels = Labels.sorted_from([*learned, *seen]) if labels is None else labels
     if scheme and mend:
         check_span_labels(labels, scheme, any_role=True)
@@ -97,6 +103,31 @@ def read_gold(
             SpanLabelWarning,
         )
     return gold
+
+
+def _check_outside_is_labelled(
+    rows: list[list[Tag]], seen: list[Label], scheme: str, listed: Labels | None
+) -> None:
+    """Refuse entities with None for all else, from which a model learns that every word is in a span.
+
+    Data in which every word has a field has no O either. It shows that by sentences that are wholly labelled,
+    or by labels that carry on a span from an unknown one.
+    """
+
+    def has_outside(labels: Iterable[Label]) -> bool:
+        return any(role == "O" for role, _ in roles_and_types(list(map(str, labels))))
+
+    if has_outside(seen) or (listed and not has_outside(listed)):
+        return
+    names = list(dict.fromkeys(map(str, seen)))
+    may_start = dict(zip(names, scheme_tables(names, scheme, any_length=True)[1] == 0, strict=True))
+    after_unknown = [may_start.get(str(b), True) for row in rows for a, b in pairwise(row) if a is None and b]
+    whole = [None not in row for row in rows if any(row)]
+    if after_unknown.count(False) <= STRAY_SHARE * len(after_unknown) and 2 * sum(whole) < len(whole):
+        raise ValueError(
+            "no token is tagged O, so the model would put every word in a span: None means that a label is "
+            "unknown, so write O outside the spans; or if every word does lie in one, give `labels` without O"
+        )
 
 
 def _impossible_sentences(gold: Gold, scheme: str, lengths: NDArray[np.int64]) -> list[int]:

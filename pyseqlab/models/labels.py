@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from pyseqlab import limits
 from pyseqlab.features._batch import as_list
+from pyseqlab.formats.layout import spellings
 from pyseqlab.models._label_sets import LabelSets
 from pyseqlab.models._tags import as_label, number_tags
 
@@ -50,11 +51,14 @@ class Labels(tuple[Label, ...]):
 
     @functools.cached_property
     def _ids(self) -> dict[Label, int]:
-        return {label: i for spell in (_composed, as_label) for i, label in enumerate(map(spell, self))}
+        others = {form: i for i, label in enumerate(self) for form in spellings(label)}
+        return others | {label: i for i, label in enumerate(self)}
 
     def find(self, label: Label) -> int | None:
-        """A label's place, in whichever Unicode form it is given."""
-        return self._ids.get(label if label in self._ids else _composed(label))
+        """A label's place, in whichever Unicode form it is given, and with "1" and 1 as the same label."""
+        if label in self._ids or (plain := as_label(label)) is None:
+            return self._ids.get(label)
+        return self._ids.get(_composed(str(plain)))
 
     def respelled(self, label: Label) -> Label:
         """A label as it is spelled here, if it is here."""

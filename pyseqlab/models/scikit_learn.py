@@ -86,15 +86,23 @@ def _adapted(method: Callable[..., Any]) -> Callable[..., Any]:
             keywords[names[alias]] = keywords.pop(alias)
         result = method(*arguments, **keywords)
         is_ragged = type(result) is list and result and type(result[0]) is list
-        return Rows(result) if is_ragged and "sklearn.model_selection" in sys.modules else result
+        return Rows(result) if is_ragged and _is_in_cross_val_predict() else result
 
     return adapted
+
+
+def _is_in_cross_val_predict() -> bool:
+    """Whether scikit-learn's function for one fold is a caller, perhaps by way of a pipeline."""
+    frame = sys._getframe() if "sklearn.model_selection" in sys.modules else None
+    while frame and frame.f_code.co_name != "_fit_and_predict":
+        frame = frame.f_back
+    return frame is not None
 
 
 class Rows(list[Any]):
     """A list of lists that `np.concatenate` joins with others row by row, however long the rows are.
 
-    `cross_val_predict` joins the predictions for its folds in that way. In all else it is a list.
+    `cross_val_predict` joins the predictions for its folds in that way. No other caller gets one.
     """
 
     def __array_function__(self, function: Any, types: Any, arguments: Any, keywords: Any) -> Any:

@@ -25,11 +25,19 @@ class CrossValidation(NamedTuple):
         parts: list[Any] = self.folds
         return type(self.folds[0]).pooled(parts)
 
+    @property
+    def scores(self) -> list[float]:
+        """The score of each fold that has something to find."""
+        return [fold.score for fold in self.folds if fold.has_gold]
+
     def __str__(self) -> str:
-        scores, pooled = [fold.score for fold in self.folds], self.pooled
-        spread = f"mean {statistics.mean(scores):.2%}, standard deviation {statistics.stdev(scores):.2%}"
+        scores, pooled = self.scores, self.pooled
+        heading = f"{pooled.measure} over {counted(len(scores), 'fold')}"
+        heading += " with spans to find" * (len(scores) < len(self.folds))
+        heading += f": mean {statistics.mean(scores):.2%}" if scores else ""
+        heading += f", standard deviation {statistics.stdev(scores):.2%}" if scores[1:] else ""
         details = pooled if isinstance(pooled, SpanEvaluation) else pooled.summary()
-        return f"{pooled.measure} over {len(scores)} folds: {spread}\n\nOn all the folds together:\n{details}"
+        return f"{heading}\n\nOn all the folds together:\n{details}"
 
 
 def cross_validate(
@@ -64,6 +72,12 @@ def cross_validate(
             raise ValueError(f"in fold {fold + 1} of {folds}: {error}") from error
         if on_fold:
             on_fold(fold + 1, evaluations[-1])
+    # If one fold holds all the spans, the model that was trained without it saw no span labels.
+    if scheme := next((fold.scheme for fold in evaluations if getattr(fold, "scheme", None)), None):
+        evaluations = [
+            x if x.scheme else Evaluation(x.sentences, x.gold, x.predicted, known=x.is_known, scheme=scheme)
+            for x in evaluations
+        ]
     return CrossValidation(evaluations)
 
 

@@ -1,14 +1,14 @@
 """How well a model did on gold data, and where it went wrong."""
 
+import functools
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import accumulate, chain, compress
 from typing import Any
 
-from pyseqlab.formats.layout import spellings
 from pyseqlab.metrics import Matches, Tally, check_aligned, span_matches, sum_matches
 from pyseqlab.models.classifier.base import Classifier
-from pyseqlab.models.labels import read_tags
+from pyseqlab.models.labels import Labels, read_tags
 from pyseqlab.models.tagger import Tagger
 from pyseqlab.models.text.annotations import gold_spans
 from pyseqlab.models.text.extractor import SpanExtractor
@@ -96,6 +96,11 @@ class Evaluation:
     @property
     def score(self) -> float:
         return self.accuracy if self.f1 is None else self.f1
+
+    @property
+    def has_gold(self) -> bool:
+        """Whether there was anything to find. Without a gold span, F1 is 0 whatever is predicted."""
+        return self.spans is None or any(matches.gold for matches in self.spans.values())
 
     @property
     def accuracy(self) -> float:
@@ -192,11 +197,8 @@ def evaluate(
 
 def _spelled_as(labels: list[Any], rows: list[Any]) -> list[Any]:
     """Rows of gold labels, in which any other spelling of one of the model's labels is replaced by it."""
-    own = set(labels)
-    others = {form: label for label in labels for form in spellings(label) - own}
-    if not others:
-        return rows
-    return [[others.get(tag, tag) if isinstance(tag, str) else tag for tag in row] for row in rows]
+    respelled = functools.cache(Labels(labels).respelled)
+    return [list(map(respelled, row)) for row in rows]
 
 
 def _known(tagger: Tagger, sentences: list[Any]) -> Iterator[bool]:
@@ -207,7 +209,7 @@ def _known(tagger: Tagger, sentences: list[Any]) -> Iterator[bool]:
 
 
 def _shorten(token: object) -> str:
-    text = " ".join(token) if isinstance(token, tuple) else str(token)
+    text = " ".join(map(str, token)) if isinstance(token, tuple) else str(token)
     return text if len(text) <= 48 else text[:45] + "..."
 
 

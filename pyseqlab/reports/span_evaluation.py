@@ -39,6 +39,8 @@ class SpanEvaluation:
         self.spans = exact_matches(gold, predicted)
         """The counts for each span type."""
         self.f1 = self.score = sum_matches(self.spans.values()).f1
+        self.has_gold = any(gold)
+        """Whether there was anything to find. Without a gold span, F1 is 0 whatever is predicted."""
 
     @classmethod
     def pooled(cls, parts: Sequence["SpanEvaluation"]) -> "SpanEvaluation":

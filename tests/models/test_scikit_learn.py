@@ -1,6 +1,5 @@
 """Every estimator inside scikit-learn's tools, and with labels that are not strings."""
 
-import json
 import pickle
 import subprocess
 import sys
@@ -76,20 +75,13 @@ def test_cross_val_predict_with_one_sentence_in_a_fold():
 @pytest.mark.parametrize("kind", DATA)
 def test_predictions_are_still_lists(kind):
     X, y = DATA[kind]
-    predicted = kind().fit(X, y).predict(X)
-    plain = list(predicted)
-    assert (predicted == plain) is True
-    assert predicted
-    assert predicted + plain == plain * 2
-    assert json.dumps(predicted) == json.dumps(plain)
-    assert pickle.loads(pickle.dumps(predicted)) == plain
+    assert type(kind().fit(X, y).predict(X)) is list
+    assert type(make_pipeline(kind()).fit(X, y).predict(X)) is list
 
 
-def test_numpy_treats_a_taggers_predictions_as_lists():
-    predicted = sl.BaselineTagger().fit([["a", "b"]], [["A", "B"]]).predict([["a", "b"], ["b", "b"]])
-    assert np.array(predicted).shape == np.shape(predicted) == (2, 2)
-    assert np.concatenate(predicted).tolist() == ["A", "B", "B", "B"]
-    assert np.unique(predicted).tolist() == ["A", "B"]
+def test_cross_val_predict_through_a_pipeline():
+    found = cross_val_predict(make_pipeline(sl.BaselineTagger()), SENTENCES, TAGS, cv=3)
+    assert found.tolist() == cross_val_predict(sl.BaselineTagger(), SENTENCES, TAGS, cv=3).tolist()
 
 
 @pytest.mark.parametrize("kind", DATA)
@@ -186,3 +178,9 @@ def test_scikit_learn_is_never_loaded_first():
         assert "sklearn" not in sys.modules
     """
     subprocess.run([sys.executable, "-c", program], check=True)
+
+
+@pytest.mark.parametrize("labels", [range(2, -1, -1), {"c": 2, "b": 1, "a": 0}.values(), np.array([2, 1, 0])])
+def test_saving_keeps_the_order_of_a_setting(labels, tmp_path):
+    sl.PerceptronTagger(labels=labels).fit([["a", "b", "c"]], [[0, 1, 2]]).save(tmp_path / "model")
+    assert sl.load(tmp_path / "model").get_params()["labels"] == [2, 1, 0]

@@ -42,3 +42,14 @@ def test_too_few_or_too_many_folds():
     for folds, problem in (1, "at least 2"), (3, "too many for 2 different texts"):
         with pytest.raises(ValueError, match=problem):
             cross_validate(sl.NaiveBayesClassifier(), ["a", "b", "a "], ["x", "y", "x"], folds=folds)
+
+
+@pytest.mark.parametrize("n_with_spans", [1, 2])
+def test_a_fold_with_nothing_to_find_is_left_out_of_the_mean(n_with_spans):
+    sentences = [["Oslo" if i < n_with_spans else "it", f"w{i}"] for i in range(4)]
+    tags = [["B-LOC" if words[0] == "Oslo" else "O", "O"] for words in sentences]
+    result = cross_validate(sl.BaselineTagger(), sentences, tags, folds=4)
+    if n_with_spans == 2:
+        assert str(result).startswith("span F1 over 2 folds with spans to find: mean 100.00%")
+    else:  # The model that never saw a span misses this one.
+        assert str(result).startswith("span F1 over 1 fold with spans to find: mean 0.00%\n")

@@ -16,7 +16,7 @@ from pyseqlab.reports import (
     plot_learning_curves,
 )
 from pyseqlab.reports.plots import LABELS_SHOWN
-from pyseqlab.reports.text import table
+from pyseqlab.reports.text import table, without_controls
 
 TRAIN, DEV = sl.read_tagged(demo.SENTENCES_TRAIN), sl.read_tagged(demo.SENTENCES_DEV)
 
@@ -131,3 +131,30 @@ def test_a_confusion_matrix_draws_any_labels_and_pools_the_rare(tmp_path):
     assert len(names) == LABELS_SHOWN + 1
     assert {"$", "^", r"$\bad{$", r"\x1b", "(470 others)"} < set(names)
     assert sum(int(text.get_text()) for text in figure.axes[0].texts) == len(gold)
+
+
+def test_codes_that_steer_a_terminal_are_spelled_out():
+    assert without_controls("a\u202eb\u2066\x1b\tשלום\n") == "a\\u202eb\\u2066\\x1b\tשלום\n"
+
+
+@pytest.mark.parametrize(
+    ("labels", "gold"),
+    [
+        ((0, 1), ("0", "1")),
+        (("0", "1"), (0, 1)),
+        ((False, True), ("false", "True")),
+        (("é", "b"), ("e\u0301", "b")),
+    ],
+)
+def test_score_and_evaluate_match_labels_alike(labels, gold):
+    tagger = sl.BaselineTagger().fit([["no", "yes"]], [list(labels)])
+    classifier = sl.NaiveBayesClassifier().fit(["no", "yes"], labels)
+    words, gold = ["no", "yes", "yes", "no"], [*gold, gold[1], gold[1]]
+    assert tagger.score([words], [gold]) == evaluate(tagger, [words], [gold]).score == 0.75
+    assert classifier.score(words, gold) == evaluate(classifier, words, gold).score == 0.75
+
+
+def test_mistakes_are_listed_with_their_numbers():
+    sentences = [[("a", 0.5), ("b", 1.5), ("c", 7)]]
+    tagger = sl.PerceptronTagger().fit(sentences, [["X", "Y", "Y"]])
+    assert "b 1.5" in evaluate(tagger, sentences, [["X", "X", "Y"]]).errors()

@@ -186,6 +186,12 @@ class HMMTagger(Tagger):
         model, emissions, k = self._model, self._probabilities(), self._smoothing()
         iterations = check_integer("iterations", iterations, at_least=1)
         keep = any(k) if keep_counts is None else check_flag("keep_counts", keep_counts)
+        was_counted = self.history_ and "log_likelihood" not in self.history_[-1]
+        if keep and was_counted and emissions.labelled is None:
+            raise ValueError(
+                "this model was saved in format 1, which has no counts of its training data to keep: fit it "
+                "again, or give keep_counts=False to learn from these sentences alone"
+            )
         scheme = None if tags is None else model.scheme
         corpus = Corpus.read_for(model.labels, scheme, emissions.words, sentences, tags)
         prior = emissions.labelled if keep else None

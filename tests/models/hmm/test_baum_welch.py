@@ -18,6 +18,7 @@ from benchmarks.hmm_trials import hmmlearn_twin
 from pyseqlab import limits
 from pyseqlab.spans import find_faults
 from tests.plain_hmm import corpora, log, most_frequent_tag, share
+from tests.released import FOLDER
 
 WORDS = ["a", "b", "c"]
 TAGS = st.sampled_from([None, None, "A", "B", {"A", "B"}, {"B", "C"}])
@@ -226,3 +227,12 @@ def test_sets_of_labels_teach_nearly_as_much_as_labels(extension, loss):
     full = sl.HMMTagger(extension=extension).fit(sentences, tags)
     sets = [[{tag, *rng.sample(full.labels_, 2)} for tag in row] for row in tags]
     assert sl.HMMTagger(extension=extension).fit(sentences, sets).score(*dev) > full.score(*dev) - loss
+
+
+def test_a_fitted_model_of_format_1_has_no_counts_to_build_on(tmp_path):
+    sl.load(FOLDER / "format-1" / "hmm.model").save(tmp_path / "again")
+    for path in FOLDER / "format-1" / "hmm.model", tmp_path / "again":
+        with pytest.raises(ValueError, match="no counts"):
+            sl.load(path).reestimate([["The", "dog"]])
+        assert len(sl.load(path).reestimate([["The", "dog"]], keep_counts=False).history_) == 10
+    assert sl.load(FOLDER / "format-1" / "hmm-from-tables.model").reestimate([["walking"]]).history_
