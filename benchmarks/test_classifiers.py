@@ -105,6 +105,23 @@ def test_imdb_accuracy(record, reviewer):
 
 
 @pytest.mark.slow
+def test_imdb_with_a_rare_class(record):
+    """Training has 100 positive reviews and 1,900 negative ones, and both models balance the classes."""
+    from sklearn import linear_model, pipeline
+    from sklearn.feature_extraction.text import TfidfVectorizer
+
+    pairs = list(zip(*shuffled(*imdb("train")), strict=True))
+    positive, negative = ([pair for pair in pairs if pair[1] == label] for label in ("pos", "neg"))
+    train = list(zip(*positive[:100], *negative[:1900], strict=True))
+    peer = pipeline.make_pipeline(TfidfVectorizer(), linear_model.LogisticRegression(class_weight="balanced"))
+    ours, theirs = (  # The test set is balanced, so its accuracy is the mean of the two recalls.
+        100 * model.fit(*train).score(*imdb("test"))
+        for model in (sl.PerceptronClassifier(class_weight="balanced"), peer)
+    )
+    record("balanced accuracy", ours, at_least=round(theirs, 2))
+
+
+@pytest.mark.slow
 def test_imdb_textbook_forms(record):
     textbook = sl.PerceptronClassifier(features="basic", margin=0)
     for name, model, least in (

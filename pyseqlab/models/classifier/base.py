@@ -8,11 +8,12 @@ from typing import Any, Protocol, TypeVar
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from pyseqlab.errors import warn
 from pyseqlab.features.sparse import SparseMatrix
 from pyseqlab.features.texts import check_preset
 from pyseqlab.metrics import Tally
 from pyseqlab.models.checks import check_flag, check_integer
-from pyseqlab.models.classifier.calibration import find_temperature, softmax
+from pyseqlab.models.classifier.calibration import fit_held_out, softmax
 from pyseqlab.models.classifier.emissions import TextEmissions
 from pyseqlab.models.classifier.problem import (
     ClassWeight,
@@ -38,6 +39,10 @@ class TextTrainer(Protocol):
     def merges_repeats(self) -> bool:
         """Whether a text counts once, however often it is given."""
 
+    @property
+    def takes_offsets(self) -> bool:
+        """Whether class weights need the offsets of calibration.py, which `train` must then apply."""
+
     def train(self, problem: TextProblem, report: OnPass) -> TextEmissions:
         """Learn from all the examples, and call `report` with a record of each pass."""
 
@@ -50,6 +55,8 @@ class Classifier(Estimator):
 
     _emission_kinds = (TextEmissions,)
     _model: TextModel
+    _usual_temperature: float | None = None
+    """Stands in for calibration, unless the scores are logs of probabilities already."""
 
     features: str
     class_weight: ClassWeight
@@ -93,10 +100,12 @@ class Classifier(Estimator):
                 class_weight=self.class_weight,
                 merge_repeats=trainer.merges_repeats,
             )
+            log_weights, temperature = problem.log_weights * trainer.takes_offsets, None
+            if calibrate or log_weights.any():
+                offsets, temperature = fit_held_out(problem, trainer.rehearse, log_weights)
+                problem = problem._replace(offsets=offsets)
             emissions = trainer.train(problem, report)
-            if calibrate:
-                temperature = find_temperature(problem, lambda examples: trainer.rehearse(problem, examples))
-                emissions = replace(emissions, temperature=temperature)
+            emissions = replace(emissions, temperature=temperature) if calibrate else emissions
             return FittedModel(problem.labels, emissions)
 
         return self._fit(learn, dev, on_pass)
@@ -116,13 +125,17 @@ class Classifier(Estimator):
 
     def _logits(self, texts: Iterable[str], n_jobs: int | None) -> Scores:
         """The logs of the probabilities, but for a constant in each row."""
-        emissions = self._model.emissions
-        if emissions.temperature is None:
+        if (temperature := self.temperature_ or self._usual_temperature) is None:
             return self.class_scores(texts, n_jobs=n_jobs)
-        return emissions.scores_per_root_length(as_texts(texts), n_jobs) / emissions.temperature
+        return self._model.emissions.scores_per_root_length(as_texts(texts), n_jobs) / temperature
 
     def _probability_logits(self, texts: Iterable[str], n_jobs: int | None) -> Scores:
         """The same, for a caller who will read them as probabilities."""
+        if self.temperature_ is None and self._usual_temperature:
+            warn(
+                "this classifier is not calibrated, so its probabilities are a rough guess; "
+                "train it again, with calibrate=True and several texts of each class"
+            )
         return self._logits(texts, n_jobs)
 
     def decision_function(self, texts: Iterable[str], *, n_jobs: int | None = 1) -> Scores:

@@ -1,16 +1,22 @@
-"""Temperature scaling (Guo et al., 2017): one number that turns a classifier's scores into probabilities.
+"""What is fitted on texts that the weights never saw, by a second model that is then thrown away.
+
+The temperature (Guo et al., 2017) turns scores into probabilities. A score is a sum over words, so its spread
+grows as the root of their number:
 
     P(label | text) = softmax(scores / (temperature * sqrt(the text's length)))
 
-A score is a sum over words, so its spread grows as the root of their number. The temperature must be fitted
-on texts that the weights never saw. So a second model is trained without some texts, and then thrown away.
+Offsets make class weights count. A perceptron soon gets every training text right, whatever the text weighs,
+and still gives new texts to the common classes. So each class's score is raised in proportion to the log of
+the class's weight, as in logit adjustment (Menon et al., 2021), by the factor that is most likely.
 """
 
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 
 import numpy as np
 from numpy.typing import NDArray
 
+from pyseqlab.features.sparse import SparseMatrix
 from pyseqlab.models.classifier.emissions import TextEmissions
 from pyseqlab.models.classifier.problem import Examples, TextProblem
 from pyseqlab.models.fitted import Scores
@@ -22,18 +28,41 @@ MOST_HELD_OUT = 3000
 MOST_SCORES = 1_000_000
 
 
-def find_temperature(problem: TextProblem, train: Callable[[Examples], TextEmissions]) -> float | None:
-    """The temperature for the model that `train` makes of all the examples. None if none can be held out."""
-    scores, held_out = [], []
+def fit_held_out(
+    problem: TextProblem, train: Callable[[TextProblem, Examples], TextEmissions], log_weights: Scores
+) -> tuple[Scores | None, float | None]:
+    """The offsets, which are a multiple of `log_weights`, and the temperature, where there are any."""
+    # Texts of unequal weight tell less than their number suggests (Kish's effective sample size).
+    unequal = np.exp(log_weights - log_weights.max())[problem.examples.gold]
+    enough = ENOUGH_HELD_OUT * np.mean(unequal**2) / np.mean(unequal) ** 2
+    folds = []
     for rest, held in _splits(problem):
-        scores.append(train(rest).scores_per_root_length([problem.texts[i] for i in held.texts.tolist()]))
-        held_out.append(held)
-        if sum(map(len, scores)) >= ENOUGH_HELD_OUT:
+        model, texts = train(problem, rest), [problem.texts[i] for i in held.texts.tolist()]
+        scores = moved = model.scores_per_root_length(texts)
+        if log_weights.any():
+            moved = replace(model, weights=offset(model.weights, log_weights)).scores_per_root_length(texts)
+        folds.append((scores, moved - scores, held.gold, held.weights))
+        if sum(len(fold[0]) for fold in folds) >= enough:
             break
-    if not scores:
-        return None
-    _, gold, weights = map(np.concatenate, zip(*held_out, strict=True))
-    return best_temperature(np.concatenate(scores), gold, weights)
+    if not folds:
+        return None, None
+    scores, changes, gold, weights = map(np.concatenate, zip(*folds, strict=True))
+    if not changes.any():
+        return None, best_temperature(scores, gold, weights)
+
+    def is_too_small(factor: float) -> bool:
+        """Whether the likelihood still rises with the factor: the gold labels gain more than is expected."""
+        moved = scores + factor * changes
+        expected = (softmax(moved / best_temperature(moved, gold, weights)) * changes).sum(axis=1)
+        return bool(weights @ (changes[np.arange(len(gold)), gold] - expected) > 0)
+
+    factor = _bisect(is_too_small, 0, 1)
+    return factor * log_weights, best_temperature(scores + factor * changes, gold, weights)
+
+
+def offset(weights: SparseMatrix, offsets: Scores) -> SparseMatrix:
+    """Each weight rises by its size times its class's offset, so a text with more features moves further."""
+    return weights._replace(values=weights.values + offsets[weights.columns] * np.abs(weights.values))
 
 
 def _splits(problem: TextProblem) -> Iterator[tuple[Examples, Examples]]:
@@ -68,12 +97,19 @@ def best_temperature(scores: Scores, gold: NDArray[np.int32], weights: NDArray[n
     wrong = (scores.sum(axis=1) - right) / (scores.shape[1] - 1)
     target = weights @ (right + (wrong - right) / (len(gold) + 2))
     spread = -scores.mean() or 1.0
-    low, high = np.log(spread / 1000), np.log(spread * 10)
+
+    def is_too_sure(log_temperature: float) -> bool:
+        return bool(weights @ (softmax(scores / np.exp(log_temperature)) * scores).sum(axis=1) > target)
+
+    temperature = np.exp(_bisect(is_too_sure, np.log(spread / 1000), np.log(spread * 10)))
+    return float(np.float32(temperature))  # Rounded, since the last bits vary by CPU.
+
+
+def _bisect(is_below: Callable[[float], bool], low: float, high: float) -> float:
     for _ in range(12):
         middle = (low + high) / 2
-        expected = weights @ (softmax(scores / np.exp(middle)) * scores).sum(axis=1)
-        low, high = (middle, high) if expected > target else (low, middle)
-    return float(np.float32(np.exp((low + high) / 2)))  # Rounded, since the last bits vary by CPU.
+        low, high = (middle, high) if is_below(middle) else (low, middle)
+    return (low + high) / 2
 
 
 def softmax(logits: Scores) -> Scores:

@@ -116,6 +116,7 @@ class NaiveBayesTrainer(NamedTuple):
 
     alpha: float
     merges_repeats: bool = False
+    takes_offsets: bool = False
 
     def train(self, problem: TextProblem, report: OnPass) -> TextEmissions:
         emissions, record = self.rehearse(problem, problem.examples), {}

@@ -1,13 +1,11 @@
 """The averaged perceptron for documents."""
 
-from collections.abc import Iterable
 from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from pyseqlab.errors import warn
 from pyseqlab.features._batch import FeatureBatch
 from pyseqlab.features._texts import TextBatch
 from pyseqlab.features.sparse import SparseMatrix
@@ -16,10 +14,10 @@ from pyseqlab.models._label_sets import LabelSets
 from pyseqlab.models._labeller import Labeller
 from pyseqlab.models.classifier._documents import n_features_in, scaled
 from pyseqlab.models.classifier.base import Classifier, agreement
+from pyseqlab.models.classifier.calibration import offset
 from pyseqlab.models.classifier.emissions import TextEmissions, no_parts
-from pyseqlab.models.classifier.problem import ClassWeight, Examples, TextProblem, as_texts
+from pyseqlab.models.classifier.problem import ClassWeight, Examples, TextProblem
 from pyseqlab.models.estimator import OnPass, Record
-from pyseqlab.models.fitted import Scores
 from pyseqlab.models.labels import Label
 from pyseqlab.models.linear._averaged import AveragedTable
 from pyseqlab.models.linear._feature_scorer import FeatureScorer
@@ -43,8 +41,6 @@ KIND_SCALES = {"words": 1, "pieces": 0.5, "pairs": 1, "triples": 1}
 
 REHEARSAL_FEATURES = 2_000_000
 """Calibration trains on texts with about this many features in all, or on a quarter if that is more."""
-USUAL_TEMPERATURE = 2.0
-"""For the default settings, calibration finds between 1 and 3.5 on the corpora of the benchmarks."""
 
 
 class PerceptronClassifier(Classifier):
@@ -69,6 +65,7 @@ class PerceptronClassifier(Classifier):
         The share of features hidden at random in training. None means 0.5 when refining, and otherwise 0.
     class_weight : dict, "balanced" or None, default=None
         How much a text counts, by its label. "balanced" makes all classes count the same in total.
+        Unequal weights also move the boundaries between classes, as far as held-out texts bear out.
     calibrate : bool, default=True
         Fit `predict_proba` on texts held out from a second training. The predicted labels stay the same.
     shuffle : bool, default=True
@@ -106,6 +103,9 @@ class PerceptronClassifier(Classifier):
     ['pos']
     """
 
+    # For the default settings, calibration finds between 1 and 3.5 on the corpora of the benchmarks.
+    _usual_temperature = 2.0
+
     def __init__(
         self,
         *,
@@ -134,23 +134,10 @@ class PerceptronClassifier(Classifier):
     def _trainer(self) -> "PerceptronTrainer":
         return PerceptronTrainer(PerceptronSettings.of(self, DEFAULT_DROPOUT))
 
-    def _logits(self, texts: Iterable[str], n_jobs: int | None) -> Scores:
-        emissions = self._model.emissions
-        if emissions.temperature is None:
-            return emissions.scores_per_root_length(as_texts(texts), n_jobs) / USUAL_TEMPERATURE
-        return super()._logits(texts, n_jobs)
-
-    def _probability_logits(self, texts: Iterable[str], n_jobs: int | None) -> Scores:
-        if self.temperature_ is None:
-            warn(
-                "this classifier is not calibrated, so its probabilities are a rough guess; "
-                "train it again, with calibrate=True and several texts of each class",
-            )
-        return self._logits(texts, n_jobs)
-
 
 class PerceptronTrainer(NamedTuple):
     settings: PerceptronSettings
+    takes_offsets: bool = True
 
     @property
     def merges_repeats(self) -> bool:
@@ -204,7 +191,9 @@ def _find_weights(
         clock = trainer.clock if average else np.inf
         weights = SparseMatrix(*table.export(np.arange(features.size, dtype=np.int64), clock))
         weights = weights._replace(values=weights.values * scales.repeat(weights.counts))
-        return _without_faint_features(weights).rounded() if settings.refine else weights
+        weights = _without_faint_features(weights) if settings.refine else weights
+        weights = weights if problem.offsets is None else offset(weights, problem.offsets)
+        return weights.rounded() if settings.refine else weights
 
     def right(weights: SparseMatrix, texts: FeatureBatch, given: list[Label]) -> Tally:
         return agreement(
@@ -229,8 +218,7 @@ def _without_faint_features(weights: SparseMatrix) -> SparseMatrix:
     sizes = np.bincount(rows, np.abs(weights.values), len(weights.counts))
     matters = sizes * len(rows) >= sizes.sum()
     matters[0] = True  # The bias decides for a text with no other feature.
-    kept = matters[rows]
-    return SparseMatrix.from_counts(weights.counts * matters, weights.columns[kept], weights.values[kept])
+    return weights.only(matters[rows])
 
 
 def _scales(problem: TextProblem, examples: Examples, ratio_share: float) -> NDArray[np.float32]:

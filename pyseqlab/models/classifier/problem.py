@@ -45,7 +45,11 @@ class TextProblem(NamedTuple):
     originals: NDArray[np.int64]
     """For each text, the first that has the same features."""
     examples: Examples
+    log_weights: NDArray[np.float64]
+    """For each class, the log of its texts' mean weight, less the mean of those logs."""
     dev: tuple[list[str], list[Label]] | None
+    offsets: NDArray[np.float64] | None = None
+    """As in calibration.py, once they have been fitted."""
 
     @classmethod
     def read(
@@ -74,7 +78,10 @@ class TextProblem(NamedTuple):
             examples = _merged(examples, originals)
         by_class = _class_weights(class_weight, labels, examples)
         examples = examples._replace(weights=examples.weights * by_class[examples.gold])
-        return cls(features, labels, texts, given, batch, originals, examples, dev and read_documents(*dev))
+        logs = np.log(by_class * np.bincount(gold, weights) / np.bincount(gold))
+        logs = (logs - logs.mean()).round(6)  # Rounded, so that equal weights give exactly 0.
+        dev = dev and read_documents(*dev)
+        return cls(features, labels, texts, given, batch, originals, examples, logs, dev)
 
     def count_features(self, examples: Examples) -> SparseMatrix:
         """How often each feature occurs with each label in some examples, each counted by its weight."""

@@ -12,9 +12,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.optimize import minimize_scalar
 from scipy.special import log_softmax, softmax
-from sklearn.feature_extraction.text import CountVectorizer
-from sklearn.metrics import f1_score
+from sklearn.feature_extraction.text import CountVectorizer, TfidfVectorizer
+from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import accuracy_score, f1_score
 from sklearn.naive_bayes import MultinomialNB
+from sklearn.pipeline import make_pipeline
 from sklearn.utils.class_weight import compute_sample_weight
 
 import pyseqlab as sl
@@ -213,6 +215,34 @@ def test_balancing_finds_the_rare_classes():
         for model in (sl.PerceptronClassifier(), sl.PerceptronClassifier(class_weight="balanced"))
     )
     assert balanced > plain + 0.02
+
+
+def rare_topic(count, seed):
+    """One text in twenty is on the rare topic. Many words of no topic make the texts easy to separate."""
+    chance, labels = np.random.RandomState(seed), np.arange(count) % 20 == 0
+    own = chance.randint(60, size=(count, 8)) + 20 * labels[:, None]
+    words = np.c_[own, chance.randint(100, 3000, (count, 40))]
+    return [" ".join(f"w{word}" for word in row) for row in words], labels.tolist()
+
+
+@pytest.mark.parametrize("class_weight", ["balanced", {True: 19}, {True: 60}])
+def test_weights_count_as_in_logistic_regression_where_the_texts_are_separable(class_weight):
+    train, (texts, gold) = rare_topic(1000, 0), rare_topic(4000, 1)
+    ours = sl.PerceptronClassifier(class_weight=class_weight).fit(*train, dev=(texts, gold))
+    peer = make_pipeline(TfidfVectorizer(), LogisticRegression(class_weight=class_weight)).fit(*train)
+    weights = compute_sample_weight(class_weight, gold)
+    found, least = (
+        accuracy_score(gold, model.predict(texts), sample_weight=weights) for model in (ours, peer)
+    )
+    assert found >= max(least, 0.7)
+    probabilities = ours.predict_proba(texts)
+    assert ours.classes_[probabilities.argmax(axis=1)].tolist() == ours.predict(texts)
+    assert np.average(probabilities[:, 1], weights=weights) == pytest.approx(
+        np.average(gold, weights=weights), abs=0.07
+    )
+    assert ours.history_[-1]["dev_averaged"].accuracy == pytest.approx(ours.score(texts, gold))
+    plain = sl.PerceptronClassifier(class_weight=class_weight, calibrate=False).fit(*train)
+    assert (plain.weights(), plain.temperature_) == (ours.weights(), None)
 
 
 @pytest.mark.parametrize("class_weight", [None, "balanced", {"topic 1": 3}])
