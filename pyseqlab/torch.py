@@ -4,17 +4,17 @@ The recursions run in pyseqlab's decoder, on the CPU and in float64. The gradien
 and the expected transition counts, so no graph is built over the positions of a sequence.
 """
 
+import contextlib
 from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 from numpy.typing import ArrayLike, NDArray
 from torch import Tensor, nn
-from torch.autograd.function import once_differentiable
 
 from pyseqlab._core._chain import Transitions
 from pyseqlab.decoder import Decoder, Floats
-from pyseqlab.errors import NoPathError
+from pyseqlab.errors import NoPathError, warn
 
 __all__ = ["CRF", "SKIPPED"]
 
@@ -70,15 +70,25 @@ class CRF(nn.Module):
         self.constraints = None if constraints is None else Transitions(*constraints).tables()
         if self.constraints and len(self.constraints[0]) != num_tags:
             raise ValueError(f"the constraints are for {len(self.constraints[0])} labels, not {num_tags}")
-        self.start_transitions = nn.Parameter(torch.empty(num_tags))
-        self.end_transitions = nn.Parameter(torch.empty(num_tags))
-        self.transitions = nn.Parameter(torch.empty(num_tags, num_tags))
+        self.start_transitions = nn.Parameter(torch.zeros(num_tags))
+        self.end_transitions = nn.Parameter(torch.zeros(num_tags))
+        self.transitions = nn.Parameter(torch.zeros(num_tags, num_tags))
         self.reset_parameters()
 
     def reset_parameters(self) -> None:
         """Draw every transition score uniformly from -0.1 to 0.1."""
         for parameter in (self.start_transitions, self.end_transitions, self.transitions):
             nn.init.uniform_(parameter, -0.1, 0.1)
+        self._lacks_values = self.transitions.is_meta
+
+    def __getattr__(self, name: str) -> Any:
+        # Hugging Face's from_pretrained builds a model without values, and initialises only layers that it
+        # knows. It asks each layer for this mark just before, and has put it on the parameters it loaded.
+        if name == "_is_hf_initialized" and vars(self).get("_lacks_values"):
+            for parameter in self.parameters():
+                if not getattr(parameter, name, False):
+                    nn.init.uniform_(parameter, -0.1, 0.1)
+        return super().__getattr__(name)
 
     def extra_repr(self) -> str:
         return f"num_tags={self.num_tags}"
@@ -99,20 +109,35 @@ class CRF(nn.Module):
             raise ValueError(f"invalid reduction: {reduction}; it must be one of {', '.join(_REDUCTIONS)}")
         kept = self._kept(emissions, mask)
         gold, kept = self._gold(emissions, tags, kept)
-        inputs = self._batch_major(emissions), self.transitions, self.start_transitions, self.end_transitions
-        wants_gradient = torch.is_grad_enabled() and any(tensor.requires_grad for tensor in inputs)
-        likelihoods = _LogLikelihood.apply(*inputs, self, gold, kept, wants_gradient)
+        likelihoods = self._likelihoods(self._batch_major(emissions), gold, kept)
         if reduction == "none":
             return likelihoods
         if reduction == "mean":
             return likelihoods.mean()
         return likelihoods.sum() / max(1, int(kept.sum())) if reduction == "token_mean" else likelihoods.sum()
 
+    def _likelihoods(self, B: Tensor, gold: NDArray[Any], kept: NDArray[np.bool_]) -> Tensor:
+        """Emissions that overflowed give their sequence NaN, also as a gradient, so a step can be skipped."""
+        tables = self.transitions, self.start_transitions, self.end_transitions
+        wants_gradient = torch.is_grad_enabled() and any(tensor.requires_grad for tensor in (B, *tables))
+        with contextlib.suppress(ValueError):
+            return _LogLikelihood.apply(B, *tables, self, gold, kept, wants_gradient)
+        # With harmless emissions, this raises the error again if the tags or the parameters are at fault.
+        _LogLikelihood.apply(torch.zeros_like(B), *tables, self, gold, kept, False)
+        if len(B) == 1:
+            return (B.sum((1, 2)) + sum(table.sum().to(B.device) for table in tables)) * torch.nan
+        return torch.cat([self._likelihoods(B[[i]], gold[[i]], kept[[i]]) for i in range(len(B))])
+
     @torch.compiler.disable
     def decode(self, emissions: Tensor, mask: Tensor | None = None) -> list[list[int]]:
         """The best path of each sequence, with a label for each position that the mask keeps."""
         kept, B = self._kept(emissions, mask), _to_numpy(self._batch_major(emissions))
-        paths, _ = self.decoder().viterbi_batch(B, mask=kept, n_jobs=self.n_jobs)
+        try:
+            paths, _ = self.decoder().viterbi_batch(B, mask=kept, n_jobs=self.n_jobs)
+        except ValueError:  # Many networks decode at each step of training, which must survive an overflow.
+            B = np.where(np.isfinite(B.max(axis=2, keepdims=True)), B, 0)
+            paths, _ = self.decoder().viterbi_batch(B, mask=kept, n_jobs=self.n_jobs)
+            warn("some emissions are NaN or infinite, as after an overflow, so their paths mean nothing")
         return [path[row].tolist() for path, row in zip(paths, kept, strict=True)]
 
     @torch.compiler.disable
@@ -270,13 +295,16 @@ class _LogLikelihood(torch.autograd.Function):
         return torch.tensor(values, dtype=dtype, device=emissions.device)
 
     @staticmethod
-    @once_differentiable
+    @np.errstate(invalid="ignore")  # A scaled loss may have overflowed.
     def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
+        if torch.is_grad_enabled():
+            raise RuntimeError("the CRF layer has no second derivatives, so create_graph must be False")
         emissions, transitions = ctx.saved_tensors
         problem, likelihood, weights = ctx.problem, ctx.likelihood, _to_numpy(gradient).astype(np.float64)
         # The counts were summed with equal weights. Only a loss that weighs sequences needs a second pass.
-        if len(weights) and (weights == weights[0]).all():
-            by_transitions = weights[0] * likelihood.by_transitions
+        # If a weight overflowed, it is taken for all, so that the gradient is not finite either.
+        if len(weights) and ((weights == weights[0]).all() or not np.isfinite(weights).all()):
+            by_transitions = weights[np.abs(weights).argmax()] * likelihood.by_transitions
         else:
             by_transitions = problem.with_gradients(weights).by_transitions
         by_start, by_end = (
@@ -291,6 +319,8 @@ class _LogLikelihood(torch.autograd.Function):
 
 def _to_numpy(tensor: Tensor) -> Any:
     """A view where the tensor is on the CPU. Narrow floats are widened, since numpy lacks some."""
+    if torch.jit.is_tracing():
+        raise RuntimeError("the CRF layer cannot be traced: trace the network alone, and then call the layer")
     tensor = tensor.detach().cpu()
     return (tensor.float() if tensor.is_floating_point() and tensor.element_size() < 4 else tensor).numpy()
 

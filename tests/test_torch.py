@@ -139,7 +139,6 @@ def test_a_pickled_layer_keeps_its_constraints():
         ({"mask": torch.tensor([[1, -100]])}, ValueError, "0 and 1"),
         ({"emissions": torch.zeros(1, 2)}, ValueError, "dimension of 3"),
         ({"emissions": torch.zeros(1, 2, 4)}, ValueError, "is 3, got 4"),
-        ({"emissions": torch.full((1, 2, 3), torch.nan)}, ValueError, "NaN"),
         ({"reduction": "most"}, ValueError, "invalid reduction"),
     ],
 )
@@ -153,6 +152,99 @@ def test_bad_settings_are_refused():
         CRF(0)
     with pytest.raises(ValueError, match="for 3 labels, not 4"):
         CRF(4, constraints=sl.span_constraints(LABELS, "iob2"))
+
+
+def test_second_derivatives_are_refused():
+    layer, emissions = constrained()
+    with pytest.raises(RuntimeError, match="no second derivatives"):
+        torch.autograd.grad(layer(emissions, torch.randint(2, (4, 5))), emissions, create_graph=True)
+
+
+@pytest.mark.filterwarnings("ignore::DeprecationWarning", "ignore::torch.jit.TracerWarning")
+@pytest.mark.parametrize(
+    "query",
+    [
+        lambda layer, emissions, tags: layer(emissions, tags),
+        lambda layer, emissions, tags: torch.tensor(layer.decode(emissions)),
+        lambda layer, emissions, tags: layer.marginals(emissions),
+    ],
+)
+def test_tracing_is_refused(query):
+    layer, emissions = constrained()
+    layer.requires_grad_(False)
+    with pytest.raises(RuntimeError, match="cannot be traced"):
+        torch.jit.trace(lambda *inputs: query(layer, *inputs), (emissions, torch.randint(2, (4, 5))))
+
+
+@pytest.mark.parametrize("value", [torch.nan, torch.inf, -torch.inf])
+def test_an_overflow_spoils_its_own_sequence_only(value):
+    peer, ours = pytest.importorskip("torchcrf").CRF(3, batch_first=True), CRF(3, batch_first=True)
+    ours.load_state_dict(peer.state_dict())
+    emissions, tags = torch.randn(3, 4, 3), torch.randint(2, (3, 4))
+    emissions[1, 2], emissions[2, 0, 2] = value, -torch.inf
+    found, expected = (layer(emissions, tags, reduction="none") for layer in (ours, peer))
+    assert found.isnan().tolist() == [False, True, False]
+    torch.testing.assert_close(found, expected, equal_nan=True)
+    with pytest.warns(UserWarning, match="overflow"):
+        assert ours.decode(emissions)[::2] == peer.decode(emissions)[::2]
+
+
+def test_an_overflow_hides_no_fault_of_the_tags_or_the_parameters():
+    layer, emissions = constrained()[0], torch.full((2, 2, 3), torch.nan)
+    with pytest.raises(ValueError, match="sequence 1 are impossible"):
+        layer(emissions, torch.tensor([[0, 1], [0, 2]]))
+    layer.transitions.data[0, 0] = torch.nan
+    with pytest.raises(ValueError, match="A holds NaN"):
+        layer(emissions, torch.tensor([[0, 1], [0, 1]]))
+
+
+@pytest.mark.filterwarnings("error::RuntimeWarning")
+@pytest.mark.parametrize("weights", [[1.0, 1.0], [0.001, 1.0]])
+def test_a_grad_scaler_skips_the_steps_that_it_does_with_pytorch_crf(weights):
+    """The first steps overflow in the scaled gradient, and the third in the emissions too."""
+    results = []
+    for kind in CRF, pytest.importorskip("torchcrf").CRF:
+        torch.manual_seed(0)
+        network, layer = torch.nn.Linear(4, 3), kind(3)
+        inputs, tags, scales = torch.randn(5, 2, 4), torch.randint(3, (5, 2)), []
+        parameters = [*network.parameters(), *layer.parameters()]
+        optimizer, scaler = torch.optim.SGD(parameters, 0.01), torch.amp.GradScaler("cpu")
+        for step in range(10):
+            emissions = network(inputs * (1e9 if step == 2 else 1)).half()
+            loss = -layer(emissions, tags, reduction="none").half() * torch.tensor(weights).half()
+            optimizer.zero_grad()
+            scaler.scale(loss.float().sum()).backward()
+            scaler.step(optimizer)
+            scaler.update()
+            scales.append(scaler.get_scale())
+        assert scales[0] > scales[-2] == scales[-1]
+        results.append((scales, parameters))
+    torch.testing.assert_close(*results, atol=1e-3, rtol=0)
+
+
+@pytest.mark.parametrize(
+    "saved", [[], ["transitions"], ["transitions", "start_transitions", "end_transitions"]]
+)
+def test_from_pretrained_initialises_what_the_checkpoint_lacks(tmp_path, saved):
+    transformers = pytest.importorskip("transformers")
+
+    class Network(transformers.BertPreTrainedModel):
+        def __init__(self, config):
+            super().__init__(config)
+            self.head, self.crf = torch.nn.Linear(2, 30), CRF(30)
+            self.crf.transitions.data.fill_(7)
+            self.post_init()
+
+    network = Network(transformers.BertConfig())
+    assert (network.crf.transitions == 7).all()
+    kept = {key: value for key, value in network.state_dict().items() if key[4:] in saved or "head" in key}
+    network.save_pretrained(tmp_path, state_dict=kept)
+    for name, parameter in Network.from_pretrained(tmp_path).crf.named_parameters():
+        if name in saved:
+            assert torch.equal(parameter, getattr(network.crf, name))
+        else:
+            assert -0.1 <= parameter.min() < -0.05 < 0.05 < parameter.max() <= 0.1
+            assert len(parameter.unique()) > 25
 
 
 def run_example(name, monkeypatch, *arguments):
