@@ -19,6 +19,13 @@ TABLE_NAME = re.compile(
 )
 """What the families of models call their table of input embeddings."""
 
+BERT_SETTINGS = {
+    "do_lower_case": "lowercase",
+    "strip_accents": "strip_accents",
+    "tokenize_chinese_chars": "handle_chinese_chars",
+}
+"""The normalizer's names for the settings of tokenizer_config.json, which overrule tokenizer.json."""
+
 FindFile = Callable[[str], Path | None]
 
 
@@ -60,8 +67,14 @@ def _download(source: str, file: str) -> Path | None:
     except errors.EntryNotFoundError:  # Also where the hub cannot be reached and the cache lacks the file.
         return None
     except (errors.HfHubHTTPError, errors.HFValidationError) as error:
-        cause = str(error).strip().splitlines()[0]
-        raise OSError(f"{source}: the model is unknown, private or out of reach ({cause})") from None
+        causes = {
+            errors.HFValidationError: "this is not a model's name, which is written hf://OWNER/MODEL",
+            errors.GatedRepoError: "the model is gated: ask for access on its page, and set HF_TOKEN",
+            errors.RepositoryNotFoundError: "there is no such model, or it is private and needs HF_TOKEN",
+            errors.RevisionNotFoundError: f"the model has no revision {revision!r}",
+        }
+        cause = causes.get(type(error)) or f"the hub refused: {' '.join(str(error).split())}"
+        raise OSError(f"{source}: {cause}") from None
 
 
 def _missing(source: str, files: str) -> OSError:
@@ -76,15 +89,20 @@ def _read_tokenizer(source: str, find: FindFile) -> Any:
     vocabulary = whole or find("vocab.txt")
     if not vocabulary:
         raise _missing(source, "tokenizer.json or vocab.txt")
-    settings = None if whole else find("tokenizer_config.json")
+    settings = find("tokenizer_config.json")
     try:
         if whole:
-            return tokenizers.Tokenizer.from_file(os.fspath(whole))
-        lower = json.loads(settings.read_bytes()).get("do_lower_case", True) if settings else True
-        bert = tokenizers.BertWordPieceTokenizer(os.fspath(vocabulary), lowercase=lower)
-        return tokenizers.Tokenizer.from_str(bert.to_str())
+            tokenizer = tokenizers.Tokenizer.from_file(os.fspath(whole))
+        else:
+            bert = tokenizers.BertWordPieceTokenizer(os.fspath(vocabulary))
+            tokenizer = tokenizers.Tokenizer.from_str(bert.to_str())
+        if settings and isinstance(tokenizer.normalizer, tokenizers.normalizers.BertNormalizer):
+            for name, value in json.loads(settings.read_bytes()).items():
+                if name in BERT_SETTINGS:
+                    setattr(tokenizer.normalizer, BERT_SETTINGS[name], value)
+        return tokenizer
     except Exception as error:  # The library raises nothing more specific.
-        raise ValueError(f"{source}: cannot read {vocabulary.name} ({error})") from None
+        raise ValueError(f"{source}: cannot read {vocabulary.name} or its settings ({error})") from None
 
 
 def _read_table(source: str, find: FindFile) -> NDArray[Any]:
@@ -103,11 +121,19 @@ def _read_table(source: str, find: FindFile) -> NDArray[Any]:
     if not path:
         raise _missing(source, "model.safetensors")
     with safetensors.safe_open(path, "numpy") as weights:
-        name = table_among(weights.keys())
+        name = table_among(names := weights.keys())
         stored = weights.get_slice(name)
         if len(stored.get_shape()) != 2 or stored.get_dtype() not in ("F64", "F32", "F16", "BF16", "I8"):
             raise ValueError(f"{source}: {name} is not a table of plain numbers")
-        return _read_bfloat16(path, name) if stored.get_dtype() == "BF16" else weights.get_tensor(name)
+        table = _read_bfloat16(path, name) if stored.get_dtype() == "BF16" else weights.get_tensor(name)
+        try:  # In model2vec's files, pieces may share rows, and each piece may have a factor.
+            if "mapping" in names:
+                table = table[weights.get_tensor("mapping").astype(np.uint32)]
+            if "weights" in names:
+                table = np.einsum("ij,i->ij", table, weights.get_tensor("weights").astype(np.float32))
+        except (IndexError, ValueError):
+            raise ValueError(f"{source}: the tensor 'mapping' or 'weights' does not fit {name}") from None
+        return table
 
 
 def _read_bfloat16(path: Path, name: str) -> NDArray[np.float32]:

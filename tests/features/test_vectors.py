@@ -6,12 +6,14 @@ import os
 import pickle
 import subprocess
 import sys
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
 
 import pyseqlab as sl
 from pyseqlab.features import kmeans, knowledge
+from pyseqlab.formats import huggingface
 from pyseqlab.formats import vectors as vector_files
 from tests.features.test_features import values_of
 
@@ -233,6 +235,56 @@ def test_wordpiece_counts_are_the_tokenizer_s(tmp_path):
     assert values_of(fit(tmp_path), "pieces", words) == counts == ["1", "4", "5"]
 
 
+@pytest.mark.parametrize("whole", [False, True])
+@pytest.mark.parametrize(
+    ("settings", "counts"),
+    [
+        ({}, [1, 1, 2]),
+        ({"strip_accents": False}, [2, 2, 2]),
+        ({"do_lower_case": False}, [2, 3, 2]),
+        ({"do_lower_case": False, "strip_accents": True}, [1, 3, 2]),
+        ({"tokenize_chinese_chars": False}, [1, 1, 1]),
+    ],
+)
+def test_the_settings_of_a_bert_tokenizer(tmp_path, whole, settings, counts):
+    pieces = [
+        *write_model(tmp_path, "wordpiece")[0][9:],
+        "caf",
+        "##é",
+        "C",
+        "##af",
+        "##e",
+        "名",
+        "前",
+        "名前",
+    ]
+    (tmp_path / "vocab.txt").write_text("\n".join(pieces), encoding="utf-8")
+    (tmp_path / "tokenizer_config.json").write_text(json.dumps(settings))
+    (tmp_path / "tokenizer.json").unlink()
+    if whole:
+        tokenizer = pytest.importorskip("tokenizers").BertWordPieceTokenizer(str(tmp_path / "vocab.txt"))
+        tokenizer.save(str(tmp_path / "tokenizer.json"))
+    assert values_of(fit(tmp_path), "pieces", ["café", "Café", "名前"]) == list(map(str, counts))
+
+
+def test_the_pieces_of_model2vec_share_rows_and_have_factors(tmp_path):
+    write_model(tmp_path, "unigram")
+    save_file = pytest.importorskip("safetensors.numpy").save_file
+    rows, mapping = TABLE[:30].astype(np.float16), np.arange(186)[::-1] % 30
+    factors = np.linspace(0.5, 2, 186)
+    save_file({"embeddings": rows, "mapping": mapping, "weights": factors}, tmp_path / "model.safetensors")
+    read = huggingface.read_model(str(tmp_path))
+    for i, word in enumerate(WORDS):
+        assert read.table[read.pieces.index(f" {word}".encode())] == pytest.approx(
+            rows[mapping[i]] * factors[i], 1e-3
+        )
+    assert unseen_accuracy(fit(tmp_path)) > 0.9
+    for faulty in {"mapping": mapping + 1}, {"mapping": mapping - 1}, {"weights": factors}:
+        save_file({"embeddings": rows, **faulty}, tmp_path / "model.safetensors")
+        with pytest.raises(ValueError, match="does not fit embeddings"):
+            fit(tmp_path)
+
+
 def test_a_model_in_shards_of_bfloat16_with_a_plain_vocabulary(tmp_path):
     pieces, table = write_model(tmp_path, "wordpiece")
     (tmp_path / "tokenizer.json").unlink(), (tmp_path / "model.safetensors").unlink()
@@ -275,6 +327,28 @@ def test_a_name_is_fetched_from_the_hub(tmp_path, monkeypatch):
     assert unseen_accuracy(fit("hf://some/model@v2")) > 0.9
     with pytest.raises(OSError, match=r"hf://some/other: cannot find .* check the model's name"):
         fit("hf://some/other")
+
+
+@pytest.mark.parametrize(
+    ("name", "error", "message"),
+    [
+        ("some/model", "GatedRepoError", "is gated"),
+        ("some/model", "RepositoryNotFoundError", "no such model"),
+        ("some/model@v9", "RevisionNotFoundError", "no revision 'v9'"),
+        ("some/model", "HfHubHTTPError", "refused: 401 Client Error. Invalid token"),
+        ("models/some/model", "HfHubHTTPError", "not a model's name"),
+    ],
+)
+def test_the_hub_s_refusal_is_explained(monkeypatch, name, error, message):
+    hub = pytest.importorskip("huggingface_hub")
+
+    def download(name, file, revision):
+        hub.utils.validate_repo_id(name)
+        raise getattr(hub.errors, error)("401 Client Error.\n\nInvalid token", response=Mock(headers={}))
+
+    monkeypatch.setattr(hub, "hf_hub_download", download)
+    with pytest.raises(OSError, match=message):
+        fit(f"hf://{name}")
 
 
 def test_a_missing_extra_is_named(tmp_path, monkeypatch):
