@@ -42,9 +42,12 @@ class CRFTagger(LinearTagger):
         Whether a feature has weights for labels that it was not seen with. By default, frequent ones do.
     all_possible_transitions : bool, optional
         Whether pairs of labels that were not seen have weights. By default they do, up to 100 labels.
+    refine : bool, optional
+        Whether to go beyond the textbook: a recall cost, no regard for repeated sentences, and tempered
+        confidences. By default yes, unless `features="basic"` or the features are hand-made.
     recall_cost : float, optional
-        For span labels: by how much O must lose inside a span while training. With the default features of
-        words it grows with the rarity of spans, from 0 to 5. Otherwise it is 0.
+        For span labels: by how much O must lose inside a span while training. With `refine` it grows with
+        the rarity of spans, from 0 to 5. Otherwise it is 0.
     seed : int, default 0
         The same data and seed give the same model.
     labels : list, optional
@@ -97,6 +100,7 @@ class CRFTagger(LinearTagger):
         min_freq: float = 1,
         all_possible_states: bool | None = None,
         all_possible_transitions: bool | None = None,
+        refine: bool | None = None,
         recall_cost: float | None = None,
         seed: int = 0,
         labels: Iterable[Label] | None = None,
@@ -113,6 +117,7 @@ class CRFTagger(LinearTagger):
         self.min_freq = min_freq
         self.all_possible_states = all_possible_states
         self.all_possible_transitions = all_possible_transitions
+        self.refine = refine
         self.recall_cost = recall_cost
         self.seed = seed
         self.labels = labels
@@ -144,7 +149,8 @@ class CRFTagger(LinearTagger):
                 checked(check_flag, "all_possible_transitions"),
             ),
             recall_cost=checked(check_number, "recall_cost"),
-            refine="default" in ([self.features] if isinstance(self.features, str) else self.features),
+            refine=self.refined,
+            refine_hand_made=bool(self.refine),
             seed=check_seed(self.seed),
         )
 
@@ -166,7 +172,7 @@ class CRFTagger(LinearTagger):
     def objective(self, sentences: Iterable[Tokens], tags: Tags) -> float:
         """The sum of -log P(tags | sentence), plus c1 * |w|_1 + c2 * |w|^2.
 
-        This is what `fit` minimises, unless it has the default features of words, or a recall cost.
+        This is what `fit` minimises, unless it is refined or has a recall cost.
         """
         model, settings = self._model, self._checked_settings()
         rows = [as_list(tokens, f"sentence {i}") for i, tokens in enumerate(as_list(sentences, "sentences"))]

@@ -36,7 +36,7 @@ FIRST_SQUARES = 10
 WINDOW = 5
 """The steps over which progress is measured."""
 LEAST_TEMPERATURE, COST_PER_DEGREE = 1.2, 6
-"""The default features fit their training words so well that the model is a little too sure of new ones, and
+"""Many features fit their training words so well that the model is a little too sure of new ones, and
 a recall cost makes it more so. Its weights are divided by a temperature, which changes no label."""
 FIRMEST = 10
 """The most that `partial_fit` adds to c2 for weights that were learned before."""
@@ -50,7 +50,9 @@ class CRFSettings(NamedTuple):
     weight_set: WeightSet
     recall_cost: float | None
     refine: bool
-    """Whether, if the tokens are words, to count repeats once and choose a recall cost and a temperature."""
+    """Whether to count repeats once, and choose a recall cost and a temperature."""
+    refine_hand_made: bool
+    """The same for hand-made features, which keep CRFsuite's objective unless `refine=True` is given."""
     seed: int
 
 
@@ -86,7 +88,7 @@ class Optimiser:
     def __init__(self, problem: Problem, settings: CRFSettings) -> None:
         self.problem, self.settings = problem, settings
         batch, gold, start = problem.batch, problem.gold, problem.start
-        refine = settings.refine and problem.of_words
+        refine = settings.refine if problem.of_words else settings.refine_hand_made
         self.starts = np.unique(np.concatenate([[0], batch.lengths.cumsum()]))
         self.sentences = (
             without_repeats(batch, gold, self.starts) if refine else np.arange(len(self.starts) - 1)

@@ -115,11 +115,6 @@ class PerceptronTagger(LinearTagger):
         self.decoder = decoder
 
     @property
-    def refined(self) -> bool:
-        """Whether training goes beyond the textbook's algorithm."""
-        return PerceptronSettings.of(self, USUAL.dropout).refine
-
-    @property
     def n_examples_(self) -> int:
         """The sentences trained on so far, counted once per pass."""
         return self._model.experience

@@ -1,4 +1,4 @@
-"""The settings that the perceptron for sentences and the one for documents share."""
+"""The settings that the perceptron for sentences and the one for documents share. The CRF shares `refine`."""
 
 from collections.abc import Iterator
 from typing import Any, NamedTuple
@@ -10,6 +10,14 @@ from pyseqlab.models.checks import check_flag, check_integer, check_number, chec
 
 FEWEST_PASSES = 10
 """Unless `passes` is given."""
+
+
+def is_refined(estimator: Any) -> bool:
+    """A perceptron's or a CRF's `refine`. None means yes, unless other settings ask for the textbook."""
+    if estimator.refine is not None:
+        return check_flag("refine", estimator.refine)
+    features = [estimator.features] if isinstance(estimator.features, str) else estimator.features
+    return set(features) != {"basic"} and getattr(estimator, "margin", None) != 0
 
 
 class PerceptronSettings(NamedTuple):
@@ -24,9 +32,7 @@ class PerceptronSettings(NamedTuple):
     @classmethod
     def of(cls, estimator: Any, usual_dropout: float) -> "PerceptronSettings":
         """An estimator's settings, checked, and with a value in place of each None."""
-        margin, features = check_number("margin", estimator.margin), estimator.features
-        is_textbook = margin == 0 or set([features] if isinstance(features, str) else features) == {"basic"}
-        refine = not is_textbook if estimator.refine is None else check_flag("refine", estimator.refine)
+        margin, refine = check_number("margin", estimator.margin), is_refined(estimator)
         dropout = usual_dropout * refine if estimator.dropout is None else estimator.dropout
         return cls(
             None if estimator.passes is None else check_integer("passes", estimator.passes, at_least=1),

@@ -24,6 +24,7 @@ from pyseqlab.models.linear.learning import (
     learn_linear,
     transitions_of,
 )
+from pyseqlab.models.linear.perceptron_settings import is_refined
 from pyseqlab.models.linear.problem import Problem, Solution
 from pyseqlab.models.tagger import Tagger
 
@@ -38,6 +39,7 @@ class LinearTagger(Tagger):
     _model: LinearModel
 
     features: str | Iterable[str]
+    refine: bool | None
     labels: Iterable[Label] | None
     clusters: Clusters | None
     word_lists: WordLists | None
@@ -85,6 +87,11 @@ class LinearTagger(Tagger):
         lexicons = given_lexicons(tagger.clusters, tagger.word_lists, tagger.vectors)
         scheme = None if tagger.scheme == "auto" else tagger.scheme
         return cls._holding(model_from_weights(weights, tagger.labels, lexicons, scheme), **settings)
+
+    @property
+    def refined(self) -> bool:
+        """Whether training on words goes beyond the textbook's algorithm."""
+        return is_refined(self)
 
     @property
     def feature_groups_(self) -> list[str]:

@@ -90,6 +90,31 @@ def test_the_optimiser_solves_the_lasso_as_scikit_learn_does(penalty):
     assert np.array_equal(found == 0, expected == 0)
 
 
+def test_the_default_groups_in_a_list_train_the_same_model():
+    data = corpus(60, labels=SPANS)
+    words = [[token["word"] for token in tokens] for tokens in data[0]]
+    default = sl.CRFTagger().fit(words, data[1])
+    assert sl.CRFTagger(features=default.feature_groups_).fit(words, data[1]).weights() == default.weights()
+
+
+@pytest.mark.parametrize(
+    ("hand_made", "settings", "refined"),
+    [
+        (False, {"features": ["basic", "shape"]}, True),
+        (False, {"features": "basic"}, False),
+        (False, {"features": "basic", "refine": True}, True),
+        (False, {"refine": False}, False),
+        (True, {}, False),
+        (True, {"refine": True}, True),
+    ],
+)
+def test_only_a_refined_crf_counts_repeats_once(hand_made, settings, refined):
+    sentences, tags = corpus(30, labels=SPANS)
+    sentences = sentences if hand_made else [[token["word"] for token in tokens] for tokens in sentences]
+    once, twice = (sl.CRFTagger(**settings).fit(n * sentences, n * tags).weights() for n in (1, 2))
+    assert (once == twice) == refined
+
+
 def test_the_objective_is_what_training_reports():
     sentences, tags = corpus(60, labels=SPANS)
     tags = [[None if (i + t) % 7 == 0 else tag for t, tag in enumerate(row)] for i, row in enumerate(tags)]
@@ -269,6 +294,7 @@ def test_every_cpu_target_learns_the_same_weights():
         ("tolerance", -1, ValueError),
         ("min_freq", -1, ValueError),
         ("seed", 2**32, ValueError),
+        ("refine", "yes", TypeError),
         ("all_possible_states", "yes", TypeError),
         ("all_possible_transitions", 1, TypeError),
     ],
