@@ -172,13 +172,26 @@ def spell(template: Template) -> str:
 
 
 def select(
-    features: str | Iterable[str], n_columns: int, lexicons: Iterable[str], continuous: Collection[str] = ()
+    features: str | Iterable[str], n_columns: int, lexicons: Collection[str], continuous: Collection[str] = ()
+) -> tuple[list[str], list[Template]]:
+    """As `expand`, but it is an error to ignore knowledge that the user gave."""
+    groups, chosen = expand(features, n_columns, lexicons, continuous)
+    read = lexicons_read(chosen)
+    for lexicon in lexicons:
+        group = {"cluster": "clusters", "vectors": "vectors", "list": "word-lists"}.get(lexicon.split(":")[0])
+        if group and lexicon not in read:
+            what = lexicon if group == "word-lists" else f"the {group}"
+            raise ValueError(f"no chosen feature reads {what}: add {group} to the features, or leave it out")
+    return groups, chosen
+
+
+def expand(
+    features: str | Iterable[str], n_columns: int, lexicons: Collection[str], continuous: Collection[str] = ()
 ) -> tuple[list[str], list[Template]]:
     """(group names, templates) for a `features` setting, given the columns and lexicons at hand.
 
     A column holds numbers if it has bins among the lexicons, and categories unless it is `continuous`.
     """
-    lexicons = list(lexicons)
     columns = [f"column{number}" for number in range(2, n_columns + 1)]
     fillers = {
         "{list}": [name.removeprefix("list:") for name in lexicons if name.startswith("list:")],
@@ -204,16 +217,8 @@ def select(
         texts += [text.replace(blank, filler) for filler in fillers[blank]] if blank else [text]
     if not texts:
         raise ValueError("features names no template: give 'default', 'basic', groups or templates")
-    chosen = list(dict.fromkeys(map(parse, texts)))
-    _check_all_read(chosen, lexicons)
-    return [name for name in dict.fromkeys(names) if name in GROUPS], chosen
+    return [name for name in dict.fromkeys(names) if name in GROUPS], list(dict.fromkeys(map(parse, texts)))
 
 
-def _check_all_read(templates: list[Template], lexicons: list[str]) -> None:
-    """Knowledge that the user gave must not be ignored."""
-    read = {attribute_named(name).lexicon for template in templates for _, name in template}
-    for lexicon in lexicons:
-        group = {"cluster": "clusters", "vectors": "vectors", "list": "word-lists"}.get(lexicon.split(":")[0])
-        if group and lexicon not in read:
-            what = lexicon if group == "word-lists" else f"the {group}"
-            raise ValueError(f"no chosen feature reads {what}: add {group} to the features, or leave it out")
+def lexicons_read(templates: Iterable[Template]) -> set[str]:
+    return set(filter(None, (attribute_named(name).lexicon for parts in templates for _, name in parts)))

@@ -3,6 +3,9 @@
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NamedTuple
 
+from pyseqlab.features.knowledge import lexicon_settings
+from pyseqlab.features.templates import expand, lexicons_read
+from pyseqlab.features.words import WordFeatures
 from pyseqlab.models.linear.perceptron import PerceptronTagger
 from pyseqlab.models.linear.tagger import LinearTagger
 from pyseqlab.reports.text import table
@@ -49,21 +52,29 @@ def ablate(
         raise TypeError(f"ablate takes a PerceptronTagger or a CRFTagger, not a {type(tagger).__name__}")
     sentences, tags = list(sentences), list(tags)
 
-    def run(name: str, features: list[str]) -> tuple[Trial, LinearTagger]:
-        copy = type(tagger)(**tagger.get_params()).set_params(features=["basic", *features])
-        if isinstance(tagger, PerceptronTagger):
-            copy.set_params(refine=tagger.refined)  # Otherwise the basic row would also train differently.
-        copy.fit(sentences, tags)
+    def run(name: str, **settings: Any) -> tuple[Trial, LinearTagger]:
+        copy = type(tagger)(**tagger.get_params() | settings).fit(sentences, tags)
         trial = Trial(name, copy.score(*dev), copy.n_weights_)
         if on_trial:
             on_trial(trial)
         return trial, copy
 
     chosen = [tagger.features] if isinstance(tagger.features, str) else list(tagger.features)
-    together, fitted = run("all", chosen)
+    together, fitted = run("all", features=["basic", *chosen])
     groups = [
         name for name in dict.fromkeys(fitted.feature_groups_ + chosen) if name not in ("basic", "default")
     ]
-    plans: list[tuple[str, list[str]]] = [("basic", []), *((f"basic + {name}", [name]) for name in groups)]
-    trials = map_threads(lambda plan: run(*plan)[0], plans, n_jobs)
+    rows = [["basic"], *(["basic", name] for name in groups)]
+    trials = map_threads(lambda row: run(" + ".join(row), **_settings_for(row, fitted))[0], rows, n_jobs)
     return Ablation([*trials, together], "span F1" if fitted.scheme_ else "accuracy")
+
+
+def _settings_for(features: list[str], fitted: LinearTagger) -> dict[str, Any]:
+    """The settings that train as `fitted` did on fewer features, with only the knowledge that those read."""
+    every = fitted._model.emissions.features
+    if not isinstance(every, WordFeatures):  # A CRF does not refine hand-made features unless it is told to.
+        refine = fitted.refined if isinstance(fitted, PerceptronTagger) else fitted.refine
+        return {"features": features, "refine": refine}
+    read = lexicons_read(expand(features, every.n_columns, every.lexicons)[1])
+    knowledge = lexicon_settings({name: lexicon for name, lexicon in every.lexicons.items() if name in read})
+    return {"features": features, "refine": fitted.refined, **knowledge}

@@ -109,6 +109,16 @@ def test_ablate():
     assert names == ["features", "basic", "basic + affixes", "basic + shape", "all"]
 
 
+@pytest.mark.parametrize("model", ["perceptron", "crf"])
+def test_ablate_with_knowledge(model):
+    write("paths", "01\tthe\t9\n10\tdog\t5\n")
+    write("towns", "Oslo\n")
+    write("vectors", "the 1 0\ndog 0 1\ncat 0.1 1\n")
+    knowledge = "--clusters", "paths", "--word-list", "towns", "--vectors", "vectors"
+    text = run("ablate", TRAIN, "--dev", DEV, "--model", model, *knowledge).text
+    assert all(f"basic + {group} " in text for group in ("clusters", "word-lists", "vectors"))
+
+
 def test_plots():
     assert run("train", TRAIN, "--dev", DEV, "-o", "m", "--plot", "curves.png").text
     assert run("evaluate", "m", DEV, "--plot", "matrix.PDF").text

@@ -114,6 +114,35 @@ def test_an_ablation_row_is_a_tagger_with_those_features():
         ).score(*DEV)
 
 
+@pytest.mark.parametrize("kind", [sl.PerceptronTagger, sl.CRFTagger])
+def test_an_ablation_row_has_the_knowledge_that_it_reads(kind):
+    words = sorted({word for words in TRAIN[0] for word in words})
+    clusters, lists = {word: f"{len(word):04b}" for word in words}, {"a": words[:50], "b": words[50:90]}
+    vectors = words, [[len(word), ord(word[0]), ord(word[-1])] for word in words]
+    rows = {
+        "clusters": {"clusters": clusters},
+        "word-lists": {"word_lists": lists},
+        "list:b": {"word_lists": {"b": lists["b"]}},
+        "vectors": {"vectors": vectors},
+        "shape": {},
+    }
+    tagger = kind(features=list(rows), clusters=clusters, word_lists=lists, vectors=vectors)
+    expected = [kind(features="basic", refine=True)]
+    expected += [kind(features=["basic", name], **rows[name]) for name in rows]
+    expected += [kind(**tagger.get_params() | {"features": ["basic", *rows]})]
+    found = [trial[1:] for trial in ablate(tagger, *TRAIN, dev=DEV, n_jobs=2).trials]
+    assert sorted(found) == sorted((row.fit(*TRAIN).score(*DEV), row.n_weights_) for row in expected)
+
+
+@pytest.mark.parametrize(("kind", "refine"), [(sl.PerceptronTagger, True), (sl.CRFTagger, False)])
+def test_an_ablation_of_hand_made_features_trains_every_row_alike(kind, refine):
+    data = [[[word] for word in words] for words in TRAIN[0] + TRAIN[0][:30]], TRAIN[1] + TRAIN[1][:30]
+    basic = kind(features="basic", refine=refine).fit(*data)
+    assert {trial[1:] for trial in ablate(kind(), *data, dev=data).trials} == {
+        (basic.score(*data), basic.n_weights_)
+    }
+
+
 def test_learning_curves(tagger):
     [axes] = plot_learning_curves(tagger.history_, levels={"simple": 0.5}, title="$1 or $2").axes
     curves = {line.get_label(): list(line.get_ydata()) for line in axes.lines}
