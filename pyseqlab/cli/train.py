@@ -16,11 +16,14 @@ from pyseqlab.cli.console import progress_bar, report, say
 from pyseqlab.cli.files import add_file_arguments, check_not_input, file_options
 from pyseqlab.cli.labelled import read_labelled
 from pyseqlab.cli.settings import KINDS, add_settings, build_model, setting_files
+from pyseqlab.features.words import WordFeatures
 from pyseqlab.formats.exports.corpus import is_export
 from pyseqlab.formats.layout import Request
 from pyseqlab.models.checks import check_integer
 from pyseqlab.models.estimator import Record
+from pyseqlab.models.linear.tagger import LinearTagger
 from pyseqlab.models.tagger import Tagger
+from pyseqlab.reports.corpus import describe_columns
 from pyseqlab.reports.cross_validation import cross_validate
 from pyseqlab.reports.evaluation import evaluate
 from pyseqlab.reports.plots import check_picture, plot_learning_curves
@@ -77,6 +80,9 @@ def run(args: argparse.Namespace) -> None:
 
     began, texts = time.perf_counter(), train.texts_to_learn if segments else None
     _fit(args, model, inputs, labels, dev, {"texts": [texts[i] for i in chosen]} if texts else {})
+    if isinstance(model, LinearTagger) and isinstance(read := model._model.emissions.features, WordFeatures):
+        for remark in describe_columns(read, inputs):
+            say(remark)
     learned = counted(model.n_weights_, "weight") + (", and how to split raw text," if texts else "")
     report(f"Learned {learned} in {time.perf_counter() - began:.2f} s")
     if args.output or not is_demo:

@@ -63,6 +63,7 @@ cdef struct Attribute:
     Py_ssize_t n_codes      # for a code, `entries` has a row of this many classes for each piece
     const double* edges     # between the finest bins of a column of numbers, ascending
     Py_ssize_t n_edges
+    Text notation           # how that column writes its numbers
     void* matcher           # a word list's PhraseMatcher
 
 

@@ -48,7 +48,7 @@ cdef int32_t find_class_value(const Attribute* attribute, int32_t entry, bint gr
 
 cdef int32_t bin_of(const Attribute* attribute, Text cell) noexcept nogil:
     """The bin that a cell's number falls in, counted from 0, or -1 if the cell is not a numeral."""
-    cdef double number = parse_number(cell)
+    cdef double number = parse_number(cell, attribute.notation)
     cdef Py_ssize_t i, finest = 0
     if isnan(number):
         return -1

@@ -223,6 +223,7 @@ cdef class Extractor:
         if attribute.form == BIN:
             edges = knowledge.edges
             attribute.edges, attribute.n_edges = &edges[0], edges.shape[0]
+            attribute.notation = Text(<bytes?>knowledge.notation, len(knowledge.notation))
         elif attribute.form >= PLACE:
             attribute.matcher = <void*>(<PhraseMatcher?>knowledge.matcher)
         elif FIRST_CODE <= attribute.form <= N_PIECES:

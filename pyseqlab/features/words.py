@@ -15,11 +15,19 @@ from pyseqlab.features._attributes import Form
 from pyseqlab.features._batch import FeatureBatch, WordBatch
 from pyseqlab.features._extractor import Extractor
 from pyseqlab.features.ambiguity import LEARNED, AmbiguityClasses
-from pyseqlab.features.bins import Bins, repeats
+from pyseqlab.features.bins import Bins
 from pyseqlab.features.knowledge import Knowledge, restore_lexicon
 from pyseqlab.features.lexicon import Lexicon
 from pyseqlab.features.names import EDGES, feature_name, split_name
-from pyseqlab.features.templates import Attribute, Template, attribute_named, parse, select, spell
+from pyseqlab.features.templates import (
+    Attribute,
+    Template,
+    attribute_named,
+    lexicons_read,
+    parse,
+    select,
+    spell,
+)
 from pyseqlab.storage.model_file import Archive
 from pyseqlab.storage.strings import get_strings, put_strings
 from pyseqlab.text._strings import Strings, strings_from_arrays
@@ -96,11 +104,13 @@ class WordFeatures:
 
     def with_numeric_columns(self, batch: WordBatch, features: str | Iterable[str]) -> "WordFeatures":
         """The `features` again, now that `reader(grow=True)` has shown which columns hold numbers."""
+        if select(features, self.n_columns, self.lexicons)[1] != self.templates:
+            return self  # The columns have templates of their own, as the extractor's do.
         lexicons, continuous = dict(self.lexicons), []
         for index, column in enumerate(self._columns, 1):
-            if bins := Bins.learn(self.tables[column]):
+            if bins := Bins.learn(self.tables[column], column):
                 lexicons[f"bins:{column}"] = bins
-                continuous += [] if repeats(batch.column(index)) else [column]
+                continuous += [column] if bins.suffice(self.tables[column], batch.column(index)) else []
         for name, attribute in self.attributes.items():
             if attribute.form == Form.BIN and attribute.lexicon not in lexicons:
                 raise ValueError(f"a template reads {name}, but that column does not hold numbers that vary")
@@ -299,8 +309,7 @@ class WordFeatures:
     @classmethod
     def restore(cls, archive: Archive) -> "WordFeatures":
         templates = [parse(text) for text in archive.strings("templates")]
-        needed = {attribute_named(name).lexicon for template in templates for _, name in template}
-        lexicons = {name: restore_lexicon(archive, name) for name in needed if name}
+        lexicons = {name: restore_lexicon(archive, name) for name in lexicons_read(templates)}
         features = cls(templates, archive.header["columns"], lexicons)
         features.vocabulary = get_strings(archive, "vocabulary")
         for name in features.attributes:

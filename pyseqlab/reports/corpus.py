@@ -1,15 +1,21 @@
 """What a labelled corpus holds, and what in it deserves a second look."""
 
 import unicodedata
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import accumulate
 
+import numpy as np
+
+from pyseqlab.features._numerals import parse_numbers
+from pyseqlab.features.bins import Bins
+from pyseqlab.features.words import WordFeatures
 from pyseqlab.formats.corpus import Corpus
 from pyseqlab.formats.exports.corpus import Export
 from pyseqlab.formats.layout import Request
 from pyseqlab.models.text.annotations import report_spans
 from pyseqlab.reports.text import counted
 from pyseqlab.spans import find_faults, infer_scheme
+from pyseqlab.text._strings import Strings
 
 
 def describe_corpus(corpus: Corpus, request: Request, scheme: str | None) -> Iterator[str]:
@@ -31,6 +37,23 @@ def describe_corpus(corpus: Corpus, request: Request, scheme: str | None) -> Ite
 
         faults = find_faults(corpus.labels, scheme)
         yield "; ".join(filter(None, [f"spans in the {faults.scheme} scheme", faults.message(name_place)]))
+
+
+def describe_columns(features: WordFeatures, sentences: Sequence[Sequence[Sequence[str]]]) -> Iterator[str]:
+    """A line for each column after the word, on how these features read its cells."""
+    read = {name for template in features.templates for _, name in template}
+    for index in range(1, features.n_columns):
+        column, line = f"column{index + 1}", f"Input {index + 1} is read as"
+        if not isinstance(bins := features.lexicons.get(f"bins:{column}"), Bins):
+            yield f"{line} categories" if column in read else f"Input {index + 1} is read by no feature"
+            continue
+        cells = Strings(dict.fromkeys(token[index] for tokens in sentences for token in tokens))
+        numbers = parse_numbers(cells, bins.notation)
+        ends = (f"{numbers[i]:.10g} ({cells[i]!r})" for i in (np.nanargmin(numbers), np.nanargmax(numbers)))
+        line += f"{' categories and as' * (column in read)} numbers, from {' to '.join(ends)}"
+        if others := [repr(cells[i]) for i in np.flatnonzero(np.isnan(numbers))]:
+            line += f"; there is no number in {counted(len(others), 'value')}: {', '.join(others[:5])}"
+        yield line + ", ..." * (len(others) > 5)
 
 
 def describe_export(export: Export, request: Request) -> Iterator[str]:

@@ -1,4 +1,6 @@
-"""Input columns that hold numbers."""
+"""Input s that hold numbers."""
+
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -8,6 +10,7 @@ from hypothesis import strategies as st
 import pyseqlab as sl
 from pyseqlab.features._numerals import parse_numbers
 from pyseqlab.text._strings import Strings
+from tests.commands import run
 from tests.features.test_features import values_of
 
 NUMBERS = np.random.RandomState(0).lognormal(0, 3, 600)
@@ -34,6 +37,89 @@ def test_a_threshold_is_learned_at_any_scale(tmp_path, kind, cell):
     assert loaded.partial_fit(sentences[400:], TAGS[400:]).score(sentences, TAGS) > 0.95
 
 
+def continental(text):
+    return text.translate(str.maketrans(".,", ",."))
+
+
+@pytest.mark.parametrize(
+    "write",
+    [
+        "{:.2f}%".format,
+        "${:,.2f}".format,
+        "USD {:,.2f}".format,
+        "{:.3f} кг".format,
+        "{:09.2f}".format,
+        lambda x: f"{x - 2:.3f}".replace("-", "−"),
+        lambda x: continental(f"{x:.3f}"),
+        lambda x: continental(f"{1000 * x:,.2f}\u00a0€"),
+        lambda x: continental(f"{1e5 * x:,.0f}"),
+    ],
+)
+def test_numbers_stay_numbers_however_they_are_written(tmp_path, write):
+    sentences = tokens(map(write, NUMBERS))
+    strays = tokens(["05", "_", "NA", "n/a", "-", "", "12%"])
+    tagger = sl.PerceptronTagger().fit(sentences[:400] + strays, TAGS[:400] + [["low"]] * len(strays))
+    tagger.save(tmp_path / "model")
+    assert sl.load(tmp_path / "model").score(sentences[400:], TAGS[400:]) > 0.95
+
+
+@pytest.mark.parametrize(
+    ("notation", "values"),
+    [
+        (".,", {"1,234": 1234, "1.234": 1.234, "1,5": 1.5, "0,123": 0.123, "1234,567": 1234.567}),
+        (",.", {"1,234": 1.234, "1.234": 1234, "1.5": 1.5, "1.234,5": 1234.5, ",5": 0.5, "1,5E+03": 1500}),
+        (".,", {"1 234,5": 1234.5, "1\u202f234": 1234, "1'234.5": 1234.5, "12,34,567": 1234567, " 05 ": 5}),
+        (".,", {"−5": -5, "-$5": -5, "€-5": -5, "(5)": -5, "5-": -5, "5,-": 5, "<.5": 0.5, "5 %": 5}),
+        (".,", dict.fromkeys(["1-2", "1/2", "12:30", "1.2.3", "1 2", "5kg", "$", "1" * 400], np.nan)),
+        (".,kg", {"5kg": 5, "-5 kg.": -5, "5": np.nan, "5 g": np.nan, "5k": np.nan, "kg5": np.nan}),
+        (",.R", {"-R$ 1.234,50": -1234.5, "R$5": 5}),
+    ],
+)
+def test_the_value_of_a_cell(notation, values):
+    np.testing.assert_allclose(parse_numbers(Strings(values), notation.encode()), [*values.values()])
+
+
+def test_a_separator_that_could_mean_two_things_is_not_guessed_silently():
+    with pytest.warns(UserWarning, match="column2: '1,234' is read as 1234, but could be 1.234"):
+        templates(["950", "1,234", "12"])
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize(("other", "expected"), [("2,5", "0"), ("2.5", "1"), ("1,234,567", "1")])
+def test_another_cell_settles_a_separator(other, expected):
+    tagger = sl.PerceptronTagger(features=["bin2:column2"])
+    tagger.fit(tokens(["950", "1,234", "12", other]), [["A"]] * 4)
+    assert values_of(tagger, "bin2:column2", [("word", "1,234")]) == [expected]
+
+
+def test_a_model_of_format_2_reads_only_the_numerals_that_it_did(tmp_path):
+    old = sl.load(Path(__file__).parents[1] / "released/format-2/perceptron-numbers.model")
+    old.save(tmp_path / "model")
+    cells = [("word", cell) for cell in ("99", "99%", "99,5", " 99")]
+    for tagger in old, sl.load(tmp_path / "model"):
+        assert values_of(tagger, "bin2:column2", cells) == ["1", "", "", ""]
+
+
+def test_an_extractor_keeps_its_templates_on_texts_that_are_mostly_numbers():
+    texts = [f"pay {number},50" for number in range(10, 40)]
+    extractor = sl.SpanExtractor().fit(texts, [[(4, 9, "SUM")]] * len(texts))
+    read = {name.partition("=")[0] for name, _ in extractor.weights()}
+    assert "shape[-1]+shape+shape[1]" in read
+    assert not any(name.startswith("bin") for name in read)
+
+
+def test_train_says_how_it_read_each_column(tmp_path):
+    rows = [f"w\t{i},5 kg\t{i % 3}\tN{i % 2}\t{'AB'[i < 9]}\n\n" for i in range(20)] + ["w\tn/a\t0\tN0\tA\n"]
+    (tmp_path / "data").write_text("".join(rows), "utf-8")
+    result = run("train", tmp_path / "data", "--inputs", "1,2,3,4", "-o", tmp_path / "model")
+    assert [line for line in result.messages.splitlines() if line.startswith("Input")] == [
+        "Input 2 is read as numbers, from 0.5 ('0,5 kg') to 19.5 ('19,5 kg'); "
+        "there is no number in 1 value: 'n/a'",
+        "Input 3 is read as categories and as numbers, from 0 ('0') to 2 ('2')",
+        "Input 4 is read as categories",
+    ]
+
+
 def test_bins_are_quantiles_and_other_cells_have_none():
     tagger = sl.PerceptronTagger(features=["bin4:column2"]).fit(tokens([*range(64), "_"]), [["A"]] * 65)
     cells = [-5, 15, "16", 31.2, np.int8(32), 48, np.inf, np.nan, "_", "many"]
@@ -46,7 +132,14 @@ def test_bins_are_quantiles_and_other_cells_have_none():
     [
         (list(NUMBERS), False, True),
         ([1, 2, 30, "NA"] * 5, True, True),
+        ([*NUMBERS, "05", "_", "NA", "n/a", "-", "?", "#DIV/0!"], False, True),
+        ([*NUMBERS[:60], "NN", "VB", "DT", "JJ"], True, True),
+        ([f"{code:05}" for code in range(0, 99999, 499)], True, True),
         (["0110", "10", "111"] * 5, True, False),
+        (["B1", "B2", "B12"] * 5, True, False),
+        (["ARG-0", "ARG-1", "ARG-2"] * 5, True, False),
+        (["1sg", "3sg", "1pl", "3pl"] * 5, True, False),
+        ([f"2020-01-{day}" for day in range(10, 30)], True, False),
         (["1", "2", "NN", "VB", "DT"] * 5, True, False),
         ([7] * 5, True, False),
     ],
@@ -80,4 +173,6 @@ def test_numerals_are_read_as_python_reads_them(text):
         expected = float(text)
     except ValueError:
         expected = np.nan
-    np.testing.assert_allclose(parse_numbers(Strings([text])), [expected], rtol=1e-14)
+    np.testing.assert_allclose(parse_numbers(Strings([text]), b""), [expected], rtol=1e-14)
+    if not np.isnan(expected):
+        np.testing.assert_allclose(parse_numbers(Strings([text]), b".,"), [expected], rtol=1e-14)
