@@ -35,7 +35,7 @@ SHAPES = {
 def test_uner(record, kind):
     train, test = tagged("uner", "dev"), tagged("uner", "test")
     usual = 100 * kind().fit(*train).score(*test)
-    record("sentences", usual)
+    record("sentences", usual, at_least=59)
     for name, (change, most) in SHAPES.items():
         record(name, 100 * kind().fit(*change(train)).score(*test), at_least=usual - most)
 

@@ -50,7 +50,7 @@ HELP = {
     "k_emission": "add-k smoothing of emissions",
     "extension": "the plain HMM, without the extension for unknown words",
     "iterations": "of Baum-Welch, where some labels are unknown; by default 2",
-    "recall_cost": "by how much O must lose inside a span in training; by default more for rarer spans",
+    "recall_cost": "the cost of missing a span in training; by default more for rarer spans",
     "class_weight": "'balanced' makes every class count the same; or weights such as spam=3,ham=1",
     "calibrate": "fit the probabilities on held-out texts",
     "alpha": "add-alpha smoothing",

@@ -34,7 +34,8 @@ cdef class Likelihood:
 
     The weights are one vector, which the caller owns. It has the transitions that `pairs` marks, row by row,
     and then the cells of `layout`, which comes from `with_full_rows`. `constraints` is (A, start, end).
-    `recall_cost` is added to the score of the label `outside` wherever that is wrong, in Z alone.
+    With a `recall_cost`, each wrong label scores 1 more in Z alone. Where the label `outside` is wrong but
+    was right for the token before, or at the first token, it also gets the recall cost.
     """
 
     cdef FeatureBatch batch
@@ -154,7 +155,7 @@ cdef class Likelihood:
 
         A sentence whose gold labels the constraints forbid teaches nothing: its loss and gradient are 0.
         """
-        cdef Py_ssize_t t, stride = self.row_stride, size = T * stride
+        cdef Py_ssize_t t, k, stride = self.row_stride, size = T * stride
         cdef const int64_t* ends = self.batch.ends.data + first
         cdef const double* cells = weights + self.pairs.shape[0]
         cdef WeightRows rows = WeightRows(&self.row_starts[0], &self.columns[0], cells)
@@ -162,6 +163,7 @@ cdef class Likelihood:
         cdef double* agreeing = NULL
         cdef double log_agreeing
         cdef int status
+        cdef bint after_outside
         score_tokens(&rows, self.parts, self.batch, first, T, B, self.scratch)
         if self.gold.are_single(first, T):
             log_agreeing = self.follow_path(&self.gold.set_ids[first], B, T)
@@ -175,8 +177,11 @@ cdef class Likelihood:
                 B[t] = 0
             return 0
         for t in range(T if self.recall_cost else 0):
-            if not self.gold.holds(first + t, self.outside):
-                B[t * self.row_stride + self.outside] += self.recall_cost
+            for k in range(self.parts.n_labels):
+                B[t * stride + k] += not self.gold.holds(first + t, k)
+            after_outside = t == 0 or self.gold.holds(first + t - 1, self.outside)
+            if after_outside and not self.gold.holds(first + t, self.outside):
+                B[t * stride + self.outside] += self.recall_cost
         check(self.marginalise(B, T, &self.expected[0, 0]), self.scratch, -1)
         for t in range(T):
             if agreeing:

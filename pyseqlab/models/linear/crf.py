@@ -46,8 +46,8 @@ class CRFTagger(LinearTagger):
         Whether to go beyond the textbook: a recall cost, no regard for repeated sentences, and tempered
         confidences. By default yes, unless `features="basic"` or the features are hand-made.
     recall_cost : float, optional
-        For span labels: by how much O must lose inside a span while training. With `refine` it grows with
-        the rarity of spans, from 0 to 5. Otherwise it is 0.
+        For span labels: by how much more than other labels O must lose at a span's start while training.
+        With `refine` it grows with the rarity of spans, from 0 to 5. Otherwise it is 0.
     seed : int, default 0
         The same data and seed give the same model.
     labels : list, optional

@@ -35,7 +35,7 @@ FIRST_SQUARES = 10
 """What AdaGrad's sums start from. With less, a rare feature's first step overshoots."""
 WINDOW = 5
 """The steps over which progress is measured."""
-LEAST_TEMPERATURE, COST_PER_DEGREE = 1.2, 6
+LEAST_TEMPERATURE, COST_PER_DEGREE = 1.2, 4
 """Many features fit their training words so well that the model is a little too sure of new ones, and
 a recall cost makes it more so. Its weights are divided by a temperature, which changes no label."""
 FIRMEST = 10

@@ -1,4 +1,4 @@
-"""The recall cost, which both trainers add to the score of O inside a span.
+"""The recall cost, which the perceptron adds to the score of O inside a span, and the CRF at its start.
 
 Where spans are rare, a learner that weighs all mistakes alike gets its training spans right by their words,
 and misses most of those that it has not seen. Making O lose by more there forces it to use the context too.

@@ -38,8 +38,10 @@ def enumerated_loss(B, A, start, end, gold, recall_cost=0):
     scores = B[range(len(B)), paths].sum(1) + A[paths[:, :-1], paths[:, 1:]].sum(1)
     scores += start[paths[:, 0]] + end[paths[:, -1]]
     agrees = np.array([[label in labels for label, labels in zip(path, gold, strict=True)] for path in paths])
-    missed = (~agrees & (paths == len(A) - 1)).sum(1)
-    return logsumexp(scores + recall_cost * missed) - logsumexp(scores[agrees.all(1)])
+    after_outside = [True, *(len(A) - 1 in labels for labels in gold[:-1])]
+    missed = (~agrees & (paths == len(A) - 1) & after_outside).sum(1)
+    costs = (~agrees).sum(1) + recall_cost * missed if recall_cost else 0
+    return logsumexp(scores + costs) - logsumexp(scores[agrees.all(1)])
 
 
 @pytest.mark.parametrize("gold", [[{0}, {2}, {4}, {1}], [{4}, set(range(5)), {3}, {0, 3, 4}], [{1}]])
@@ -88,6 +90,11 @@ def test_the_optimiser_solves_the_lasso_as_scikit_learn_does(penalty):
     expected = Lasso(max(penalty, 1e-10), fit_intercept=False, tol=1e-12, max_iter=10**5).fit(X, y).coef_
     assert found == pytest.approx(expected, abs=1e-5)
     assert np.array_equal(found == 0, expected == 0)
+
+
+@pytest.mark.parametrize(("name", "split", "least"), [("uner", "dev", 0.59), ("wnut17", "train", 0.278)])
+def test_one_recipe_finds_both_recurring_and_novel_entities(name, split, least):
+    assert sl.CRFTagger().fit(*tagged(name, split)).score(*tagged(name, "test")) >= least
 
 
 def test_the_default_groups_in_a_list_train_the_same_model():
