@@ -154,7 +154,8 @@ def _draw(n_examples: int, args: argparse.Namespace) -> list[int]:
 
 def _cross_validate(args: argparse.Namespace, model: Any, inputs: list[Any], labels: list[Any]) -> None:
     def on_fold(number: int, fold: Any) -> None:
-        report(f"fold {number:2}  {fold.measure} {fold.score:.2%}")
+        score = f"{fold.measure} {fold.score:.2%}" if fold.has_gold else "no span to find"
+        report(f"fold {number:2}  {score}")
 
     result = cross_validate(
         model, inputs, labels, folds=args.folds, seed=getattr(args, "seed", 0), on_fold=on_fold

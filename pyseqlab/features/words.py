@@ -104,8 +104,6 @@ class WordFeatures:
 
     def with_numeric_columns(self, batch: WordBatch, features: str | Iterable[str]) -> "WordFeatures":
         """The `features` again, now that `reader(grow=True)` has shown which columns hold numbers."""
-        if select(features, self.n_columns, self.lexicons)[1] != self.templates:
-            return self  # The columns have templates of their own, as the extractor's do.
         lexicons, continuous = dict(self.lexicons), []
         for index, column in enumerate(self._columns, 1):
             if bins := Bins.learn(self.tables[column], column):

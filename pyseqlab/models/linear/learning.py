@@ -73,7 +73,7 @@ def learn_linear(
         (old.emissions.groups, _copy(old.emissions.features)) if old else recipe.empty_features(token)
     )
     read: Any = features.reader(grow=True).read(sentences)
-    if not old and isinstance(features, WordFeatures):
+    if not old and isinstance(features, WordFeatures) and not recipe.column_templates:
         features = features.with_numeric_columns(read, recipe.features)
     constrained = not old or not old.scheme or old.constrained
     scheme = old.scheme if old and _settles_scheme(old) else recipe.scheme

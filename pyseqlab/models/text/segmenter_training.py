@@ -18,7 +18,7 @@ from pyseqlab.text._strings import Strings
 from pyseqlab.text.punctuation import Punctuation
 
 TEMPLATES = [
-    *("bias", "word", "word[1]", "length", "prefix1", "prefix2", "suffix1", "suffix2", "suffix3"),
+    *("word[1]", "length", "prefix1", "prefix2", "suffix1", "suffix2", "suffix3"),
     *("suffix1[-1]", "suffix1[1]", "suffix2[1]"),
     *(f"{name}[{offset}]" for name in ("lower", "shape", "tags") for offset in (-1, 0, 1, 2)),
     *("lower[-2]", "lower[-1]+lower", "lower+lower[1]", "tag+tag[1]", "tag[-1]+tag"),
@@ -61,7 +61,10 @@ def learn_segmenter(aligned: list[Aligned], punctuation: Punctuation) -> FittedM
         labels[action] = (action if is_common else action._replace(cuts=())).label
     tags = [[labels[action] for action in row] for row in actions]
     model = learn_linear(
-        lambda problem: train_perceptron(problem, lambda record: None), Recipe(TEMPLATES), rows, tags
+        lambda problem: train_perceptron(problem, lambda record: None),
+        Recipe("basic", column_templates=TEMPLATES),
+        rows,
+        tags,
     )
     expansions = {token: list(seen.most_common(1)[0][0]) for token, seen in counts.items()}
     return FittedModel(
