@@ -106,16 +106,22 @@ def write_model(path: Path, archive: Archive) -> None:
     with write_atomically(path) as file:
         bundle = zipfile.ZipFile(file, "w")
         try:
-            bundle.writestr(zipfile.ZipInfo(HEADER), header, packing)
+            bundle.writestr(_member(HEADER), header, packing)
             for name, array in archive.arrays.items():
                 content = io.BytesIO()
                 np.lib.format.write_array(content, np.ascontiguousarray(array), (1, 0), allow_pickle=False)
                 # Learned weights hardly shrink, and inflating them would be most of the time to load.
                 method = zipfile.ZIP_STORED if array.dtype.kind == "f" and array.ndim == 1 else packing
-                bundle.writestr(zipfile.ZipInfo(f"{name}.npy"), content.getvalue(), method, 1)
+                bundle.writestr(_member(f"{name}.npy"), content.getvalue(), method, 1)
             bundle.close()
         finally:
             bundle.fp = None  # Closing a half-written zip would raise, and hide the first error.
+
+
+def _member(name: str) -> zipfile.ZipInfo:
+    member = zipfile.ZipInfo(name)
+    member.create_system = 3  # Unix. Left alone, it would record the system that saved the file.
+    return member
 
 
 def _check_size(path: Path, size: int) -> None:

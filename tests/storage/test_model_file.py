@@ -37,6 +37,15 @@ def test_released_models_open_whole(path, tmp_path):
     assert sl.load(tmp_path / "again").weights() == model.weights()
 
 
+@pytest.mark.parametrize("platform", ["linux", "win32"])
+def test_every_system_writes_the_same_bytes(platform, monkeypatch, tmp_path):
+    released = FOLDER / f"format-{model_file.FORMAT_VERSION}" / "crf.model"
+    with monkeypatch.context() as patch:
+        patch.setattr(sys, "platform", platform)
+        model_file.write_model(tmp_path / "again", model_file.read_model(released))
+    assert (tmp_path / "again").read_bytes() == released.read_bytes()
+
+
 def test_every_kind_of_model_has_a_released_file():
     assert {type(sl.load(path)).__name__ for path in FILES} == set(KINDS)
 
@@ -150,7 +159,7 @@ def test_a_failed_save_leaves_the_old_file_and_no_other(failure, monkeypatch, tm
 def test_saving_to_a_missing_folder_or_over_a_folder(tmp_path):
     with pytest.raises(FileNotFoundError, match="folder does not exist"):
         sl.load(PERCEPTRON).save(tmp_path / "missing" / "model")
-    with pytest.raises(IsADirectoryError):
+    with pytest.raises(IsADirectoryError, match="give a file name"):
         sl.load(PERCEPTRON).save(tmp_path)
 
 
