@@ -150,9 +150,9 @@ def read_corpus(paths: Paths, request: Request, *, with_texts: bool = False) -> 
 
 
 def _entries(folder: PathLike) -> list[Path]:
-    return sorted(
-        path for path in Path(folder).iterdir() if path.name[0] != "." and path.name not in _NOT_DATA
-    )
+    """The names are sorted as strings, since paths on Windows compare without regard to case."""
+    names = sorted(os.listdir(folder))
+    return [Path(folder, name) for name in names if name[0] != "." and name not in _NOT_DATA]
 
 
 def files_under(folder: PathLike) -> Iterator[Path]:

@@ -256,6 +256,12 @@ def test_several_files_and_folders_are_one_corpus(tmp_path):
     assert sl.read_tagged(tmp_path) == sl.read_tagged([tmp_path / "a", tmp_path / "more"]) == CLEAN
 
 
+def test_a_folder_is_read_in_the_same_order_on_every_system(tmp_path):
+    for name in "aB_é":
+        (tmp_path / name).write_bytes(f"{name}/X word/Y\n".encode())
+    assert [words[0] for words in sl.read_tagged(tmp_path)[0]] == list("B_aé")
+
+
 def test_an_empty_file_has_no_sentences(read):
     assert read("") == read("\ufeff\n \n") == ([], [])
 
