@@ -18,12 +18,12 @@ import pyseqlab as sl
 from benchmarks.calibration import calibration_error
 from benchmarks.corpora import EWT, data_path
 from pyseqlab.metrics import Matches
-from pyseqlab.models.text.annotations import gold_spans
+from pyseqlab.models.raw_text.annotations import gold_spans
 
 CHINESE = "ud-zh-gsdsimp/zh_gsdsimp-ud-{}.conllu.gz"
 SPACY_EPOCHS = 10
 
-pytestmark = pytest.mark.filterwarnings("ignore::pyseqlab.models.text.annotations.SpanWarning")
+pytestmark = pytest.mark.filterwarnings("ignore::pyseqlab.models.raw_text.annotations.SpanWarning")
 
 
 @functools.cache

@@ -1,6 +1,7 @@
 """Fast, exact sequence labelling on an ordinary CPU."""
 
 import importlib.util
+import sys
 from typing import TYPE_CHECKING, Any
 
 try:
@@ -10,6 +11,10 @@ except ModuleNotFoundError as error:
         f"{__path__[0]} is not compiled for this Python: run `pip install -e .` in the checkout, "
         "or leave the checkout to use an installed copy"
     ) from error
+
+from pyseqlab.storage.pickles import OldModules
+
+sys.meta_path.append(OldModules())
 
 if TYPE_CHECKING:
     from pyseqlab.decoder import Decoder as Decoder
@@ -31,7 +36,7 @@ if TYPE_CHECKING:
     from pyseqlab.models.linear.crf import CRFTagger as CRFTagger
     from pyseqlab.models.linear.perceptron import PerceptronTagger as PerceptronTagger
     from pyseqlab.models.load import load as load
-    from pyseqlab.models.text.extractor import SpanExtractor as SpanExtractor
+    from pyseqlab.models.raw_text.extractor import SpanExtractor as SpanExtractor
     from pyseqlab.spans import Span as Span
     from pyseqlab.spans import span_constraints as span_constraints
     from pyseqlab.storage.model_file import ModelFileError as ModelFileError
@@ -57,7 +62,7 @@ _MODULES = {
     "CRFTagger": "models.linear.crf",
     "PerceptronTagger": "models.linear.perceptron",
     "load": "models.load",
-    "SpanExtractor": "models.text.extractor",
+    "SpanExtractor": "models.raw_text.extractor",
     "Span": "spans",
     "span_constraints": "spans",
     "ModelFileError": "storage.model_file",

@@ -3,7 +3,7 @@
 from pyseqlab.errors import warn
 from pyseqlab.formats.corpus import Paths
 from pyseqlab.formats.layout import Request
-from pyseqlab.models.text.annotations import SpanWarning, gold_spans
+from pyseqlab.models.raw_text.annotations import SpanWarning, gold_spans
 
 
 def read_spans(

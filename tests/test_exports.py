@@ -8,7 +8,7 @@ import pytest
 
 import pyseqlab as sl
 from benchmarks.corpora import data_path
-from pyseqlab.models.text.annotations import SpanWarning
+from pyseqlab.models.raw_text.annotations import SpanWarning
 from tests.commands import in_empty_folder, write  # noqa: F401
 
 TEXTS = ["Ada Byron met Zoë in Oslo.", "No one came.", "Lima, then\nNew\nYork"]
@@ -223,7 +223,7 @@ def test_keys_can_be_named():
     assert marked(*read([record], inputs="title", column="second")) == ["Lima"]
 
 
-@pytest.mark.filterwarnings("ignore::pyseqlab.models.text.annotations.SpanWarning")
+@pytest.mark.filterwarnings("ignore::pyseqlab.models.raw_text.annotations.SpanWarning")
 @pytest.mark.parametrize(
     ("name", "sizes"), [("materials/train", (200, 18_896)), ("multileg-en/train", (2500, 5353))]
 )

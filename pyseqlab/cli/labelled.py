@@ -9,7 +9,7 @@ from pyseqlab.formats.corpus import read_corpus
 from pyseqlab.formats.exports.corpus import is_export, read_export
 from pyseqlab.formats.layout import Request
 from pyseqlab.models.gold import SpanLabelWarning
-from pyseqlab.models.text.annotations import SpanWarning
+from pyseqlab.models.raw_text.annotations import SpanWarning
 from pyseqlab.reports.corpus import describe_corpus, describe_export, export_changes
 
 

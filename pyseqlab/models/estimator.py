@@ -14,7 +14,8 @@ from pyseqlab.models.fitted import AnyModel, Emissions, FittedModel
 from pyseqlab.models.labels import Label
 from pyseqlab.models.scikit_learn import ScikitLearnProtocol
 from pyseqlab.storage.atomic import Path
-from pyseqlab.storage.model_file import Archive, write_model
+from pyseqlab.storage.model_file import Archive, model_bytes, write_model
+from pyseqlab.storage.pickles import unpickle, upgraded
 
 Record = dict[str, Any]
 """What is known after one pass of training. `Tagger.fit` and `Classifier.fit` list the keys."""
@@ -123,7 +124,13 @@ class Estimator(ScikitLearnProtocol):
 
     def save(self, path: Path) -> None:
         """Write the model to one file, for `pyseqlab.load`. An old file is replaced only on success."""
-        write_model(path, self._to_archive())
+        settings = self.get_params() | dict.fromkeys(self._settings_in_model())
+        if isinstance(by_label := settings.get("class_weight"), Mapping):  # JSON's keys can only be str.
+            settings["class_weight"] = list(by_label.items())
+        archive = self._to_archive()
+        archive.header["settings"] = json.loads(json.dumps(settings, default=_plain))
+        archive.header["metadata"] = self.metadata_
+        write_model(path, archive)
 
     def _settings_in_model(self) -> Mapping[str, Any]:
         """Settings such as a path to clusters, whose contents the fitted model holds, with those contents.
@@ -133,30 +140,66 @@ class Estimator(ScikitLearnProtocol):
         return {}
 
     def _to_archive(self) -> Archive:
-        settings = self.get_params() | dict.fromkeys(self._settings_in_model())
-        if isinstance(by_label := settings.get("class_weight"), Mapping):  # JSON's keys can only be str.
-            settings["class_weight"] = list(by_label.items())
-        archive = Archive(
-            {"model": type(self).__name__, "settings": json.loads(json.dumps(settings, default=_plain))}
-        )
+        """The fitted model and its history. A file and a pickle each keep the settings in their own way."""
+        archive = Archive({"model": type(self).__name__, "settings": {}, "metadata": {}})
         self._model.store(archive)
-        archive.header |= {"history": self.history_, "metadata": self.metadata_}
+        archive.header["history"] = self.history_
         return archive
+
+    def _restore(self, archive: Archive) -> None:
+        """The inverse of `_to_archive`."""
+        self._model = FittedModel.from_archive(archive, self._emission_kinds, self._segmenter_kinds)
+        self.history_ = [
+            {key: Tally(*value) if isinstance(value, list) else value for key, value in record.items()}
+            for record in archive.header.get("history", [])
+        ]
+        vars(self).update(self._settings_in_model())
 
     @classmethod
     def _from_archive(cls: type[AnyEstimator], archive: Archive) -> AnyEstimator:
         settings = dict(archive.header["settings"])
         if isinstance(settings.get("class_weight"), list):
             settings["class_weight"] = dict(settings["class_weight"])
-        estimator = cls._holding(
-            FittedModel.restore(archive, cls._emission_kinds, cls._segmenter_kinds), **settings
-        )
+        estimator = cls(**settings)
+        estimator._restore(archive)
         estimator.metadata_ = dict(archive.header["metadata"])
-        estimator.history_ = [
-            {key: Tally(*value) if isinstance(value, list) else value for key, value in record.items()}
-            for record in archive.header["history"]
-        ]
-        return estimator.set_params(**estimator._settings_in_model())
+        return estimator
+
+    def _attributes_to_pickle(self) -> dict[str, Any]:
+        """The settings, and any other attributes that a fitted model's archive does not give back."""
+        held = self._settings_in_model() if self.__sklearn_is_fitted__() else {}
+        return {
+            name: value
+            for name, value in vars(self).items()
+            if name not in ("_model", "history_") and not (name in held and _is_same(held[name], value))
+        }
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        cls, file = type(self), model_bytes(self._to_archive()) if self.__sklearn_is_fitted__() else None
+        kind = cls.__name__ if cls.__module__.partition(".")[0] == "pyseqlab" else cls
+        return unpickle, (kind, file, self._attributes_to_pickle())
+
+    def _unpickle(self, archive: Archive | None, attributes: dict[str, Any]) -> None:
+        vars(self).update(self._defaults())
+        if archive:
+            self._restore(archive)
+        # Some attributes of 0.1.0 are properties today.
+        vars(self).update(
+            (name, value)
+            for name, value in attributes.items()
+            if not isinstance(getattr(type(self), name, None), property)
+        )
+
+    def __setstate__(self, state: Any) -> None:
+        """Only the pickles of 0.1.0 and 0.2.0 have a state."""
+        self._unpickle(*upgraded(type(self).__name__, state))
+
+
+def _is_same(held: Any, given: Any) -> bool:
+    """Whether a setting is the very object that the fitted model holds, or a dict of those."""
+    if type(held) is type(given) is dict:
+        return held.keys() == given.keys() and all(held[name] is given[name] for name in held)
+    return held is given
 
 
 def _plain(setting: Any) -> Any:

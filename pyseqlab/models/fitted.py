@@ -18,6 +18,7 @@ from pyseqlab.models.checks import check_integer
 from pyseqlab.models.labels import Labels, Tag, read_allowed, read_tags
 from pyseqlab.spans import check_span_labels, scheme_named, scheme_tables
 from pyseqlab.storage.model_file import Archive
+from pyseqlab.storage.pickles import keep_archive
 from pyseqlab.text.punctuation import Punctuation
 from pyseqlab.threads import map_slices
 
@@ -251,20 +252,20 @@ class FittedModel(Generic[AnyEmissions]):
             archive.arrays |= {f"segmenter/{name}": array for name, array in own.arrays.items()}
 
     @staticmethod
-    def restore(
+    def from_archive(
         archive: Archive, kinds: Iterable[type[Emissions]], segmenter_kinds: Iterable[type[Emissions]] = ()
     ) -> "FittedModel[Any]":
         """The inverse of `store`, for a model whose emissions, and its segmenter's, are of these kinds."""
         header, labels = archive.header, Labels(archive.header["labels"])
         K, segmenter = len(labels), None
-        keeps_signs, exceptions, stops_end_sentences = header.get("punctuation", Punctuation())
+        keeps_signs, exceptions, stops_end_sentences = header["punctuation"]
         if "segmenter" in header:
             arrays = {
                 name.removeprefix("segmenter/"): array
                 for name, array in archive.arrays.items()
                 if name.startswith("segmenter/")
             }
-            segmenter = FittedModel.restore(Archive(header["segmenter"], arrays), segmenter_kinds)
+            segmenter = FittedModel.from_archive(Archive(header["segmenter"], arrays), segmenter_kinds)
         return FittedModel(
             labels,
             {kind.name: kind for kind in kinds}[header["emissions"]].restore(archive, labels),
@@ -278,13 +279,7 @@ class FittedModel(Generic[AnyEmissions]):
             Punctuation(bool(keeps_signs), tuple(map(str, exceptions)), bool(stops_end_sentences)),
         )
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        self.store(archive := Archive())
-        return FittedModel.restore, (
-            archive,
-            [type(self.emissions)],
-            [type(self.segmenter.emissions)] if self.segmenter else [],
-        )
+    restore = staticmethod(keep_archive)  # Pickles of 0.2.0 call this.
 
 
 AnyModel = FittedModel[Any]

@@ -14,7 +14,7 @@ KINDS = {
     "HMMTagger": "hmm.tagger",
     "CRFTagger": "linear.crf",
     "PerceptronTagger": "linear.perceptron",
-    "SpanExtractor": "text.extractor",
+    "SpanExtractor": "raw_text.extractor",
 }
 """Each model's module. Only the one that a file needs is imported."""
 

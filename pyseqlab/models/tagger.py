@@ -11,9 +11,9 @@ from pyseqlab.models.estimator import Estimator, OnPass
 from pyseqlab.models.fitted import Allowed, AnyModel, Scores, Tagged, Tags, Tokens
 from pyseqlab.models.gold import mark
 from pyseqlab.models.labels import Label, Tag
-from pyseqlab.models.text._runs import Break
-from pyseqlab.models.text.segmenter import Segmenter, split
-from pyseqlab.models.text.segmenter_training import align_texts, learn_segmenter
+from pyseqlab.models.raw_text._runs import Break
+from pyseqlab.models.raw_text.segmenter import Segmenter, split
+from pyseqlab.models.raw_text.segmenter_training import align_texts, learn_segmenter
 from pyseqlab.spans import Chunks, Span
 
 NEW_LINE, BLANK_LINE = int(Break.NEW_LINE), int(Break.BLANK_LINE)

@@ -12,7 +12,7 @@ from pyseqlab.features.words import WordFeatures
 from pyseqlab.formats.corpus import Corpus
 from pyseqlab.formats.exports.corpus import Export
 from pyseqlab.formats.layout import Request
-from pyseqlab.models.text.annotations import report_spans
+from pyseqlab.models.raw_text.annotations import report_spans
 from pyseqlab.reports.text import counted
 from pyseqlab.spans import find_faults, infer_scheme
 from pyseqlab.text._strings import Strings

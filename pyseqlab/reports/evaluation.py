@@ -9,9 +9,9 @@ from typing import Any
 from pyseqlab.metrics import Matches, Tally, check_aligned, span_matches, sum_matches
 from pyseqlab.models.classifier.base import Classifier
 from pyseqlab.models.labels import Labels, read_tags
+from pyseqlab.models.raw_text.annotations import gold_spans
+from pyseqlab.models.raw_text.extractor import SpanExtractor
 from pyseqlab.models.tagger import Tagger
-from pyseqlab.models.text.annotations import gold_spans
-from pyseqlab.models.text.extractor import SpanExtractor
 from pyseqlab.reports.matches import matches_dict, matches_table, span_summary, spans_dict
 from pyseqlab.reports.predictions import sentence_chunks
 from pyseqlab.reports.span_evaluation import SpanEvaluation

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 from pyseqlab.metrics import sum_matches
-from pyseqlab.models.text.annotations import exact_matches
+from pyseqlab.models.raw_text.annotations import exact_matches
 from pyseqlab.reports.matches import matches_table, span_summary, spans_dict
 from pyseqlab.reports.text import table
 from pyseqlab.spans import Span

@@ -58,3 +58,10 @@ def _from_format_2(header: Header, arrays: Arrays) -> None:
 
 MIGRATIONS: dict[int, Callable[[Header, Arrays], None]] = {1: _from_format_1, 2: _from_format_2}
 """By the format that each one reads. They change their arguments, which have not been checked yet."""
+
+
+def migrate(header: Header, arrays: Arrays, version: int) -> None:
+    """Bring the contents of a file of this format up to today's."""
+    while version in MIGRATIONS:
+        MIGRATIONS[version](header, arrays)
+        version += 1

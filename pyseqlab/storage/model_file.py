@@ -9,14 +9,14 @@ import zipfile
 import zlib
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from typing import Any, TypeVar
+from typing import IO, Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 from pyseqlab import limits
 from pyseqlab.storage.atomic import Path, write_atomically
-from pyseqlab.storage.migrations import MIGRATIONS
+from pyseqlab.storage.migrations import MIGRATIONS, migrate
 
 FORMAT_VERSION = 3
 HEADER = "pyseqlab.json"
@@ -57,9 +57,6 @@ class Archive:
     shared: dict[str, Any] = field(default_factory=dict, compare=False)
     """The string tables that have been stored or restored, where several names may stand for one."""
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        return Archive, (self.header, self.arrays)
-
     def put(self, name: str, array: NDArray[Any]) -> None:
         """Store an array in the narrowest type that loses nothing."""
         self.arrays[name] = narrowest(array)
@@ -98,24 +95,35 @@ class Archive:
 
 
 def write_model(path: Path, archive: Archive) -> None:
+    """Save an archive, replacing an old file only on success."""
+    _check_size(path, sum(array.nbytes for array in archive.arrays.values()))
+    with write_atomically(path) as file:
+        _write_zip(file, archive)
+
+
+def model_bytes(archive: Archive) -> bytes:
+    """What `write_model` would write."""
+    _write_zip(file := io.BytesIO(), archive)
+    return file.getvalue()
+
+
+def _write_zip(file: IO[bytes], archive: Archive) -> None:
     """The same archive always gives the same bytes."""
     size = sum(array.nbytes for array in archive.arrays.values())
-    _check_size(path, size)
     packing = zipfile.ZIP_DEFLATED if size >= DEFLATE_FROM else zipfile.ZIP_STORED
     header = json.dumps({"format": FORMAT_VERSION, **archive.header})
-    with write_atomically(path) as file:
-        bundle = zipfile.ZipFile(file, "w")
-        try:
-            bundle.writestr(_member(HEADER), header, packing)
-            for name, array in archive.arrays.items():
-                content = io.BytesIO()
-                np.lib.format.write_array(content, np.ascontiguousarray(array), (1, 0), allow_pickle=False)
-                # Learned weights hardly shrink, and inflating them would be most of the time to load.
-                method = zipfile.ZIP_STORED if array.dtype.kind == "f" and array.ndim == 1 else packing
-                bundle.writestr(_member(f"{name}.npy"), content.getvalue(), method, 1)
-            bundle.close()
-        finally:
-            bundle.fp = None  # Closing a half-written zip would raise, and hide the first error.
+    bundle = zipfile.ZipFile(file, "w")
+    try:
+        bundle.writestr(_member(HEADER), header, packing)
+        for name, array in archive.arrays.items():
+            content = io.BytesIO()
+            np.lib.format.write_array(content, np.ascontiguousarray(array), (1, 0), allow_pickle=False)
+            # Learned weights hardly shrink, and inflating them would be most of the time to load.
+            method = zipfile.ZIP_STORED if array.dtype.kind == "f" and array.ndim == 1 else packing
+            bundle.writestr(_member(f"{name}.npy"), content.getvalue(), method, 1)
+        bundle.close()
+    finally:
+        bundle.fp = None  # Closing a half-written zip would raise, and hide the first error.
 
 
 def _member(name: str) -> zipfile.ZipInfo:
@@ -146,8 +154,9 @@ def reporting_damage(path: Path) -> Iterator[None]:
         raise ModelFileError(f"{path}: the model file is damaged or cut short ({cause})") from error
 
 
-def read_model(path: Path) -> Archive:
-    with open(path, "rb") as file, reporting_damage(path):
+def read_model(path: Path, content: bytes | None = None) -> Archive:
+    """The archive in a file, in today's format. If its `content` is given, `path` only names it in errors."""
+    with io.BytesIO(content) if content else open(path, "rb") as file, reporting_damage(path):
         if file.read(2) != b"PK":
             raise ModelFileError(f"{path}: this is not a pyseqlab or CRFsuite model file")
         with zipfile.ZipFile(file) as bundle:
@@ -160,8 +169,7 @@ def read_model(path: Path) -> Archive:
                     f"{FORMAT_VERSION}; upgrade pyseqlab to open a newer one"
                 )
             arrays = {name[:-4]: _as_array(_read_member(bundle, member)) for name, member in members.items()}
-        for version in range(header.pop("format"), FORMAT_VERSION):
-            MIGRATIONS[version](header, arrays)
+        migrate(header, arrays, header.pop("format"))
     return Archive(header, arrays)
 
 

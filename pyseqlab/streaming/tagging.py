@@ -19,7 +19,7 @@ from pyseqlab.formats.layout import Block, Layout
 from pyseqlab.formats.raw import Passage, read_passages
 from pyseqlab.formats.stream import PathLike, TextStream
 from pyseqlab.formats.table import find_layout, read_blocks
-from pyseqlab.models.text._runs import Break, Runs
+from pyseqlab.models.raw_text._runs import Break, Runs
 from pyseqlab.reports.predictions import Part, best_joined, passage_details, sentence_details
 from pyseqlab.spans import Span
 from pyseqlab.streaming.job import encode_lines, to_json

@@ -110,7 +110,7 @@ def test_damaged_files(job, unit, tmp_path):
     assert 0 < len(refusals) < 0.95 * ROUNDS
 
 
-@pytest.mark.filterwarnings("ignore::pyseqlab.models.text.annotations.SpanWarning")
+@pytest.mark.filterwarnings("ignore::pyseqlab.models.raw_text.annotations.SpanWarning")
 def test_damaged_exports_and_raw_text(tmp_path):
     extractor = sl.SpanExtractor().fit(exports.TEXTS, exports.SPANS)
     tagger = sl.BaselineTagger().fit([["Oslo", "."]], [["B-LOC", "O"]])

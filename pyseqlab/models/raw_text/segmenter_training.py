@@ -9,11 +9,11 @@ from pyseqlab.errors import warn
 from pyseqlab.models.fitted import FittedModel
 from pyseqlab.models.linear.learning import Recipe, learn_linear
 from pyseqlab.models.linear.perceptron_trainer import train_perceptron
-from pyseqlab.models.text._columns import tokens_of
-from pyseqlab.models.text._runs import Break, Ending, Runs
-from pyseqlab.models.text.alignment import Token, align
-from pyseqlab.models.text.rules import RuleSplitter
-from pyseqlab.models.text.segmenter import FOLLOW_RULES, Action, Segmenter
+from pyseqlab.models.raw_text._columns import tokens_of
+from pyseqlab.models.raw_text._runs import Break, Ending, Runs
+from pyseqlab.models.raw_text.alignment import Token, align
+from pyseqlab.models.raw_text.rules import RuleSplitter
+from pyseqlab.models.raw_text.segmenter import FOLLOW_RULES, Action, Segmenter
 from pyseqlab.text._strings import Strings
 from pyseqlab.text.punctuation import Punctuation
 

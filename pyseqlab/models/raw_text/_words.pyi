@@ -1,7 +1,7 @@
 from collections.abc import Callable
 from typing import Any, final
 
-from pyseqlab.models.text._runs import Runs
+from pyseqlab.models.raw_text._runs import Runs
 from pyseqlab.spans import Span
 
 @final

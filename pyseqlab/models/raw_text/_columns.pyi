@@ -3,7 +3,7 @@ from typing import final
 
 from pyseqlab.features._batch import WordBatch
 from pyseqlab.models._labeller import Scorer
-from pyseqlab.models.text._runs import Runs
+from pyseqlab.models.raw_text._runs import Runs
 from pyseqlab.text._strings import Strings
 
 def tokens_of(piece: tuple[Runs, int, int]) -> list[tuple[str, str, str, str]]: ...

@@ -7,8 +7,8 @@ from pyseqlab.models._labeller import Scorer
 from pyseqlab.models.fitted import FittedModel
 from pyseqlab.models.labels import Labels
 from pyseqlab.models.linear.emissions import LinearEmissions
-from pyseqlab.models.text._columns import PieceScorer
-from pyseqlab.models.text._runs import Runs
+from pyseqlab.models.raw_text._columns import PieceScorer
+from pyseqlab.models.raw_text._runs import Runs
 from pyseqlab.storage.model_file import Archive
 
 Piece = tuple[Runs, int, int]

@@ -9,10 +9,10 @@ from numpy.typing import NDArray
 
 from pyseqlab._core._span_chain import SpanChain
 from pyseqlab.models.fitted import AnyModel, Scores
-from pyseqlab.models.text._columns import tokens_of
-from pyseqlab.models.text._runs import Break
-from pyseqlab.models.text.annotations import Annotated
-from pyseqlab.models.text.emissions import Piece
+from pyseqlab.models.raw_text._columns import tokens_of
+from pyseqlab.models.raw_text._runs import Break
+from pyseqlab.models.raw_text.annotations import Annotated
+from pyseqlab.models.raw_text.emissions import Piece
 
 RARELY = 0.005
 """The share of spans that may cross a kind of break, for texts still to be cut at each such break."""
@@ -103,9 +103,6 @@ class ChunkFinder:
         self._begins = np.array([label[0] in "BS" for label in model.labels])
         self._ends = np.array([label[0] in "ES" for label in model.labels])
         self._types = np.array([int(label[2:] or 0) for label in model.labels])
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return ChunkFinder, (self.model,)
 
     def find(self, pieces: list[Piece]) -> Found:
         def query(B: Scores, starts: list[int]) -> list[tuple[Any, Scores]]:

@@ -14,7 +14,7 @@ from itertools import accumulate
 from weakref import WeakKeyDictionary
 
 from pyseqlab.models.fitted import AnyModel
-from pyseqlab.models.text._runs import Ending, Runs
+from pyseqlab.models.raw_text._runs import Ending, Runs
 from pyseqlab.text.characters import runs as class_of
 from pyseqlab.text.punctuation import LINK, Punctuation, closes, is_stop, places_of_signs
 

@@ -8,7 +8,7 @@ from unicodedata import normalize
 
 from pyseqlab.features._batch import as_list
 from pyseqlab.metrics import Matches
-from pyseqlab.models.text._runs import Runs
+from pyseqlab.models.raw_text._runs import Runs
 from pyseqlab.spans import Span
 
 Spans = Iterable[Iterable[Sequence[Any]]]

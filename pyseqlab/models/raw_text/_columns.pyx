@@ -10,7 +10,7 @@ from libc.stdint cimport int32_t
 from pyseqlab._core._simd cimport prefetch
 from pyseqlab.features._batch cimport Batch, WordBatch
 from pyseqlab.models._labeller cimport Scorer, ScorerScratch
-from pyseqlab.models.text._runs cimport NEW_LINE, SENTENCE, Runs, form_of
+from pyseqlab.models.raw_text._runs cimport NEW_LINE, SENTENCE, Runs, form_of
 from pyseqlab.text._strings cimport StringTable, Strings, find, first_slot, make_key
 
 import numpy as np

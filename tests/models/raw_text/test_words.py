@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import pyseqlab as sl
-from pyseqlab.models.text.alignment import align
+from pyseqlab.models.raw_text.alignment import align
 
 # Each sentence's text, and its words with | between them.
 CORPUS = [

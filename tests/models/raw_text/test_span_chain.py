@@ -5,7 +5,7 @@ import pytest
 
 import pyseqlab as sl
 from pyseqlab._core._span_chain import SpanChain
-from pyseqlab.models.text.chunks import labels_for
+from pyseqlab.models.raw_text.chunks import labels_for
 
 
 @pytest.mark.parametrize(("n_types", "T"), [(1, 1), (1, 6), (2, 5), (3, 4), (4, 3)])

@@ -11,8 +11,8 @@ from numpy.typing import NDArray
 
 from pyseqlab.models.fitted import Scores
 from pyseqlab.models.linear.perceptron import PerceptronTagger
-from pyseqlab.models.text.chunks import ChunkFinder, Example, chunks_end_to_end
-from pyseqlab.models.text.emissions import reading_pieces
+from pyseqlab.models.raw_text.chunks import ChunkFinder, Example, chunks_end_to_end
+from pyseqlab.models.raw_text.emissions import reading_pieces
 from pyseqlab.storage.model_file import Archive
 
 PRIOR = np.array([0.0, 1.0, 0.0, 0.0])

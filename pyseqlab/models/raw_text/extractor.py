@@ -14,8 +14,9 @@ from pyseqlab.models.estimator import Estimator, NotFittedError, OnPass
 from pyseqlab.models.fitted import AnyModel
 from pyseqlab.models.linear.learning import Clusters, Recipe, Vectors, WordLists
 from pyseqlab.models.linear.perceptron import PerceptronTagger
-from pyseqlab.models.text._runs import Break, Runs, spans_of_pieces
-from pyseqlab.models.text.annotations import (
+from pyseqlab.models.raw_text._runs import Break, Runs, spans_of_pieces
+from pyseqlab.models.raw_text.annotations import (
+    Adjustment,
     SpanReport,
     Spans,
     SpanWarning,
@@ -24,15 +25,15 @@ from pyseqlab.models.text.annotations import (
     exact_matches,
     gold_spans,
 )
-from pyseqlab.models.text.chunks import (
+from pyseqlab.models.raw_text.chunks import (
     ChunkFinder,
     examples_of,
     labels_for,
     least_break,
     tagged,
 )
-from pyseqlab.models.text.confidence import Calibration, calibrate
-from pyseqlab.models.text.emissions import Piece, RunEmissions, reading_pieces
+from pyseqlab.models.raw_text.confidence import Calibration, calibrate
+from pyseqlab.models.raw_text.emissions import Piece, RunEmissions, reading_pieces
 from pyseqlab.spans import Span
 from pyseqlab.storage.model_file import Archive
 from pyseqlab.threads import map_threads
@@ -239,17 +240,25 @@ class SpanExtractor(Estimator):
         self._reading.calibration.store(archive)
         return archive
 
-    @classmethod
-    def _from_archive(cls, archive: Archive) -> "SpanExtractor":
-        extractor = super()._from_archive(archive)
+    def _restore(self, archive: Archive) -> None:
+        super()._restore(archive)
         types, least = archive.strings("types"), Break(archive.header["least_break"])
-        if list(extractor._model.labels) != labels_for(len(types)):
+        if list(self._model.labels) != labels_for(len(types)):
             raise ValueError("the tagger does not match the labels of the spans")
-        extractor._reading = Reading(
-            ChunkFinder(extractor._model), types, least, Calibration.restore(archive)
-        )
-        extractor.predict_one("a")  # It raises unless the tagger reads runs.
-        return extractor
+        self._reading = Reading(ChunkFinder(self._model), types, least, Calibration.restore(archive))
+        self.predict_one("a")  # It raises unless the tagger reads runs.
+
+    def _attributes_to_pickle(self) -> dict[str, Any]:
+        attributes = super()._attributes_to_pickle()
+        attributes.pop("_reading", None)
+        if "report_" in attributes:
+            attributes["report_"] = [(change, text, *span) for change, text, span in self.report_]
+        return attributes
+
+    def _unpickle(self, archive: Archive | None, attributes: dict[str, Any]) -> None:
+        super()._unpickle(archive, attributes)
+        if isinstance(rows := attributes.get("report_"), list):
+            self.report_ = SpanReport(Adjustment(change, text, Span(*span)) for change, text, *span in rows)
 
 
 def _blocks(texts: list[str], least: int) -> Iterator[tuple[list[int], list[Piece]]]:

@@ -10,10 +10,10 @@ from hypothesis import strategies as st
 
 import pyseqlab as sl
 from pyseqlab.metrics import Matches
-from pyseqlab.models.text._columns import tokens_of
-from pyseqlab.models.text._runs import Break, Runs
-from pyseqlab.models.text.annotations import SpanWarning, exact_matches, gold_spans, report_spans
-from pyseqlab.models.text.confidence import PRIOR, fit_weights
+from pyseqlab.models.raw_text._columns import tokens_of
+from pyseqlab.models.raw_text._runs import Break, Runs
+from pyseqlab.models.raw_text.annotations import SpanWarning, exact_matches, gold_spans, report_spans
+from pyseqlab.models.raw_text.confidence import PRIOR, fit_weights
 
 PEOPLE = ["Ada Byron", "Zoë Núñez", "Иван Петров", "Bo", "王小明"]
 PLACES = ["Oslo", "San José", "Ulan-Ude", "東京"]

@@ -5,7 +5,7 @@ from cpython.unicode cimport PyUnicode_Substring
 from libc.stdint cimport int32_t
 
 from pyseqlab._core._memory cimport Int32s
-from pyseqlab.models.text._runs cimport NOTHING, SENTENCE, Runs, form_of, new_span
+from pyseqlab.models.raw_text._runs cimport NOTHING, SENTENCE, Runs, form_of, new_span
 
 from unicodedata import category, normalize
 

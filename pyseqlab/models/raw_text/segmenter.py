@@ -7,10 +7,10 @@ from typing import ClassVar, NamedTuple
 from pyseqlab.models.fitted import AnyModel
 from pyseqlab.models.labels import Labels
 from pyseqlab.models.linear.emissions import LinearEmissions
-from pyseqlab.models.text._runs import Ending
-from pyseqlab.models.text._words import Words
-from pyseqlab.models.text.emissions import RunEmissions
-from pyseqlab.models.text.rules import rules_for
+from pyseqlab.models.raw_text._runs import Ending
+from pyseqlab.models.raw_text._words import Words
+from pyseqlab.models.raw_text.emissions import RunEmissions
+from pyseqlab.models.raw_text.rules import rules_for
 from pyseqlab.storage.model_file import Archive
 from pyseqlab.storage.strings import get_strings, put_strings
 from pyseqlab.text._strings import Strings
