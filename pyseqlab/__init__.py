@@ -23,7 +23,6 @@ if TYPE_CHECKING:
     from pyseqlab.decoder import path_score as path_score
     from pyseqlab.decoder import viterbi as viterbi
     from pyseqlab.errors import NoPathError as NoPathError
-    from pyseqlab.exports import read_spans as read_spans
     from pyseqlab.formats.corpus import read_documents as read_documents
     from pyseqlab.formats.corpus import read_tagged as read_tagged
     from pyseqlab.formats.corpus import read_texts as read_texts
@@ -37,6 +36,7 @@ if TYPE_CHECKING:
     from pyseqlab.models.linear.perceptron import PerceptronTagger as PerceptronTagger
     from pyseqlab.models.load import load as load
     from pyseqlab.models.raw_text.extractor import SpanExtractor as SpanExtractor
+    from pyseqlab.reports.corpus import read_spans as read_spans
     from pyseqlab.spans import Span as Span
     from pyseqlab.spans import span_constraints as span_constraints
     from pyseqlab.storage.model_file import ModelFileError as ModelFileError
@@ -49,7 +49,7 @@ _MODULES = {
     "path_score": "decoder",
     "viterbi": "decoder",
     "NoPathError": "errors",
-    "read_spans": "exports",
+    "read_spans": "reports.corpus",
     "read_documents": "formats.corpus",
     "read_tagged": "formats.corpus",
     "read_texts": "formats.corpus",

@@ -8,8 +8,7 @@
 from libc.stdint cimport int32_t
 
 from pyseqlab._core._chain cimport Chain
-from pyseqlab._core._scores cimport Rows
-from pyseqlab._core._scratch cimport Scratch
+from pyseqlab._core._scores cimport Rows, Scratch
 
 
 cdef int viterbi(

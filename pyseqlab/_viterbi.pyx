@@ -4,19 +4,25 @@ from libc.float cimport DBL_MAX
 from libc.math cimport INFINITY
 from libc.string cimport memcpy, memset
 
-from pyseqlab._core._scores cimport CHUNK_CELLS, Reader, fetch_ahead, read, reader_of, ready_rows, row_ahead
-from pyseqlab._core._simd cimport FEW_LABELS, Kernels, Steps, kernels
-from pyseqlab._core._step cimport Step, advance, first_delta, plan_pause, predecessor, table_size
-from pyseqlab._core._scratch cimport (
+from pyseqlab._core._scores cimport (
     BAD_SCORE,
+    CHUNK_CELLS,
     DEAD_END,
     NO_PATH,
     OK,
     OVERFLOWED,
     Pause,
+    Reader,
     block_length,
+    fetch_ahead,
+    read,
+    reader_of,
+    ready_rows,
+    row_ahead,
     spend,
 )
+from pyseqlab._core._simd cimport FEW_LABELS, Kernels, Steps, kernels
+from pyseqlab._core._step cimport Step, advance, first_delta, plan_pause, predecessor, table_size
 
 
 cdef struct Trellis:

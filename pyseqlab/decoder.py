@@ -11,10 +11,9 @@ from itertools import pairwise
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from pyseqlab._core import _nbest
 from pyseqlab._core._chain import Transitions
-from pyseqlab._core._decode import ScoreBatch, best_path, posteriors, sample
-from pyseqlab._core._factors import Potentials
+from pyseqlab._core._decode import ScoreBatch, best_path, nbest, posteriors, sample
+from pyseqlab._core._forward import Potentials
 from pyseqlab._core._scores import checked_sequence
 from pyseqlab.errors import overflow
 from pyseqlab.limits import MAX_ENUMERATED_PATHS
@@ -60,7 +59,7 @@ class Decoder:
 
     def nbest(self, B: ArrayLike, n: int) -> list[tuple[Labels, float]]:
         """The n best paths and their scores, best first; fewer if fewer are allowed."""
-        return _nbest.nbest(self.transitions, B, n)
+        return nbest(self.transitions, B, n)
 
     def sample(self, B: ArrayLike, n: int, seed: "int | np.random.Generator | None" = 0) -> Labels:
         """An (n, T) array of independent paths, each drawn with a probability proportional to exp(score).

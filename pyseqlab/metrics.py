@@ -1,15 +1,17 @@
 """Scores of predicted labels against gold ones: token accuracy, and precision and recall of spans."""
 
 import operator
+from collections import Counter
 from collections.abc import Collection, Iterable, Set
 from itertools import chain
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from pyseqlab.spans import (
     Chunks,
+    Span,
     Tags,
     distinct_labels,
     infer_scheme,
@@ -73,10 +75,36 @@ def check_aligned(gold: Tags, predicted: Tags) -> None:
 
 
 def tally(gold: Tags, predicted: Tags) -> Tally:
-    """Count the tokens whose predicted label is the gold one."""
+    """Count the tokens whose predicted label is the gold one. A token whose gold tag is None is left out."""
     check_aligned(gold, predicted)
     correct = sum(map(operator.eq, chain.from_iterable(gold), chain.from_iterable(predicted)))
-    return Tally(int(correct), sum(map(len, gold)))
+    return Tally(int(correct), sum(len(row) - operator.countOf(row, None) for row in gold))
+
+
+class TagScores(NamedTuple):
+    """How well predicted labels agree with gold ones. A document counts as a token."""
+
+    tokens: Tally
+    spans: dict[str, Matches] | None
+    """The counts for each span type, if the labels mark spans."""
+
+    @classmethod
+    def of(cls, gold: Tags, predicted: Tags, scheme: str | None, *, strict: bool = False) -> "TagScores":
+        spans = span_matches(gold, predicted, strict=strict, scheme=scheme) if scheme else None
+        return cls(tally(gold, predicted), spans)
+
+    @property
+    def f1(self) -> float | None:
+        return None if self.spans is None else sum_matches(self.spans.values()).f1
+
+    @property
+    def score(self) -> float:
+        """Span F1 if the labels mark spans, and otherwise accuracy."""
+        return self.tokens.accuracy if self.f1 is None else self.f1
+
+    def record(self) -> dict[str, Any]:
+        """These scores on dev data, as a record of `history_` has them."""
+        return {"dev": self.tokens} | ({} if self.f1 is None else {"dev_f1": self.f1})
 
 
 def span_matches(
@@ -142,3 +170,12 @@ def span_f1(gold: Tags, predicted: Tags, *, strict: bool = False, scheme: str = 
     With `strict`, only spans that are well formed in `scheme` count. "auto" infers it from `gold` alone.
     """
     return sum_matches(span_matches(gold, predicted, strict=strict, scheme=scheme).values()).f1
+
+
+def exact_matches(gold: Iterable[Iterable[Span]], predicted: Iterable[Iterable[Span]]) -> dict[str, Matches]:
+    """Counts for each label of spans at offsets. A span is correct when its label and offsets are."""
+    expected, found = (
+        {(index, *span[:3]) for index, row in enumerate(rows) for span in row} for rows in (gold, predicted)
+    )
+    counts = [Counter(span[3] for span in spans) for spans in (expected, found, expected & found)]
+    return {label: Matches(*(count[label] for count in counts)) for label in sorted(counts[0] | counts[1])}

@@ -11,7 +11,7 @@ from hypothesis.extra.numpy import arrays
 import pyseqlab as sl
 from pyseqlab._core._chain import Transitions
 from pyseqlab._core._decode import best_path, posteriors
-from pyseqlab._core._factors import Potentials
+from pyseqlab._core._forward import Potentials
 from tests.oracles import Enumeration, every_target, plain_forward_backward, plain_viterbi
 
 FORBIDDEN = -np.inf

@@ -15,7 +15,7 @@ LAYERS = [
     "train __main__",
     "cli",
     "__init__",
-    "exports streaming",
+    "streaming",
     "reports",
     "torch",
     "models",

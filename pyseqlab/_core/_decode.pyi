@@ -1,10 +1,11 @@
-from typing import TypeVar, final
+from collections.abc import Sequence
+from typing import TypeVar, final, overload
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from pyseqlab._core._chain import Transitions
-from pyseqlab._core._factors import Potentials
+from pyseqlab._core._forward import Potentials
 
 _Scalar = TypeVar("_Scalar", bound=np.generic)
 
@@ -39,3 +40,12 @@ class ScoreBatch:
     ) -> NDArray[np.float64]: ...
     def new_result(self, tail: tuple[int, ...], dtype: type[_Scalar], padding: int) -> NDArray[_Scalar]: ...
     def restore(self, result: NDArray[_Scalar], padding: int) -> NDArray[_Scalar]: ...
+
+@overload
+def nbest(
+    transitions: Transitions, B: ArrayLike, n: int, labels: None = None
+) -> list[tuple[NDArray[np.int32], float]]: ...
+@overload
+def nbest(
+    transitions: Transitions, B: ArrayLike, n: int, labels: Sequence[str]
+) -> list[tuple[list[str], float]]: ...

@@ -2,6 +2,9 @@ from typing import Any, final
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
+from typing_extensions import disjoint_base
+
+from pyseqlab._core._memory import Pool
 
 @final
 class ScoreArray:
@@ -10,3 +13,6 @@ class ScoreArray:
     def array(self) -> NDArray[np.floating[Any]]: ...
 
 def checked_sequence(B: ArrayLike, K: int) -> NDArray[np.floating[Any]]: ...
+
+@disjoint_base
+class Scratch(Pool): ...

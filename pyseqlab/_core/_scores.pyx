@@ -2,6 +2,7 @@
 
 cimport cython
 from cpython.buffer cimport PyBUF_RECORDS_RO, PyBuffer_Release, PyObject_GetBuffer
+from cpython.exc cimport PyErr_CheckSignals
 from libc.math cimport INFINITY
 from libc.string cimport memset, strcmp
 
@@ -10,7 +11,9 @@ from pyseqlab._core._simd cimport kernels
 import numpy as np
 
 from pyseqlab import limits
-from pyseqlab.errors import bad_score
+from pyseqlab.errors import NoPathError, bad_score, overflow
+from pyseqlab.threads import stop_if_abandoned
+
 
 cdef object asarray = np.asarray
 
@@ -106,3 +109,32 @@ cdef const double* read_checked(Reader* reader, Py_ssize_t first, Py_ssize_t cou
         cell += 1
     reader.bad_row = first + cell // reader.K
     return NULL
+
+
+# Per-thread memory for the recursions, their errors, and Ctrl-C.
+
+cdef class Scratch(Pool):
+    """The memory that the recursions work in. Make one per call or per thread."""
+
+
+cdef int look_for_interrupt(Py_ssize_t* effort) except -1 nogil:
+    effort[0] = 0
+    with gil:
+        PyErr_CheckSignals()
+        stop_if_abandoned()
+    return 0
+
+
+cdef int check(int status, Scratch scratch, Py_ssize_t sequence) except -1 nogil:
+    if status != OK:
+        with gil:
+            raise error_for(status, scratch.position, None if sequence < 0 else sequence)
+    return 0
+
+
+cdef error_for(int status, position, sequence):
+    if status == BAD_SCORE:
+        return bad_score(position, sequence)
+    if status == OVERFLOWED:
+        return overflow(sequence)
+    return NoPathError(position, sequence, status == DEAD_END)

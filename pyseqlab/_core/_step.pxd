@@ -12,7 +12,7 @@ from libc.stdint cimport int32_t
 
 from pyseqlab._core._chain cimport Chain, NarrowColumn, Peak, gains_over
 from pyseqlab._core._simd cimport FEW_LABELS, Kernels, band_index, published
-from pyseqlab._core._scratch cimport Pause
+from pyseqlab._core._scores cimport Pause
 
 
 cdef enum:

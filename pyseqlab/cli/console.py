@@ -5,7 +5,7 @@ import sys
 from collections.abc import Iterable, Iterator
 from typing import IO, Any
 
-from pyseqlab.reports.text import printable
+from pyseqlab.reports.printing import printable
 
 
 def say(message: str) -> None:

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from pyseqlab.formats.corpus import files_under
-from pyseqlab.formats.table import FORMATS
+from pyseqlab.formats.registry import FORMATS
 
 
 def typed_text(argument: str) -> str:

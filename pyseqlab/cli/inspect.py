@@ -9,7 +9,7 @@ from pyseqlab.formats.layout import Layout
 from pyseqlab.models.load import load
 from pyseqlab.models.tagger import Tagger
 from pyseqlab.reports.inspection import describe, explain
-from pyseqlab.reports.text import printable
+from pyseqlab.reports.printing import printable
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

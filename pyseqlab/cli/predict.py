@@ -10,7 +10,7 @@ from typing import IO, Any
 from pyseqlab.cli.console import counting_lines, say
 from pyseqlab.cli.files import add_file_arguments, add_jobs_argument, check_not_input, file_options
 from pyseqlab.models.load import load
-from pyseqlab.reports.text import without_controls
+from pyseqlab.reports.printing import without_controls
 from pyseqlab.storage.atomic import write_atomically
 from pyseqlab.streaming import predict_files
 

@@ -27,8 +27,7 @@ from pyseqlab.reports.corpus import describe_columns
 from pyseqlab.reports.cross_validation import cross_validate
 from pyseqlab.reports.evaluation import evaluate
 from pyseqlab.reports.plots import check_picture, plot_learning_curves
-from pyseqlab.reports.text import counted
-from pyseqlab.reports.training import describe_pass, smoothing_grid
+from pyseqlab.reports.printing import counted, describe_pass, smoothing_grid
 from pyseqlab.storage.atomic import check_writable
 
 _IN_PASSES = ("perceptron", "crf", "classifier", "extractor")

@@ -1,7 +1,7 @@
 from libc.stdint cimport int32_t
 
 from pyseqlab._core._memory cimport Bytes
-from pyseqlab.features._pieces cimport Pieces
+from pyseqlab.features._knowledge cimport Pieces
 from pyseqlab.text._spelling cimport Spelling
 from pyseqlab.text._strings cimport StringTable
 from pyseqlab.text._utf8 cimport Text

@@ -7,7 +7,7 @@ from libc.math cimport isnan
 from libc.string cimport memcpy
 
 from pyseqlab._core._simd cimport prefetch
-from pyseqlab.features._numerals cimport parse_number
+from pyseqlab.features._knowledge cimport parse_number
 from pyseqlab.text._spelling cimport prefix, suffix
 from pyseqlab.text._strings cimport (
     Key,

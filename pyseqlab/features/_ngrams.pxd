@@ -1,11 +1,22 @@
 cimport cython
-from libc.stdint cimport int32_t, uint8_t, uint64_t
+from libc.stdint cimport int32_t, int64_t, uint64_t, uint8_t
 
 from pyseqlab._core._memory cimport Bytes, Int32s, Int64s
-from pyseqlab.features._batch cimport FeatureBatch
-from pyseqlab.text._strings cimport StringTable
+from pyseqlab.features._batch cimport Batch, FeatureBatch
 from pyseqlab.text._scanner cimport Scanner
+from pyseqlab.text._strings cimport StringTable
 from pyseqlab.text._utf8 cimport Text
+
+
+cdef class DocumentBatch(Batch):
+    cdef Bytes texts        # UTF-8, end to end
+    cdef Int64s ends        # n_sentences + 1 offsets into texts
+    cdef Bytes utf8         # of the str being read
+
+
+cdef inline Text text_at(DocumentBatch batch, Py_ssize_t index) noexcept nogil:
+    cdef const int64_t* ends = batch.ends.data + index
+    return Text(batch.texts.data + ends[0], ends[1] - ends[0])
 
 
 cdef enum:                      # the kinds of feature

@@ -5,9 +5,11 @@ import numpy as np
 from numpy.typing import NDArray
 from typing_extensions import Self
 
-from pyseqlab.features._batch import FeatureBatch
-from pyseqlab.features._texts import TextBatch
+from pyseqlab.features._batch import Batch, FeatureBatch
 from pyseqlab.text._strings import Strings
+
+@final
+class DocumentBatch(Batch): ...
 
 @final
 class RunCounts: ...
@@ -24,6 +26,6 @@ class Ngrams:
     @property
     def tables(self) -> list[Strings]: ...
     def learn(
-        self, texts: TextBatch, most_runs: int, room: int
+        self, texts: DocumentBatch, most_runs: int, room: int
     ) -> tuple[FeatureBatch, NDArray[np.bool_]]: ...
-    def encode(self, texts: TextBatch) -> FeatureBatch: ...
+    def encode(self, texts: DocumentBatch) -> FeatureBatch: ...

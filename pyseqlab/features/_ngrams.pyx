@@ -7,18 +7,62 @@ triples need no look-up.
 
 cimport cython
 from cpython.exc cimport PyErr_CheckSignals
+from cpython.unicode cimport PyUnicode_Check
 from libc.stdint cimport INT32_MAX, int64_t
 from libc.string cimport memcpy, memset
 
 from pyseqlab._core._simd cimport prefetch
 from pyseqlab.text._spelling cimport prefix
 from pyseqlab.text._strings cimport Key, Strings, first_slot, id_of_key, make_key, may_hold, text_of
-from pyseqlab.text._utf8 cimport continues
-from pyseqlab.features._texts cimport TextBatch, text_at
+from pyseqlab.text._utf8 cimport PyUnicode_GET_LENGTH, PyUnicode_KIND, continues, encode
+
+from unicodedata import normalize
 
 import numpy as np
 
-from pyseqlab._core.tables import lookup_table
+from pyseqlab import limits
+from pyseqlab._core.aligned import lookup_table
+
+
+# Whole texts: copied under the GIL, so that they can be split into words without it.
+
+cdef Py_ssize_t MAX_TEXT_LENGTH = limits.MAX_TEXT_LENGTH
+
+
+@cython.final
+cdef class DocumentBatch(Batch):
+    """Texts in NFC. Each counts as a sentence of one token."""
+
+    def __cinit__(self):
+        self.texts, self.ends, self.utf8 = Bytes(), Int64s(), Bytes()
+        self.ends.append(0)
+
+    cdef int clear(self, Py_ssize_t first) except -1:
+        self.texts.size, self.ends.size = 0, 1
+        return Batch.clear(self, first)
+
+    cdef int add_sentence(self, string) except -1:
+        cdef Text text
+        if not PyUnicode_Check(string):
+            raise TypeError(f"{self.where()} is {type(string).__name__}, but a classifier reads str")
+        if PyUnicode_GET_LENGTH(string) > MAX_TEXT_LENGTH:
+            raise ValueError(
+                f"{self.where()} has {len(string):,} characters, and the limit is {MAX_TEXT_LENGTH:,}; "
+                "split it"
+            )
+        if PyUnicode_KIND(string) > 1:  # Latin-1 is always in NFC.
+            string = normalize("NFC", string)
+            if "Σ" in string or "İ" in string:  # The only two that the scanner cannot lower alone.
+                string = str.lower(string)
+        encode(string, self.utf8, &text)
+        memcpy(self.texts.extend(text.size), text.data, text.size)
+        self.ends.append(self.texts.size)
+        self.n_tokens += 1
+        return self.end_sentence()
+
+    cdef str where(self):
+        return f"text {self.first + self.n_sentences}"
+
 
 cdef enum:
     EDGE = 0            # the word before and after every text; on its own it is the bias
@@ -135,7 +179,7 @@ cdef class Ngrams:
         self.words, self.pairs, self.triples, self.ends = Int32s(), Int32s(), Int32s(), Int64s()
         self.to_cut, self.seen, self.unknown_hashes = Int32s(), Bytes(), Int64s()
 
-    def learn(self, TextBatch texts not None, Py_ssize_t most_runs, Py_ssize_t room):
+    def learn(self, DocumentBatch texts not None, Py_ssize_t most_runs, Py_ssize_t room):
         """Fill the tables. Returns the texts' features, and which words are cut into pieces.
 
         The `most_runs` commonest pairs are kept, and as many triples. The rarest words are cut, until
@@ -158,7 +202,7 @@ cdef class Ngrams:
             self.collect(i, batch, True)
         return batch, np.asarray(self.is_cut).view(bool)
 
-    def encode(self, TextBatch texts not None):
+    def encode(self, DocumentBatch texts not None):
         """The features of some texts that are in the tables."""
         cdef FeatureBatch batch = FeatureBatch()
         for i in range(texts.n_sentences):

@@ -13,9 +13,9 @@ from collections.abc import Iterable, Iterator, Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from pyseqlab.features._counts import count_pairs, number_rows
+from pyseqlab.features._sparse import number_rows
 from pyseqlab.features.lexicon import Lexicon
-from pyseqlab.features.sparse import SparseMatrix
+from pyseqlab.features.sparse import SparseMatrix, count_pairs
 from pyseqlab.text._spelling import lower_forms
 from pyseqlab.text._strings import Strings
 

@@ -8,9 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pyseqlab.errors import warn
-from pyseqlab.features._numerals import parse_numbers
-from pyseqlab.features.names import EDGES
-from pyseqlab.features.templates import MAX_BINS
+from pyseqlab.features._knowledge import parse_numbers
+from pyseqlab.features.templates import EDGES, MAX_BINS
 from pyseqlab.storage.model_file import Archive
 from pyseqlab.text._strings import Strings
 

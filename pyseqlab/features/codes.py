@@ -9,12 +9,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pyseqlab.features import kmeans
-from pyseqlab.features._pieces import PieceSplitter
+from pyseqlab.features._knowledge import PieceSplitter
 from pyseqlab.features.lexicon import Lexicon
 from pyseqlab.features.templates import CODE_SIZES
 from pyseqlab.formats.vectors import WordVectors
-from pyseqlab.storage.model_file import Archive
-from pyseqlab.storage.strings import get_strings, put_strings
+from pyseqlab.storage.model_file import Archive, get_strings, put_strings
 from pyseqlab.text._strings import Strings
 
 MIN_CLUSTER_SIZE = 4

@@ -12,8 +12,7 @@ from numpy.typing import NDArray
 from pyseqlab.errors import warn
 from pyseqlab.features._batch import FeatureBatch, as_list
 from pyseqlab.features._hand_made import HandMadeBatch
-from pyseqlab.storage.model_file import Archive
-from pyseqlab.storage.strings import get_strings, put_strings
+from pyseqlab.storage.model_file import Archive, get_strings, put_strings
 from pyseqlab.text._strings import Strings
 
 TOKENS_SAMPLED = 200

@@ -6,14 +6,19 @@ from unicodedata import normalize
 import numpy as np
 from numpy.typing import NDArray
 
-from pyseqlab.storage.model_file import Archive
-from pyseqlab.storage.strings import get_shared_strings, get_strings, put_shared_strings, put_strings
+from pyseqlab.storage.model_file import (
+    Archive,
+    get_shared_strings,
+    get_strings,
+    put_shared_strings,
+    put_strings,
+)
 from pyseqlab.text._spelling import lower_forms
 from pyseqlab.text._strings import Strings
 
 
 class Lexicon(Mapping[str, str]):
-    """A read-only mapping from words to classes, in the form that the extractor reads."""
+    """A read-only mapping from words to classes, in the form that the featurizer reads."""
 
     def __init__(self, words: Strings, entries: NDArray[np.integer], classes: Strings) -> None:
         self.words, self.entries, self.classes = words, np.ascontiguousarray(entries, np.int32), classes

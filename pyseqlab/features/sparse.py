@@ -6,7 +6,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from pyseqlab.features._units import common_unit, round_cells
+from pyseqlab.features._batch import FeatureBatch
+from pyseqlab.features._sparse import common_unit, count_cells, round_cells
 from pyseqlab.storage.model_file import Archive, narrowest
 
 
@@ -138,3 +139,19 @@ class PackedMatrix(NamedTuple):
         columns = archive.checked("weights/columns", np.int32, int(counts.sum()), within=range(n_columns))
         values = archive.checked("weights/values", np.int16 if unit else np.float64, len(columns))
         return cls(counts, columns, values, unit)
+
+
+def count_pairs(
+    keys: NDArray[np.int32] | FeatureBatch,
+    labels: NDArray[np.int32],
+    n_keys: int,
+    n_labels: int,
+    *,
+    amounts: NDArray[np.float64] | None = None,
+) -> SparseMatrix:
+    """How often each key occurs with each label, as a row per key, in which the labels ascend.
+
+    Token t has the label `labels[t]`. Its key is `keys[t]`, or if `keys` is a FeatureBatch, its features are
+    its keys. A token counts as 1, or as its amount. One with a negative key or label is left out.
+    """
+    return SparseMatrix(*count_cells(keys, labels, n_keys, n_labels, amounts))

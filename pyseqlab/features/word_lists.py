@@ -4,10 +4,9 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 from unicodedata import normalize
 
-from pyseqlab.features._phrases import PLACES, PhraseMatcher, joined_forms
+from pyseqlab.features._knowledge import PLACES, PhraseMatcher, joined_forms
 from pyseqlab.features.lexicon import Lexicon
-from pyseqlab.storage.model_file import Archive
-from pyseqlab.storage.strings import get_strings, put_strings
+from pyseqlab.storage.model_file import Archive, get_strings, put_strings
 from pyseqlab.text._strings import Strings
 
 

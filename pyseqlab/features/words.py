@@ -10,26 +10,27 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pyseqlab import limits
-from pyseqlab._core.tables import lookup_table
+from pyseqlab._core.aligned import lookup_table
 from pyseqlab.features._attributes import Form
 from pyseqlab.features._batch import FeatureBatch, WordBatch
-from pyseqlab.features._extractor import Extractor
+from pyseqlab.features._templates import Featurizer
 from pyseqlab.features.ambiguity import LEARNED, AmbiguityClasses
 from pyseqlab.features.bins import Bins
 from pyseqlab.features.knowledge import Knowledge, restore_lexicon
 from pyseqlab.features.lexicon import Lexicon
-from pyseqlab.features.names import EDGES, feature_name, split_name
 from pyseqlab.features.templates import (
+    EDGES,
     Attribute,
     Template,
     attribute_named,
+    feature_name,
     lexicons_read,
     parse,
     select,
     spell,
+    split_name,
 )
-from pyseqlab.storage.model_file import Archive
-from pyseqlab.storage.strings import get_strings, put_strings
+from pyseqlab.storage.model_file import Archive, get_strings, put_strings
 from pyseqlab.text._strings import Strings, strings_from_arrays
 
 INDEX_CELLS = 2**25
@@ -41,7 +42,7 @@ def _shifted(template: Template, shift: int) -> Template:
 
 
 def _attributes(names: Iterable[str], lexicons: Mapping[str, Knowledge]) -> dict[str, Attribute]:
-    """In the order that the extractor needs: by form, except that those of one word list stand together."""
+    """In the order that the featurizer needs: by form, except that those of one word list stand together."""
     attributes = {name: attribute_named(name) for name in names}
     for name, attribute in attributes.items():
         if attribute.form >= Form.PLACE and isinstance(lexicons.get(attribute.lexicon or ""), Lexicon):
@@ -129,9 +130,9 @@ class WordFeatures:
         vocabularies = [self.vocabulary, *(self.tables[name] for name in self._columns)]
         return WordBatch(vocabularies, columns=bool(self.n_columns), grow=grow)
 
-    def _extractor(
+    def _featurizer(
         self, lexicons: Mapping[str, Knowledge], words: NDArray[np.int32], *, grow: bool
-    ) -> Extractor:
+    ) -> Featurizer:
         index = {name: i for i, name in enumerate(self.attributes)}
         attributes = [
             (attribute, self.tables[name], lexicons[attribute.lexicon] if attribute.lexicon else None)
@@ -146,7 +147,7 @@ class WordFeatures:
             )
             for family, shifts in self.families.items()
         ]
-        return Extractor(self.vocabulary, attributes, families, words, grow)
+        return Featurizer(self.vocabulary, attributes, families, words, grow)
 
     def _key_parts(self, family: Template) -> NDArray[np.int32]:
         """A row for each key of a conjunction, with its parts' value ids."""
@@ -165,9 +166,9 @@ class WordFeatures:
         return index
 
     @functools.cached_property
-    def extractor(self) -> Extractor:
+    def featurizer(self) -> Featurizer:
         """For encoding and scoring. Whatever changes the tables afterwards must drop it."""
-        return self._extractor(self.lexicons, np.arange(len(self.vocabulary), dtype=np.int32), grow=False)
+        return self._featurizer(self.lexicons, np.arange(len(self.vocabulary), dtype=np.int32), grow=False)
 
     @property
     def unlearned(self) -> list[str]:
@@ -182,21 +183,21 @@ class WordFeatures:
         keys = np.empty((len(words), len(self.templates)), np.int32)
         for chosen, learned in classes.folds(names) if classes else [(np.ones(len(lengths), bool), {})]:
             present = np.flatnonzero(np.bincount(words[chosen.repeat(lengths)])).astype(np.int32)
-            extractor = self._extractor(self.lexicons | learned, present, grow=True)
-            extractor.fill_keys(batch, chosen, keys, True)
+            featurizer = self._featurizer(self.lexicons | learned, present, grow=True)
+            featurizer.fill_keys(batch, chosen, keys, True)
         if classes:
             self.lexicons |= classes.lexicons(names)
         if sum(self.sizes()) >= 2**31:
             raise ValueError("the templates give over two billion features; use fewer conjunctions")
-        vars(self).pop("extractor", None)
-        return extractor.number_features(batch, keys)
+        vars(self).pop("featurizer", None)
+        return featurizer.number_features(batch, keys)
 
     def encode(self, sentences: Iterable[Any]) -> FeatureBatch:
         """The features of some sentences, leaving out those without an id."""
         batch = self.reader().read(sentences)
         keys = np.empty((batch.n_tokens, len(self.templates)), np.int32)
-        self.extractor.fill_keys(batch, None, keys, False)
-        return self.extractor.number_features(batch, keys)
+        self.featurizer.fill_keys(batch, None, keys, False)
+        return self.featurizer.number_features(batch, keys)
 
     def describe(self, tokens: Iterable[Any]) -> list[dict[str, float]]:
         """Every feature of each token by name, including those that have no id here."""
@@ -239,7 +240,7 @@ class WordFeatures:
         self.vocabulary = self.vocabulary.take(np.argsort(-occurrences, kind="stable"))
         read = {name for family in self.families for _, name in family}
         self.tables |= {column: Strings(EDGES) for column in self._columns if column not in read}
-        vars(self).pop("extractor", None)
+        vars(self).pop("featurizer", None)
         return np.concatenate([old_ids[family] for family in self.families])
 
     def names(self, ids: NDArray[np.integer]) -> list[str]:

@@ -13,9 +13,9 @@ from typing import Any
 
 from pyseqlab.formats.header import LABEL_NAMES, is_named
 from pyseqlab.formats.layout import LABEL_JOINER, Column, Layout, Request
+from pyseqlab.formats.registry import find_layout, read_blocks
 from pyseqlab.formats.sentence_texts import SentenceTexts
 from pyseqlab.formats.stream import PathLike, TextStream, open_text, option, read_text
-from pyseqlab.formats.table import find_layout, read_blocks
 from pyseqlab.spans import is_span_label
 
 Paths = PathLike | Iterable[PathLike]

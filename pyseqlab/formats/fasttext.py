@@ -2,7 +2,7 @@
 
 import re
 
-from pyseqlab.formats import text
+from pyseqlab.formats import lines
 from pyseqlab.formats.layout import Layout, Request
 from pyseqlab.formats.records import Record, record_scanner
 from pyseqlab.formats.sample import Format, Sample, Scanner
@@ -35,5 +35,5 @@ def scanner(stream: TextStream, layout: Layout, request: Request) -> Scanner:
 
 
 FORMAT = Format(
-    recognise, lambda sample: text.layout(sample)._replace(format="fasttext"), scanner, text.spell
+    recognise, lambda sample: lines.layout(sample)._replace(format="fasttext"), scanner, lines.spell
 )

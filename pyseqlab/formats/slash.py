@@ -2,7 +2,7 @@
 
 from itertools import islice
 
-from pyseqlab.formats import text
+from pyseqlab.formats import lines
 from pyseqlab.formats._scan import LineScanner
 from pyseqlab.formats.layout import Layout, Request
 from pyseqlab.formats.sample import Format, Sample, Scanner
@@ -11,8 +11,8 @@ from pyseqlab.formats.stream import TextStream
 
 def _items(sample: Sample) -> list[str]:
     """Those of the first lines; of all the sample's lines, if tags are about to be replaced."""
-    lines = islice(sample.lines.values(), 50 if sample.request.labelled else None)
-    return list(filter(None, " ".join(lines).replace("\t", " ").split(" ")))
+    shown = islice(sample.lines.values(), 50 if sample.request.labelled else None)
+    return list(filter(None, " ".join(shown).replace("\t", " ").split(" ")))
 
 
 def _tags(items: list[str], joiner: str) -> list[str]:
@@ -44,7 +44,7 @@ def recognise(sample: Sample) -> bool:
 
 
 def layout(sample: Sample) -> Layout:
-    return text.layout(sample)._replace(format="slash", joiner=_joiner(_items(sample)))
+    return lines.layout(sample)._replace(format="slash", joiner=_joiner(_items(sample)))
 
 
 def scanner(stream: TextStream, layout: Layout, request: Request) -> Scanner:
@@ -52,4 +52,4 @@ def scanner(stream: TextStream, layout: Layout, request: Request) -> Scanner:
     return LineScanner(stream, layout, request._replace(labels=request.labels.union(seen)))
 
 
-FORMAT = Format(recognise, layout, scanner, text.spell)
+FORMAT = Format(recognise, layout, scanner, lines.spell)

@@ -1,6 +1,6 @@
 from pyseqlab._core._memory cimport Doubles, Int32s
 from pyseqlab._core._simd cimport Kernels
-from pyseqlab._core._scratch cimport Scratch
+from pyseqlab._core._scores cimport Scratch
 from pyseqlab.features._batch cimport Batch
 
 

@@ -6,9 +6,9 @@ from numpy.typing import NDArray
 from typing_extensions import Self, disjoint_base
 
 from pyseqlab._core._chain import Transitions
-from pyseqlab._core._scratch import Scratch
+from pyseqlab._core._scores import Scratch
 from pyseqlab.features._batch import Batch
-from pyseqlab.models._label_sets import LabelSets
+from pyseqlab.models._labels import LabelSets
 
 @disjoint_base
 class ScorerScratch(Scratch): ...

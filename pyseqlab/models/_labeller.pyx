@@ -14,9 +14,9 @@ from libc.string cimport memcpy
 from pyseqlab._core._chain cimport Transitions
 from pyseqlab._core._simd cimport kernels, prefetch, stride_for
 from pyseqlab._viterbi cimport greedy, viterbi
-from pyseqlab._core._scratch cimport check
+from pyseqlab._core._scores cimport check
 from pyseqlab.features._batch cimport sentence_length, sentence_start
-from pyseqlab.models._label_sets cimport LabelSets
+from pyseqlab.models._labels cimport LabelSets
 
 import numpy as np
 

@@ -4,7 +4,7 @@ import functools
 import inspect
 import json
 from collections.abc import Callable, Mapping
-from typing import Any, ClassVar, TypeVar
+from typing import Any, ClassVar, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -24,6 +24,18 @@ OnPass = Callable[[Record], object]
 AnyEstimator = TypeVar("AnyEstimator", bound="Estimator")
 
 
+class History(NamedTuple):
+    """The records of one training, and the caller's function that wants to see each."""
+
+    records: list[Record]
+    on_pass: OnPass | None
+
+    def report(self, record: Record) -> None:
+        self.records.append({"pass": len(self.records) + 1, **record})
+        if self.on_pass:
+            self.on_pass(self.records[-1])
+
+
 class NotFittedError(ValueError, AttributeError):
     """A model was used before it was fitted."""
 
@@ -31,8 +43,8 @@ class NotFittedError(ValueError, AttributeError):
 class Estimator(ScikitLearnProtocol):
     """Settings, and once it is fitted or loaded, one `FittedModel`.
 
-    A subclass takes its settings as keywords and keeps them as given. Its `fit` hands `_fit` a function that
-    checks the settings and makes the fitted model.
+    A subclass takes its settings as keywords and keeps them as given. Its `fit` makes the fitted model
+    between `_start_fit` and `_finish_fit`.
     """
 
     _emission_kinds: ClassVar[tuple[type[Emissions], ...]]
@@ -63,35 +75,23 @@ class Estimator(ScikitLearnProtocol):
         """How many numbers the model has learned."""
         return self._model.n_weights
 
-    def _fit(
-        self: AnyEstimator,
-        learn: Callable[[OnPass], AnyModel],
-        dev: object,
-        on_pass: OnPass | None,
-        *,
-        resume: bool = False,
-    ) -> AnyEstimator:
-        """Run `learn(report)`, which calls `report` with a record of each pass.
-
-        The estimator changes only in the last statement, so an error or Ctrl-C leaves it as it was.
-        """
+    def _start_fit(self, dev: object, on_pass: OnPass | None, *, resume: bool = False) -> History:
+        """Check what every `fit` takes, and begin its history."""
         check_reusable(self.get_params())
         if dev is not None:
             check_pair("dev", dev)
-        history = list(self.history_) if resume else []
+        return History(list(self.history_) if resume else [], on_pass)
 
-        def report(record: Record) -> None:
-            history.append({"pass": len(history) + 1, **record})
-            if on_pass:
-                on_pass(history[-1])
-
-        self._model, self.history_ = learn(report), history
+    def _finish_fit(self: AnyEstimator, model: AnyModel, history: History) -> AnyEstimator:
+        """Only this changes the estimator, so an error or Ctrl-C during training leaves it as it was."""
+        self._model, self.history_ = model, history.records
         return self
 
     @classmethod
     def _holding(cls: type[AnyEstimator], model: AnyModel, **settings: Any) -> AnyEstimator:
         """An estimator around a model that was made without training."""
-        return cls(**settings)._fit(lambda report: model, None, None)
+        estimator = cls(**settings)
+        return estimator._finish_fit(model, estimator._start_fit(None, None))
 
     @classmethod
     @functools.cache

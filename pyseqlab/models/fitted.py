@@ -12,8 +12,8 @@ from numpy.typing import NDArray
 from pyseqlab.decoder import Decoder
 from pyseqlab.errors import NoPathError
 from pyseqlab.features._batch import as_list
-from pyseqlab.models._label_sets import LabelSets
 from pyseqlab.models._labeller import Labeller, Scorer
+from pyseqlab.models._labels import LabelSets
 from pyseqlab.models.checks import check_integer
 from pyseqlab.models.labels import Labels, Tag, read_allowed, read_tags
 from pyseqlab.spans import check_span_labels, scheme_named, scheme_tables
@@ -87,7 +87,7 @@ class FittedModel(Generic[AnyEmissions]):
     """Whether the steps that the scheme forbids score -inf."""
     any_length: bool = True
     """As for `span_constraints`. It is False in models of format 1."""
-    experience: int = 0
+    n_trained: int = 0
     """How much the weights were learned from, in the trainer's own unit, for `partial_fit` to build on."""
     segmenter: "FittedModel[Any] | None" = None
     """A model of its own that splits raw text into this one's words, if `fit` was given texts."""
@@ -240,7 +240,7 @@ class FittedModel(Generic[AnyEmissions]):
         archive.header |= {"labels": list(self.labels), "emissions": self.emissions.name}
         archive.header |= {
             name: getattr(self, name)
-            for name in ("scheme", "constrained", "any_length", "experience", "punctuation")
+            for name in ("scheme", "constrained", "any_length", "n_trained", "punctuation")
         }
         self.emissions.store(archive)
         for name in "transitions", "start":
@@ -274,7 +274,7 @@ class FittedModel(Generic[AnyEmissions]):
             None if header["scheme"] is None else scheme_named(header["scheme"]),
             bool(header["constrained"]),
             bool(header["any_length"]),
-            check_integer("experience", header["experience"]),
+            check_integer("n_trained", header["n_trained"]),
             segmenter,
             Punctuation(bool(keeps_signs), tuple(map(str, exceptions)), bool(stops_end_sentences)),
         )

@@ -1,8 +1,8 @@
-"""Gold tags: checked against their sentences and numbered for training, or compared with predictions."""
+"""Gold tags, checked against their sentences and numbered for training."""
 
 from collections.abc import Iterable, Sequence
-from itertools import pairwise, repeat
-from typing import Any, NamedTuple
+from itertools import pairwise
+from typing import NamedTuple
 from unicodedata import is_normalized
 
 import numpy as np
@@ -12,9 +12,7 @@ from pyseqlab import limits
 from pyseqlab.decoder import Decoder
 from pyseqlab.errors import NoPathError, warn
 from pyseqlab.features._batch import as_list
-from pyseqlab.metrics import Tally, span_f1, tally
-from pyseqlab.models._label_sets import LabelSets
-from pyseqlab.models._tags import number_tags
+from pyseqlab.models._labels import LabelSets, number_tags
 from pyseqlab.models.labels import Label, Labels, Tag, named_by
 from pyseqlab.spans import (
     check_span_labels,
@@ -157,38 +155,3 @@ def _scheme_of(rows: Sequence[Sequence[Tag]], whole: list[str], named: list[Labe
     suggested = scheme_of_labels(dict.fromkeys(named))
     is_open = found or set(whole) <= {"O", "o"}
     return suggested if is_open and suggested and not find_faults(rows, suggested).strays else found
-
-
-class Marks(NamedTuple):
-    """How well some predictions agree with their gold tags."""
-
-    tokens: Tally
-    f1: float | None
-    """Over spans, if the labels mark them."""
-
-    @property
-    def score(self) -> float:
-        return self.tokens.accuracy if self.f1 is None else self.f1
-
-    def record(self, key: str = "dev") -> dict[str, Any]:
-        """As a record of `history_` has them."""
-        return {key: self.tokens} | ({} if self.f1 is None else {"dev_f1": self.f1})
-
-
-def mark(
-    tags: Iterable[Iterable[Tag]], predicted: list[list[Label]], labels: Labels, scheme: str | None
-) -> Marks:
-    """Score predictions. A token whose tag is None is left out, and any label of a set is right."""
-    lengths = np.array([len(row) for row in predicted], np.int64)
-    gold, distinct, _ = number_tags(as_list(tags, "tags"), lengths, partial=True)
-    if any(isinstance(tag, frozenset) or labels.respelled(tag) != tag for tag in distinct):
-        gold = [list(map(_nearest, *rows, repeat(labels))) for rows in zip(gold, predicted, strict=True)]
-    correct, total = tally(gold, predicted)
-    unknown = sum(row.count(None) for row in gold) if None in distinct else 0
-    return Marks(Tally(correct, total - unknown), span_f1(gold, predicted, scheme=scheme) if scheme else None)
-
-
-def _nearest(tag: Tag, predicted: Label, labels: Labels) -> Label:
-    """The label of a tag that a prediction is held against."""
-    options = list(map(labels.respelled, named_by([tag])))
-    return predicted if predicted in options else next(iter(options), None)

@@ -11,8 +11,8 @@ from numpy.typing import NDArray
 from pyseqlab import limits
 from pyseqlab.features._batch import as_list
 from pyseqlab.formats.layout import spellings
-from pyseqlab.models._label_sets import LabelSets
-from pyseqlab.models._tags import as_label, number_tags
+from pyseqlab.metrics import TagScores
+from pyseqlab.models._labels import LabelSets, as_label, number_tags
 
 Label: TypeAlias = Any
 """A str, an int or a bool. All the labels of one model have the same type."""
@@ -64,6 +64,24 @@ class Labels(tuple[Label, ...]):
         """A label as it is spelled here, if it is here."""
         place = self.find(label)
         return label if place is None else self[place]
+
+    def resolve(self, tags: Iterable[Iterable[Tag]], predicted: list[list[Label]]) -> list[list[Label]]:
+        """Gold tags as these labels spell them. A set becomes the predicted label, if it has that one."""
+        lengths = np.array([len(row) for row in predicted], np.int64)
+        gold, distinct, _ = number_tags(as_list(tags, "tags"), lengths, partial=True)
+        options = {tag: [*map(self.respelled, named_by([tag]))] or [None] for tag in distinct}
+        if all(labels == [tag] for tag, labels in options.items()):
+            return gold
+        return [
+            [found if found in options[tag] else options[tag][0] for tag, found in zip(*rows, strict=True)]
+            for rows in zip(gold, predicted, strict=True)
+        ]
+
+    def score(
+        self, tags: Iterable[Iterable[Tag]], predicted: list[list[Label]], scheme: str | None = None
+    ) -> TagScores:
+        """Score predictions. A token whose tag is None is left out, and any label of a set is right."""
+        return TagScores.of(self.resolve(tags, predicted), predicted, scheme)
 
     def sets(self, distinct: Sequence[Tag], ids: NDArray[np.int32]) -> LabelSets:
         """The set of each token, whose tag is `distinct[ids[token]]`. It has only these labels."""

@@ -4,16 +4,14 @@ import dataclasses
 from collections.abc import Iterable, Sequence
 from typing import TypeVar
 
-from pyseqlab._core._nbest import nbest
+from pyseqlab._core._decode import nbest
 from pyseqlab.errors import NoPathError
 from pyseqlab.features._batch import as_list
 from pyseqlab.models.estimator import Estimator, OnPass
 from pyseqlab.models.fitted import Allowed, AnyModel, Scores, Tagged, Tags, Tokens
-from pyseqlab.models.gold import mark
 from pyseqlab.models.labels import Label, Tag
 from pyseqlab.models.raw_text._runs import Break
-from pyseqlab.models.raw_text.segmenter import Segmenter, split
-from pyseqlab.models.raw_text.segmenter_training import align_texts, learn_segmenter
+from pyseqlab.models.raw_text.segmenter import Segmenter, align_texts, learn_segmenter, split
 from pyseqlab.spans import Chunks, Span
 
 NEW_LINE, BLANK_LINE = int(Break.NEW_LINE), int(Break.BLANK_LINE)
@@ -57,18 +55,14 @@ class Tagger(Estimator):
             Called with each record of `history_` as it is made: a dict with the number of the "pass", the
             trainer's own measure ("train" or "loss") and the scores on `dev`.
         """
-
-        def learn(report: OnPass) -> AnyModel:
-            if texts is None:
-                return self._learn(sentences, tags, dev, report)
-            rows = [
-                as_list(tokens, f"sentence {i}") for i, tokens in enumerate(as_list(sentences, "sentences"))
-            ]
-            aligned = align_texts(rows, as_list(texts, "texts"))
-            model = self._learn(rows, tags, dev, report)
-            return dataclasses.replace(model, segmenter=learn_segmenter(aligned, model.punctuation))
-
-        return self._fit(learn, dev, on_pass)
+        history = self._start_fit(dev, on_pass)
+        if texts is None:
+            return self._finish_fit(self._learn(sentences, tags, dev, history.report), history)
+        rows = [as_list(tokens, f"sentence {i}") for i, tokens in enumerate(as_list(sentences, "sentences"))]
+        aligned = align_texts(rows, as_list(texts, "texts"))
+        model = self._learn(rows, tags, dev, history.report)
+        segmenter = learn_segmenter(aligned, model.punctuation)
+        return self._finish_fit(dataclasses.replace(model, segmenter=segmenter), history)
 
     @property
     def scheme_(self) -> str | None:
@@ -128,12 +122,8 @@ class Tagger(Estimator):
             raise ValueError("this model's labels do not mark spans; predict_text gives each word's label")
         sentences = self.predict_text(text, wrapped=wrapped)
         chunks = Chunks.of([[word.label for word in row] for row in sentences], self._model.labels)
-        words = [word for row in sentences for word in row]
-        entities = []
-        for first, stop in zip(chunks.starts.tolist(), chunks.stops.tolist(), strict=True):
-            start, end = words[first].start, words[stop - 1].end
-            entities.append(Span(start, end, chunks.type_names[chunks.types[first]], text[start:end], None))
-        return entities
+        rows = zip(sentences, chunks.by_sentence(), strict=True)
+        return [chunk.span(text, words) for words, row in rows for chunk in row]
 
     def predict_nbest(
         self, tokens: Tokens, n: int, *, allowed: Sequence[Tag] | None = None
@@ -152,4 +142,4 @@ class Tagger(Estimator):
 
     def score(self, sentences: Iterable[Tokens], tags: Tags) -> float:
         """Span F1 if the labels mark spans, and otherwise the share of tokens tagged right."""
-        return mark(tags, self.predict(sentences), self._model.labels, self.scheme_).score
+        return self._model.labels.score(tags, self.predict(sentences), self.scheme_).score

@@ -9,23 +9,22 @@ if TYPE_CHECKING:
     from pyseqlab.reports.cross_validation import CrossValidation as CrossValidation
     from pyseqlab.reports.cross_validation import cross_validate as cross_validate
     from pyseqlab.reports.evaluation import Evaluation as Evaluation
+    from pyseqlab.reports.evaluation import SpanEvaluation as SpanEvaluation
     from pyseqlab.reports.evaluation import evaluate as evaluate
     from pyseqlab.reports.inspection import describe as describe
     from pyseqlab.reports.inspection import explain as explain
     from pyseqlab.reports.page import spans_page as spans_page
     from pyseqlab.reports.plots import plot_confusions as plot_confusions
     from pyseqlab.reports.plots import plot_learning_curves as plot_learning_curves
-    from pyseqlab.reports.span_evaluation import SpanEvaluation as SpanEvaluation
 
 # Each report is imported on first use, since `predict` needs none of them and starts sooner without.
 _NAMES = {
     "ablation": ["Ablation", "ablate"],
     "cross_validation": ["CrossValidation", "cross_validate"],
-    "evaluation": ["Evaluation", "evaluate"],
+    "evaluation": ["Evaluation", "SpanEvaluation", "evaluate"],
     "inspection": ["describe", "explain"],
     "page": ["spans_page"],
     "plots": ["plot_confusions", "plot_learning_curves"],
-    "span_evaluation": ["SpanEvaluation"],
 }
 _MODULES = {name: module for module, names in _NAMES.items() for name in names}
 __all__ = list(_MODULES)

@@ -6,14 +6,15 @@ from itertools import accumulate
 
 import numpy as np
 
-from pyseqlab.features._numerals import parse_numbers
+from pyseqlab.errors import warn
+from pyseqlab.features._knowledge import parse_numbers
 from pyseqlab.features.bins import Bins
 from pyseqlab.features.words import WordFeatures
-from pyseqlab.formats.corpus import Corpus
-from pyseqlab.formats.exports.corpus import Export
+from pyseqlab.formats.corpus import Corpus, Paths
+from pyseqlab.formats.exports.corpus import Export, read_export
 from pyseqlab.formats.layout import Request
-from pyseqlab.models.raw_text.annotations import report_spans
-from pyseqlab.reports.text import counted
+from pyseqlab.models.raw_text.annotations import SpanWarning, gold_spans, report_spans
+from pyseqlab.reports.printing import counted
 from pyseqlab.spans import find_faults, infer_scheme
 from pyseqlab.text._strings import Strings
 
@@ -91,3 +92,31 @@ def _label_remarks(labels: set[str], request: Request) -> Iterator[str]:
     if alike:
         shown = "; ".join(" and ".join(map(repr, group)) for group in alike[:5]) + "; ..." * (len(alike) > 5)
         yield f"some labels differ only in case, and count as different classes: {shown}"
+
+
+# Read annotation tools' exports, and report what an extractor cannot learn from them as it stands.
+
+
+def read_spans(
+    path: Paths,
+    *,
+    column: str | None = None,
+    inputs: str | None = None,
+    offsets: str | None = None,
+    encoding: str = "utf-8",
+) -> tuple[list[str], list[list[tuple[int, int, str]]]]:
+    """(texts, spans) from an export of doccano, Prodigy, Label Studio, spaCy or brat.
+
+    Each text has a list of (start, end, label) in text order, trimmed of white space and without repeats.
+    Offsets count Python characters of that text, however the tool counted them. A `SpanWarning` says what
+    was left out, and what `SpanExtractor.fit` will widen or leave out. A faulty record is a ValueError.
+
+    `path` is a file, a folder of files, or a list of either.
+    `column` is the JSON key of the spans, `inputs` that of the text, and `offsets` is "characters" or
+    "utf-16". What is left as None is recognised from the data.
+    """
+    export = read_export(path, Request("text", None, column, inputs, encoding=encoding, offsets=offsets))
+    if changes := "; ".join(export_changes(export)):
+        warn(changes, SpanWarning)
+    spans = gold_spans(export.inputs, export.labels)
+    return export.inputs, [[(span.start, span.end, span.label) for span in row] for row in spans]

@@ -9,9 +9,8 @@ import numpy as np
 
 from pyseqlab.models.checks import check_integer
 from pyseqlab.models.classifier.base import Classifier
-from pyseqlab.reports.evaluation import Evaluation, evaluate
-from pyseqlab.reports.span_evaluation import SpanEvaluation
-from pyseqlab.reports.text import counted
+from pyseqlab.reports.evaluation import Evaluation, SpanEvaluation, evaluate
+from pyseqlab.reports.printing import counted
 
 
 class CrossValidation(NamedTuple):

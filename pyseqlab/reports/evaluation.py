@@ -1,22 +1,120 @@
 """How well a model did on gold data, and where it went wrong."""
 
-import functools
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import accumulate, chain, compress
-from typing import Any
+from typing import Any, NamedTuple
 
-from pyseqlab.metrics import Matches, Tally, check_aligned, span_matches, sum_matches
+from pyseqlab.metrics import Matches, TagScores, Tally, exact_matches, sum_matches, tally
 from pyseqlab.models.classifier.base import Classifier
-from pyseqlab.models.labels import Labels, read_tags
 from pyseqlab.models.raw_text.annotations import gold_spans
 from pyseqlab.models.raw_text.extractor import SpanExtractor
 from pyseqlab.models.tagger import Tagger
-from pyseqlab.reports.matches import matches_dict, matches_table, span_summary, spans_dict
-from pyseqlab.reports.predictions import sentence_chunks
-from pyseqlab.reports.span_evaluation import SpanEvaluation
-from pyseqlab.reports.text import table
-from pyseqlab.spans import Span, Tags
+from pyseqlab.reports.printing import table
+from pyseqlab.spans import Chunks, Span, Tags
+
+# Precision, recall and F1, as rows of a table or as JSON can hold them.
+
+
+def matches_dict(matches: Matches) -> dict[str, Any]:
+    return {"precision": matches.precision, "recall": matches.recall, "f1": matches.f1, **matches._asdict()}
+
+
+def spans_dict(by_type: Mapping[str, Matches]) -> dict[str, Any]:
+    total, spans = sum_matches(by_type.values()), {name: matches_dict(x) for name, x in by_type.items()}
+    return {"precision": total.precision, "recall": total.recall, "f1": total.f1, "spans": spans}
+
+
+def span_summary(by_type: Mapping[str, Matches], kind: str = "span") -> list[tuple[str, object]]:
+    total = sum_matches(by_type.values())
+    return [
+        (f"{kind} precision", Tally(total.correct, total.predicted)),
+        (f"{kind} recall", Tally(total.correct, total.gold)),
+        (f"{kind} F1", f"{total.f1:.2%}"),
+    ]
+
+
+def matches_rows(heading: str, by_name: Mapping[str, Matches]) -> list[tuple[object, ...]]:
+    rows: list[tuple[object, ...]] = [(heading, "gold", "predicted", "correct", "precision", "recall", "F1")]
+    for name, matches in by_name.items():
+        shares = (f"{share:.2%}" for share in (matches.precision, matches.recall, matches.f1))
+        rows.append((str(name) or "(no type)", *matches, *shares))
+    return rows
+
+
+def matches_table(heading: str, by_name: Mapping[str, Matches]) -> str:
+    return table(matches_rows(heading, by_name), "<>>>>>>")
+
+
+# How well spans at character offsets agree with the gold ones.
+
+CONTEXT = 25
+"""Characters shown on each side of a mistake."""
+
+
+class Verdict(NamedTuple):
+    kind: str
+    """A predicted span is "right" or "wrong". A gold span that was not predicted is "missed"."""
+    span: Span
+
+
+class SpanEvaluation:
+    """Predicted spans against gold ones, by exact match. `str` gives the report, `to_dict` its figures."""
+
+    measure = "span F1"
+
+    def __init__(
+        self,
+        texts: Sequence[str],
+        gold: Sequence[Sequence[Span]],
+        predicted: Sequence[Sequence[Span]],
+        names: Sequence[str] | None = None,
+    ) -> None:
+        """`names` say where each text came from. By default the texts are numbered from 1."""
+        if not texts:
+            raise ValueError("there is nothing to evaluate: the gold data is empty")
+        self.texts, self.gold, self.predicted = texts, gold, predicted
+        self.names = names or [f"text {number}" for number in range(1, len(texts) + 1)]
+        self.spans = exact_matches(gold, predicted)
+        """The counts for each span type."""
+        self.f1 = self.score = sum_matches(self.spans.values()).f1
+        self.has_gold = any(gold)
+        """Whether there was anything to find. Without a gold span, F1 is 0 whatever is predicted."""
+
+    @classmethod
+    def pooled(cls, parts: Sequence["SpanEvaluation"]) -> "SpanEvaluation":
+        """The evaluation of all their data together."""
+        rows = [row for part in parts for row in zip(part.texts, part.gold, part.predicted, strict=True)]
+        return cls(*zip(*rows, strict=True))
+
+    def verdicts(self) -> Iterator[list[Verdict]]:
+        """For each text, its gold and its predicted spans in text order."""
+        for gold, predicted in zip(self.gold, self.predicted, strict=True):
+            expected, found = {span[:3] for span in gold}, {span[:3] for span in predicted}
+            verdicts = [Verdict("right" if span[:3] in expected else "wrong", span) for span in predicted]
+            verdicts += [Verdict("missed", span) for span in gold if span[:3] not in found]
+            yield sorted(verdicts, key=lambda verdict: verdict.span[:2])
+
+    def to_dict(self) -> dict[str, Any]:
+        return spans_dict(self.spans)
+
+    def summary(self) -> str:
+        """The headline figures."""
+        return table(span_summary(self.spans), "<>")
+
+    def __str__(self) -> str:
+        return f"{self.summary()}\n\n{matches_table('span', self.spans)}"
+
+    def errors(self) -> str:
+        """Each wrong or missed span, in brackets between the characters around it."""
+        rows = [("place", "", "label", "span")]
+        for name, text, verdicts in zip(self.names, self.texts, self.verdicts(), strict=True):
+            for kind, (start, end, label, marked, _) in verdicts:
+                if kind != "right":
+                    around = f"{text[max(start - CONTEXT, 0) : start]}[{marked}]{text[end : end + CONTEXT]}"
+                    rows.append((name, kind, label, " ".join(around.split())))
+        return table(rows, "<<<<") if len(rows) > 1 else "No mistakes."
+
 
 CONFUSIONS_SHOWN = 10
 
@@ -37,23 +135,25 @@ class Evaluation:
         """`known` says of each token whether training saw it. With a `scheme`, spans are scored too."""
         self.sentences, self.gold, self.predicted, self.strict = sentences, gold, predicted, strict
         self.scheme, self.is_known = scheme, None if known is None else list(known)
-        check_aligned(gold, predicted)
-        pairs = list(zip(chain.from_iterable(gold), chain.from_iterable(predicted), strict=True))
+        scores = TagScores.of(gold, predicted, scheme, strict=strict)
+        pairs = zip(chain.from_iterable(gold), chain.from_iterable(predicted), strict=True)
         self.counts = Counter({pair: n for pair, n in Counter(pairs).items() if pair[0] is not None})
         """How often each (gold, predicted) pair occurs. A token whose gold label is None is not scored."""
-        self.overall = _tally_of(self.counts)
+        self.overall, self.accuracy, self.score = scores.tokens, scores.tokens.accuracy, scores.score
+        self.f1 = scores.f1
+        """Span F1, or None where the labels mark no spans."""
         if not self.overall.total:
             raise ValueError("there is nothing to evaluate: the gold data is empty")
         if strict and not scheme:
             raise ValueError("strict scoring is for span labels, and this model has none")
         self.labels = _label_matches(self.counts)
         """The counts for each label, commonest first."""
-        self.spans = span_matches(gold, predicted, strict=strict, scheme=scheme) if scheme else None
+        self.spans = scores.spans
         """The counts for each span type, or None."""
         self.known: Tally | None = None
         self.unknown: Tally | None = None
         if self.is_known is not None:
-            self.known = _tally_of(Counter(compress(pairs, self.is_known)))
+            self.known = tally(*([list(compress(chain(*rows), self.is_known))] for rows in (gold, predicted)))
             self.unknown = Tally(
                 self.overall.correct - self.known.correct, self.overall.total - self.known.total
             )
@@ -73,17 +173,17 @@ class Evaluation:
             [token[0] if isinstance(token, tuple) else str(token) for token in row] for row in self.sentences
         ]
         texts = list(map(" ".join, words))
-        starts = [[0, *accumulate(len(word) + 1 for word in row)] for row in words]
+        ends = [accumulate(len(word) + 1 for word in row) for row in words]
+        offsets = [
+            [(end - len(word) - 1, end - 1) for word, end in zip(*rows, strict=True)]
+            for rows in zip(words, ends, strict=True)
+        ]
 
         def at_offsets(tags: Tags) -> list[list[Span]]:
-            chunks = sentence_chunks(tags, self.scheme if self.strict else None)
+            chunks = Chunks.of(tags).by_sentence(self.scheme if self.strict else None)
             return [
-                [
-                    Span(at[i], at[j] - 1, label, text[at[i] : at[j] - 1], None)
-                    for i, j, label in row
-                    if None not in gold[i:j]
-                ]
-                for text, at, row, gold in zip(texts, starts, chunks, self.gold, strict=True)
+                [chunk.span(text, places) for chunk in row if None not in gold[chunk.start : chunk.stop]]
+                for text, places, row, gold in zip(texts, offsets, chunks, self.gold, strict=True)
             ]
 
         return SpanEvaluation(texts, at_offsets(self.gold), at_offsets(self.predicted), names)
@@ -94,22 +194,9 @@ class Evaluation:
         return "accuracy" if self.f1 is None else "span F1"
 
     @property
-    def score(self) -> float:
-        return self.accuracy if self.f1 is None else self.f1
-
-    @property
     def has_gold(self) -> bool:
         """Whether there was anything to find. Without a gold span, F1 is 0 whatever is predicted."""
         return self.spans is None or any(matches.gold for matches in self.spans.values())
-
-    @property
-    def accuracy(self) -> float:
-        return self.overall.accuracy
-
-    @property
-    def f1(self) -> float | None:
-        """Span F1, or None where the labels mark no spans."""
-        return None if self.spans is None else sum_matches(self.spans.values()).f1
 
     @property
     def most_common(self) -> tuple[str, Tally]:
@@ -181,24 +268,14 @@ def evaluate(
     inputs = list(inputs)
     if isinstance(model, SpanExtractor):
         return SpanEvaluation(inputs, gold_spans(inputs, gold), model.predict(inputs, n_jobs=n_jobs))
+    labels, predicted = model._model.labels, model.predict(inputs, n_jobs=n_jobs)
     if isinstance(model, Classifier):
-        labels = model.predict(inputs, n_jobs=n_jobs)
-        texts, expected, found = ([[item] for item in items] for items in (inputs, gold, labels))
-        return Evaluation(texts, _spelled_as(model.labels_, expected), found, strict=strict)
-    predicted = model.predict(inputs, n_jobs=n_jobs)
-    tags = read_tags(gold, [len(labels) for labels in predicted], partial=True)
-    if any(isinstance(tag, frozenset) for tag in set(chain.from_iterable(tags))):
-        raise ValueError("a gold tag is a label or None here; only `score` takes sets of labels")
+        texts, expected, found = ([[item] for item in items] for items in (inputs, gold, predicted))
+        return Evaluation(texts, labels.resolve(expected, found), found, strict=strict)
     known = None if model.token_kind_ == "features" else _known(model, inputs)
     return Evaluation(
-        inputs, _spelled_as(model.labels_, tags), predicted, known=known, scheme=model.scheme_, strict=strict
+        inputs, labels.resolve(gold, predicted), predicted, known=known, scheme=model.scheme_, strict=strict
     )
-
-
-def _spelled_as(labels: list[Any], rows: list[Any]) -> list[Any]:
-    """Rows of gold labels, in which any other spelling of one of the model's labels is replaced by it."""
-    respelled = functools.cache(Labels(labels).respelled)
-    return [list(map(respelled, row)) for row in rows]
 
 
 def _known(tagger: Tagger, sentences: list[Any]) -> Iterator[bool]:
@@ -215,11 +292,6 @@ def _shorten(token: object) -> str:
 
 def _joined(parts: Iterable[object], name: str) -> list[Any]:
     return [item for part in parts for item in getattr(part, name)]
-
-
-def _tally_of(counts: Counter[tuple[str, str]]) -> Tally:
-    scored = {pair: count for pair, count in counts.items() if pair[0] is not None}
-    return Tally(sum(count for (gold, found), count in scored.items() if gold == found), sum(scored.values()))
 
 
 def _label_matches(counts: Counter[tuple[str, str]]) -> dict[str, Matches]:

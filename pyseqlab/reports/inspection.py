@@ -8,12 +8,12 @@ from typing import Any
 
 import numpy as np
 
-from pyseqlab.features.names import PREVIOUS
+from pyseqlab.features.templates import PREVIOUS
 from pyseqlab.models.checks import check_integer
 from pyseqlab.models.linear.tagger import LinearTagger
 from pyseqlab.models.raw_text.extractor import SpanExtractor
 from pyseqlab.models.tagger import Tagger
-from pyseqlab.reports.text import counted, printable, table
+from pyseqlab.reports.printing import counted, printable, table
 
 Weighted = list[tuple[float, str]]
 

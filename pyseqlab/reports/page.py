@@ -6,9 +6,8 @@ from collections.abc import Iterator
 from itertools import pairwise
 
 from pyseqlab.metrics import sum_matches
-from pyseqlab.reports.matches import matches_rows
-from pyseqlab.reports.span_evaluation import SpanEvaluation, Verdict
-from pyseqlab.reports.text import without_controls
+from pyseqlab.reports.evaluation import SpanEvaluation, Verdict, matches_rows
+from pyseqlab.reports.printing import without_controls
 
 _SIGNS = {"right": "✓", "wrong": "✗", "missed": "missed"}
 

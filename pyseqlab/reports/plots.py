@@ -9,7 +9,7 @@ import numpy as np
 
 from pyseqlab.metrics import Tally
 from pyseqlab.reports.evaluation import Evaluation
-from pyseqlab.reports.text import printable
+from pyseqlab.reports.printing import printable
 from pyseqlab.storage.atomic import Path, check_writable, write_atomically
 
 if TYPE_CHECKING:

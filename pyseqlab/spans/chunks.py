@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from pyseqlab.spans.labels import SCHEMES, parse_labels
+from pyseqlab.spans.schemes import SCHEMES, parse_labels
 
 Tags = Sequence[Sequence[Any]]
 Place = tuple[int, int]
@@ -34,6 +34,11 @@ class Chunk(NamedTuple):
     type: str
     start: int
     stop: int
+
+    def span(self, text: str, offsets: Sequence[Sequence[Any]]) -> Span:
+        """This chunk in a text, given a row that begins with a start and an end for each token."""
+        start, end = offsets[self.start][0], offsets[self.stop - 1][1]
+        return Span(start, end, self.type, text[start:end], None)
 
 
 def distinct_labels(tags: Tags) -> list[str]:
@@ -94,6 +99,16 @@ class Chunks:
                 [number[tag] if isinstance(tag, str) else -1 for row in tags for tag in row], np.intp
             )
         return cls(ids, map(len, tags), labels)
+
+    def by_sentence(self, strict_in: str | None = None) -> list[list[Chunk]]:
+        """Each sentence's chunks: all of them, or those that are well formed in a scheme."""
+        starts, stops = self.well_formed(strict_in) if strict_in else (self.starts, self.stops)
+        sentences = np.searchsorted(self.offsets, starts, "right") - 1
+        firsts, rows = self.offsets[sentences], [list[Chunk]() for _ in self.offsets[1:]]
+        columns = sentences, self.types[starts], starts - firsts, stops - firsts
+        for sentence, type, start, stop in zip(*(column.tolist() for column in columns), strict=True):
+            rows[sentence].append(Chunk(self.type_names[type], start, stop))
+        return rows
 
     def places(self, tokens: NDArray[np.bool_]) -> list[Place]:
         """Where the marked tokens are."""
@@ -158,6 +173,4 @@ class Chunks:
 
 def find_spans(labels: Sequence[str]) -> Iterator[Chunk]:
     """One sentence's chunks by conlleval's rules, under which a stray `I-X` opens a chunk."""
-    chunks = Chunks.of([labels])
-    for start, stop in zip(chunks.starts.tolist(), chunks.stops.tolist(), strict=True):
-        yield Chunk(chunks.type_names[chunks.types[start]], start, stop)
+    return iter(Chunks.of([labels]).by_sentence()[0])

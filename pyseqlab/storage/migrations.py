@@ -54,6 +54,7 @@ def _from_format_2(header: Header, arrays: Arrays) -> None:
     """Raw text was split as a treebank is, whatever the training data did with its punctuation."""
     for model in header, header.get("segmenter", {}):
         model["punctuation"] = [False, [], True]
+        model.setdefault("n_trained", model.pop("experience", 0))
 
 
 MIGRATIONS: dict[int, Callable[[Header, Arrays], None]] = {1: _from_format_1, 2: _from_format_2}

@@ -14,6 +14,7 @@ from typing import Any
 OLD_MODULES = {
     *("_chain", "features._strings", "formats.model_file", "models.baseline", "models.crf"),
     *("models.naive_bayes", "models.perceptron", "models.perceptron_classifier"),
+    "models.classifier.emissions",
     *(f"models.text{name}" for name in ("", "._runs", ".annotations", ".chunks", ".confidence")),
     *(f"models.text.{name}" for name in ("emissions", "extractor", "segmenter")),
 }
@@ -28,7 +29,7 @@ HOMES = {
 }
 """Where each class or function of an old module is today, unless it is a public name of the package."""
 
-ONLY_VALUES = ("Calibration", "ChunkFinder", "Reading", "RunEmissions", "Segmenter")
+ONLY_VALUES = ("Calibration", "ChunkFinder", "Reading", "RunEmissions", "Segmenter", "TextEmissions")
 """The classes of 0.2.0 that are not rebuilt, since a model's archive can hold all that they did."""
 
 

@@ -10,8 +10,7 @@ from pyseqlab.formats.layout import Layout, Request
 from pyseqlab.formats.stream import PathLike, TextStream, codec_name, open_text
 from pyseqlab.models.checks import check_integer
 from pyseqlab.models.tagger import Tagger
-from pyseqlab.streaming.job import Job
-from pyseqlab.streaming.tables import ClassifierJob
+from pyseqlab.streaming.job import ClassifierJob, Job
 from pyseqlab.streaming.tagging import TaggerJob
 from pyseqlab.threads import thread_count
 

@@ -11,10 +11,9 @@ from pyseqlab.formats.exports.json_tools import text_of
 from pyseqlab.formats.layout import Block, Layout, unused_name
 from pyseqlab.formats.raw import read_passages
 from pyseqlab.formats.stream import CHUNK_BYTES, PathLike, TextStream, read_text, suffix_of
-from pyseqlab.reports.predictions import span_details
 from pyseqlab.spans import Span
-from pyseqlab.streaming.job import encode_lines, json_lines, to_json
-from pyseqlab.streaming.tables import TableJob
+from pyseqlab.streaming.details import span_details
+from pyseqlab.streaming.job import TableJob, encode_lines, json_lines, to_json
 
 _TABLE_SUFFIXES = (".csv", ".tsv")
 _BRAT_SUFFIXES = (".ann", ".conf")

@@ -11,19 +11,18 @@ from typing import Any
 
 from pyseqlab import limits
 from pyseqlab.errors import NoPathError
-from pyseqlab.formats import text as text_format
+from pyseqlab.formats import lines
 from pyseqlab.formats._splice import tag_text
 from pyseqlab.formats.conllu_writer import ConlluWriter, label_columns
 from pyseqlab.formats.corpus import corpus_files
 from pyseqlab.formats.layout import Block, Layout
 from pyseqlab.formats.raw import Passage, read_passages
+from pyseqlab.formats.registry import find_layout, read_blocks
 from pyseqlab.formats.stream import PathLike, TextStream
-from pyseqlab.formats.table import find_layout, read_blocks
 from pyseqlab.models.raw_text._runs import Break, Runs
-from pyseqlab.reports.predictions import Part, best_joined, passage_details, sentence_details
 from pyseqlab.spans import Span
-from pyseqlab.streaming.job import encode_lines, to_json
-from pyseqlab.streaming.tables import TableJob, no_tagging
+from pyseqlab.streaming.details import Part, best_joined, passage_details, sentence_details
+from pyseqlab.streaming.job import TableJob, encode_lines, no_tagging, to_json
 
 Sentences = list[list[Span]]
 
@@ -169,11 +168,11 @@ class TaggerJob(TableJob):
         start, size = 0, STRETCH
         while start + 2 * size < len(text) and self.request.format != "text":
             runs = Runs(text[start : start + size], skip_marks=True)
-            pieces = runs.pieces(Break.BLANK_LINE if self.wrapped else Break.NEW_LINE)
-            if len(pieces) < 3:  # The window's end may have moved the last cut.
+            segments = runs.segments(Break.BLANK_LINE if self.wrapped else Break.NEW_LINE)
+            if len(segments) < 3:  # The window's end may have moved the last cut.
                 size *= 2
                 continue
-            stretch = text[start : start + int(runs.to_arrays()[0][pieces[-2][1]])]
+            stretch = text[start : start + int(runs.to_arrays()[0][segments[-2][1]])]
             yield stretch, self._split_and_tag(stretch)
             start += len(stretch)
         yield text[start:], self._split_and_tag(text[start:])
@@ -188,7 +187,7 @@ class TaggerJob(TableJob):
 
 
 def _spell(labels: tuple[Any, ...]) -> bytes:
-    return text_format.spell("+".join(map(str, labels)), Layout("text"))[0].encode(errors="backslashreplace")
+    return lines.spell("+".join(map(str, labels)), Layout("text"))[0].encode(errors="backslashreplace")
 
 
 def _spaced(tokens: list[Any], tags: list[Any]) -> tuple[str, list[Span]]:

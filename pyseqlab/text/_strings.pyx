@@ -8,7 +8,7 @@ from pyseqlab._core._simd cimport prefetch
 
 import numpy as np
 
-from pyseqlab._core.tables import lookup_table
+from pyseqlab._core.aligned import lookup_table
 
 cdef enum:
     STRIP = 64  # strings whose cache misses overlap

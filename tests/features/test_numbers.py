@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import pyseqlab as sl
-from pyseqlab.features._numerals import parse_numbers
+from pyseqlab.features._knowledge import parse_numbers
 from pyseqlab.text._strings import Strings
 from tests.commands import run
 from tests.features.test_features import values_of

@@ -11,9 +11,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pyseqlab.features import texts
-from pyseqlab.features._texts import TextBatch
-from pyseqlab.features.texts import BIAS, TextFeatures
+from pyseqlab.features import ngrams as texts
+from pyseqlab.features._ngrams import DocumentBatch
+from pyseqlab.features.ngrams import BIAS, NgramFeatures
 from pyseqlab.storage.model_file import Archive
 
 
@@ -32,8 +32,8 @@ def named(features, batch):
 
 def extract(preset, documents):
     """Each text's features. Learning and predicting must agree on them."""
-    read = TextBatch().read(documents)
-    features, batch = TextFeatures.learn(preset, read)
+    read = DocumentBatch().read(documents)
+    features, batch = NgramFeatures.learn(preset, read)
     assert named(features, features.encode(read)) == named(features, batch)
     return named(features, batch)
 
@@ -99,8 +99,8 @@ def test_default_words_are_those_of_a_regular_expression(text):
 
 
 def test_pruning_keeps_the_used_features_and_their_parts():
-    read = TextBatch().read(["a longer b c", "c longest a"])
-    features, _ = TextFeatures.learn("default", read)
+    read = DocumentBatch().read(["a longer b c", "c longest a"])
+    features, _ = NgramFeatures.learn("default", read)
     names = features.names(range(features.size))
     features, old_ids = features.pruned(np.isin(names, ["longer b c", "c longest"]))
     left = [BIAS, "a", "longer", "b", "c", "longest", "longer b", "b c", "c longest", "longer b c"]
@@ -109,8 +109,8 @@ def test_pruning_keeps_the_used_features_and_their_parts():
 
 
 def test_a_new_word_has_its_known_pieces_once_and_breaks_runs():
-    features, _ = TextFeatures.learn("default", TextBatch().read(["a wonderful x"]))
-    [found] = named(features, features.encode(TextBatch().read(["a wondrous wondrous won x"])))
+    features, _ = NgramFeatures.learn("default", DocumentBatch().read(["a wonderful x"]))
+    [found] = named(features, features.encode(DocumentBatch().read(["a wondrous wondrous won x"])))
     known = ["wo-", "won-", "wond-", "-won-", "-ond-", "-wond-", "wo-", "won-", "-won-"]
     assert found == Counter([BIAS, "a", "x", "<START> a", "x <END>", *known])
 
@@ -141,14 +141,14 @@ def test_the_rarest_runs_go_when_there_are_too_many(monkeypatch):
 
 
 def test_features_from_format_1_split_words_as_they_did_also_once_saved_again():
-    features, _ = TextFeatures.learn("default", TextBatch().read(["ꮳꮃ ꮳ ꮃ ดี ด a\u2d7fb a b"]))
-    read = TextBatch().read(["ꮳꮃ ดี a\u2d7fb"])
+    features, _ = NgramFeatures.learn("default", DocumentBatch().read(["ꮳꮃ ꮳ ꮃ ดี ด a\u2d7fb a b"]))
+    read = DocumentBatch().read(["ꮳꮃ ดี a\u2d7fb"])
 
     def words_after_saving(features, *, as_format_1=False):
         features.store(archive := Archive({}, {}))
         if as_format_1:
             archive.header["word_rules"] = "format 1 words"
-        features = TextFeatures.restore(archive)
+        features = NgramFeatures.restore(archive)
         return features, {
             name for name in named(features, features.encode(read))[0] if not {" ", "-"} & {*name}
         }

@@ -10,8 +10,8 @@ import pyseqlab as sl
 from pyseqlab.formats.corpus import read_corpus
 from pyseqlab.formats.exports.corpus import is_export
 from pyseqlab.formats.layout import Layout, Request
+from pyseqlab.formats.registry import FORMATS, find_layout, read_blocks, write_labels
 from pyseqlab.formats.stream import open_text
-from pyseqlab.formats.table import FORMATS, find_layout, read_blocks, write_labels
 from pyseqlab.streaming import predict_files
 from tests import test_exports as exports
 from tests.formats import test_read_documents as documents

@@ -5,7 +5,7 @@ import pytest
 
 import pyseqlab as sl
 from benchmarks.corpora import data_path
-from pyseqlab.formats import stream, table
+from pyseqlab.formats import registry, stream
 from pyseqlab.formats.clusters import read_clusters, read_word_list
 from pyseqlab.limits import MAX_TOKEN_LENGTH
 
@@ -273,7 +273,7 @@ def test_chunk_boundaries_change_nothing(read, monkeypatch, text):
     monkeypatch.setattr(stream, "SAMPLE_BYTES", 150)
     for size in (1, 7, 64):
         monkeypatch.setattr(stream, "CHUNK_BYTES", size)
-        monkeypatch.setattr(table, "CHUNK_BYTES", size)
+        monkeypatch.setattr(registry, "CHUNK_BYTES", size)
         assert read(text) == whole
 
 

@@ -1,12 +1,21 @@
 """Loops over a batch in which each sentence is one token: a document."""
 
+cimport cython
 from libc.math cimport sqrt
 from libc.stdint cimport int32_t, int64_t, uint64_t
+from libc.string cimport memset
 
-from pyseqlab.features._batch cimport FeatureBatch
+from pyseqlab._core._memory cimport Doubles, Int32s, Structs
+from pyseqlab._core._simd cimport prefetch, stride_for
+from pyseqlab.features._batch cimport Batch, FeatureBatch
+from pyseqlab.features._ngrams cimport Ngrams, DocumentBatch, text_at
+from pyseqlab.models._labeller cimport Scorer, ScorerScratch
+from pyseqlab.models.linear._feature_scorer cimport FeatureScorer, Parts
 from pyseqlab.text._strings cimport mix
 
 import numpy as np
+
+from pyseqlab._core.aligned import lookup_table
 
 
 def scaled(FeatureBatch batch not None, const int64_t[::1] texts not None, const float[::1] scales, length):
@@ -57,3 +66,121 @@ def fingerprints(FeatureBatch batch not None):
 def n_features_in(FeatureBatch batch not None):
     """The number of features of all the texts together."""
     return batch.ids.size
+
+
+# The class scores of a text: its one row of emissions.
+#
+# A word has a dozen or more pieces. The sum of their weights is worked out when a known word is first met and
+# then kept, so that the word costs one row more than it would without pieces.
+
+cdef enum:
+    LARGEST_KEPT = 1 << 20  # bytes of text, each of which needs several more for its words
+    MOST_SUMS = 1 << 21     # numbers in the sums of pieces that one thread keeps
+
+
+@cython.final
+cdef class TextScratch(ScorerScratch):
+    cdef Ngrams ngrams
+    cdef FeatureBatch features  # those being added up
+    cdef Structs rows           # a pointer to the weights of each of those
+    cdef Doubles sums           # a row for each word whose pieces have been summed
+    cdef Int32s sum_ends        # by word id: where in `sums` its row ends, or 0 if it has none
+
+    def __cinit__(self):
+        self.features, self.rows = FeatureBatch(), Structs(sizeof(double*))
+        self.sums, self.sum_ends = Doubles(), Int32s()
+
+    cdef bint is_large(self) noexcept:
+        return (<DocumentBatch>self.batch).texts.block.capacity > LARGEST_KEPT
+
+
+@cython.final
+cdef class DocumentScorer(Scorer):
+    """`weights` has a row for each of the `features`. Each but the bias also adds `floor`, if that is given.
+
+    After the K scores, a text's row has its length in words, for a labeller with K + 1 labels to read.
+    With few labels most weights are there, and a dense table is both the smaller and the faster form.
+    """
+
+    cdef object features
+    cdef Py_ssize_t n_labels, width
+    cdef const double[::1] floor
+    cdef FeatureScorer sparse       # or None,
+    cdef const double[::1] dense    # and then a row per feature, with room to read the last `width` wide
+
+    def __init__(self, features, weights, Parts parts not None, floor):
+        self.features, self.floor, self.n_labels = features, floor, parts.n_labels
+        self.width, self.row_stride = stride_for(parts.n_labels), stride_for(parts.n_labels + 1)
+        size = features.size * parts.n_labels
+        if size > 4 * len(weights.values):
+            self.sparse = FeatureScorer(weights, parts)
+        else:
+            dense = lookup_table(np.float64, size + self.width)
+            dense[weights.rows * parts.n_labels + weights.columns] = weights.values
+            self.dense = dense
+
+    cdef ScorerScratch new_scratch(self):
+        cdef TextScratch scratch = TextScratch(DocumentBatch())
+        scratch.ngrams = self.features.reader()
+        cdef Py_ssize_t n_words = scratch.ngrams.is_cut.shape[0]
+        memset(scratch.sum_ends.extend(n_words), 0, n_words * sizeof(int32_t))
+        return scratch
+
+    cdef Py_ssize_t count_words(self, Batch batch) noexcept:
+        return batch.n_tokens + (<DocumentBatch>batch).texts.size // 8
+
+    cdef double* fill(self, ScorerScratch scratch, Py_ssize_t sentence) except NULL nogil:
+        return self.score(<TextScratch>scratch, sentence)
+
+    cdef double* score(self, TextScratch scratch, Py_ssize_t text) except NULL nogil:
+        cdef double* scores = scratch.emissions.reserve(self.row_stride)
+        # A stem counts once, however many words have it, so stems cannot be summed word by word.
+        cdef bint stems = scratch.ngrams.stems
+        cdef const double* row
+        cdef Py_ssize_t i
+        empty(scratch.features)
+        scratch.ngrams.extract(text_at(<DocumentBatch>scratch.batch, text), scratch.features, stems)
+        self.add_up(scratch, scratch.features.ids.size - 1, scores)
+        for i in range(0 if stems else scratch.ngrams.to_cut.size):
+            row = self.sum_of_pieces(scratch, scratch.ngrams.to_cut.data[i])
+            scratch.simd.add_row(scores, row, self.width)
+        scores[self.n_labels] = scratch.ngrams.length
+        return scores
+
+    cdef inline const double* sum_of_pieces(self, TextScratch scratch, int32_t word) except NULL nogil:
+        if word >= 0 and scratch.sum_ends.data[word]:
+            return scratch.sums.data + scratch.sum_ends.data[word] - self.width
+        cdef double* row = scratch.sums.reserve(scratch.sums.size + self.width) + scratch.sums.size
+        empty(scratch.features)
+        scratch.ngrams.add_pieces(word, scratch.features.ids, False)
+        scratch.features.ends.append(scratch.features.ids.size)
+        scratch.features.n_tokens = 1
+        scratch.features.end_sentence()
+        self.add_up(scratch, scratch.features.ids.size, row)
+        if word >= 0 and scratch.sums.size < MOST_SUMS:
+            scratch.sums.size += self.width
+            scratch.sum_ends.data[word] = scratch.sums.size
+        return row
+
+    cdef int add_up(self, TextScratch scratch, Py_ssize_t n_floors, double* scores) except -1 nogil:
+        """Set `scores` to the sum of the weights of the scratch's features, and of so many floors."""
+        cdef const int32_t* ids = scratch.features.ids.data
+        cdef Py_ssize_t i, n_labels = self.n_labels, count = scratch.features.ids.size
+        cdef const double** rows
+        cdef const double* first
+        if self.sparse is None:
+            rows, first = <const double**>scratch.rows.reserve(count), &self.dense[0]
+            for i in range(count):
+                rows[i] = first + ids[i] * n_labels
+                prefetch(rows[i])
+            scratch.simd.sum_rows(scores, rows, count, self.width)
+        else:
+            self.sparse.score(scratch.features, 0, scores, scratch)
+        for i in range(0 if self.floor is None else n_labels):
+            scores[i] += n_floors * self.floor[i]
+        return 0
+
+
+cdef inline void empty(FeatureBatch batch) noexcept nogil:
+    batch.n_sentences = batch.n_tokens = batch.ids.size = 0
+    batch.starts.size = batch.ends.size = 1

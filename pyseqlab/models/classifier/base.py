@@ -9,30 +9,29 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from pyseqlab.errors import warn
+from pyseqlab.features.ngrams import check_preset
 from pyseqlab.features.sparse import SparseMatrix
-from pyseqlab.features.texts import check_preset
-from pyseqlab.metrics import Tally
 from pyseqlab.models.checks import check_flag, check_integer
 from pyseqlab.models.classifier.calibration import fit_held_out, softmax
-from pyseqlab.models.classifier.emissions import TextEmissions
 from pyseqlab.models.classifier.problem import (
     ClassWeight,
+    DocumentProblem,
     Documents,
     Examples,
-    TextProblem,
     as_texts,
     read_documents,
     read_weights,
 )
+from pyseqlab.models.classifier.weights import DocumentEmissions
 from pyseqlab.models.estimator import Estimator, OnPass
 from pyseqlab.models.fitted import FittedModel, Scores
-from pyseqlab.models.labels import Label, Labels
+from pyseqlab.models.labels import Label
 
-TextModel = FittedModel[TextEmissions]
+DocumentModel = FittedModel[DocumentEmissions]
 AnyClassifier = TypeVar("AnyClassifier", bound="Classifier")
 
 
-class TextTrainer(Protocol):
+class DocumentTrainer(Protocol):
     """A way to find weights, with its settings checked."""
 
     @property
@@ -43,18 +42,18 @@ class TextTrainer(Protocol):
     def takes_offsets(self) -> bool:
         """Whether class weights need the offsets of calibration.py, which `train` must then apply."""
 
-    def train(self, problem: TextProblem, report: OnPass) -> TextEmissions:
+    def train(self, problem: DocumentProblem, report: OnPass) -> DocumentEmissions:
         """Learn from all the examples, and call `report` with a record of each pass."""
 
-    def rehearse(self, problem: TextProblem, examples: Examples) -> TextEmissions:
+    def train_on_part(self, problem: DocumentProblem, examples: Examples) -> DocumentEmissions:
         """Learn from some examples a model whose scores are on the same scale, for calibration."""
 
 
 class Classifier(Estimator):
     """A linear model of texts. A subclass supplies `_trainer`."""
 
-    _emission_kinds = (TextEmissions,)
-    _model: TextModel
+    _emission_kinds = (DocumentEmissions,)
+    _model: DocumentModel
     _usual_temperature: float | None = None
     """Stands in for calibration, unless the scores are logs of probabilities already."""
 
@@ -62,7 +61,7 @@ class Classifier(Estimator):
     class_weight: ClassWeight
     calibrate: bool
 
-    def _trainer(self) -> TextTrainer:
+    def _trainer(self) -> DocumentTrainer:
         raise NotImplementedError
 
     def fit(
@@ -88,27 +87,24 @@ class Classifier(Estimator):
         on_pass : callable, optional
             Called with each record of `history_` as it is made.
         """
-
-        def learn(report: OnPass) -> TextModel:
-            preset, trainer = check_preset(self.features), self._trainer()
-            calibrate = check_flag("calibrate", self.calibrate)
-            problem = TextProblem.read(
-                preset,
-                (texts, labels),
-                dev,
-                sample_weight=sample_weight,
-                class_weight=self.class_weight,
-                merge_repeats=trainer.merges_repeats,
-            )
-            log_weights, temperature = problem.log_weights * trainer.takes_offsets, None
-            if calibrate or log_weights.any():
-                offsets, temperature = fit_held_out(problem, trainer.rehearse, log_weights)
-                problem = problem._replace(offsets=offsets)
-            emissions = trainer.train(problem, report)
-            emissions = replace(emissions, temperature=temperature) if calibrate else emissions
-            return FittedModel(problem.labels, emissions)
-
-        return self._fit(learn, dev, on_pass)
+        history = self._start_fit(dev, on_pass)
+        preset, trainer = check_preset(self.features), self._trainer()
+        calibrate = check_flag("calibrate", self.calibrate)
+        problem = DocumentProblem.read(
+            preset,
+            (texts, labels),
+            dev,
+            sample_weight=sample_weight,
+            class_weight=self.class_weight,
+            merge_repeats=trainer.merges_repeats,
+        )
+        log_weights, temperature = problem.log_weights * trainer.takes_offsets, None
+        if calibrate or log_weights.any():
+            offsets, temperature = fit_held_out(problem, trainer.train_on_part, log_weights)
+            problem = problem._replace(offsets=offsets)
+        emissions = trainer.train(problem, history.report)
+        emissions = replace(emissions, temperature=temperature) if calibrate else emissions
+        return self._finish_fit(FittedModel(problem.labels, emissions), history)
 
     def predict(self, texts: Iterable[str], *, n_jobs: int | None = 1) -> list[Label]:
         """The best label for each text. `n_jobs` counts threads."""
@@ -164,8 +160,9 @@ class Classifier(Estimator):
         """The share of texts that get their label, or with `sample_weight`, the share of their weight."""
         texts, gold = read_documents(texts, labels)
         weights = read_weights(sample_weight, len(texts))
-        right = list(map(operator.eq, map(self._model.labels.respelled, gold), self.predict(texts)))
-        return float(weights @ right / weights.sum()) if right else Tally(0, 0).accuracy
+        predicted = self.predict(texts)
+        [gold] = self._model.labels.resolve([gold], [predicted])
+        return float(np.average(list(map(operator.eq, gold, predicted)), weights=weights)) if texts else 0.0
 
     @property
     def temperature_(self) -> float | None:
@@ -195,7 +192,3 @@ class Classifier(Estimator):
         tags.estimator_type = "classifier"
         tags.classifier_tags = ClassifierTags()
         return tags
-
-
-def agreement(gold: Iterable[Label], predicted: list[Label], labels: Labels) -> Tally:
-    return Tally(sum(map(operator.eq, map(labels.respelled, gold), predicted)), len(predicted))

@@ -17,8 +17,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pyseqlab.features.sparse import SparseMatrix
-from pyseqlab.models.classifier.emissions import TextEmissions
-from pyseqlab.models.classifier.problem import Examples, TextProblem
+from pyseqlab.models.classifier.problem import DocumentProblem, Examples
+from pyseqlab.models.classifier.weights import DocumentEmissions
 from pyseqlab.models.fitted import Scores
 
 N_FOLDS = 5
@@ -29,7 +29,9 @@ MOST_SCORES = 1_000_000
 
 
 def fit_held_out(
-    problem: TextProblem, train: Callable[[TextProblem, Examples], TextEmissions], log_weights: Scores
+    problem: DocumentProblem,
+    train: Callable[[DocumentProblem, Examples], DocumentEmissions],
+    log_weights: Scores,
 ) -> tuple[Scores | None, float | None]:
     """The offsets, which are a multiple of `log_weights`, and the temperature, where there are any."""
     # Texts of unequal weight tell less than their number suggests (Kish's effective sample size).
@@ -65,7 +67,7 @@ def offset(weights: SparseMatrix, offsets: Scores) -> SparseMatrix:
     return weights._replace(values=weights.values + offsets[weights.columns] * np.abs(weights.values))
 
 
-def _splits(problem: TextProblem) -> Iterator[tuple[Examples, Examples]]:
+def _splits(problem: DocumentProblem) -> Iterator[tuple[Examples, Examples]]:
     """Examples to train on, and examples to hold out. Each class is spread evenly over the folds.
 
     The copies of a text share a fold. A class is never held out whole.

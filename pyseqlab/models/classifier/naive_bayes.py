@@ -7,9 +7,9 @@ import numpy as np
 
 from pyseqlab.features.sparse import SparseMatrix
 from pyseqlab.models.checks import check_number
-from pyseqlab.models.classifier.base import Classifier, agreement
-from pyseqlab.models.classifier.emissions import TextEmissions
-from pyseqlab.models.classifier.problem import ClassWeight, Examples, TextProblem
+from pyseqlab.models.classifier.base import Classifier
+from pyseqlab.models.classifier.problem import ClassWeight, DocumentProblem, Examples
+from pyseqlab.models.classifier.weights import DocumentEmissions
 from pyseqlab.models.estimator import OnPass
 from pyseqlab.models.fitted import FittedModel, Scores
 from pyseqlab.models.labels import Label
@@ -118,16 +118,16 @@ class NaiveBayesTrainer(NamedTuple):
     merges_repeats: bool = False
     takes_offsets: bool = False
 
-    def train(self, problem: TextProblem, report: OnPass) -> TextEmissions:
-        emissions, record = self.rehearse(problem, problem.examples), {}
+    def train(self, problem: DocumentProblem, report: OnPass) -> DocumentEmissions:
+        emissions, record = self.train_on_part(problem, problem.examples), {}
         if problem.dev:
             model = FittedModel(problem.labels, emissions)
             for key, (texts, gold) in ("train", (problem.texts, problem.given)), ("dev", problem.dev):
-                record[key] = agreement(gold, model.predict(texts), problem.labels)
+                record[key] = problem.labels.score([gold], [model.predict(texts)]).tokens
         report(record)
         return emissions
 
-    def rehearse(self, problem: TextProblem, examples: Examples) -> TextEmissions:
+    def train_on_part(self, problem: DocumentProblem, examples: Examples) -> DocumentEmissions:
         n_features, n_labels = problem.features.size, len(problem.labels)
         pairs = problem.count_features(examples)
         labels, counts, is_bias = pairs.columns, pairs.values, pairs.rows == 0
@@ -135,4 +135,4 @@ class NaiveBayesTrainer(NamedTuple):
         floor = -np.log(totals / self.alpha + max(n_features - 1, 1))
         values = np.log1p(counts / self.alpha)
         values[is_bias] = np.log(counts[is_bias] / counts[is_bias].sum())
-        return TextEmissions(problem.features, n_labels, pairs._replace(values=values), floor)
+        return DocumentEmissions(problem.features, n_labels, pairs._replace(values=values), floor)

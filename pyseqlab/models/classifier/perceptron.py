@@ -7,22 +7,21 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pyseqlab.features._batch import FeatureBatch
-from pyseqlab.features._texts import TextBatch
+from pyseqlab.features._ngrams import DocumentBatch
 from pyseqlab.features.sparse import SparseMatrix
 from pyseqlab.metrics import Tally
-from pyseqlab.models._label_sets import LabelSets
 from pyseqlab.models._labeller import Labeller
+from pyseqlab.models._labels import LabelSets
 from pyseqlab.models.classifier._documents import n_features_in, scaled
-from pyseqlab.models.classifier.base import Classifier, agreement
+from pyseqlab.models.classifier.base import Classifier
 from pyseqlab.models.classifier.calibration import offset
-from pyseqlab.models.classifier.emissions import TextEmissions, no_parts
-from pyseqlab.models.classifier.problem import ClassWeight, Examples, TextProblem
+from pyseqlab.models.classifier.problem import ClassWeight, DocumentProblem, Examples
+from pyseqlab.models.classifier.weights import DocumentEmissions, no_parts
 from pyseqlab.models.estimator import OnPass, Record
 from pyseqlab.models.labels import Label
-from pyseqlab.models.linear._averaged import AveragedTable
 from pyseqlab.models.linear._feature_scorer import FeatureScorer
-from pyseqlab.models.linear._perceptron import PerceptronPasses
-from pyseqlab.models.linear.perceptron_settings import FEWEST_PASSES, PerceptronSettings
+from pyseqlab.models.linear._perceptron import AveragedTable, PerceptronPasses
+from pyseqlab.models.linear.perceptron_trainer import FEWEST_PASSES, PerceptronSettings
 
 DEFAULT_DROPOUT = 0.5
 
@@ -39,7 +38,7 @@ IDF_LENGTH = 1.5
 KIND_SCALES = {"words": 1, "pieces": 0.5, "pairs": 1, "triples": 1}
 """Either way a piece counts for less, since a word has so many."""
 
-REHEARSAL_FEATURES = 2_000_000
+CALIBRATION_FEATURES = 2_000_000
 """Calibration trains on texts with about this many features in all, or on a quarter if that is more."""
 
 
@@ -143,26 +142,26 @@ class PerceptronTrainer(NamedTuple):
     def merges_repeats(self) -> bool:
         return self.settings.refine
 
-    def train(self, problem: TextProblem, report: OnPass) -> TextEmissions:
+    def train(self, problem: DocumentProblem, report: OnPass) -> DocumentEmissions:
         weights = _find_weights(problem, problem.examples, self.settings, report)
         features, kept = problem.features.pruned(weights.counts > 0)
-        return TextEmissions(features, len(problem.labels), weights.take(kept))
+        return DocumentEmissions(features, len(problem.labels), weights.take(kept))
 
-    def rehearse(self, problem: TextProblem, examples: Examples) -> TextEmissions:
+    def train_on_part(self, problem: DocumentProblem, examples: Examples) -> DocumentEmissions:
         if self.settings.refine:  # The margin then sets the scale of the scores, so fewer texts will do.
             features_per_text = n_features_in(problem.batch) / len(problem.texts)
-            most = max(round(REHEARSAL_FEATURES / features_per_text), len(examples.texts) // 4)
+            most = max(round(CALIBRATION_FEATURES / features_per_text), len(examples.texts) // 4)
             examples = examples.take(np.random.RandomState(0).permutation(len(examples.texts)) < most)
         weights = _find_weights(problem._replace(dev=None), examples, self.settings, lambda record: None)
-        return TextEmissions(problem.features, len(problem.labels), weights)
+        return DocumentEmissions(problem.features, len(problem.labels), weights)
 
 
 def _find_weights(
-    problem: TextProblem, examples: Examples, settings: PerceptronSettings, report: OnPass
+    problem: DocumentProblem, examples: Examples, settings: PerceptronSettings, report: OnPass
 ) -> SparseMatrix:
     """Train on scaled features, and fold the scales into the weights."""
     features, labels, dev = problem.features, problem.labels, problem.dev
-    dev_batch = dev and features.encode(TextBatch().read(dev[0]))
+    dev_batch = dev and features.encode(DocumentBatch().read(dev[0]))
     examples = examples._replace(weights=examples.weights / examples.weights.mean())
     if settings.refine:
         ratio_share = 2 / len(labels)
@@ -196,9 +195,8 @@ def _find_weights(
         return weights.rounded() if settings.refine else weights
 
     def right(weights: SparseMatrix, texts: FeatureBatch, given: list[Label]) -> Tally:
-        return agreement(
-            given, Labeller(FeatureScorer(weights, parts), None, labels).tag_batch(texts, False), labels
-        )
+        predicted = Labeller(FeatureScorer(weights, parts), None, labels).tag_batch(texts, False)
+        return labels.score([given], [predicted]).tokens
 
     orders = settings.orders(np.arange(batch.n_sentences), random)
     for order in islice(orders, settings.passes or FEWEST_PASSES):
@@ -221,7 +219,7 @@ def _without_faint_features(weights: SparseMatrix) -> SparseMatrix:
     return weights.only(matters[rows])
 
 
-def _scales(problem: TextProblem, examples: Examples, ratio_share: float) -> NDArray[np.float32]:
+def _scales(problem: DocumentProblem, examples: Examples, ratio_share: float) -> NDArray[np.float32]:
     """Each feature's value in training: the blend of its log ratio and the square root of its idf.
 
     For two classes the log ratio is that of the feature's smoothed rates in each (Wang and Manning, 2012).

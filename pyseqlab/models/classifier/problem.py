@@ -8,11 +8,10 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from pyseqlab.features._batch import FeatureBatch, as_list
-from pyseqlab.features._counts import count_pairs
-from pyseqlab.features._texts import TextBatch
-from pyseqlab.features.sparse import SparseMatrix
-from pyseqlab.features.texts import TextFeatures
-from pyseqlab.models._tags import as_label
+from pyseqlab.features._ngrams import DocumentBatch
+from pyseqlab.features.ngrams import NgramFeatures
+from pyseqlab.features.sparse import SparseMatrix, count_pairs
+from pyseqlab.models._labels import as_label
 from pyseqlab.models.checks import check_number
 from pyseqlab.models.classifier._documents import fingerprints
 from pyseqlab.models.labels import Label, Labels
@@ -34,8 +33,8 @@ class Examples(NamedTuple):
         return Examples(self.texts[chosen], self.gold[chosen], self.weights[chosen])
 
 
-class TextProblem(NamedTuple):
-    features: TextFeatures
+class DocumentProblem(NamedTuple):
+    features: NgramFeatures
     labels: Labels
     texts: list[str]
     given: list[Label]
@@ -61,7 +60,7 @@ class TextProblem(NamedTuple):
         sample_weight: ArrayLike | None,
         class_weight: ClassWeight,
         merge_repeats: bool,
-    ) -> "TextProblem":
+    ) -> "DocumentProblem":
         """Check the data and find its features. A text whose weight is 0 is left out."""
         texts, given = read_documents(*data)
         weights = read_weights(sample_weight, len(texts))
@@ -70,7 +69,7 @@ class TextProblem(NamedTuple):
             texts, given, weights = [texts[i] for i in kept], [given[i] for i in kept], weights[kept]
         labels = _classes(given)
         gold = np.array(list(map(functools.cache(labels.find), given)), np.int32)
-        features, batch = TextFeatures.learn(preset, TextBatch().read(texts))
+        features, batch = NgramFeatures.learn(preset, DocumentBatch().read(texts))
         _, firsts, inverse = np.unique(fingerprints(batch), return_index=True, return_inverse=True)
         originals = firsts[inverse].astype(np.int64)
         examples = Examples(np.arange(len(texts), dtype=np.int64), gold, weights)

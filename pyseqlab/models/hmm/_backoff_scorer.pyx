@@ -14,7 +14,7 @@ from libc.string cimport memcpy, memset
 
 from pyseqlab._core._memory cimport Bytes, Doubles
 from pyseqlab._core._simd cimport stride_for
-from pyseqlab._core._scratch cimport spend
+from pyseqlab._core._scores cimport spend
 from pyseqlab.features._batch cimport UNOBSERVED, WordBatch, novel_text, sentence_length, sentence_start
 from pyseqlab.text._spelling cimport Spelling, SpellingScratch, prefix, spell, suffix
 from pyseqlab.text._strings cimport Strings, StringTable, id_of, text_of

@@ -12,16 +12,14 @@ from typing import ClassVar, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from pyseqlab.features._counts import count_pairs
-from pyseqlab.features.sparse import SparseMatrix
+from pyseqlab.features.sparse import SparseMatrix, count_pairs
 from pyseqlab.models.checks import check_number
 from pyseqlab.models.fitted import Scores, Tokens
 from pyseqlab.models.hmm._backoff_scorer import BackoffScorer, product_at, spelling_clues
 from pyseqlab.models.hmm.counting import Corpus
 from pyseqlab.models.hmm.word_table import NamedCells, feature_names, known_words, name_cells
 from pyseqlab.models.labels import Labels
-from pyseqlab.storage.model_file import Archive
-from pyseqlab.storage.strings import get_strings, put_strings
+from pyseqlab.storage.model_file import Archive, get_strings, put_strings
 from pyseqlab.text._spelling import lower_forms
 from pyseqlab.text._strings import Strings
 

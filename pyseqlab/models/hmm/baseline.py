@@ -5,7 +5,7 @@ from typing import ClassVar
 
 import numpy as np
 
-from pyseqlab.features._counts import number_rows
+from pyseqlab.features._sparse import number_rows
 from pyseqlab.features.sparse import SparseMatrix
 from pyseqlab.models._labeller import Scorer
 from pyseqlab.models.estimator import OnPass

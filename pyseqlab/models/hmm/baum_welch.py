@@ -13,8 +13,7 @@ from numpy.typing import NDArray
 from pyseqlab import limits
 from pyseqlab.decoder import Decoder
 from pyseqlab.errors import NoPathError
-from pyseqlab.features._counts import count_pairs
-from pyseqlab.features.sparse import SparseMatrix
+from pyseqlab.features.sparse import SparseMatrix, count_pairs
 from pyseqlab.models.fitted import AnyModel, FittedModel, Scores, constraints
 from pyseqlab.models.hmm._table_scorer import add_rows
 from pyseqlab.models.hmm.counting import Corpus, Ids

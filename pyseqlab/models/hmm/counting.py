@@ -7,12 +7,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pyseqlab.features._batch import WordBatch, as_list
-from pyseqlab.features._counts import count_pairs
-from pyseqlab.features.sparse import SparseMatrix
-from pyseqlab.models._label_sets import LabelSets
+from pyseqlab.features.sparse import SparseMatrix, count_pairs
+from pyseqlab.models._labels import LabelSets
 from pyseqlab.models.estimator import Record
 from pyseqlab.models.fitted import AnyModel, Scores, Tagged, Tags, Tokens
-from pyseqlab.models.gold import Gold, mark, read_gold
+from pyseqlab.models.gold import Gold, read_gold
 from pyseqlab.models.labels import Labels, read_allowed, read_tags
 from pyseqlab.text._strings import Strings
 from pyseqlab.text.punctuation import Punctuation
@@ -134,7 +133,7 @@ def _spelled_out(rows: list[Any], lengths: NDArray[np.int64]) -> list[Any]:
 
 def dev_record(model: AnyModel, dev: Tagged | None) -> Record:
     """The model's scores on `dev`, as a record of `history_` has them."""
-    return {} if dev is None else mark(dev[1], model.predict(dev[0]), model.labels, model.scheme).record()
+    return {} if dev is None else model.labels.score(dev[1], model.predict(dev[0]), model.scheme).record()
 
 
 def reusable(dev: Tagged) -> Tagged:

@@ -7,7 +7,7 @@ import numpy as np
 
 from pyseqlab import limits
 from pyseqlab.features._batch import as_list
-from pyseqlab.features.names import PREVIOUS
+from pyseqlab.features.templates import PREVIOUS
 from pyseqlab.models.checks import check_flag, check_integer, check_number, check_pair, check_seed
 from pyseqlab.models.estimator import OnPass
 from pyseqlab.models.fitted import Allowed, AnyModel, FittedModel, Scores, Tagged, Tags, Tokens
@@ -15,8 +15,16 @@ from pyseqlab.models.hmm import baum_welch
 from pyseqlab.models.hmm.backoff import BackoffTable
 from pyseqlab.models.hmm.counting import Corpus, dev_record, reusable
 from pyseqlab.models.hmm.extension import train_extension
-from pyseqlab.models.hmm.named_tables import Tables, by_name, from_names
-from pyseqlab.models.hmm.textbook import Counts, Estimates, Smoothing, TextbookTable, estimate
+from pyseqlab.models.hmm.textbook import (
+    Counts,
+    Estimates,
+    Smoothing,
+    Tables,
+    TextbookTable,
+    by_name,
+    estimate,
+    from_names,
+)
 from pyseqlab.models.labels import Label, Labels, Tag
 from pyseqlab.models.tagger import Tagger
 from pyseqlab.spans import scheme_of_labels
@@ -198,7 +206,8 @@ class HMMTagger(Tagger):
         if prior is not None and tags is not None and Counts.of(corpus).includes(prior):
             prior = None
         models = baum_welch.iterate(model, corpus, k, prior)
-        return self._fit(lambda report: _run(models, iterations, dev, report), dev, on_pass)
+        history = self._start_fit(dev, on_pass)
+        return self._finish_fit(_run(models, iterations, dev, history.report), history)
 
     def tune(
         self,
@@ -224,7 +233,8 @@ class HMMTagger(Tagger):
 
         accuracies = {pair: accuracy(pair) for pair in pairs}
         best = Smoothing(*max(pairs, key=accuracies.__getitem__))
-        self._fit(lambda report: self._train(corpus, best, held_out, report), held_out, on_pass)
+        history = self._start_fit(held_out, on_pass)
+        self._finish_fit(self._train(corpus, best, held_out, history.report), history)
         self.k_transition, self.k_emission = best
         return accuracies
 

@@ -7,14 +7,13 @@ from typing import ClassVar, TypeVar
 import numpy as np
 
 from pyseqlab.features._batch import WordBatch
-from pyseqlab.features.names import feature_name
 from pyseqlab.features.sparse import SparseMatrix
+from pyseqlab.features.templates import feature_name
 from pyseqlab.models._labeller import Scorer
 from pyseqlab.models.fitted import Scores, Tokens
 from pyseqlab.models.hmm._table_scorer import TableScorer
 from pyseqlab.models.labels import Label, Labels
-from pyseqlab.storage.model_file import Archive
-from pyseqlab.storage.strings import get_strings, put_strings
+from pyseqlab.storage.model_file import Archive, get_strings, put_strings
 from pyseqlab.text._strings import Strings
 
 UNKNOWN = "<UNK>"

@@ -5,9 +5,21 @@ from numpy.typing import NDArray
 from typing_extensions import Self
 
 from pyseqlab.features._batch import FeatureBatch
-from pyseqlab.models._label_sets import LabelSets
-from pyseqlab.models.linear._averaged import AveragedTable
+from pyseqlab.features.sparse import SparseMatrix
+from pyseqlab.models._labels import LabelSets
 from pyseqlab.models.linear._feature_scorer import Parts
+
+@final
+class AveragedTable:
+    def __new__(cls, n_features: int, n_columns: int) -> Self: ...
+    @property
+    def n_features(self) -> int: ...
+    @property
+    def n_columns(self) -> int: ...
+    def start_from(self, weights: SparseMatrix) -> None: ...
+    def export(
+        self, features: NDArray[np.int64], clock: float
+    ) -> tuple[NDArray[np.int64], NDArray[np.int32], NDArray[np.float64]]: ...
 
 MOST_NET_UPDATES: int
 

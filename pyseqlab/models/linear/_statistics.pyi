@@ -2,7 +2,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pyseqlab.features._batch import FeatureBatch
-from pyseqlab.models._label_sets import LabelSets
+from pyseqlab.models._labels import LabelSets
 
 def measure_features(
     batch: FeatureBatch, n_features: int, tokens: NDArray[np.bool_] | None = None

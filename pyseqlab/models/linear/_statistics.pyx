@@ -1,10 +1,10 @@
-"""What a training set shows of each feature, and of each piece of a sentence."""
+"""What a training set shows of each feature, and of each segment of a sentence."""
 
 from libc.math cimport fabs
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint64_t
 
 from pyseqlab.features._batch cimport FeatureBatch
-from pyseqlab.models._label_sets cimport LabelSets
+from pyseqlab.models._labels cimport LabelSets
 from pyseqlab.text._strings cimport make_key, mix
 from pyseqlab.text._utf8 cimport Text
 
@@ -46,7 +46,7 @@ def drop_features(FeatureBatch batch not None, const uint8_t[::1] dropped not No
 
 
 def fingerprints(FeatureBatch batch not None, LabelSets gold not None, const int64_t[::1] starts not None):
-    """For each piece, which runs from one of `starts` to the next: hashes of its features and of its tags.
+    """For each segment, which runs from one of `starts` to the next: hashes of its features and of its tags.
 
     Each hash takes two columns.
     """

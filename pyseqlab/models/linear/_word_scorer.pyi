@@ -1,9 +1,18 @@
 from typing import final
 
+from typing_extensions import Self
+
+from pyseqlab.features._templates import Featurizer
 from pyseqlab.features.sparse import PackedMatrix
 from pyseqlab.features.words import WordFeatures
 from pyseqlab.models._labeller import Scorer, ScorerScratch
 from pyseqlab.models.linear._feature_scorer import Parts
+
+@final
+class WeightTables:
+    def __new__(
+        cls, weights: PackedMatrix, n_columns: int, featurizer: Featurizer, sizes: list[int], budget: int
+    ) -> Self: ...
 
 BLOCK_BYTES: int
 

@@ -23,25 +23,206 @@ laid end to end, with their edges between them. A *position* in a run is a token
 """
 
 cimport cython
-from libc.stdint cimport int16_t, int32_t
+from libc.stdint cimport INT16_MAX, int16_t, int32_t, uint8_t
 
 from pyseqlab._core._memory cimport Bytes, Pool, Structs
-from pyseqlab._core._simd cimport Kernels, RowSource, RowSums, kernels, prefetch
+from pyseqlab._core._simd cimport Kernels, RowSource, RowSums, kernels, prefetch, stride_for
 from pyseqlab.features._batch cimport WordBatch, sentence_length, sentence_start
-from pyseqlab.features._extractor cimport (
+from pyseqlab.features._templates cimport (
     ENTRY,
+    Featurizer,
+    FeaturizerScratch,
+    Family,
     MAX_SHIFTS,
     MOST_KEYS,
     N_EDGES,
     STRIP,
-    Extractor,
-    ExtractorScratch,
-    Family,
     find_keys,
 )
 from pyseqlab.models._labeller cimport LARGEST_KEPT, Scorer, ScorerScratch
 from pyseqlab.models.linear._feature_scorer cimport Parts
-from pyseqlab.models.linear._weight_tables cimport FamilyWeights, WeightTables
+
+import numpy as np
+
+from pyseqlab._core.aligned import lookup_table
+from pyseqlab.features.sparse import PackedMatrix
+
+
+# A linear model's weights, laid out family by family for the word scorer.
+#
+# Where the weights are multiples of one unit and no token's sum can overflow, a cell is a 16-bit count of that
+# unit. Otherwise it is a double. A family is dense where whole rows are the faster way and memory allows.
+
+ctypedef fused Cell:
+    int16_t
+    double
+
+cdef enum:
+    CELLS_PER_WEIGHT = 8    # of a dense row, that are added in the time of one sparse weight
+    WEIGHTS_PER_ROW = 12    # what it costs just to find a sparse row
+    LONG_ROW = 256          # bytes
+    CACHED_BYTES = 1 << 16
+    WORD_SHARE = 32         # A family of one word serves only rare words, so it gets one part in this many.
+
+
+cdef list split_by_family(weights, sizes):
+    """A PackedMatrix for each family, of views of the arrays of this one."""
+    families, row, cell = [], 0, 0
+    for size in sizes:
+        counts = weights.counts[row:row + size]
+        cells = slice(cell, cell + int(counts.sum()))
+        families.append(PackedMatrix(counts, weights.columns[cells], weights.values[cells], weights.unit))
+        row, cell = row + size, cells.stop
+    return families
+
+
+cdef object largest_magnitude(values):
+    return max(int(values.max(initial=0)), -int(values.min(initial=0)))
+
+
+cdef bint pays_to_be_dense(counts, Py_ssize_t row_stride) except -1:
+    """Common features have weights for more labels, so a row counts here as often as it has weights."""
+    if row_stride <= CELLS_PER_WEIGHT * WEIGHTS_PER_ROW:
+        return True
+    counts = counts.astype(np.int64)
+    return row_stride <= CELLS_PER_WEIGHT * (WEIGHTS_PER_ROW + counts @ counts / max(counts.sum(), 1))
+
+
+cdef int fill_rows(Cell* rows, Py_ssize_t row_stride, weights, const Cell* cells) except -1:
+    """Put each cell in its row and column."""
+    cdef const int32_t[::1] counts = weights.counts.astype(np.int32)
+    cdef const int32_t[::1] columns = weights.columns.astype(np.int32)
+    cdef Py_ssize_t r, c, first = 0
+    for r in range(counts.shape[0]):
+        for c in range(first, first + counts[r]):
+            rows[r * row_stride + columns[c]] += cells[c]
+        first += counts[r]
+    return 0
+
+
+cdef inline void add_cells(
+    const FamilyWeights* table, const Cell* cells, const int32_t* keys, char** rows, Py_ssize_t count
+) noexcept nogil:
+    """The keys that have weights are picked out without a branch, and their cache misses overlap."""
+    cdef const int64_t* starts = table.starts
+    cdef const int32_t* places = table.places
+    cdef int32_t wanted[MOST_KEYS]
+    cdef Py_ssize_t i, j, c, n = 0
+    cdef Cell* row
+    for i in range(count):
+        c, wanted[n] = starts[keys[i]], i
+        n += starts[keys[i] + 1] > c
+        prefetch(places + c)
+        prefetch(cells + c)
+    for j in range(n):
+        i = wanted[min(j + 1, n - 1)]   # The next key may have many cells, and only the first has come.
+        for c in range(starts[keys[i]] + 16, starts[keys[i] + 1], 16):
+            prefetch(places + c)
+            prefetch(cells + c)
+        i = wanted[j]
+        row = <Cell*>rows[i]
+        for c in range(starts[keys[i]], starts[keys[i] + 1]):
+            row[places[c]] += cells[c]
+
+
+@cython.final
+cdef class WeightTables:
+    """`sizes` has the number of features in each family. The dense families take up to `budget` bytes.
+
+    Making one chooses the cells and the dense families, and `lay_out` then fills the tables.
+    """
+
+    def __cinit__(self, weights, Py_ssize_t n_columns, Featurizer featurizer not None, sizes, budget):
+        cdef Py_ssize_t f
+        if len(sizes) != featurizer.n_families or sum(sizes) != len(weights.counts):
+            raise ValueError("the weights do not match the features")
+        self.weights, self.featurizer = split_by_family(weights, sizes), featurizer
+        largest_sum = 0
+        for f in range(featurizer.n_families if weights.unit else 0):
+            largest_sum += featurizer.families[f].n_shifts * largest_magnitude(self.weights[f].values)
+        self.unit = weights.unit if largest_sum <= INT16_MAX else 0
+        self.cell_size = sizeof(int16_t) if self.unit else sizeof(double)
+        self.row_stride = stride_for(n_columns)
+        self.row_size = self.row_stride * self.cell_size
+        self.dense_sizes, left = [0] * len(sizes), budget
+        for f in np.argsort(sizes, kind="stable"):
+            size = (sizes[f] + featurizer.families[f].n_shifts) * self.row_size
+            fits = size <= min(left, budget // WORD_SHARE if featurizer.families[f].of_word else budget)
+            if fits and pays_to_be_dense(self.weights[f].counts, self.row_stride):
+                self.dense_sizes[f], left = size, left - size
+
+    cdef char* lay_out(self, Py_ssize_t spare_size) except NULL:
+        """Returns this many zeroed bytes for the caller, since one allocation wastes the fewest pages."""
+        cdef uint8_t[::1] memory = lookup_table(np.uint8, sum(self.dense_sizes) + spare_size)
+        cdef char* free = <char*>&memory[0]
+        cdef FamilyWeights* table
+        cdef const Family* family
+        cdef Py_ssize_t f
+        self.pool, self.memory = Pool(), [memory]
+        self.families = <FamilyWeights*>self.pool.take(self.featurizer.n_families, sizeof(FamilyWeights))
+        for f in range(self.featurizer.n_families):
+            table, family = self.families + f, self.featurizer.families + f
+            table.blocks, table.block_size = NULL, family.n_shifts * self.row_size
+            if self.dense_sizes[f]:
+                table.blocks = free + table.block_size
+                table.is_cached = self.dense_sizes[f] <= CACHED_BYTES
+                free += <Py_ssize_t>self.dense_sizes[f]
+                self.fill_dense(table, self.weights[f])
+            else:
+                self.fill_sparse(table, family, self.weights[f])
+        return free
+
+    cdef object cells_of(self, weights):
+        """The bytes of a family's weights as cells, and one more so that there is a first."""
+        cells = np.zeros(len(weights.values) + 1, np.int16 if self.unit else np.float64)
+        cells[:len(weights.values)] = weights.values
+        if weights.unit and not self.unit:
+            cells *= weights.unit
+        return cells.view(np.uint8)
+
+    cdef int fill_dense(self, FamilyWeights* table, weights) except -1:
+        cdef const uint8_t[::1] cells = self.cells_of(weights)
+        if self.unit:
+            return fill_rows(<int16_t*>table.blocks, self.row_stride, weights, <const int16_t*>&cells[0])
+        return fill_rows(<double*>table.blocks, self.row_stride, weights, <const double*>&cells[0])
+
+    cdef int fill_sparse(self, FamilyWeights* table, const Family* family, weights) except -1:
+        cdef const uint8_t[::1] cells = self.cells_of(weights)
+        cdef const int32_t[::1] counts = weights.counts.astype(np.int32)
+        cdef int32_t[::1] places = np.concatenate([weights.columns, [0]], dtype=np.int32)
+        cdef Py_ssize_t key, s, c, first = 0, n_keys = counts.shape[0] // family.n_shifts
+        cdef int64_t[::1] starts = np.zeros(n_keys + 2, np.int64)
+        for key in range(n_keys):
+            for s in range(family.n_shifts):
+                for c in range(first, first + counts[key * family.n_shifts + s]):
+                    places[c] -= family.shifts[s] * self.row_stride
+                first += counts[key * family.n_shifts + s]
+            starts[key + 2] = first
+        self.memory += [starts, places, cells]
+        table.starts, table.places, table.cells = &starts[1], &places[0], <const char*>&cells[0]
+        return 0
+
+    cdef void add_sparse(
+        self, Py_ssize_t f, const int32_t* keys, char** rows, Py_ssize_t count
+    ) noexcept nogil:
+        """Add the weights of up to MOST_KEYS keys, at every shift. `rows` has each key's own row."""
+        cdef const FamilyWeights* table = self.families + f
+        if self.unit:
+            add_cells(table, <const int16_t*>table.cells, keys, rows, count)
+        else:
+            add_cells(table, <const double*>table.cells, keys, rows, count)
+
+    cdef void sum_blocks(self, const Kernels* simd, const RowSums* sums) noexcept nogil:
+        """The kernel takes a few columns of all positions at a time, but long rows are best read whole."""
+        cdef RowSums some = sums[0]
+        cdef Py_ssize_t done = 0
+        if self.row_size > LONG_ROW:
+            some.n_positions = 1
+        while done < sums.n_positions:
+            some.positions = sums.positions + done
+            (simd.sum_short_blocks if self.unit else simd.sum_double_blocks)(&some, self.row_stride)
+            done += some.n_positions
+
 
 BLOCK_BYTES = 40 * 2**20
 """For the vocabulary, and as much again for the dense families."""
@@ -97,14 +278,14 @@ cdef inline void list_family(
 
 @cython.final
 cdef class WordScratch(ScorerScratch):
-    cdef ExtractorScratch extracting
+    cdef FeaturizerScratch featurizing
     cdef Structs lanes
     cdef Bytes sums             # a row of cells for each position of the run
     cdef char* next_rows        # of the run's next sentence
     cdef Py_ssize_t tokens_left
 
     def __cinit__(self):
-        self.extracting, self.lanes, self.sums = ExtractorScratch(), Structs(sizeof(char*)), Bytes()
+        self.featurizing, self.lanes, self.sums = FeaturizerScratch(), Structs(sizeof(char*)), Bytes()
 
     cdef bint is_large(self) noexcept:
         return ScorerScratch.is_large(self) or self.sums.block.capacity > LARGEST_KEPT
@@ -115,7 +296,7 @@ cdef class WordScorer(Scorer):
     """It never changes while predicting: a word that has no block is worked out each time it occurs."""
 
     cdef object new_batch
-    cdef Extractor extractor
+    cdef Featurizer featurizer
     cdef Parts parts
     cdef WeightTables tables
     cdef Py_ssize_t behind, ahead       # a token reads the blocks of words this far to each side
@@ -128,19 +309,19 @@ cdef class WordScorer(Scorer):
     cdef int32_t every_position[STRIP]
 
     def __init__(self, weights, Parts parts not None, features, Py_ssize_t block_bytes=BLOCK_BYTES):
-        self.parts, self.extractor, self.new_batch = parts, features.extractor, features.reader
+        self.parts, self.featurizer, self.new_batch = parts, features.featurizer, features.reader
         cdef const Family* family
         cdef Py_ssize_t f
-        for f in range(self.extractor.n_families):
-            family = self.extractor.families + f
+        for f in range(self.featurizer.n_families):
+            family = self.featurizer.families + f
             if family.of_word:
                 self.behind = max(self.behind, -family.shifts[0])
                 self.ahead = max(self.ahead, family.shifts[family.n_shifts - 1])
-        self.tables = WeightTables(weights, parts.n_columns, self.extractor, features.sizes(), block_bytes)
+        self.tables = WeightTables(weights, parts.n_columns, self.featurizer, features.sizes(), block_bytes)
         self.row_stride = self.tables.row_stride
         self.block_size = (self.behind + 1 + self.ahead) * self.tables.row_size
         # The frequent words come first.
-        self.n_blocks = min(self.extractor.n_entries, N_EDGES + block_bytes // self.block_size)
+        self.n_blocks = min(self.featurizer.n_entries, N_EDGES + block_bytes // self.block_size)
         self.word_blocks = self.tables.lay_out((1 + self.n_blocks) * self.block_size) + self.block_size
         self.list_sources()
         self.sum_word_blocks()
@@ -152,7 +333,7 @@ cdef class WordScorer(Scorer):
 
     cdef int list_sources(self) except -1:
         cdef Py_ssize_t f, s, r, lane, row_size = self.tables.row_size, window = self.behind + 1 + self.ahead
-        cdef Py_ssize_t n_families = self.extractor.n_families
+        cdef Py_ssize_t n_families = self.featurizer.n_families
         cdef const Family* family
         self.pool = Pool()
         self.of_token.items = <RowSource*>self.pool.take((1 + n_families) * MAX_SHIFTS, sizeof(RowSource))
@@ -161,7 +342,7 @@ cdef class WordScorer(Scorer):
             self.of_word[r].items = <RowSource*>self.pool.take(1 + n_families, sizeof(RowSource))
             add_source(&self.of_word[r], OWN_LANE, (r - self.ahead) * row_size)
         for f in range(n_families):
-            family, lane = self.extractor.families + f, FAMILY_LANES + f * MOST_KEYS
+            family, lane = self.featurizer.families + f, FAMILY_LANES + f * MOST_KEYS
             for s in range(family.n_shifts if self.tables.families[f].blocks else 0):
                 if family.of_word:
                     add_source(&self.of_word[self.ahead - family.shifts[s]], lane, s * row_size)
@@ -179,14 +360,14 @@ cdef class WordScorer(Scorer):
         for first in range(0, self.n_blocks, <Py_ssize_t>STRIP):
             count = min(self.n_blocks - first, <Py_ssize_t>STRIP)
             for i in range(count):
-                words[i] = self.extractor.word_row(first + i, scratch.extracting)
+                words[i] = self.featurizer.word_row(first + i, scratch.featurizing)
                 lanes[OWN_LANE + i] = self.word_blocks + (first + i) * self.block_size + own_row
             self.add_words(kernels(), lanes, words, count)
         return 0
 
     cdef ScorerScratch new_scratch(self):
         cdef WordScratch scratch = WordScratch(<WordBatch?>self.new_batch())
-        scratch.lanes.reserve(FAMILY_LANES + self.extractor.n_families * MOST_KEYS)
+        scratch.lanes.reserve(FAMILY_LANES + self.featurizer.n_families * MOST_KEYS)
         return scratch
 
     cdef double* fill(self, ScorerScratch scratch, Py_ssize_t sentence) except NULL nogil:
@@ -200,7 +381,7 @@ cdef class WordScorer(Scorer):
         if self.tables.unit:
             B = scratch.emissions.reserve(T * self.row_stride)
             scratch.simd.scale_shorts(B, <int16_t*>scratch.next_rows, self.tables.unit, T * self.row_stride)
-        scratch.next_rows += (T + self.extractor.before + self.extractor.after) * self.tables.row_size
+        scratch.next_rows += (T + self.featurizer.before + self.featurizer.after) * self.tables.row_size
         scratch.tokens_left -= T
         self.parts.spread(B, self.row_stride, T, scratch)
         return B
@@ -208,20 +389,20 @@ cdef class WordScorer(Scorer):
     cdef int score_run(self, WordScratch scratch, Py_ssize_t first) except -1 nogil:
         """Score a run from this sentence on. An empty sentence ends it."""
         cdef Py_ssize_t t = 0, count, stop = first, row_size = self.tables.row_size
-        cdef Py_ssize_t gap = self.extractor.before + self.extractor.after, length = -gap
+        cdef Py_ssize_t gap = self.featurizer.before + self.featurizer.after, length = -gap
         while stop < scratch.batch.n_sentences and sentence_length(scratch.batch, stop):
             length += gap + sentence_length(scratch.batch, stop)
             stop += 1
             if length * self.row_stride >= RUN_SCORES:
                 break
-        cdef const int32_t* tokens = self.extractor.describe(
-            <WordBatch>scratch.batch, first, stop, scratch.extracting, False
+        cdef const int32_t* tokens = self.featurizer.describe(
+            <WordBatch>scratch.batch, first, stop, scratch.featurizing, False
         )
         # Keys near an end add to positions beyond it. Margins take those sums, and spare a test for each.
         cdef char* sums = scratch.sums.reserve((length + 2 * gap) * row_size) + gap * row_size
         while t < length:
             count = min(length - t, <Py_ssize_t>STRIP)
-            self.sum_blocks(scratch, tokens + t * self.extractor.token_width, count, sums + t * row_size)
+            self.sum_blocks(scratch, tokens + t * self.featurizer.token_width, count, sums + t * row_size)
             t += count
         self.add_the_rest(scratch, tokens, length, sums)
         scratch.next_rows = sums
@@ -236,7 +417,7 @@ cdef class WordScorer(Scorer):
         cdef int32_t keys[MOST_KEYS]
         cdef int32_t positions[STRIP]
         cdef Py_ssize_t t, f, n_tokens = 0, n_keys = self.behind + count + self.ahead
-        cdef Py_ssize_t width = self.extractor.token_width, row_size = self.tables.row_size
+        cdef Py_ssize_t width = self.featurizer.token_width, row_size = self.tables.row_size
         cdef const FamilyWeights* table
         cdef const Family* family
         cdef int32_t entry, n_blocks = self.n_blocks
@@ -244,8 +425,8 @@ cdef class WordScorer(Scorer):
             entry = tokens[(t - self.behind) * width + ENTRY]
             keys[t] = entry if entry < n_blocks else ZEROS
         list_blocks(lanes + WORD_LANE, self.word_blocks, self.block_size, keys, n_keys, False)
-        for f in range(self.extractor.n_families):
-            family, table = self.extractor.families + f, self.tables.families + f
+        for f in range(self.featurizer.n_families):
+            family, table = self.featurizer.families + f, self.tables.families + f
             if table.blocks and not family.of_word:
                 n_keys = count + family.shifts[family.n_shifts - 1] - family.shifts[0]
                 find_keys(family, tokens + family.shifts[0] * width, width, n_keys, keys, False)
@@ -267,10 +448,10 @@ cdef class WordScorer(Scorer):
         cdef int32_t positions[STRIP]
         cdef const int32_t* words[STRIP]
         cdef Py_ssize_t f, p, i, stop, count, n_blocks = self.n_blocks
-        cdef Py_ssize_t width = self.extractor.token_width, row_size = self.tables.row_size
+        cdef Py_ssize_t width = self.featurizer.token_width, row_size = self.tables.row_size
         cdef const Family* family
-        for f in range(self.extractor.n_families):
-            family = self.extractor.families + f
+        for f in range(self.featurizer.n_families):
+            family = self.featurizer.families + f
             if not family.of_word and not self.tables.families[f].blocks:
                 p, stop = family.shifts[0], length + family.shifts[family.n_shifts - 1]
                 while p < stop:
@@ -288,7 +469,7 @@ cdef class WordScorer(Scorer):
                 count += tokens[p * width + ENTRY] >= n_blocks
                 p += 1
             for i in range(count):
-                words[i] = self.extractor.word_row(tokens[positions[i] * width + ENTRY], scratch.extracting)
+                words[i] = self.featurizer.word_row(tokens[positions[i] * width + ENTRY], scratch.featurizing)
                 lanes[OWN_LANE + i] = sums + positions[i] * row_size
             if count:
                 self.add_words(scratch.simd, lanes, words, count)
@@ -303,8 +484,8 @@ cdef class WordScorer(Scorer):
         cdef const Family* family
         cdef const Sources* sources
         cdef RowSums sums
-        for f in range(self.extractor.n_families):
-            family, table = self.extractor.families + f, self.tables.families + f
+        for f in range(self.featurizer.n_families):
+            family, table = self.featurizer.families + f, self.tables.families + f
             if family.of_word:
                 for i in range(count):
                     keys[i] = words[i][family.key_place]

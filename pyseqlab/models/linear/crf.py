@@ -10,10 +10,9 @@ from pyseqlab.features._batch import as_list
 from pyseqlab.models.checks import check_flag, check_integer, check_number, check_seed
 from pyseqlab.models.fitted import Allowed, Scores, Tags, Tokens
 from pyseqlab.models.labels import Label, Tag, read_tags
-from pyseqlab.models.linear.crf_trainer import CRFSettings, train_crf
-from pyseqlab.models.linear.learning import Clusters, Vectors, WordLists
+from pyseqlab.models.linear.crf_trainer import CRFSettings, WeightSet, train_crf
+from pyseqlab.models.linear.problem import Clusters, Vectors, WordLists
 from pyseqlab.models.linear.tagger import LinearTagger, Trainer
-from pyseqlab.models.linear.weight_set import WeightSet
 from pyseqlab.spans import repair
 
 TOLERANCE = 0.005
@@ -157,7 +156,7 @@ class CRFTagger(LinearTagger):
     @property
     def n_tokens_(self) -> int:
         """The tokens learned from so far, or 0 if the weights came from elsewhere."""
-        return self._model.experience
+        return self._model.n_trained
 
     def predict_marginals(
         self, sentences: Iterable[Tokens], *, allowed: Allowed = None, n_jobs: int | None = 1

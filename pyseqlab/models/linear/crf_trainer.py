@@ -15,18 +15,15 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from pyseqlab.features.sparse import SparseMatrix
+from pyseqlab.features.sparse import SparseMatrix, count_pairs
 from pyseqlab.models.estimator import OnPass, Record
+from pyseqlab.models.examples import segment_starts, visits_by_token, without_repeats
 from pyseqlab.models.fitted import Scores, constraints
+from pyseqlab.models.linear._crf import Likelihood, minimise
 from pyseqlab.models.linear._feature_scorer import with_full_rows
-from pyseqlab.models.linear._likelihood import Likelihood
-from pyseqlab.models.linear._quasi_newton import minimise
 from pyseqlab.models.linear._statistics import measure_features
-from pyseqlab.models.linear.pieces import piece_starts, visits_by_token, without_repeats
-from pyseqlab.models.linear.problem import Problem, Solution
-from pyseqlab.models.linear.recall import recall_cost_for
-from pyseqlab.models.linear.rounding import round_crf
-from pyseqlab.models.linear.weight_set import WeightSet
+from pyseqlab.models.linear.emissions import round_crf
+from pyseqlab.models.linear.problem import Problem, Solution, recall_cost_for
 
 STOCHASTIC_PASSES = 8
 LEARNING_RATE = 5
@@ -40,6 +37,61 @@ LEAST_TEMPERATURE, COST_PER_DEGREE = 1.2, 4
 a recall cost makes it more so. Its weights are divided by a temperature, which changes no label."""
 FIRMEST = 10
 """The most that `partial_fit` adds to c2 for weights that were learned before."""
+
+
+# Which weights a CRF trains. Every other weight is 0.
+
+MOST_PAIRED_LABELS = 100
+"""With more labels, a weight for every pair costs more than all the rest of training."""
+
+
+class WeightSet(NamedTuple):
+    """The settings, as in CRFsuite, that choose the weights."""
+
+    min_freq: float
+    all_possible_states: bool | None
+    all_possible_transitions: bool | None
+
+    def cells(self, problem: Problem, occurrences: Scores) -> SparseMatrix:
+        """The features' starting weights: full rows, the pairs seen, and those of an earlier fit."""
+        least, n_columns = max(self.min_freq, 1), problem.parts.n_columns
+        seen = _seen_pairs(problem)
+        seen = seen.only(seen.values >= least)
+        seen = seen._replace(values=np.zeros_like(seen.values))
+        # A feature that occurs once for each column costs no more memory with a full row than the data does.
+        full_from = {None: max(least, n_columns), True: least, False: math.inf}[self.all_possible_states]
+        cells = problem.start.weights.union(seen) if problem.start else seen
+        return with_full_rows(cells, n_columns, occurrences >= full_from)
+
+    def pairs(self, problem: Problem) -> NDArray[np.bool_]:
+        """The transitions that have a weight, K x K."""
+        ids, K = problem.gold.sets.ids, len(problem.gold.labels)
+        if self.all_possible_transitions or (
+            self.all_possible_transitions is None and K <= MOST_PAIRED_LABELS
+        ):
+            return np.ones((K, K), bool)
+        previous = np.concatenate([ids[:1], ids])
+        previous[np.concatenate([[0], problem.batch.lengths.cumsum()])] = -1
+        counts, pairs = count_pairs(previous[:-1], ids, K, K), np.zeros((K, K), bool)
+        pairs[counts.rows, counts.columns] = counts.values >= self.min_freq
+        return pairs | (problem.start.transitions != 0) if problem.start else pairs
+
+
+def _seen_pairs(problem: Problem) -> SparseMatrix:
+    """How often each feature occurs with each label, and with each part of one."""
+    n_features, parts = problem.n_features, problem.parts
+    by_label = count_pairs(problem.batch, problem.gold.sets.ids, n_features, parts.n_labels)
+    if parts.n_columns == parts.n_labels:
+        return by_label
+    shared = parts.of_labels().take(by_label.columns)  # For each pair, the parts of its label.
+    features = by_label.rows.astype(np.int32)
+    return count_pairs(
+        np.concatenate([features, features.repeat(shared.counts)]),
+        np.concatenate([by_label.columns, shared.columns]),
+        n_features,
+        parts.n_columns,
+        amounts=np.concatenate([by_label.values, by_label.values.repeat(shared.counts)]),
+    )
 
 
 class CRFSettings(NamedTuple):
@@ -64,7 +116,7 @@ def train_crf(problem: Problem, report: OnPass, *, settings: CRFSettings) -> Sol
         record: Record = {"loss": loss}
         if problem.dev:
             weights, transitions = optimiser.result()
-            record |= problem.mark_dev(weights.take(problem.dev.features), transitions).record()
+            record |= problem.score_dev(weights.take(problem.dev.features), transitions).record()
         report(record)
         if number >= STOCHASTIC_PASSES and loss not in losses[-1:]:  # Not a step that was taken back.
             losses.append(loss)
@@ -75,8 +127,8 @@ def train_crf(problem: Problem, report: OnPass, *, settings: CRFSettings) -> Sol
         weights = round_crf(weights)
     elif not problem.start:  # Rounding would also move imported weights that training left alone.
         weights = weights.rounded()
-    experience = problem.batch.n_tokens + (problem.start.experience if problem.start else 0)
-    return Solution(weights.nonzero(), transitions, experience)
+    n_trained = problem.batch.n_tokens + (problem.start.n_trained if problem.start else 0)
+    return Solution(weights.nonzero(), transitions, n_trained)
 
 
 class Optimiser:
@@ -142,10 +194,12 @@ class Optimiser:
         return SparseMatrix(self.layout.starts, self.layout.columns[:n_cells], cells[:n_cells]), transitions
 
     def stochastic_passes(self) -> Iterator[float]:
-        """AdaGrad, on pieces of long sentences. The penalties take their proximal step once a pass."""
+        """AdaGrad, on segments of long sentences. The penalties take their proximal step once a pass."""
         likelihood, c1, c2 = self._likelihood(), self.settings.c1, self._by_weight(self.c2)
-        starts = piece_starts(self.problem.batch.lengths, self.problem.gold)
-        pieces = np.arange(len(starts) - 1).repeat(visits_by_token(self.starts, self.sentences)[starts[:-1]])
+        starts = segment_starts(self.problem.batch.lengths, self.problem.gold)
+        segments = np.arange(len(starts) - 1).repeat(
+            visits_by_token(self.starts, self.sentences)[starts[:-1]]
+        )
         random = np.random.RandomState(self.settings.seed)  # Unlike a Generator's, its stream never changes.
         adagrad = np.stack([self.peaks, FIRST_SQUARES * self.peaks**2], axis=1)
         count = min(STOCHASTIC_PASSES, self.settings.max_iterations)
@@ -153,7 +207,7 @@ class Optimiser:
             # AdaGrad's own decay is too fast at first, and too slow to take out the noise at the end.
             schedule = math.sqrt(1 + done / 2) * min(1, 2 * (count - done) / count)
             adagrad[:, 0] = LEARNING_RATE * schedule / math.sqrt(self.sharing) / np.maximum(self.peaks, 1)
-            loss = likelihood.descend(starts, random.permutation(pieces), self.weights, adagrad)
+            loss = likelihood.descend(starts, random.permutation(segments), self.weights, adagrad)
             rates, moved = self._by_weight(adagrad[:, 0] / np.sqrt(adagrad[:, 1])), self.weights - self.start
             distance = np.maximum(np.abs(moved) - rates * c1, 0) / (1 + 2 * rates * c2)
             self.weights = self.start + np.copysign(distance, moved)
@@ -209,7 +263,7 @@ def _firmness(problem: Problem, start: Solution, pairs: NDArray[np.bool_], peaks
     """
     is_old = np.isin(np.arange(len(problem.gold.labels)), start.weights.columns)
     *_, squares = measure_features(problem.batch, problem.n_features, is_old[problem.gold.sets.ids])
-    strength = (start.experience / (start.experience + problem.batch.n_tokens)) ** 4
+    strength = (start.n_trained / (start.n_trained + problem.batch.n_tokens)) ** 4
     of_features = np.where(start.weights.counts > 0, np.minimum(squares, FIRMEST * peaks**2), 0)
     of_pairs = FIRMEST * (is_old[:, None] | is_old)[pairs]
     return np.asarray(strength * np.concatenate([of_pairs, of_features]))

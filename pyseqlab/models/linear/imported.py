@@ -6,10 +6,10 @@ import numpy as np
 
 from pyseqlab.features.hand_made import HandMadeFeatures
 from pyseqlab.features.knowledge import Knowledge
-from pyseqlab.features.names import PREVIOUS
 from pyseqlab.features.sparse import SparseMatrix
+from pyseqlab.features.templates import PREVIOUS
 from pyseqlab.features.words import WordFeatures
-from pyseqlab.models._tags import as_label
+from pyseqlab.models._labels import as_label
 from pyseqlab.models.checks import check_number
 from pyseqlab.models.fitted import FittedModel
 from pyseqlab.models.labels import Label, Labels

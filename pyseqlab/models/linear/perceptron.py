@@ -5,9 +5,8 @@ from collections.abc import Iterable
 
 from pyseqlab.models.checks import check_number
 from pyseqlab.models.labels import Label
-from pyseqlab.models.linear.learning import Clusters, Vectors, WordLists
-from pyseqlab.models.linear.perceptron_settings import PerceptronSettings
-from pyseqlab.models.linear.perceptron_trainer import USUAL, train_perceptron
+from pyseqlab.models.linear.perceptron_trainer import USUAL, PerceptronSettings, train_perceptron
+from pyseqlab.models.linear.problem import Clusters, Vectors, WordLists
 from pyseqlab.models.linear.tagger import LinearTagger, Trainer
 
 
@@ -117,7 +116,7 @@ class PerceptronTagger(LinearTagger):
     @property
     def n_examples_(self) -> int:
         """The sentences trained on so far, counted once per pass."""
-        return self._model.experience
+        return self._model.n_trained
 
     def _trainer(self) -> Trainer:
         return functools.partial(

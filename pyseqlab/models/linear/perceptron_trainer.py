@@ -1,20 +1,70 @@
 """The perceptron's trainer: what it learns from, how fast, and for how long."""
 
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
 import numpy as np
 from numpy.typing import NDArray
 
 from pyseqlab.features.sparse import SparseMatrix
 from pyseqlab.metrics import Tally
+from pyseqlab.models.checks import check_flag, check_integer, check_number, check_seed
 from pyseqlab.models.estimator import OnPass, Record
+from pyseqlab.models.examples import segment_starts, visits_by_token, without_repeats
 from pyseqlab.models.fitted import Scores, constraints
-from pyseqlab.models.linear._averaged import AveragedTable
-from pyseqlab.models.linear._perceptron import PerceptronPasses
+from pyseqlab.models.linear._perceptron import AveragedTable, PerceptronPasses
 from pyseqlab.models.linear._statistics import drop_features, measure_features
-from pyseqlab.models.linear.perceptron_settings import FEWEST_PASSES, PerceptronSettings
-from pyseqlab.models.linear.pieces import piece_starts, visits_by_token, without_repeats
-from pyseqlab.models.linear.problem import Problem, Solution
-from pyseqlab.models.linear.recall import recall_cost_for
-from pyseqlab.models.linear.rounding import SAMPLE, round_perceptron
+from pyseqlab.models.linear.emissions import SAMPLE, round_perceptron
+from pyseqlab.models.linear.problem import Problem, Solution, recall_cost_for
+
+# The settings that the perceptron for sentences and the one for documents share. The CRF shares `refine`.
+
+FEWEST_PASSES = 10
+"""Unless `passes` is given."""
+
+
+def is_refined(estimator: Any) -> bool:
+    """A perceptron's or a CRF's `refine`. None means yes, unless other settings ask for the textbook."""
+    if estimator.refine is not None:
+        return check_flag("refine", estimator.refine)
+    features = [estimator.features] if isinstance(estimator.features, str) else estimator.features
+    return set(features) != {"basic"} and getattr(estimator, "margin", None) != 0
+
+
+class PerceptronSettings(NamedTuple):
+    passes: int | None
+    average: bool
+    margin: float
+    refine: bool
+    dropout: float
+    shuffle: bool
+    seed: int
+
+    @classmethod
+    def of(cls, estimator: Any, usual_dropout: float) -> "PerceptronSettings":
+        """An estimator's settings, checked, and with a value in place of each None."""
+        margin, refine = check_number("margin", estimator.margin), is_refined(estimator)
+        dropout = usual_dropout * refine if estimator.dropout is None else estimator.dropout
+        return cls(
+            None if estimator.passes is None else check_integer("passes", estimator.passes, at_least=1),
+            check_flag("average", estimator.average),
+            margin,
+            refine,
+            check_number("dropout", dropout, below=0.95),
+            check_flag("shuffle", estimator.shuffle),
+            check_seed(estimator.seed),
+        )
+
+    def orders(
+        self, examples: NDArray[np.int64], random: "np.random.RandomState"
+    ) -> Iterator[NDArray[np.int64]]:
+        """For each pass, without end, the order in which to take the examples."""
+        order = examples.copy()
+        while True:
+            if self.shuffle:
+                random.shuffle(order)
+            yield order
+
 
 USUAL = PerceptronSettings(
     passes=None, average=True, margin=45.0, refine=True, dropout=0.25, shuffle=True, seed=0
@@ -43,7 +93,7 @@ def train_perceptron(
 ) -> Solution:
     batch, gold, n_features, parts, start, dev, _ = problem
     if settings.refine:
-        starts = piece_starts(batch.lengths, gold, cut_spans=True)
+        starts = segment_starts(batch.lengths, gold, cut_spans=True)
         examples = without_repeats(batch, gold, starts)
     else:
         starts, examples = np.concatenate([[0], batch.lengths.cumsum()]), np.arange(batch.n_sentences)
@@ -91,7 +141,7 @@ def train_perceptron(
         record: Record = {"train": Tally(passes.run(order), int(visits.sum()))}
         if dev:
             plain, averaged = (
-                problem.mark_dev(*export(dev.features, flag), greedy=greedy) for flag in (False, True)
+                problem.score_dev(*export(dev.features, flag), greedy=greedy) for flag in (False, True)
             )
             record |= {"dev_plain": plain.tokens, "dev_averaged": averaged.tokens}
             if gold.scheme:
@@ -99,10 +149,10 @@ def train_perceptron(
         report(record)
         if _is_last(number, record["train"], settings, 1 if start else WELL_FITTED):
             break
-    experience = passes.examples + (start.experience if start else 0)
+    n_trained = passes.examples + (start.n_trained if start else 0)
     # Weights that have a correction right are kept as they are, since their average might not have.
     is_corrected = start and settings.refine and record["train"].accuracy == 1
-    return Solution(*export(np.arange(n_features), settings.average and not is_corrected), experience)
+    return Solution(*export(np.arange(n_features), settings.average and not is_corrected), n_trained)
 
 
 def _is_last(number: int, right: Tally, settings: PerceptronSettings, enough: float) -> bool:

@@ -8,24 +8,25 @@ from typing import Any, TypeVar
 import numpy as np
 
 from pyseqlab.features.knowledge import given_lexicons, lexicon_settings
-from pyseqlab.features.names import PREVIOUS
+from pyseqlab.features.templates import PREVIOUS
 from pyseqlab.features.words import WordFeatures
 from pyseqlab.models.estimator import OnPass
 from pyseqlab.models.fitted import Scores, Tagged, Tags, Tokens
 from pyseqlab.models.labels import Label, read_tags
 from pyseqlab.models.linear.emissions import LinearEmissions
 from pyseqlab.models.linear.imported import model_from_weights
-from pyseqlab.models.linear.learning import (
+from pyseqlab.models.linear.perceptron_trainer import is_refined
+from pyseqlab.models.linear.problem import (
     Clusters,
     LinearModel,
+    Problem,
     Recipe,
+    Solution,
     Vectors,
     WordLists,
     learn_linear,
     transitions_of,
 )
-from pyseqlab.models.linear.perceptron_settings import is_refined
-from pyseqlab.models.linear.problem import Problem, Solution
 from pyseqlab.models.tagger import Tagger
 
 Trainer = Callable[[Problem, OnPass], Solution]
@@ -74,9 +75,8 @@ class LinearTagger(Tagger):
     ) -> Linear:
         """Like `fit`, but build on what was learned. The sentences may bring new words and new labels."""
         old = self._model if self.__sklearn_is_fitted__() else None
-        return self._fit(
-            lambda report: self._learn(sentences, tags, dev, report, old), dev, on_pass, resume=bool(old)
-        )
+        history = self._start_fit(dev, on_pass, resume=bool(old))
+        return self._finish_fit(self._learn(sentences, tags, dev, history.report, old), history)
 
     @classmethod
     def from_weights(

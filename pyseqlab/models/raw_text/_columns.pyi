@@ -6,12 +6,12 @@ from pyseqlab.models._labeller import Scorer
 from pyseqlab.models.raw_text._runs import Runs
 from pyseqlab.text._strings import Strings
 
-def tokens_of(piece: tuple[Runs, int, int]) -> list[tuple[str, str, str, str]]: ...
+def tokens_of(segment: tuple[Runs, int, int]) -> list[tuple[str, str, str, str]]: ...
 
 @final
-class PieceBatch(WordBatch):
+class SegmentBatch(WordBatch):
     def __init__(self, vocabularies: Sequence[Strings], *, columns: bool) -> None: ...
 
 @final
-class PieceScorer(Scorer):
+class SegmentScorer(Scorer):
     def __init__(self, scorer: Scorer) -> None: ...

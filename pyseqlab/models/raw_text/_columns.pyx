@@ -43,8 +43,8 @@ cdef struct Chunk:
     int kind                            # 1 for a mail address, 2 for a link, and otherwise 0
 
 
-cdef inline Chunk chunk_at(Runs runs, Py_ssize_t first, Py_ssize_t piece_stop) noexcept:
-    cdef Py_ssize_t i, stop = runs.chunk_stop(first, piece_stop)
+cdef inline Chunk chunk_at(Runs runs, Py_ssize_t first, Py_ssize_t segment_stop) noexcept:
+    cdef Py_ssize_t i, stop = runs.chunk_stop(first, segment_stop)
     cdef Chunk chunk = Chunk(first, stop, stop, -1, ONE_RUN, 0)
     cdef Py_UCS4 sign
     if stop == first + 1:
@@ -75,7 +75,7 @@ cdef inline str text_of(Runs runs, Py_ssize_t first, Py_ssize_t stop):
 
 
 cdef inline int gap_before(Runs runs, Py_ssize_t i, Py_ssize_t first, Py_ssize_t stop) noexcept:
-    """0 for nothing, 1 for a space, and 2 for a line break or an edge of the piece."""
+    """0 for nothing, 1 for a space, and 2 for a line break or an edge of the segment."""
     if i == first or i == stop or runs.breaks.data[i] >= NEW_LINE:
         return 2
     return runs.starts.data[i] > runs.ends.data[i - 1]
@@ -93,20 +93,20 @@ cdef inline int ruling_of(Runs runs, Py_ssize_t i) noexcept:
     return 2 * min(runs.endings.data[i], <int>SENTENCE) + (runs.cuts.data[i] > 0)
 
 
-cdef inline int check_piece(Runs runs, Py_ssize_t first, Py_ssize_t stop) except -1:
+cdef inline int check_segment(Runs runs, Py_ssize_t first, Py_ssize_t stop) except -1:
     if runs is None or not 0 <= first <= stop <= runs.count:
         raise IndexError("the text has no such runs")
     return 0
 
 
-def tokens_of(tuple piece not None):
-    """A tuple of columns for each run of a piece, with the fifth if the rules have been applied."""
+def tokens_of(tuple segment not None):
+    """A tuple of columns for each run of a segment, with the fifth if the rules have been applied."""
     cdef Runs runs
     cdef Py_ssize_t first, stop, i
     cdef Chunk chunk
     cdef list tokens = []
-    runs, first, stop = piece
-    check_piece(runs, first, stop)
+    runs, first, stop = segment
+    check_segment(runs, first, stop)
     chunk.stop = first
     while chunk.stop < stop:
         chunk = chunk_at(runs, chunk.stop, stop)
@@ -119,8 +119,8 @@ def tokens_of(tuple piece not None):
 
 
 @cython.final
-cdef class PieceBatch(WordBatch):
-    """Its sentences are pieces."""
+cdef class SegmentBatch(WordBatch):
+    """Its sentences are segments."""
 
     cdef int32_t[::1] gap_ids, chunk_ids, place_ids, ruling_ids
 
@@ -133,15 +133,15 @@ cdef class PieceBatch(WordBatch):
         if self.n_columns > N_COLUMNS:
             self.ruling_ids = np.array([vocabularies[4].find(name) for name in RULINGS], np.int32)
 
-    cdef int add_sentence(self, piece) except -1:
+    cdef int add_sentence(self, segment) except -1:
         cdef Runs runs
         cdef Py_ssize_t first, stop, i
         cdef Chunk chunk
         cdef int32_t word, shown
         cdef int32_t* ids
         cdef const StringTable* words = &(<Strings>self.vocabularies[0]).table
-        runs, first, stop = <tuple?>piece
-        check_piece(runs, first, stop)
+        runs, first, stop = <tuple?>segment
+        check_segment(runs, first, stop)
         if self.n_columns > N_COLUMNS and runs.endings is None:
             raise ValueError("the rules have not been applied")
         for i in range(first, stop):
@@ -176,8 +176,8 @@ cdef class PieceBatch(WordBatch):
 
 
 @cython.final
-cdef class PieceScorer(Scorer):
-    """A scorer of these columns, given a batch that reads pieces."""
+cdef class SegmentScorer(Scorer):
+    """A scorer of these columns, given a batch that reads segments."""
 
     cdef Scorer scorer
 
@@ -186,7 +186,7 @@ cdef class PieceScorer(Scorer):
 
     cdef ScorerScratch new_scratch(self):
         cdef ScorerScratch scratch = self.scorer.new_scratch()
-        scratch.batch = <Batch>PieceBatch((<WordBatch?>scratch.batch).vocabularies, columns=True)
+        scratch.batch = <Batch>SegmentBatch((<WordBatch?>scratch.batch).vocabularies, columns=True)
         return scratch
 
     cdef double* fill(self, ScorerScratch scratch, Py_ssize_t sentence) except NULL nogil:

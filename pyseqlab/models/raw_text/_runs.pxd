@@ -31,7 +31,7 @@ cdef class Runs:
     cdef Bytes endings          # after `apply_rules`, the Ending that the rules give to each run
     cdef Int32s cuts            # and the offset inside the run at which they end a word, or 0
 
-    cpdef list pieces(self, int least)
+    cpdef list segments(self, int least)
 
     cdef inline Py_ssize_t chunk_stop(self, Py_ssize_t first, Py_ssize_t stop) noexcept:
         """Where the chunk that begins with run `first` stops, at `stop` or before."""

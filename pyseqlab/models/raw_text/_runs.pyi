@@ -1,6 +1,6 @@
 from collections.abc import Callable, Sequence
 from enum import IntEnum
-from typing import final
+from typing import Any, final
 
 import numpy as np
 from numpy.typing import NDArray
@@ -31,12 +31,26 @@ class Runs:
         self, least: int, split_chunk: Callable[[tuple[str, ...]], Sequence[tuple[int, int]]]
     ) -> None: ...
     def by_rules(self) -> list[tuple[int, int]]: ...
-    def pieces(self, least: int) -> list[tuple[Runs, int, int]]: ...
+    def segments(self, least: int) -> list[tuple[Runs, int, int]]: ...
 
-def spans_of_pieces(
-    pieces: list[tuple[Runs, int, int]],
+def spans_of_segments(
+    segments: list[tuple[Runs, int, int]],
     firsts: NDArray[np.intp],
     stops: NDArray[np.intp],
     labels: list[str],
     confidences: NDArray[np.float64],
 ) -> list[list[Span]]: ...
+
+@final
+class Words:
+    def __new__(
+        cls,
+        runs: Runs,
+        least: int,
+        tag: Callable[..., list[Any]] | None = None,
+        actions: dict[str, Any] | None = None,
+        expansions: dict[str, list[str]] | None = None,
+    ) -> Words: ...
+    @property
+    def sentences(self) -> list[list[str]]: ...
+    def spans(self, tags: list[list[Any]]) -> list[list[Span]]: ...

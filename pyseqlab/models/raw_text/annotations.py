@@ -7,7 +7,6 @@ from typing import Any, NamedTuple
 from unicodedata import normalize
 
 from pyseqlab.features._batch import as_list
-from pyseqlab.metrics import Matches
 from pyseqlab.models.raw_text._runs import Runs
 from pyseqlab.spans import Span
 
@@ -158,12 +157,3 @@ def gold_spans(texts: Iterable[str], spans: Spans) -> list[list[Span]]:
             [Span(start, end, label, text[start:end], None) for start, end, label in distinct if start < end]
         )
     return gold
-
-
-def exact_matches(gold: Iterable[Iterable[Span]], predicted: Iterable[Iterable[Span]]) -> dict[str, Matches]:
-    """Counts for each label. A span is correct when its label and both its offsets are."""
-    expected, found = (
-        {(index, *span[:3]) for index, row in enumerate(rows) for span in row} for rows in (gold, predicted)
-    )
-    counts = [Counter(span[3] for span in spans) for spans in (expected, found, expected & found)]
-    return {label: Matches(*(count[label] for count in counts)) for label in sorted(counts[0] | counts[1])}

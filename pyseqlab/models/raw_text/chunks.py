@@ -12,7 +12,7 @@ from pyseqlab.models.fitted import AnyModel, Scores
 from pyseqlab.models.raw_text._columns import tokens_of
 from pyseqlab.models.raw_text._runs import Break
 from pyseqlab.models.raw_text.annotations import Annotated
-from pyseqlab.models.raw_text.emissions import Piece
+from pyseqlab.models.raw_text.emissions import Segment
 
 RARELY = 0.005
 """The share of spans that may cross a kind of break, for texts still to be cut at each such break."""
@@ -25,9 +25,9 @@ Chunk = tuple[int, int, int]
 
 
 class Example(NamedTuple):
-    """A piece of an annotated text."""
+    """A segment of an annotated text."""
 
-    piece: Piece
+    segment: Segment
     chunks: list[Chunk]
 
 
@@ -50,12 +50,12 @@ def least_break(annotated: list[Annotated]) -> int:
 
 
 def examples_of(annotated: list[Annotated], types: list[str], least: int) -> list[Example]:
-    """The texts in pieces, as they will be cut to predict. A cut that would part a span is not made."""
+    """The texts in segments, as they will be cut to predict. A cut that would part a span is not made."""
     number = {label: i for i, label in enumerate(types)}
     examples = []
     for runs, found in annotated:
         first = done = 0
-        for _, _, stop in runs.pieces(least):
+        for _, _, stop in runs.segments(least):
             upto = bisect_left(found, (stop,), done)
             if upto == done or found[upto - 1][1] <= stop:
                 chunks = [(a - first, b - first, number[label]) for a, b, label in found[done:upto]]
@@ -73,7 +73,7 @@ def tagged(examples: list[Example]) -> tuple[list[list[Any]], list[list[str]]]:
             roles = "S" if stop == first + 1 else f"B{'I' * (stop - first - 2)}E"
             row[first:stop] = [f"{role}-{number}" for role in roles]
         tags.append(row)
-    return [tokens_of(example.piece) for example in examples], tags
+    return [tokens_of(example.segment) for example in examples], tags
 
 
 def chunks_end_to_end(examples: list[Example]) -> Iterator[Chunk]:
@@ -85,7 +85,7 @@ def chunks_end_to_end(examples: list[Example]) -> Iterator[Chunk]:
 
 
 class Found(NamedTuple):
-    """Predicted chunks, with their runs counted through all the pieces."""
+    """Predicted chunks, with their runs counted through all the segments."""
 
     firsts: NDArray[np.intp]
     stops: NDArray[np.intp]
@@ -104,12 +104,14 @@ class ChunkFinder:
         self._ends = np.array([label[0] in "ES" for label in model.labels])
         self._types = np.array([int(label[2:] or 0) for label in model.labels])
 
-    def find(self, pieces: list[Piece]) -> Found:
+    def find(self, segments: list[Segment]) -> Found:
         def query(B: Scores, starts: list[int]) -> list[tuple[Any, Scores]]:
             lengths = np.diff(starts)
             path = self.model.decoder.viterbi_batch(B, lengths)[0]
             return [(path, self._chain.probabilities(B, lengths, path))]
 
-        path, probabilities = map(np.concatenate, zip(*self.model.map_emissions(query, pieces), strict=True))
+        path, probabilities = map(
+            np.concatenate, zip(*self.model.map_emissions(query, segments), strict=True)
+        )
         firsts, stops = np.flatnonzero(self._begins[path]), np.flatnonzero(self._ends[path]) + 1
         return Found(firsts, stops, self._types[path[firsts]], probabilities[firsts])

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from pyseqlab.models.fitted import Scores
 from pyseqlab.models.linear.perceptron import PerceptronTagger
 from pyseqlab.models.raw_text.chunks import ChunkFinder, Example, chunks_end_to_end
-from pyseqlab.models.raw_text.emissions import reading_pieces
+from pyseqlab.models.raw_text.emissions import reading_segments
 from pyseqlab.storage.model_file import Archive
 
 PRIOR = np.array([0.0, 1.0, 0.0, 0.0])
@@ -80,7 +80,9 @@ def calibrate(
         held_out, rest = [examples[i] for i in numbers[folds == fold]], numbers[folds != fold]
         if held_out and len(rest) and n_gold < ENOUGH_HELD_OUT:
             tagger.fit([sentences[i] for i in rest], [tags[i] for i in rest])
-            found = ChunkFinder(reading_pieces(tagger._model)).find([example.piece for example in held_out])
+            found = ChunkFinder(reading_segments(tagger._model)).find(
+                [example.segment for example in held_out]
+            )
             gold = set(chunks_end_to_end(held_out))
             evidence.append(evidence_of(found.probabilities, found.stops - found.firsts))
             right += [chunk in gold for chunk in zip(*(column.tolist() for column in found[:3]), strict=True)]

@@ -1,4 +1,4 @@
-"""A linear model that reads pieces of raw text in place of lists of tokens."""
+"""A linear model that reads segments of raw text in place of lists of tokens."""
 
 import dataclasses
 from typing import ClassVar
@@ -7,17 +7,17 @@ from pyseqlab.models._labeller import Scorer
 from pyseqlab.models.fitted import FittedModel
 from pyseqlab.models.labels import Labels
 from pyseqlab.models.linear.emissions import LinearEmissions
-from pyseqlab.models.raw_text._columns import PieceScorer
+from pyseqlab.models.raw_text._columns import SegmentScorer
 from pyseqlab.models.raw_text._runs import Runs
 from pyseqlab.storage.model_file import Archive
 
-Piece = tuple[Runs, int, int]
+Segment = tuple[Runs, int, int]
 """The runs of a text, and the first and the stop of those that are tagged as one sequence."""
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class RunEmissions:
-    """Scores a piece as `linear` scores `tokens_of(piece)`, without making those tokens."""
+    """Scores a segment as `linear` scores `tokens_of(segment)`, without making those tokens."""
 
     linear: LinearEmissions
 
@@ -32,7 +32,7 @@ class RunEmissions:
         return self.linear.n_weights
 
     def scorer(self) -> Scorer:
-        return PieceScorer(self.linear.scorer())
+        return SegmentScorer(self.linear.scorer())
 
     def store(self, archive: Archive) -> None:
         self.linear.store(archive)
@@ -45,6 +45,6 @@ class RunEmissions:
         return RunEmissions(linear)
 
 
-def reading_pieces(model: FittedModel[LinearEmissions]) -> FittedModel[RunEmissions]:
-    """A model that was trained on the tokens of pieces, made to read the pieces themselves."""
+def reading_segments(model: FittedModel[LinearEmissions]) -> FittedModel[RunEmissions]:
+    """A model that was trained on the tokens of segments, made to read the segments themselves."""
     return dataclasses.replace(model, emissions=RunEmissions(model.emissions))  # type: ignore

@@ -8,13 +8,12 @@ from typing import Any, NamedTuple
 
 from pyseqlab.errors import warn
 from pyseqlab.features.knowledge import lexicon_settings
-from pyseqlab.features.names import PREVIOUS
-from pyseqlab.metrics import Matches, sum_matches
+from pyseqlab.features.templates import PREVIOUS
+from pyseqlab.metrics import Matches, exact_matches, sum_matches
 from pyseqlab.models.estimator import Estimator, NotFittedError, OnPass
-from pyseqlab.models.fitted import AnyModel
-from pyseqlab.models.linear.learning import Clusters, Recipe, Vectors, WordLists
 from pyseqlab.models.linear.perceptron import PerceptronTagger
-from pyseqlab.models.raw_text._runs import Break, Runs, spans_of_pieces
+from pyseqlab.models.linear.problem import Clusters, Recipe, Vectors, WordLists
+from pyseqlab.models.raw_text._runs import Break, Runs, spans_of_segments
 from pyseqlab.models.raw_text.annotations import (
     Adjustment,
     SpanReport,
@@ -22,7 +21,6 @@ from pyseqlab.models.raw_text.annotations import (
     SpanWarning,
     annotate,
     check_texts,
-    exact_matches,
     gold_spans,
 )
 from pyseqlab.models.raw_text.chunks import (
@@ -33,7 +31,7 @@ from pyseqlab.models.raw_text.chunks import (
     tagged,
 )
 from pyseqlab.models.raw_text.confidence import Calibration, calibrate
-from pyseqlab.models.raw_text.emissions import Piece, RunEmissions, reading_pieces
+from pyseqlab.models.raw_text.emissions import RunEmissions, Segment, reading_segments
 from pyseqlab.spans import Span
 from pyseqlab.storage.model_file import Archive
 from pyseqlab.threads import map_threads
@@ -56,7 +54,7 @@ class Reading(NamedTuple):
     finder: ChunkFinder
     types: list[str]
     least_break: int
-    """A text is cut into pieces at each `Break` of this kind or a firmer one."""
+    """A text is cut into segments at each `Break` of this kind or a firmer one."""
     calibration: Calibration
 
 
@@ -132,39 +130,34 @@ class SpanExtractor(Estimator):
             "train", and with `dev`, "dev_f1". That is the tagger's own, on the spans as training would learn
             them and before unlikely ones are dropped, so `score` may differ a little.
         """
-        learned: dict[str, Any] = {}
-
-        def learn(report: OnPass) -> AnyModel:
-            annotated, changes = annotate(texts, spans)
-            types = sorted({label for _, found in annotated for _, _, label in found})
-            if not types:
-                raise ValueError("there is nothing to train on: no text has a span")
-            if message := SpanReport(each for each in changes if each.change != "trimmed").message():
-                warn(f"in training, {message}", SpanWarning)
-            least = least_break(annotated)
-            examples = examples_of(annotated, types, least)
-            held_out = None
-            if dev is not None:
-                dev_annotated = annotate(*dev)[0]
-                others = {label for _, found in dev_annotated for _, _, label in found}.difference(types)
-                held_out = tagged(examples_of(dev_annotated, [*types, *sorted(others)], least))
-            sentences, tags = tagged(examples)
-            tagger = _RunTagger(
-                labels=labels_for(len(types)),
-                scheme="bioes",
-                margin=MARGIN,
-                dropout=DROPOUT,
-                passes=None if sum(map(len, tags)) < SMALL_CORPUS else PASSES,
-                **self.get_params(),
-            )
-            model = reading_pieces(tagger.fit(sentences, tags, dev=held_out, on_pass=report)._model)
-            tagger.set_params(**tagger._settings_in_model(), passes=len(tagger.history_))
-            calibration = calibrate(tagger, examples, sentences, tags)
-            learned.update(_reading=Reading(ChunkFinder(model), types, least, calibration), report_=changes)
-            return model
-
-        vars(self._fit(learn, dev, on_pass)).update(learned)
-        return self
+        history = self._start_fit(dev, on_pass)
+        annotated, changes = annotate(texts, spans)
+        types = sorted({label for _, found in annotated for _, _, label in found})
+        if not types:
+            raise ValueError("there is nothing to train on: no text has a span")
+        if message := SpanReport(each for each in changes if each.change != "trimmed").message():
+            warn(f"in training, {message}", SpanWarning)
+        least = least_break(annotated)
+        examples = examples_of(annotated, types, least)
+        held_out = None
+        if dev is not None:
+            dev_annotated = annotate(*dev)[0]
+            others = {label for _, found in dev_annotated for _, _, label in found}.difference(types)
+            held_out = tagged(examples_of(dev_annotated, [*types, *sorted(others)], least))
+        sentences, tags = tagged(examples)
+        tagger = _RunTagger(
+            labels=labels_for(len(types)),
+            scheme="bioes",
+            margin=MARGIN,
+            dropout=DROPOUT,
+            passes=None if sum(map(len, tags)) < SMALL_CORPUS else PASSES,
+            **self.get_params(),
+        )
+        model = reading_segments(tagger.fit(sentences, tags, dev=held_out, on_pass=history.report)._model)
+        tagger.set_params(**tagger._settings_in_model(), passes=len(tagger.history_))
+        calibration = calibrate(tagger, examples, sentences, tags)
+        self._reading, self.report_ = Reading(ChunkFinder(model), types, least, calibration), changes
+        return self._finish_fit(model, history)
 
     @functools.cached_property
     def _reading(self) -> Reading:
@@ -184,13 +177,13 @@ class SpanExtractor(Estimator):
         finder, types, least, calibration = self._reading
         texts = check_texts(texts)
 
-        def work(block: tuple[list[int], list[Piece]]) -> Iterable[tuple[int, list[Span]]]:
-            owners, pieces = block
-            found = finder.find(pieces)
+        def work(block: tuple[list[int], list[Segment]]) -> Iterable[tuple[int, list[Span]]]:
+            owners, segments = block
+            found = finder.find(segments)
             sure = calibration.confidences(found.probabilities, found.stops - found.firsts)
             kept = sure >= calibration.least_confidence
             labels = [types[number] for number in found.types[kept].tolist()]
-            rows = spans_of_pieces(pieces, found.firsts[kept], found.stops[kept], labels, sure[kept])
+            rows = spans_of_segments(segments, found.firsts[kept], found.stops[kept], labels, sure[kept])
             return zip(owners, rows, strict=True)
 
         spans: list[list[Span]] = [[] for _ in texts]
@@ -261,16 +254,16 @@ class SpanExtractor(Estimator):
             self.report_ = SpanReport(Adjustment(change, text, Span(*span)) for change, text, *span in rows)
 
 
-def _blocks(texts: list[str], least: int) -> Iterator[tuple[list[int], list[Piece]]]:
-    """The pieces of all the texts in lists of a useful size, with the number of each piece's text."""
-    owners, pieces, size = [], [], 0
+def _blocks(texts: list[str], least: int) -> Iterator[tuple[list[int], list[Segment]]]:
+    """The segments of all the texts in lists of a useful size, with the number of each segment's text."""
+    owners, segments, size = [], [], 0
     for index, text in enumerate(texts):
-        for piece in Runs(text, skip_marks=True).pieces(least):
+        for segment in Runs(text, skip_marks=True).segments(least):
             owners.append(index)
-            pieces.append(piece)
-            size += piece[2] - piece[1]
+            segments.append(segment)
+            size += segment[2] - segment[1]
             if size >= BLOCK_TOKENS:
-                yield owners, pieces
-                owners, pieces, size = [], [], 0
-    if pieces:
-        yield owners, pieces
+                yield owners, segments
+                owners, segments, size = [], [], 0
+    if segments:
+        yield owners, segments

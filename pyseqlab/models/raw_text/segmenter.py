@@ -1,19 +1,27 @@
 """A learned splitter of text into words and sentences: a tagger of runs that corrects the rules."""
 
 import re
+from bisect import bisect_left
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import ClassVar, NamedTuple
+from unicodedata import category, normalize
 
-from pyseqlab.models.fitted import AnyModel
+from pyseqlab.errors import warn
+from pyseqlab.models.fitted import AnyModel, FittedModel
 from pyseqlab.models.labels import Labels
 from pyseqlab.models.linear.emissions import LinearEmissions
-from pyseqlab.models.raw_text._runs import Ending
-from pyseqlab.models.raw_text._words import Words
+from pyseqlab.models.linear.perceptron_trainer import train_perceptron
+from pyseqlab.models.linear.problem import Recipe, learn_linear
+from pyseqlab.models.raw_text._columns import tokens_of
+from pyseqlab.models.raw_text._runs import Break, Ending, Runs, Words
+from pyseqlab.models.raw_text.alignment import Token, align
 from pyseqlab.models.raw_text.emissions import RunEmissions
-from pyseqlab.models.raw_text.rules import rules_for
-from pyseqlab.storage.model_file import Archive
-from pyseqlab.storage.strings import get_strings, put_strings
+from pyseqlab.models.raw_text.rules import RuleSplitter, rules_for
+from pyseqlab.storage.model_file import Archive, get_strings, put_strings
 from pyseqlab.text._strings import Strings
+from pyseqlab.text.punctuation import Punctuation
 
 FOLLOW_RULES = "rules"
 """The label of a run that the rules split rightly. With little data, it wins wherever there is doubt."""
@@ -91,3 +99,138 @@ def split(model: AnyModel, text: str, least: int) -> Words:
     if len(segmenter.plain):
         runs.settle(segmenter.plain)
     return Words(runs, least, model.segmenter.labeller.tag, segmenter.actions, segmenter.expansions)
+
+
+# Learning a segmenter from sentences and their raw texts.
+
+TEMPLATES = [
+    *("word[1]", "length", "prefix1", "prefix2", "suffix1", "suffix2", "suffix3"),
+    *("suffix1[-1]", "suffix1[1]", "suffix2[1]"),
+    *(f"{name}[{offset}]" for name in ("lower", "shape", "tags") for offset in (-1, 0, 1, 2)),
+    *("lower[-2]", "lower[-1]+lower", "lower+lower[1]", "tag+tag[1]", "tag[-1]+tag"),
+    *("column2", "column4", "column3+lower", "shape+column2+shape[1]", "shape[-1]+shape+column2+shape[1]"),
+    *("column5", "column5+column2", "column5+shape", "column5+shape[1]", "column5+lower"),
+    *("column5+tag", "column5[-1]+column5", "column5[-1]+column5+column5[1]"),
+]
+"""Column 2 is the gaps around a run, 3 its chunk, 4 its place in the chunk, and 5 the rules' decision."""
+
+SENTENCES_IN_PARAGRAPH = 8
+
+MOST_ACTIONS, FEW_ACTIONS = 40, 12
+"""Each label slows the segmenter, so an action loses its cuts if it is not among this many commonest, or if
+it was seen only once and is not among the few."""
+
+Aligned = tuple[str, list[Token]]
+
+
+def learn_segmenter(aligned: list[Aligned], punctuation: Punctuation) -> FittedModel[Segmenter]:
+    """A segmenter that splits each text into its tokens."""
+    counts: dict[str, Counter[tuple[str, ...]]] = defaultdict(Counter)
+    for text, tokens in aligned:
+        for start, end, words in tokens:
+            if len(words) > 1:
+                counts[text[start:end]][tuple(words)] += 1
+    # New text has unknown words. So the rules know a word here only if it also occurs somewhere else.
+    seen = Counter(
+        word.lower() for tokens in dict(aligned).values() for token in tokens for word in token.words
+    )
+    rules = RuleSplitter([word for word, count in seen.items() if count > 1], punctuation)
+    rows, actions = [], []
+    for text, endings in _paragraphs(aligned):
+        runs = rules.read(text, Break.BLANK_LINE)
+        rows.append(tokens_of((runs, 0, len(runs))))
+        actions.append(_corrections(text, runs, endings))
+    common = Counter(action for row in actions for action in row if action).most_common()
+    labels: dict[Action | None, str] = {None: FOLLOW_RULES}
+    for rank, (action, count) in enumerate(common):
+        is_common = rank < (MOST_ACTIONS if count > 1 else FEW_ACTIONS)
+        labels[action] = (action if is_common else action._replace(cuts=())).label
+    tags = [[labels[action] for action in row] for row in actions]
+    model = learn_linear(
+        lambda problem: train_perceptron(problem, lambda record: None),
+        Recipe("basic", column_templates=TEMPLATES),
+        rows,
+        tags,
+    )
+    expansions = {token: list(seen.most_common(1)[0][0]) for token, seen in counts.items()}
+    return FittedModel(
+        model.labels, Segmenter.of(model.emissions, model.labels, expansions, Strings()), model.transitions
+    )
+
+
+def align_texts(sentences: Sequence[Sequence[str]], texts: Sequence[str]) -> list[Aligned]:
+    """Each text in NFC and on one line, with its tokens."""
+    if len(texts) != len(sentences):
+        raise ValueError(f"there are {len(sentences):,} sentences but {len(texts):,} texts")
+    aligned, lost = [], []
+    for index, (words, text) in enumerate(zip(sentences, texts, strict=True)):
+        if not isinstance(text, str):
+            raise TypeError(f"text {index} must be str, not {type(text).__name__}")
+        if not all(isinstance(word, str) for word in words):
+            raise TypeError(f"sentence {index}: texts are for taggers of words (str) only")
+        text = _tidy(text)
+        tokens = align(list(map(_tidy, words)), text)
+        if tokens is None:
+            lost.append(index)
+        elif tokens:
+            aligned.append((text, tokens))
+    if lost:
+        message = (
+            f"the words of {len(lost):,} of the {len(texts):,} sentences were not found in their texts, "
+            f"first in sentence {lost[0]} ({texts[lost[0]]!r:.60})"
+        )
+        if len(lost) >= len(aligned):
+            raise ValueError(f"{message}; give each sentence's own raw text, in the same order")
+        warn(f"{message}; splitting is learned from the others")
+    if not aligned:
+        raise ValueError("there is nothing to train on: no sentence has a token")
+    return aligned
+
+
+def _tidy(string: str) -> str:
+    return " ".join(normalize("NFC", string).removeprefix("\ufeff").split())
+
+
+def _paragraphs(aligned: list[Aligned]) -> Iterator[tuple[str, list[tuple[Token, Ending]]]]:
+    """Running text made of the sentences, with its tokens and what ends with each.
+
+    Where most words have no space between them, most sentences get none either.
+    """
+    unspaced = 2 * sum(text.count(" ") + 1 for text, _ in aligned) < sum(len(tokens) for _, tokens in aligned)
+    for first in range(0, len(aligned), SENTENCES_IN_PARAGRAPH):
+        paragraph, endings = "", []
+        for index, (text, tokens) in enumerate(aligned[first : first + SENTENCES_IN_PARAGRAPH]):
+            if index and (not unspaced or index % 3 == 0 or paragraph[-1].isalnum()):
+                paragraph += " "
+            shift = len(paragraph)
+            endings += [
+                (Token(start + shift, end + shift, words), Ending.WORD) for start, end, words in tokens
+            ]
+            endings[-1] = endings[-1][0], Ending.SENTENCE
+            paragraph += text
+        yield paragraph, endings
+
+
+def _corrections(text: str, runs: Runs, endings: list[tuple[Token, Ending]]) -> list[Action | None]:
+    """The action for each run of a paragraph, or None where the rules are right."""
+    starts, ends, _ = (array.tolist() for array in runs.to_arrays())
+    at = {token.end: (ending, len(token.words) > 1) for token, ending in endings}
+    inside: dict[int, list[int]] = defaultdict(list)
+    for end in sorted(at.keys() - ends):
+        inside[bisect_left(ends, end)].append(end)
+    actions: list[Action | None] = []
+    begun = False
+    for i, (ruled_ending, ruled_cut) in enumerate(runs.by_rules()):
+        (ending, expands), offsets = at.get(ends[i], (Ending.NOTHING, False)), inside.get(i, [])
+        if ending == ruled_ending and not expands and (offsets or [0]) == [ruled_cut]:
+            actions.append(None)
+        else:
+            sides = [(_letters(text[starts[i] : cut]), _letters(text[cut : ends[i]])) for cut in offsets]
+            cuts = tuple(before if before < after else -after for before, after in sides)
+            actions.append(Action(ending, cuts, expands, begun))
+        begun = ending == Ending.NOTHING
+    return actions
+
+
+def _letters(text: str) -> int:
+    return sum(category(character)[0] != "M" for character in text)

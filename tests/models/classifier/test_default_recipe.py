@@ -21,7 +21,7 @@ from sklearn.utils.class_weight import compute_sample_weight
 
 import pyseqlab as sl
 from benchmarks.calibration import calibration_error
-from pyseqlab.features import texts as text_features
+from pyseqlab.features import ngrams as text_features
 from pyseqlab.models.classifier import perceptron
 from pyseqlab.models.classifier.calibration import best_temperature
 from tests.features.test_text_features import default as features_of
@@ -151,7 +151,7 @@ def test_a_text_with_two_labels_gets_its_usual_one(usual):
 
 
 def test_a_large_set_is_calibrated_from_a_part_of_it(monkeypatch):
-    monkeypatch.setattr(perceptron, "REHEARSAL_FEATURES", 1)
+    monkeypatch.setattr(perceptron, "CALIBRATION_FEATURES", 1)
     assert measure(sl.PerceptronClassifier().fit(*topics(4000, 6)))[1] < 0.06
 
 

@@ -13,10 +13,9 @@ from benchmarks.corpora import tagged
 from benchmarks.peers import as_lists, train_crfsuite
 from pyseqlab.features.hand_made import HandMadeFeatures
 from pyseqlab.features.sparse import SparseMatrix
-from pyseqlab.models._label_sets import LabelSets
+from pyseqlab.models._labels import LabelSets
+from pyseqlab.models.linear._crf import Likelihood, minimise
 from pyseqlab.models.linear._feature_scorer import with_full_rows
-from pyseqlab.models.linear._likelihood import Likelihood
-from pyseqlab.models.linear._quasi_newton import minimise
 from pyseqlab.models.linear.label_parts import LabelParts
 from tests.made_up import corpus
 from tests.oracles import every_target

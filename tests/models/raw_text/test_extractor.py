@@ -9,10 +9,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import pyseqlab as sl
-from pyseqlab.metrics import Matches
+from pyseqlab.metrics import Matches, exact_matches
 from pyseqlab.models.raw_text._columns import tokens_of
 from pyseqlab.models.raw_text._runs import Break, Runs
-from pyseqlab.models.raw_text.annotations import SpanWarning, exact_matches, gold_spans, report_spans
+from pyseqlab.models.raw_text.annotations import SpanWarning, gold_spans, report_spans
 from pyseqlab.models.raw_text.confidence import PRIOR, fit_weights
 
 PEOPLE = ["Ada Byron", "Zoë Núñez", "Иван Петров", "Bo", "王小明"]
@@ -80,13 +80,13 @@ def test_a_huge_token_is_no_error(extractor):
     assert ("Oslo", "a place-B") in named(extractor.predict_one("x" * 200_000 + " Bo went to Oslo by train."))
 
 
-def test_pieces_score_as_their_tokens_do(extractor):
+def test_segments_score_as_their_tokens_do(extractor):
     text = "Then Zoe\u0308 (www.a.org/x, b@c.de) paid 3.50\nto Ulan-Ude, " + "a-" * 30
-    pieces = Runs(text).pieces(Break.BLANK_LINE)
+    segments = Runs(text).segments(Break.BLANK_LINE)
     emissions = extractor._model.emissions
     of_tokens = type(extractor._model)(extractor._model.labels, emissions.linear)
-    [(_, B, _)] = extractor._model.labeller.emissions(pieces, None, 0)
-    np.testing.assert_array_equal(B, of_tokens.ask(np.asarray, tokens_of(pieces[0])))
+    [(_, B, _)] = extractor._model.labeller.emissions(segments, None, 0)
+    np.testing.assert_array_equal(B, of_tokens.ask(np.asarray, tokens_of(segments[0])))
 
 
 def test_spans_may_cross_lines_and_sentences_if_the_training_spans_do():

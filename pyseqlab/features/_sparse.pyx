@@ -1,0 +1,143 @@
+"""Counting pairs and telling rows apart. The cost follows the input, however many could occur."""
+
+from libc.math cimport fabs, fmod
+from libc.stdint cimport INT16_MAX, int32_t, int64_t
+
+from pyseqlab._core._memory cimport Doubles, Int32s
+from pyseqlab.features._batch cimport FeatureBatch
+from pyseqlab.text._strings cimport Strings, id_of
+from pyseqlab.text._utf8 cimport Text
+
+import math
+
+import numpy as np
+
+
+
+# Weights that are whole multiples of one unit, and so can be stored and added as small integers.
+
+cdef inline double nearest(double number) noexcept nogil:
+    """The nearest whole number, for a magnitude under 2 ** 51. Unlike `rint`, this calls no library."""
+    return (number + 6755399441055744.0) - 6755399441055744.0
+
+
+def common_unit(const double[::1] values not None):
+    """The largest number of which every value is a multiple that fits int16, or 0 if there is none.
+
+    The unit may have 38 significant bits, so that every such multiple of it is exact in double precision.
+    """
+    cdef double unit = 0, per_unit = 0, largest = 0, size
+    cdef Py_ssize_t i
+    for i in range(values.shape[0]):
+        size = fabs(values[i])
+        if size > largest:
+            largest = size
+        if nearest(size * per_unit) * unit != size:
+            if not size < 1e30:
+                return 0.0
+            while size:     # Euclid's algorithm. Remainders are exact in floating point.
+                unit, size = size, fmod(unit, size)
+            if largest > INT16_MAX * unit or unit < 1e-30:
+                return 0.0
+            per_unit = 1 / unit
+    is_short = (math.frexp(unit)[0] * 2.0**38).is_integer()
+    return (unit or 1.0) if is_short and largest <= INT16_MAX * unit else 0.0
+
+
+def round_cells(
+    const int64_t[::1] starts not None, const int32_t[::1] columns not None,
+    const double[::1] values not None, double unit, double least,
+):
+    """A SparseMatrix's arrays, rounded to multiples of `unit`.
+
+    Cells that become 0 are dropped, and so is each row in which no cell comes to `least` units.
+    """
+    cdef int64_t[::1] new_starts = np.zeros(starts.shape[0], np.int64)
+    cdef int32_t[::1] new_columns = np.empty(values.shape[0], np.int32)
+    cdef double[::1] new_values = np.empty(values.shape[0])
+    cdef Py_ssize_t row, c, count = 0
+    cdef double units, per_unit = 1 / unit
+    cdef bint is_strong
+    for row in range(starts.shape[0] - 1):
+        is_strong = False
+        for c in range(starts[row], starts[row + 1]):
+            units = nearest(values[c] * per_unit)
+            new_columns[count], new_values[count] = columns[c], units * unit
+            count += units != 0
+            is_strong |= fabs(units) >= least
+        count = count if is_strong else new_starts[row]
+        new_starts[row + 1] = count
+    return np.asarray(new_starts), np.asarray(new_columns[:count]), np.asarray(new_values[:count])
+
+
+def count_cells(keys, const int32_t[:] labels not None, Py_ssize_t n_keys, Py_ssize_t n_labels, amounts):
+    """The arrays of the SparseMatrix that `count_pairs` gives."""
+    cdef const int32_t[::1] single_keys = None
+    cdef const int64_t* ends = NULL
+    cdef const int32_t* ids
+    if isinstance(keys, FeatureBatch):
+        ends, ids, n_tokens = (<FeatureBatch>keys).ends.data, (<FeatureBatch>keys).ids.data, keys.n_tokens
+    else:
+        single_keys = np.ascontiguousarray(keys)
+        ids, n_tokens = &single_keys[0] if len(keys) else NULL, len(keys)
+    cdef const double[:] worth = amounts
+    if n_tokens != labels.shape[0] or amounts is not None and len(amounts) != n_tokens:
+        raise ValueError("there must be a label for each token")
+
+    # One label at a time, so that a single array by key can find each pair's cell.
+    cdef const int64_t[::1] tokens = by_label(labels, n_labels)
+    cdef int64_t[::1] last_cell = np.full(n_keys, -1, np.int64)
+    cdef Int32s cell_keys = Int32s(), cell_labels = Int32s()
+    cdef Doubles counts = Doubles()
+    cdef Py_ssize_t i, j, t, key, first_cell = 0
+    cdef double amount
+    for i in range(tokens.shape[0]):
+        t = tokens[i]
+        amount = 1 if worth is None else worth[t]
+        if i and labels[t] != labels[tokens[i - 1]]:
+            first_cell = counts.size
+        for j in range(ends[t] if ends else t, ends[t + 1] if ends else t + 1):
+            key = ids[j]
+            if key >= n_keys:
+                raise ValueError(f"{key} is the id of no key")
+            if key < 0:
+                continue
+            if last_cell[key] < first_cell:
+                last_cell[key] = counts.size
+                cell_keys.append(key)
+                cell_labels.append(labels[t])
+                counts.append(0)
+            counts.data[last_cell[key]] += amount
+
+    # A counting sort by key, which keeps the order of the labels.
+    cdef int64_t[::1] places = np.zeros(n_keys + 1, np.int64)
+    for i in range(counts.size):
+        places[cell_keys.data[i] + 1] += 1
+    starts = np.cumsum(places)
+    places = starts.copy()
+    cdef int32_t[::1] columns = np.empty(counts.size, np.int32)
+    cdef double[::1] values = np.empty(counts.size)
+    for i in range(counts.size):
+        key = cell_keys.data[i]
+        columns[places[key]], values[places[key]] = cell_labels.data[i], counts.data[i]
+        places[key] += 1
+    return starts, np.asarray(columns), np.asarray(values)
+
+
+def number_rows(const int32_t[:, ::1] rows not None):
+    """A number for each row, which equal rows share. They count from 0, in order of first appearance."""
+    cdef Strings seen = Strings()
+    cdef int32_t[::1] numbers = np.empty(rows.shape[0], np.int32)
+    cdef Py_ssize_t i
+    for i in range(rows.shape[0]):
+        numbers[i] = id_of(&seen.table, Text(<const char*>&rows[i, 0], rows.shape[1] * sizeof(int32_t)), True)
+    return np.asarray(numbers)
+
+
+cdef object by_label(labels, Py_ssize_t n_labels):
+    """The tokens that have a label, sorted by it. numpy sorts 16-bit numbers in linear time."""
+    labels = np.asarray(labels)
+    if labels.max(initial=-1) >= n_labels:
+        raise ValueError(f"{labels.max()} is the id of no label")
+    order = np.argsort(labels.astype(np.int16) if n_labels <= 2**15 else labels, kind="stable")
+    return order[np.count_nonzero(labels < 0):].astype(np.int64, copy=False)

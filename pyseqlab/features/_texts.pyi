@@ -1,6 +1,0 @@
-from typing import final
-
-from pyseqlab.features._batch import Batch
-
-@final
-class TextBatch(Batch): ...

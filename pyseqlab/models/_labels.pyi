@@ -1,0 +1,23 @@
+from collections.abc import Collection, Sequence
+from typing import Any, final
+
+import numpy as np
+from numpy.typing import NDArray
+from typing_extensions import Self
+
+def as_label(label: object) -> str | int | None: ...
+def number_tags(
+    tags: list[Any], lengths: NDArray[np.int64], *, partial: bool, first: int = 0
+) -> tuple[list[list[Any]], list[Any], NDArray[np.int32]]: ...
+
+@final
+class LabelSets:
+    def __new__(
+        cls, set_ids: NDArray[np.int32], n_labels: int, sets: Sequence[Collection[int]] = ()
+    ) -> Self: ...
+    def __len__(self) -> int: ...
+    @property
+    def n_labels(self) -> int: ...
+    @property
+    def ids(self) -> NDArray[np.int32]: ...
+    def table(self) -> tuple[NDArray[np.int32], NDArray[np.bool_]]: ...

@@ -1,0 +1,70 @@
+"""Cutting long sequences and finding repeated ones, so that the data's shape does not steer training."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pyseqlab.features._batch import FeatureBatch
+from pyseqlab.features._sparse import number_rows
+from pyseqlab.models.fitted import constraints
+from pyseqlab.models.gold import Gold
+from pyseqlab.models.linear._statistics import fingerprints
+from pyseqlab.spans import roles_and_types
+
+Indices = NDArray[np.int64]
+
+SEGMENT = 32
+"""Tokens. One update for a much longer sequence overshoots, since all its mistakes push the same way."""
+
+LONGEST_WHOLE = 3 * SEGMENT
+
+STOPS = (".", "!", "?", "。", "！", "？", "।", "؟", "۔", "።")
+
+
+def segment_starts(
+    lengths: Indices, gold: Gold, after_stop: NDArray[np.bool_] | None = None, *, cut_spans: bool = False
+) -> Indices:
+    """Where each segment starts, and where the last ends. It is a sentence, or part of a long one.
+
+    A cut moves forward, by less than a segment, to the best place in reach. That is after a stop, which
+    `after_stop` marks; or else clear of all spans, so that their edges are learned; or else between two. Half
+    a span breaks the scheme, so a cut that finds no such place is made only with `cut_spans`.
+    """
+    starts = np.concatenate([[0], lengths.cumsum()])
+    long = np.flatnonzero(lengths > LONGEST_WHOLE)
+    if not len(long):
+        return np.unique(starts)
+    evenly = np.concatenate(
+        [np.arange(starts[i] + SEGMENT, starts[i + 1] - SEGMENT // 2, SEGMENT) for i in long]
+    )
+    ids, (_, start, end) = gold.sets.ids, constraints(gold.labels, gold.scheme)
+    between_spans = np.append(start, 0)[ids] + np.append(end, 0)[np.roll(ids, 1)] == 0
+    roles = [role for role, _ in roles_and_types(gold.labels.names)]
+    outside = np.array([not gold.scheme or role == "O" for role in [*roles, "O"]])[ids]
+    choices = [between_spans, outside & np.roll(outside, 1)]
+    if after_stop is not None:
+        choices.append(between_spans & after_stop)
+    cuts, limits = evenly * cut_spans, np.minimum(evenly + SEGMENT, starts[starts.searchsorted(evenly)])
+    for better in choices:
+        places = np.append(np.flatnonzero(better), len(ids))
+        moved = places[places.searchsorted(evenly)]
+        cuts = np.where(moved < limits, moved, cuts)
+    return np.union1d(starts, cuts)
+
+
+def visits_by_token(starts: Indices, segments: Indices) -> Indices:
+    """How often each token is learned from in one pass over these segments."""
+    return np.bincount(segments, minlength=len(starts) - 1).repeat(np.diff(starts))
+
+
+def without_repeats(batch: FeatureBatch, gold: Gold, starts: Indices) -> Indices:
+    """The segments to train on, in order, when repeating one is not to change the model.
+
+    Copies that agree count once. Where they disagree on the tags, each version keeps its share: 40 of one and
+    20 of another become 2 and 1.
+    """
+    prints = fingerprints(batch, gold.sets, starts)
+    inputs, versions = number_rows(prints[:, :2].copy()), number_rows(prints)
+    counts, firsts = np.bincount(versions), np.unique(versions, return_index=True)[1]
+    common_factor = np.zeros(inputs.max() + 1, np.int64)
+    np.gcd.at(common_factor, inputs[firsts], counts)
+    return firsts.repeat(counts // common_factor[inputs[firsts]])

@@ -1,0 +1,73 @@
+"""Plain-text tables in which a user's words stay text, in any script."""
+
+import re
+import unicodedata
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+_CONTROL = re.compile("[\0-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+
+
+def without_controls(text: str) -> str:
+    """The text with the codes that steer a terminal or reverse the writing spelled as Python would."""
+    return _CONTROL.sub(lambda code: ascii(code[0])[1:-1], text)
+
+
+def printable(text: str) -> str:
+    """The text with line breaks, terminal escapes and invisible characters spelled as Python would."""
+    if text.isprintable():
+        return text
+    return "".join(char if char.isprintable() else repr(char)[1:-1] for char in text)
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def _width(text: str) -> int:
+    """The columns that a terminal gives it."""
+    if text.isascii():
+        return len(text)
+    spacing = (char for char in unicodedata.normalize("NFC", text) if unicodedata.category(char) != "Mn")
+    return sum(2 if unicodedata.east_asian_width(char) in "WF" else 1 for char in spacing)
+
+
+def table(rows: Iterable[Sequence[object]], align: str) -> str:
+    """Rows in columns. `align` has `<` or `>` for each column."""
+    cells = [[printable(f"{cell:,}" if isinstance(cell, int) else str(cell)) for cell in row] for row in rows]
+    # One very long word should not push every other row across the screen.
+    widths = [min(max(map(_width, column)), 48) for column in zip(*cells, strict=True)]
+
+    def pad(cell: str, width: int, side: str) -> str:
+        space = " " * (width - _width(cell))
+        return cell + space if side == "<" else space + cell
+
+    return "\n".join("  ".join(map(pad, row, widths, align)).rstrip(" ") for row in cells)
+
+
+# What training has to tell: each pass, and the HMM's smoothing grid.
+
+_FIGURES = {
+    "loss": "loss {:,.1f}",
+    "log_likelihood": "log likelihood {:,.1f}",
+    "updates": "updates {:,}",
+    "train": "train {}",
+    "dev": "dev {}",
+    "dev_plain": "dev plain {}",
+    "dev_averaged": "dev averaged {}",
+    "dev_f1": "dev span F1 {:.2%}",
+}
+
+
+def describe_pass(record: Mapping[str, Any]) -> str:
+    """One record of `history_`, on one line."""
+    figures = [text.format(record[key]) for key, text in _FIGURES.items() if key in record]
+    return "  ".join([f"pass {record['pass']:2}", *figures])
+
+
+def smoothing_grid(accuracies: Mapping[tuple[float, float], float]) -> str:
+    """The result of `HMMTagger.tune`, with a row for each k_transition and a column for each k_emission."""
+    transitions, emissions = (list(dict.fromkeys(values)) for values in zip(*accuracies, strict=True))
+    rows = [[f"{kt:g}", *(f"{accuracies[kt, ke]:.2%}" for ke in emissions)] for kt in transitions]
+    heading = ["k_transition \\ k_emission", *(f"{ke:g}" for ke in emissions)]
+    return table([heading, *rows], "<" + ">" * len(emissions))
