@@ -326,11 +326,16 @@ def test_span_f1_refuses_spans_at_offsets(span):
             sl.span_f1([[span]], [predicted])
 
 
+ENTITIES = [[None, None, "B-PER", "I-PER"], ["B-PER", None], ["B-PER"]]
+
+
 @pytest.mark.parametrize("kind", [sl.BaselineTagger, sl.HMMTagger, sl.PerceptronTagger, sl.CRFTagger])
 def test_entities_with_none_for_all_else_are_refused(kind):
     sentences = [["we", "met", "Ada", "Byron"], ["Li", "left"], ["Li"]]
-    with pytest.raises(ValueError, match="no token is tagged O"):
-        kind().fit(sentences, [[None, None, "B-PER", "I-PER"], ["B-PER", None], ["B-PER"]])
+    with pytest.raises(ValueError, match="hardly a token is tagged O"):
+        kind().fit(sentences * 9, [["O", None, "B-PER", "I-PER"], ["B-PER", None], ["B-PER"]] + ENTITIES * 8)
+    with pytest.raises(ValueError, match="hardly a token is tagged O"):
+        kind().fit(sentences, ENTITIES)
     fields = [["B-TITLE", None, "I-TITLE", "B-NAME"], ["B-NAME", None], [None]]
     assert "O" not in kind().fit(sentences, fields).labels_
 

@@ -28,7 +28,7 @@ from pyseqlab.spans import (
 )
 
 STRAY_SHARE = 0.05
-"""Up to this share of the spans may begin with a label such as I-PER by mistake."""
+"""Up to this share of the tags beside unknown ones may be an O or an I-PER by mistake."""
 
 
 class SpanLabelWarning(UserWarning):
@@ -47,7 +47,7 @@ def read_gold(
     *,
     scheme: str | None = "auto",
     labels: Iterable[Label] | None = None,
-    learned: Sequence[Label] = (),
+    learned: Labels | tuple[()] = (),
     mend: bool = True,
 ) -> Gold:
     """Number the training tags: by `labels` if given, or else in sorted order along with those `learned`.
@@ -57,8 +57,10 @@ def read_gold(
     rows, distinct, ids = number_tags(as_list(tags, "tags"), lengths, partial=True)
     if not lengths.any():
         raise ValueError("there is nothing to train on: no sentence has a token")
-    if any(isinstance(tag, str) and not is_normalized("NFC", tag) for tag in [*learned, *distinct]):
-        spellings = Labels.sorted_from([*learned, *named_by(distinct)])
+    is_composed = all(is_normalized("NFC", tag) for tag in [*learned, *distinct] if isinstance(tag, str))
+    if not is_composed or (learned and not all(type(tag) is type(learned[0]) for tag in named_by(distinct))):
+        new = [label for label in named_by(distinct) if not learned or learned.find(label) is None]
+        spellings = Labels.sorted_from([*learned, *new])
         rows = [list(map(spellings.respelled, row)) for row in rows]
         rows, distinct, ids = number_tags(rows, lengths, partial=True)
     if frozenset() in distinct:
@@ -112,10 +114,16 @@ def _check_outside_is_labelled(
     or by labels that carry on a span from an unknown one.
     """
 
-    def has_outside(labels: Iterable[Label]) -> bool:
-        return any(role == "O" for role, _ in roles_and_types(list(map(str, labels))))
+    roles = dict(zip(seen, roles_and_types(list(map(str, seen))), strict=True))
+    outside = {label for label, (role, _) in roles.items() if role == "O"}
+    if listed and not any(role == "O" for role, _ in roles_and_types(listed.names)):
+        return
 
-    if has_outside(seen) or (listed and not has_outside(listed)):
+    def share_outside(rows: Iterable[list[Tag]]) -> float:
+        known = [not outside.isdisjoint(named_by([tag])) for row in rows for tag in row if tag is not None]
+        return sum(known) / max(len(known), 1)
+
+    if share_outside(row for row in rows if None in row) > STRAY_SHARE or share_outside(rows) > 0.5:
         return
     names = list(dict.fromkeys(map(str, seen)))
     may_start = dict(zip(names, scheme_tables(names, scheme, any_length=True)[1] == 0, strict=True))
@@ -123,8 +131,9 @@ def _check_outside_is_labelled(
     whole = [None not in row for row in rows if any(row)]
     if after_unknown.count(False) <= STRAY_SHARE * len(after_unknown) and 2 * sum(whole) < len(whole):
         raise ValueError(
-            "no token is tagged O, so the model would put every word in a span: None means that a label is "
-            "unknown, so write O outside the spans; or if every word does lie in one, give `labels` without O"
+            "hardly a token is tagged O, so the model would put every word in a span: None means that a "
+            "label is unknown, so write O outside the spans; or if every word lies in one, give a linear "
+            "tagger `labels` without O"
         )
 
 

@@ -22,8 +22,11 @@ SIGN = re.compile(r"[\W_]")
 SAMPLE_TOKENS = 5000
 """This many tokens, from all over a corpus, are enough to show its habits."""
 
-FEWEST_WORDS = 3
-"""It takes this many words to show a habit."""
+FEWEST_WORDS, HABIT = 3, 0.01
+"""It takes this many distinct words, and this share of them, to show a habit such as keeping hyphens."""
+
+ABBREVIATION = re.compile(r"\w{1,3}\.|.*\..*\.")
+"""Even a treebank keeps the period of a word such as `Mrs.` or `U.S.`"""
 
 
 class Punctuation(NamedTuple):
@@ -44,20 +47,20 @@ class Punctuation(NamedTuple):
         A sign stays in a place if more distinct words have it there than it has contexts as a token. Stops
         end sentences unless more of them stand inside one than at its end.
         """
-        contexts = _contexts_with_signs(vocabulary, words, lengths)
+        contexts, n_words = _contexts_with_signs(vocabulary, words, lengths)
+        least = max(FEWEST_WORDS, HABIT * n_words)
         counts: Counter[str] = Counter()
         for word, n_contexts in Counter(word for _, word, _ in set(contexts)).items():
             for place in {place for _, place in places_of_signs(word)}:
-                counts[place] += n_contexts if len(place) == 1 else 1
+                counts[place] += n_contexts if len(place) == 1 else not ABBREVIATION.fullmatch(word)
         signs = sorted({place.strip("a") for place in counts})
-        keeps_signs = sum(counts[f"a{sign}"] - counts[sign] for sign in signs) >= FEWEST_WORDS
+        keeps_signs = sum(counts[f"a{sign}"] - counts[sign] for sign in signs) >= least
 
         def stays(sign: str, place: str) -> bool:
             if keeps_signs:  # A sign that is ever on a word was not split off: it was typed between spaces.
-                return counts[sign] < FEWEST_WORDS or any(
-                    counts[at] for at in (place, f"{sign}a", f"a{sign}")
-                )
-            return counts[place] - counts[sign] >= FEWEST_WORDS
+                on_words = counts[place] + counts[f"{sign}a"] + counts[f"a{sign}"]
+                return on_words > 0 or counts[sign] < FEWEST_WORDS
+            return counts[place] - counts[sign] >= least
 
         places = [(sign, place) for sign in signs for place in (f"{sign}a", f"a{sign}a", f"a{sign}")]
         found = cls(keeps_signs, tuple(place for sign, place in places if stays(sign, place) != keeps_signs))
@@ -70,14 +73,17 @@ class Punctuation(NamedTuple):
         return self.keeps_signs != (place in self.exceptions)
 
     def ends_in_stop(self, word: str) -> bool:
-        """Whether a word is a stop, or ends in one that words usually keep, unlike the period of `Mr.`."""
+        """Whether a word is a stop, or ends in one that words usually keep."""
         return is_stop(word[-1]) and (is_stop(word[0]) or self.keeps(f"a{word[-1]}"))
 
 
 def _contexts_with_signs(
     vocabulary: Strings, words: NDArray[np.int32], lengths: NDArray[np.int64]
-) -> list[tuple[str, str, str]]:
-    """A sample of the words that may have signs, each between its neighbours. "" is a sentence's edge."""
+) -> tuple[list[tuple[str, str, str]], int]:
+    """From a sample of tokens, those that may have signs, and the number of distinct words.
+
+    Each stands between its neighbours, with "" for a sentence's edge.
+    """
     padded = np.insert(words, np.append(0, lengths.cumsum()), -1)
     places = np.flatnonzero(padded >= 0)
     if len(places) > SAMPLE_TOKENS:
@@ -88,7 +94,7 @@ def _contexts_with_signs(
     contexts = zip(*(padded[places + shift].tolist() for shift in (-1, 0, 1)), strict=True)
     return [
         (vocabulary[a] if a >= 0 else "", spelled[b], vocabulary[c] if c >= 0 else "") for a, b, c in contexts
-    ]
+    ], len(spelled)
 
 
 def places_of_signs(word: str) -> Iterator[tuple[int, str]]:
@@ -96,10 +102,8 @@ def places_of_signs(word: str) -> Iterator[tuple[int, str]]:
     letters = [i for i, character in enumerate(word) if character.isalnum()] or [len(word), -1]
     for match in SIGN.finditer(word):
         if unicodedata.category(sign := match[0].replace("’", "'"))[0] in "PS":
-            yield (
-                match.start(),
-                "a" * (letters[0] < match.start()) + sign + "a" * (letters[-1] > match.start()),
-            )
+            index = match.start()
+            yield index, "a" * (letters[0] < index) + sign + "a" * (letters[-1] > index)
 
 
 @functools.cache

@@ -184,3 +184,8 @@ def test_scikit_learn_is_never_loaded_first():
 def test_saving_keeps_the_order_of_a_setting(labels, tmp_path):
     sl.PerceptronTagger(labels=labels).fit([["a", "b", "c"]], [[0, 1, 2]]).save(tmp_path / "model")
     assert sl.load(tmp_path / "model").get_params()["labels"] == [2, 1, 0]
+
+
+def test_partial_fit_matches_labels_as_score_does():
+    tagger = sl.PerceptronTagger().fit([["a", "b"]], [[0, 1]]).partial_fit([["c", "d"]], [["1", "0"]])
+    assert (tagger.labels_, tagger.predict_one(["c", "d"])) == ([0, 1], [1, 0])

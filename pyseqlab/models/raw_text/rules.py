@@ -16,21 +16,15 @@ from weakref import WeakKeyDictionary
 from pyseqlab.models.fitted import AnyModel
 from pyseqlab.models.raw_text._runs import Ending, Runs
 from pyseqlab.text.characters import runs as class_of
-from pyseqlab.text.punctuation import LINK, Punctuation, closes, is_stop, places_of_signs
+from pyseqlab.text.punctuation import ABBREVIATION, HABIT, LINK, Punctuation, closes, is_stop, places_of_signs
 
 TWO_WORDS = re.compile(r"[^\W\d_]+([^\w\s])[^\W\d_]+")
-
-HABIT = 0.01
-"""The share of a vocabulary that must be spelled in some way, such as with a hyphen, for that to be usual."""
 
 FEWEST_INITIALS = 8
 """Words such as `J.` in a vocabulary, for a letter to keep its period."""
 
 LONGEST_WORD = 12
 """In runs, of a word that is looked up, and of a chunk whose words are remembered."""
-
-LONGEST_ABBREVIATION = 4
-"""Where words keep their stops, one of up to this many characters, such as `Mrs.`, ends no sentence."""
 
 REMEMBERED_CHUNKS = 2**15
 
@@ -137,8 +131,8 @@ class RuleSplitter:
                     endings[last] = SENTENCE if is_sure else SENTENCE_UNLESS_LOWER_CASE
             elif (
                 i + 1 == len(words)
-                and len(word) > LONGEST_ABBREVIATION
                 and self._punctuation.ends_in_stop(word)
+                and not ABBREVIATION.fullmatch(word)
             ):
                 endings[i] = SENTENCE_UNLESS_LOWER_CASE
         return endings

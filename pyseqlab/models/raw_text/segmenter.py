@@ -115,6 +115,7 @@ TEMPLATES = [
 """Column 2 is the gaps around a run, 3 its chunk, 4 its place in the chunk, and 5 the rules' decision."""
 
 SENTENCES_IN_PARAGRAPH = 8
+"""Training joins this many, to learn where they end, unless they are such as citations or addresses."""
 
 MOST_ACTIONS, FEW_ACTIONS = 40, 12
 """Each label slows the segmenter, so an action loses its cuts if it is not among this many commonest, or if
@@ -136,7 +137,9 @@ def learn_segmenter(aligned: list[Aligned], punctuation: Punctuation) -> FittedM
     )
     rules = RuleSplitter([word for word, count in seen.items() if count > 1], punctuation)
     rows, actions = [], []
-    for text, endings in _paragraphs(aligned):
+    for text, endings in _paragraphs(
+        aligned, SENTENCES_IN_PARAGRAPH if punctuation.stops_end_sentences else 1
+    ):
         runs = rules.read(text, Break.BLANK_LINE)
         rows.append(tokens_of((runs, 0, len(runs))))
         actions.append(_corrections(text, runs, endings))
@@ -191,15 +194,15 @@ def _tidy(string: str) -> str:
     return " ".join(normalize("NFC", string).removeprefix("\ufeff").split())
 
 
-def _paragraphs(aligned: list[Aligned]) -> Iterator[tuple[str, list[tuple[Token, Ending]]]]:
-    """Running text made of the sentences, with its tokens and what ends with each.
+def _paragraphs(aligned: list[Aligned], size: int) -> Iterator[tuple[str, list[tuple[Token, Ending]]]]:
+    """Running text made of `size` sentences at a time, with its tokens and what ends with each.
 
     Where most words have no space between them, most sentences get none either.
     """
     unspaced = 2 * sum(text.count(" ") + 1 for text, _ in aligned) < sum(len(tokens) for _, tokens in aligned)
-    for first in range(0, len(aligned), SENTENCES_IN_PARAGRAPH):
+    for first in range(0, len(aligned), size):
         paragraph, endings = "", []
-        for index, (text, tokens) in enumerate(aligned[first : first + SENTENCES_IN_PARAGRAPH]):
+        for index, (text, tokens) in enumerate(aligned[first : first + size]):
             if index and (not unspaced or index % 3 == 0 or paragraph[-1].isalnum()):
                 paragraph += " "
             shift = len(paragraph)

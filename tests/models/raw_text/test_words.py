@@ -239,3 +239,17 @@ def test_a_stop_that_stays_on_its_word_may_still_end_a_sentence():
 def test_a_segmenter_follows_the_rules_where_it_has_learned_nothing(learned, ruled):
     text = 'Write to w.u@x.org; pay $3.50... "Fine," said Wu. Do it [now].'
     assert split(learned, text) == split(ruled, text)
+
+
+def test_abbreviations_show_no_habit_of_keeping_signs():
+    split = split_as(None, [["Mr.", "Smith", "met", "Dr.", "Li"], ["Mrs.", "Jones", "left", "the", "U.S."]])
+    assert split("Mr. Li met Ada. Jones, too.") == [
+        ["Mr.", "Li", "met", "Ada", "."],
+        ["Jones", ",", "too", "."],
+    ]
+
+
+def test_a_segmenter_of_addresses_looks_for_no_end_inside_a_line():
+    texts = [f"{number} {name} Street. {name}ville, Apt. {number}" for number, name in enumerate(NAMES * 3)]
+    split = split_as(texts, [text.split() for text in texts])
+    assert split(f"{texts[0]} {texts[1]}") == [f"{texts[0]} {texts[1]}".split()]
