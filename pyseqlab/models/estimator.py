@@ -192,7 +192,7 @@ class Estimator(ScikitLearnProtocol):
 
     def __setstate__(self, state: Any) -> None:
         """Only the pickles of 0.1.0 and 0.2.0 have a state."""
-        self._unpickle(*upgraded(type(self).__name__, state))
+        self._unpickle(*upgraded(state))
 
 
 def _is_same(held: Any, given: Any) -> bool:

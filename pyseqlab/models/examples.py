@@ -4,10 +4,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pyseqlab.features._batch import FeatureBatch
-from pyseqlab.features._sparse import number_rows
+from pyseqlab.models._examples import fingerprints
+from pyseqlab.models._labels import LabelSets
 from pyseqlab.models.fitted import constraints
 from pyseqlab.models.gold import Gold
-from pyseqlab.models.linear._statistics import fingerprints
 from pyseqlab.spans import roles_and_types
 
 Indices = NDArray[np.int64]
@@ -56,15 +56,26 @@ def visits_by_token(starts: Indices, segments: Indices) -> Indices:
     return np.bincount(segments, minlength=len(starts) - 1).repeat(np.diff(starts))
 
 
+def first_copies(keys: NDArray[np.integer]) -> Indices:
+    """For each key, the index of the first that equals it."""
+    _, firsts, inverse = np.unique(keys, return_index=True, return_inverse=True)
+    return firsts[inverse].astype(np.int64)
+
+
+def find_repeats(batch: FeatureBatch, gold: LabelSets, starts: Indices) -> tuple[Indices, Indices]:
+    """For each example, the first with the same features, and the first that has the same tags too."""
+    inputs, versions = map(first_copies, fingerprints(batch, gold, starts))
+    return inputs, versions
+
+
 def without_repeats(batch: FeatureBatch, gold: Gold, starts: Indices) -> Indices:
     """The segments to train on, in order, when repeating one is not to change the model.
 
     Copies that agree count once. Where they disagree on the tags, each version keeps its share: 40 of one and
     20 of another become 2 and 1.
     """
-    prints = fingerprints(batch, gold.sets, starts)
-    inputs, versions = number_rows(prints[:, :2].copy()), number_rows(prints)
-    counts, firsts = np.bincount(versions), np.unique(versions, return_index=True)[1]
-    common_factor = np.zeros(inputs.max() + 1, np.int64)
+    inputs, versions = find_repeats(batch, gold.sets, starts)
+    firsts, counts = np.unique(versions, return_counts=True)
+    common_factor = np.zeros(len(inputs), np.int64)
     np.gcd.at(common_factor, inputs[firsts], counts)
     return firsts.repeat(counts // common_factor[inputs[firsts]])

@@ -41,7 +41,10 @@ class ScikitLearnProtocol:
         request = MetadataRequest(owner=type(self).__name__)
         for name in "fit", "score":
             for parameter in _metadata_of(getattr(self, name)):
-                getattr(request, name).add_request(param=parameter, alias=None)
+                # Groups that are given to a search are meant for its splitter, unless the caller says more.
+                getattr(request, name).add_request(
+                    param=parameter, alias=False if parameter == "groups" else None
+                )
         # Pipeline.score always offers this, and fails if its last step has never heard of it.
         request.score.add_request(param="sample_weight", alias=None)
         return request

@@ -9,6 +9,7 @@ from pyseqlab.errors import NoPathError
 from pyseqlab.features._batch import as_list
 from pyseqlab.models.estimator import Estimator, OnPass
 from pyseqlab.models.fitted import Allowed, AnyModel, Scores, Tagged, Tags, Tokens
+from pyseqlab.models.folds import Groups
 from pyseqlab.models.labels import Label, Tag
 from pyseqlab.models.raw_text._runs import Break
 from pyseqlab.models.raw_text.segmenter import Segmenter, align_texts, learn_segmenter, split
@@ -25,6 +26,8 @@ class Tagger(Estimator):
     decoder: str = "viterbi"
 
     _segmenter_kinds = (Segmenter,)
+    _takes_groups = False
+    """Whether `_learn` holds sentences out, and so has a parameter `groups`."""
 
     def _learn(self, sentences: Iterable[Tokens], tags: Tags, dev: Tagged | None, report: OnPass) -> AnyModel:
         """Check the settings and the data, train, and call `report` with a record of each pass."""
@@ -36,6 +39,7 @@ class Tagger(Estimator):
         tags: Tags,
         *,
         texts: Iterable[str] | None = None,
+        groups: Groups = None,
         dev: Tagged | None = None,
         on_pass: OnPass | None = None,
     ) -> AnyTagger:
@@ -49,6 +53,9 @@ class Tagger(Estimator):
             set of the labels that it may have. For `HMMTagger(n_states=...)`, `tags` itself is None.
         texts : iterable of str, optional
             Each sentence's raw text, from which `predict_text` learns to split as the corpus does.
+        groups : iterable, optional
+            For each sentence, a name such as its document. The extended HMM holds out whole groups to
+            calibrate itself. The other taggers hold nothing out.
         dev : (sentences, tags), optional
             Held-out data, which is scored after each pass. It never changes the model.
         on_pass : callable, optional
@@ -56,11 +63,12 @@ class Tagger(Estimator):
             trainer's own measure ("train" or "loss") and the scores on `dev`.
         """
         history = self._start_fit(dev, on_pass)
+        extra = {"groups": groups} if self._takes_groups else {}
         if texts is None:
-            return self._finish_fit(self._learn(sentences, tags, dev, history.report), history)
+            return self._finish_fit(self._learn(sentences, tags, dev, history.report, **extra), history)
         rows = [as_list(tokens, f"sentence {i}") for i, tokens in enumerate(as_list(sentences, "sentences"))]
         aligned = align_texts(rows, as_list(texts, "texts"))
-        model = self._learn(rows, tags, dev, history.report)
+        model = self._learn(rows, tags, dev, history.report, **extra)
         segmenter = learn_segmenter(aligned, model.punctuation)
         return self._finish_fit(dataclasses.replace(model, segmenter=segmenter), history)
 

@@ -1,16 +1,21 @@
 """Score a model on each part of some data, after training it on the other parts."""
 
 import statistics
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
-from unicodedata import normalize
 
 import numpy as np
 
 from pyseqlab.models.checks import check_integer
 from pyseqlab.models.classifier.base import Classifier
+from pyseqlab.models.examples import Indices
+from pyseqlab.models.folds import Folds, Groups, number_groups
+from pyseqlab.models.labels import read_tags
+from pyseqlab.models.raw_text.annotations import check_spans, check_texts
+from pyseqlab.models.raw_text.extractor import SpanExtractor
 from pyseqlab.reports.evaluation import Evaluation, SpanEvaluation, evaluate
 from pyseqlab.reports.printing import counted
+from pyseqlab.spans import infer_scheme
 
 
 class CrossValidation(NamedTuple):
@@ -46,17 +51,22 @@ def cross_validate(
     *,
     folds: int = 5,
     seed: int = 0,
+    groups: Groups = None,
     on_fold: Callable[[int, Evaluation | SpanEvaluation], object] | None = None,
 ) -> CrossValidation:
     """Cross-validate copies of a tagger, classifier or extractor, which itself stays as it is.
 
-    The folds are drawn at random. Repeats of a text share a fold, and classes are spread evenly over the
-    folds. `on_fold` is called with the number of each fold, from 1, and its evaluation.
+    The folds are drawn at random. Near-copies share a fold, as do examples with the same entry in `groups`,
+    and classes and span types are spread evenly. `on_fold` is called with the number of each fold, from 1,
+    and its evaluation.
     """
     inputs, gold = list(inputs), list(gold)
     if len(inputs) != len(gold):
         raise ValueError(f"there are {len(inputs):,} examples, but labels for {len(gold):,}")
-    fold_of = assign_folds(inputs, folds, seed, classes=gold if isinstance(model, Classifier) else None)
+    numbers = number_groups(groups, len(inputs))
+    fold_of = assign_folds(model, inputs, gold, folds, seed, numbers)
+    # If one fold holds all the spans, the model that is trained without it sees no span labels.
+    scheme = infer_scheme(gold) if getattr(model, "scheme", None) == "auto" else None
 
     def part(fold: int, held_out: bool) -> tuple[list[Any], list[Any]]:
         chosen = np.flatnonzero((fold_of == fold) == held_out).tolist()
@@ -65,34 +75,38 @@ def cross_validate(
     evaluations = []
     for fold in range(folds):
         try:
-            fitted = type(model)(**model.get_params()).fit(*part(fold, False))
-            evaluations.append(evaluate(fitted, *part(fold, True)))
+            rest = None if numbers is None else numbers[fold_of != fold]
+            fitted = type(model)(**model.get_params()).fit(*part(fold, False), groups=rest)
+            found = evaluate(fitted, *part(fold, True))
         except ValueError as error:
             raise ValueError(f"in fold {fold + 1} of {folds}: {error}") from error
+        if scheme and not found.scheme:
+            found = Evaluation(
+                found.sentences, found.gold, found.predicted, known=found.is_known, scheme=scheme
+            )
+        evaluations.append(found)
         if on_fold:
-            on_fold(fold + 1, evaluations[-1])
-    # If one fold holds all the spans, the model that was trained without it saw no span labels.
-    if scheme := next((fold.scheme for fold in evaluations if getattr(fold, "scheme", None)), None):
-        evaluations = [
-            x if x.scheme else Evaluation(x.sentences, x.gold, x.predicted, known=x.is_known, scheme=scheme)
-            for x in evaluations
-        ]
+            on_fold(fold + 1, found)
     return CrossValidation(evaluations)
 
 
-def assign_folds(inputs: Sequence[Any], folds: int, seed: int, classes: Sequence[Any] | None = None) -> Any:
-    """Each example's fold. Texts that differ only in case, spacing or Unicode form count as repeats."""
+def assign_folds(
+    model: Any, inputs: list[Any], gold: list[Any], folds: int, seed: int, groups: Indices | None = None
+) -> Indices:
+    """Each example's fold. Its kinds are its class, the types of its spans, or its tags."""
     check_integer("folds", folds, at_least=2)
-    repeats: dict[str, list[int]] = {}
-    for i, example in enumerate(inputs):
-        text = example if isinstance(example, str) else " ".join(map(str, example))
-        repeats.setdefault(" ".join(normalize("NFC", text).casefold().split()), []).append(i)
-    if len(repeats) < folds:
-        raise ValueError(f"{folds} folds are too many for {counted(len(repeats), 'different text')}")
-    groups = list(repeats.values())
-    groups = [groups[i] for i in np.random.RandomState(seed).permutation(len(groups))]
-    groups.sort(key=lambda group: ("" if classes is None else str(classes[group[0]]), -len(group)))
-    fold_of = np.empty(len(inputs), np.intp)
-    for number, group in enumerate(groups):
-        fold_of[group] = number % folds
+    if isinstance(model, Classifier):
+        kinds = [[label] for label in gold]
+    elif isinstance(model, SpanExtractor):
+        kinds = [[span.label for span in row] for row in check_spans(check_texts(inputs), gold)]
+    else:
+        kinds = read_tags(gold, list(map(len, inputs)), partial=True)
+    texts = [example if isinstance(example, str) else " ".join(map(str, example)) for example in inputs]
+    owners = np.arange(len(kinds)).repeat(list(map(len, kinds)))
+    numbers = np.unique(np.array([str(kind) for row in kinds for kind in row], str), return_inverse=True)[1]
+    fold_of = Folds.deal(texts, owners, numbers, groups=groups, n_folds=folds, seed=seed).numbers
+    if (n_filled := len(np.unique(fold_of))) < folds:
+        raise ValueError(
+            f"{folds} folds are too many for {counted(n_filled, 'different text' if groups is None else 'group')}"
+        )
     return fold_of

@@ -51,7 +51,11 @@ def _texts_from_format_1(header: Header, arrays: Arrays) -> None:
 
 
 def _from_format_2(header: Header, arrays: Arrays) -> None:
-    """Raw text was split as a treebank is, whatever the training data did with its punctuation."""
+    """Raw text was always split as a treebank is, and an uncalibrated perceptron's temperature was 2."""
+    if header["emissions"] == "texts" and "calibrated" not in header:
+        header["calibrated"] = header["temperature"] is not None
+        if not header["calibrated"] and "floor" not in arrays:  # Only Naive Bayes has a floor.
+            header["temperature"] = 2.0
     for model in header, header.get("segmenter", {}):
         model["punctuation"] = [False, [], True]
         model.setdefault("n_trained", model.pop("experience", 0))

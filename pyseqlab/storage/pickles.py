@@ -43,7 +43,7 @@ def unpickle(kind: str | type, model_file: bytes | None, attributes: dict[str, A
     return estimator
 
 
-def upgraded(kind: str, state: Any) -> tuple[Any, dict[str, Any]]:
+def upgraded(state: Any) -> tuple[Any, dict[str, Any]]:
     """The archive in today's format, or None, and the other attributes, from the state in an old pickle."""
     from pyseqlab.storage.migrations import migrate
 
@@ -61,7 +61,6 @@ def upgraded(kind: str, state: Any) -> tuple[Any, dict[str, Any]]:
                 "least_confidence": least,
             }
             archive.put("confidence_weights", weights)
-        archive.header.setdefault("model", kind)
         migrate(archive.header, archive.arrays, version)
     return archive, attributes
 

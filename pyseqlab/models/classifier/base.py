@@ -11,8 +11,9 @@ from numpy.typing import ArrayLike, NDArray
 from pyseqlab.errors import warn
 from pyseqlab.features.ngrams import check_preset
 from pyseqlab.features.sparse import SparseMatrix
+from pyseqlab.models.calibration import softmax
 from pyseqlab.models.checks import check_flag, check_integer
-from pyseqlab.models.classifier.calibration import fit_held_out, softmax
+from pyseqlab.models.classifier.calibration import fit_held_out
 from pyseqlab.models.classifier.problem import (
     ClassWeight,
     DocumentProblem,
@@ -25,6 +26,7 @@ from pyseqlab.models.classifier.problem import (
 from pyseqlab.models.classifier.weights import DocumentEmissions
 from pyseqlab.models.estimator import Estimator, OnPass
 from pyseqlab.models.fitted import FittedModel, Scores
+from pyseqlab.models.folds import Groups
 from pyseqlab.models.labels import Label
 
 DocumentModel = FittedModel[DocumentEmissions]
@@ -55,7 +57,7 @@ class Classifier(Estimator):
     _emission_kinds = (DocumentEmissions,)
     _model: DocumentModel
     _usual_temperature: float | None = None
-    """Stands in for calibration, unless the scores are logs of probabilities already."""
+    """This stands in for a calibrated temperature. It is None where scores are logs of probabilities."""
 
     features: str
     class_weight: ClassWeight
@@ -70,6 +72,7 @@ class Classifier(Estimator):
         labels: Iterable[Label],
         sample_weight: ArrayLike | None = None,
         *,
+        groups: Groups = None,
         dev: Documents | None = None,
         on_pass: OnPass | None = None,
     ) -> AnyClassifier:
@@ -82,6 +85,8 @@ class Classifier(Estimator):
             One for each text. There must be at least two distinct ones.
         sample_weight : array of numbers, optional
             How much each text counts, on top of `class_weight`. A text whose weight is 0 is left out.
+        groups : iterable, optional
+            For each text, a name such as its source or template. Calibration holds out whole groups.
         dev : (texts, labels), optional
             Held-out data, which is scored after each pass. It never changes the model.
         on_pass : callable, optional
@@ -96,6 +101,7 @@ class Classifier(Estimator):
             dev,
             sample_weight=sample_weight,
             class_weight=self.class_weight,
+            groups=groups,
             merge_repeats=trainer.merges_repeats,
         )
         log_weights, temperature = problem.log_weights * trainer.takes_offsets, None
@@ -103,7 +109,10 @@ class Classifier(Estimator):
             offsets, temperature = fit_held_out(problem, trainer.train_on_part, log_weights)
             problem = problem._replace(offsets=offsets)
         emissions = trainer.train(problem, history.report)
-        emissions = replace(emissions, temperature=temperature) if calibrate else emissions
+        if calibrate and temperature:
+            emissions = replace(emissions, temperature=temperature, is_calibrated=True)
+        else:
+            emissions = replace(emissions, temperature=self._usual_temperature)
         return self._finish_fit(FittedModel(problem.labels, emissions), history)
 
     def predict(self, texts: Iterable[str], *, n_jobs: int | None = 1) -> list[Label]:
@@ -121,13 +130,14 @@ class Classifier(Estimator):
 
     def _logits(self, texts: Iterable[str], n_jobs: int | None) -> Scores:
         """The logs of the probabilities, but for a constant in each row."""
-        if (temperature := self.temperature_ or self._usual_temperature) is None:
+        emissions = self._model.emissions
+        if emissions.temperature is None:
             return self.class_scores(texts, n_jobs=n_jobs)
-        return self._model.emissions.scores_per_root_length(as_texts(texts), n_jobs) / temperature
+        return emissions.scores_per_root_length(as_texts(texts), n_jobs) / emissions.temperature
 
     def _probability_logits(self, texts: Iterable[str], n_jobs: int | None) -> Scores:
         """The same, for a caller who will read them as probabilities."""
-        if self.temperature_ is None and self._usual_temperature:
+        if self._model.emissions.temperature and not self.temperature_:
             warn(
                 "this classifier is not calibrated, so its probabilities are a rough guess; "
                 "train it again, with calibrate=True and several texts of each class"
@@ -167,7 +177,7 @@ class Classifier(Estimator):
     @property
     def temperature_(self) -> float | None:
         """What calibration divides the scores by, besides the root of the text's length. None without it."""
-        return self._model.emissions.temperature
+        return self._model.emissions.temperature if self._model.emissions.is_calibrated else None
 
     def weights(self) -> dict[tuple[str, Label], float]:
         """Every weight that is not 0, by (feature, label)."""

@@ -11,9 +11,10 @@ from pyseqlab.features._batch import FeatureBatch, as_list
 from pyseqlab.features._ngrams import DocumentBatch
 from pyseqlab.features.ngrams import NgramFeatures
 from pyseqlab.features.sparse import SparseMatrix, count_pairs
-from pyseqlab.models._labels import as_label
+from pyseqlab.models._labels import LabelSets, as_label
 from pyseqlab.models.checks import check_number
-from pyseqlab.models.classifier._documents import fingerprints
+from pyseqlab.models.examples import Indices, find_repeats
+from pyseqlab.models.folds import Groups, number_groups
 from pyseqlab.models.labels import Label, Labels
 
 Documents = tuple[Iterable[str], Iterable[Label]]
@@ -41,8 +42,8 @@ class DocumentProblem(NamedTuple):
     """The label of each text."""
     batch: FeatureBatch
     """The features of every text."""
-    originals: NDArray[np.int64]
-    """For each text, the first that has the same features."""
+    groups: Indices | None
+    """The user's group of each text."""
     examples: Examples
     log_weights: NDArray[np.float64]
     """For each class, the log of its texts' mean weight, less the mean of those logs."""
@@ -59,28 +60,28 @@ class DocumentProblem(NamedTuple):
         *,
         sample_weight: ArrayLike | None,
         class_weight: ClassWeight,
+        groups: Groups,
         merge_repeats: bool,
     ) -> "DocumentProblem":
         """Check the data and find its features. A text whose weight is 0 is left out."""
         texts, given = read_documents(*data)
-        weights = read_weights(sample_weight, len(texts))
+        weights, numbers = read_weights(sample_weight, len(texts)), number_groups(groups, len(texts))
         if not weights.all():
+            numbers = None if numbers is None else numbers[weights > 0]
             kept = np.flatnonzero(weights).tolist()
             texts, given, weights = [texts[i] for i in kept], [given[i] for i in kept], weights[kept]
         labels = _classes(given)
         gold = np.array(list(map(functools.cache(labels.find), given)), np.int32)
         features, batch = NgramFeatures.learn(preset, DocumentBatch().read(texts))
-        _, firsts, inverse = np.unique(fingerprints(batch), return_index=True, return_inverse=True)
-        originals = firsts[inverse].astype(np.int64)
         examples = Examples(np.arange(len(texts), dtype=np.int64), gold, weights)
         if merge_repeats:
-            examples = _merged(examples, originals)
+            examples = _merged(examples, batch, len(labels))
         by_class = _class_weights(class_weight, labels, examples)
         examples = examples._replace(weights=examples.weights * by_class[examples.gold])
         logs = np.log(by_class * np.bincount(gold, weights) / np.bincount(gold))
         logs = (logs - logs.mean()).round(6)  # Rounded, so that equal weights give exactly 0.
         dev = dev and read_documents(*dev)
-        return cls(features, labels, texts, given, batch, originals, examples, logs, dev)
+        return cls(features, labels, texts, given, batch, numbers, examples, logs, dev)
 
     def count_features(self, examples: Examples) -> SparseMatrix:
         """How often each feature occurs with each label in some examples, each counted by its weight."""
@@ -136,10 +137,12 @@ def _classes(labels: list[Label]) -> Labels:
     return classes
 
 
-def _merged(examples: Examples, originals: NDArray[np.int64]) -> Examples:
+def _merged(examples: Examples, batch: FeatureBatch, n_labels: int) -> Examples:
     """A text counts once, however often it is given. Each label of its copies has its share."""
-    _, firsts, inverse = np.unique(originals << 32 | examples.gold, return_index=True, return_inverse=True)
-    shares = np.bincount(inverse, examples.weights) / np.bincount(originals)[originals[firsts]]
+    starts = np.arange(len(examples.texts) + 1)
+    inputs, versions = find_repeats(batch, LabelSets(examples.gold, n_labels), starts)
+    firsts = np.unique(versions)
+    shares = np.bincount(versions, examples.weights)[firsts] / np.bincount(inputs)[inputs[firsts]]
     return examples.take(firsts)._replace(weights=shares)
 
 

@@ -30,7 +30,9 @@ class DocumentEmissions:
     floor: Scores | None = None
     """What every feature but the bias adds to each label, on top of its weights."""
     temperature: float | None = None
-    """As in calibration.py, if the model was calibrated."""
+    """What divides the scores, as in calibration.py. It is None if they are logs of probabilities already."""
+    is_calibrated: bool = False
+    """Whether the temperature was fitted on held-out texts, and is not merely a usual one."""
 
     name: ClassVar[str] = "texts"
     token_kind = "texts"
@@ -71,7 +73,7 @@ class DocumentEmissions:
     def store(self, archive: Archive) -> None:
         self.features.store(archive)
         self.weights.store(archive)
-        archive.header["temperature"] = self.temperature
+        archive.header |= {"temperature": self.temperature, "calibrated": self.is_calibrated}
         if self.floor is not None:
             archive.put("floor", self.floor)
 
@@ -85,7 +87,7 @@ class DocumentEmissions:
                 raise ValueError("a weight is far too large")
         if (temperature := archive.header["temperature"]) is not None:
             check_number("the temperature", temperature, at_least=1e-100)
-        return cls(features, len(labels), weights, floor, temperature)
+        return cls(features, len(labels), weights, floor, temperature, bool(archive.header["calibrated"]))
 
 
 def no_parts(n_labels: int) -> Parts:

@@ -5,7 +5,7 @@ the likelier is one more, so `a` grows with their number. The strengths were cho
 English prose, English tweets, Lithuanian and Korean.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import accumulate
 from typing import ClassVar, NamedTuple
 
@@ -104,9 +104,6 @@ class BackoffTable:
         return cls(
             corpus.vocabulary, forms, clues, SparseMatrix.stacked(tables), rare / rare.sum(), frequencies
         )
-
-    def at_temperature(self, temperature: float) -> "BackoffTable":
-        return replace(self, temperature=temperature)
 
     def first_rows(self) -> list[int]:
         """Where the rows of the forms, the clues and each kind of shift begin, and where the last ends."""

@@ -1,61 +1,131 @@
-"""Training the extended HMM: choose from sets of labels, count, and calibrate."""
+"""Training the extended HMM: choose from sets of labels, count, and calibrate.
 
-from collections.abc import Callable
+The extension counts each word for itself and for both neighbours, so its scores are too far apart. Dividing
+them all by one temperature mends that, and leaves every best path as it is.
+"""
+
+from dataclasses import replace
+from itertools import chain, islice, pairwise
 
 import numpy as np
 
-from pyseqlab.models.fitted import AnyModel, FittedModel, Scores
+from pyseqlab.decoder import Decoder
+from pyseqlab.models._labeller import Labeller
+from pyseqlab.models.calibration import LEAST_WEIGHT, fit_weights
+from pyseqlab.models.examples import Indices, segment_starts
+from pyseqlab.models.fitted import FittedModel, Scores, constraints
+from pyseqlab.models.folds import Folds, Groups, number_groups
+from pyseqlab.models.hmm._backoff_scorer import BackoffScorer
 from pyseqlab.models.hmm.backoff import BackoffTable, Spellings, smoothed_steps
-from pyseqlab.models.hmm.baum_welch import best_tags
-from pyseqlab.models.hmm.calibration import find_temperature
+from pyseqlab.models.hmm.baum_welch import FORBIDDEN_STEP, best_tags
 from pyseqlab.models.hmm.counting import Corpus, Ids
 from pyseqlab.models.hmm.textbook import Smoothing
 
 ROUNDS = 3
-"""Of choosing from the sets. More gain little."""
+"""Each token chooses from its set of labels this many times. More rounds gain little."""
 
-RUN = 8
-"""The text is dealt into two halves in runs of this many tokens."""
+USUAL_TEMPERATURE, PRIOR_STRENGTH = 1.4, 20
+"""Most corpora need about this temperature. That counts as much as about a hundred held-out tokens."""
 
+MOST_HELD_OUT, MOST_SCORES = 4000, 500_000
+"""At most this many tokens are scored, and with many labels few enough for this many scores."""
 
-def train_extension(corpus: Corpus, k: Smoothing, seed: int) -> FittedModel[BackoffTable]:
-    """Tokens whose tag is None are not counted."""
-    labels, scheme, _ = corpus.gold
-    spellings, punctuation = Spellings.of(corpus.vocabulary), corpus.punctuation()
+CANDIDATES = 48
+"""A held-out token keeps only this many of its best labels, which spares forward-backward the others."""
 
-    def estimate(corpus: Corpus) -> tuple[Scores, BackoffTable]:
-        steps = corpus.step_counts()
-        emissions = BackoffTable.estimate(corpus, steps, spellings, k.k_emission)
-        return np.log(smoothed_steps(steps, emissions.frequencies, k.k_transition)), emissions
-
-    def model_of(corpus: Corpus, temperature: float = 1.0) -> FittedModel[BackoffTable]:
-        steps, emissions = estimate(corpus)
-        steps /= temperature
-        emissions = emissions.at_temperature(temperature)
-        return FittedModel(labels, emissions, steps[:-1], steps[-1], scheme, punctuation=punctuation)
-
-    if corpus.tags.min() < 0:
-        corpus = corpus._replace(tags=_choose_from_sets(corpus, model_of, seed))
-    return model_of(corpus, find_temperature(corpus, estimate))
+LEAST_MARGINAL = 1e-12
+"""No marginal counts as less than this, so that its log is finite."""
 
 
-def _choose_from_sets(corpus: Corpus, model_of: Callable[[Corpus], AnyModel], seed: int) -> Ids:
+def train_extension(corpus: Corpus, k: Smoothing, seed: int, groups: Groups) -> FittedModel[BackoffTable]:
+    """The calibrated model of a corpus. Tokens whose tag is None are not counted."""
+    spellings, numbers = Spellings.of(corpus.vocabulary), number_groups(groups, len(corpus.lengths))
+    starts, segments = segment_starts(corpus.lengths, corpus.gold), corpus.sentences
+    if len(starts) != len(segments) + 1 or not corpus.lengths.all():
+        words = list(chain.from_iterable(segments))
+        segments = [words[start:stop] for start, stop in pairwise(starts.tolist())]
+    lengths, known = np.diff(starts), corpus.tags >= 0
+    owners = np.arange(len(segments)).repeat(lengths)
+    numbers = None if numbers is None else numbers.repeat(corpus.lengths)[starts[:-1]]
+    folds = Folds.deal(
+        list(map(" ".join, segments)), owners[known], corpus.tags[known], groups=numbers, seed=0
+    )
+    if not known.all():
+        halves = folds.numbers[owners] % 2
+        corpus = corpus._replace(tags=_choose_from_sets(corpus, spellings, k, halves, seed))
+
+    temperature = USUAL_TEMPERATURE
+    for rest, held in islice(folds.splits(), 1):
+        held, most = (
+            np.random.RandomState(0).permutation(held),
+            min(MOST_HELD_OUT, MOST_SCORES / corpus.n_labels),
+        )
+        held = np.sort(held[: lengths[held].cumsum().searchsorted(most) + 1])
+        is_counted, is_scored = (
+            np.isin(np.arange(len(lengths)), some).repeat(lengths) for some in (rest, held)
+        )
+        hidden = corpus._replace(tags=np.where(is_counted, corpus.tags, np.int32(-1)))
+        sentences, gold = [segments[i] for i in held], corpus.gold.sets.ids[is_scored]
+        temperature = _temperature(hidden, spellings, k, sentences, gold)
+    return _model_of(corpus, spellings, k, temperature)
+
+
+def _estimate(corpus: Corpus, spellings: Spellings, k: Smoothing) -> tuple[Scores, BackoffTable]:
+    """The log of each step's probability, with the start as the last row, and the emissions."""
+    counts = corpus.step_counts()
+    emissions = BackoffTable.estimate(corpus, counts, spellings, k.k_emission)
+    return np.log(smoothed_steps(counts, emissions.frequencies, k.k_transition)), emissions
+
+
+def _model_of(
+    corpus: Corpus, spellings: Spellings, k: Smoothing, temperature: float
+) -> FittedModel[BackoffTable]:
+    (labels, scheme, _), (steps, emissions) = corpus.gold, _estimate(corpus, spellings, k)
+    steps, emissions = steps / temperature, replace(emissions, temperature=temperature)
+    return FittedModel(labels, emissions, steps[:-1], steps[-1], scheme, punctuation=corpus.punctuation())
+
+
+def _temperature(
+    corpus: Corpus, spellings: Spellings, k: Smoothing, sentences: list[list[str]], gold: Ids
+) -> float:
+    """The temperature that suits a corpus's model on some new sentences, whose gold labels are end to end.
+
+    The marginals are taken at the usual temperature. Multiplying all scores by some factor raises them to
+    about that power, so their logs are the evidence.
+    """
+    (labels, scheme, _), (steps, emissions) = corpus.gold, _estimate(corpus, spellings, k)
+    blocks = Labeller(BackoffScorer(emissions, 0), None, labels).emissions(sentences, None, 0)
+    B, scored = np.concatenate([B for _, B, _ in blocks]), np.flatnonzero(gold >= 0)
+    if len(labels) > CANDIDATES:
+        likelihoods = B + np.log(emissions.frequencies)
+        likelihoods[scored, gold[scored]] = np.inf
+        B[likelihoods < np.partition(likelihoods, -CANDIDATES)[:, -CANDIDATES, None]] = -np.inf
+    # A segment may begin or end inside a span, so only the steps within it are constrained.
+    A = (steps[:-1] + constraints(labels, scheme)[0]).clip(FORBIDDEN_STEP)
+    decoder = Decoder(A / USUAL_TEMPERATURE, start=steps[-1] / USUAL_TEMPERATURE)
+    marginals = decoder.marginals_batch(B / USUAL_TEMPERATURE, list(map(len, sentences)))[scored]
+    likeliest = np.argsort(-marginals)[:, :CANDIDATES]
+    evidence = np.log(np.take_along_axis(marginals, likeliest, axis=1) + LEAST_MARGINAL)[:, :, None]
+    [factor] = fit_weights(evidence, (likeliest == gold[scored, None]).argmax(axis=1), [1], PRIOR_STRENGTH)
+    return USUAL_TEMPERATURE / max(float(factor), LEAST_WEIGHT)
+
+
+def _choose_from_sets(corpus: Corpus, spellings: Spellings, k: Smoothing, halves: Indices, seed: int) -> Ids:
     """The corpus's tags, with one label for each token that has a set of them.
 
-    The first choice is random. Then each half of the text chooses again by a model that has not counted that
-    half's choices, since a rare word would otherwise always confirm its own.
+    The first choice is random. Then each half of the tokens chooses again by a model that has not counted
+    that half's choices, since a rare word would otherwise always confirm its own.
     """
-    set_ids, marks = corpus.gold.sets.table()
-    sizes = marks.sum(axis=1)
+    set_ids, members = corpus.gold.sets.table()
+    sizes = members.sum(axis=1)
     has_set = ((sizes > 1) & (sizes < corpus.n_labels))[set_ids]
     if not has_set.any():
         return corpus.tags
     tags, sets = corpus.tags.copy(), set_ids[has_set]
     picks = np.random.default_rng(seed).integers(sizes[sets])
-    tags[has_set] = np.nonzero(marks)[1][(sizes.cumsum() - sizes)[sets] + picks]
-    halves = np.arange(len(tags)) // RUN % 2
+    tags[has_set] = np.nonzero(members)[1][(sizes.cumsum() - sizes)[sets] + picks]
     for half in [0, 1] * ROUNDS:
         redone = has_set & (halves == half)
-        model = model_of(corpus._replace(tags=np.where(redone, np.int32(-1), tags)))
+        model = _model_of(corpus._replace(tags=np.where(redone, np.int32(-1), tags)), spellings, k, 1)
         tags[redone] = best_tags(model, corpus)[redone]
     return tags

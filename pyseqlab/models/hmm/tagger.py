@@ -11,6 +11,7 @@ from pyseqlab.features.templates import PREVIOUS
 from pyseqlab.models.checks import check_flag, check_integer, check_number, check_pair, check_seed
 from pyseqlab.models.estimator import OnPass
 from pyseqlab.models.fitted import Allowed, AnyModel, FittedModel, Scores, Tagged, Tags, Tokens
+from pyseqlab.models.folds import Groups
 from pyseqlab.models.hmm import baum_welch
 from pyseqlab.models.hmm.backoff import BackoffTable
 from pyseqlab.models.hmm.counting import Corpus, dev_record, reusable
@@ -90,6 +91,7 @@ class HMMTagger(Tagger):
     """
 
     _emission_kinds = (TextbookTable, BackoffTable)
+    _takes_groups = True
 
     def __init__(
         self,
@@ -133,12 +135,19 @@ class HMMTagger(Tagger):
         return Corpus.read_for(Labels(range(n_states)), None, Strings(), sentences, None)
 
     def _learn(
-        self, sentences: Iterable[Tokens], tags: Tags | None, dev: Tagged | None, report: OnPass
+        self,
+        sentences: Iterable[Tokens],
+        tags: Tags | None,
+        dev: Tagged | None,
+        report: OnPass,
+        groups: Groups = None,
     ) -> AnyModel:
         smoothing = self._smoothing()
-        return self._train(self._read(sentences, tags), smoothing, dev, report)
+        return self._train(self._read(sentences, tags), smoothing, dev, report, groups)
 
-    def _train(self, corpus: Corpus, k: Smoothing, dev: Tagged | None, report: OnPass) -> AnyModel:
+    def _train(
+        self, corpus: Corpus, k: Smoothing, dev: Tagged | None, report: OnPass, groups: Groups = None
+    ) -> AnyModel:
         usual = ITERATIONS_WITH_LABELS if self.n_states is None else ITERATIONS_WITHOUT
         iterations = check_integer(
             "iterations", usual if self.iterations is None else self.iterations, at_least=1
@@ -149,7 +158,7 @@ class HMMTagger(Tagger):
             return FittedModel(labels, *tables, scheme, constrained=False, punctuation=corpus.punctuation())
 
         if self.extension:
-            model = train_extension(corpus, k, seed)
+            model = train_extension(corpus, k, seed, groups)
         elif self.n_states is None and corpus.tags.min() >= 0:
             counts = Counts.of(corpus)
             model = model_of(estimate(counts, corpus.vocabulary, k, counts))

@@ -29,6 +29,8 @@ class Example(NamedTuple):
 
     segment: Segment
     chunks: list[Chunk]
+    text: int
+    """The number of the text."""
 
 
 def labels_for(n_types: int) -> list[str]:
@@ -53,13 +55,13 @@ def examples_of(annotated: list[Annotated], types: list[str], least: int) -> lis
     """The texts in segments, as they will be cut to predict. A cut that would part a span is not made."""
     number = {label: i for i, label in enumerate(types)}
     examples = []
-    for runs, found in annotated:
+    for text, (runs, found) in enumerate(annotated):
         first = done = 0
         for _, _, stop in runs.segments(least):
             upto = bisect_left(found, (stop,), done)
             if upto == done or found[upto - 1][1] <= stop:
                 chunks = [(a - first, b - first, number[label]) for a, b, label in found[done:upto]]
-                examples.append(Example((runs, first, stop), chunks))
+                examples.append(Example((runs, first, stop), chunks, text))
                 first, done = stop, upto
     return examples
 
@@ -67,7 +69,7 @@ def examples_of(annotated: list[Annotated], types: list[str], least: int) -> lis
 def tagged(examples: list[Example]) -> tuple[list[list[Any]], list[list[str]]]:
     """Sentences and tags for a tagger."""
     tags = []
-    for (_, first_run, run_stop), chunks in examples:
+    for (_, first_run, run_stop), chunks, _ in examples:
         row = ["O"] * (run_stop - first_run)
         for first, stop, number in chunks:
             roles = "S" if stop == first + 1 else f"B{'I' * (stop - first - 2)}E"
@@ -79,7 +81,7 @@ def tagged(examples: list[Example]) -> tuple[list[list[Any]], list[list[str]]]:
 def chunks_end_to_end(examples: list[Example]) -> Iterator[Chunk]:
     """The chunks, with their runs counted through all the examples."""
     before = 0
-    for (_, first_run, run_stop), chunks in examples:
+    for (_, first_run, run_stop), chunks, _ in examples:
         yield from ((before + first, before + stop, number) for first, stop, number in chunks)
         before += run_stop - first_run
 

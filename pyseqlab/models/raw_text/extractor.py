@@ -11,6 +11,7 @@ from pyseqlab.features.knowledge import lexicon_settings
 from pyseqlab.features.templates import PREVIOUS
 from pyseqlab.metrics import Matches, exact_matches, sum_matches
 from pyseqlab.models.estimator import Estimator, NotFittedError, OnPass
+from pyseqlab.models.folds import Groups, number_groups
 from pyseqlab.models.linear.perceptron import PerceptronTagger
 from pyseqlab.models.linear.problem import Clusters, Recipe, Vectors, WordLists
 from pyseqlab.models.raw_text._runs import Break, Runs, spans_of_segments
@@ -111,6 +112,7 @@ class SpanExtractor(Estimator):
         spans: Spans,
         dev: tuple[Iterable[str], Spans] | None = None,
         *,
+        groups: Groups = None,
         on_pass: OnPass | None = None,
     ) -> "SpanExtractor":
         """Learn from scratch, and return the extractor. If this fails, the extractor stays as it was.
@@ -125,6 +127,8 @@ class SpanExtractor(Estimator):
         spans : for each text, an iterable of (start, end, label)
         dev : (texts, spans), optional
             Held-out data, which is scored after each pass. It never changes the model.
+        groups : iterable, optional
+            For each text, a name such as its document or template. Calibration holds out whole groups.
         on_pass : callable, optional
             Called with each record of `history_`: the number of the "pass", the tokens tagged right in
             "train", and with `dev`, "dev_f1". That is the tagger's own, on the spans as training would learn
@@ -132,6 +136,7 @@ class SpanExtractor(Estimator):
         """
         history = self._start_fit(dev, on_pass)
         annotated, changes = annotate(texts, spans)
+        numbers = number_groups(groups, len(annotated))
         types = sorted({label for _, found in annotated for _, _, label in found})
         if not types:
             raise ValueError("there is nothing to train on: no text has a span")
@@ -155,7 +160,8 @@ class SpanExtractor(Estimator):
         )
         model = reading_segments(tagger.fit(sentences, tags, dev=held_out, on_pass=history.report)._model)
         tagger.set_params(**tagger._settings_in_model(), passes=len(tagger.history_))
-        calibration = calibrate(tagger, examples, sentences, tags)
+        numbers = None if numbers is None else numbers[[example.text for example in examples]]
+        calibration = calibrate(tagger, examples, sentences, tags, numbers)
         self._reading, self.report_ = Reading(ChunkFinder(model), types, least, calibration), changes
         return self._finish_fit(model, history)
 

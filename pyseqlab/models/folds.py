@@ -1,0 +1,127 @@
+"""The one way to hold examples out, for cross-validation and for every model's calibration.
+
+An example is given as its text and its kinds, which are its class, its labels or the types of its spans.
+Repeats, near-copies and the user's own groups stay in one fold, or the held-out examples would not be new.
+Each kind is spread over the folds, or they would be unlike the rest.
+"""
+
+from collections.abc import Hashable, Iterable, Iterator
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pyseqlab.features._batch import as_list
+from pyseqlab.models._examples import compare_texts
+from pyseqlab.models.examples import Indices, first_copies
+
+Groups = Iterable[Hashable] | None
+"""For each example, the name of something that must not be parted, such as its document or its template."""
+
+N_FOLDS = 5
+
+NEAR_COPY = 0.35
+"""Two texts are near-copies if they have this share of their words and pairs of words in common."""
+
+FEW_COPIES = 5
+"""This many near-copies always stay together. More are parted if they would fill a fold, or be over half of
+their kind, as the texts of one template may be."""
+
+STRETCHES = 3
+"""A fold has this many stretches of each kind. They are long, so that a fold is as new as a new document."""
+
+
+def number_groups(groups: Groups, n_examples: int) -> Indices | None:
+    """The groups as numbers from 0, after checking that each example has one."""
+    if groups is None:
+        return None
+    names, numbers = as_list(groups, "groups"), dict[Hashable, int]()
+    if len(names) != n_examples:
+        raise ValueError(f"there are {n_examples:,} examples, but groups has {len(names):,} entries")
+    return np.array([numbers.setdefault(name, len(numbers)) for name in names], np.int64)
+
+
+class Folds(NamedTuple):
+    """Example `owners[i]` has the kind `kinds[i]`."""
+
+    owners: Indices
+    kinds: NDArray[np.integer]
+    numbers: Indices
+    """Each example's fold, from 0."""
+    is_repeat: NDArray[np.bool_]
+    """Whether an earlier example has the same words and the same rarest kind."""
+
+    @classmethod
+    def deal(
+        cls,
+        texts: list[str],
+        owners: Indices,
+        kinds: NDArray[np.integer],
+        *,
+        groups: Indices | None = None,
+        n_folds: int = N_FOLDS,
+        seed: int | None = None,
+    ) -> "Folds":
+        """Deal out each kind's groups in the corpus's order, or with a seed, in a random one.
+
+        A group counts as its rarest kind. If there are fewer groups than folds, the last folds are empty.
+        """
+        hashes, nearest = compare_texts(texts, NEAR_COPY)
+        originals = first_copies(hashes)
+        counted = originals[owners] == owners
+        counts = np.bincount(kinds[counted], minlength=kinds.max(initial=0) + 1)
+        by_rarity = np.argsort(np.argsort(counts, kind="stable"))
+        rarest = np.full(len(texts), len(counts))
+        np.minimum.at(rarest, owners, by_rarity[kinds])
+
+        joined = _join_copies(originals, nearest, rarest, groups, n_folds)
+        _, firsts, group_of = np.unique(joined, return_index=True, return_inverse=True)
+        strata = np.full(len(firsts), len(counts))
+        np.minimum.at(strata, group_of, rarest)
+        order = np.lexsort(
+            (firsts if seed is None else np.random.RandomState(seed).permutation(firsts), strata)
+        )
+        numbers, n_dealt = np.empty(len(firsts), np.int64), 0
+        for some in np.split(order, np.flatnonzero(np.diff(strata[order])) + 1):
+            n_stretches = min(len(some), STRETCHES * n_folds) if seed is None else len(some)
+            numbers[some] = (n_dealt + np.arange(len(some)) * n_stretches // max(len(some), 1)) % n_folds
+            n_dealt += n_stretches
+        is_repeat = first_copies(originals * (len(counts) + 1) + rarest) != np.arange(len(texts))
+        return cls(owners, kinds, numbers[group_of], is_repeat)
+
+    def splits(self) -> Iterator[tuple[Indices, Indices]]:
+        """For calibration: the examples to train on and those to score, for one fold after another.
+
+        A repeat is not scored again. Nor is an example with a kind that the rest lack: it is trained on.
+        """
+        for fold in range(self.numbers.max(initial=-1) + 1):
+            is_held = self.numbers == fold
+            is_learned = np.bincount(self.kinds, ~is_held[self.owners]) > 0
+            is_held[self.owners[~is_learned[self.kinds]]] = False
+            if (is_held & ~self.is_repeat).any() and not is_held.all():
+                yield np.flatnonzero(~is_held), np.flatnonzero(is_held & ~self.is_repeat)
+
+
+def _join_copies(
+    originals: Indices, nearest: NDArray[np.int32], rarest: Indices, groups: Indices | None, n_folds: int
+) -> Indices:
+    """Each example's group, once it has joined the earlier example that it repeats or is most like."""
+    is_first = originals == np.arange(len(originals))
+    given = originals if groups is None else groups
+    parents, sizes = list(range(len(given))), np.bincount(given, is_first, len(given)).tolist()
+    most = np.minimum(np.bincount(rarest, is_first)[rarest] / 2, is_first.sum() / n_folds).clip(FEW_COPIES)
+
+    def root(group: int) -> int:
+        while parents[group] != group:
+            parents[group] = parents[parents[group]]
+            group = parents[group]
+        return group
+
+    partners = np.where(is_first, nearest, originals)
+    linked = np.flatnonzero((partners >= 0) & (given != given[partners]))
+    for a, b, limit in zip(
+        *(x.tolist() for x in (given[linked], given[partners[linked]], most[linked])), strict=True
+    ):
+        if (a := root(a)) != (b := root(b)) and sizes[a] + sizes[b] <= limit:
+            parents[a], sizes[b] = b, sizes[a] + sizes[b]
+    return np.array(list(map(root, given.tolist())), np.int64)
