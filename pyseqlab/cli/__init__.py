@@ -2,6 +2,7 @@
 
 import argparse
 import contextlib
+import glob
 import importlib
 import io
 import os
@@ -12,7 +13,7 @@ import warnings
 from collections.abc import Iterator, Sequence
 from typing import NoReturn
 
-from pyseqlab.cli.console import discard, say
+from pyseqlab.cli.console import discard, is_closed_pipe, say
 
 COMMANDS = {
     "train": "Train a tagger, extractor or classifier. With no file, try it on a small bundled corpus.",
@@ -55,6 +56,9 @@ def _run(argv: list[str]) -> None:
     parser = _Parser(f"pyseqlab {argv[0]}", description=COMMANDS[argv[0]], allow_abbrev=False)
     command.add_arguments(parser)
     args = parser.parse_intermixed_args(argv[1:])
+    for name in "train", "dev", "gold", "files":
+        if patterns := getattr(args, name, None):
+            setattr(args, name, [path for pattern in patterns for path in _expand(pattern)])
     if sys.stdout is None and argv[0] != "train" and not getattr(args, "output", None):
         raise ValueError("standard output is closed, so the result would be lost")
     with warnings.catch_warnings(), _ending_cleanly():
@@ -62,6 +66,15 @@ def _run(argv: list[str]) -> None:
         warnings.showwarning = lambda message, *_, **__: say(f"warning: {message}")
         command.run(args)
     print(end="", flush=True)
+
+
+def _expand(pattern: str) -> list[str]:
+    """The paths that a name with * or ? stands for. On Windows the shell leaves this to the program."""
+    if not {"*", "?"} & set(pattern) or os.path.lexists(pattern):
+        return [pattern]
+    if paths := glob.glob(pattern.replace("[", "[[]")):
+        return sorted(paths, key=lambda path: path.split(os.sep))
+    raise ValueError(f"{pattern}: no file matches this pattern")
 
 
 @contextlib.contextmanager
@@ -87,15 +100,14 @@ def main(argv: Sequence[str] | None = None) -> int:
             stream.reconfigure(encoding="utf-8", errors=errors)
     try:
         _run(list(sys.argv[1:] if argv is None else argv))
-    except BrokenPipeError:
-        discard(sys.stdout)
-        return 0
     except KeyboardInterrupt:
         return 130
     except OSError as error:
         problem = f"{error.filename}: {error.strerror}" if error.filename else error.strerror or str(error)
         if not error.filename:
             discard(sys.stdout)
+        if is_closed_pipe(error):
+            return 0
     except MemoryError:
         problem = "out of memory: use less data or fewer labels, or split very long sentences"
     except (ValueError, ImportError) as error:

@@ -1,5 +1,6 @@
 """Messages, running results and progress. The work goes on even if nobody reads them."""
 
+import errno
 import os
 import sys
 from collections.abc import Iterable, Iterator
@@ -22,8 +23,16 @@ def _print(text: str, stream: IO[str] | None) -> None:
     if stream is not None:
         try:
             print(text, file=stream, flush=True)
-        except BrokenPipeError:
+        except OSError as error:
+            if not is_closed_pipe(error):
+                raise
             discard(stream)
+
+
+def is_closed_pipe(error: OSError) -> bool:
+    """Whether a write failed because its reader has gone, which Windows reports as an invalid argument."""
+    on_windows = sys.platform == "win32" and error.errno == errno.EINVAL and not error.filename
+    return on_windows or isinstance(error, BrokenPipeError)
 
 
 def discard(stream: IO[str] | None) -> None:

@@ -229,7 +229,6 @@ def test_a_terminal_is_answered_line_by_line(model):
     os.close(terminal)
 
 
-@posix_only
 def test_a_closed_pipe_ends_it_quietly(model):
     with start("predict", model, write("long", "Cats nap\n" * 200_000)) as process:
         assert process.stdout.readline() == b"Cats/NOUN nap/VERB\n"

@@ -1,4 +1,4 @@
-"""The command as a process: its standard streams, its signals and its terminal."""
+"""The command as a process: its arguments, its standard streams, its signals and its terminal."""
 
 import json
 import os
@@ -11,15 +11,39 @@ import pytest
 
 import pyseqlab as sl
 from pyseqlab import demo
-from tests.commands import in_empty_folder, start, write  # noqa: F401
+from tests.commands import in_empty_folder, run, start, write  # noqa: F401
 
-pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX streams and signals")
+posix_only = pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX streams and signals")
 
 
 @pytest.fixture
 def model():
     sl.BaselineTagger().fit([["a", "b"]], [["X", "\x1b[2J\x9b"]]).save("m")
     return "m"
+
+
+def test_wildcards_that_the_shell_left_are_expanded(model):
+    for name, word in {"a.txt": "a", "B.txt": "B", "c.csv": "c", "[d].txt": "d"}.items():
+        write(f"in/{name}", f"{word}/{word.upper()}\n")
+    assert run("predict", model, "in/*.txt", "--format", "raw").text == (
+        run("predict", model, "in/B.txt", "in/[d].txt", "in/a.txt", "--format", "raw").text
+    )
+    assert run("train", "in/?.txt", "--dev", "in/[d]*", "--unknown", "?", "-o", "new").status == 0
+    assert sl.load("new").labels_ == ["A", "B"]
+    assert json.loads(run("evaluate", "new", "in/*.txt", "--json").text)["accuracy"] == pytest.approx(2 / 3)
+    assert "in/*.tsv: no file matches" in run("predict", model, "in/*.tsv").error
+    assert "also an input" in run("predict", model, "in/*.txt", "-o", "in/a.txt").error
+
+
+@posix_only
+def test_a_file_whose_name_has_a_wildcard_is_read_alone(model):
+    write("a", "b\n")
+    assert run("predict", model, write("?", "a a\n")).text == "a/X a/X\n"
+
+
+def test_the_null_device_is_written_to():
+    assert run("train", demo.SENTENCES_TRAIN, "-o", os.devnull).status == 0
+    assert os.listdir() == []
 
 
 def test_the_model_is_saved_even_if_nobody_reads_the_messages():
@@ -31,6 +55,7 @@ def test_the_model_is_saved_even_if_nobody_reads_the_messages():
     assert "NOUN" in sl.load("m").labels_
 
 
+@posix_only
 def test_closed_streams(model):
     def without(descriptor, *arguments):
         with start(*arguments, preexec_fn=lambda: os.close(descriptor)) as process:
@@ -46,6 +71,7 @@ def test_closed_streams(model):
     assert sl.load("new").labels_ == ["X", "Y"]
 
 
+@posix_only
 def test_sigterm_leaves_no_draft(model):
     with start("predict", model, "-o", "out") as process:
         deadline = time.monotonic() + 60
@@ -56,6 +82,7 @@ def test_sigterm_leaves_no_draft(model):
     assert os.listdir() == [model]
 
 
+@posix_only
 @pytest.mark.parametrize("name", ["/dev/stdout", "/dev/fd/1"])
 def test_a_name_for_standard_output_keeps_a_log(model, name):
     with write("log", "old\n").open("ab") as log, start("predict", model, "-o", name, stdout=log) as process:
@@ -63,6 +90,7 @@ def test_a_name_for_standard_output_keeps_a_log(model, name):
     assert Path("log").read_text() == "old\na/X a/X\n"
 
 
+@posix_only
 def test_no_escape_code_reaches_a_terminal(model):
     screen, terminal = os.openpty()
     with start("predict", model, write("in", "a b\n"), stdout=terminal, stderr=terminal) as process:

@@ -61,7 +61,6 @@ def test_every_setting_is_explained():
     assert {name for kind in KINDS.values() for name in kind().get_params()} <= {*HELP, "n_states"}
 
 
-@pytest.mark.skipif(sys.platform == "win32", reason="needs a POSIX pipe")
 def test_the_model_is_saved_even_if_nobody_reads_the_output():
     with start("train", TRAIN, "-o", "m") as process:
         process.stdout.close()
