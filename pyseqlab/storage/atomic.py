@@ -20,9 +20,10 @@ def check_writable(path: Path) -> None:
     folder = os.path.dirname(target)
     if os.path.isdir(target):
         raise IsADirectoryError(errno.EISDIR, "it is a folder; give a file name", os.fspath(path))
-    if not os.path.isdir(folder):
+    is_special = _is_special(path)
+    if not is_special and not os.path.isdir(folder):  # NUL on Windows is in no folder.
         raise FileNotFoundError(errno.ENOENT, "its folder does not exist", os.fspath(path))
-    needed = [target] if _is_special(path) else [folder, *filter(os.path.exists, [target])]
+    needed = [path] if is_special else [folder, *filter(os.path.exists, [target])]
     if not all(os.access(place, os.W_OK) for place in needed):
         raise PermissionError(errno.EACCES, "there is no permission to write it", os.fspath(path))
 
