@@ -1,4 +1,4 @@
-"""Build every .pyx under pyseqlab/. PYSEQLAB_CHECKED=1 turns on Cython's bounds checks."""
+"""Build every .pyx under pyseqlab/. PYSEQLAB_CHECKED=1 turns on bounds checks and makes char unsigned."""
 
 import os
 import sys
@@ -39,7 +39,9 @@ def compiler_flags():
     """Without contraction into fused multiply-adds, every CPU target gives the same bits."""
     if sys.platform == "win32":
         return ["/O2", "/fp:precise"]
-    return ["-ffp-contract=off", "-Wno-unused-function", *(["-O1", "-g1"] if CHECKED else ["-O3", "-g0"])]
+    # A plain char is unsigned on Linux arm64 and signed elsewhere, so the two builds test both.
+    level = ["-O1", "-g1", "-funsigned-char"] if CHECKED else ["-O3", "-g0"]
+    return ["-ffp-contract=off", "-Wno-unused-function", *level]
 
 
 def extensions():

@@ -22,6 +22,9 @@ jobs:
       - uses: actions/setup-python@v6
         with:
           python-version: "3.12"
+      - uses: mamba-org/setup-micromamba@v2
+        with:
+          init-shell: none
       - name: Download the corpora
         run: |
           pip install . pooch

@@ -74,7 +74,8 @@ typedef struct {
 
 enum { BAND_TILE = 32, FEW_LABELS = 28 };
 
-#if defined(__GNUC__) || defined(__clang__)
+/* With PYSEQLAB_AS_MSVC, MinGW takes MSVC's branches, so that they can be tested from Linux. */
+#if (defined(__GNUC__) || defined(__clang__)) && !defined(PYSEQLAB_AS_MSVC)
 #define SIMD_INLINE static inline __attribute__((always_inline))
 /* Without the empty statement, GCC finds that a function which only prefetches does nothing, and drops it. */
 SIMD_INLINE void simd_prefetch(const void *address) {
@@ -86,6 +87,10 @@ SIMD_INLINE void simd_prefetch(const void *address) {
 #define simd_published(slot) __atomic_load_n(slot, __ATOMIC_ACQUIRE)
 #else
 #include <intrin.h>
+#ifdef PYSEQLAB_AS_MSVC /* MinGW's own definition says `extern`. */
+#undef __forceinline
+#define __forceinline inline __attribute__((always_inline))
+#endif
 #define SIMD_INLINE static __forceinline
 #ifdef _M_ARM64
 #define simd_prefetch(address) __prefetch(address)
@@ -161,7 +166,7 @@ SIMD_INLINE int simd_lowest_bit(uint64_t bits) {
 #define PUT(row, v, value) put((row) + (v) * LANES, value, width - (v) * LANES)
 
 /* Hide how a pointer was made, or GCC gives each vector of a tile its own index register, and spills. */
-#ifdef __GNUC__
+#if defined(__GNUC__) && !defined(PYSEQLAB_AS_MSVC)
 #define SEAL(pointer) __asm__("" : "+r"(pointer))
 #define UNROLLED _Pragma("GCC unroll 28")
 #else

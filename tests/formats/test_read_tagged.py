@@ -225,7 +225,7 @@ def test_other_encodings_need_the_option(read, encoding):
         (COLUMNS, {"column": 1, "inputs": [1]}, "both an input and the label"),
         (COLUMNS, {"format": "xml"}, "unknown format"),
         (COLUMNS, {"encoding": "rot13"}, "unknown encoding"),
-        (gzip.compress(COLUMNS.encode())[:-9], {}, "gzip data is damaged"),
+        (gzip.compress(COLUMNS.encode(), mtime=0)[:-9], {}, "gzip data is damaged"),
         ("a" * (MAX_TOKEN_LENGTH + 1) + "\tX\n", {}, "line 1: a token is longer than the limit"),
     ],
     ids=lambda value: value[:40] if isinstance(value, str) else None,
