@@ -7,6 +7,8 @@ from collections import Counter, defaultdict
 import numpy as np
 from hypothesis import strategies as st
 
+from pyseqlab.models.hmm import backoff
+
 
 def corpora(words, tags="ABC"):
     """(sentences, tags) with at least one token. `tags` may be a strategy."""
@@ -72,7 +74,7 @@ def shape(word):
 
 
 class Extension:
-    """The formulas of docs/hmm.md, on dense vectors."""
+    """The formulas of docs/hmm.md on dense vectors, with whatever strengths the package has."""
 
     def __init__(self, sentences, tags, k_transition, k_emission):
         self.labels = sorted(set(itertools.chain(*tags)))
@@ -87,14 +89,14 @@ class Extension:
                 for side in -1, 1:
                     counts[side, "word", lower[t + 1 + side]][j] += 1
                     counts[side, "tag", around[t + 1 + side]][j] += 1
-                for clue in "rare", *itertools.chain(*self.clues(word)):
-                    counts[clue][j] += 1 / seen[word]
+                for attribute in "rare", *itertools.chain(*self.attributes(word)):
+                    counts[attribute][j] += 1 / seen[word]
         self.frequencies = counts["all"] / counts["all"].sum()
         self.rare = (counts["rare"] + k_emission) / (counts["rare"] + k_emission).sum()
         self.k_transition = k_transition
 
     @staticmethod
-    def clues(word):
+    def attributes(word):
         capital, lower = shape(word)[:1], word.lower()
         return (
             [("capital", capital)],
@@ -111,23 +113,25 @@ class Extension:
         return broader
 
     def beside(self, side, tag, k=0.0):
-        return self.back_off(self.frequencies, [(side, "tag", tag)], 5, k=k)
+        return self.back_off(self.frequencies, [(side, "tag", tag)], backoff.TRANSITION_STRENGTH, k=k)
 
     def given_word(self, word):
-        capital, *others = self.clues(word)
-        by_capital = self.back_off(self.rare, capital, 2.5, 0.5)
-        by_shape, by_prefix, by_suffix = (self.back_off(by_capital, keys, 2.5, 0.5) for keys in others)
-        guess = by_suffix * np.sqrt(by_shape * by_prefix) / by_capital
-        return self.back_off(
-            self.back_off(guess / guess.sum(), [("lower", word.lower())], 1), [("word", word)], 0.7
+        capital, *others = self.attributes(word)
+        by_capital = self.back_off(self.rare, capital, backoff.SPELLING_STRENGTH, 0.5)
+        by_shape, by_prefix, by_suffix = (
+            self.back_off(by_capital, keys, backoff.SPELLING_STRENGTH, 0.5) for keys in others
         )
+        guess = by_suffix * np.sqrt(by_shape * by_prefix) / by_capital
+        by_form = self.back_off(guess / guess.sum(), [("lower", word.lower())], backoff.LOWER_CASE_STRENGTH)
+        return self.back_off(by_form, [("word", word)], backoff.WORD_STRENGTH)
 
     def shift(self, side, neighbour):
         own = self.counts["lower", neighbour.lower()]
         if not own.any():
             return 0
         expected = own / own.sum() @ [self.beside(side, tag) for tag in self.labels]
-        return np.log(self.back_off(expected, [(side, "word", neighbour.lower())], 4) / expected)
+        found = self.back_off(expected, [(side, "word", neighbour.lower())], backoff.NEIGHBOUR_STRENGTH)
+        return np.log(found / expected)
 
     def tables(self, words):
         """(A, B), where a row of B may be off by a constant."""

@@ -16,7 +16,7 @@ import numpy as np
 
 cdef enum:
     N_BINS = 64         # A text's sketch holds this many hashes.
-    N_KEYS = 32         # This many of its pairs and triples of words lead to the texts that it is compared with.
+    N_KEYS = 32         # This many of its n-grams lead to the texts that it is compared with.
     MIDDLE = 600        # Of a long text, only this many characters in the middle are compared.
 
 

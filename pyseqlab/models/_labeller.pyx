@@ -62,7 +62,7 @@ cdef class ScorerScratch:
         self.emissions, self.paths = Doubles(), Int32s()
 
     cdef bint is_large(self) noexcept:
-        """Whether it holds too much memory to keep for the next call."""
+        """Whether this scratch holds too much memory to keep for the next call."""
         return self.emissions.block.capacity > LARGEST_KEPT
 
 
@@ -78,7 +78,7 @@ cdef class Scorer:
         raise NotImplementedError
 
     cdef Py_ssize_t count_words(self, Batch batch) noexcept:
-        """About how much work a batch is."""
+        """The number of words in a batch, which says about how much work it is."""
         return batch.n_tokens
 
     cdef double* fill(self, ScorerScratch scratch, Py_ssize_t sentence) except NULL nogil:
@@ -118,7 +118,7 @@ cdef class Labeller:
         return self.tracked(tagged)
 
     def tag_batch(self, Batch batch not None, bint use_greedy):
-        """The same for sentences that have been read already, into the scorer's kind of batch and ids."""
+        """Tag sentences that have been read already, into the scorer's kind of batch and with its ids."""
         cdef ScorerScratch scratch = self.take_scratch()
         cdef list tagged = []
         if not isinstance(batch, type(scratch.batch)):

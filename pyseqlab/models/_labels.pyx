@@ -13,10 +13,8 @@ import numpy as np
 from pyseqlab.features._batch import as_list
 
 
-# The loop over every tag that a caller gives.
-
 def as_label(label):
-    """A label as a plain str, int or bool, whether it was one of numpy's or an enum's member. Else None."""
+    """A label as a plain str, int or bool, whether it was one of numpy's or an enum's member, or None."""
     if isinstance(label, str):
         return str.__str__(label)
     if isinstance(label, (bool, np.bool_)):
@@ -104,10 +102,10 @@ cdef class LabelSets:
         return np.where(ids < self.n_labels, ids, np.int32(-1))
 
     def table(self):
-        """(each token's set, a row for each set that marks its labels)"""
-        marks = np.eye(self.n_labels + self.starts.shape[0] - 1, self.n_labels, dtype=bool)
-        marks[np.arange(self.n_labels, len(marks)).repeat(np.diff(self.starts)), self.members] = True
-        return np.asarray(self.set_ids), marks
+        """Each token's set, and a table with a row for each set that is True for its labels."""
+        table = np.eye(self.n_labels + self.starts.shape[0] - 1, self.n_labels, dtype=bool)
+        table[np.arange(self.n_labels, len(table)).repeat(np.diff(self.starts)), self.members] = True
+        return np.asarray(self.set_ids), table
 
     cdef const int32_t* labels_of(self, Py_ssize_t token, Py_ssize_t* count) noexcept nogil:
         """A token's labels, which ascend. `count` is set to their number."""

@@ -9,8 +9,10 @@ right and wrong, it is Platt's (1999). The examples come from `Folds.splits`, an
 that was trained without them.
 """
 
+from collections.abc import Sequence
+
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import NDArray
 
 from pyseqlab.models.fitted import Scores
 
@@ -18,6 +20,7 @@ LEAST_WEIGHT = 0.1
 """Even scores that tell nothing keep this weight, so that a model's best label stays its likeliest."""
 
 MOST_STEPS = 50
+"""Newton's method takes at most this many steps."""
 
 LEAST_GAIN = 1e-6
 """Newton's method stops at a step that would gain less than this in log likelihood."""
@@ -26,7 +29,7 @@ LEAST_GAIN = 1e-6
 def fit_weights(
     evidence: Scores,
     gold: NDArray[np.integer],
-    prior: ArrayLike,
+    prior: Sequence[float],
     strength: float,
     importance: Scores | None = None,
 ) -> Scores:
@@ -53,9 +56,7 @@ def fit_weights(
         weighted = softmax(evidence @ weights)[:, :, None] * evidence
         means = weighted.sum(axis=1)
         gradient = importance @ means - target + strength * (weights - prior)
-        second = (weighted * importance[:, None, None]).reshape(-1, n_weights).T @ evidence.reshape(
-            -1, n_weights
-        )
+        second = np.tensordot(weighted * importance[:, None, None], evidence, ([0, 1], [0, 1]))
         hessian = second - (means.T * importance) @ means + strength * np.eye(n_weights)
         step, before = np.linalg.solve(hessian, gradient), loss(weights)
         while gradient @ step > LEAST_GAIN and loss(weights - step) > before:

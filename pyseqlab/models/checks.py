@@ -1,11 +1,28 @@
-"""Checks of a model's settings."""
+"""Checks of a model's settings, and of the shape of its input."""
 
 import math
 import numbers
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import numpy as np
+
+from pyseqlab.features._batch import as_list
+
+
+def as_sentences(sentences: Iterable[Iterable[Any]]) -> list[list[Any]]:
+    """The sentences as a list of lists, which can be read more than once."""
+    rows: list[Any] = as_list(sentences, "sentences")
+    if set(map(type, rows)) <= {list}:
+        return rows
+    return [as_list(tokens, f"sentence {i}") for i, tokens in enumerate(rows)]
+
+
+def as_texts(texts: Iterable[str]) -> list[str]:
+    """The texts as a list. Whatever scans them checks that each is a str."""
+    if isinstance(texts, str):
+        raise TypeError("texts must be a list, not str; for one text, give [text] or call predict_one")
+    return as_list(texts, "texts")
 
 
 def check_number(name: str, value: Any, *, at_least: float = 0, below: float = 1e100) -> float:

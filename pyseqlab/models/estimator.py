@@ -147,7 +147,7 @@ class Estimator(ScikitLearnProtocol):
         return archive
 
     def _restore(self, archive: Archive) -> None:
-        """The inverse of `_to_archive`."""
+        """Take the fitted model and its history from an archive that `_to_archive` made."""
         self._model = FittedModel.from_archive(archive, self._emission_kinds, self._segmenter_kinds)
         self.history_ = [
             {key: Tally(*value) if isinstance(value, list) else value for key, value in record.items()}

@@ -13,9 +13,11 @@ from pyseqlab.spans import roles_and_types
 Indices = NDArray[np.int64]
 
 SEGMENT = 32
-"""Tokens. One update for a much longer sequence overshoots, since all its mistakes push the same way."""
+"""A long sentence is learned in segments of about this many tokens. One update for many more would
+overshoot, since all its mistakes push the same way."""
 
 LONGEST_WHOLE = 3 * SEGMENT
+"""A sentence of up to this many tokens is not cut."""
 
 STOPS = (".", "!", "?", "。", "！", "？", "।", "؟", "۔", "።")
 
@@ -23,11 +25,11 @@ STOPS = (".", "!", "?", "。", "！", "？", "।", "؟", "۔", "።")
 def segment_starts(
     lengths: Indices, gold: Gold, after_stop: NDArray[np.bool_] | None = None, *, cut_spans: bool = False
 ) -> Indices:
-    """Where each segment starts, and where the last ends. It is a sentence, or part of a long one.
+    """Where each segment starts, and where the last ends. A segment is a sentence, or part of a long one.
 
-    A cut moves forward, by less than a segment, to the best place in reach. That is after a stop, which
-    `after_stop` marks; or else clear of all spans, so that their edges are learned; or else between two. Half
-    a span breaks the scheme, so a cut that finds no such place is made only with `cut_spans`.
+    A cut moves forward, by less than a segment, to the best place there. That is where `after_stop` is True;
+    or else clear of all spans, so that their edges are learned; or else between two. Half a span breaks the
+    scheme, so a cut that finds no such place is made only with `cut_spans`.
     """
     starts = np.concatenate([[0], lengths.cumsum()])
     long = np.flatnonzero(lengths > LONGEST_WHOLE)

@@ -14,11 +14,12 @@ from pyseqlab.errors import NoPathError
 from pyseqlab.features._batch import as_list
 from pyseqlab.models._labeller import Labeller, Scorer
 from pyseqlab.models._labels import LabelSets
-from pyseqlab.models.checks import check_integer
+from pyseqlab.models.checks import as_sentences, check_integer
 from pyseqlab.models.labels import Labels, Tag, read_allowed, read_tags
 from pyseqlab.spans import check_span_labels, scheme_named, scheme_tables
 from pyseqlab.storage.model_file import Archive
 from pyseqlab.storage.pickles import keep_archive
+from pyseqlab.text._strings import Strings
 from pyseqlab.text.punctuation import Punctuation
 from pyseqlab.threads import map_slices
 
@@ -34,7 +35,7 @@ Allowed = Iterable[Sequence[Tag] | None] | None
 """For each sentence, None, or the labels that each token may take."""
 
 Result = TypeVar("Result")
-AnyEmissions = TypeVar("AnyEmissions", bound="Emissions")
+Emissions_co = TypeVar("Emissions_co", bound="Emissions", covariant=True)
 
 
 class Emissions(Protocol):
@@ -45,19 +46,30 @@ class Emissions(Protocol):
 
     @property
     def token_kind(self) -> str:
-        """What it reads: "words", "columns", "features", or for a classifier, "texts"."""
+        """What the model reads: "words", "columns", "features", "runs", or for a classifier, "texts"."""
 
     @property
     def n_weights(self) -> int: ...
 
     def scorer(self) -> Scorer:
-        """The compiled form, which does the filling."""
+        """The compiled object that fills B."""
 
     def store(self, archive: Archive) -> None: ...
 
     @classmethod
-    def restore(cls: type[AnyEmissions], archive: Archive, labels: Labels) -> AnyEmissions:
+    def restore(cls, archive: Archive, labels: Labels) -> "Emissions":
         """The inverse of `store`. It checks everything that a compiled loop will read."""
+
+
+class TokenEmissions(Emissions, Protocol):
+    """The emissions of a tagger, which also know which words they were trained on."""
+
+    @property
+    def words(self) -> Strings:
+        """The vocabulary, if the tokens are words."""
+
+    def known(self, tokens: Tokens) -> list[bool]:
+        """Whether training saw each token's word."""
 
 
 class NoTaggingError(NoPathError):
@@ -73,20 +85,20 @@ class NoTaggingError(NoPathError):
 
 
 @dataclass(frozen=True, eq=False)
-class FittedModel(Generic[AnyEmissions]):
+class FittedModel(Generic[Emissions_co]):
     """Labels, transitions and emissions. It never changes, so threads share it without a lock."""
 
     labels: Labels
-    emissions: AnyEmissions
+    emissions: Emissions_co
     transitions: Scores | None = None
-    """K x K, as they were learned. None if labels do not depend on their neighbours."""
+    """The K x K learned scores of label pairs, or None if labels do not depend on their neighbours."""
     start: Scores | None = None
     scheme: str | None = None
     """The span scheme, if the labels mark spans."""
     constrained: bool = True
     """Whether the steps that the scheme forbids score -inf."""
     any_length: bool = True
-    """As for `span_constraints`. It is False in models of format 1."""
+    """Whether a type may have spans of any length, even if it lacks some roles. Format 1 had False."""
     n_trained: int = 0
     """How much the weights were learned from, in the trainer's own unit, for `partial_fit` to build on."""
     segmenter: "FittedModel[Any] | None" = None
@@ -107,7 +119,7 @@ class FittedModel(Generic[AnyEmissions]):
         vars(self)["labeller"] = Labeller(self.emissions.scorer(), transitions, self.labels)
 
     def _chain(self) -> tuple[Scores, Scores, Scores]:
-        """(A, start, end) as the decoder sees them."""
+        """The transition, start and end scores as the decoder sees them, with the scheme's constraints."""
         A, start, end = constraints(self.labels, self.scheme if self.constrained else None, self.any_length)
         return (
             A if self.transitions is None else A + self.transitions,
@@ -165,7 +177,7 @@ class FittedModel(Generic[AnyEmissions]):
     def ask(
         self, query: Callable[[Scores], Result], tokens: Tokens, allowed: Sequence[Tag] | None = None
     ) -> Result:
-        """`query(B)` for one sentence."""
+        """The result of `query(B)`, where B has the emissions of one sentence."""
         sentences = [as_list(tokens, "sentence 0")]
         sets = None if allowed is None else read_allowed([allowed], sentences, self.labels, 0)
         [(_, B, _)] = self.labeller.emissions(sentences, sets, 0)
@@ -184,8 +196,7 @@ class FittedModel(Generic[AnyEmissions]):
         """Share out `work(some sentences, their allowed labels, the index of the first)` among threads."""
         sentences = as_list(sentences, "sentences")
         if allowed is not None:
-            sentences = [as_list(tokens, f"sentence {i}") for i, tokens in enumerate(sentences)]
-            allowed = as_list(allowed, "allowed")
+            sentences, allowed = as_sentences(sentences), as_list(allowed, "allowed")
             if len(allowed) != len(sentences):
                 raise ValueError(
                     f"there are {len(sentences)} sentences, but allowed has {len(allowed)} entries"
@@ -202,6 +213,7 @@ class FittedModel(Generic[AnyEmissions]):
             raise self.naming_token(error, sentences) from None
 
     def naming_token(self, error: NoPathError, sentences: Sequence[Tokens]) -> NoTaggingError:
+        """The decoder's error, with the token at which the sentence has no path."""
         # Without transition scores a greedy search is exact, so its dead end means that there is no path.
         index = error.sequence or 0
         named = NoTaggingError(error.position, index, error.greedy and bool(self._chain()[0].any()))

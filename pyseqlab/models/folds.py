@@ -42,10 +42,12 @@ def number_groups(groups: Groups, n_examples: int) -> Indices | None:
 
 
 class Folds(NamedTuple):
-    """Example `owners[i]` has the kind `kinds[i]`."""
+    """Some examples, dealt into folds. Example `owners[i]` has the kind `kinds[i]`."""
 
     owners: Indices
     kinds: NDArray[np.integer]
+    groups: Indices
+    """Each example's group, which also has its near-copies."""
     numbers: Indices
     """Each example's fold, from 0."""
     is_repeat: NDArray[np.bool_]
@@ -87,17 +89,17 @@ class Folds(NamedTuple):
             numbers[some] = (n_dealt + np.arange(len(some)) * n_stretches // max(len(some), 1)) % n_folds
             n_dealt += n_stretches
         is_repeat = first_copies(originals * (len(counts) + 1) + rarest) != np.arange(len(texts))
-        return cls(owners, kinds, numbers[group_of], is_repeat)
+        return cls(owners, kinds, group_of, numbers[group_of], is_repeat)
 
     def splits(self) -> Iterator[tuple[Indices, Indices]]:
         """For calibration: the examples to train on and those to score, for one fold after another.
 
-        A repeat is not scored again. Nor is an example with a kind that the rest lack: it is trained on.
+        A repeat is not scored again. Nor is a group with a kind that the rest lack: it is trained on.
         """
         for fold in range(self.numbers.max(initial=-1) + 1):
             is_held = self.numbers == fold
             is_learned = np.bincount(self.kinds, ~is_held[self.owners]) > 0
-            is_held[self.owners[~is_learned[self.kinds]]] = False
+            is_held &= ~np.isin(self.groups, self.groups[self.owners[~is_learned[self.kinds]]])
             if (is_held & ~self.is_repeat).any() and not is_held.all():
                 yield np.flatnonzero(~is_held), np.flatnonzero(is_held & ~self.is_repeat)
 

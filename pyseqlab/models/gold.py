@@ -36,6 +36,8 @@ class SpanLabelWarning(UserWarning):
 
 
 class Gold(NamedTuple):
+    """The labels of some training data, their span scheme, and the set of them that each token may take."""
+
     labels: Labels
     scheme: str | None
     sets: LabelSets
@@ -140,8 +142,8 @@ def _check_outside_is_labelled(
 def _impossible_sentences(gold: Gold, scheme: str, lengths: NDArray[np.int64]) -> list[int]:
     """The sentences whose tags agree with no tagging that the scheme allows."""
     A, start, end = scheme_tables(gold.labels.names, scheme, any_length=True)
-    decoder, (set_ids, marks) = Decoder(A, start=start, end=end), gold.sets.table()
-    scores = np.where(marks | ~marks.any(axis=1, keepdims=True), 0, -np.inf)
+    decoder, (set_ids, members) = Decoder(A, start=start, end=end), gold.sets.table()
+    scores = np.where(members | ~members.any(axis=1, keepdims=True), 0, -np.inf)
     impossible = []
     for index, ids in enumerate(np.split(set_ids, lengths.cumsum()[:-1])):
         try:

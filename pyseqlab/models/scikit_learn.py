@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-AnyEstimator = TypeVar("AnyEstimator", bound="ScikitLearnProtocol")
+Routed = TypeVar("Routed", bound="ScikitLearnProtocol")
 
 _TAKE_DATA = (
     "fit", "partial_fit", "score", "predict", "predict_proba", "predict_log_proba", "decision_function",
@@ -49,15 +49,15 @@ class ScikitLearnProtocol:
         request.score.add_request(param="sample_weight", alias=None)
         return request
 
-    def set_fit_request(self: AnyEstimator, **aliases: bool | str | None) -> AnyEstimator:
+    def set_fit_request(self: Routed, **aliases: bool | str | None) -> Routed:
         """Ask scikit-learn's metadata routing for arguments of `fit`, as with `sample_weight=True`."""
         return self._request("fit", aliases)
 
-    def set_score_request(self: AnyEstimator, **aliases: bool | str | None) -> AnyEstimator:
-        """The same for `score`."""
+    def set_score_request(self: Routed, **aliases: bool | str | None) -> Routed:
+        """Ask scikit-learn's metadata routing for arguments of `score`."""
         return self._request("score", aliases)
 
-    def _request(self: AnyEstimator, method: str, aliases: dict[str, bool | str | None]) -> AnyEstimator:
+    def _request(self: Routed, method: str, aliases: dict[str, bool | str | None]) -> Routed:
         request = self.get_metadata_routing()
         for parameter, alias in aliases.items():
             if parameter not in _metadata_of(getattr(self, method)):
@@ -73,7 +73,7 @@ def _metadata_of(method: Callable[..., Any]) -> list[str]:
 
 
 def _adapted(method: Callable[..., Any]) -> Callable[..., Any]:
-    """The method, with X and y as other names for its first two parameters, and `Rows` for ragged results."""
+    """The method, with X and y as other names for its first two parameters, and ragged results joinable."""
     parameters = list(inspect.signature(method).parameters.values())[1:3]
     names = {
         alias: parameter.name
@@ -89,7 +89,7 @@ def _adapted(method: Callable[..., Any]) -> Callable[..., Any]:
             keywords[names[alias]] = keywords.pop(alias)
         result = method(*arguments, **keywords)
         is_ragged = type(result) is list and result and type(result[0]) is list
-        return Rows(result) if is_ragged and _is_in_cross_val_predict() else result
+        return RaggedList(result) if is_ragged and _is_in_cross_val_predict() else result
 
     return adapted
 
@@ -102,13 +102,13 @@ def _is_in_cross_val_predict() -> bool:
     return frame is not None
 
 
-class Rows(list[Any]):
+class RaggedList(list[Any]):
     """A list of lists that `np.concatenate` joins with others row by row, however long the rows are.
 
     `cross_val_predict` joins the predictions for its folds in that way. No other caller gets one.
     """
 
     def __array_function__(self, function: Any, types: Any, arguments: Any, keywords: Any) -> Any:
-        if function is np.concatenate and all(isinstance(part, Rows) for part in arguments[0]):
+        if function is np.concatenate and all(isinstance(part, RaggedList) for part in arguments[0]):
             return np.fromiter((row for part in arguments[0] for row in part), object)
         return function.__wrapped__(*arguments, **keywords)

@@ -7,8 +7,18 @@ from typing import TypeVar
 from pyseqlab._core._decode import nbest
 from pyseqlab.errors import NoPathError
 from pyseqlab.features._batch import as_list
+from pyseqlab.models.checks import as_sentences
 from pyseqlab.models.estimator import Estimator, OnPass
-from pyseqlab.models.fitted import Allowed, AnyModel, Scores, Tagged, Tags, Tokens
+from pyseqlab.models.fitted import (
+    Allowed,
+    AnyModel,
+    FittedModel,
+    Scores,
+    Tagged,
+    Tags,
+    TokenEmissions,
+    Tokens,
+)
 from pyseqlab.models.folds import Groups
 from pyseqlab.models.labels import Label, Tag
 from pyseqlab.models.raw_text._runs import Break
@@ -25,6 +35,7 @@ class Tagger(Estimator):
 
     decoder: str = "viterbi"
 
+    _model: FittedModel[TokenEmissions]
     _segmenter_kinds = (Segmenter,)
     _takes_groups = False
     """Whether `_learn` holds sentences out, and so has a parameter `groups`."""
@@ -62,15 +73,15 @@ class Tagger(Estimator):
             Called with each record of `history_` as it is made: a dict with the number of the "pass", the
             trainer's own measure ("train" or "loss") and the scores on `dev`.
         """
-        history = self._start_fit(dev, on_pass)
+        history, aligned = self._start_fit(dev, on_pass), None
+        if texts is not None:
+            sentences = as_sentences(sentences)
+            aligned = align_texts(sentences, as_list(texts, "texts"))
         extra = {"groups": groups} if self._takes_groups else {}
-        if texts is None:
-            return self._finish_fit(self._learn(sentences, tags, dev, history.report, **extra), history)
-        rows = [as_list(tokens, f"sentence {i}") for i, tokens in enumerate(as_list(sentences, "sentences"))]
-        aligned = align_texts(rows, as_list(texts, "texts"))
-        model = self._learn(rows, tags, dev, history.report, **extra)
-        segmenter = learn_segmenter(aligned, model.punctuation)
-        return self._finish_fit(dataclasses.replace(model, segmenter=segmenter), history)
+        model = self._learn(sentences, tags, dev, history.report, **extra)
+        if aligned:
+            model = dataclasses.replace(model, segmenter=learn_segmenter(aligned, model.punctuation))
+        return self._finish_fit(model, history)
 
     @property
     def scheme_(self) -> str | None:
@@ -80,7 +91,7 @@ class Tagger(Estimator):
     @property
     def token_kind_(self) -> str:
         """What the tagger reads: "words", "columns" or "features"."""
-        return str(self._model.emissions.token_kind)
+        return self._model.emissions.token_kind
 
     @property
     def n_columns_(self) -> int:
@@ -146,7 +157,7 @@ class Tagger(Estimator):
 
     def known(self, tokens: Tokens) -> list[bool]:
         """Whether training saw each token's word."""
-        return list(self._model.emissions.known(tokens))
+        return self._model.emissions.known(tokens)
 
     def score(self, sentences: Iterable[Tokens], tags: Tags) -> float:
         """Span F1 if the labels mark spans, and otherwise the share of tokens tagged right."""

@@ -6,12 +6,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from pyseqlab.models.checks import check_integer
+from pyseqlab.models.checks import as_texts, check_integer
 from pyseqlab.models.classifier.base import Classifier
 from pyseqlab.models.examples import Indices
 from pyseqlab.models.folds import Folds, Groups, number_groups
 from pyseqlab.models.labels import read_tags
-from pyseqlab.models.raw_text.annotations import check_spans, check_texts
+from pyseqlab.models.raw_text.annotations import check_spans
 from pyseqlab.models.raw_text.extractor import SpanExtractor
 from pyseqlab.reports.evaluation import Evaluation, SpanEvaluation, evaluate
 from pyseqlab.reports.printing import counted
@@ -19,7 +19,7 @@ from pyseqlab.spans import infer_scheme
 
 
 class CrossValidation(NamedTuple):
-    """`str` gives the report."""
+    """The evaluation of each fold. `str` gives the report."""
 
     folds: list[Evaluation | SpanEvaluation]
 
@@ -98,7 +98,7 @@ def assign_folds(
     if isinstance(model, Classifier):
         kinds = [[label] for label in gold]
     elif isinstance(model, SpanExtractor):
-        kinds = [[span.label for span in row] for row in check_spans(check_texts(inputs), gold)]
+        kinds = [[span.label for span in row] for row in check_spans(as_texts(inputs), gold)]
     else:
         kinds = read_tags(gold, list(map(len, inputs)), partial=True)
     texts = [example if isinstance(example, str) else " ".join(map(str, example)) for example in inputs]
@@ -106,7 +106,6 @@ def assign_folds(
     numbers = np.unique(np.array([str(kind) for row in kinds for kind in row], str), return_inverse=True)[1]
     fold_of = Folds.deal(texts, owners, numbers, groups=groups, n_folds=folds, seed=seed).numbers
     if (n_filled := len(np.unique(fold_of))) < folds:
-        raise ValueError(
-            f"{folds} folds are too many for {counted(n_filled, 'different text' if groups is None else 'group')}"
-        )
+        unit = "different text" if groups is None else "group"
+        raise ValueError(f"{folds} folds are too many for {counted(n_filled, unit)}")
     return fold_of

@@ -36,7 +36,7 @@ def _descriptor(path: Path) -> int | None:
 
 
 def _is_special(path: Path) -> bool:
-    """A device or a pipe, which must be written to and never replaced."""
+    """Whether a path is a device or a pipe, which must be written to and never replaced."""
     return os.path.exists(path) and not os.path.isfile(path) and not os.path.isdir(path)
 
 

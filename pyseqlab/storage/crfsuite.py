@@ -24,9 +24,9 @@ class CRFsuiteModel(NamedTuple):
     labels: list[str]
     attributes: list[bytes]
     states: NDArray[np.void]
-    """Records with an attribute's index as "source", a "label" index and a "weight"."""
+    """The emission weights: each has an attribute's index as "source", a "label" index and a "weight"."""
     transitions: NDArray[np.void]
-    """The same, where "source" is the previous label."""
+    """The transition weights, whose "source" is the previous label."""
 
 
 def is_crfsuite(path: Path) -> bool:
@@ -48,9 +48,9 @@ def read_crfsuite(path: Path) -> CRFsuiteModel:
             raise ValueError(f"it should have {size:,} bytes")
         file.seek(0)
         content = memoryview(file.read(size))
-        features = _read_features(_chunk(content, offsets[0], b"FEAT"))
-        labels = _read_strings(_chunk(content, offsets[1], b"CQDB"), n_labels)
-        attributes = _read_strings(_chunk(content, offsets[2], b"CQDB"), n_attributes)
+        features = _read_features(_section(content, offsets[0], b"FEAT"))
+        labels = _read_strings(_section(content, offsets[1], b"CQDB"), n_labels)
+        attributes = _read_strings(_section(content, offsets[2], b"CQDB"), n_attributes)
         try:
             names = [label.decode() for label in labels]
         except UnicodeDecodeError:  # CRFsuite keeps the bytes of its training file, which was Latin-1.
@@ -70,19 +70,19 @@ def _unpack(layout: struct.Struct, content: bytes | memoryview, offset: int) -> 
     return layout.unpack_from(content, offset)
 
 
-def _chunk(content: memoryview, offset: int, name: bytes) -> bytes:
-    """A chunk begins with its name and its size."""
+def _section(content: memoryview, offset: int, name: bytes) -> bytes:
+    """One section of the file, which begins with its name and its size."""
     found, size, _ = _unpack(FEATURES_HEADER, content, offset)
     if found != name or offset + size > len(content):
-        raise ValueError(f"there is no whole {name.decode()} chunk at byte {offset:,}")
+        raise ValueError(f"there is no whole {name.decode()} section at byte {offset:,}")
     return bytes(content[offset : offset + size])
 
 
-def _read_features(chunk: bytes) -> NDArray[np.void]:
-    _, _, count = _unpack(FEATURES_HEADER, chunk, 0)
-    if FEATURES_HEADER.size + count * FEATURE.itemsize != len(chunk):
-        raise ValueError("the features do not fill their chunk")
-    features = np.frombuffer(chunk, FEATURE, count, FEATURES_HEADER.size)
+def _read_features(section: bytes) -> NDArray[np.void]:
+    _, _, count = _unpack(FEATURES_HEADER, section, 0)
+    if FEATURES_HEADER.size + count * FEATURE.itemsize != len(section):
+        raise ValueError("the features do not fill their section")
+    features = np.frombuffer(section, FEATURE, count, FEATURES_HEADER.size)
     if (features["kind"] > TRANSITION).any():
         raise ValueError("a feature is of no known kind")
     if not (np.abs(features["weight"]) <= limits.MAX_MAGNITUDE).all():
@@ -99,19 +99,19 @@ def _of_kind(features: NDArray[np.void], kind: int, n_sources: int, n_labels: in
     return chosen
 
 
-def _read_strings(chunk: bytes, count: int) -> list[bytes]:
+def _read_strings(section: bytes, count: int) -> list[bytes]:
     """The strings of a table in the order of their ids, which is also the order in which they lie."""
-    *_, indexed, index = _unpack(STRINGS_HEADER, chunk, 0)
-    if indexed != count or index + 4 * count > len(chunk):
+    *_, indexed, index = _unpack(STRINGS_HEADER, section, 0)
+    if indexed != count or index + 4 * count > len(section):
         raise ValueError("the index of a string table has the wrong size")
     strings, end = [], STRINGS_HEADER.size
-    for expected, offset in enumerate(np.frombuffer(chunk, "<u4", count, index).tolist()):
-        number, size = _unpack(STRING_HEADER, chunk, offset)
+    for expected, offset in enumerate(np.frombuffer(section, "<u4", count, index).tolist()):
+        number, size = _unpack(STRING_HEADER, section, offset)
         start = offset + STRING_HEADER.size
-        if number != expected or offset < end or chunk.find(0, start) != start + size - 1:
+        if number != expected or offset < end or section.find(0, start) != start + size - 1:
             raise ValueError(f"string {expected} of a table is malformed")
         end = start + size
-        strings.append(chunk[start : end - 1])
+        strings.append(section[start : end - 1])
     if len(set(strings)) < count:
         raise ValueError("a string stands twice in its table")
     return strings

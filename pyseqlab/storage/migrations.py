@@ -56,13 +56,15 @@ def _from_format_2(header: Header, arrays: Arrays) -> None:
         header["calibrated"] = header["temperature"] is not None
         if not header["calibrated"] and "floor" not in arrays:  # Only Naive Bayes has a floor.
             header["temperature"] = 2.0
+    for name in [name for name in arrays if name.startswith("clues/")]:
+        arrays[name.replace("clues", "attributes")] = arrays.pop(name)
     for model in header, header.get("segmenter", {}):
         model["punctuation"] = [False, [], True]
         model.setdefault("n_trained", model.pop("experience", 0))
 
 
 MIGRATIONS: dict[int, Callable[[Header, Arrays], None]] = {1: _from_format_1, 2: _from_format_2}
-"""By the format that each one reads. They change their arguments, which have not been checked yet."""
+"""The migration from each old format. It changes its arguments, which have not been checked yet."""
 
 
 def migrate(header: Header, arrays: Arrays, version: int) -> None:

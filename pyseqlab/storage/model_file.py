@@ -22,16 +22,16 @@ from pyseqlab.text._strings import Strings, strings_from_arrays
 FORMAT_VERSION = 3
 HEADER = "pyseqlab.json"
 DEFLATE_FROM = 2**23
-"""Bytes. A smaller model is not worth compressing, which would be most of the time to save it."""
+"""A model of fewer bytes than this is not compressed, which would be most of the time to save it."""
 
-# As numpy writes it. Its own reader runs Python's parser, which was most of the time to load a small model.
+# This is the header as numpy writes it. numpy's own reader runs Python's parser, which is slow.
 NPY_HEADER = re.compile(
     rb"\x93NUMPY\x01\x00..\{'descr': '([<>|][iuf][1248])', 'fortran_order': False, "
     rb"'shape': \(([\d, ]*)\), \} *\n",
     re.DOTALL,
 )
 
-Scalar = TypeVar("Scalar", bound=np.generic)
+Element = TypeVar("Element", bound=np.generic)
 
 
 class ModelFileError(ValueError):
@@ -63,15 +63,15 @@ class Archive:
         self.arrays[name] = narrowest(array)
 
     def get(
-        self, name: str, dtype: type[Scalar], *shape: int | None, within: range | None = None
-    ) -> NDArray[Scalar]:
+        self, name: str, dtype: type[Element], *shape: int | None, within: range | None = None
+    ) -> NDArray[Element]:
         """An array of this shape, where None is any length. Integers lie `within`; scores are below +inf."""
         return np.ascontiguousarray(self.checked(name, dtype, *shape, within=within), dtype)
 
     def checked(
         self, name: str, dtype: type[np.generic], *shape: int | None, within: range | None = None
     ) -> NDArray[Any]:
-        """As `get`, but it stays in the type that it was stored in, which `dtype` can hold."""
+        """An array that is checked as by `get`, but keeps its stored type, which `dtype` can hold."""
         array = self.arrays[name]
         if array.ndim != len(shape) or any(
             n not in (None, m) for n, m in zip(shape, array.shape, strict=True)
@@ -109,7 +109,7 @@ def model_bytes(archive: Archive) -> bytes:
 
 
 def _write_zip(file: IO[bytes], archive: Archive) -> None:
-    """The same archive always gives the same bytes."""
+    """Write an archive as a zip. The same archive always gives the same bytes."""
     size = sum(array.nbytes for array in archive.arrays.values())
     packing = zipfile.ZIP_DEFLATED if size >= DEFLATE_FROM else zipfile.ZIP_STORED
     header = json.dumps({"format": FORMAT_VERSION, **archive.header})
@@ -175,7 +175,7 @@ def read_model(path: Path, content: bytes | None = None) -> Archive:
 
 
 def _read_member(bundle: zipfile.ZipFile, member: zipfile.ZipInfo) -> bytes:
-    """At most the stated size, with its checksum verified."""
+    """The content of one member, of at most its stated size and with its checksum verified."""
     if member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
         raise ValueError(f"{member.filename} is compressed in an unknown way")
     with bundle.open(member) as file:
@@ -183,7 +183,7 @@ def _read_member(bundle: zipfile.ZipFile, member: zipfile.ZipInfo) -> bytes:
 
 
 def _as_array(content: bytes) -> NDArray[Any]:
-    """Unlike np.load, this allocates nothing on the word of the .npy header."""
+    """The array in a .npy file. Unlike np.load, this allocates nothing on the word of its header."""
     header = NPY_HEADER.match(content)
     if not header:
         raise ValueError("an array has no valid header")
@@ -191,9 +191,6 @@ def _as_array(content: bytes) -> NDArray[Any]:
     if math.prod(shape) * dtype.itemsize != len(content) - header.end():
         raise ValueError("an array does not match its header")
     return np.frombuffer(content, dtype, offset=header.end()).reshape(shape)
-
-
-# String tables in a model file.
 
 
 def put_strings(archive: Archive, name: str, strings: Strings) -> None:
@@ -208,7 +205,7 @@ def get_strings(archive: Archive, name: str) -> Strings:
 
 
 def put_shared_strings(archive: Archive, name: str, strings: Strings) -> None:
-    """For a table that never changes. If it has been stored already, the header only says where."""
+    """Store a table that never changes. If it has been stored already, the header only says where."""
     if first := next((other for other, table in archive.shared.items() if table is strings), None):
         archive.header.setdefault("same_strings", {})[name] = first
     else:

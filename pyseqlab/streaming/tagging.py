@@ -167,7 +167,7 @@ class TaggerJob(TableJob):
         """
         start, size = 0, STRETCH
         while start + 2 * size < len(text) and self.request.format != "text":
-            runs = Runs(text[start : start + size], skip_marks=True)
+            runs = Runs(text[start : start + size], skip_bom=True)
             segments = runs.segments(Break.BLANK_LINE if self.wrapped else Break.NEW_LINE)
             if len(segments) < 3:  # The window's end may have moved the last cut.
                 size *= 2

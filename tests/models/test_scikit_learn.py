@@ -102,8 +102,8 @@ def test_weights_are_routed_when_they_are_asked_for(classifier):
         classifier.set_fit_request(sample_weight=True).set_score_request(sample_weight=True)
         search = GridSearchCV(classifier, {"calibrate": [classifier.calibrate]}, cv=2, error_score="raise")
         assert search.fit(TEXTS, LABELS, sample_weight=weights).best_estimator_.weights() == direct.weights()
-        with pytest.raises(TypeError, match="groups"):
-            classifier.set_fit_request(groups=True)
+        with pytest.raises(TypeError, match="colour"):
+            classifier.set_fit_request(colour=True)
     right = np.array(direct.predict(TEXTS)) == LABELS
     assert direct.score(TEXTS, LABELS, weights) == pytest.approx(np.average(right, weights=weights))
 

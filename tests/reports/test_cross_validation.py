@@ -16,9 +16,9 @@ def test_repeats_cannot_be_learned_by_heart():
 
 
 def test_each_class_is_in_each_fold():
-    classes = ["a"] * 20 + ["b"] * 4
+    texts, classes = list(map(str, range(24))), ["a"] * 20 + ["b"] * 4
     for seed in range(5):
-        assert sorted(assign_folds(list(map(str, range(24))), 4, seed, classes)[20:]) == [0, 1, 2, 3]
+        assert sorted(assign_folds(sl.NaiveBayesClassifier(), texts, classes, 4, seed)[20:]) == [0, 1, 2, 3]
 
 
 @pytest.mark.parametrize(
@@ -32,7 +32,7 @@ def test_each_class_is_in_each_fold():
 def test_a_fold_s_score_is_that_of_a_model_trained_on_the_rest(model, data):
     result = cross_validate(model, *data, folds=3, seed=1)
     assert not hasattr(model, "labels_")
-    held = assign_folds(data[0], 3, 1, data[1] if isinstance(data[1][0], str) else None) == 2
+    held = assign_folds(model, *data, 3, 1) == 2
     rest, part = ([[x for x, h in zip(xs, held, strict=True) if h == side] for xs in data] for side in (0, 1))
     assert result.folds[2].score == pytest.approx(model.fit(*rest).score(*part))
     assert "over 3 folds" in str(result)

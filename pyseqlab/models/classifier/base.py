@@ -12,14 +12,13 @@ from pyseqlab.errors import warn
 from pyseqlab.features.ngrams import check_preset
 from pyseqlab.features.sparse import SparseMatrix
 from pyseqlab.models.calibration import softmax
-from pyseqlab.models.checks import check_flag, check_integer
+from pyseqlab.models.checks import as_texts, check_flag, check_integer
 from pyseqlab.models.classifier.calibration import fit_held_out
 from pyseqlab.models.classifier.problem import (
     ClassWeight,
     DocumentProblem,
     Documents,
     Examples,
-    as_texts,
     read_documents,
     read_weights,
 )
@@ -136,7 +135,7 @@ class Classifier(Estimator):
         return emissions.scores_per_root_length(as_texts(texts), n_jobs) / emissions.temperature
 
     def _probability_logits(self, texts: Iterable[str], n_jobs: int | None) -> Scores:
-        """The same, for a caller who will read them as probabilities."""
+        """The logits, with a warning if the caller should not read them as probabilities."""
         if self._model.emissions.temperature and not self.temperature_:
             warn(
                 "this classifier is not calibrated, so its probabilities are a rough guess; "

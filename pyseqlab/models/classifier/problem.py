@@ -12,7 +12,7 @@ from pyseqlab.features._ngrams import DocumentBatch
 from pyseqlab.features.ngrams import NgramFeatures
 from pyseqlab.features.sparse import SparseMatrix, count_pairs
 from pyseqlab.models._labels import LabelSets, as_label
-from pyseqlab.models.checks import check_number
+from pyseqlab.models.checks import as_texts, check_number
 from pyseqlab.models.examples import Indices, find_repeats
 from pyseqlab.models.folds import Groups, number_groups
 from pyseqlab.models.labels import Label, Labels
@@ -35,6 +35,8 @@ class Examples(NamedTuple):
 
 
 class DocumentProblem(NamedTuple):
+    """Checked training data, with its features."""
+
     features: NgramFeatures
     labels: Labels
     texts: list[str]
@@ -49,7 +51,7 @@ class DocumentProblem(NamedTuple):
     """For each class, the log of its texts' mean weight, less the mean of those logs."""
     dev: tuple[list[str], list[Label]] | None
     offsets: NDArray[np.float64] | None = None
-    """As in calibration.py, once they have been fitted."""
+    """How far each class's scores are to be raised, once calibration.py has fitted that."""
 
     @classmethod
     def read(
@@ -88,12 +90,6 @@ class DocumentProblem(NamedTuple):
         gold, weights = np.full(len(self.texts), -1, np.int32), np.zeros(len(self.texts))
         gold[examples.texts], weights[examples.texts] = examples.gold, examples.weights
         return count_pairs(self.batch, gold, self.features.size, len(self.labels), amounts=weights)
-
-
-def as_texts(texts: Iterable[str]) -> list[str]:
-    if isinstance(texts, str):
-        raise TypeError("texts must be a list, not str; for one text, give [text] or call predict_one")
-    return as_list(texts, "texts")
 
 
 def read_documents(texts: Iterable[str], labels: Iterable[Label]) -> tuple[list[str], list[Label]]:

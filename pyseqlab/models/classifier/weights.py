@@ -24,6 +24,8 @@ from pyseqlab.threads import map_slices
 @final
 @dataclass(frozen=True, eq=False)
 class DocumentEmissions:
+    """A classifier's features and weights, and what turns their sums into probabilities."""
+
     features: NgramFeatures
     n_labels: int
     weights: SparseMatrix
@@ -50,7 +52,7 @@ class DocumentEmissions:
 
     @functools.cached_property
     def _with_lengths(self) -> Labeller:
-        """It reads one column more than there are labels, where the scorer leaves the text's length."""
+        """A labeller that reads one more column than there are labels, which has the text's length."""
         return Labeller(self._scorer, None, range(self.n_labels + 1))
 
     def scores_per_root_length(self, texts: list[str], n_jobs: int | None = 1) -> Scores:

@@ -28,39 +28,39 @@ READY_BYTES = 32 * 2**20
 cdef enum:
     LONGEST_SUFFIX = 6
     LONGEST_PREFIX = 3
-    # Where each of a word's clues stands in its list. Affixes run from short to long.
+    # Where each of a word's attributes stands in its list. Affixes run from short to long.
     CAPITAL = 0     # the first symbol of the shape: a capital, a small letter, a digit and so on
     SHAPE = 1
     PREFIXES = 2
     SUFFIXES = PREFIXES + LONGEST_PREFIX
-    N_CLUES = SUFFIXES + LONGEST_SUFFIX
+    N_ATTRIBUTES = SUFFIXES + LONGEST_SUFFIX
 
 
-cdef inline int32_t find_clue(
-    StringTable* clues, char kind, Text capital, Text text, Bytes buffer, bint grow
+cdef inline int32_t find_one(
+    StringTable* table, char kind, Text capital, Text text, Bytes buffer, bint grow
 ) except -2 nogil:
     cdef char* key = buffer.reserve(1 + capital.size + text.size)
     key[0] = kind
     memcpy(key + 1, capital.data, capital.size)
     memcpy(key + 1 + capital.size, text.data, text.size)
-    return id_of(clues, Text(key, 1 + capital.size + text.size), grow)
+    return id_of(table, Text(key, 1 + capital.size + text.size), grow)
 
 
-cdef int find_clues(
-    StringTable* clues, const Spelling* spelling, Bytes buffer, bint grow, int32_t* ids
+cdef int find_attributes(
+    StringTable* table, const Spelling* spelling, Bytes buffer, bint grow, int32_t* ids
 ) except -1 nogil:
-    """Fill `ids` with a word's clues, or -1 for those that are new or longer than the word."""
+    """Fill `ids` with a word's attributes, or -1 for those that are new or longer than the word."""
     cdef Text capital = prefix(spelling.shape, 1), nothing = prefix(spelling.shape, 0)
     cdef Py_ssize_t n
-    memset(ids, -1, N_CLUES * sizeof(int32_t))
-    ids[CAPITAL] = find_clue(clues, CAPITAL, capital, nothing, buffer, grow)
-    ids[SHAPE] = find_clue(clues, SHAPE, nothing, spelling.shape, buffer, grow)
+    memset(ids, -1, N_ATTRIBUTES * sizeof(int32_t))
+    ids[CAPITAL] = find_one(table, CAPITAL, capital, nothing, buffer, grow)
+    ids[SHAPE] = find_one(table, SHAPE, nothing, spelling.shape, buffer, grow)
     for n in range(min(LONGEST_PREFIX, spelling.length)):
-        ids[PREFIXES + n] = find_clue(clues, PREFIXES, capital, prefix(spelling.lower, n + 1), buffer, grow)
+        ids[PREFIXES + n] = find_one(table, PREFIXES, capital, prefix(spelling.lower, n + 1), buffer, grow)
         if ids[PREFIXES + n] < 0:
             break
     for n in range(min(LONGEST_SUFFIX, spelling.length)):
-        ids[SUFFIXES + n] = find_clue(clues, SUFFIXES, capital, suffix(spelling.lower, n + 1), buffer, grow)
+        ids[SUFFIXES + n] = find_one(table, SUFFIXES, capital, suffix(spelling.lower, n + 1), buffer, grow)
         if ids[SUFFIXES + n] < 0:
             break
     return 0
@@ -77,39 +77,39 @@ cdef class BackoffScratch(ScorerScratch):
         self.by_capital, self.by_shape, self.by_prefix = Doubles(), Doubles(), Doubles()
 
 
-def spelling_clues(Strings words not None):
-    """The distinct clues in some words, and a row of their ids for each word, padded with -1."""
-    cdef Strings clues = Strings()
-    cdef int32_t[:, ::1] ids = np.empty((len(words), N_CLUES), np.int32)
+def spelling_attributes(Strings words not None):
+    """The distinct attributes in some words, and a row of their ids for each word, padded with -1."""
+    cdef Strings attributes = Strings()
+    cdef int32_t[:, ::1] ids = np.empty((len(words), N_ATTRIBUTES), np.int32)
     cdef BackoffScratch scratch = BackoffScratch(WordBatch([words]))
     cdef Spelling spelling
     cdef int32_t word
     for word in range(words.table.count):
         PyErr_CheckSignals()
         spell(text_of(&words.table, word), scratch.spelling, &spelling)
-        find_clues(&clues.table, &spelling, scratch.key, True, &ids[word, 0])
-    return clues, np.asarray(ids)
+        find_attributes(&attributes.table, &spelling, scratch.key, True, &ids[word, 0])
+    return attributes, np.asarray(ids)
 
 
 @cython.final
 cdef class BackoffScorer(Scorer):
     """Scores a `BackoffTable`."""
 
-    cdef Strings words, forms, clues
+    cdef Strings words, forms, attributes
     cdef const int64_t[::1] starts
     cdef const int32_t[::1] tags
     cdef const double[::1] values, rare, frequencies
-    cdef Py_ssize_t K, form_rows, clue_rows, after_rows, before_rows
+    cdef Py_ssize_t K, form_rows, attribute_rows, after_rows, before_rows
     cdef double scale               # 1 / temperature
     cdef double[:, ::1] ready       # the scores of the words that training met first, which are the commonest
     cdef int32_t[::1] ready_forms
 
     def __cinit__(self, table, Py_ssize_t ready_bytes=READY_BYTES):
-        self.words, self.forms, self.clues = table.words, table.forms, table.clues
+        self.words, self.forms, self.attributes = table.words, table.forms, table.attributes
         self.starts, self.tags, self.values = table.cells
         self.rare, self.frequencies = table.rare, table.frequencies
         self.scale = 1 / table.temperature
-        self.form_rows, self.clue_rows, self.after_rows, self.before_rows, n_rows = table.first_rows()
+        self.form_rows, self.attribute_rows, self.after_rows, self.before_rows, n_rows = table.first_rows()
         self.K, self.row_stride = len(table.rare), stride_for(len(table.rare))
         if self.starts.shape[0] != n_rows + 1 or self.frequencies.shape[0] != self.K:
             raise ValueError("the parts of the table differ in size")
@@ -157,20 +157,20 @@ cdef class BackoffScorer(Scorer):
                 total += total * added
         return total
 
-    cdef double guess(self, const int32_t* clues, double* shares, BackoffScratch scratch) except? -1 nogil:
+    cdef double guess(self, const int32_t* ids, double* shares, BackoffScratch scratch) except? -1 nogil:
         """Set `shares` in proportion to P(tag | spelling), and return their sum."""
         cdef Py_ssize_t j, size = self.K * sizeof(double)
         cdef double* by_capital = scratch.by_capital.reserve(self.K)
         cdef double* by_shape = scratch.by_shape.reserve(self.K)
         cdef double* by_prefix = scratch.by_prefix.reserve(self.K)
         memcpy(by_capital, &self.rare[0], size)
-        cdef double total = self.refine(by_capital, 1, self.clue_rows, clues + CAPITAL, 1)
+        cdef double total = self.refine(by_capital, 1, self.attribute_rows, ids + CAPITAL, 1)
         memcpy(by_shape, by_capital, size)
         memcpy(by_prefix, by_capital, size)
         memcpy(shares, by_capital, size)
-        self.refine(by_shape, total, self.clue_rows, clues + SHAPE, 1)
-        self.refine(by_prefix, total, self.clue_rows, clues + PREFIXES, LONGEST_PREFIX)
-        self.refine(shares, total, self.clue_rows, clues + SUFFIXES, LONGEST_SUFFIX)
+        self.refine(by_shape, total, self.attribute_rows, ids + SHAPE, 1)
+        self.refine(by_prefix, total, self.attribute_rows, ids + PREFIXES, LONGEST_PREFIX)
+        self.refine(shares, total, self.attribute_rows, ids + SUFFIXES, LONGEST_SUFFIX)
         # The shape and the prefix overlap with the suffix in what they tell, so each counts half.
         for j in range(self.K):
             shares[j] *= sqrt(by_shape[j] * by_prefix[j]) / by_capital[j]
@@ -182,15 +182,15 @@ cdef class BackoffScorer(Scorer):
     cdef int32_t score_word(self, BackoffScratch scratch, int32_t word, double* scores) except -2 nogil:
         """Fill a row of scores, and return the id of the word's lower case, or -1."""
         cdef Spelling spelling
-        cdef int32_t clues[N_CLUES]
+        cdef int32_t attributes[N_ATTRIBUTES]
         cdef Py_ssize_t j
         cdef Text text = (
             text_of(&self.words.table, word) if word >= 0 else novel_text(<WordBatch>scratch.batch, word)
         )
         spell(text, scratch.spelling, &spelling)
-        find_clues(&self.clues.table, &spelling, scratch.key, False, clues)
+        find_attributes(&self.attributes.table, &spelling, scratch.key, False, attributes)
         cdef int32_t form = id_of(&self.forms.table, spelling.lower, False)
-        cdef double total = self.guess(clues, scores, scratch)
+        cdef double total = self.guess(attributes, scores, scratch)
         total = self.refine(scores, total, self.form_rows, &form, 1)
         total = self.refine(scores, total, 0, &word, 1)
         for j in range(self.K):

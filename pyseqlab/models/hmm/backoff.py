@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from pyseqlab.features.sparse import SparseMatrix, count_pairs
 from pyseqlab.models.checks import check_number
 from pyseqlab.models.fitted import Scores, Tokens
-from pyseqlab.models.hmm._backoff_scorer import BackoffScorer, product_at, spelling_clues
+from pyseqlab.models.hmm._backoff_scorer import BackoffScorer, product_at, spelling_attributes
 from pyseqlab.models.hmm.counting import Corpus
 from pyseqlab.models.hmm.word_table import NamedCells, feature_names, known_words, name_cells
 from pyseqlab.models.labels import Labels
@@ -38,14 +38,14 @@ class Spellings(NamedTuple):
 
     forms: Strings
     form_ids: NDArray[np.int32]
-    """Each word's lower case."""
-    clues: Strings
-    clue_ids: NDArray[np.int32]
-    """A row for each word, padded with -1."""
+    """The id of each word's lower case."""
+    attributes: Strings
+    attribute_ids: NDArray[np.int32]
+    """The ids of each word's attributes, in a row that is padded with -1."""
 
     @classmethod
     def of(cls, vocabulary: Strings) -> "Spellings":
-        return cls(*lower_forms(vocabulary), *spelling_clues(vocabulary))
+        return cls(*lower_forms(vocabulary), *spelling_attributes(vocabulary))
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,10 +55,10 @@ class BackoffTable:
     words: Strings
     forms: Strings
     """The words in lower case."""
-    clues: Strings
-    """Their capitals, shapes, prefixes and suffixes."""
+    attributes: Strings
+    """The capitals, shapes, prefixes and suffixes of the words."""
     cells: SparseMatrix
-    """C / a for each word, form and clue. Then the shifts after each form, and before each."""
+    """A row of C / a for each word, form and attribute, and then the shifts after and before each form."""
     rare: Scores
     """Each tag's share of the vocabulary."""
     frequencies: Scores
@@ -71,8 +71,8 @@ class BackoffTable:
 
     @classmethod
     def estimate(cls, corpus: Corpus, steps: Scores, spellings: Spellings, k: float) -> "BackoffTable":
-        """`steps` are the corpus's step counts."""
-        K, (forms, form_ids, clues, clue_ids) = corpus.n_labels, spellings
+        """The emissions of a corpus, whose counts of tag pairs are `steps`."""
+        K, (forms, form_ids, attributes, attribute_ids) = corpus.n_labels, spellings
         by_word = corpus.word_counts()
         tags = by_word.columns
         by_form = count_pairs(form_ids[by_word.rows], tags, len(forms), K, amounts=by_word.values)
@@ -85,15 +85,15 @@ class BackoffTable:
         tag_votes = np.bincount(tags, votes.values, K)
         rare = np.where(tag_votes > 0, tag_votes, 0.5) + k
         order = np.argsort(tags.astype(np.int16), kind="stable")  # count_pairs is quickest in this order.
-        keys, width = clue_ids[votes.rows[order]].ravel(), clue_ids.shape[1]
-        by_clue = count_pairs(
-            keys, tags[order].repeat(width), len(clues), K, amounts=votes.values[order].repeat(width)
+        keys, width = attribute_ids[votes.rows[order]].ravel(), attribute_ids.shape[1]
+        by_attribute = count_pairs(
+            keys, tags[order].repeat(width), len(attributes), K, amounts=votes.values[order].repeat(width)
         )
 
         tables = [
             _divided(by_word, WORD_STRENGTH * _distinct_tags(by_word)),
             _divided(by_form, LOWER_CASE_STRENGTH * _distinct_tags(by_form)),
-            _divided(by_clue, SPELLING_STRENGTH * np.sqrt(_distinct_tags(by_clue))),
+            _divided(by_attribute, SPELLING_STRENGTH * np.sqrt(_distinct_tags(by_attribute))),
         ]
         token_forms, form_tags = form_ids[corpus.words], _normalised(by_form)
         for neighbours, pairs in (corpus.before, steps[:K]), (corpus.after, steps[:K].T):
@@ -102,12 +102,12 @@ class BackoffTable:
             # Of a neighbour whose own tag was never seen, nothing more is expected than of any word.
             tables.append(_shifts(counts, np.where(expected > 0, expected, frequencies[counts.columns])))
         return cls(
-            corpus.vocabulary, forms, clues, SparseMatrix.stacked(tables), rare / rare.sum(), frequencies
+            corpus.vocabulary, forms, attributes, SparseMatrix.stacked(tables), rare / rare.sum(), frequencies
         )
 
     def first_rows(self) -> list[int]:
-        """Where the rows of the forms, the clues and each kind of shift begin, and where the last ends."""
-        return _first_rows(self.words, self.forms, self.clues)
+        """The first row of the forms, of the attributes and of each kind of shift, and the row count."""
+        return _first_rows(self.words, self.forms, self.attributes)
 
     @property
     def n_weights(self) -> int:
@@ -120,7 +120,7 @@ class BackoffTable:
         return BackoffScorer(self)
 
     def named_cells(self, labels: Labels) -> NamedCells:
-        """((feature, label), score) for the words and the neighbours that each tag was seen with."""
+        """Yield ((feature, label), score) for the words and the neighbours that each tag was seen with."""
         seen = self.cells.take(np.arange(len(self.words)))._replace(
             values=BackoffScorer(self, 0).seen_scores()
         )
@@ -130,7 +130,7 @@ class BackoffTable:
         yield from name_cells(shifts._replace(values=shifts.values * (1 / self.temperature)), names, labels)
 
     def store(self, archive: Archive) -> None:
-        for name in "words", "forms", "clues":
+        for name in "words", "forms", "attributes":
             put_strings(archive, name, getattr(self, name))
         self.cells.store(archive)
         archive.put("shares", np.stack([self.rare, self.frequencies]))
@@ -139,15 +139,15 @@ class BackoffTable:
     @classmethod
     def restore(cls, archive: Archive, labels: Labels) -> "BackoffTable":
         K = len(labels)
-        words, forms, clues = (get_strings(archive, name) for name in ("words", "forms", "clues"))
-        cells = SparseMatrix.restore(archive, _first_rows(words, forms, clues)[-1], K)
+        words, forms, attributes = (get_strings(archive, name) for name in ("words", "forms", "attributes"))
+        cells = SparseMatrix.restore(archive, _first_rows(words, forms, attributes)[-1], K)
         shares = archive.get("shares", np.float64, 2, K)
         if not (1 / _LARGEST < shares.min() <= shares.max() <= 1):
             raise ValueError("shares holds a number out of range")
         if not np.all((cells.values >= 0) & (cells.values < _LARGEST)):
             raise ValueError("a count is out of range")
         temperature = check_number("temperature", archive.header["temperature"], at_least=0.01, below=100)
-        return cls(words, forms, clues, cells, shares[0], shares[1], temperature)
+        return cls(words, forms, attributes, cells, shares[0], shares[1], temperature)
 
 
 def smoothed_steps(counts: Scores, frequencies: Scores, k: float) -> Scores:
@@ -169,8 +169,8 @@ def _shifts(counts: SparseMatrix, expected: Scores) -> SparseMatrix:
     )
 
 
-def _first_rows(words: Strings, forms: Strings, clues: Strings) -> list[int]:
-    return list(accumulate(map(len, [words, forms, clues, forms, forms])))
+def _first_rows(words: Strings, forms: Strings, attributes: Strings) -> list[int]:
+    return list(accumulate(map(len, [words, forms, attributes, forms, forms])))
 
 
 def _distinct_tags(counts: SparseMatrix) -> Scores:

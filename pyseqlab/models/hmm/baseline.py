@@ -46,6 +46,7 @@ class BaselineTagger(Tagger):
     """
 
     _emission_kinds = (RankTable,)
+    _model: FittedModel[RankTable]
     decoder = "greedy"  # It has no transition scores, so this is exact, and quicker with many labels.
 
     def __init__(self, *, scheme: str | None = "auto") -> None:

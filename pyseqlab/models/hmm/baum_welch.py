@@ -28,19 +28,19 @@ FORBIDDEN_STEP = -100.0
 def iterate(
     model: Textbook, corpus: Corpus, k: Smoothing, prior: Counts | None = None
 ) -> Iterator[tuple[float, Textbook]]:
-    """Without end: the corpus's log likelihood under the model, and the next model.
+    """Yield, for each iteration, the corpus's log likelihood under the model and the next model.
 
     The `prior` counts are added to those of the corpus in every iteration.
     """
     # A sentence in which every token has one label is counted once. Only the others need forward-backward.
     is_open = _has_unknown_tags(corpus)
-    unsettled, settled = corpus.select(is_open), corpus.select(~is_open)
-    seen = Counts.of(settled)
+    partial, labelled = corpus.select(is_open), corpus.select(~is_open)
+    seen = Counts.of(labelled)
     fixed = seen if prior is None else seen.plus(prior)
-    words, rows = _renumbered(unsettled)
+    words, rows = _renumbered(partial)
     while True:
         try:
-            log_likelihood, expected = _expected_counts(model, unsettled, words, rows)
+            log_likelihood, expected = _expected_counts(model, partial, words, rows)
         except NoPathError as error:
             error.sequence = int(np.flatnonzero(is_open)[error.sequence])
             raise model.naming_token(error, corpus.sentences) from None
@@ -66,13 +66,13 @@ def start_from_labels(corpus: Corpus) -> Estimates:
     count, which the tags share as they share the vocabulary, since open classes are likeliest for new words.
     """
     K, vocabulary, labelled = corpus.n_labels, corpus.vocabulary, Counts.of(corpus)
-    set_ids, marks = corpus.gold.sets.table()
+    set_ids, members = corpus.gold.sets.table()
     words, rows = _renumbered(corpus, corpus.tags < 0)
     variety = np.bincount(labelled.words.columns, minlength=K) + 1
-    shares = marks[K:] / marks[K:].sum(axis=1, keepdims=True).clip(1)
+    shares = members[K:] / members[K:].sum(axis=1, keepdims=True).clip(1)
 
     by_set = count_pairs(rows, (set_ids - K).clip(-1), len(words), len(shares))
-    unknown = marks[K + by_set.columns].all(axis=1)
+    unknown = members[K + by_set.columns].all(axis=1)
     guesses = np.zeros((len(words), K))
     guesses[by_set.rows[unknown]] = variety / variety.sum()
     spread = by_set.values[~unknown, None] * shares[by_set.columns[~unknown]]
@@ -84,8 +84,8 @@ def start_from_labels(corpus: Corpus) -> Estimates:
 def best_tags(model: AnyModel, corpus: Corpus) -> Ids:
     """The corpus's tags, where each that is not known is the one that the model finds best."""
     is_open, tags = _has_unknown_tags(corpus), corpus.tags.copy()
-    unsettled, decoder = corpus.select(is_open), _decoder(model, corpus)
-    blocks = model.labeller.emissions(unsettled.sentences, unsettled.gold.sets, 0)
+    partial, decoder = corpus.select(is_open), _decoder(model, corpus)
+    blocks = model.labeller.emissions(partial.sentences, partial.gold.sets, 0)
     paths = [decoder.viterbi_batch(B, np.diff(starts))[0] for _, B, starts in blocks]
     tags[is_open.repeat(corpus.lengths)] = np.concatenate([tags[:0], *paths])
     return np.where(corpus.tags < 0, tags, corpus.tags)

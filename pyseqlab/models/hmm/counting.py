@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from pyseqlab.features._batch import WordBatch, as_list
 from pyseqlab.features.sparse import SparseMatrix, count_pairs
 from pyseqlab.models._labels import LabelSets
+from pyseqlab.models.checks import as_sentences
 from pyseqlab.models.estimator import Record
 from pyseqlab.models.fitted import AnyModel, Scores, Tagged, Tags, Tokens
 from pyseqlab.models.gold import Gold, read_gold
@@ -28,15 +29,15 @@ class Corpus(NamedTuple):
     words: Ids
     gold: Gold
     tags: Ids
-    """What is counted. A token with -1, such as one that has no single label, is left out."""
+    """The label that each token counts for. One with -1, such as one with no single label, is left out."""
 
     @classmethod
     def read(cls, sentences: Iterable[Tokens], tags: Tags, scheme: str | None, *, mend: bool) -> "Corpus":
         """Sentences whose tags decide the labels. A row of tags may be None, for an unlabelled sentence."""
-        vocabulary, listed, rows = Strings(), _listed(sentences), as_list(tags, "tags")
+        vocabulary, listed, rows = Strings(), as_sentences(sentences), as_list(tags, "tags")
         batch = WordBatch([vocabulary], grow=True).read(listed)
         lengths = batch.lengths
-        gold = read_gold(_spelled_out(rows, lengths), lengths, scheme=scheme, mend=mend)
+        gold = read_gold(_by_token(rows, lengths), lengths, scheme=scheme, mend=mend)
         return cls(listed, lengths, vocabulary, batch.words, gold, gold.sets.ids)
 
     @classmethod
@@ -49,14 +50,14 @@ class Corpus(NamedTuple):
         tags: Tags | None,
     ) -> "Corpus":
         """Sentences for a model that has its labels. Its `known` words keep their ids. A word may be None."""
-        vocabulary, listed = known.take(np.arange(len(known))), _listed(sentences)
+        vocabulary, listed = known.take(np.arange(len(known))), as_sentences(sentences)
         batch = WordBatch([vocabulary], grow=True, unobserved=True).read(listed)
         if not batch.n_tokens:
             raise ValueError("there is nothing to train on: no sentence has a token")
         if tags is None:
             sets = labels.sets([None], np.zeros(batch.n_tokens, np.int32))
         elif len(rows := as_list(tags, "tags")) == len(listed):
-            checked = read_tags(_spelled_out(rows, batch.lengths), batch.lengths.tolist(), partial=True)
+            checked = read_tags(_by_token(rows, batch.lengths), batch.lengths.tolist(), partial=True)
             sets = read_allowed(checked, listed, labels, 0)
         else:
             raise ValueError(f"there are {len(listed)} sentences, but {len(rows)} rows of tags")
@@ -66,8 +67,8 @@ class Corpus(NamedTuple):
         """The chosen sentences, with the same ids."""
         if chosen.all():
             return self
-        tokens, (set_ids, marks) = chosen.repeat(self.lengths), self.gold.sets.table()
-        sets = [np.flatnonzero(row).tolist() for row in marks[self.n_labels :]]
+        tokens, (set_ids, members) = chosen.repeat(self.lengths), self.gold.sets.table()
+        sets = [np.flatnonzero(row).tolist() for row in members[self.n_labels :]]
         return Corpus(
             [self.sentences[i] for i in np.flatnonzero(chosen).tolist()],
             self.lengths[chosen],
@@ -110,21 +111,13 @@ class Corpus(NamedTuple):
         return shifted
 
     def after(self, ids: Ids, edge: int) -> Ids:
-        """The same for the token after each."""
+        """Given an id for each token, that of the token after each, or `edge` at the end of a sentence."""
         shifted = np.roll(ids, -1)
         shifted[self.firsts - 1] = edge
         return shifted
 
 
-def _listed(sentences: Iterable[Tokens]) -> list[list[Any]]:
-    """The sentences as lists, which can be read more than once."""
-    rows: list[Any] = as_list(sentences, "sentences")
-    if set(map(type, rows)) <= {list}:
-        return rows
-    return [as_list(tokens, f"sentence {i}") for i, tokens in enumerate(rows)]
-
-
-def _spelled_out(rows: list[Any], lengths: NDArray[np.int64]) -> list[Any]:
+def _by_token(rows: list[Any], lengths: NDArray[np.int64]) -> list[Any]:
     """Rows of tags, where a row of None becomes a None for each token."""
     if len(rows) != len(lengths) or type(None) not in set(map(type, rows)):
         return rows
@@ -138,5 +131,5 @@ def dev_record(model: AnyModel, dev: Tagged | None) -> Record:
 
 def reusable(dev: Tagged) -> Tagged:
     """Dev data as lists, which can be scored more than once."""
-    sentences = _listed(dev[0])
+    sentences = as_sentences(dev[0])
     return sentences, read_tags(dev[1], list(map(len, sentences)), partial=True)

@@ -58,7 +58,7 @@ class HMMTagger(Tagger):
     n_states : int, optional
         For `fit(sentences, None)`: the number of hidden states, which are labelled 0, 1 and so on.
     iterations : int, optional
-        Of Baum-Welch in `fit`. The default is 2 with partial labels, and 50 with none.
+        The number of Baum-Welch iterations in `fit`. The default is 2 with partial labels, and 50 with none.
     seed : int, default 0
         Decides the random tables that `n_states` starts from, and the extension's first pick from each set.
 
@@ -91,6 +91,7 @@ class HMMTagger(Tagger):
     """
 
     _emission_kinds = (TextbookTable, BackoffTable)
+    _model: AnyModel
     _takes_groups = True
 
     def __init__(

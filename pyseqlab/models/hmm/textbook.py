@@ -22,6 +22,8 @@ from pyseqlab.text._strings import Strings
 
 
 class Smoothing(NamedTuple):
+    """What is added to each count of a transition, and of an emission."""
+
     k_transition: float
     k_emission: float
 
@@ -30,9 +32,9 @@ class Counts(NamedTuple):
     """How often each tag (a column) was seen, or is expected."""
 
     steps: SparseMatrix
-    """A row for each tag before it, and a last one for the start of a sentence."""
+    """The counts after each tag, in a row for that tag, and in a last row those that start a sentence."""
     words: SparseMatrix
-    """A row for each word."""
+    """The counts with each word, in a row for that word."""
 
     @classmethod
     def of(cls, corpus: Corpus) -> "Counts":
@@ -47,7 +49,7 @@ class Counts(NamedTuple):
         return all(table.values.min(initial=0) >= 0 for table in self.plus(other, -1))
 
     def store(self, archive: Archive) -> None:
-        """Only whole numbers are ever stored."""
+        """Store the counts, which must be whole numbers."""
         table = SparseMatrix.stacked(self)
         archive.put("labelled/sizes", table.counts)
         archive.put("labelled/tags", table.columns)
@@ -113,12 +115,12 @@ def sparse(table: Scores) -> SparseMatrix:
 
 
 def _with_rows(table: SparseMatrix, n_rows: int) -> SparseMatrix:
-    """With empty rows added, up to this number."""
+    """The table with empty rows added, until it has this many."""
     return table._replace(starts=np.pad(table.starts, (0, n_rows + 1 - len(table.starts)), "edge"))
 
 
 def _add(first: SparseMatrix, second: SparseMatrix, times: float, K: int) -> SparseMatrix:
-    """first + times * second, with as many rows as the longer."""
+    """The table `first + times * second`, with as many rows as the longer."""
     n_rows = max(len(first.starts), len(second.starts)) - 1
     if not len(second.values):
         return _with_rows(first, n_rows)
@@ -147,12 +149,12 @@ _ROUNDING = 1e-9
 
 
 class Tables(NamedTuple):
+    """The log probabilities initial[tag], transition[tag][next tag] and emission[tag][word]."""
+
     initial: dict[Label, float]
-    """initial[tag]"""
     transition: dict[Label, dict[Label, float]]
-    """transition[tag][next tag]"""
     emission: dict[Label, dict[str, float]]
-    """emission[tag][word], and emission[tag]["<UNK>"] for every word not listed."""
+    """The word "<UNK>" stands for every word that is not listed."""
 
 
 def by_name(labels: Labels, steps: Scores, emissions: WordTable) -> Tables:
@@ -167,7 +169,7 @@ def by_name(labels: Labels, steps: Scores, emissions: WordTable) -> Tables:
 
 
 def from_names(initial: Any, transition: Any, emission: Any) -> tuple[Labels, Scores, TextbookTable]:
-    """The inverse of `by_name`, which checks its input."""
+    """Check the nested dicts that `by_name` gives, and turn them back into labels, steps and emissions."""
     initial = _checked_row("initial", initial)
     transition, emission = _checked_rows("transition", transition), _checked_rows("emission", emission)
     for tag, row in emission.items():

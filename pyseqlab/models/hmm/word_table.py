@@ -43,7 +43,7 @@ class WordTable:
 
     words: Strings
     cells: SparseMatrix
-    """A row for each word."""
+    """The scores of the tags that each word was seen with, in a row for that word."""
     unseen: Scores
     """For each tag, the score of a word that has no cell for it."""
 
@@ -69,7 +69,7 @@ class WordTable:
         return scores
 
     def named_cells(self, labels: Labels) -> NamedCells:
-        """((feature, label), score) for every entry."""
+        """Yield ((feature, label), score) for every entry."""
         yield from name_cells(self.cells, feature_names("word", self.words), labels)
         yield from zip([(UNKNOWN, label) for label in labels], self.unseen.tolist(), strict=True)
 

@@ -18,6 +18,7 @@ from pyseqlab.models.linear._feature_scorer import FeatureScorer
 from pyseqlab.models.linear._word_scorer import WordScorer
 from pyseqlab.models.linear.label_parts import LabelParts
 from pyseqlab.storage.model_file import Archive
+from pyseqlab.text._strings import Strings
 
 Features = WordFeatures | HandMadeFeatures
 
@@ -52,10 +53,17 @@ class LinearEmissions:
             return WordScorer(self.packed, self.parts.compile(), self.features)
         return FeatureScorer(self.packed.unpacked(), self.parts.compile(), self.features.reader)
 
+    @property
+    def words(self) -> Strings:
+        return self._word_features().vocabulary
+
     def known(self, tokens: Tokens) -> list[bool]:
+        return list((self._word_features().reader().read([tokens]).words >= 0).tolist())
+
+    def _word_features(self) -> WordFeatures:
         if isinstance(self.features, HandMadeFeatures):
             raise ValueError("this model reads hand-made features, so it knows no words")
-        return list((self.features.reader().read([tokens]).words >= 0).tolist())
+        return self.features
 
     def feature_scores(self, tokens: Tokens, position: int) -> dict[str, Scores]:
         ends, ids, values = self.features.encode([tokens]).to_arrays()

@@ -1,4 +1,4 @@
-"""A run as a token of four columns: its text, the gaps around it, its chunk, and its place in the chunk.
+"""A run as a token of four columns: its text, the gaps around it, its spaced word, and its place in that.
 
 A segmenter has a fifth, which is what the rules make of the run. Training reads such tokens as tuples.
 Prediction writes their ids straight into a batch.
@@ -17,9 +17,9 @@ import numpy as np
 
 cdef enum:
     N_COLUMNS = 4       # without that of the rules
-    LONGEST_CHUNK = 30  # characters
+    LONGEST_SPACED = 30     # characters
 
-cdef enum:  # what the chunk column holds; numbers and long chunks are too varied to learn one by one
+cdef enum:  # what the third column holds; numbers and long spaced words are too varied to learn one by one
     ONE_RUN
     NUMBER
     LONG
@@ -27,8 +27,8 @@ cdef enum:  # what the chunk column holds; numbers and long chunks are too varie
 
 # Before and after a run: nothing, a space or a line break.
 cdef tuple GAPS = tuple([before + after for before in "+_/" for after in "+_/"])
-cdef tuple CHUNKS = ("", "number", "long")
-# The kind of chunk, and whether it has letters or digits before the run and after it.
+cdef tuple SHOWN = ("", "number", "long")
+# The kind of spaced word, and whether it has letters or digits before the run and after it.
 cdef tuple PLACES = tuple(
     [kind + before + after for kind in ("", "mail", "link") for before in "-w" for after in "-w"]
 )
@@ -36,33 +36,35 @@ cdef tuple PLACES = tuple(
 cdef tuple RULINGS = tuple([end + cut for end in ("nothing", "word", "sentence") for cut in ("", " cut")])
 
 
-cdef struct Chunk:
+cdef struct SpacedWord:
     Py_ssize_t first, stop
     Py_ssize_t first_word, last_word    # of its runs of letters or digits
     int shown                           # ONE_RUN, NUMBER, LONG or ITS_TEXT
     int kind                            # 1 for a mail address, 2 for a link, and otherwise 0
 
 
-cdef inline Chunk chunk_at(Runs runs, Py_ssize_t first, Py_ssize_t segment_stop) noexcept:
-    cdef Py_ssize_t i, stop = runs.chunk_stop(first, segment_stop)
-    cdef Chunk chunk = Chunk(first, stop, stop, -1, ONE_RUN, 0)
+cdef inline SpacedWord spaced_word_at(Runs runs, Py_ssize_t first, Py_ssize_t segment_stop) noexcept:
+    cdef Py_ssize_t i, stop = runs.spaced_stop(first, segment_stop)
+    cdef SpacedWord spaced = SpacedWord(first, stop, stop, -1, ONE_RUN, 0)
     cdef Py_UCS4 sign
     if stop == first + 1:
-        return chunk
+        return spaced
     for i in range(first, stop):
         sign = runs.initial(i)
         if sign.isalnum():
-            chunk.first_word, chunk.last_word = min(chunk.first_word, i), i
-        elif chunk.first_word < i < stop - 1:
+            spaced.first_word, spaced.last_word = min(spaced.first_word, i), i
+        elif spaced.first_word < i < stop - 1:
             if sign == "/" and runs.initial(i - 1) == ":" or sign == "." and is_www(runs, i - 1):
-                chunk.kind = 2
+                spaced.kind = 2
             elif sign == "@":
-                chunk.kind = max(chunk.kind, 1)
-    if chunk.last_word >= 0 and runs.initial(chunk.first_word).isdigit():
-        chunk.shown = NUMBER
+                spaced.kind = max(spaced.kind, 1)
+    if spaced.last_word >= 0 and runs.initial(spaced.first_word).isdigit():
+        spaced.shown = NUMBER
+    elif runs.ends.data[stop - 1] - runs.starts.data[first] > LONGEST_SPACED:
+        spaced.shown = LONG
     else:
-        chunk.shown = LONG if runs.ends.data[stop - 1] - runs.starts.data[first] > LONGEST_CHUNK else ITS_TEXT
-    return chunk
+        spaced.shown = ITS_TEXT
+    return spaced
 
 
 cdef inline bint is_www(Runs runs, Py_ssize_t i) noexcept:
@@ -85,8 +87,8 @@ cdef inline int gaps_of(Runs runs, Py_ssize_t i, Py_ssize_t first, Py_ssize_t st
     return 3 * gap_before(runs, i, first, stop) + gap_before(runs, i + 1, first, stop)
 
 
-cdef inline int place_of(const Chunk* chunk, Py_ssize_t i) noexcept:
-    return 4 * chunk.kind + 2 * (chunk.first_word < i) + (i < chunk.last_word)
+cdef inline int place_of(const SpacedWord* spaced, Py_ssize_t i) noexcept:
+    return 4 * spaced.kind + 2 * (spaced.first_word < i) + (i < spaced.last_word)
 
 
 cdef inline int ruling_of(Runs runs, Py_ssize_t i) noexcept:
@@ -103,16 +105,16 @@ def tokens_of(tuple segment not None):
     """A tuple of columns for each run of a segment, with the fifth if the rules have been applied."""
     cdef Runs runs
     cdef Py_ssize_t first, stop, i
-    cdef Chunk chunk
+    cdef SpacedWord spaced
     cdef list tokens = []
     runs, first, stop = segment
     check_segment(runs, first, stop)
-    chunk.stop = first
-    while chunk.stop < stop:
-        chunk = chunk_at(runs, chunk.stop, stop)
-        shown = text_of(runs, chunk.first, chunk.stop) if chunk.shown == ITS_TEXT else CHUNKS[chunk.shown]
-        for i in range(chunk.first, chunk.stop):
-            gaps, place = GAPS[gaps_of(runs, i, first, stop)], PLACES[place_of(&chunk, i)]
+    spaced.stop = first
+    while spaced.stop < stop:
+        spaced = spaced_word_at(runs, spaced.stop, stop)
+        shown = text_of(runs, spaced.first, spaced.stop) if spaced.shown == ITS_TEXT else SHOWN[spaced.shown]
+        for i in range(spaced.first, spaced.stop):
+            gaps, place = GAPS[gaps_of(runs, i, first, stop)], PLACES[place_of(&spaced, i)]
             token = text_of(runs, i, i + 1), gaps, shown, place
             tokens.append(token if runs.endings is None else (*token, RULINGS[ruling_of(runs, i)]))
     return tokens
@@ -122,13 +124,13 @@ def tokens_of(tuple segment not None):
 cdef class SegmentBatch(WordBatch):
     """Its sentences are segments."""
 
-    cdef int32_t[::1] gap_ids, chunk_ids, place_ids, ruling_ids
+    cdef int32_t[::1] gap_ids, spaced_ids, place_ids, ruling_ids
 
     def __init__(self, vocabularies, *, bint columns):
         if self.n_columns not in (N_COLUMNS, N_COLUMNS + 1):
             raise ValueError("the model does not read the runs of a text")
         self.gap_ids = np.array([vocabularies[1].find(name) for name in GAPS], np.int32)
-        self.chunk_ids = np.array([vocabularies[2].find(name) for name in CHUNKS], np.int32)
+        self.spaced_ids = np.array([vocabularies[2].find(name) for name in SHOWN], np.int32)
         self.place_ids = np.array([vocabularies[3].find(name) for name in PLACES], np.int32)
         if self.n_columns > N_COLUMNS:
             self.ruling_ids = np.array([vocabularies[4].find(name) for name in RULINGS], np.int32)
@@ -136,7 +138,7 @@ cdef class SegmentBatch(WordBatch):
     cdef int add_sentence(self, segment) except -1:
         cdef Runs runs
         cdef Py_ssize_t first, stop, i
-        cdef Chunk chunk
+        cdef SpacedWord spaced
         cdef int32_t word, shown
         cdef int32_t* ids
         cdef const StringTable* words = &(<Strings>self.vocabularies[0]).table
@@ -147,23 +149,23 @@ cdef class SegmentBatch(WordBatch):
         for i in range(first, stop):
             if not runs.settled.data[i]:
                 prefetch(first_slot(words, make_key(runs.scanner.token(i))))
-        chunk.stop = first
-        while chunk.stop < stop:
-            chunk = chunk_at(runs, chunk.stop, stop)
-            if runs.settled.data[chunk.first]:
+        spaced.stop = first
+        while spaced.stop < stop:
+            spaced = spaced_word_at(runs, spaced.stop, stop)
+            if runs.settled.data[spaced.first]:
                 continue
-            self.n_tokens += chunk.stop - chunk.first
-            if chunk.shown == ITS_TEXT:
-                shown = self.id_of(text_of(runs, chunk.first, chunk.stop), 2)
+            self.n_tokens += spaced.stop - spaced.first
+            if spaced.shown == ITS_TEXT:
+                shown = self.id_of(text_of(runs, spaced.first, spaced.stop), 2)
             else:
-                shown = self.chunk_ids[chunk.shown]
-            for i in range(chunk.first, chunk.stop):
+                shown = self.spaced_ids[spaced.shown]
+            for i in range(spaced.first, spaced.stop):
                 word = find(words, make_key(runs.scanner.token(i)))
                 if word < 0:
                     word = self.id_of(text_of(runs, i, i + 1), 0)
                 ids = self.ids.extend(self.n_columns)
                 ids[0], ids[1] = word, self.gap_ids[gaps_of(runs, i, first, stop)]
-                ids[2], ids[3] = shown, self.place_ids[place_of(&chunk, i)]
+                ids[2], ids[3] = shown, self.place_ids[place_of(&spaced, i)]
                 if self.n_columns > N_COLUMNS:
                     ids[4] = self.ruling_ids[ruling_of(runs, i)]
         return self.end_sentence()

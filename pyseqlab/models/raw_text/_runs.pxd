@@ -33,8 +33,8 @@ cdef class Runs:
 
     cpdef list segments(self, int least)
 
-    cdef inline Py_ssize_t chunk_stop(self, Py_ssize_t first, Py_ssize_t stop) noexcept:
-        """Where the chunk that begins with run `first` stops, at `stop` or before."""
+    cdef inline Py_ssize_t spaced_stop(self, Py_ssize_t first, Py_ssize_t stop) noexcept:
+        """Where the spaced word that begins with run `first` stops, at `stop` or before."""
         first += 1
         while first < stop and self.starts.data[first] == self.ends.data[first - 1]:
             first += 1

@@ -1,8 +1,8 @@
 """A text as the scanner's runs, which a segmenter or an extractor tags.
 
-A run is a stretch of letters, a stretch of digits, or any other character. A chunk is all the runs between
-two white spaces. A segment is the runs that are tagged as one sequence. A segmenter of format 2 leaves
-the settled runs, which are surely words that end no sentence, out of that sequence.
+A run is a stretch of letters, a stretch of digits, or any other character. A spaced word is all the runs
+between two white spaces. A segment is the runs that are tagged as one sequence. A segmenter of format 2
+leaves the settled runs, which are surely words that end no sentence, out of that sequence.
 """
 
 cimport cython
@@ -43,14 +43,14 @@ cdef enum:
 
 @cython.final
 cdef class Runs:
-    """The runs of one text. With `skip_marks`, a byte-order mark counts as a space."""
+    """The runs of one text. With `skip_bom`, a byte-order mark counts as a space."""
 
-    def __cinit__(self, text, bint skip_marks=False):
+    def __cinit__(self, text, bint skip_bom=False):
         if not isinstance(text, str):
             raise TypeError(f"a text must be str, not {type(text).__name__}")
         limits.check_text_length(len(text))
         self.given = str.__str__(text)
-        self.text = self.given.replace("\ufeff", " ") if skip_marks else self.given
+        self.text = self.given.replace("\ufeff", " ") if skip_bom else self.given
         self.scanner, self.utf8 = Scanner("runs"), Bytes()
         cdef Scanner scanner = self.scanner
         cdef Text utf8
@@ -83,7 +83,7 @@ cdef class Runs:
         )
 
     def settle(self, Strings plain not None):
-        """Settle each of these words that is a whole chunk, before a space and a lower-case letter."""
+        """Settle each of these words that is a whole spaced word, before a space and a lower-case letter."""
         cdef const char* breaks = self.breaks.data
         cdef Py_ssize_t i
         for i in range(self.count):
@@ -92,12 +92,12 @@ cdef class Runs:
                 and find(&plain.table, make_key(self.scanner.token(i))) >= 0
             )
 
-    def apply_rules(self, int least, split_chunk):
+    def apply_rules(self, int least, split_spaced):
         """Note where the rules end words and sentences. A break of `least` or more ends a sentence.
 
-        `split_chunk` gives (length, Ending) for each word of a chunk, from the chunk's runs.
+        `split_spaced` gives (length, Ending) for each word of a spaced word, from the spaced word's runs.
         """
-        cdef Py_ssize_t first, stop, chunk_stop, end, length, i
+        cdef Py_ssize_t first, stop, spaced_stop, end, length, i
         cdef int ending
         self.endings, self.cuts = Bytes(), Int32s()
         cdef char* endings = <char*>memset(self.endings.extend(self.count), NOTHING, self.count)
@@ -105,15 +105,15 @@ cdef class Runs:
         for _, first, stop in self.segments(least):
             PyErr_CheckSignals()
             while first < stop:
-                chunk_stop, end = self.chunk_stop(first, stop), self.starts.data[first]
-                if chunk_stop > first + 1 or not self.initial(first).isalnum():
-                    chunk = [
+                spaced_stop, end = self.spaced_stop(first, stop), self.starts.data[first]
+                if spaced_stop > first + 1 or not self.initial(first).isalnum():
+                    spaced = [
                         PyUnicode_Substring(self.text, self.starts.data[i], self.ends.data[i])
-                        for i in range(first, chunk_stop)
+                        for i in range(first, spaced_stop)
                     ]
-                    for length, ending in split_chunk(tuple(chunk)):
+                    for length, ending in split_spaced(tuple(spaced)):
                         end += length
-                        while self.ends.data[first] < end and first + 1 < chunk_stop:
+                        while self.ends.data[first] < end and first + 1 < spaced_stop:
                             first += 1
                         if end < self.ends.data[first]:
                             self.cuts.data[first] = end
@@ -124,7 +124,7 @@ cdef class Runs:
                             endings[first] = ending
                 else:
                     endings[first] = WORD
-                first = chunk_stop
+                first = spaced_stop
             endings[stop - 1] = SENTENCE
 
     def by_rules(self):
@@ -144,14 +144,14 @@ cdef class Runs:
                 stop += 1
             if stop < self.count and breaks[stop] < least:
                 for i in range(stop, first + LONGEST_SEGMENT // 2, -1):
-                    if firmness(self, i) > firmness(self, stop):
+                    if break_rank(self, i) > break_rank(self, stop):
                         stop = i
             segments.append((self, first, stop))
             first = stop
         return segments
 
 
-cdef double firmness(Runs runs, Py_ssize_t i) noexcept:
+cdef double break_rank(Runs runs, Py_ssize_t i) noexcept:
     """The `Break` before run i, except that a line which was wrapped in mid-sentence ranks below a stop."""
     if runs.breaks.data[i] == NEW_LINE and runs.initial(i - 1) not in ".!?。！？।":
         return <int>FULL_STOP - 0.5
@@ -215,8 +215,6 @@ def spans_of_segments(
         before += stop - first
     return spans
 
-
-# The words and sentences of a text, put together from its runs.
 
 cdef enum:
     N_OFFSETS = 2048

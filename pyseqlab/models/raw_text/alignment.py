@@ -9,16 +9,16 @@ from pyseqlab.text._scanner import scan
 SPACE = re.compile(r"\s*")
 
 MOST_WORDS = 8
-"""That one token may stand for."""
+"""One token of a text may stand for at most this many words."""
 
 MOST_RUNS = 4
-"""In a token that does not spell its words."""
+"""A token that does not spell its words may have at most this many runs."""
 
 MOST_IN_A_ROW = 3
-"""Tokens that do not spell their words."""
+"""At most this many tokens in a row may fail to spell their words."""
 
 
-class Token(NamedTuple):
+class SurfaceToken(NamedTuple):
     """A stretch of text and its words: one, or several for a token such as `zum`."""
 
     start: int
@@ -26,16 +26,16 @@ class Token(NamedTuple):
     words: Sequence[str]
 
 
-def align(words: Sequence[str], text: str) -> list[Token] | None:
+def align(words: Sequence[str], text: str) -> list[SurfaceToken] | None:
     """The tokens of a text, which cover all but its white space. None if the words are not this text's.
 
     Where the text stops spelling the words, the least of both is skipped after which it spells them again.
     """
-    tokens: list[Token] = []
+    tokens: list[SurfaceToken] = []
     i = position = n_spelled = n_settled = 0
     while True:
         while i < len(words) and (found := _find(words[i], text, position)):
-            tokens.append(Token(*found, words[i : i + 1]))
+            tokens.append(SurfaceToken(*found, words[i : i + 1]))
             i, position, n_spelled = i + 1, found[1], n_spelled + 1
         if i == len(words) and not text[position:].strip():
             return tokens if 5 * n_spelled >= len(words) else None
@@ -67,7 +67,7 @@ def _find(word: str, text: str, position: int) -> tuple[int, int] | None:
     return (start, start + len(word)) if word and text.startswith(word, start) else None
 
 
-def _skip(words: Sequence[str], first: int, text: str, start: int) -> list[Token] | None:
+def _skip(words: Sequence[str], first: int, text: str, start: int) -> list[SurfaceToken] | None:
     """The fewest words and runs from here, as tokens, after which the words and the text agree again."""
     starts, ends = ((offsets[:MOST_RUNS] + start).tolist() for offsets in scan(text[start : start + 200])[:2])
     counts = range(1, min(MOST_WORDS, len(words) - first) + 1)
@@ -79,7 +79,7 @@ def _skip(words: Sequence[str], first: int, text: str, start: int) -> list[Token
     return None
 
 
-def _share_out(words: Sequence[str], runs: list[tuple[int, int]]) -> Iterator[Token]:
+def _share_out(words: Sequence[str], runs: list[tuple[int, int]]) -> Iterator[SurfaceToken]:
     """Give each of some neighbouring tokens an equal share of the words, or yield nothing if that fails."""
     # Signs that are respelled one for one, such as `("` as `-LRB-` and two backquotes, stay apart.
     are_signs = len(words) == len(runs) and all(end == start + 1 for start, end in runs)
@@ -92,7 +92,7 @@ def _share_out(words: Sequence[str], runs: list[tuple[int, int]]) -> Iterator[To
     share, left_over = divmod(len(words), len(stretches))
     if not left_over and len(stretches) <= MOST_IN_A_ROW:
         for i, (start, end) in enumerate(stretches):
-            yield Token(start, end, words[i * share : (i + 1) * share])
+            yield SurfaceToken(start, end, words[i * share : (i + 1) * share])
 
 
 def _agree(words: Sequence[str], text: str, position: int) -> bool:

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 from unicodedata import normalize
 
 from pyseqlab.features._batch import as_list
+from pyseqlab.models.checks import as_texts
 from pyseqlab.models.raw_text._runs import Runs
 from pyseqlab.spans import Span
 
@@ -60,25 +61,17 @@ class SpanReport(tuple[Adjustment, ...]):
         return ", ".join(parts)
 
 
-def check_texts(texts: Iterable[str]) -> list[str]:
-    if isinstance(texts, str):
-        raise TypeError("texts must be a list, not str; put the text in a list, or call predict_one")
-    texts = as_list(texts, "texts")
-    for index, text in enumerate(texts):
-        if not isinstance(text, str):
-            raise TypeError(f"text {index} must be str, not {type(text).__name__}")
-    return texts
-
-
 def check_spans(texts: list[str], spans: Spans) -> list[list[Span]]:
     """The spans of each text, with their offsets checked and their labels in NFC."""
     rows = as_list(spans, "spans")
     if len(rows) != len(texts):
         raise ValueError(f"there are {len(texts):,} texts but {len(rows):,} lists of spans")
-    return [
-        [_checked(span, text, index) for span in as_list(row, f"the spans of text {index}")]
-        for index, (text, row) in enumerate(zip(texts, rows, strict=True))
-    ]
+    checked = []
+    for index, (text, row) in enumerate(zip(texts, rows, strict=True)):
+        if not isinstance(text, str):
+            raise TypeError(f"text {index} must be str, not {type(text).__name__}")
+        checked.append([_checked(span, text, index) for span in as_list(row, f"the spans of text {index}")])
+    return checked
 
 
 def _checked(span: Any, text: str, index: int) -> Span:
@@ -133,9 +126,9 @@ def _fit_to_runs(runs: Runs, spans: list[Span]) -> tuple[list[tuple[int, int, st
 
 def annotate(texts: Iterable[str], spans: Spans) -> tuple[list[Annotated], SpanReport]:
     """The texts with the spans that can be learned, and a report of what was changed."""
-    texts, annotated, changes = check_texts(texts), [], []
+    texts, annotated, changes = as_texts(texts), [], []
     for index, (text, row) in enumerate(zip(texts, check_spans(texts, spans), strict=True)):
-        runs = Runs(text, skip_marks=True)
+        runs = Runs(text, skip_bom=True)
         kept, changed = _fit_to_runs(runs, row)
         annotated.append((runs, kept))
         changes += [Adjustment(changed[i], index, row[i]) for i in sorted(changed)]
@@ -149,7 +142,7 @@ def report_spans(texts: Iterable[str], spans: Spans) -> SpanReport:
 
 def gold_spans(texts: Iterable[str], spans: Spans) -> list[list[Span]]:
     """The spans that scores count, in text order: trimmed of white space, and without blanks or repeats."""
-    texts = check_texts(texts)
+    texts = as_texts(texts)
     gold = []
     for text, row in zip(texts, check_spans(texts, spans), strict=True):
         distinct = sorted({(*_trimmed(span), span.label) for span in row})

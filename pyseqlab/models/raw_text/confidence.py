@@ -18,7 +18,7 @@ from pyseqlab.models.raw_text.chunks import ChunkFinder, Example, chunks_end_to_
 from pyseqlab.models.raw_text.emissions import reading_segments
 from pyseqlab.storage.model_file import Archive
 
-PRIOR = np.array([0.0, 1.0, 0.0, 0.0])
+PRIOR = 0, 1, 0, 0
 """The weights that leave a probability as it is. With few held-out spans, the fitted ones stay near these."""
 
 ENOUGH_HELD_OUT = 1500

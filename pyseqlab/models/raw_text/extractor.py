@@ -10,6 +10,7 @@ from pyseqlab.errors import warn
 from pyseqlab.features.knowledge import lexicon_settings
 from pyseqlab.features.templates import PREVIOUS
 from pyseqlab.metrics import Matches, exact_matches, sum_matches
+from pyseqlab.models.checks import as_texts
 from pyseqlab.models.estimator import Estimator, NotFittedError, OnPass
 from pyseqlab.models.folds import Groups, number_groups
 from pyseqlab.models.linear.perceptron import PerceptronTagger
@@ -21,7 +22,6 @@ from pyseqlab.models.raw_text.annotations import (
     Spans,
     SpanWarning,
     annotate,
-    check_texts,
     gold_spans,
 )
 from pyseqlab.models.raw_text.chunks import (
@@ -38,7 +38,7 @@ from pyseqlab.storage.model_file import Archive
 from pyseqlab.threads import map_threads
 
 TEMPLATES = ["column2", "column3", "shape[-2]", "shape[2]", "shape[-1]+shape+shape[1]", "lower[3]"]
-"""Added to the chosen features. Column 2 is the gaps around a run, and column 3 its chunk."""
+"""Added to the chosen features. Column 2 is the gaps around a run, and column 3 its spaced word."""
 
 MARGIN, DROPOUT = 120, 0.4
 """Larger than usual. Rare spans need many passes, in which common ones would be overfitted."""
@@ -181,7 +181,7 @@ class SpanExtractor(Estimator):
         unlikely that they would lower the F1 score are left out.
         """
         finder, types, least, calibration = self._reading
-        texts = check_texts(texts)
+        texts = as_texts(texts)
 
         def work(block: tuple[list[int], list[Segment]]) -> Iterable[tuple[int, list[Span]]]:
             owners, segments = block
@@ -207,7 +207,7 @@ class SpanExtractor(Estimator):
         Every distinct span counts with its own offsets, less white space at its edges, even one that
         training would widen or leave out.
         """
-        texts = check_texts(texts)
+        texts = as_texts(texts)
         return exact_matches(gold_spans(texts, spans), self.predict(texts))
 
     def score(self, texts: Iterable[str], spans: Spans) -> float:
@@ -264,7 +264,9 @@ def _blocks(texts: list[str], least: int) -> Iterator[tuple[list[int], list[Segm
     """The segments of all the texts in lists of a useful size, with the number of each segment's text."""
     owners, segments, size = [], [], 0
     for index, text in enumerate(texts):
-        for segment in Runs(text, skip_marks=True).segments(least):
+        if not isinstance(text, str):
+            raise TypeError(f"text {index} must be str, not {type(text).__name__}")
+        for segment in Runs(text, skip_bom=True).segments(least):
             owners.append(index)
             segments.append(segment)
             size += segment[2] - segment[1]

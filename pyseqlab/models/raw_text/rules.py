@@ -1,6 +1,6 @@
 """Splitting text into words by rules that know no language, guided by a tagger's training data.
 
-The rules read the kinds of a chunk's runs, with one character for each run: `d` for digits, `a` for one
+The rules read the kinds of a spaced word's runs, with one character for each run: `d` for digits, `a` for one
 letter, `w` for more, `c` for a character of a script without spaces, and any other sign as itself.
 A sign that the corpus keeps on its words counts as letters.
 """
@@ -21,18 +21,19 @@ from pyseqlab.text.punctuation import ABBREVIATION, HABIT, LINK, Punctuation, cl
 TWO_WORDS = re.compile(r"[^\W\d_]+([^\w\s])[^\W\d_]+")
 
 FEWEST_INITIALS = 8
-"""Words such as `J.` in a vocabulary, for a letter to keep its period."""
+"""A letter keeps its period if the vocabulary has at least this many words such as `J.`"""
 
 LONGEST_WORD = 12
-"""In runs, of a word that is looked up, and of a chunk whose words are remembered."""
+"""A word of up to this many runs is looked up, and a spaced word of as many has its splitting cached."""
 
-REMEMBERED_CHUNKS = 2**15
+N_REMEMBERED = 2**15
+"""The cache has the splitting of this many spaced words."""
 
 WORD, SENTENCE, SENTENCE_UNLESS_LOWER_CASE = map(int, list(Ending)[1:])
 
 
 class RuleSplitter:
-    """Splits each chunk, the text between two white spaces, from left to right.
+    """Splits each spaced word, the text between two white spaces, from left to right.
 
     The next word is a link, or else the longest of: a word of the vocabulary, an abbreviation, a repeated
     sign, and letters and digits with the inner signs that the vocabulary keeps. Then its clitic comes off.
@@ -58,7 +59,7 @@ class RuleSplitter:
             rf"|{'[#@]?' if has_hashtags else ''}{letters}(?:(?:{joiner}){letters})*"
             r"|c|[.!?]+|(.)\1*"
         )
-        self._remembered = functools.lru_cache(REMEMBERED_CHUNKS)(self._split_chunk)
+        self._remembered = functools.lru_cache(N_REMEMBERED)(self._split_spaced)
 
     def read(self, text: str, least: int) -> Runs:
         """The runs of a text, with the rules applied. A break of `least` or more ends a sentence."""
@@ -67,40 +68,40 @@ class RuleSplitter:
         return runs
 
     def _split(self, runs: tuple[str, ...]) -> tuple[tuple[int, int], ...]:
-        """The length of each word of a chunk, and what ends with it."""
-        # Most chunks of several runs are a word and a comma or a period, and these need no search.
+        """The length of each word of a spaced word, and what ends with it."""
+        # Most spaced words of several runs are a word and a comma or a period, and these need no search.
         is_simple = len(runs) == 2 and runs[1] in self._cut_signs and len(runs[0]) > 1
         if is_simple and _key("".join(runs)) not in self._known:
             return (len(runs[0]), WORD), (1, WORD if runs[1] == "," else self._after_stop)
-        return (self._remembered if len(runs) <= LONGEST_WORD else self._split_chunk)(runs)
+        return (self._remembered if len(runs) <= LONGEST_WORD else self._split_spaced)(runs)
 
-    def _split_chunk(self, runs: tuple[str, ...]) -> tuple[tuple[int, int], ...]:
+    def _split_spaced(self, runs: tuple[str, ...]) -> tuple[tuple[int, int], ...]:
         words = list(self._words(runs))
         endings = self._endings(words) if self._punctuation.stops_end_sentences else [WORD] * len(words)
         return tuple(zip(map(len, words), endings, strict=True))
 
     def _words(self, runs: tuple[str, ...]) -> Iterator[str]:
-        chunk, starts = "".join(runs), [0, *accumulate(map(len, runs))]
+        spaced, starts = "".join(runs), [0, *accumulate(map(len, runs))]
         kinds = "".join(["w" if (kind := _kind(run[0])) == "a" and len(run) > 1 else kind for run in runs])
         kept = {i for i, place in places_of_signs(kinds) if self._punctuation.keeps(place)}
         kinds = "".join(["w" if i in kept else kind for i, kind in enumerate(kinds)])
         may_have_links = len(runs) > 2 and not kinds.isalpha()
-        links = dict(link.span() for link in LINK.finditer(chunk)) if may_have_links else {}
+        links = dict(link.span() for link in LINK.finditer(spaced)) if may_have_links else {}
         first = 0
         while first < len(runs):
             start = starts[first]
             if start in links and links[start] in starts:
                 first = starts.index(links[start])
-                yield chunk[start : starts[first]]
+                yield spaced[start : starts[first]]
                 continue
             match = self._unknown_word.match(kinds, first)
             stop = match.end() if match else first + 1
             for longer in range(min(first + LONGEST_WORD, len(runs)), stop, -1):
                 cuts_a_word = longer < len(runs) and kinds[longer - 1] in "awd" and kinds[longer] in "awd"
-                if not cuts_a_word and _key(chunk[start : starts[longer]]) in self._known:
+                if not cuts_a_word and _key(spaced[start : starts[longer]]) in self._known:
                     stop = longer
                     break
-            yield from self._without_clitic(chunk[start : starts[stop]])
+            yield from self._without_clitic(spaced[start : starts[stop]])
             first = stop
 
     def _without_clitic(self, word: str) -> tuple[str, ...]:
@@ -113,7 +114,7 @@ class RuleSplitter:
         return (word,)
 
     def _endings(self, words: list[str]) -> list[int]:
-        """A sentence ends after a stop and the closing signs that follow it, if the chunk ends there too.
+        """A sentence ends after a stop and the closing signs that follow it, if white space comes next.
 
         The stops of scripts without spaces need no space after them, and that of an initial ends nothing.
         """
@@ -148,8 +149,7 @@ def rules_for(model: AnyModel) -> RuleSplitter:
         emissions = model.emissions
         if emissions.token_kind != "words":
             raise ValueError(f"this model reads {emissions.token_kind}, which raw text does not have")
-        vocabulary = emissions.features.vocabulary if emissions.name == "linear" else emissions.words
-        splitter = _SPLITTERS[model] = RuleSplitter(vocabulary, model.punctuation)
+        splitter = _SPLITTERS[model] = RuleSplitter(emissions.words, model.punctuation)
     return splitter
 
 

@@ -16,7 +16,7 @@ from pyseqlab.models.linear.perceptron_trainer import train_perceptron
 from pyseqlab.models.linear.problem import Recipe, learn_linear
 from pyseqlab.models.raw_text._columns import tokens_of
 from pyseqlab.models.raw_text._runs import Break, Ending, Runs, Words
-from pyseqlab.models.raw_text.alignment import Token, align
+from pyseqlab.models.raw_text.alignment import SurfaceToken, align
 from pyseqlab.models.raw_text.emissions import RunEmissions
 from pyseqlab.models.raw_text.rules import RuleSplitter, rules_for
 from pyseqlab.storage.model_file import Archive, get_strings, put_strings
@@ -112,7 +112,7 @@ TEMPLATES = [
     *("column5", "column5+column2", "column5+shape", "column5+shape[1]", "column5+lower"),
     *("column5+tag", "column5[-1]+column5", "column5[-1]+column5+column5[1]"),
 ]
-"""Column 2 is the gaps around a run, 3 its chunk, 4 its place in the chunk, and 5 the rules' decision."""
+"""Column 2 is the gaps around a run, 3 its spaced word, 4 its place in that, and 5 the rules' decision."""
 
 SENTENCES_IN_PARAGRAPH = 8
 """Training joins this many, to learn where they end, unless they are such as citations or addresses."""
@@ -121,7 +121,7 @@ MOST_ACTIONS, FEW_ACTIONS = 40, 12
 """Each label slows the segmenter, so an action loses its cuts if it is not among this many commonest, or if
 it was seen only once and is not among the few."""
 
-Aligned = tuple[str, list[Token]]
+Aligned = tuple[str, list[SurfaceToken]]
 
 
 def learn_segmenter(aligned: list[Aligned], punctuation: Punctuation) -> FittedModel[Segmenter]:
@@ -194,7 +194,7 @@ def _tidy(string: str) -> str:
     return " ".join(normalize("NFC", string).removeprefix("\ufeff").split())
 
 
-def _paragraphs(aligned: list[Aligned], size: int) -> Iterator[tuple[str, list[tuple[Token, Ending]]]]:
+def _paragraphs(aligned: list[Aligned], size: int) -> Iterator[tuple[str, list[tuple[SurfaceToken, Ending]]]]:
     """Running text made of `size` sentences at a time, with its tokens and what ends with each.
 
     Where most words have no space between them, most sentences get none either.
@@ -207,14 +207,14 @@ def _paragraphs(aligned: list[Aligned], size: int) -> Iterator[tuple[str, list[t
                 paragraph += " "
             shift = len(paragraph)
             endings += [
-                (Token(start + shift, end + shift, words), Ending.WORD) for start, end, words in tokens
+                (SurfaceToken(start + shift, end + shift, words), Ending.WORD) for start, end, words in tokens
             ]
             endings[-1] = endings[-1][0], Ending.SENTENCE
             paragraph += text
         yield paragraph, endings
 
 
-def _corrections(text: str, runs: Runs, endings: list[tuple[Token, Ending]]) -> list[Action | None]:
+def _corrections(text: str, runs: Runs, endings: list[tuple[SurfaceToken, Ending]]) -> list[Action | None]:
     """The action for each run of a paragraph, or None where the rules are right."""
     starts, ends, _ = (array.tolist() for array in runs.to_arrays())
     at = {token.end: (ending, len(token.words) > 1) for token, ending in endings}

@@ -214,7 +214,7 @@ def test_the_baseline_counts_the_tokens_with_one_label(corpus):
     st.sampled_from([(False, "auto"), (False, "iob2"), (False, "bioes"), (True, "bioes"), (True, None)]),
 )
 def test_any_partial_labels_give_a_sound_model(corpus, settings):
-    sentences, tags = [*corpus[0], ["a"], ["b"]], [*corpus[1], [{"O", "S-X"}], None]
+    sentences, tags = [*corpus[0], ["a"] * 3, ["b"]], [*corpus[1], [{"O", "S-X"}] * 2 + [None], None]
     tagger = sl.HMMTagger(extension=settings[0], scheme=settings[1]).fit(sentences, tags)
     tagger = pickle.loads(pickle.dumps(tagger))
     [marginals] = tagger.predict_marginals([[*WORDS, "new"]])

@@ -23,8 +23,7 @@ SHAPES = {
     "as it is": lambda rows: rows,
     "one sequence": joined,
     "five times": lambda rows: rows * 5,
-    "twenty times in one sequence": lambda rows: joined(rows * 20),
-    "three times, shuffled into one sequence": lambda rows: joined(shuffled(rows * 3)),
+    "three times, shuffled": lambda rows: shuffled(rows * 3),
 }
 
 

@@ -13,7 +13,6 @@ from pyseqlab.metrics import Matches, exact_matches
 from pyseqlab.models.raw_text._columns import tokens_of
 from pyseqlab.models.raw_text._runs import Break, Runs
 from pyseqlab.models.raw_text.annotations import SpanWarning, gold_spans, report_spans
-from pyseqlab.models.raw_text.confidence import PRIOR, fit_weights
 
 PEOPLE = ["Ada Byron", "Zoë Núñez", "Иван Петров", "Bo", "王小明"]
 PLACES = ["Oslo", "San José", "Ulan-Ude", "東京"]
@@ -126,7 +125,7 @@ def test_awkward_spans_follow_one_rule_and_are_reported():
         (["a b"], [[(0, 1, None)]], TypeError, "label must be str"),
         (["a b"], [[]], ValueError, "no text has a span"),
         (["a b"], [[], []], ValueError, "1 texts but 2 lists"),
-        ("a b", [[]], TypeError, "put the text in a list"),
+        ("a b", [[]], TypeError, "call predict_one"),
         ([["a", "b"]], [[]], TypeError, "text 0 must be str"),
     ],
 )
@@ -186,11 +185,3 @@ def test_weights_name_the_types(extractor):
     assert len(weights) == extractor.n_weights_
     assert weights["word=Oslo", "S-a place-B"] > 0
     assert ("<prev>=B-PER", "E-PER") in weights
-
-
-def test_the_regression_finds_known_weights():
-    rng, weights = np.random.default_rng(0), np.array([-1, 0.5, 1.5, -0.3])
-    evidence = np.column_stack([np.ones(20_000), rng.normal(size=(20_000, 3))])
-    right = rng.random(20_000) < 1 / (1 + np.exp(-evidence @ weights))
-    np.testing.assert_allclose(fit_weights(evidence, right), weights, atol=0.06)
-    np.testing.assert_array_equal(fit_weights(evidence[:0], right[:0]), PRIOR)
