@@ -223,7 +223,7 @@ def test_emissions_are_sums_of_named_weights_whatever_is_presummed(
     elif cells != "int16":
         scale = 32767 // int(np.abs(packed.values).max())
         packed = packed._replace(values=packed.values.astype(np.int16) * np.int16(scale))
-    scorer = WordScorer(packed, emissions.parts.compile(), emissions.features, block_bytes)
+    scorer = WordScorer(packed, emissions.parts.compile(), emissions.features, block_bytes=block_bytes)
     assert bool(scorer.unit) == (cells == "int16")
     labeller = Labeller(scorer, tagger._model.decoder.transitions, tagger.labels_)
     [(_, found, _)] = labeller.emissions(sentences, None, 0)

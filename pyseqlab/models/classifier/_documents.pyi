@@ -6,17 +6,13 @@ from numpy.typing import NDArray
 from pyseqlab.features._batch import FeatureBatch
 from pyseqlab.features.ngrams import NgramFeatures
 from pyseqlab.features.sparse import SparseMatrix
-from pyseqlab.models._labeller import Scorer, ScorerScratch
+from pyseqlab.models._labeller import Scorer
 from pyseqlab.models.linear._feature_scorer import Parts
 
 def scaled(
-    batch: FeatureBatch, texts: NDArray[np.int64], scales: NDArray[np.float32], length: float | None
+    batch: FeatureBatch, texts: NDArray[np.int64], scales: NDArray[np.float32], *, length: float | None
 ) -> FeatureBatch: ...
-def fingerprints(batch: FeatureBatch) -> NDArray[np.uint64]: ...
 def n_features_in(batch: FeatureBatch) -> int: ...
-
-@final
-class TextScratch(ScorerScratch): ...
 
 @final
 class DocumentScorer(Scorer):

@@ -1,8 +1,11 @@
-"""Loops over a batch in which each sentence is one token: a document."""
+"""A classifier's loops: scaling the features of training texts, and finding the class scores of a text.
+
+In a batch each document is a sentence of one token, so its class scores are its one row of emissions.
+"""
 
 cimport cython
 from libc.math cimport sqrt
-from libc.stdint cimport int32_t, int64_t, uint64_t
+from libc.stdint cimport int32_t, int64_t
 from libc.string cimport memset
 
 from pyseqlab._core._memory cimport Doubles, Int32s, Structs
@@ -11,15 +14,16 @@ from pyseqlab.features._batch cimport Batch, FeatureBatch
 from pyseqlab.features._ngrams cimport Ngrams, DocumentBatch, text_at
 from pyseqlab.models._labeller cimport Scorer, ScorerScratch
 from pyseqlab.models.linear._feature_scorer cimport FeatureScorer, Parts
-from pyseqlab.text._strings cimport mix
 
 import numpy as np
 
 from pyseqlab._core.aligned import lookup_table
 
 
-def scaled(FeatureBatch batch not None, const int64_t[::1] texts not None, const float[::1] scales, length):
-    """A batch of some of the texts, in which a feature's value is its scale. Those of scale 0 are left out.
+def scaled(
+    FeatureBatch batch not None, const int64_t[::1] texts not None, const float[::1] scales, *, length
+):
+    """Copy some texts to a batch in which a feature's value is its scale, without the features of scale 0.
 
     Unless `length` is None, each text's values are then multiplied to give it that Euclidean length.
     """
@@ -49,42 +53,24 @@ def scaled(FeatureBatch batch not None, const int64_t[::1] texts not None, const
     return result
 
 
-def fingerprints(FeatureBatch batch not None):
-    """A hash of each text's features, in whatever order. Texts that a model cannot tell apart share one."""
-    cdef uint64_t[::1] hashes = np.empty(batch.n_tokens, np.uint64)
-    cdef const int32_t* ids = batch.ids.data
-    cdef Py_ssize_t t, i
-    cdef uint64_t total
-    for t in range(batch.n_tokens):
-        total = 0
-        for i in range(batch.ends.data[t], batch.ends.data[t + 1]):
-            total += mix(mix(ids[i] + 1))
-        hashes[t] = total
-    return np.asarray(hashes)
-
-
 def n_features_in(FeatureBatch batch not None):
-    """The number of features of all the texts together."""
+    """Count the features of all the texts together."""
     return batch.ids.size
 
 
-# The class scores of a text: its one row of emissions.
-#
-# A word has a dozen or more pieces. The sum of their weights is worked out when a known word is first met and
-# then kept, so that the word costs one row more than it would without pieces.
-
 cdef enum:
-    LARGEST_KEPT = 1 << 20  # bytes of text, each of which needs several more for its words
-    MOST_SUMS = 1 << 21     # numbers in the sums of pieces that one thread keeps
+    LARGEST_KEPT = 1 << 20  # A scratch that has held more bytes of text is freed, and not used again.
+    MOST_SUMS = 1 << 21     # One thread keeps up to this many numbers in its sums of pieces.
 
 
 @cython.final
-cdef class TextScratch(ScorerScratch):
+@cython.internal
+cdef class DocumentScratch(ScorerScratch):
     cdef Ngrams ngrams
-    cdef FeatureBatch features  # those being added up
-    cdef Structs rows           # a pointer to the weights of each of those
-    cdef Doubles sums           # a row for each word whose pieces have been summed
-    cdef Int32s sum_ends        # by word id: where in `sums` its row ends, or 0 if it has none
+    cdef FeatureBatch features  # These features are being added up,
+    cdef Structs rows           # and these pointers lead to their weights.
+    cdef Doubles sums           # Each word whose pieces have been summed has a row here.
+    cdef Int32s sum_ends        # For each word id, this says where its row ends, or is 0 if it has none.
 
     def __cinit__(self):
         self.features, self.rows = FeatureBatch(), Structs(sizeof(double*))
@@ -96,17 +82,20 @@ cdef class TextScratch(ScorerScratch):
 
 @cython.final
 cdef class DocumentScorer(Scorer):
-    """`weights` has a row for each of the `features`. Each but the bias also adds `floor`, if that is given.
+    """Scores texts by the `weights` of their `features`. Each but the bias also adds `floor`, if given.
 
     After the K scores, a text's row has its length in words, for a labeller with K + 1 labels to read.
-    With few labels most weights are there, and a dense table is both the smaller and the faster form.
+
+    A word has a dozen or more pieces. Their weights are summed when a known word is first met and then kept,
+    so that the word costs one row more than it would without pieces.
     """
 
     cdef object features
     cdef Py_ssize_t n_labels, width
     cdef const double[::1] floor
-    cdef FeatureScorer sparse       # or None,
-    cdef const double[::1] dense    # and then a row per feature, with room to read the last `width` wide
+    # With few labels most cells have a weight, so a dense table is smaller and faster, and `sparse` is None.
+    cdef FeatureScorer sparse
+    cdef const double[::1] dense    # Its end is padded, so that the last row can be read `width` wide.
 
     def __init__(self, features, weights, Parts parts not None, floor):
         self.features, self.floor, self.n_labels = features, floor, parts.n_labels
@@ -120,7 +109,7 @@ cdef class DocumentScorer(Scorer):
             self.dense = dense
 
     cdef ScorerScratch new_scratch(self):
-        cdef TextScratch scratch = TextScratch(DocumentBatch())
+        cdef DocumentScratch scratch = DocumentScratch(DocumentBatch())
         scratch.ngrams = self.features.reader()
         cdef Py_ssize_t n_words = scratch.ngrams.is_cut.shape[0]
         memset(scratch.sum_ends.extend(n_words), 0, n_words * sizeof(int32_t))
@@ -130,9 +119,9 @@ cdef class DocumentScorer(Scorer):
         return batch.n_tokens + (<DocumentBatch>batch).texts.size // 8
 
     cdef double* fill(self, ScorerScratch scratch, Py_ssize_t sentence) except NULL nogil:
-        return self.score(<TextScratch>scratch, sentence)
+        return self.score(<DocumentScratch>scratch, sentence)
 
-    cdef double* score(self, TextScratch scratch, Py_ssize_t text) except NULL nogil:
+    cdef double* score(self, DocumentScratch scratch, Py_ssize_t text) except NULL nogil:
         cdef double* scores = scratch.emissions.reserve(self.row_stride)
         # A stem counts once, however many words have it, so stems cannot be summed word by word.
         cdef bint stems = scratch.ngrams.stems
@@ -147,7 +136,7 @@ cdef class DocumentScorer(Scorer):
         scores[self.n_labels] = scratch.ngrams.length
         return scores
 
-    cdef inline const double* sum_of_pieces(self, TextScratch scratch, int32_t word) except NULL nogil:
+    cdef inline const double* sum_of_pieces(self, DocumentScratch scratch, int32_t word) except NULL nogil:
         if word >= 0 and scratch.sum_ends.data[word]:
             return scratch.sums.data + scratch.sum_ends.data[word] - self.width
         cdef double* row = scratch.sums.reserve(scratch.sums.size + self.width) + scratch.sums.size
@@ -162,8 +151,8 @@ cdef class DocumentScorer(Scorer):
             scratch.sum_ends.data[word] = scratch.sums.size
         return row
 
-    cdef int add_up(self, TextScratch scratch, Py_ssize_t n_floors, double* scores) except -1 nogil:
-        """Set `scores` to the sum of the weights of the scratch's features, and of so many floors."""
+    cdef int add_up(self, DocumentScratch scratch, Py_ssize_t n_floors, double* scores) except -1 nogil:
+        """Set `scores` to the summed weights of the scratch's features, plus `n_floors` times the floor."""
         cdef const int32_t* ids = scratch.features.ids.data
         cdef Py_ssize_t i, n_labels = self.n_labels, count = scratch.features.ids.size
         cdef const double** rows

@@ -15,7 +15,7 @@ from pyseqlab.models.fitted import FittedModel, Scores
 from pyseqlab.models.labels import Label
 
 UNSEEN = "<UNSEEN>"
-"""Stands in `weights()` for any known feature that training never saw with a label."""
+"""In `weights()`, this name stands for any known feature that training never saw with a label."""
 
 
 class NaiveBayesClassifier(Classifier):
@@ -28,8 +28,8 @@ class NaiveBayesClassifier(Classifier):
     Parameters
     ----------
     features : {"basic", "default"}, default="basic"
-        "basic" counts the items of `text.lower().split()`. "default" notes words, pieces of words, and runs
-        of two and three words.
+        "basic" counts the items of `text.lower().split()`. "default" notes words, pieces of words, and
+        pairs and triples of words.
     alpha : float, default=1.0
         What is added to every count. It must be above 0.
     class_weight : dict, "balanced" or None, default=None
@@ -84,7 +84,7 @@ class NaiveBayesClassifier(Classifier):
         return np.asarray(self._model.emissions.floor)
 
     def decision_function(self, texts: Iterable[str], *, n_jobs: int | None = 1) -> Scores:
-        """`predict_log_proba`, or for two classes, the second's N log odds.
+        """Return `predict_log_proba`, or for two classes, each text's log odds of the second.
 
         The class scores fall as a text grows, so unlike these, they cannot be compared between texts.
         """
@@ -99,10 +99,8 @@ class NaiveBayesClassifier(Classifier):
 
     def log_ratios(self) -> dict[tuple[str, Label], float]:
         """What speaks for a label: how far log P(feature | label) lies above its mean for the others."""
-        own, features = self._log_probabilities(), self._model.emissions.weights.rows
-        sums = np.bincount(features, self._model.emissions.weights.values)[features] + self._floor.sum() * (
-            features > 0
-        )
+        own, cells = self._log_probabilities(), self._model.emissions.weights
+        sums = np.bincount(cells.rows, cells.values)[cells.rows] + self._floor.sum() * (cells.rows > 0)
         others = (sums - own.values) / max(len(self.labels_) - 1, 1)
         return self._by_name(own._replace(values=own.values - others))
 
@@ -112,7 +110,7 @@ class NaiveBayesClassifier(Classifier):
 
 
 class NaiveBayesTrainer(NamedTuple):
-    """log P(feature | label) is a floor for the label plus log(1 + count / alpha), which is mostly 0."""
+    """Counts features. Each log P(feature | label) is the label's floor plus log(1 + count / alpha)."""
 
     alpha: float
     merges_repeats: bool = False

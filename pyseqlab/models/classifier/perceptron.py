@@ -1,6 +1,5 @@
 """The averaged perceptron for documents."""
 
-from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
@@ -20,10 +19,10 @@ from pyseqlab.models.classifier.weights import DocumentEmissions, no_parts
 from pyseqlab.models.estimator import OnPass, Record
 from pyseqlab.models.labels import Label
 from pyseqlab.models.linear._feature_scorer import FeatureScorer
-from pyseqlab.models.linear._perceptron import AveragedTable, PerceptronPasses
-from pyseqlab.models.linear.perceptron_trainer import FEWEST_PASSES, PerceptronSettings
+from pyseqlab.models.linear._perceptron import Perceptron
+from pyseqlab.models.linear.perceptron_trainer import PerceptronSettings, run_passes
 
-DEFAULT_DROPOUT = 0.5
+USUAL_DROPOUT = 0.5
 
 # Refining blends two ways to scale features: by log ratios, which suits two classes, and by idf, which suits
 # many. With K classes the first has a share of 2 / K, in a geometric mean.
@@ -48,7 +47,7 @@ class PerceptronClassifier(Classifier):
     Parameters
     ----------
     features : {"default", "basic"}, default="default"
-        "default" notes words, pieces of words, and runs of two and three words. "basic" counts the items of
+        "default" notes words, pieces of words, and pairs and triples of words. "basic" counts the items of
         `text.lower().split()`; with `margin=0` that gives the textbook's perceptron.
     passes : int, default=10
         Passes over the training texts.
@@ -131,10 +130,12 @@ class PerceptronClassifier(Classifier):
         self.seed = seed
 
     def _trainer(self) -> "PerceptronTrainer":
-        return PerceptronTrainer(PerceptronSettings.of(self, DEFAULT_DROPOUT))
+        return PerceptronTrainer(PerceptronSettings.of(self, usual_dropout=USUAL_DROPOUT))
 
 
 class PerceptronTrainer(NamedTuple):
+    """Finds a classifier's weights by the perceptron, as `DocumentTrainer` describes."""
+
     settings: PerceptronSettings
     takes_offsets: bool = True
 
@@ -169,28 +170,15 @@ def _find_weights(
     else:
         scales, length = np.ones(features.size, np.float32), None
         scales[0] = features.preset != "basic"  # The textbook's counts have no bias.
-    batch = scaled(problem.batch, examples.texts, scales, length)
-    random = np.random.RandomState(settings.seed)
-    table, parts = AveragedTable(features.size, len(labels)), no_parts(len(labels))
-    trainer = PerceptronPasses(
-        batch,
-        LabelSets(examples.gold, len(labels)),
-        np.arange(batch.n_sentences + 1),
-        table,
-        parts,
-        None,
-        margin=settings.margin,
-        dropout=settings.dropout,
-        seed=random.randint(2**31 - 1),
-        favour_late=settings.refine,
-        importance=examples.weights,
-    )
+    batch = scaled(problem.batch, examples.texts, scales, length=length)
+    gold, parts = LabelSets(examples.gold, len(labels)), no_parts(len(labels))
+    starts = np.arange(batch.n_tokens + 1)
+    perceptron = Perceptron(batch, gold, starts, features.size, parts, settings, importance=examples.weights)
 
     def export(*, average: bool) -> SparseMatrix:
-        clock = trainer.clock if average else np.inf
-        weights = SparseMatrix(*table.export(np.arange(features.size, dtype=np.int64), clock))
+        weights = perceptron.export_weights(np.arange(features.size), average=average)
         weights = weights._replace(values=weights.values * scales.repeat(weights.counts))
-        weights = _without_faint_features(weights) if settings.refine else weights
+        weights = _pruned(weights) if settings.refine else weights
         weights = weights if problem.offsets is None else offset(weights, problem.offsets)
         return weights.rounded() if settings.refine else weights
 
@@ -198,9 +186,8 @@ def _find_weights(
         predicted = Labeller(FeatureScorer(weights, parts), None, labels).tag_batch(texts, False)
         return labels.score([given], [predicted]).tokens
 
-    orders = settings.orders(np.arange(batch.n_sentences), random)
-    for order in islice(orders, settings.passes or FEWEST_PASSES):
-        record: Record = {"updates": len(order) - trainer.run(order)}
+    for n_right, n_texts in run_passes(perceptron, starts[:-1], settings, n_tokens=batch.n_tokens):
+        record: Record = {"updates": n_texts - n_right}
         if dev and dev_batch:
             plain = export(average=False)
             record["train"] = right(plain, problem.batch, problem.given)
@@ -210,8 +197,8 @@ def _find_weights(
     return export(average=settings.average)
 
 
-def _without_faint_features(weights: SparseMatrix) -> SparseMatrix:
-    """A feature whose weights add up to less than one average weight hardly counts, but slows predicting."""
+def _pruned(weights: SparseMatrix) -> SparseMatrix:
+    """Drop each feature whose weights add up to less than one average weight, since it only costs time."""
     rows = weights.rows
     sizes = np.bincount(rows, np.abs(weights.values), len(weights.counts))
     matters = sizes * len(rows) >= sizes.sum()
@@ -220,7 +207,7 @@ def _without_faint_features(weights: SparseMatrix) -> SparseMatrix:
 
 
 def _scales(problem: DocumentProblem, examples: Examples, ratio_share: float) -> NDArray[np.float32]:
-    """Each feature's value in training: the blend of its log ratio and the square root of its idf.
+    """Find each feature's value in training: the blend of its log ratio and the square root of its idf.
 
     For two classes the log ratio is that of the feature's smoothed rates in each (Wang and Manning, 2012).
     For more, each label is set against the rest, and counts as often as the feature occurs with it.

@@ -1,13 +1,11 @@
-"""OWL-QN (Andrew and Gao, 2007): L-BFGS for a smooth function plus an L1 penalty.
+"""The CRF's loops: its loss with the gradient, a stochastic pass, and the optimiser OWL-QN.
 
-Each iteration moves from x against a direction d, and halves its step until the objective has fallen enough:
+A sentence's loss is -log P(gold | tokens) = log Z - log Z', where Z sums exp(score) over all taggings and Z'
+over those that agree with the gold labels. With complete labels there is one of those. The gradient is what
+the model expects less what the gold labels show:
 
-    p = the pseudo-gradient: the slope of the objective, penalty included, on its steepest side
-    d = H p, where H is the inverse curvature that the last few steps showed (the two-loop recursion)
-    x' = x - step * d, but 0 wherever a penalised variable would change its sign
-
-Variables that stay at 0 are left out of what H learns, and only their part of d must agree in sign with p.
-Both take fewer iterations than the paper's rules. Without a penalty this is plain L-BFGS.
+    for a feature and a label    the sum over tokens of value * (P(label) - P'(label))
+    for a pair of labels         its expected count under P, less that under P'
 """
 
 cimport cython
@@ -28,27 +26,18 @@ from collections import deque
 
 import numpy as np
 
-
-# The CRF's loss, -log P(gold | tokens) summed over sentences, and its gradient.
-#
-# For one sentence the loss is log Z - log Z', where Z sums exp(score) over all taggings and Z' over those that
-# agree with the gold labels. With complete labels there is one of those. The gradient is what the model expects
-# less what the gold labels show:
-#
-#     for a feature and a label    the sum over tokens of value * (P(label) - P'(label))
-#     for a pair of labels         its expected count under P, less that under P'
-
 cdef double NEARLY_RIGHT = 0.01     # A stochastic pass does not stop to learn from a smaller error.
 
 
 @cython.final
 cdef class Likelihood:
-    """The batch's feature ids and the `gold` sets must fit `layout` and `parts`.
+    """The loss on a batch, whose feature ids and `gold` sets must fit `layout` and `parts`.
 
-    The weights are one vector, which the caller owns. It has the transitions that `pairs` marks, row by row,
+    The weights are one vector, which the caller owns. It has the transitions in the mask `pairs`, row by row,
     and then the cells of `layout`, which comes from `with_full_rows`. `constraints` is (A, start, end).
-    With a `recall_cost`, each wrong label scores 1 more in Z alone. Where the label `outside` is wrong but
-    was right for the token before, or at the first token, it also gets the recall cost.
+
+    A `recall_cost` raises some scores in Z alone. Each wrong label gets that cost, but at most 1. Where a
+    span starts after the label `outside` or at the first token, `outside` gets the whole cost as well.
     """
 
     cdef FeatureBatch batch
@@ -59,7 +48,7 @@ cdef class Likelihood:
     cdef const Py_ssize_t[:, ::1] pairs
     cdef const double[:, ::1] forbidden
     cdef const double[::1] start, end
-    cdef double[:, ::1] A, expected, shown      # the last two count transitions, under P and under P'
+    cdef double[:, ::1] A, expected, shown      # The last two count transitions, under P and under P'.
     cdef Transitions transitions
     cdef Potentials potentials
     cdef Py_ssize_t row_stride, outside
@@ -89,7 +78,7 @@ cdef class Likelihood:
         self, const int64_t[::1] starts not None, const int64_t[::1] order not None,
         const double[::1] weights, double[::1] gradient,
     ):
-        """The loss of some sentences, each of which runs from its start to the next. It sets `gradient`."""
+        """Set `gradient` and return the loss of the sentences in `order`, whose bounds are in `starts`."""
         cdef Py_ssize_t i, t, p, first, T
         cdef double total = 0
         cdef double* row
@@ -110,7 +99,7 @@ cdef class Likelihood:
         self, const int64_t[::1] starts not None, const int64_t[::1] order not None, double[::1] weights,
         double[:, ::1] adagrad not None,
     ):
-        """A pass of stochastic gradient descent over the sentences in this order.
+        """Make a pass of stochastic gradient descent over the sentences in this order.
 
         Returns the sum of their losses, each taken just before it was learned from. `adagrad` has a row for
         each pair and then each feature: a factor, and the sum of its squared gradients so far. The learning
@@ -157,16 +146,16 @@ cdef class Likelihood:
         return 0
 
     cdef inline double take_pair_gradient(self, Py_ssize_t p) noexcept nogil:
-        """A pair's gradient over the sentences since it was last taken."""
+        """Return a transition's gradient over the sentences since it was last taken, and reset it."""
         cdef Py_ssize_t i = self.pairs[p, 0], j = self.pairs[p, 1]
         cdef double gradient = self.expected[i, j] - self.shown[i, j]
         self.expected[i, j] = self.shown[i, j] = 0
         return gradient
 
     cdef double sentence_loss(self, const double* weights, Py_ssize_t first, Py_ssize_t T) except? -1 nogil:
-        """The loss of the T tokens from `first` on. It leaves P - P' in `scores`, and counts the transitions.
+        """Return the loss of the T tokens from `first` on. Leave P - P' in `scores`, and count transitions.
 
-        A sentence whose gold labels the constraints forbid teaches nothing: its loss and gradient are 0.
+        If the constraints forbid a sentence's gold labels, its loss and gradient are 0.
         """
         cdef Py_ssize_t t, k, stride = self.row_stride, size = T * stride
         cdef const int64_t* ends = self.batch.ends.data + first
@@ -191,7 +180,7 @@ cdef class Likelihood:
             return 0
         for t in range(T if self.recall_cost else 0):
             for k in range(self.parts.n_labels):
-                B[t * stride + k] += not self.gold.holds(first + t, k)
+                B[t * stride + k] += 0 if self.gold.holds(first + t, k) else min(self.recall_cost, 1)
             after_outside = t == 0 or self.gold.holds(first + t - 1, self.outside)
             if after_outside and not self.gold.holds(first + t, self.outside):
                 B[t * stride + self.outside] += self.recall_cost
@@ -210,7 +199,7 @@ cdef class Likelihood:
         return forward_backward(&self.potentials.factors, B, self.row_stride, T, out, self.scratch)
 
     cdef double follow_path(self, const int32_t* path, const double* B, Py_ssize_t T) noexcept nogil:
-        """The score of the gold path. Unless it is forbidden, its transitions are counted."""
+        """Return the score of the gold path, and count its transitions unless it is forbidden."""
         cdef double score = self.start[path[0]] + B[path[0]] + self.end[path[T - 1]]
         cdef Py_ssize_t t
         for t in range(1, T):
@@ -246,7 +235,7 @@ cdef class Likelihood:
 
 
 cdef inline double error_of(const double* gradient, Py_ssize_t K) noexcept nogil:
-    """The probability that a token's gold labels lack."""
+    """Return the probability that the model gives to a token's wrong labels."""
     cdef double total = 0
     cdef Py_ssize_t k
     for k in range(K):
@@ -260,15 +249,25 @@ cdef inline double next_rate(double* adagrad, double gradient) noexcept nogil:
 
 
 cdef enum:
-    MEMORY = 6  # steps
-    LANES = 8   # of a sum, which lets the compiler use vectors without changing the order of additions
+    MEMORY = 6  # The optimiser estimates the curvature from this many steps.
+    LANES = 8   # A sum has this many lanes, so that it can use vectors and keep its order of additions.
 
-cdef double ENOUGH = 1e-4   # of the fall that the slope promises (Armijo's condition)
+cdef double ENOUGH = 1e-4   # A step must gain this share of what the slope promises (Armijo's condition).
 cdef double SHORTEST_STEP = 1e-9
 
 
 def minimise(evaluate, x, l1, double first_step):
     """Minimise f(x) + sum(l1 * |x|), where `evaluate(x, gradient)` returns f(x) and sets its gradient.
+
+    This is OWL-QN (Andrew and Gao, 2007), which without a penalty is L-BFGS. Each iteration moves from x
+    against a direction d, and halves its step until the objective has fallen enough:
+
+        p = the pseudo-gradient: the slope of the objective, penalty included, on its steepest side
+        d = H p, where H is the inverse curvature that the last few steps showed (the two-loop recursion)
+        x' = x - step * d, but 0 wherever a penalised variable would change its sign
+
+    Variables that stay at 0 are left out of what H learns, and only their part of d must agree in sign with
+    p. Both take fewer iterations than the paper's rules.
 
     After each evaluation it yields the best (objective, x) so far; that x is overwritten later. It ends when
     no step gains anything. The variables should be scaled so that f is about equally curved in each.
@@ -300,7 +299,7 @@ def minimise(evaluate, x, l1, double first_step):
 
 
 cdef apply_inverse_curvature(float[::1] direction, history, double scale):
-    """The two-loop recursion, in place. `scale` is the inverse curvature where the history says nothing."""
+    """Do the two-loop recursion in place. `scale` is the inverse curvature where the history is silent."""
     shares = []
     for s, y, curvature in reversed(history):
         shares.append(dot(s, direction) / curvature)
@@ -320,7 +319,7 @@ cdef bint pseudo_gradient(
     for i in range(x.shape[0]):
         g = gradient[i]
         excess = fabs(g) - l1[i]
-        excess = copysign(0.5 * (excess + fabs(excess)), g)     # what the penalty leaves of g, at x = 0
+        excess = copysign(0.5 * (excess + fabs(excess)), g)     # At x = 0 the penalty leaves this of g.
         g = excess + (x[i] != 0) * (g + copysign(l1[i], x[i]) - excess)
         slope[i], copy[i] = g, g
         any_slope |= g != 0
@@ -359,7 +358,7 @@ cdef double penalty(const double[::1] x, const double[::1] l1) noexcept:
 
 
 cdef double dot(const float[::1] a, const float[::1] b) noexcept:
-    """Unlike BLAS's, its bits do not depend on the CPU or on the number of threads."""
+    """Return the dot product. Unlike BLAS's, its bits do not depend on the CPU or the number of threads."""
     cdef double sums[LANES]
     cdef Py_ssize_t i, lane, whole = a.shape[0] // LANES
     cdef double total = 0
@@ -376,7 +375,7 @@ cdef double dot(const float[::1] a, const float[::1] b) noexcept:
 
 
 cdef void combine(float[::1] a, float a_times, const float[::1] b, float b_times) noexcept:
-    """a = a_times * a + b_times * b"""
+    """Set a to a_times * a + b_times * b."""
     cdef Py_ssize_t i
     for i in range(a.shape[0]):
         a[i] = a_times * a[i] + b_times * b[i]

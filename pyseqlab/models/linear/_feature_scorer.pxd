@@ -7,8 +7,8 @@ from pyseqlab.models._labeller cimport Scorer
 
 cdef class Parts:
     cdef readonly Py_ssize_t n_labels
-    cdef readonly Py_ssize_t n_columns     # the labels, then the parts
-    cdef const int32_t[::1] starts         # label k has the parts columns[starts[k]:starts[k + 1]]
+    cdef readonly Py_ssize_t n_columns     # The labels' columns come first, and then the parts'.
+    cdef const int32_t[::1] starts         # Label k has the parts columns[starts[k]:starts[k + 1]].
     cdef const int32_t[::1] columns
 
     # `spread` and the scoring below recycle the pool that they are given. A decoder's Scratch will do.
@@ -16,7 +16,7 @@ cdef class Parts:
     cdef void gather(self, double* row) noexcept nogil
 
 
-cdef struct WeightRows:                    # the arrays of a SparseMatrix that `with_full_rows` made
+cdef struct WeightRows:                    # These are the arrays of a SparseMatrix from `with_full_rows`.
     const int64_t* starts
     const int32_t* columns
     const double* values

@@ -9,6 +9,8 @@ from pyseqlab.features._batch import FeatureBatch
 from pyseqlab.features.sparse import SparseMatrix
 from pyseqlab.models._labeller import Scorer
 
+FULL_ROW_SPEEDUP: int
+
 @final
 class Parts:
     def __new__(cls, members: list[list[int]], n_parts: int) -> Self: ...
@@ -19,6 +21,9 @@ class Parts:
     def of_labels(self) -> SparseMatrix: ...
 
 def with_full_rows(weights: SparseMatrix, width: int, full: NDArray[np.bool_]) -> SparseMatrix: ...
+def measure_features(
+    batch: FeatureBatch, n_features: int, *, tokens: NDArray[np.bool_] | None = None
+) -> tuple[NDArray[np.float64], ...]: ...
 
 @final
 class FeatureScorer(Scorer):

@@ -1,6 +1,8 @@
-"""Emissions of a linear model from sparse weights."""
+"""Loops over tokens that are feature ids: their emissions under sparse weights, and their statistics."""
 
 cimport cython
+from libc.math cimport fabs
+from libc.stdint cimport uint8_t
 from libc.string cimport memset
 
 from pyseqlab._core._simd cimport Kernels, kernels, prefetch, stride_for
@@ -11,13 +13,16 @@ import numpy as np
 
 from pyseqlab.features.sparse import SparseMatrix
 
+FULL_ROW_SPEEDUP = 4
+"""A full row adds this many cells in the time that a sparse row takes for one."""
+
 cdef enum:
-    TOGETHER = 24   # tokens whose parts are added as one vector
+    TOGETHER = 24   # The parts of this many tokens are added as one vector.
 
 
 @cython.final
 cdef class Parts:
-    """Which shared columns of weights count towards each label, given a list of part ids per label."""
+    """The shared columns of weights that count towards each label. `members` lists each label's parts."""
 
     def __cinit__(self, members, Py_ssize_t n_parts):
         self.n_labels, self.n_columns = len(members), len(members) + n_parts
@@ -50,11 +55,11 @@ cdef class Parts:
         return 0
 
     def of_labels(self):
-        """A matrix with a row for each label, which has a 1 in the column of each of its parts."""
+        """Return a matrix with a row for each label, which has a 1 in the column of each of its parts."""
         return SparseMatrix.from_counts(np.diff(self.starts), self.columns, np.ones(len(self.columns)))
 
     cdef void gather(self, double* row) noexcept nogil:
-        """The transpose of `spread`: set each part's entry to the sum of its labels'."""
+        """Set each part's entry to the sum of its labels' entries. This is the transpose of `spread`."""
         cdef Py_ssize_t k, i
         memset(row + self.n_labels, 0, (stride_for(self.n_columns) - self.n_labels) * sizeof(double))
         for k in range(self.n_labels if self.columns.shape[0] else 0):
@@ -63,7 +68,7 @@ cdef class Parts:
 
 
 def with_full_rows(weights, Py_ssize_t width, full):
-    """The same weights, with the rows that `full` marks filled out with zeros, so that they add as vectors.
+    """Fill out the rows in the mask `full` with zeros, so that they add as vectors, and return the weights.
 
     A few zeros follow the last cell, since a vector may read past the end of its row.
     """
@@ -130,7 +135,7 @@ cdef class FeatureScorer(Scorer):
 
     def __init__(self, weights, Parts parts not None, new_batch=FeatureBatch):
         self.parts, self.row_stride, self.new_batch = parts, stride_for(parts.n_columns), new_batch
-        faster_full = 4 * weights.counts >= parts.n_columns
+        faster_full = FULL_ROW_SPEEDUP * weights.counts >= parts.n_columns
         self.starts, self.columns, self.values = with_full_rows(weights, parts.n_columns, faster_full)
 
     cdef ScorerScratch new_scratch(self):
@@ -145,3 +150,22 @@ cdef class FeatureScorer(Scorer):
         cdef WeightRows rows = WeightRows(&self.starts[0], &self.columns[0], &self.values[0])
         cdef Py_ssize_t first = sentence_start(batch, sentence), T = sentence_length(batch, sentence)
         return score_tokens(&rows, self.parts, batch, first, T, B, pool)
+
+
+def measure_features(FeatureBatch batch not None, Py_ssize_t n_features, *, const uint8_t[::1] tokens=None):
+    """Return each feature's count, largest magnitude and sum of squares, over the mask `tokens` if given."""
+    cdef const int64_t* ends = batch.ends.data
+    cdef const int32_t* ids = batch.ids.data
+    cdef const double* values = batch.values.data if batch.values.size else NULL
+    cdef double[:, ::1] figures = np.zeros((n_features, 3))
+    cdef double* figure
+    cdef double value
+    cdef Py_ssize_t t, i
+    for t in range(batch.n_tokens):
+        if tokens is None or tokens[t]:
+            for i in range(ends[t], ends[t + 1]):
+                figure, value = &figures[ids[i], 0], fabs(values[i]) if values else 1
+                figure[0] += 1
+                figure[1] = max(figure[1], value)
+                figure[2] += value * value
+    return tuple(np.asarray(figures).T)

@@ -8,49 +8,34 @@ from pyseqlab.features._batch import FeatureBatch
 from pyseqlab.features.sparse import SparseMatrix
 from pyseqlab.models._labels import LabelSets
 from pyseqlab.models.linear._feature_scorer import Parts
-
-@final
-class AveragedTable:
-    def __new__(cls, n_features: int, n_columns: int) -> Self: ...
-    @property
-    def n_features(self) -> int: ...
-    @property
-    def n_columns(self) -> int: ...
-    def start_from(self, weights: SparseMatrix) -> None: ...
-    def export(
-        self, features: NDArray[np.int64], clock: float
-    ) -> tuple[NDArray[np.int64], NDArray[np.int32], NDArray[np.float64]]: ...
+from pyseqlab.models.linear.perceptron_trainer import PerceptronSettings
 
 MOST_NET_UPDATES: int
 
 @final
-class PerceptronPasses:
+class Perceptron:
+    random_state: int
     def __new__(
         cls,
         batch: FeatureBatch,
         gold: LabelSets,
         starts: NDArray[np.int64],
-        table: AveragedTable,
+        n_features: int,
         parts: Parts,
-        transitions: NDArray[np.float64] | None,
+        settings: PerceptronSettings,
         *,
-        margin: float,
-        dropout: float,
-        seed: int,
-        favour_late: bool,
+        weights: SparseMatrix | None = None,
+        transitions: NDArray[np.float64] | None = None,
+        constraints: tuple[NDArray[np.float64], ...] | None = None,
         recall_cost: float = 0,
         outside: int = 0,
-        learning_rate: float = 1,
         importance: NDArray[np.float64] | None = None,
-        rates: NDArray[np.float64] | None = None,
-        column_rates: NDArray[np.float64] | None = None,
-        transition_rates: NDArray[np.float64] | None = None,
-        constraints: tuple[NDArray[np.float64], ...] | None = None,
-        use_greedy: bool = False,
+        rates: tuple[NDArray[np.float64] | None, ...] = ...,
     ) -> Self: ...
     @property
-    def examples(self) -> int: ...
-    @property
-    def clock(self) -> float: ...
-    def export_transitions(self, clock: float) -> NDArray[np.float64]: ...
-    def run(self, order: NDArray[np.int64]) -> int: ...
+    def n_examples(self) -> int: ...
+    def export_weights(self, features: NDArray[np.int64], *, average: bool) -> SparseMatrix: ...
+    def export_transitions(self, *, average: bool) -> NDArray[np.float64]: ...
+    def learn_pass(self, order: NDArray[np.int64]) -> int: ...
+
+def drop_features(batch: FeatureBatch, dropped: NDArray[np.bool_]) -> None: ...

@@ -1,4 +1,4 @@
-"""The structured perceptron's training loop: a whole pass in one call.
+"""The structured perceptron: its weights, and a whole pass of updates in one call.
 
 For each example, with f counting a tagging's (feature, label) pairs and its pairs of labels:
 
@@ -25,33 +25,64 @@ from pyseqlab.text._strings cimport mix
 import numpy as np
 
 from pyseqlab._core.aligned import blank_table, lookup_table
+from pyseqlab.features.sparse import SparseMatrix
+
+cdef enum:
+    DENSE = 1                   # A handle has this bit if its row is dense. The rest counts units of memory.
+    UNIT = 16                   # A unit of memory has this many bytes.
+    BLOCK_BITS = 17
+    BLOCK = UNIT << BLOCK_BITS  # A block has this many bytes of rows, and then their totals, laid out alike.
+    TOTAL = BLOCK // 8          # A weight's total lies this many doubles after it.
 
 
-# Weights that keep their own average over time.
-#
-# Each weight w has a total S, the sum of its changes, each times the clock: the number of examples before
-# it. At time t the mean of all weight vectors so far is w - S / t. A feature's row starts as a short list of
-# columns, and turns dense once adding it whole is the faster way, so memory follows the weights that training
-# touched.
-#
-# Training waits on memory, so what scoring reads is kept small: a row is found by a handle of four bytes, and
-# the totals lie apart from the weights.
+cdef struct Entry:              # A sparse row is a list of entries.
+    double weight
+    int32_t column
+    int32_t count               # The first entry of a row says how many the row has.
+
+
+cdef inline double* row_at(const size_t* origins, size_t handle) noexcept nogil:
+    return <double*>(origins[handle >> BLOCK_BITS] + (handle & ~<size_t>DENSE) * UNIT)
+
+
+cdef inline void move(double* weight, double change, double clock) noexcept nogil:
+    weight[0], weight[TOTAL] = weight[0] + change, weight[TOTAL] + clock * change
+
 
 @cython.final
+@cython.internal
 cdef class AveragedTable:
+    """A table of weights that keep their own average over time.
+
+    Each weight w has a total S, the sum of its changes, each times the clock: the number of examples before
+    it. At time t the mean of all weight vectors so far is w - S / t. A feature's row starts as a short list
+    of columns, and turns dense once adding it whole is the faster way, so memory follows the weights that
+    training touched.
+
+    Training waits on memory, so what scoring reads is kept small: a row is found by a handle of four bytes,
+    and the totals lie apart from the weights.
+    """
+
+    cdef Py_ssize_t n_features, n_columns, width, most_entries
+    cdef Py_ssize_t n_cells     # No more cells than this have a weight.
+    cdef uint32_t[::1] handles  # Each feature has one, which leads to `width` weights or to entries.
+    cdef size_t[::1] origins    # Each block has an address that its handles count from.
+    cdef list blocks
+    cdef size_t used            # This many units have been handed out.
+
     def __cinit__(self, Py_ssize_t n_features, Py_ssize_t n_columns):
         self.n_features, self.n_columns, self.width = n_features, n_columns, stride_for(n_columns)
         self.most_entries = self.width // 8
-        if self.width * sizeof(double) > CHUNK:
+        if self.width * sizeof(double) > BLOCK:
             raise ValueError(f"{n_columns:,} labels and parts of labels are too many")
         self.handles = lookup_table(np.uint32, n_features)
-        self.origins, self.chunks = np.empty((UINT32_MAX >> CHUNK_BITS) + 1, np.uintp), []
-        self.allocate(2 * sizeof(Entry))    # Handle 0: the row of every feature that has no weight.
+        self.origins, self.blocks = np.empty((UINT32_MAX >> BLOCK_BITS) + 1, np.uintp), []
+        self.allocate(2 * sizeof(Entry))    # Features without weights share this row, whose handle is 0.
 
     cdef uint32_t allocate(self, Py_ssize_t size) except? 0 nogil:
-        """The handle of a zeroed row with zeroed totals. Its size is an even number of units."""
-        if -self.used % (1 << CHUNK_BITS) < <size_t>size // UNIT:
-            self.add_chunk()
+        """Return the handle of a new, zeroed row of `size` bytes, which is an even number of units."""
+        if -self.used % (1 << BLOCK_BITS) < <size_t>size // UNIT:
+            self.add_block()
         cdef uint32_t handle = self.used
         cdef double* row = row_at(&self.origins[0], handle)
         memset(row, 0, size)
@@ -59,14 +90,21 @@ cdef class AveragedTable:
         self.used += size // UNIT
         return handle
 
-    cdef int add_chunk(self) except -1 with gil:
-        cdef size_t count = len(self.chunks)
+    cdef int add_block(self) except -1 with gil:
+        cdef size_t count = len(self.blocks)
         if count == <size_t>self.origins.shape[0]:
             raise MemoryError("the weights take over 64 GB")
-        cdef uint8_t[::1] chunk = blank_table(np.uint8, 2 * CHUNK)
-        self.chunks.append(chunk)
-        self.used = count << CHUNK_BITS
-        self.origins[count] = <size_t>&chunk[0] - self.used * UNIT
+        cdef uint8_t[::1] block = blank_table(np.uint8, 2 * BLOCK)
+        self.blocks.append(block)
+        self.used = count << BLOCK_BITS
+        self.origins[count] = <size_t>&block[0] - self.used * UNIT
+        return 0
+
+    cdef inline int add(self, int32_t feature, int32_t column, double change, double clock) except -1 nogil:
+        cdef uint32_t* handle = &self.handles[feature]
+        if not handle[0] & DENSE:
+            return self.add_sparse(handle, column, change, clock)
+        move(row_at(&self.origins[0], handle[0]) + column, change, clock)
         return 0
 
     cdef int add_sparse(self, uint32_t* handle, int32_t column, double change, double clock) except -1 nogil:
@@ -86,7 +124,7 @@ cdef class AveragedTable:
             move(row + column, change, clock)
             self.n_cells += self.n_columns
             return 0
-        if count != 1 and count & (count - 1) == 0:     # Full: a row has room for 0, 2, 4, 8, ... entries.
+        if count != 1 and count & (count - 1) == 0:     # A row is full at 0, 2, 4, 8, ... entries.
             handle[0] = self.allocate(max(2, 2 * count) * sizeof(Entry))
             row = row_at(&self.origins[0], handle[0])
             memcpy(row, entries, count * sizeof(Entry))
@@ -99,20 +137,17 @@ cdef class AveragedTable:
         return 0
 
     def start_from(self, weights):
-        """Set the weights as if they had always stood so."""
+        """Take the weights of an earlier fit, which count in the average as if they had always stood."""
         cdef const int64_t[::1] starts = weights.starts
         cdef const int32_t[::1] columns = weights.columns
         cdef const double[::1] values = weights.values
         cdef Py_ssize_t feature, i
         for feature in range(self.n_features):
             for i in range(starts[feature], starts[feature + 1]):
-                add_weight(self, feature, columns[i], values[i], 0)
+                self.add(feature, columns[i], values[i], 0)
 
     def export(self, const int64_t[::1] features not None, double clock):
-        """(starts, columns, values) of these features' non-zero weights: averaged, unless `clock` is inf.
-
-        No feature may be listed twice.
-        """
+        """Return the rows of some distinct features, averaged unless `clock` is inf, without zeros."""
         cdef int64_t[::1] starts = np.zeros(features.shape[0] + 1, np.int64)
         cdef int32_t[::1] columns = np.empty(self.n_cells + 1, np.int32)
         cdef double[::1] values = np.empty(self.n_cells + 1)
@@ -135,36 +170,95 @@ cdef class AveragedTable:
                     columns[n], values[n] = entry.column, entry.weight - (&entry.weight)[TOTAL] / clock
                     n += values[n] != 0
             starts[f + 1] = n
-        return np.asarray(starts), np.array(columns[:n]), np.array(values[:n])
+        return SparseMatrix(np.asarray(starts), np.array(columns[:n]), np.array(values[:n]))
 
+
+# Where every update has the same size, scoring reads `NetUpdates`, a compact copy of the present weights.
+#
+# A weight is then the learning rate times a whole number: its updates upwards less those downwards. As 16-bit
+# integers, a feature's row for up to 32 labels fits one cache line and is found from the id alone, which
+# saves a fifth of the time. Each count is stored plus `largest`, so that it is never negative and four of
+# them add as one 64-bit number, with no carry from one to the next.
 
 MOST_NET_UPDATES = 2**26
-"""Cells in the compact copy of the weights. Beyond this, its rows of zeros cost more than it saves."""
+"""No copy is kept if it would have more cells than this, since its rows of zeros cost more than it saves."""
+
+cdef enum:
+    MOST_LANES = 64
+    MOST_FOURS = 16
 
 
-cdef struct Token:              # its features, less those that were dropped
+cdef struct NetUpdates:
+    uint16_t* rows          # This is NULL if there is no copy.
+    Py_ssize_t lanes        # A row has this many counts: 8, 16, 32 or 64.
+    int largest             # Every count stays smaller, so that a token's sum cannot overflow.
+
+
+cdef inline void count_update(NetUpdates* net, int32_t feature, int32_t column, int sign) noexcept nogil:
+    """Count one update, or give up the copy if the count has grown too large."""
+    cdef uint16_t* count = net.rows + feature * net.lanes + column
+    count[0] += sign
+    if not 0 < count[0] < 2 * net.largest:
+        net.rows = NULL
+
+
+cdef inline void sum_updates(
+    const NetUpdates* net, const int32_t* features, Py_ssize_t n, double rate, double* out, Py_ssize_t width
+) noexcept nogil:
+    """Set `out[:width]` to `rate` times the sum of the rows of n features."""
+    cdef uint16_t sums[MOST_LANES]
+    cdef Py_ssize_t j
+    # Given a constant, the compiler keeps the sums in registers.
+    if net.lanes == 8:
+        sum_lanes(net.rows, 8, features, n, sums)
+    elif net.lanes == 16:
+        sum_lanes(net.rows, 16, features, n, sums)
+    elif net.lanes == 32:
+        sum_lanes(net.rows, 32, features, n, sums)
+    else:
+        sum_lanes(net.rows, 64, features, n, sums)
+    for j in range(width):
+        out[j] = rate * <int>(sums[j] - n * net.largest)
+
+
+cdef inline void sum_lanes(
+    const uint16_t* rows, Py_ssize_t lanes, const int32_t* features, Py_ssize_t n, uint16_t* sums
+) noexcept nogil:
+    cdef uint64_t fours[MOST_FOURS]
+    cdef uint64_t four
+    cdef Py_ssize_t i, j
+    for j in range(lanes // 4):
+        fours[j] = 0
+    for i in range(n):
+        for j in range(lanes // 4):
+            memcpy(&four, rows + features[i] * lanes + 4 * j, sizeof(four))
+            fours[j] += four
+    memcpy(sums, fours, lanes * sizeof(uint16_t))
+
+
+cdef struct TokenFeatures:      # These are the features of one token that escaped dropout.
     Py_ssize_t count, n_dense, n_sparse
     int32_t* ids
-    double* values              # or NULL where all are 1
-    const double** dense        # the rows that are dense
-    double* scales              # and their features' values
-    int32_t* sparse             # where in `ids` the features with sparse rows are
+    double* values              # This is NULL where every value is 1.
+    const double** dense        # These are the rows that are dense,
+    double* scales              # and these are the values of their features.
+    int32_t* sparse             # The features with sparse rows have these places in `ids`.
 
 
 @cython.final
-cdef class PerceptronPasses:
-    """Trains `table` and the transitions. The batch's feature ids and the `gold` sets must fit them.
+cdef class Perceptron:
+    """A perceptron in training. Example i is the batch's tokens from `starts[i]` to `starts[i + 1]`.
 
-    Example i is the tokens `starts[i]` to `starts[i + 1]`. For documents, which are examples of one token,
-    `transitions` is None.
+    It starts from `weights` and `transitions`. Documents are examples of one token, and have no transitions.
+    The batch's ids must be below `n_features`, and the `gold` sets must fit `parts`.
 
-    While predicting, `margin` is taken from the score of each gold label, `recall_cost` is added to that of
-    the label `outside` where it is wrong, and each feature of each token is left out with probability
-    `dropout`. With `favour_late`, an example counts in the average in proportion to its number.
+    While it predicts, the margin is taken from the score of each gold label, `recall_cost` is added to that
+    of the label `outside` where it is wrong, and dropout hides features at random. If the settings refine,
+    an example counts in the average in proportion to its number.
 
-    An update is `learning_rate` times the example's `importance`. For a feature's weight it is also times the
-    entries in `rates` and `column_rates`, and for a transition, times that in `transition_rates`. Each is 1
-    if not given. Gold paths that must be inferred keep, where they can, to `constraints`: (A, start, end).
+    An update is the learning rate times the example's `importance`, times the `rates` of the feature and the
+    column, or of the transition. None stands for 1. A gold path that must be inferred keeps, where it can,
+    to `constraints`, which are (A, start, end).
     """
 
     cdef FeatureBatch batch
@@ -180,33 +274,38 @@ cdef class PerceptronPasses:
     cdef const double[:, ::1] transition_rates
     cdef Py_ssize_t outside
     cdef double margin, recall_cost, learning_rate
-    cdef uint64_t keep_below, random_state
+    cdef double kept_share      # Dropout thins the emissions by this factor, so the transitions match it.
+    cdef uint64_t keep_below    # A feature escapes dropout if its random byte is below this.
+    cdef public uint64_t random_state
     cdef bint use_greedy, favour_late
-    cdef readonly int64_t examples
-    cdef readonly double clock  # the weight in the average of all examples so far
+    cdef readonly int64_t n_examples
+    cdef double clock           # The examples so far have this much weight in the average.
     cdef Scratch scratch
     cdef const Kernels* simd
-    cdef Pool example_pool      # for the example being learned from
+    cdef Pool example_pool      # This memory is recycled for each example.
 
     def __cinit__(
-        self, FeatureBatch batch not None, LabelSets gold not None, starts, AveragedTable table not None,
-        Parts parts not None, transitions, *, margin, dropout, seed, favour_late, recall_cost=0, outside=0,
-        learning_rate=1, importance=None, rates=None, column_rates=None, transition_rates=None,
-        constraints=None, use_greedy=False,
+        self, FeatureBatch batch not None, LabelSets gold not None, starts, n_features, Parts parts not None,
+        settings, *, weights=None, transitions=None, constraints=None, recall_cost=0, outside=0,
+        importance=None, rates=(None, None, None),
     ):
-        self.batch, self.gold, self.starts, self.table, self.parts = batch, gold, starts, table, parts
+        self.batch, self.gold, self.starts, self.parts = batch, gold, starts, parts
+        self.table, self.kept_share = AveragedTable(n_features, parts.n_columns), 1 - settings.dropout
+        if weights is not None:
+            self.table.start_from(weights)
         if transitions is not None:
+            transitions = transitions * self.kept_share
             self.transitions = Transitions(transitions, mutable=True)
             self.transition_totals = np.zeros_like(transitions)
         if constraints is not None and not gold.are_single(0, len(gold)):
             self.constrained = Transitions(transitions + constraints[0], *constraints[1:], mutable=True)
-        self.margin, self.recall_cost, self.outside = margin, recall_cost, outside
-        self.learning_rate, self.importance = learning_rate, importance
-        self.rates, self.column_rates, self.transition_rates = rates, column_rates, transition_rates
-        self.keep_below, self.random_state = max(1, round(256 * (1 - dropout))), seed
-        self.use_greedy, self.favour_late = use_greedy, favour_late
+        self.margin, self.recall_cost, self.outside = settings.margin, recall_cost, outside
+        self.learning_rate, self.importance = settings.learning_rate, importance
+        self.rates, self.column_rates, self.transition_rates = rates
+        self.keep_below = max(1, round(256 * self.kept_share))
+        self.use_greedy, self.favour_late = settings.greedy, settings.refine
         self.scratch, self.example_pool = Scratch(), Pool()
-        if not table.n_cells and not batch.values.size and importance is rates is column_rates is None:
+        if not self.table.n_cells and not batch.values.size and importance is rates[0] is rates[1] is None:
             self.keep_net_updates()
 
     cdef int keep_net_updates(self) except -1:
@@ -221,14 +320,19 @@ cdef class PerceptronPasses:
             np.asarray(self.net_rows).fill(self.net.largest)
         return 0
 
-    def export_transitions(self, double clock):
-        """The transitions: averaged, unless `clock` is inf."""
-        cdef const Chain* chain = &self.transitions.chain
-        current = np.asarray(<double[:chain.K, :chain.pitch]>chain.A)[:, :chain.K]
-        return current - np.asarray(self.transition_totals) / clock
+    def export_weights(self, features, *, bint average):
+        """Return the present or the averaged weights of some distinct features."""
+        return self.table.export(features, self.clock if average else np.inf)
 
-    def run(self, const int64_t[::1] order not None):
-        """Train on these examples, in this order. Returns how many tokens needed no update."""
+    def export_transitions(self, *, bint average):
+        """Return the present or the averaged transitions."""
+        cdef const Chain* chain = &self.transitions.chain
+        present = np.asarray(<double[:chain.K, :chain.pitch]>chain.A)[:, :chain.K]
+        totals = np.asarray(self.transition_totals)
+        return (present - totals / self.clock if average else present) / self.kept_share
+
+    def learn_pass(self, const int64_t[::1] order not None):
+        """Learn from these examples in this order, and return how many tokens needed no update."""
         cdef Py_ssize_t i, T, correct = 0, since_refresh = 0
         self.simd = kernels()
         with nogil:
@@ -238,8 +342,8 @@ cdef class PerceptronPasses:
                 T = self.starts[order[i] + 1] - self.starts[order[i]]
                 if T:
                     correct += self.learn(order[i], self.starts[order[i]], T)
-                self.examples += 1
-                self.clock = <double>self.examples * (self.examples if self.favour_late else 1)
+                self.n_examples += 1
+                self.clock = <double>self.n_examples * (self.n_examples if self.favour_late else 1)
                 since_refresh += T
                 if since_refresh > 4 * self.parts.n_labels and self.transitions is not None:
                     refresh_bounds(&self.transitions.chain)
@@ -266,7 +370,7 @@ cdef class PerceptronPasses:
         self.example_pool.recycle()
         cdef double* B = self.example_pool.doubles(T * self.table.width)
         cdef int32_t* path = self.example_pool.int32s(T)
-        cdef const Token* tokens = self.score(ends, T, B)
+        cdef TokenFeatures* tokens = self.score(ends, T, B)
         cdef const int32_t* gold = self.gold_path(first, T, B)
         self.add_costs(first, T, B)
         check(self.decode(self.transitions, B, T, path, self.use_greedy), self.scratch, example)
@@ -299,7 +403,7 @@ cdef class PerceptronPasses:
         )
 
     cdef const int32_t* gold_path(self, Py_ssize_t first, Py_ssize_t T, const double* B) except NULL nogil:
-        """The best path that agrees with the gold labels, with -1 for a label that the model lacks."""
+        """Find the best path that agrees with the gold labels, with -1 for a label that the model lacks."""
         if self.gold.are_single(first, T):
             return &self.gold.set_ids[first]
         cdef double* agreeing = self.example_pool.doubles(T * self.table.width)
@@ -324,16 +428,16 @@ cdef class PerceptronPasses:
             if self.recall_cost and not self.gold.holds(first + t, self.outside):
                 B[t * self.table.width + self.outside] += self.recall_cost
 
-    cdef Token* score(self, const int64_t* ends, Py_ssize_t T, double* B) except NULL nogil:
+    cdef TokenFeatures* score(self, const int64_t* ends, Py_ssize_t T, double* B) except NULL nogil:
         """Fill B. Each stage starts fetching for the next, which runs a token behind while that arrives."""
         cdef Py_ssize_t t, i, n = ends[T] - ends[0]
-        cdef Token* tokens = <Token*>self.example_pool.take(T, sizeof(Token))
+        cdef TokenFeatures* tokens = <TokenFeatures*>self.example_pool.take(T, sizeof(TokenFeatures))
         cdef int32_t* ids = self.example_pool.int32s(n)
         cdef int32_t* sparse = self.example_pool.int32s(n)
         cdef const double** dense = <const double**>self.example_pool.take(n, sizeof(double*))
         cdef double* scales = self.example_pool.doubles(n)
         cdef double* values = self.example_pool.doubles(n)
-        # A random byte for each feature, drawn eight at a time.
+        # Dropout needs a random byte for each feature, and they are drawn eight at a time.
         cdef uint64_t* dice = <uint64_t*>self.example_pool.take((n + 7) // 8, sizeof(uint64_t))
         for i in range((n + 7) // 8):
             self.random_state += 0x9E3779B97F4A7C15ULL
@@ -344,7 +448,7 @@ cdef class PerceptronPasses:
                 tokens[t].ids, tokens[t].sparse = ids + i, sparse + i
                 tokens[t].dense, tokens[t].scales = dense + i, scales + i
                 tokens[t].values = values + i if self.batch.values.size else NULL
-                self.draw(tokens + t, ends[t], ends[t + 1] - ends[t], <uint8_t*>dice + i)
+                self.drop_out(tokens + t, ends[t], ends[t + 1] - ends[t], <uint8_t*>dice + i)
             if 1 <= t <= T and not self.net.rows:
                 self.find_rows(tokens + t - 1)
             if t >= 2:
@@ -352,8 +456,8 @@ cdef class PerceptronPasses:
         self.parts.spread(B, self.table.width, T, self.scratch)
         return tokens
 
-    cdef inline void draw(
-        self, Token* token, Py_ssize_t first, Py_ssize_t count, const uint8_t* dice
+    cdef inline void drop_out(
+        self, TokenFeatures* token, Py_ssize_t first, Py_ssize_t count, const uint8_t* dice
     ) noexcept nogil:
         """Copy those of the batch's features that escape dropout."""
         cdef const int32_t* ids = self.batch.ids.data + first
@@ -368,16 +472,17 @@ cdef class PerceptronPasses:
         token.count = n
         if self.net.rows:
             for i in range(n):
-                fetch_row(&self.net, token.ids[i])
+                prefetch(self.net.rows + token.ids[i] * self.net.lanes)
+                prefetch(self.net.rows + (token.ids[i] + 1) * self.net.lanes - 1)
         else:
             self.fetch_handles(token)
 
-    cdef inline void fetch_handles(self, const Token* token) noexcept nogil:
+    cdef inline void fetch_handles(self, TokenFeatures* token) noexcept nogil:
         cdef Py_ssize_t i
         for i in range(token.count):
             prefetch(&self.table.handles[token.ids[i]])
 
-    cdef inline void find_rows(self, Token* token) noexcept nogil:
+    cdef inline void find_rows(self, TokenFeatures* token) noexcept nogil:
         """Sort the features' rows into dense and sparse, without a branch."""
         cdef const uint32_t* handles = &self.table.handles[0]
         cdef const size_t* origins = &self.table.origins[0]
@@ -397,7 +502,7 @@ cdef class PerceptronPasses:
             n_sparse += (handle != 0) - dense
         token.n_dense, token.n_sparse = n_dense, n_sparse
 
-    cdef inline void add_rows(self, const Token* token, double* out) noexcept nogil:
+    cdef inline void add_rows(self, TokenFeatures* token, double* out) noexcept nogil:
         cdef const Entry* entries
         cdef Py_ssize_t i, j
         cdef double value
@@ -414,7 +519,7 @@ cdef class PerceptronPasses:
             for j in range(entries.count):
                 out[entries[j].column] += value * entries[j].weight
 
-    cdef inline void fetch_totals(self, const Token* token, int32_t label, int32_t rival) noexcept nogil:
+    cdef inline void fetch_totals(self, TokenFeatures* token, int32_t label, int32_t rival) noexcept nogil:
         cdef Py_ssize_t i
         cdef size_t handle
         cdef const double* totals
@@ -426,7 +531,7 @@ cdef class PerceptronPasses:
             prefetch(totals + label * <Py_ssize_t>(handle & DENSE))
             prefetch(totals + rival * <Py_ssize_t>(handle & DENSE))
 
-    cdef int reward(self, const Token* token, int32_t label, int32_t rival, double rate) except -1 nogil:
+    cdef int reward(self, TokenFeatures* token, int32_t label, int32_t rival, double rate) except -1 nogil:
         """Move a token's features towards a label, and towards those of its parts that the rival lacks."""
         cdef Py_ssize_t i, j
         if label < 0:
@@ -440,7 +545,7 @@ cdef class PerceptronPasses:
                 self.reward_column(token, self.parts.columns[i], rate)
         return 0
 
-    cdef inline int reward_column(self, const Token* token, int32_t column, double rate) except -1 nogil:
+    cdef inline int reward_column(self, TokenFeatures* token, int32_t column, double rate) except -1 nogil:
         cdef Py_ssize_t i
         cdef double change, before = self.clock
         cdef const double* rates = NULL
@@ -452,7 +557,7 @@ cdef class PerceptronPasses:
             change = rate * token.values[i] if token.values else rate
             if rates:
                 change *= rates[token.ids[i]]
-            add_weight(self.table, token.ids[i], column, change, before)
+            self.table.add(token.ids[i], column, change, before)
             if self.net.rows:
                 count_update(&self.net, token.ids[i], column, 1 if rate > 0 else -1)
         return 0
@@ -466,3 +571,15 @@ cdef class PerceptronPasses:
         if self.constrained is not None:
             add_transition(&self.constrained.chain, previous, label, rate)
         self.transition_totals[previous, label] += self.clock * rate
+
+
+def drop_features(FeatureBatch batch not None, const uint8_t[::1] dropped not None):
+    """Take the features in the mask `dropped` out of a batch in which every value is 1."""
+    cdef int32_t* ids = batch.ids.data
+    cdef Py_ssize_t t, i, first = 0, n_kept = 0
+    for t in range(batch.n_tokens):
+        for i in range(first, batch.ends.data[t + 1]):
+            ids[n_kept] = ids[i]
+            n_kept += not dropped[ids[i]]
+        first, batch.ends.data[t + 1] = batch.ends.data[t + 1], n_kept
+    batch.ids.size = n_kept

@@ -18,12 +18,12 @@ is not in the vocabulary, `sum_blocks` gives each token one row from each of thr
 Then `add_the_rest` adds what has no block: here w(suffix2=wl) for "yowl". It does so by `add_words`, which
 also made the vocabulary's blocks. It adds the families that are *sparse* too. Last, the sums become doubles.
 
-Each step waits for memory about once, however many tokens it takes. So short sentences are scored in *runs*:
-laid end to end, with their edges between them. A *position* in a run is a token or an edge.
+Each step waits for memory about once, however many tokens it takes. So short sentences are laid end to
+end, with their edges between them, and scored as one *sequence*. Each of its positions is a token or an edge.
 """
 
 cimport cython
-from libc.stdint cimport INT16_MAX, int16_t, int32_t, uint8_t
+from libc.stdint cimport INT16_MAX, int16_t, int32_t, int64_t, uint8_t
 
 from pyseqlab._core._memory cimport Bytes, Pool, Structs
 from pyseqlab._core._simd cimport Kernels, RowSource, RowSums, kernels, prefetch, stride_for
@@ -47,26 +47,31 @@ import numpy as np
 from pyseqlab._core.aligned import lookup_table
 from pyseqlab.features.sparse import PackedMatrix
 
-
-# A linear model's weights, laid out family by family for the word scorer.
-#
-# Where the weights are multiples of one unit and no token's sum can overflow, a cell is a 16-bit count of that
-# unit. Otherwise it is a double. A family is dense where whole rows are the faster way and memory allows.
-
 ctypedef fused Cell:
     int16_t
     double
 
 cdef enum:
-    CELLS_PER_WEIGHT = 8    # of a dense row, that are added in the time of one sparse weight
-    WEIGHTS_PER_ROW = 12    # what it costs just to find a sparse row
-    LONG_ROW = 256          # bytes
-    CACHED_BYTES = 1 << 16
-    WORD_SHARE = 32         # A family of one word serves only rare words, so it gets one part in this many.
+    CELLS_PER_WEIGHT = 8    # This many cells of a dense row are added in the time of one sparse weight.
+    WEIGHTS_PER_ROW = 12    # Finding a sparse row takes as long as adding this many of its weights.
+    LONG_ROW = 256          # A row of more bytes is summed for one position at a time.
+    CACHED_BYTES = 1 << 16  # A dense family of up to this size stays in cache, and needs no prefetching.
+    WORD_SHARE = 32         # A family of one word serves only rare words, so it gets 1 / 32 of the budget.
+
+
+cdef struct FamilyWeights:
+    # A dense family has a block for each key from -1, with a row for each shift. A sparse one has NULL here.
+    char* blocks
+    Py_ssize_t block_size
+    bint is_cached
+    # A sparse family has the cells starts[key] to starts[key + 1], for each key from -1.
+    const int64_t* starts
+    const int32_t* places   # A cell's place counts cells from the start of the row of its key's position.
+    const char* cells
 
 
 cdef list split_by_family(weights, sizes):
-    """A PackedMatrix for each family, of views of the arrays of this one."""
+    """Return a PackedMatrix for each family, whose arrays are views of those of `weights`."""
     families, row, cell = [], 0, 0
     for size in sizes:
         counts = weights.counts[row:row + size]
@@ -81,7 +86,7 @@ cdef object largest_magnitude(values):
 
 
 cdef bint pays_to_be_dense(counts, Py_ssize_t row_stride) except -1:
-    """Common features have weights for more labels, so a row counts here as often as it has weights."""
+    """Say whether dense rows are faster. Common features have more weights, so a row counts once for each."""
     if row_stride <= CELLS_PER_WEIGHT * WEIGHTS_PER_ROW:
         return True
     counts = counts.astype(np.int64)
@@ -103,7 +108,7 @@ cdef int fill_rows(Cell* rows, Py_ssize_t row_stride, weights, const Cell* cells
 cdef inline void add_cells(
     const FamilyWeights* table, const Cell* cells, const int32_t* keys, char** rows, Py_ssize_t count
 ) noexcept nogil:
-    """The keys that have weights are picked out without a branch, and their cache misses overlap."""
+    """Add each key's cells to its row. Keys with cells are picked without a branch, so that reads overlap."""
     cdef const int64_t* starts = table.starts
     cdef const int32_t* places = table.places
     cdef int32_t wanted[MOST_KEYS]
@@ -126,11 +131,23 @@ cdef inline void add_cells(
 
 
 @cython.final
+@cython.internal
 cdef class WeightTables:
-    """`sizes` has the number of features in each family. The dense families take up to `budget` bytes.
+    """A linear model's weights, laid out family by family. `sizes` counts the features of each family.
 
-    Making one chooses the cells and the dense families, and `lay_out` then fills the tables.
+    Where the weights are multiples of one unit and no token's sum can overflow, a cell is a 16-bit count of
+    that unit. Otherwise it is a double. A family is dense where whole rows are the faster way, up to `budget`
+    bytes in all. The constructor makes these choices, and `lay_out` then fills the tables.
     """
+
+    cdef double unit                # This is 0 if the cells are doubles.
+    cdef Py_ssize_t row_stride      # A stride counts cells, and a size counts bytes.
+    cdef Py_ssize_t row_size
+    cdef FamilyWeights* families
+    cdef list weights, dense_sizes  # Each family has a PackedMatrix, and the size of its blocks or 0.
+    cdef Featurizer featurizer
+    cdef Pool pool
+    cdef list memory
 
     def __cinit__(self, weights, Py_ssize_t n_columns, Featurizer featurizer not None, sizes, budget):
         cdef Py_ssize_t f
@@ -141,9 +158,8 @@ cdef class WeightTables:
         for f in range(featurizer.n_families if weights.unit else 0):
             largest_sum += featurizer.families[f].n_shifts * largest_magnitude(self.weights[f].values)
         self.unit = weights.unit if largest_sum <= INT16_MAX else 0
-        self.cell_size = sizeof(int16_t) if self.unit else sizeof(double)
         self.row_stride = stride_for(n_columns)
-        self.row_size = self.row_stride * self.cell_size
+        self.row_size = self.row_stride * (sizeof(int16_t) if self.unit else sizeof(double))
         self.dense_sizes, left = [0] * len(sizes), budget
         for f in np.argsort(sizes, kind="stable"):
             size = (sizes[f] + featurizer.families[f].n_shifts) * self.row_size
@@ -152,7 +168,7 @@ cdef class WeightTables:
                 self.dense_sizes[f], left = size, left - size
 
     cdef char* lay_out(self, Py_ssize_t spare_size) except NULL:
-        """Returns this many zeroed bytes for the caller, since one allocation wastes the fewest pages."""
+        """Fill the tables, and return `spare_size` more zeroed bytes: one allocation wastes fewest pages."""
         cdef uint8_t[::1] memory = lookup_table(np.uint8, sum(self.dense_sizes) + spare_size)
         cdef char* free = <char*>&memory[0]
         cdef FamilyWeights* table
@@ -173,7 +189,7 @@ cdef class WeightTables:
         return free
 
     cdef object cells_of(self, weights):
-        """The bytes of a family's weights as cells, and one more so that there is a first."""
+        """Return the bytes of a family's cells. One cell is added, so that the array is never empty."""
         cells = np.zeros(len(weights.values) + 1, np.int16 if self.unit else np.float64)
         cells[:len(weights.values)] = weights.values
         if weights.unit and not self.unit:
@@ -225,15 +241,16 @@ cdef class WeightTables:
 
 
 BLOCK_BYTES = 40 * 2**20
-"""For the vocabulary, and as much again for the dense families."""
+"""The vocabulary's blocks may take this many bytes, and the dense families as many again."""
 
 cdef enum:
-    RUN_SCORES = 16384      # a run takes no further sentence once it has this many
-    ZEROS = -1              # the block that precedes all others
+    MOST_SCORES = 16384     # A sequence takes no further sentence once it has this many scores.
+    ZEROS = -1              # A block of zeros precedes all others, and has this key.
 
-# A strip's blocks are listed in one table of pointers, with MOST_KEYS in each lane. A RowSource indexes it.
+# Positions are summed a strip at a time. A strip's blocks are listed in one table of pointers, which has a
+# lane of MOST_KEYS pointers for the words and one for each family. A RowSource indexes that table.
 cdef enum:
-    OWN_LANE = 0            # the rows that take the sums
+    OWN_LANE = 0            # This lane points to the rows that take the sums.
     WORD_LANE = MOST_KEYS
     FAMILY_LANES = 2 * MOST_KEYS
 
@@ -277,11 +294,12 @@ cdef inline void list_family(
 
 
 @cython.final
+@cython.internal
 cdef class WordScratch(ScorerScratch):
     cdef FeaturizerScratch featurizing
     cdef Structs lanes
-    cdef Bytes sums             # a row of cells for each position of the run
-    cdef char* next_rows        # of the run's next sentence
+    cdef Bytes sums             # Each position of the sequence has a row of cells here.
+    cdef char* next_rows        # The rows of the sequence's next sentence start here.
     cdef Py_ssize_t tokens_left
 
     def __cinit__(self):
@@ -293,22 +311,22 @@ cdef class WordScratch(ScorerScratch):
 
 @cython.final
 cdef class WordScorer(Scorer):
-    """It never changes while predicting: a word that has no block is worked out each time it occurs."""
+    """Scores words. It never changes, so a word that has no block is worked out each time it occurs."""
 
     cdef object new_batch
     cdef Featurizer featurizer
     cdef Parts parts
     cdef WeightTables tables
-    cdef Py_ssize_t behind, ahead       # a token reads the blocks of words this far to each side
-    cdef Py_ssize_t n_blocks            # the first entries have one each: the edges, then words
-    cdef char* word_blocks              # row r of a word's block is for the token r - ahead after it
-    cdef Py_ssize_t block_size          # in bytes
+    cdef Py_ssize_t behind, ahead       # A token reads the blocks of words this far to each side.
+    cdef Py_ssize_t n_blocks            # The edges and the first words have a block, this many in all.
+    cdef char* word_blocks              # Row r of a word's block is for the token r - ahead after it.
+    cdef Py_ssize_t block_size
     cdef Pool pool
-    cdef Sources of_token               # what a token sums
-    cdef Sources of_word[MAX_SHIFTS]    # what a word gives, for each row of its block
+    cdef Sources of_token               # A token sums one row from each of these sources.
+    cdef Sources of_word[MAX_SHIFTS]    # Each row of a word's block is summed from one list of sources.
     cdef int32_t every_position[STRIP]
 
-    def __init__(self, weights, Parts parts not None, features, Py_ssize_t block_bytes=BLOCK_BYTES):
+    def __init__(self, weights, Parts parts not None, features, *, Py_ssize_t block_bytes=BLOCK_BYTES):
         self.parts, self.featurizer, self.new_batch = parts, features.featurizer, features.reader
         cdef const Family* family
         cdef Py_ssize_t f
@@ -328,7 +346,7 @@ cdef class WordScorer(Scorer):
 
     @property
     def unit(self):
-        """What the weights are counted in, or 0 if they are added as doubles."""
+        """The unit that the weights are counted in, or 0 if they are added as doubles."""
         return self.tables.unit
 
     cdef int list_sources(self) except -1:
@@ -376,7 +394,7 @@ cdef class WordScorer(Scorer):
     cdef inline double* take_rows(self, WordScratch scratch, Py_ssize_t sentence) except NULL nogil:
         cdef Py_ssize_t T = sentence_length(scratch.batch, sentence)
         if not scratch.tokens_left:
-            self.score_run(scratch, sentence)
+            self.score_sequence(scratch, sentence)
         cdef double* B = <double*>scratch.next_rows
         if self.tables.unit:
             B = scratch.emissions.reserve(T * self.row_stride)
@@ -386,14 +404,14 @@ cdef class WordScorer(Scorer):
         self.parts.spread(B, self.row_stride, T, scratch)
         return B
 
-    cdef int score_run(self, WordScratch scratch, Py_ssize_t first) except -1 nogil:
-        """Score a run from this sentence on. An empty sentence ends it."""
+    cdef int score_sequence(self, WordScratch scratch, Py_ssize_t first) except -1 nogil:
+        """Score several sentences from `first` on as one sequence. An empty sentence ends it."""
         cdef Py_ssize_t t = 0, count, stop = first, row_size = self.tables.row_size
         cdef Py_ssize_t gap = self.featurizer.before + self.featurizer.after, length = -gap
         while stop < scratch.batch.n_sentences and sentence_length(scratch.batch, stop):
             length += gap + sentence_length(scratch.batch, stop)
             stop += 1
-            if length * self.row_stride >= RUN_SCORES:
+            if length * self.row_stride >= MOST_SCORES:
                 break
         cdef const int32_t* tokens = self.featurizer.describe(
             <WordBatch>scratch.batch, first, stop, scratch.featurizing, False
@@ -495,7 +513,7 @@ cdef class WordScorer(Scorer):
                     self.tables.add_sparse(f, keys, lanes + OWN_LANE, count)
         for r in range(self.behind + 1 + self.ahead):
             sources = &self.of_word[r]
-            if sources.count > 1:   # The first is the row itself.
+            if sources.count > 1:   # The first source is the row itself.
                 sums = RowSums(
                     lanes, sources.items[0], sources.items, &self.every_position[0], sources.count, count
                 )

@@ -1,6 +1,5 @@
 """The linear-chain conditional random field (Lafferty et al., 2001)."""
 
-import functools
 from collections.abc import Callable, Iterable
 from typing import Any
 
@@ -8,14 +7,16 @@ import numpy as np
 
 from pyseqlab.features._batch import as_list
 from pyseqlab.models.checks import check_flag, check_integer, check_number, check_seed
-from pyseqlab.models.fitted import Allowed, Scores, Tags, Tokens
+from pyseqlab.models.estimator import OnPass
+from pyseqlab.models.fitted import Allowed, Scores, Tagged, Tags, Tokens
 from pyseqlab.models.labels import Label, Tag, read_tags
-from pyseqlab.models.linear.crf_trainer import CRFSettings, WeightSet, train_crf
-from pyseqlab.models.linear.problem import Clusters, Vectors, WordLists
-from pyseqlab.models.linear.tagger import LinearTagger, Trainer
+from pyseqlab.models.linear.crf_trainer import CRFSettings, train_crf
+from pyseqlab.models.linear.problem import Clusters, LinearModel, Problem, VectorSource, WordLists
+from pyseqlab.models.linear.tagger import LinearTagger
 from pyseqlab.spans import repair
 
-TOLERANCE = 0.005
+TOLERANCE, USUAL_ITERATIONS = 0.005, 100
+"""Whoever allows more passes than usual wants the optimum, so the default tolerance then shrinks."""
 
 
 class CRFTagger(LinearTagger):
@@ -94,7 +95,7 @@ class CRFTagger(LinearTagger):
         features: str | Iterable[str] = "default",
         c1: float = 0.05,
         c2: float = 0.2,
-        max_iterations: int = 100,
+        max_iterations: int = USUAL_ITERATIONS,
         tolerance: float | None = None,
         min_freq: float = 1,
         all_possible_states: bool | None = None,
@@ -105,7 +106,7 @@ class CRFTagger(LinearTagger):
         labels: Iterable[Label] | None = None,
         clusters: Clusters | None = None,
         word_lists: WordLists | None = None,
-        vectors: Vectors | None = None,
+        vectors: VectorSource | None = None,
         scheme: str | None = "auto",
     ) -> None:
         self.features = features
@@ -125,12 +126,24 @@ class CRFTagger(LinearTagger):
         self.vectors = vectors
         self.scheme = scheme
 
-    def _trainer(self) -> Trainer:
-        return functools.partial(train_crf, settings=self._checked_settings())
+    def _learn(
+        self,
+        sentences: Iterable[Tokens],
+        tags: Tags,
+        dev: Tagged | None,
+        report: OnPass,
+        *,
+        old: LinearModel | None = None,
+    ) -> LinearModel:
+        settings, refine = self._checked_settings(), self.refined
+        problem = Problem(self._recipe(), sentences, tags, dev=dev, old=old)
+        if self.refine is None and not problem.of_words:
+            refine = False  # Hand-made features keep CRFsuite's objective.
+        return problem.model(train_crf(problem, settings=settings, refine=refine, report=report))
 
     def _checked_settings(self) -> CRFSettings:
         def checked(check: Callable[..., Any], name: str, **limits: int) -> Any:
-            """As in CRFsuite, None stands for the default."""
+            """Check one setting. As in CRFsuite, None stands for its default."""
             value = self._defaults()[name] if getattr(self, name) is None else getattr(self, name)
             return None if value is None else check(name, value, **limits)
 
@@ -140,16 +153,11 @@ class CRFTagger(LinearTagger):
             c1=checked(check_number, "c1"),
             c2=checked(check_number, "c2"),
             max_iterations=most,
-            # Whoever allows more passes wants the optimum, and should not need a second setting to get it.
-            tolerance=TOLERANCE * min(1, 100 / most) ** 3 if tolerance is None else tolerance,
-            weight_set=WeightSet(
-                checked(check_number, "min_freq"),
-                checked(check_flag, "all_possible_states"),
-                checked(check_flag, "all_possible_transitions"),
-            ),
+            tolerance=TOLERANCE * min(1, USUAL_ITERATIONS / most) ** 3 if tolerance is None else tolerance,
+            min_freq=checked(check_number, "min_freq"),
+            all_possible_states=checked(check_flag, "all_possible_states"),
+            all_possible_transitions=checked(check_flag, "all_possible_transitions"),
             recall_cost=checked(check_number, "recall_cost"),
-            refine=self.refined,
-            refine_hand_made=bool(self.refine),
             seed=check_seed(self.seed),
         )
 

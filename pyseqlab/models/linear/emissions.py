@@ -1,7 +1,6 @@
 """What a linear model knows about tokens: a weight for each feature and each label or part of one."""
 
 import functools
-import math
 from dataclasses import dataclass
 from typing import ClassVar, final
 
@@ -28,10 +27,10 @@ Features = WordFeatures | HandMadeFeatures
 class LinearEmissions:
     features: Features
     groups: list[str]
-    """The names of the feature groups that were chosen."""
+    """These feature groups were chosen."""
     parts: LabelParts
     packed: PackedMatrix
-    """The weights, with a row for each feature and a column for each of `parts.columns`."""
+    """The weights have a row for each feature and a column for each of `parts.columns`."""
 
     name: ClassVar[str] = "linear"
 
@@ -45,7 +44,7 @@ class LinearEmissions:
 
     @functools.cached_property
     def weights(self) -> SparseMatrix:
-        """For looking at the model or building on it. Tagging does without these far larger arrays."""
+        """The unpacked weights, for looking at the model or building on it. Tagging does without them."""
         return self.packed.unpacked()
 
     def scorer(self) -> Scorer:
@@ -94,43 +93,12 @@ class LinearEmissions:
         return cls(features, archive.strings("groups"), parts, weights)
 
 
-# How trained weights for words are rounded to whole multiples of one unit.
-#
-# Such weights take a byte or two in a model file, and the word scorer adds them as 16-bit integers.
+def fine_unit(unit: float, weights: SparseMatrix, *, fewest_units: int) -> float:
+    """Halve `unit` until the largest weight has `fewest_units` of it, as is needed after a short training.
 
-FEWEST_UNITS = 24
-"""In the perceptron's largest weight. After a short training the weights are small, and so is their unit."""
-
-LEAST_UNITS = 2
-"""A feature is dropped if none of the perceptron's weights for it comes to this many."""
-
-CORRECTION_UNIT = 1 / 16
-"""Of the learning rate, for `partial_fit`, whose updates are that small."""
-
-CRF_UNIT, CRF_FEWEST_UNITS = 1 / 64, 256
-"""The CRF's are finer, to keep its probabilities."""
-
-SAMPLE = 4096
-"""The first features to occur in training include the common ones, so they show how large weights get."""
-
-
-def round_perceptron(
-    weights: SparseMatrix, sample: SparseMatrix, learning_rate: float, *, is_correction: bool
-) -> SparseMatrix:
-    """Round to whole updates, or finer. `sample` has the weights of the first SAMPLE features."""
-    mantissa, exponent = math.frexp(learning_rate)
-    update = math.ldexp(float(np.float32(mantissa)), exponent)  # Short enough for its multiples to be exact.
-    if is_correction:
-        return weights.rounded_to(update * CORRECTION_UNIT)
-    return weights.rounded_to(_fine_enough(update, sample, FEWEST_UNITS), LEAST_UNITS)
-
-
-def round_crf(weights: SparseMatrix) -> SparseMatrix:
-    return weights.rounded_to(_fine_enough(CRF_UNIT, weights, CRF_FEWEST_UNITS))
-
-
-def _fine_enough(unit: float, weights: SparseMatrix, fewest_units: int) -> float:
-    """The unit, halved until the largest weight has that many."""
+    The trainers round the weights of words to multiples of such a unit. Then a weight takes a byte or two in
+    a model file, and the word scorer adds them as 16-bit integers.
+    """
     largest = np.abs(weights.values).max(initial=0)
     while 1e-30 < largest < fewest_units * unit:
         unit /= 2

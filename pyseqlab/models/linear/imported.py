@@ -26,6 +26,7 @@ def model_from_weights(
     lexicons: dict[str, Knowledge],
     scheme: str | None,
 ) -> FittedModel[LinearEmissions]:
+    """Make a model of words from weights that are keyed by (feature, label). `listed` orders the labels."""
     cells, steps = {}, {}
     for key, weight in weights.items():
         if not isinstance(key, tuple) or len(key) != 2 or type(key[0]) is not str or as_label(key[1]) is None:
@@ -63,7 +64,7 @@ def model_from_weights(
 
 
 def model_from_crfsuite(model: CRFsuiteModel) -> FittedModel[LinearEmissions]:
-    """It answers as CRFsuite does: labels keep their order, which breaks ties, and no step is forbidden."""
+    """Make a model that answers as CRFsuite does: its labels keep their order, and no step is forbidden."""
     names, attributes, states, steps = model
     labels = Labels(names)
     transitions = np.zeros((len(labels), len(labels)))

@@ -1,6 +1,6 @@
 """The parts of compound labels, through which rare labels borrow evidence from common ones.
 
-A part is named by the pattern of the labels that have it: `NNG*` begins with that piece, `*JX` ends with it,
+A part is named by the pattern of the labels that have it: `NNG*` begins with that field, `*JX` ends with it,
 `*Case=Gen*` holds it, and `N???g*` is a positional tag with those characters in those places.
 """
 
@@ -17,16 +17,19 @@ from pyseqlab.spans import is_span_label, role_and_type
 from pyseqlab.storage.model_file import Archive
 
 FEWEST_LABELS = 64
+"""Fewer labels than this get no parts, unless they mark spans."""
+
 LONGEST_POSITIONAL = 20
+"""Only this many characters of a positional tag give parts."""
 
 
-def _pieces(label: str) -> list[str]:
-    return [piece for piece in re.split(r"[|+.:;_\s-]+", label) if piece]
+def _fields(label: str) -> list[str]:
+    return [field for field in re.split(r"[|+.:;_\s-]+", label) if field]
 
 
-def _by_pieces(label: str) -> list[str]:
-    pieces = _pieces(label)
-    return [f"{pieces[0]}*", f"*{pieces[-1]}", *(f"*{piece}*" for piece in pieces)] if pieces else []
+def _by_fields(label: str) -> list[str]:
+    fields = _fields(label)
+    return [f"{fields[0]}*", f"*{fields[-1]}", *(f"*{field}*" for field in fields)] if fields else []
 
 
 def _by_position(label: str) -> list[str]:
@@ -41,7 +44,7 @@ def _by_span(label: str) -> list[str]:
 
 
 def _any_parts(label: str) -> set[str]:
-    return {*_by_span(label), *_by_pieces(label), *_by_position(label)}
+    return {*_by_span(label), *_by_fields(label), *_by_position(label)}
 
 
 class LabelParts:
@@ -53,13 +56,13 @@ class LabelParts:
 
     @classmethod
     def find(cls, labels: Labels, scheme: str | None) -> "LabelParts":
-        """The parts that some labels share. Of those shared by the same labels, the first is kept."""
+        """Find the parts that some labels share. Of those shared by the same labels, the first is kept."""
         if scheme:
             patterns = _by_span
         elif len(labels) < FEWEST_LABELS:
             return cls(labels)
-        elif len({piece for label in labels.names for piece in _pieces(label)}) < len(labels) / 2:
-            patterns = _by_pieces
+        elif len({field for label in labels.names for field in _fields(label)}) < len(labels) / 2:
+            patterns = _by_fields
         else:
             patterns = _by_position
         owners = defaultdict(list)
@@ -74,12 +77,12 @@ class LabelParts:
 
     @staticmethod
     def among(names: list[str]) -> list[str]:
-        """Those of some names that are parts of at least two others."""
+        """Pick the names that are parts of at least two of the others."""
         counts = Counter(part for name in names for part in _any_parts(name) - {name})
         return [name for name in names if counts[name] > 1]
 
     def extended(self, labels: Labels) -> "LabelParts":
-        """The same parts over more labels, which join those that they match."""
+        """Keep the same parts for more labels. Each new label gets the parts that it matches."""
         index = {label: i for i, label in enumerate(labels)}
         if dropped := set(self.labels).difference(labels):
             raise ValueError(f"labels leaves out {min(dropped)!r}, which the model has learned; use fit")
@@ -90,12 +93,12 @@ class LabelParts:
         return LabelParts(labels, owners)
 
     def columns_of(self, label: Label) -> list[Label]:
-        """A label and its parts."""
+        """List a label and its parts."""
         i = self.labels.index(label) if label in self.labels else -1
         return [label, *(name for name, ids in self._owners.items() if i in ids)]
 
     def spread(self, table: NDArray[np.float64]) -> NDArray[np.float64]:
-        """Scores by label, from scores by column."""
+        """Turn scores by column into scores by label, by adding each part's score to its labels'."""
         scores = table[:, : len(self.labels)].copy()
         for column, ids in enumerate(self._owners.values(), len(self.labels)):
             scores[:, ids] += table[:, [column]]

@@ -1,13 +1,14 @@
 """The averaged structured perceptron (Collins, 2002)."""
 
-import functools
 from collections.abc import Iterable
 
 from pyseqlab.models.checks import check_number
+from pyseqlab.models.estimator import OnPass
+from pyseqlab.models.fitted import Tagged, Tags, Tokens
 from pyseqlab.models.labels import Label
 from pyseqlab.models.linear.perceptron_trainer import USUAL, PerceptronSettings, train_perceptron
-from pyseqlab.models.linear.problem import Clusters, Vectors, WordLists
-from pyseqlab.models.linear.tagger import LinearTagger, Trainer
+from pyseqlab.models.linear.problem import Clusters, LinearModel, Problem, VectorSource, WordLists
+from pyseqlab.models.linear.tagger import LinearTagger
 
 
 class PerceptronTagger(LinearTagger):
@@ -93,7 +94,7 @@ class PerceptronTagger(LinearTagger):
         labels: Iterable[Label] | None = None,
         clusters: Clusters | None = None,
         word_lists: WordLists | None = None,
-        vectors: Vectors | None = None,
+        vectors: VectorSource | None = None,
         scheme: str | None = "auto",
         decoder: str = "viterbi",
     ) -> None:
@@ -118,10 +119,17 @@ class PerceptronTagger(LinearTagger):
         """The sentences trained on so far, counted once per pass."""
         return self._model.n_trained
 
-    def _trainer(self) -> Trainer:
-        return functools.partial(
-            train_perceptron,
-            settings=PerceptronSettings.of(self, USUAL.dropout),
-            learning_rate=check_number("step", self.step, at_least=1e-100),
-            greedy=self._is_greedy(),
+    def _learn(
+        self,
+        sentences: Iterable[Tokens],
+        tags: Tags,
+        dev: Tagged | None,
+        report: OnPass,
+        *,
+        old: LinearModel | None = None,
+    ) -> LinearModel:
+        settings = PerceptronSettings.of(self, usual_dropout=USUAL.dropout)._replace(
+            learning_rate=check_number("step", self.step, at_least=1e-100), greedy=self._is_greedy()
         )
+        problem = Problem(self._recipe(), sentences, tags, dev=dev, old=old)
+        return problem.model(train_perceptron(problem, settings=settings, report=report))

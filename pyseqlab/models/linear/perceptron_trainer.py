@@ -1,5 +1,10 @@
-"""The perceptron's trainer: what it learns from, how fast, and for how long."""
+"""The perceptron's training: what it learns from, how fast, and for how long.
 
+The tagger and the classifier share the settings and `run_passes`. The updates are in `_perceptron.pyx`.
+"""
+
+import itertools
+import math
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
@@ -12,19 +17,35 @@ from pyseqlab.models.checks import check_flag, check_integer, check_number, chec
 from pyseqlab.models.estimator import OnPass, Record
 from pyseqlab.models.examples import segment_starts, visits_by_token, without_repeats
 from pyseqlab.models.fitted import Scores, constraints
-from pyseqlab.models.linear._perceptron import AveragedTable, PerceptronPasses
-from pyseqlab.models.linear._statistics import drop_features, measure_features
-from pyseqlab.models.linear.emissions import SAMPLE, round_perceptron
-from pyseqlab.models.linear.problem import Problem, Solution, recall_cost_for
+from pyseqlab.models.linear._feature_scorer import measure_features
+from pyseqlab.models.linear._perceptron import Perceptron, drop_features
+from pyseqlab.models.linear.emissions import fine_unit
+from pyseqlab.models.linear.problem import Problem, Solution
 
-# The settings that the perceptron for sentences and the one for documents share. The CRF shares `refine`.
+USUAL_PASSES, WELL_FITTED = 10, 0.9
+"""By default a tagger makes this many passes, and more until this share of the tokens needs no update."""
 
-FEWEST_PASSES = 10
-"""Unless `passes` is given."""
+MOST_PASSES, MOST_TOKENS = 100, 1_000_000
+"""Those further passes end once training has made this many in all, or has read this many tokens."""
+
+MOST_SINGLETONS = 400_000
+"""If more features than this occur only once, they are left out."""
+
+RAREST_RATE, COMMONEST_RATE = 8, 1 / 10
+"""In `partial_fit`, the rarest and the commonest features learn at these multiples of the learning rate."""
+
+FEWEST_UNITS, LEAST_UNITS = 24, 2
+"""After rounding, the largest weight has at least 24 units, and a feature with no weight of 2 is dropped."""
+
+CORRECTION_UNIT = 1 / 16
+"""The updates of `partial_fit` are small, so its weights are rounded to this share of the learning rate."""
+
+SAMPLED_FEATURES = 4096
+"""The first features to occur include the common ones, so this many show how large the weights get."""
 
 
 def is_refined(estimator: Any) -> bool:
-    """A perceptron's or a CRF's `refine`. None means yes, unless other settings ask for the textbook."""
+    """Resolve a perceptron's or a CRF's `refine`. None is yes, unless other settings ask for the textbook."""
     if estimator.refine is not None:
         return check_flag("refine", estimator.refine)
     features = [estimator.features] if isinstance(estimator.features, str) else estimator.features
@@ -32,17 +53,21 @@ def is_refined(estimator: Any) -> bool:
 
 
 class PerceptronSettings(NamedTuple):
-    passes: int | None
-    average: bool
-    margin: float
-    refine: bool
-    dropout: float
-    shuffle: bool
-    seed: int
+    """Checked settings, with a tagger's defaults. `PerceptronTagger` explains them."""
+
+    passes: int | None = None
+    average: bool = True
+    margin: float = 45.0
+    refine: bool = True
+    dropout: float = 0.25
+    shuffle: bool = True
+    seed: int = 0
+    learning_rate: float = 1
+    greedy: bool = False
 
     @classmethod
-    def of(cls, estimator: Any, usual_dropout: float) -> "PerceptronSettings":
-        """An estimator's settings, checked, and with a value in place of each None."""
+    def of(cls, estimator: Any, *, usual_dropout: float) -> "PerceptronSettings":
+        """Check the settings that the tagger and the classifier share, and resolve `refine` and `dropout`."""
         margin, refine = check_number("margin", estimator.margin), is_refined(estimator)
         dropout = usual_dropout * refine if estimator.dropout is None else estimator.dropout
         return cls(
@@ -55,111 +80,90 @@ class PerceptronSettings(NamedTuple):
             check_seed(estimator.seed),
         )
 
-    def orders(
-        self, examples: NDArray[np.int64], random: "np.random.RandomState"
-    ) -> Iterator[NDArray[np.int64]]:
-        """For each pass, without end, the order in which to take the examples."""
-        order = examples.copy()
-        while True:
-            if self.shuffle:
-                random.shuffle(order)
-            yield order
 
-
-USUAL = PerceptronSettings(
-    passes=None, average=True, margin=45.0, refine=True, dropout=0.25, shuffle=True, seed=0
-)
-"""A tagger's defaults."""
-
-WELL_FITTED = 0.9
-"""Unless `passes` is given, training goes on until this share of the tokens needs no update."""
-
-MOST_PASSES, MOST_TOKENS = 100, 1_000_000
-"""But no longer than this."""
-
-MOST_SINGLETONS = 400_000
-
-RAREST_RATE, COMMONEST_RATE = 8, 1 / 10
-"""How fast the weights of an earlier fit go on learning."""
+USUAL = PerceptronSettings()
 
 
 def train_perceptron(
-    problem: Problem,
-    report: OnPass,
-    *,
-    settings: PerceptronSettings = USUAL,
-    learning_rate: float = 1,
-    greedy: bool = False,
+    problem: Problem, *, settings: PerceptronSettings = USUAL, report: OnPass | None = None
 ) -> Solution:
-    batch, gold, n_features, parts, start, dev, _ = problem
+    """Find a tagger's weights, and call `report` with a record of each pass."""
+    batch, gold, start = problem.batch, problem.gold, problem.start
     if settings.refine:
         starts = segment_starts(batch.lengths, gold, cut_spans=True)
         examples = without_repeats(batch, gold, starts)
+        visits = visits_by_token(starts, examples)
+        (outside, recall_cost), n_tokens = problem.recall_cost(visits), int(visits.sum())
+        _drop_singletons(problem, visits)
     else:
         starts, examples = np.concatenate([[0], batch.lengths.cumsum()]), np.arange(batch.n_sentences)
-    visits = visits_by_token(starts, examples)
-    outside, recall_cost = recall_cost_for(gold, visits) if settings.refine else (0, 0)
-    if settings.refine:
-        _drop_singletons(problem, visits)
-    table = AveragedTable(n_features, parts.n_columns)
-    if start:
-        table.start_from(start.weights)
-    rates, column_rates, transition_rates = _rates(problem) if settings.refine else (None, None, None)
-    random = np.random.RandomState(settings.seed)  # Unlike a Generator's, its stream never changes.
-    # Dropout thins the emissions, so while it lasts the transitions shrink to match.
-    thinning = 1 - settings.dropout
-    passes = PerceptronPasses(
+        outside, recall_cost, n_tokens = None, 0, batch.n_tokens
+    perceptron = Perceptron(
         batch,
         gold.sets,
         starts,
-        table,
-        parts,
-        start.transitions * thinning if start else np.zeros((parts.n_labels, parts.n_labels)),
-        margin=settings.margin,
-        dropout=settings.dropout,
-        seed=random.randint(2**31 - 1),
-        favour_late=settings.refine,
+        problem.n_features,
+        problem.parts,
+        settings,
+        weights=start.weights if start else None,
+        transitions=start.transitions if start else np.zeros((len(gold.labels), len(gold.labels))),
+        constraints=constraints(gold.labels, gold.scheme) if gold.scheme else None,
         recall_cost=recall_cost * settings.margin,
         outside=outside or 0,
-        learning_rate=learning_rate,
-        rates=rates,
-        column_rates=column_rates,
-        transition_rates=transition_rates,
-        constraints=constraints(gold.labels, gold.scheme) if gold.scheme else None,
-        use_greedy=greedy,
+        rates=_rates(problem) if settings.refine else (None, None, None),
     )
 
-    def export(features: NDArray[np.int64], average: bool) -> tuple[SparseMatrix, Scores]:
-        clock = passes.clock if average else np.inf
-        weights = SparseMatrix(*table.export(features, clock))
+    def export(features: NDArray[np.int64], *, average: bool) -> tuple[SparseMatrix, Scores]:
+        weights = perceptron.export_weights(features, average=average)
         if settings.refine and problem.of_words:
-            sample = SparseMatrix(*table.export(np.arange(min(n_features, SAMPLE)), clock))
-            weights = round_perceptron(weights, sample, learning_rate, is_correction=bool(start))
-        return weights, passes.export_transitions(clock) / thinning
+            sampled = np.arange(min(problem.n_features, SAMPLED_FEATURES))
+            sample = perceptron.export_weights(sampled, average=average)
+            weights = _rounded(weights, sample, settings.learning_rate, is_correction=bool(start))
+        return weights, perceptron.export_transitions(average=average)
 
-    for number, order in enumerate(settings.orders(examples, random), 1):
-        record: Record = {"train": Tally(passes.run(order), int(visits.sum()))}
-        if dev:
+    enough = (1 if start else WELL_FITTED) if settings.refine else 0
+    for right in run_passes(perceptron, examples, settings, n_tokens=n_tokens, enough=enough):
+        record: Record = {"train": right}
+        if problem.has_dev:
             plain, averaged = (
-                problem.score_dev(*export(dev.features, flag), greedy=greedy) for flag in (False, True)
+                problem.score_dev(*export(problem.dev_features, average=average), greedy=settings.greedy)
+                for average in (False, True)
             )
             record |= {"dev_plain": plain.tokens, "dev_averaged": averaged.tokens}
             if gold.scheme:
                 record["dev_f1"] = (averaged if settings.average else plain).f1
-        report(record)
-        if _is_last(number, record["train"], settings, 1 if start else WELL_FITTED):
-            break
-    n_trained = passes.examples + (start.n_trained if start else 0)
+        if report:
+            report(record)
     # Weights that have a correction right are kept as they are, since their average might not have.
-    is_corrected = start and settings.refine and record["train"].accuracy == 1
-    return Solution(*export(np.arange(n_features), settings.average and not is_corrected), n_trained)
+    is_corrected = start and settings.refine and right.accuracy == 1
+    found = export(np.arange(problem.n_features), average=settings.average and not is_corrected)
+    return Solution(*found, perceptron.n_examples)
 
 
-def _is_last(number: int, right: Tally, settings: PerceptronSettings, enough: float) -> bool:
-    """A small corpus with few or weak features gives too few updates in the usual passes."""
-    if settings.passes or not settings.refine or number < FEWEST_PASSES:
-        return number == (settings.passes or FEWEST_PASSES)
-    return right.accuracy >= enough or number >= min(MOST_PASSES, MOST_TOKENS / right.total)
+def run_passes(
+    perceptron: Perceptron,
+    examples: NDArray[np.int64],
+    settings: PerceptronSettings,
+    *,
+    n_tokens: int,
+    enough: float = 0,
+) -> Iterator[Tally]:
+    """Train, and yield after each pass how many of the examples' `n_tokens` tokens needed no update.
+
+    A small corpus with few or weak features gives too few updates in the usual passes. So unless the settings
+    give their number, passes go on until the share `enough` of the tokens is right.
+    """
+    random = np.random.RandomState(settings.seed)  # Unlike a Generator's, its stream never changes.
+    perceptron.random_state, order = random.randint(2**31 - 1), examples.copy()
+    fewest = settings.passes or USUAL_PASSES
+    most = settings.passes or min(MOST_PASSES, MOST_TOKENS / n_tokens)
+    for number in itertools.count(1):
+        if settings.shuffle:
+            random.shuffle(order)
+        right = Tally(perceptron.learn_pass(order), n_tokens)
+        yield right
+        if number >= fewest and (right.accuracy >= enough or number >= most):
+            return
 
 
 def _drop_singletons(problem: Problem, visits: NDArray[np.int64]) -> None:
@@ -168,14 +172,14 @@ def _drop_singletons(problem: Problem, visits: NDArray[np.int64]) -> None:
     A word that occurs once brings some thirty of them, which all say the same. Among product codes they would
     take gigabytes, and a corpus this large is none the worse without them.
     """
-    if problem.whole_words is not None and not problem.start and problem.n_features > MOST_SINGLETONS:
-        occurrences, *_ = measure_features(problem.batch, problem.n_features, visits > 0)
+    if problem.of_words and not problem.start and problem.n_features > MOST_SINGLETONS:
+        occurrences, *_ = measure_features(problem.batch, problem.n_features, tokens=visits > 0)
         if np.count_nonzero(occurrences == 1) > MOST_SINGLETONS:
-            drop_features(problem.batch, (occurrences == 1) & ~problem.whole_words)
+            drop_features(problem.batch, (occurrences == 1) & ~problem.whole_words())
 
 
 def _rates(problem: Problem) -> tuple[Scores | None, Scores | None, Scores | None]:
-    """How fast each feature, each label or part, and each transition learns. None stands for 1 throughout.
+    """Say how fast each feature, each label or part, and each transition learns. None stands for 1.
 
     Dividing by the square of a feature's largest value trains as if that value were 1, so that its unit does
     not matter.
@@ -186,16 +190,27 @@ def _rates(problem: Problem) -> tuple[Scores | None, Scores | None, Scores | Non
     """
     rates, start = None, problem.start
     if not problem.of_words:
-        _, peaks, _ = measure_features(problem.batch, problem.n_features)
-        rates = 1 / np.where(peaks > 1e-50, peaks, 1) ** 2
+        _, largest_values, _ = measure_features(problem.batch, problem.n_features)
+        rates = 1 / np.where(largest_values > 1e-50, largest_values, 1) ** 2
     if not start:
         return rates, None, None
     by_feature = np.maximum(start.weights.counts, 1)
     commonness = np.log(by_feature) / np.log(by_feature.max(initial=2))
-    care = RAREST_RATE * (COMMONEST_RATE / RAREST_RATE) ** commonness
+    by_commonness = RAREST_RATE * (COMMONEST_RATE / RAREST_RATE) ** commonness
     by_label = np.bincount(start.weights.columns, minlength=problem.parts.n_columns) + 1
     return (
-        care if rates is None else care * rates,
+        by_commonness if rates is None else by_commonness * rates,
         np.minimum(by_label.max() / by_label, RAREST_RATE),
         np.where(start.transitions != 0, COMMONEST_RATE, 1),
     )
+
+
+def _rounded(
+    weights: SparseMatrix, sample: SparseMatrix, rate: float, *, is_correction: bool
+) -> SparseMatrix:
+    """Round weights to whole updates of the size `rate`, or more finely if those of `sample` are small."""
+    mantissa, exponent = math.frexp(rate)
+    update = math.ldexp(float(np.float32(mantissa)), exponent)  # With so few bits, its multiples are exact.
+    if is_correction:
+        return weights.rounded_to(update * CORRECTION_UNIT)
+    return weights.rounded_to(fine_unit(update, sample, fewest_units=FEWEST_UNITS), LEAST_UNITS)

@@ -1,7 +1,7 @@
-"""What the perceptron and the CRF share: all but the function that finds the weights."""
+"""What the perceptron and the CRF share: everything but the way to find the weights."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from itertools import pairwise
 from typing import Any, TypeVar
 
@@ -19,22 +19,18 @@ from pyseqlab.models.linear.perceptron_trainer import is_refined
 from pyseqlab.models.linear.problem import (
     Clusters,
     LinearModel,
-    Problem,
     Recipe,
-    Solution,
-    Vectors,
+    VectorSource,
     WordLists,
-    learn_linear,
     transitions_of,
 )
 from pyseqlab.models.tagger import Tagger
 
-Trainer = Callable[[Problem, OnPass], Solution]
-Linear = TypeVar("Linear", bound="LinearTagger")
+AnyLinear = TypeVar("AnyLinear", bound="LinearTagger")
 
 
 class LinearTagger(Tagger):
-    """A weight for each (feature, label) and each pair of labels. A subclass supplies `_trainer`."""
+    """A tagger with a weight for each (feature, label) and each pair of labels."""
 
     _emission_kinds = (LinearEmissions,)
     _model: LinearModel
@@ -44,12 +40,8 @@ class LinearTagger(Tagger):
     labels: Iterable[Label] | None
     clusters: Clusters | None
     word_lists: WordLists | None
-    vectors: Vectors | None
+    vectors: VectorSource | None
     scheme: str | None
-
-    def _trainer(self) -> Trainer:
-        """Check the settings, and give the function that finds the weights."""
-        raise NotImplementedError
 
     def _learn(
         self,
@@ -57,31 +49,32 @@ class LinearTagger(Tagger):
         tags: Tags,
         dev: Tagged | None,
         report: OnPass,
+        *,
         old: LinearModel | None = None,
     ) -> LinearModel:
-        train = self._trainer()
-        return learn_linear(lambda problem: train(problem, report), self._recipe(), sentences, tags, dev, old)
+        """Check the settings, read the data into a `Problem`, and train. With `old`, build on that model."""
+        raise NotImplementedError
 
     def _recipe(self) -> Recipe:
         return Recipe(self.features, self.labels, self.scheme, self.clusters, self.word_lists, self.vectors)
 
     def partial_fit(
-        self: Linear,
+        self: AnyLinear,
         sentences: Iterable[Tokens],
         tags: Tags,
         *,
         dev: Tagged | None = None,
         on_pass: OnPass | None = None,
-    ) -> Linear:
+    ) -> AnyLinear:
         """Like `fit`, but build on what was learned. The sentences may bring new words and new labels."""
         old = self._model if self.__sklearn_is_fitted__() else None
         history = self._start_fit(dev, on_pass, resume=bool(old))
-        return self._finish_fit(self._learn(sentences, tags, dev, history.report, old), history)
+        return self._finish_fit(self._learn(sentences, tags, dev, history.report, old=old), history)
 
     @classmethod
     def from_weights(
-        cls: type[Linear], weights: Mapping[tuple[str, Label], float], **settings: Any
-    ) -> Linear:
+        cls: type[AnyLinear], weights: Mapping[tuple[str, Label], float], **settings: Any
+    ) -> AnyLinear:
         """A tagger of words with hand-set weights, keyed as `weights()` keys them. Any other weight is 0."""
         tagger = cls(**settings)
         lexicons = given_lexicons(tagger.clusters, tagger.word_lists, tagger.vectors)
@@ -120,7 +113,7 @@ class LinearTagger(Tagger):
         return self._model.emissions.features.describe(tokens)
 
     def feature_vector(self, tokens: Tokens, tags: Iterable[Label]) -> dict[tuple[str, Label], float]:
-        """f(x, y), keyed as `weights()` is. Their dot product is the tagging's score."""
+        """The feature counts of a tagging, keyed as `weights()` is. Their dot product is its score."""
         features = self.token_features(tokens)
         [tags] = read_tags([tags], [len(features)])
         vector: dict[tuple[str, Label], float] = dict(

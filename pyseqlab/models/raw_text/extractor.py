@@ -14,7 +14,7 @@ from pyseqlab.models.checks import as_texts
 from pyseqlab.models.estimator import Estimator, NotFittedError, OnPass
 from pyseqlab.models.folds import Groups, number_groups
 from pyseqlab.models.linear.perceptron import PerceptronTagger
-from pyseqlab.models.linear.problem import Clusters, Recipe, Vectors, WordLists
+from pyseqlab.models.linear.problem import Clusters, Recipe, VectorSource, WordLists
 from pyseqlab.models.raw_text._runs import Break, Runs, spans_of_segments
 from pyseqlab.models.raw_text.annotations import (
     Adjustment,
@@ -97,7 +97,7 @@ class SpanExtractor(Estimator):
         features: str | Iterable[str] = "default",
         clusters: Clusters | None = None,
         word_lists: WordLists | None = None,
-        vectors: Vectors | None = None,
+        vectors: VectorSource | None = None,
         seed: int = 0,
     ) -> None:
         self.features = features

@@ -13,7 +13,7 @@ from pyseqlab.models.fitted import AnyModel, FittedModel
 from pyseqlab.models.labels import Labels
 from pyseqlab.models.linear.emissions import LinearEmissions
 from pyseqlab.models.linear.perceptron_trainer import train_perceptron
-from pyseqlab.models.linear.problem import Recipe, learn_linear
+from pyseqlab.models.linear.problem import Problem, Recipe
 from pyseqlab.models.raw_text._columns import tokens_of
 from pyseqlab.models.raw_text._runs import Break, Ending, Runs, Words
 from pyseqlab.models.raw_text.alignment import SurfaceToken, align
@@ -149,12 +149,8 @@ def learn_segmenter(aligned: list[Aligned], punctuation: Punctuation) -> FittedM
         is_common = rank < (MOST_ACTIONS if count > 1 else FEW_ACTIONS)
         labels[action] = (action if is_common else action._replace(cuts=())).label
     tags = [[labels[action] for action in row] for row in actions]
-    model = learn_linear(
-        lambda problem: train_perceptron(problem, lambda record: None),
-        Recipe("basic", column_templates=TEMPLATES),
-        rows,
-        tags,
-    )
+    problem = Problem(Recipe("basic", column_templates=TEMPLATES), rows, tags)
+    model = problem.model(train_perceptron(problem))
     expansions = {token: list(seen.most_common(1)[0][0]) for token, seen in counts.items()}
     return FittedModel(
         model.labels, Segmenter.of(model.emissions, model.labels, expansions, Strings()), model.transitions

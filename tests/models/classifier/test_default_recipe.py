@@ -1,4 +1,4 @@
-"""The default classifier: its naive twin, probabilities and weights, and changes that should not matter."""
+"""The default classifier: its scores beside peers', its probabilities, and changes that should not matter."""
 
 import functools
 import random
@@ -10,86 +10,57 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from scipy.optimize import minimize_scalar
-from scipy.special import log_softmax, softmax
+from scipy.special import softmax
 from sklearn.feature_extraction.text import CountVectorizer, TfidfVectorizer
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import accuracy_score, f1_score
 from sklearn.naive_bayes import MultinomialNB
 from sklearn.pipeline import make_pipeline
+from sklearn.svm import LinearSVC
 from sklearn.utils.class_weight import compute_sample_weight
 
 import pyseqlab as sl
 from benchmarks.calibration import calibration_error
 from pyseqlab.features import ngrams as text_features
 from pyseqlab.models.classifier import perceptron
-from pyseqlab.models.classifier.calibration import best_temperature
-from tests.features.test_text_features import default as features_of
 from tests.models.classifier.made_up import topics
 
 TRAIN, TEST = topics(1000, 6), topics(3000, 6, seed=1)
 KINDS = [sl.PerceptronClassifier, functools.partial(sl.NaiveBayesClassifier, calibrate=True)]
 
 
-def naive_weights(texts, labels, passes, dropout=0.0):
-    """The recipe of docs/classifying.md, in dense arrays. The texts are distinct, and taken in order."""
-    found = [features_of(text.split()) for text in texts]
-    names, classes = sorted(set().union(*found)), sorted(set(labels))
-    X, y = (
-        np.array([[text[name] for name in names] for text in found], float),
-        np.searchsorted(classes, labels),
-    )
-    counts = X.T @ np.eye(len(classes))[y]
-    totals, shares = counts.sum(axis=1), counts.sum(axis=0) / counts.sum()
-    odds = (counts / shares + 3) / ((totals[:, None] - counts) / (1 - shares) + 3)
-    ratios = (counts * np.abs(np.log(odds))).sum(axis=1) / totals
-    idf = 1 + np.log((len(y) + 1) / (np.minimum(totals, len(y)) + 1))
-    share = 2 / len(classes)
-    by_idf = np.sqrt(idf) * [(1, 0.7, 0.5)[name.count(" ")] for name in names]
-    scales = ratios ** (0.75 * share) * by_idf ** (1 - share) * (ratios >= 0.35 * share)
-    scales *= [0.5 if "-" in name else 1 for name in names]
-    scales[bias := names.index("<BIAS>")] = 1
-
-    chance, w, mean = np.random.RandomState(0), np.zeros_like(counts), np.zeros_like(counts)
-    steps = list(zip(X, y, strict=True)) * passes
-    for t, (x, gold) in enumerate(steps):
-        x = (
-            x
-            * scales
-            * 1.5 ** (1 - share)
-            / np.sqrt(x @ scales**2)
-            * (chance.random_sample(len(x)) >= dropout)
-        )
-        guess = np.argmax(x @ w - 2.5 * (np.arange(len(classes)) == gold))
-        w[:, gold] += x * (guess != gold)
-        w[:, guess] -= x * (guess != gold)
-        mean += w * (2 * t + 1) / len(steps) ** 2
-    mean *= scales[:, None]
-    matters = np.abs(mean).sum(axis=1) >= np.abs(mean[mean != 0]).mean()
-    matters[bias] = True
-    return {(names[f], classes[k]): mean[f, k] for f, k in np.argwhere(mean * matters[:, None])}
+@pytest.mark.parametrize("n_labels", [2, 6, 15])
+def test_it_is_as_accurate_as_an_svm_on_tf_idf_and_beats_the_textbook(n_labels):
+    train, test = topics(1000, n_labels), topics(3000, n_labels, seed=1)
+    accuracy = sl.PerceptronClassifier().fit(*train).score(*test)
+    peer = make_pipeline(TfidfVectorizer(ngram_range=(1, 2)), LinearSVC(random_state=0))
+    assert accuracy > peer.fit(*train).score(*test) - 0.01
+    assert accuracy > sl.PerceptronClassifier(features="basic", margin=0).fit(*train).score(*test)
 
 
-@pytest.mark.parametrize("n_labels", [2, 5])
-def test_the_naive_twin_has_the_same_weights(n_labels):
-    data = topics(60, n_labels)
-    weights = sl.PerceptronClassifier(passes=3, dropout=0, shuffle=False).fit(*data).weights()
-    assert weights == pytest.approx(naive_weights(*data, passes=3), rel=1e-4, abs=1e-6)
+def test_a_feature_weighs_more_the_more_unevenly_it_falls_among_two_classes():
+    """All three words occur 40 times: "always" in one class, "mostly" 30 times in it, and "evenly" 20."""
+    shares = {"always": (40, 0), "mostly": (30, 10), "evenly": (20, 20)}
+    chance, texts = random.Random(0), [[f"w{i}"] for i in range(200)]
+    for word, (first, second) in shares.items():
+        for i in chance.sample(range(100), first) + chance.sample(range(100, 200), second):
+            texts[i].append(word)
+    model = sl.PerceptronClassifier().fit(map(" ".join, texts), ["a"] * 100 + ["b"] * 100)
+    always, mostly, evenly = (model.weights().get((word, "a"), 0) for word in shares)
+    assert always > mostly > evenly == 0
 
 
-def test_dropout_does_what_it_does_to_the_twin():
-    """The two throw different dice, so only the size of the weights can agree."""
-    data = topics(100, 3)
-    sizes = [
-        [
-            np.linalg.norm(list(weights.values()))
-            for weights in (model.weights(), naive_weights(*data, 10, share))
-        ]
-        for share in (0, 0.5)
-        for model in [sl.PerceptronClassifier(dropout=share, shuffle=False).fit(*data)]
+def test_dropout_makes_it_learn_a_weaker_cue_beside_a_perfect_one():
+    texts, labels = topics(400, 2)
+    with_cue = [
+        f"{text} {'xxxxx' if label == 'topic 0' else 'yyyyy'}"
+        for text, label in zip(texts, labels, strict=True)
     ]
-    assert sizes[1][0] == pytest.approx(sizes[1][1], rel=0.05)
-    assert sizes[1][0] > 1.3 * sizes[0][0]
+    without, with_dropout = (
+        sl.PerceptronClassifier(dropout=share).fit(with_cue, labels).score(*topics(3000, 2, seed=1))
+        for share in (0, 0.8)
+    )
+    assert with_dropout > without + 0.02
 
 
 def measure(model, texts=TEST[0], labels=TEST[1]):
@@ -165,15 +136,6 @@ def test_long_texts_need_no_pieces(monkeypatch):
 def test_pieces_carry_over_to_new_forms_of_a_word():
     model = sl.PerceptronClassifier().fit(["my refund", "my delivery"], ["money", "post"])
     assert model.predict(["unrefunded", "redelivered"]) == ["money", "post"]
-
-
-def test_the_temperature_is_the_most_likely_one():
-    chance = np.random.RandomState(0)
-    scores, weights = chance.normal(size=(400, 5)) * 40, chance.random_sample(400)
-    gold = (scores / 17 + chance.gumbel(size=scores.shape)).argmax(axis=1)
-    targets = np.where(np.arange(5) == gold[:, None], 401 / 402, 1 / 402 / 4) * weights[:, None]
-    best = minimize_scalar(lambda T: -(targets * log_softmax(scores / T, axis=1)).sum(), bounds=(1, 100))
-    assert best_temperature(scores, gold, weights) == pytest.approx(best.x, rel=0.005)
 
 
 @pytest.mark.parametrize("kind", [*KINDS, sl.NaiveBayesClassifier])

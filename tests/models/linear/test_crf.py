@@ -39,12 +39,12 @@ def enumerated_loss(B, A, start, end, gold, recall_cost=0):
     agrees = np.array([[label in labels for label, labels in zip(path, gold, strict=True)] for path in paths])
     after_outside = [True, *(len(A) - 1 in labels for labels in gold[:-1])]
     missed = (~agrees & (paths == len(A) - 1) & after_outside).sum(1)
-    costs = (~agrees).sum(1) + recall_cost * missed if recall_cost else 0
+    costs = min(recall_cost, 1) * (~agrees).sum(1) + recall_cost * missed
     return logsumexp(scores + costs) - logsumexp(scores[agrees.all(1)])
 
 
 @pytest.mark.parametrize("gold", [[{0}, {2}, {4}, {1}], [{4}, set(range(5)), {3}, {0, 3, 4}], [{1}]])
-@pytest.mark.parametrize(("scheme", "recall_cost"), [(None, 0), ("iob2", 0), ("iob2", 1.5)])
+@pytest.mark.parametrize(("scheme", "recall_cost"), [(None, 0), ("iob2", 0), ("iob2", 0.3), ("iob2", 1.5)])
 def test_the_loss_and_its_gradient_match_enumeration(gold, scheme, recall_cost):
     random, K = np.random.RandomState(0), len(SPANS)
     parts = LabelParts(SPANS, {"B-*": [0, 1], "*-X": [0, 2]} if scheme else {})
@@ -119,6 +119,18 @@ def test_only_a_refined_crf_counts_repeats_once(hand_made, settings, refined):
     sentences = sentences if hand_made else [[token["word"] for token in tokens] for tokens in sentences]
     once, twice = (sl.CRFTagger(**settings).fit(n * sentences, n * tags).weights() for n in (1, 2))
     assert (once == twice) == refined
+
+
+@pytest.mark.parametrize("refine", [False, True])
+def test_a_tiny_recall_cost_gives_nearly_the_probabilities_of_none(refine):
+    sentences, tags = corpus(30, labels=SPANS)
+    none, tiny = (
+        np.concatenate(
+            sl.CRFTagger(recall_cost=cost, refine=refine).fit(sentences, tags).predict_marginals(sentences)
+        )
+        for cost in (0, 1e-6)
+    )
+    np.testing.assert_allclose(tiny, none, atol=0.005)
 
 
 def test_the_objective_is_what_training_reports():
