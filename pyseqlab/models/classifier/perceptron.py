@@ -24,18 +24,20 @@ from pyseqlab.models.linear.perceptron_trainer import PerceptronSettings, run_pa
 
 USUAL_DROPOUT = 0.5
 
-# Refining blends two ways to scale features: by log ratios, which suits two classes, and by idf, which suits
-# many. With K classes the first has a share of 2 / K, in a geometric mean.
-SMOOTHING = 3
-RATIO_POWER = 0.75
+SMOOTHING, RATIO_POWER = 3, 0.75
+"""SMOOTHING is added to the counts in a feature's log ratio, and the ratio is then raised to RATIO_POWER."""
+
 WEAKEST_RATIO = 0.35
 """A feature with a smaller log ratio is left out. Most occurrences are of these, so it also saves time."""
-IDF_SCALES = {"words": 1, "pieces": 1, "pairs": 0.7, "triples": 0.5}
-"""Runs are rare, so idf alone would make too much of them."""
-IDF_LENGTH = 1.5
-"""The Euclidean length of each training text when scaled by idf. By log ratios it is 1."""
+
 KIND_SCALES = {"words": 1, "pieces": 0.5, "pairs": 1, "triples": 1}
-"""Either way a piece counts for less, since a word has so many."""
+"""A piece counts for less than a word, since a word has so many. Short texts of two classes need this."""
+
+IDF_SCALES = {"words": 1, "pieces": 1, "pairs": 0.7, "triples": 0.5}
+"""Pairs and triples of words are rare, so idf alone would make too much of them."""
+
+IDF_LENGTH = 1.5
+"""A training text that is scaled by idf gets this Euclidean length. Scaled by log ratios, it gets 1."""
 
 CALIBRATION_FEATURES = 2_000_000
 """Calibration trains on texts with about this many features in all, or on a quarter if that is more."""
@@ -209,8 +211,9 @@ def _pruned(weights: SparseMatrix) -> SparseMatrix:
 def _scales(problem: DocumentProblem, examples: Examples, ratio_share: float) -> NDArray[np.float32]:
     """Find each feature's value in training: the blend of its log ratio and the square root of its idf.
 
-    For two classes the log ratio is that of the feature's smoothed rates in each (Wang and Manning, 2012).
-    For more, each label is set against the rest, and counts as often as the feature occurs with it.
+    Log ratios suit two classes and idf suits many, so with K classes the first has a share of 2 / K in their
+    geometric mean. For two classes the ratio is that of the feature's smoothed rates in each (Wang and
+    Manning, 2012). For more, each label is set against the rest, and counts as often as it has the feature.
     """
     pairs, n_texts = problem.count_features(examples), len(examples.texts)
     features, labels, counts = pairs.rows, pairs.columns, pairs.values

@@ -86,18 +86,15 @@ def test_each_update_is_the_one_that_enumeration_finds(sentences, margin, recall
 
 
 def rare_spans(count, seed):
-    """Make sentences in which a few have a name. Names never recur, and the word before is a weak cue."""
-    chance, sentences, tags = random.Random(seed), [], []
-    for _ in range(count):
-        words, labels = [f"w{chance.randrange(3000)}" for _ in range(12)], ["O"] * 12
-        if chance.random() < 0.5:
-            words[4], labels[5] = "cue", chance.choice(["B-X", "B-X", "O"])
-        before = ["<s>", *words]
-        sentences.append(
-            [{word: 1.0, f"after {before[t]}": 1.0, "bias": 1.0} for t, word in enumerate(words)]
-        )
-        tags.append(labels)
-    return sentences, tags
+    """Make sentences in which one token in twenty is a name. No word recurs, so only six weak cues help."""
+    chance = random.Random(seed)
+
+    def token(tag):
+        cues = [f"cue {i}" for i in range(6) if chance.random() < (0.2 if tag == "O" else 0.7)]
+        return dict.fromkeys(["bias", f"word {chance.random()}", *cues], 1.0)
+
+    tags = [chance.choices(["B-X", "O"], [1, 19], k=12) for _ in range(count)]
+    return [list(map(token, row)) for row in tags], tags
 
 
 TRAIN, TEST = rare_spans(150, seed=0), rare_spans(300, seed=1)
