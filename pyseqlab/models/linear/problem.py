@@ -37,6 +37,7 @@ VectorSource = Path | tuple[Iterable[str], ArrayLike]
 LinearModel = FittedModel[LinearEmissions]
 
 LARGEST_RECALL_COST = 5
+"""However rare the spans are, the recall cost that is chosen for them stays within this."""
 
 
 class Recipe(NamedTuple):
@@ -114,12 +115,11 @@ class Problem:
             read.split(segment_starts(read.lengths, self.gold, np.roll(is_stop, 1)))
         self.batch = features.learn(read, self.gold.sets.ids, self.gold.labels.names)
         self._number_features(dev)
-        self._learned = old and _renumbered(old, features, self._label_parts)
-        self.start = self._learned and self._learned._replace(
-            weights=self._learned.weights.take(self._present)
-        )
+        self._learned = learned = old and _renumbered(old, features, self._label_parts)
+        self.start = learned and learned._replace(weights=learned.weights.take(self._present))
 
     def _read_labels(self, recipe: Recipe, tags: Tags, lengths: NDArray[np.int64]) -> None:
+        """Number the tags and find the labels' parts. An earlier model keeps its scheme and its parts."""
         old = self._old
         self._constrained = not old or not old.scheme or old.constrained
         scheme = old.scheme if old and _settles_scheme(old) else recipe.scheme
@@ -172,10 +172,8 @@ class Problem:
         roles = roles_and_types(self.gold.labels.names) if self.gold.scheme else []
         if ("O", "") not in roles:
             return None, 0
-        outside, counts = (
-            roles.index(("O", "")),
-            np.bincount(self.gold.sets.ids + 1, visits, len(roles) + 1)[1:],
-        )
+        outside = roles.index(("O", ""))
+        counts = np.bincount(self.gold.sets.ids + 1, visits, len(roles) + 1)[1:]
         odds = (counts[outside] + 1) / (counts.sum() - counts[outside] + 1)
         return outside, float(np.clip(np.log2(odds), 0, LARGEST_RECALL_COST))
 

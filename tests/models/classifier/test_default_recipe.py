@@ -42,7 +42,7 @@ def test_it_is_about_as_accurate_as_an_svm_on_words_and_pieces(n_labels):
 
 
 def test_a_feature_weighs_more_the_more_unevenly_it_falls_among_two_classes():
-    """Each word occurs 40 times. Two more words mirror the uneven ones, so that the classes are alike in size."""
+    """Each word occurs 40 times. The last two mirror the first two, so that the classes are alike."""
     shares = {"always": (40, 0), "mostly": (35, 5), "evenly": (20, 20), "seldom": (5, 35), "absent": (0, 40)}
     chance, texts = random.Random(0), [[chr(0x4E00 + i)] for i in range(200)]
     for word, (first, second) in shares.items():
