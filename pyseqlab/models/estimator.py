@@ -17,20 +17,20 @@ from pyseqlab.storage.atomic import Path
 from pyseqlab.storage.model_file import Archive, model_bytes, write_model
 from pyseqlab.storage.pickles import unpickle, upgraded
 
-Record = dict[str, Any]
+PassRecord = dict[str, Any]
 """What is known after one pass of training. `Tagger.fit` and `Classifier.fit` list the keys."""
 
-OnPass = Callable[[Record], object]
+OnPass = Callable[[PassRecord], object]
 AnyEstimator = TypeVar("AnyEstimator", bound="Estimator")
 
 
 class History(NamedTuple):
     """The records of one training, and the caller's function that wants to see each."""
 
-    records: list[Record]
+    records: list[PassRecord]
     on_pass: OnPass | None
 
-    def report(self, record: Record) -> None:
+    def report(self, record: PassRecord) -> None:
         self.records.append({"pass": len(self.records) + 1, **record})
         if self.on_pass:
             self.on_pass(self.records[-1])
@@ -51,7 +51,7 @@ class Estimator(ScikitLearnProtocol):
     """What the emissions in this class's model files may be."""
     _segmenter_kinds: ClassVar[tuple[type[Emissions], ...]] = ()
 
-    history_: list[Record]
+    history_: list[PassRecord]
     """A record of each pass of training."""
 
     @functools.cached_property

@@ -19,8 +19,6 @@ overshoot, since all its mistakes push the same way."""
 LONGEST_WHOLE = 3 * SEGMENT
 """A sentence of up to this many tokens is not cut."""
 
-STOPS = (".", "!", "?", "。", "！", "？", "।", "؟", "۔", "።")
-
 
 def segment_starts(
     lengths: Indices, gold: Gold, after_stop: NDArray[np.bool_] | None = None, *, cut_spans: bool = False

@@ -112,6 +112,12 @@ def is_stop(sign: str) -> bool:
     return unicodedata.category(sign) == "Po" and bool(STOP_NAME.match(unicodedata.name(sign, "")))
 
 
+def find_stops(vocabulary: Strings) -> list[int]:
+    """The ids of the words that are a single stop."""
+    short = np.flatnonzero(vocabulary.to_arrays()[1] <= 4).tolist()  # A character has at most four bytes.
+    return [i for i in short if len(word := vocabulary[i]) == 1 and is_stop(word)]
+
+
 def closes(sign: str) -> bool:
     """Whether a character after a stop still belongs to that sentence."""
     return sign in "\"'" or unicodedata.category(sign) in ("Pe", "Pf") or is_stop(sign)

@@ -16,7 +16,7 @@ from pyseqlab.models.classifier.base import Classifier
 from pyseqlab.models.classifier.calibration import offset
 from pyseqlab.models.classifier.problem import ClassWeight, DocumentProblem, Examples
 from pyseqlab.models.classifier.weights import DocumentEmissions, no_parts
-from pyseqlab.models.estimator import OnPass, Record
+from pyseqlab.models.estimator import OnPass, PassRecord
 from pyseqlab.models.labels import Label
 from pyseqlab.models.linear._feature_scorer import FeatureScorer
 from pyseqlab.models.linear._perceptron import Perceptron
@@ -189,7 +189,7 @@ def _find_weights(
         return labels.score([given], [predicted]).tokens
 
     for n_right, n_texts in run_passes(perceptron, starts[:-1], settings, n_tokens=batch.n_tokens):
-        record: Record = {"updates": n_texts - n_right}
+        record: PassRecord = {"updates": n_texts - n_right}
         if dev and dev_batch:
             plain = export(average=False)
             record["train"] = right(plain, problem.batch, problem.given)

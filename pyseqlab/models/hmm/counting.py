@@ -10,7 +10,7 @@ from pyseqlab.features._batch import WordBatch, as_list
 from pyseqlab.features.sparse import SparseMatrix, count_pairs
 from pyseqlab.models._labels import LabelSets
 from pyseqlab.models.checks import as_sentences
-from pyseqlab.models.estimator import Record
+from pyseqlab.models.estimator import PassRecord
 from pyseqlab.models.fitted import AnyModel, Scores, Tagged, Tags, Tokens
 from pyseqlab.models.gold import Gold, read_gold
 from pyseqlab.models.labels import Labels, read_allowed, read_tags
@@ -124,7 +124,7 @@ def _by_token(rows: list[Any], lengths: NDArray[np.int64]) -> list[Any]:
     return [[None] * n if row is None else row for row, n in zip(rows, lengths.tolist(), strict=True)]
 
 
-def dev_record(model: AnyModel, dev: Tagged | None) -> Record:
+def dev_record(model: AnyModel, dev: Tagged | None) -> PassRecord:
     """The model's scores on `dev`, as a record of `history_` has them."""
     return {} if dev is None else model.labels.score(dev[1], model.predict(dev[0]), model.scheme).record()
 

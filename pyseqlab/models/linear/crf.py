@@ -5,8 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from pyseqlab.features._batch import as_list
-from pyseqlab.models.checks import check_flag, check_integer, check_number, check_seed
+from pyseqlab.models.checks import as_sentences, check_flag, check_integer, check_number, check_seed
 from pyseqlab.models.estimator import OnPass
 from pyseqlab.models.fitted import Allowed, Scores, Tagged, Tags, Tokens
 from pyseqlab.models.labels import Label, Tag, read_tags
@@ -182,7 +181,7 @@ class CRFTagger(LinearTagger):
         This is what `fit` minimises, unless it is refined or has a recall cost.
         """
         model, settings = self._model, self._checked_settings()
-        rows = [as_list(tokens, f"sentence {i}") for i, tokens in enumerate(as_list(sentences, "sentences"))]
+        rows = as_sentences(sentences)
         gold = read_tags(tags, [len(tokens) for tokens in rows], partial=True)
         if model.scheme and model.constrained:
             gold = repair(gold, model.scheme, model.labels)

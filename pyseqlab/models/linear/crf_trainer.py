@@ -16,7 +16,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pyseqlab.features.sparse import SparseMatrix, count_pairs
-from pyseqlab.models.estimator import OnPass, Record
+from pyseqlab.models.estimator import OnPass, PassRecord
 from pyseqlab.models.examples import segment_starts, visits_by_token, without_repeats
 from pyseqlab.models.fitted import Scores, constraints
 from pyseqlab.models.linear._crf import Likelihood, minimise
@@ -81,7 +81,7 @@ def train_crf(problem: Problem, *, settings: CRFSettings, refine: bool, report: 
     losses: list[float] = []
     passes = chain(optimiser.stochastic_passes(), optimiser.exact_passes())
     for number, loss in enumerate(islice(passes, settings.max_iterations)):
-        record: Record = {"loss": loss}
+        record: PassRecord = {"loss": loss}
         if problem.has_dev:
             weights, transitions = optimiser.result()
             record |= problem.score_dev(weights.take(problem.dev_features), transitions).record()

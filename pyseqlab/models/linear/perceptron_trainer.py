@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from pyseqlab.features.sparse import SparseMatrix
 from pyseqlab.metrics import Tally
 from pyseqlab.models.checks import check_flag, check_integer, check_number, check_seed
-from pyseqlab.models.estimator import OnPass, Record
+from pyseqlab.models.estimator import OnPass, PassRecord
 from pyseqlab.models.examples import segment_starts, visits_by_token, without_repeats
 from pyseqlab.models.fitted import Scores, constraints
 from pyseqlab.models.linear._feature_scorer import measure_features
@@ -123,7 +123,7 @@ def train_perceptron(
 
     enough = (1 if start else WELL_FITTED) if settings.refine else 0
     for right in run_passes(perceptron, examples, settings, n_tokens=n_tokens, enough=enough):
-        record: Record = {"train": right}
+        record: PassRecord = {"train": right}
         if problem.has_dev:
             plain, averaged = (
                 problem.score_dev(*export(problem.dev_features, average=average), greedy=settings.greedy)

@@ -19,7 +19,7 @@ from pyseqlab.features.sparse import SparseMatrix
 from pyseqlab.features.words import WordFeatures
 from pyseqlab.metrics import TagScores
 from pyseqlab.models._labeller import Labeller
-from pyseqlab.models.examples import STOPS, segment_starts
+from pyseqlab.models.examples import segment_starts
 from pyseqlab.models.fitted import FittedModel, Scores, Tagged, Tags, Tokens, constraints
 from pyseqlab.models.gold import read_gold
 from pyseqlab.models.labels import Label, read_tags
@@ -29,7 +29,7 @@ from pyseqlab.models.linear.label_parts import LabelParts
 from pyseqlab.spans import is_span_label, roles_and_types
 from pyseqlab.storage.atomic import Path
 from pyseqlab.storage.model_file import Archive
-from pyseqlab.text.punctuation import Punctuation
+from pyseqlab.text.punctuation import Punctuation, find_stops
 
 Clusters = Path | Mapping[str, str]
 WordLists = Mapping[str, Path | Iterable[str]]
@@ -111,7 +111,7 @@ class Problem:
         self._read_labels(recipe, tags, read.lengths)
         if isinstance(features, WordFeatures) and features.unlearned:
             # Ambiguity classes are learned on folds of sentences, which a few long ones would leave empty.
-            is_stop = np.isin(read.words, [features.vocabulary.find(stop) for stop in STOPS])
+            is_stop = np.isin(read.words, find_stops(features.vocabulary))
             read.split(segment_starts(read.lengths, self.gold, np.roll(is_stop, 1)))
         self.batch = features.learn(read, self.gold.sets.ids, self.gold.labels.names)
         self._number_features(dev)

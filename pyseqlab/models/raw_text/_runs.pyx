@@ -151,6 +151,8 @@ cdef class Runs:
         return segments
 
 
+# Saved extractors depend on where these two functions cut, so they keep their own short lists of stops.
+
 cdef double break_rank(Runs runs, Py_ssize_t i) noexcept:
     """The `Break` before run i, except that a line which was wrapped in mid-sentence ranks below a stop."""
     if runs.breaks.data[i] == NEW_LINE and runs.initial(i - 1) not in ".!?。！？।":
