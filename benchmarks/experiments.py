@@ -7,7 +7,8 @@ from pathlib import Path
 import pyseqlab as sl
 from benchmarks import corpora
 from pyseqlab.reports import ablate, evaluate, plot_confusions, plot_learning_curves
-from pyseqlab.reports.printing import smoothing_grid, table
+from pyseqlab.reports.remarks import smoothing_grid
+from pyseqlab.text.printing import table
 
 # The order breaks ties. The corpus's 25th tag, ~, is left out, as in the run that published the counts.
 OCT27_LABELS = list("!#$&,A@EDGMLONPSRUTVYXZ^")

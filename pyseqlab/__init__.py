@@ -36,7 +36,7 @@ if TYPE_CHECKING:
     from pyseqlab.models.linear.perceptron import PerceptronTagger as PerceptronTagger
     from pyseqlab.models.load import load as load
     from pyseqlab.models.raw_text.extractor import SpanExtractor as SpanExtractor
-    from pyseqlab.reports.corpus import read_spans as read_spans
+    from pyseqlab.reports.remarks import read_spans as read_spans
     from pyseqlab.spans import Span as Span
     from pyseqlab.spans import span_constraints as span_constraints
     from pyseqlab.storage.model_file import ModelFileError as ModelFileError
@@ -49,7 +49,7 @@ _MODULES = {
     "path_score": "decoder",
     "viterbi": "decoder",
     "NoPathError": "errors",
-    "read_spans": "reports.corpus",
+    "read_spans": "reports.remarks",
     "read_documents": "formats.corpus",
     "read_tagged": "formats.corpus",
     "read_texts": "formats.corpus",

@@ -9,7 +9,7 @@ import re
 import pytest
 
 import pyseqlab as sl
-from pyseqlab.formats import stream
+from pyseqlab.formats import text_input
 from pyseqlab.streaming import predict_files
 from tests.commands import in_empty_folder, write  # noqa: F401
 
@@ -63,7 +63,7 @@ def test_prose(tagger, classifier):
 
 @pytest.mark.parametrize("separator", ",;\t")
 def test_tables(tagger, classifier, separator, monkeypatch):
-    monkeypatch.setattr(stream, "SAMPLE_LINES", 6)
+    monkeypatch.setattr(text_input, "SAMPLE_LINES", 6)
     for seed in range(60):
         rng = random.Random(seed)
         model, name = rng.choice([(tagger, "word"), (classifier, "text")])
@@ -152,7 +152,7 @@ def test_a_spreadsheet_runs_no_label():
 def test_a_long_paragraph_is_tagged_a_stretch_at_a_time(tagger, sentence, conllu, monkeypatch):
     path = write("long.txt", sentence * 8000)
     whole = list(predict_files(tagger, path, wrapped=True, conllu=conllu))
-    monkeypatch.setattr("pyseqlab.streaming.tagging.STRETCH", 100)
+    monkeypatch.setattr("pyseqlab.streaming.tagging.SEGMENT_LENGTH", 100)
     stretches = list(predict_files(tagger, path, wrapped=True, conllu=conllu))
     assert b"".join(stretches) == b"".join(whole)
     assert len(stretches) > len(whole)
@@ -173,14 +173,14 @@ def test_a_long_line_gives_the_same_object_a_stretch_at_a_time(name, options, mo
         ]
 
     largest_whole, whole = answer()
-    monkeypatch.setattr("pyseqlab.streaming.tagging.STRETCH", 100)
+    monkeypatch.setattr("pyseqlab.streaming.tagging.SEGMENT_LENGTH", 100)
     largest, objects = answer()
     assert [one for one in objects if one["tokens"]] == [one for one in whole if one["tokens"]]
     assert largest < largest_whole / 2
 
 
 def test_a_line_past_the_limit_is_refused_before_the_rest_is_read(tagger, monkeypatch):
-    monkeypatch.setattr("pyseqlab.formats.stream.MAX_TEXT_LENGTH", 300_000)
+    monkeypatch.setattr("pyseqlab.formats.text_input.MAX_TEXT_LENGTH", 300_000)
     with write("long.txt", "猫 naps " * 10**6).open("rb") as file:
         with pytest.raises(ValueError, match="longer than the limit of 300,000 characters"):
             list(predict_files(tagger, file))

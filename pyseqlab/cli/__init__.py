@@ -64,7 +64,7 @@ def _run(argv: list[str]) -> None:
     with warnings.catch_warnings(), _ending_cleanly():
         warnings.simplefilter("default", UserWarning)
         warnings.showwarning = lambda message, *_, **__: say(f"warning: {message}")
-        command.run(args)
+        command.execute(args)
     print(end="", flush=True)
 
 

@@ -20,12 +20,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_file_arguments(parser)
 
 
-def run(args: argparse.Namespace) -> None:
+def execute(args: argparse.Namespace) -> None:
     args.model = args.model or "perceptron"
     tagger = build_model(args)
     request = Request("sentence", **file_options(args))
     train = read_labelled(args.train, request, tagger.scheme)
-    dev = read_labelled(args.dev, train.teach(request), tagger.scheme)
+    dev = read_labelled(args.dev, train.request_for_more(request), tagger.scheme)
     with progress_bar("systems", delay=1) as bar:
         ablation = ablate(
             tagger,

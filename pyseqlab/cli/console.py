@@ -6,7 +6,7 @@ import sys
 from collections.abc import Iterable, Iterator
 from typing import IO, Any
 
-from pyseqlab.reports.printing import printable
+from pyseqlab.text.printing import printable
 
 
 def say(message: str) -> None:

@@ -32,7 +32,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_file_arguments(parser)
 
 
-def run(args: argparse.Namespace) -> None:
+def execute(args: argparse.Namespace) -> None:
     if args.json and args.errors:
         raise ValueError("--errors is a table for reading, so give either it or --json")
     for output in filter(None, (args.plot, args.html)):

@@ -9,7 +9,7 @@ from pyseqlab.formats.layout import Layout
 from pyseqlab.models.load import load
 from pyseqlab.models.tagger import Tagger
 from pyseqlab.reports.inspection import describe, explain
-from pyseqlab.reports.printing import printable
+from pyseqlab.text.printing import printable
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -29,7 +29,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
 
 
-def run(args: argparse.Namespace) -> None:
+def execute(args: argparse.Namespace) -> None:
     model = load(args.model)
     if args.sentence is not None:
         example = _tokens(args.sentence, model) if isinstance(model, Tagger) else args.sentence

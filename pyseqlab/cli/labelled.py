@@ -6,11 +6,11 @@ from typing import Any
 
 from pyseqlab.cli.console import say
 from pyseqlab.formats.corpus import read_corpus
-from pyseqlab.formats.exports.corpus import is_export, read_export
+from pyseqlab.formats.exports import is_export, read_export
 from pyseqlab.formats.layout import Request
 from pyseqlab.models.gold import SpanLabelWarning
 from pyseqlab.models.raw_text.annotations import SpanWarning
-from pyseqlab.reports.corpus import describe_corpus, describe_export, export_changes
+from pyseqlab.reports.remarks import describe_corpus, describe_export, export_changes
 
 
 def read_labelled(paths: list[str], request: Request, scheme: str | None, *, with_texts: bool = False) -> Any:

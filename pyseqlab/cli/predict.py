@@ -10,9 +10,9 @@ from typing import IO, Any
 from pyseqlab.cli.console import counting_lines, say
 from pyseqlab.cli.files import add_file_arguments, add_jobs_argument, check_not_input, file_options
 from pyseqlab.models.load import load
-from pyseqlab.reports.printing import without_controls
 from pyseqlab.storage.atomic import write_atomically
 from pyseqlab.streaming import predict_files
+from pyseqlab.text.printing import without_controls
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -35,7 +35,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_file_arguments(parser, labelled=False)
 
 
-def run(args: argparse.Namespace) -> None:
+def execute(args: argparse.Namespace) -> None:
     model, names = load(args.model), args.files or ["-"]
     if "-" in names and sys.stdin is None:
         raise ValueError("standard input is closed: name a file")

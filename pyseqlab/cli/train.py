@@ -17,18 +17,18 @@ from pyseqlab.cli.files import add_file_arguments, check_not_input, file_options
 from pyseqlab.cli.labelled import read_labelled
 from pyseqlab.cli.settings import KINDS, add_settings, build_model, setting_files
 from pyseqlab.features.words import WordFeatures
-from pyseqlab.formats.exports.corpus import is_export
+from pyseqlab.formats.exports import is_export
 from pyseqlab.formats.layout import Request
 from pyseqlab.models.checks import check_integer
 from pyseqlab.models.estimator import Record
 from pyseqlab.models.linear.tagger import LinearTagger
 from pyseqlab.models.tagger import Tagger
-from pyseqlab.reports.corpus import describe_columns
 from pyseqlab.reports.cross_validation import cross_validate
 from pyseqlab.reports.evaluation import evaluate
 from pyseqlab.reports.plots import check_picture, plot_learning_curves
-from pyseqlab.reports.printing import counted, describe_pass, smoothing_grid
+from pyseqlab.reports.remarks import describe_columns, describe_pass, smoothing_grid
 from pyseqlab.storage.atomic import check_writable
+from pyseqlab.text.printing import counted
 
 _IN_PASSES = ("perceptron", "crf", "classifier", "extractor")
 
@@ -56,7 +56,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_file_arguments(parser)
 
 
-def run(args: argparse.Namespace) -> None:
+def execute(args: argparse.Namespace) -> None:
     request = Request("sentence", **file_options(args))
     args.model = args.model or ("extractor" if is_export(args.train, request) else "perceptron")
     also_used = ["shuffle", "seed"] * (args.limit is not None) + ["seed"] * (args.folds is not None)
@@ -69,7 +69,7 @@ def run(args: argparse.Namespace) -> None:
 
     scheme, segments = getattr(model, "scheme", "auto"), isinstance(model, Tagger) and not args.no_segmenter
     train = read_labelled(args.train, request, scheme, with_texts=segments)
-    dev = read_labelled(args.dev, train.teach(request), scheme) if args.dev else None
+    dev = read_labelled(args.dev, train.request_for_more(request), scheme) if args.dev else None
     chosen = _draw(len(train.inputs), args)
     inputs, labels = [train.inputs[i] for i in chosen], [train.labels[i] for i in chosen]
     if request.unit != "text":
@@ -164,9 +164,9 @@ def _cross_validate(args: argparse.Namespace, model: Any, inputs: list[Any], lab
 
 def _check_labels(args: argparse.Namespace, labels: set[str]) -> None:
     if len(labels) == 1:
-        cure = "raise --limit, or let it shuffle" if args.limit else "add data, or choose another --column"
+        remedy = "raise --limit, or let it shuffle" if args.limit else "add data, or choose another --column"
         raise ValueError(
-            f"{args.train[0]}: there is only one class to learn, the label {min(labels)!r}: {cure}"
+            f"{args.train[0]}: there is only one class to learn, the label {min(labels)!r}: {remedy}"
         )
 
 

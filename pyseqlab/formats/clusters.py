@@ -1,6 +1,6 @@
 """Word clusters in the `paths` format, and word lists."""
 
-from pyseqlab.formats.stream import PathLike, open_text
+from pyseqlab.formats.text_input import PathLike, open_text
 
 
 def read_clusters(path: PathLike, *, encoding: str = "utf-8") -> dict[str, str]:

@@ -1,31 +1,44 @@
-"""CoNLL-U, and CoNLL-U Plus, whose first line names its columns."""
+"""CoNLL-U, and CoNLL-U Plus, whose first line names its columns.
+
+After the format itself come its two ties to raw text: reading the text of each sentence, and writing tagged
+raw text so that its spacing can be rebuilt.
+"""
 
 import re
-from itertools import islice
+from collections.abc import Collection, Iterator
+from functools import cache
+from itertools import groupby, islice
+from typing import Any
+from unicodedata import normalize
 
-from pyseqlab.formats import delimited
-from pyseqlab.formats._scan import ColumnScanner
-from pyseqlab.formats.layout import Layout
+from pyseqlab.formats._rows import ColumnParser
+from pyseqlab.formats.layout import LABEL_JOINER, Block, Layout
 from pyseqlab.formats.roles import choose_columns
 from pyseqlab.formats.sample import FORMAT_LINES, Format, Sample
+from pyseqlab.formats.tables import spell_cells
+from pyseqlab.spans import Span
 
 NAMES = ("id", "form", "lemma", "upos", "xpos", "feats", "head", "deprel", "deps", "misc")
 
 _PLUS = re.compile(r"#\s*global\.columns\s*=\s*(\S.*)")
 _WORD_LINE = re.compile(r"[\d.-]+(\t[^\t]*){5}\t[\d_]+(\t[^\t]*){3}\s*")
+_TEXT_COMMENT = re.compile(r"(?<![^\r\n\ufeff])#[ \t]*text[ \t]*=([^\r\n]*)")
+_TAG_COLUMNS = NAMES[2:9]
+_ESCAPES = {" ": r"\s", "\t": r"\t", "\r": r"\r", "\n": r"\n"}
+
 UNIVERSAL_TAGS = frozenset(
     "ADJ ADP ADV AUX CCONJ DET INTJ NOUN NUM PART PRON PROPN PUNCT SCONJ SYM VERB X _".split()  # noqa: SIM905
 )
 
 
-def recognise(sample: Sample) -> bool:
+def _is_conllu(sample: Sample) -> bool:
     lines = [line for line in islice(sample.lines.values(), FORMAT_LINES) if line[0] != "#"]
     return bool(_PLUS.match(sample.first)) or 2 * sum(bool(_WORD_LINE.fullmatch(x)) for x in lines) > len(
         lines
     )
 
 
-def layout(sample: Sample) -> Layout:
+def _conllu_layout(sample: Sample) -> Layout:
     names = tuple(plus[1].lower().split()) if (plus := _PLUS.match(sample.first)) else NAMES
     upos = [names.index("upos")] if "upos" in names and sample.request.labels <= UNIVERSAL_TAGS else []
     known = Layout("conllu", "\t", width=len(names), names=names)
@@ -33,11 +46,136 @@ def layout(sample: Sample) -> Layout:
     return found._replace(numbered=names[0] == "id")
 
 
-def spell(label: str, layout: Layout) -> list[str]:
+def _spell_conllu(label: str, layout: Layout) -> list[str]:
     if not layout.label_columns:
-        cure = "ask for --json, or name one to replace, as in --column misc"
-        raise ValueError(f"no CoNLL-U column is known to be for this model's labels: {cure}")
-    return delimited.spell(label, layout)
+        remedy = "ask for --json, or name one to replace, as in --column misc"
+        raise ValueError(f"no CoNLL-U column is known to be for this model's labels: {remedy}")
+    return spell_cells(label, layout)
 
 
-FORMAT = Format(recognise, layout, ColumnScanner, spell, (".conllu", ".conllup"))
+CONLLU = Format(_is_conllu, _conllu_layout, ColumnParser, _spell_conllu, (".conllu", ".conllup"))
+
+
+class SentenceTexts:
+    """Each sentence's `# text =` comment. Where CoNLL-U has none that fits, the tokens spell the text."""
+
+    def __init__(self, layout: Layout) -> None:
+        self.layout = layout
+        self.can_spell = layout.format == "conllu" and {"id", "form"} <= set(layout.names)
+        self.comments = bytearray()
+        """What follows the last sentence so far. A block may end between a sentence and its comments."""
+
+    def read(self, block: Block) -> Iterator[str | None]:
+        if self.layout.format not in ("conllu", "columns") or self.layout.lists:
+            yield from [None] * len(block.inputs)
+            return
+        slots_of_token = 2 * max(len(self.layout.label_columns), 1)
+        newline = b"\n" if b"\n" in block.text else b"\r"
+        start = n_tokens = 0
+        for words in block.inputs:
+            n_tokens += len(words)
+            stop = block.text.find(newline, block.slots[slots_of_token * n_tokens - 1]) + 1 or len(block.text)
+            yield self._text((self.comments + block.text[start:stop]).decode(), words)
+            self.comments.clear()
+            start = stop
+        self.comments += block.text[start:]
+
+    def _text(self, rows: str, words: list[str]) -> str | None:
+        text = comment[1].strip() if (comment := _TEXT_COMMENT.search(rows)) else None
+        if not self.can_spell or (text and _unspaced(text) == _unspaced("".join(map(str, words)))):
+            return text
+        spelled = _spelled(rows, self.layout)
+        return text if text and _unspaced(text) == _unspaced(spelled) else spelled
+
+
+def _unspaced(text: str) -> str:
+    return "".join(text.split())
+
+
+def _spelled(rows: str, layout: Layout) -> str:
+    """The tokens, parted as their SpaceAfter says. A range such as `1-2` stands for its words."""
+    pieces, covered = [], 0
+    for row in re.split("[\r\n]", rows):
+        cells = dict(zip(layout.names, row.split("\t"), strict=False))
+        if id := re.fullmatch(r"[\ufeff ]*(\d{1,9})(?:-(\d{1,9}))? *", cells.get("id", "")):
+            if int(id[1]) > covered:
+                pieces += [cells.get("form", ""), "" if "SpaceAfter=No" in cells.get("misc", "") else " "]
+            covered = max(covered, int(id[2] or 0))
+    return "".join(pieces[:-1])
+
+
+def label_columns(labels: Collection[Any], trained: Layout | None) -> list[str]:
+    """The columns that a model was trained on; else UPOS if its labels are those tags, else XPOS."""
+    if trained and trained.format == "conllu" and trained.names:
+        names = [trained.names[i] for i in trained.label_columns]
+        if names and set(names) <= set(_TAG_COLUMNS):
+            return names
+    return ["upos" if set(labels) <= UNIVERSAL_TAGS else "xpos"]
+
+
+class ConlluWriter:
+    """Numbers the sentences of one text after another. A text is written in NFC, as the format demands."""
+
+    def __init__(self, columns: list[str]) -> None:
+        self.columns, self.n_sentences = columns, 0
+        self.unwritten = ""
+        """White space that no token has come before."""
+        self._cells = cache(self._cells_of)
+
+    def write(self, text: str, sentences: list[list[Span]]) -> str:
+        if not sentences:
+            self.unwritten += text
+            return ""
+        self.unwritten += text[: sentences[0][0].start]
+        stops = [words[0].start for words in sentences[1:]] + [len(text)]
+        lines = (line for pair in zip(sentences, stops, strict=True) for line in self._lines(text, *pair))
+        return normalize("NFC", "".join(lines))
+
+    def _lines(self, text: str, sentence: list[Span], stop: int) -> Iterator[str]:
+        """A sentence, whose last white space runs to `stop`."""
+        self.n_sentences += 1
+        yield f"# sent_id = {self.n_sentences}\n"
+        yield f"# text = {_on_one_line(text[sentence[0].start : sentence[-1].end])}\n"
+        tokens = [list(words) for _, words in groupby(sentence, lambda word: word.start)]
+        number = 1
+        for words, next_start in zip(tokens, [words[0].start for words in tokens[1:]] + [stop], strict=True):
+            start, end, label, _, _ = words[0]
+            form, gap = text[start:end], text[end:next_start]
+            if form.isalnum() and gap == " " and not self.unwritten:
+                misc = "_"
+            else:
+                misc, form = self._misc(form, gap), _on_one_line(form)
+            if len(words) == 1:
+                yield f"{number}\t{form}\t{self._cells(label)}\t{misc}\n"
+            else:
+                yield f"{number}-{number + len(words) - 1}\t{form}" + "\t_" * 7 + f"\t{misc}\n"
+                for i, word in enumerate(words, number):
+                    yield f"{i}\t{_on_one_line(word.text)}\t{self._cells(word.label)}\t_\n"
+            number += len(words)
+        yield "\n"
+
+    def _misc(self, form: str, gap: str) -> str:
+        notes = [] if gap else ["SpaceAfter=No"]
+        notes += [f"SpacesAfter={_escaped(gap)}"] if gap not in ("", " ") else []
+        notes += [f"SpacesBefore={_escaped(self.unwritten)}"] if self.unwritten else []
+        notes += [f"SpacesInToken={_escaped(form)}"] if form != _on_one_line(form) else []
+        self.unwritten = ""
+        return "|".join(notes) or "_"
+
+    def _cells_of(self, label: Any) -> str:
+        parts = str(label).split(LABEL_JOINER, len(self.columns) - 1)
+        if any(part.split() != [part] for part in parts):
+            raise ValueError(f"CoNLL-U cannot hold the white space in the label {label!r}: ask for --json")
+        cells = dict(zip(self.columns, parts, strict=False))
+        return "\t".join(cells.get(name, "_") for name in _TAG_COLUMNS)
+
+
+def _on_one_line(text: str) -> str:
+    return " ".join(text.replace("\ufeff", " ").split())
+
+
+def _escaped(text: str) -> str:
+    text = text.replace("\\", r"\\").replace("|", r"\p")
+    return "".join(
+        _ESCAPES.get(c) or (f"\\u{ord(c):04X}" if c.isspace() or c == "\ufeff" else c) for c in text
+    )

@@ -11,11 +11,11 @@ from itertools import accumulate, chain
 from pathlib import Path
 from typing import Any
 
-from pyseqlab.formats.header import LABEL_NAMES, is_named
+from pyseqlab.formats.conllu import SentenceTexts
 from pyseqlab.formats.layout import LABEL_JOINER, Column, Layout, Request
 from pyseqlab.formats.registry import find_layout, read_blocks
-from pyseqlab.formats.sentence_texts import SentenceTexts
-from pyseqlab.formats.stream import PathLike, TextStream, open_text, option, read_text
+from pyseqlab.formats.roles import LABEL_NAMES, is_named
+from pyseqlab.formats.text_input import PathLike, TextStream, open_text, option, read_text
 from pyseqlab.spans import is_span_label
 
 Paths = PathLike | Iterable[PathLike]
@@ -64,9 +64,9 @@ class Corpus:
             else None
         )
 
-    def teach(self, request: Request) -> Request:
+    def request_for_more(self, request: Request) -> Request:
         """The request for more data of this kind."""
-        return request.like(self.distinct, len(self.layout.input_columns), self.layout)
+        return request.with_training(self.distinct, len(self.layout.input_columns), self.layout)
 
 
 def read_tagged(
@@ -139,7 +139,7 @@ def read_corpus(paths: Paths, request: Request, *, with_texts: bool = False) -> 
             )
             if part.inputs and not whole.inputs:
                 whole.layout = part.layout
-                request = request if request.labels else part.teach(request)
+                request = request if request.labels else part.request_for_more(request)
             whole.files.append((len(whole.lines), os.fsdecode(file)))
             whole.inputs += part.inputs
             whole.labels += part.labels
@@ -249,7 +249,7 @@ def _check_first_label(stream: TextStream, corpus: Corpus, request: Request) -> 
             not style(first) and all(map(style, others)) for style in styles
         )
     if is_unlike:
-        cure = (
+        remedy = (
             "delete a title; or say --header if it names the columns, else --no-header (in Python, header=)"
         )
-        raise stream.fault(corpus.lines[0], f"{first!r} looks more like a heading than a label: {cure}")
+        raise stream.fault(corpus.lines[0], f"{first!r} looks more like a heading than a label: {remedy}")

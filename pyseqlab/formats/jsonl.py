@@ -6,10 +6,10 @@ from itertools import islice
 from typing import Any
 
 from pyseqlab.formats.layout import FOR_PROSE, Layout, Request, unused_name
-from pyseqlab.formats.records import Record, read_example, record_scanner
+from pyseqlab.formats.records import ParsedRow, read_example, record_parser
 from pyseqlab.formats.roles import choose_columns
-from pyseqlab.formats.sample import Format, Sample, Scanner
-from pyseqlab.formats.stream import TextStream
+from pyseqlab.formats.sample import Format, Parser, Sample
+from pyseqlab.formats.text_input import TextStream
 
 # Numbers are read as the strings that spell them, so that none is rounded.
 _DECODER = json.JSONDecoder(parse_int=str, parse_float=str, parse_constant=lambda _: None)
@@ -19,7 +19,7 @@ _START_OF_JSON = re.compile(
 _BETWEEN_VALUES = re.compile(r"[\s{:,]*")
 
 
-def recognise(sample: Sample) -> bool:
+def _is_jsonl(sample: Sample) -> bool:
     """Any JSON counts, so that one which is not JSON Lines gets a message and is not read as prose."""
     return bool(_START_OF_JSON.match("\n".join(islice(sample.lines.values(), 5))))
 
@@ -27,7 +27,7 @@ def recognise(sample: Sample) -> bool:
 def holds_json(stream: TextStream) -> bool:
     """Whether a stream has the suffix or the start of JSON. A pipe is waited for only until that shows."""
     head = stream.head(lambda head: bool(head.strip(b"[{ \t\r\n"))).decode().lstrip("\ufeff \t\r\n")
-    return stream.suffix in FORMAT.suffixes or bool(_START_OF_JSON.match(head[:1000]))
+    return stream.suffix in JSONL.suffixes or bool(_START_OF_JSON.match(head[:1000]))
 
 
 def _fields(line: str, request: Request) -> dict[str, Any]:
@@ -46,7 +46,7 @@ def _cell(value: object) -> str:
     return "" if value is None else value if isinstance(value, str) else json.dumps(value)
 
 
-def layout(sample: Sample) -> Layout:
+def _jsonl_layout(sample: Sample) -> Layout:
     objects = {}
     for line, text in islice(sample.lines.items(), 200):
         try:
@@ -60,12 +60,12 @@ def layout(sample: Sample) -> Layout:
     return choose_columns(sample, Layout("jsonl", "\n", width=len(keys), names=keys), rows)
 
 
-def scanner(stream: TextStream, layout: Layout, request: Request) -> Scanner:
+def _jsonl_parser(stream: TextStream, layout: Layout, request: Request) -> Parser:
     input_keys = [layout.names[i] for i in layout.input_columns]
     label_key = layout.names[layout.label_columns[0]] if layout.label_columns else layout.new_name
     kinds = str if request.documents else (str, list)
 
-    def read(line: int, cells: list[str], ends: list[int]) -> Record | None:
+    def read(line: int, cells: list[str], ends: list[int]) -> ParsedRow | None:
         if not (text := cells[0]).strip(" \t"):
             return None
         fields = _fields(text, request)
@@ -89,7 +89,7 @@ def scanner(stream: TextStream, layout: Layout, request: Request) -> Scanner:
         before_brace = ends[1] - (len(text) - len(text.rstrip()[:-1].rstrip()))
         return example[0], new_key, before_brace, before_brace
 
-    return record_scanner(stream, layout, read)
+    return record_parser(stream, layout, read)
 
 
 def _value_range(text: str, wanted: str) -> tuple[int, int]:
@@ -105,10 +105,10 @@ def _value_range(text: str, wanted: str) -> tuple[int, int]:
     return found
 
 
-def spell(key_and_label: tuple[str, Any], layout: Layout) -> list[str]:
+def _spell_jsonl(key_and_label: tuple[str, Any], layout: Layout) -> list[str]:
     key, label = key_and_label
     value = json.dumps(label, ensure_ascii=False)
     return [value if layout.label_columns else f', "{key}": {value}']
 
 
-FORMAT = Format(recognise, layout, scanner, spell, (".jsonl", ".ndjson", ".json"))
+JSONL = Format(_is_jsonl, _jsonl_layout, _jsonl_parser, _spell_jsonl, (".jsonl", ".ndjson", ".json"))

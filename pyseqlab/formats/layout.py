@@ -122,7 +122,7 @@ class Request(NamedTuple):
     def names_columns(self) -> bool:
         return self.column is not None or self.inputs is not None
 
-    def like(self, labels: Iterable[object], n_inputs: int, layout: Layout | None) -> "Request":
+    def with_training(self, labels: Iterable[object], n_inputs: int, layout: Layout | None) -> "Request":
         """The request for another file of the kind that had these labels and this layout."""
         forms = frozenset(chain.from_iterable(map(spellings, labels)))
         return self._replace(labels=forms, n_inputs=max(n_inputs, 1), trained=layout)

@@ -9,21 +9,21 @@ from collections.abc import Callable, Sequence
 from itertools import chain
 from typing import Any
 
-from pyseqlab.formats._scan import split_rows
+from pyseqlab.formats._rows import split_rows
 from pyseqlab.formats.layout import FOR_DOCUMENTS, UNCLOSED_QUOTE, Block, Layout, Request
-from pyseqlab.formats.sample import Scanner
-from pyseqlab.formats.stream import TextStream
+from pyseqlab.formats.sample import Parser
+from pyseqlab.formats.text_input import TextStream
 
-Record = tuple[Any, Any, int, int]
+ParsedRow = tuple[Any, Any, int, int]
 """(input, label, start of the label's slot, its end). The input of a header is None."""
 
 _LIST_ITEM = re.compile(r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*"|[^\s,]+""")
 
 
-def record_scanner(
-    stream: TextStream, layout: Layout, read: Callable[[int, list[str], list[int]], Record | None]
-) -> Scanner:
-    """A scanner that gives each row of `split_rows` to `read`, and adds the line to any error of that."""
+def record_parser(
+    stream: TextStream, layout: Layout, read: Callable[[int, list[str], list[int]], ParsedRow | None]
+) -> Parser:
+    """A parser that gives each row of `split_rows` to `read`, and adds the line to any error of that."""
     next_line, has_lists = 1, bool(layout.lists)
 
     def scan(data: bytes, final: bool) -> Block:
@@ -65,10 +65,12 @@ def read_example(inputs: Sequence[Any], label: Any, request: Request) -> tuple[A
     if len(tags) == 1 < len(tokens) == tags[0].count(",") + 1:
         tags = tags[0].split(",")
     if len(tags) != len(tokens) or not all(tags):
-        cure = "give each word one label"
+        remedy = "give each word one label"
         if min(len(tags), len(tokens)) == 1:
-            cure += f", or {FOR_DOCUMENTS}"
-        raise ValueError(f"the words number {len(tokens):,} and the labels {sum(map(bool, tags)):,}: {cure}")
+            remedy += f", or {FOR_DOCUMENTS}"
+        raise ValueError(
+            f"the words number {len(tokens):,} and the labels {sum(map(bool, tags)):,}: {remedy}"
+        )
     return tokens, tags
 
 

@@ -4,30 +4,33 @@ from collections.abc import Iterator
 from itertools import chain
 from typing import Any
 
-from pyseqlab.formats import columns, conllu, csv, fasttext, jsonl, lines, slash, tsv
-from pyseqlab.formats._splice import splice
+from pyseqlab.formats._rows import splice
+from pyseqlab.formats.conllu import CONLLU
+from pyseqlab.formats.jsonl import JSONL
 from pyseqlab.formats.layout import FOR_DOCUMENTS, Block, Layout, Request
+from pyseqlab.formats.lines import FASTTEXT, SLASH, TEXT
 from pyseqlab.formats.sample import Format, Sample
-from pyseqlab.formats.stream import CHUNK_BYTES, TextStream
+from pyseqlab.formats.tables import COLUMNS, CSV, TSV
+from pyseqlab.formats.text_input import BLOCK_BYTES, TextStream
 from pyseqlab.limits import MAX_RECORD_BYTES
 
 FORMATS: dict[str, dict[str, Format]] = {
     "sentence": {
-        "conllu": conllu.FORMAT,
-        "jsonl": jsonl.FORMAT,
-        "slash": slash.FORMAT,
-        "csv": csv.FORMAT,
-        "columns": columns.FORMAT,
-        "text": lines.FORMAT,
-        "raw": lines.FORMAT,
+        "conllu": CONLLU,
+        "jsonl": JSONL,
+        "slash": SLASH,
+        "csv": CSV,
+        "columns": COLUMNS,
+        "text": TEXT,
+        "raw": TEXT,
     },
     "document": {
-        "jsonl": jsonl.FORMAT,
-        "fasttext": fasttext.FORMAT,
-        "csv": csv.FORMAT,
-        "tsv": tsv.FORMAT,
-        "text": lines.FORMAT,
-        "raw": lines.FORMAT,
+        "jsonl": JSONL,
+        "fasttext": FASTTEXT,
+        "csv": CSV,
+        "tsv": TSV,
+        "text": TEXT,
+        "raw": TEXT,
     },
 }
 """For each unit of data, its formats in the order in which they are tried."""
@@ -41,33 +44,33 @@ def find_layout(stream: TextStream, request: Request) -> Layout:
             f"unknown format {request.format!r} for {request.unit}s: choose from {', '.join(formats)}"
         )
     if not sample.lines:
-        return lines.layout(sample)
+        return TEXT.layout(sample)
     by_suffix = (name for name, format in formats.items() if stream.suffix in format.suffixes)
     by_contents = (name for name, format in formats.items() if format.recognise(sample))
     if request.format not in ("text", "raw") and sample.first.startswith("#FORMAT=WebAnno"):
         raise stream.fault(1, "this is WebAnno TSV, which is not read: export the project as CoNLL 2002")
-    if request.labelled and not request.documents and fasttext.recognise(sample):
+    if request.labelled and not request.documents and FASTTEXT.recognise(sample):
         raise stream.fault(None, f"these are fastText's lines, and a tagger reads tokens: {FOR_DOCUMENTS}")
     name = request.format or next(chain(by_suffix, by_contents))
     if name in ("text", "raw") and request.labelled:
-        cure = (
+        remedy = (
             "start each line with a label and a tab" if request.documents else "write each word as word/TAG"
         )
-        raise stream.fault(min(sample.lines), f"this looks like plain text, with no labels: {cure}")
+        raise stream.fault(min(sample.lines), f"this looks like plain text, with no labels: {remedy}")
     return formats[name].layout(sample)
 
 
 def read_blocks(stream: TextStream, layout: Layout, request: Request) -> Iterator[Block]:
     """Each sentence or document as soon as its end has arrived. The blocks' texts add up to the input."""
-    scan = FORMATS[request.unit][layout.format].scanner(stream, layout, request)
+    scan = FORMATS[request.unit][layout.format].parser(stream, layout, request)
     pending, left_over = bytearray(), 0
-    for chunk in chain(stream.chunks(), [b""]):
+    for chunk in chain(stream.blocks(), [b""]):
         if len(pending) + len(chunk) > MAX_RECORD_BYTES:
             raise stream.fault(
                 None, f"a {request.unit} is longer than the limit of {MAX_RECORD_BYTES:,} bytes"
             )
         # What a scan leaves over is scanned again, so a huge sentence waits until it has doubled.
-        if chunk and left_over > CHUNK_BYTES and len(pending) < 2 * left_over:
+        if chunk and left_over > BLOCK_BYTES and len(pending) < 2 * left_over:
             pending += chunk
             continue
         data = b"".join([pending, chunk]) if pending else chunk

@@ -7,14 +7,14 @@ from functools import cache
 from itertools import islice, pairwise
 from typing import Any, NamedTuple
 
-from pyseqlab.formats._scan import split_rows
+from pyseqlab.formats._rows import split_rows
 from pyseqlab.formats.layout import COMMENT, FOR_PROSE, Block, Layout, Request
-from pyseqlab.formats.stream import JSON_LINE, SAMPLE_BYTES, TextStream
+from pyseqlab.formats.text_input import JSON_LINE, SAMPLE_BYTES, TextStream
 
-Rows = dict[int, list[str]]
+RowsByLine = dict[int, list[str]]
 """Each row's cells, by its line."""
 
-Scanner = Callable[[bytes, bool], Block]
+Parser = Callable[[bytes, bool], Block]
 """Reads the sentences or documents that some text finishes. The flag says that no more text will come."""
 
 FORMAT_LINES = 200
@@ -31,7 +31,7 @@ class Format(NamedTuple):
     recognise: Callable[["Sample"], bool]
     """Whether a file is in this format. Where it may be, but that is in doubt, this raises a ValueError."""
     layout: Callable[["Sample"], Layout]
-    scanner: Callable[[TextStream, Layout, Request], Scanner]
+    parser: Callable[[TextStream, Layout, Request], Parser]
     spell: Callable[[Any, Layout], list[str]]
     """What goes into a label's slots. Where cells hold lists, the label is a tuple of a sentence's tags."""
     suffixes: tuple[str, ...] = ()
@@ -55,7 +55,7 @@ class Sample:
         data = self.data[: len(self.data) - len(rest)] if len(parts) > n_lines > 0 else self.data
         return split_rows(data, separator, quoted, self.stream.newline, 1)[0]
 
-    def _rows(self, separator: str, quoted: bool = False, *, every: bool = False) -> Rows:
+    def _rows(self, separator: str, quoted: bool = False, *, every: bool = False) -> RowsByLine:
         """The rows that hold text, less those that may be comments or document breaks.
 
         The first few show the format, and are much quicker to split than `every` row of the sample.

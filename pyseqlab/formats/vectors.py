@@ -10,7 +10,7 @@ from unicodedata import normalize
 import numpy as np
 from numpy.typing import NDArray
 
-from pyseqlab.formats.stream import TextStream
+from pyseqlab.formats.text_input import TextStream
 
 MAX_FILE_WORDS = 200_000
 """Only so many lines are read. These tools write frequent words first, and up to millions of rare ones."""

@@ -8,7 +8,7 @@ from pyseqlab.features.templates import expand, lexicons_read
 from pyseqlab.features.words import WordFeatures
 from pyseqlab.models.linear.perceptron import PerceptronTagger
 from pyseqlab.models.linear.tagger import LinearTagger
-from pyseqlab.reports.printing import table
+from pyseqlab.text.printing import table
 from pyseqlab.threads import map_threads
 
 Tagged = tuple[Sequence[Sequence[Any]], Sequence[Sequence[str]]]

@@ -14,8 +14,8 @@ from pyseqlab.models.labels import read_tags
 from pyseqlab.models.raw_text.annotations import check_spans, check_texts
 from pyseqlab.models.raw_text.extractor import SpanExtractor
 from pyseqlab.reports.evaluation import Evaluation, SpanEvaluation, evaluate
-from pyseqlab.reports.printing import counted
 from pyseqlab.spans import infer_scheme
+from pyseqlab.text.printing import counted
 
 
 class CrossValidation(NamedTuple):

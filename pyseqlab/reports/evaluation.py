@@ -10,8 +10,8 @@ from pyseqlab.models.classifier.base import Classifier
 from pyseqlab.models.raw_text.annotations import gold_spans
 from pyseqlab.models.raw_text.extractor import SpanExtractor
 from pyseqlab.models.tagger import Tagger
-from pyseqlab.reports.printing import table
 from pyseqlab.spans import Chunks, Span, Tags
+from pyseqlab.text.printing import table
 
 # Precision, recall and F1, as rows of a table or as JSON can hold them.
 

@@ -13,7 +13,7 @@ from pyseqlab.models.checks import check_integer
 from pyseqlab.models.linear.tagger import LinearTagger
 from pyseqlab.models.raw_text.extractor import SpanExtractor
 from pyseqlab.models.tagger import Tagger
-from pyseqlab.reports.printing import counted, printable, table
+from pyseqlab.text.printing import counted, printable, table
 
 Weighted = list[tuple[float, str]]
 

@@ -7,7 +7,7 @@ from itertools import pairwise
 
 from pyseqlab.metrics import sum_matches
 from pyseqlab.reports.evaluation import SpanEvaluation, Verdict, matches_rows
-from pyseqlab.reports.printing import without_controls
+from pyseqlab.text.printing import without_controls
 
 _SIGNS = {"right": "✓", "wrong": "✗", "missed": "missed"}
 

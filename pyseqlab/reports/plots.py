@@ -9,8 +9,8 @@ import numpy as np
 
 from pyseqlab.metrics import Tally
 from pyseqlab.reports.evaluation import Evaluation
-from pyseqlab.reports.printing import printable
 from pyseqlab.storage.atomic import Path, check_writable, write_atomically
+from pyseqlab.text.printing import printable
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

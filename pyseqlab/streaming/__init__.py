@@ -7,7 +7,7 @@ from io import BufferedReader
 from typing import Any
 
 from pyseqlab.formats.layout import Layout, Request
-from pyseqlab.formats.stream import PathLike, TextStream, codec_name, open_text
+from pyseqlab.formats.text_input import PathLike, TextStream, codec_name, open_text
 from pyseqlab.models.checks import check_integer
 from pyseqlab.models.tagger import Tagger
 from pyseqlab.streaming.job import ClassifierJob, Job
@@ -20,13 +20,13 @@ File = PathLike | BufferedReader
 def request_for(model: Any, **options: Any) -> Request:
     """The request for a file that suits a fitted model. `options` are those of `read_tagged`."""
     if hasattr(model, "matches"):  # An extractor. Other models start sooner without importing its class.
-        return Request("text", **options).like(model.labels_, 1, None)
+        return Request("text", **options).with_training(model.labels_, 1, None)
     trained = Layout.saved_in(model.metadata_)
     if not isinstance(model, Tagger):
-        return Request("document", **options).like(model.labels_, 1, trained)
+        return Request("document", **options).with_training(model.labels_, 1, trained)
     if model.token_kind_ == "features":
         raise ValueError("the model reads hand-made features, so use it from Python, with pyseqlab.load")
-    request = Request("sentence", **options).like(model.labels_, model.n_columns_, trained)
+    request = Request("sentence", **options).with_training(model.labels_, model.n_columns_, trained)
     return request._replace(count_words=lambda text: _count_words(model, text))
 
 

@@ -9,8 +9,7 @@ from pyseqlab.formats.corpus import corpus_files
 from pyseqlab.formats.exports.json_records import JsonRecord, read_records
 from pyseqlab.formats.exports.json_tools import text_of
 from pyseqlab.formats.layout import Block, Layout, unused_name
-from pyseqlab.formats.raw import read_passages
-from pyseqlab.formats.stream import CHUNK_BYTES, PathLike, TextStream, read_text, suffix_of
+from pyseqlab.formats.text_input import BLOCK_BYTES, PathLike, TextStream, read_passages, read_text, suffix_of
 from pyseqlab.spans import Span
 from pyseqlab.streaming.details import span_details
 from pyseqlab.streaming.job import TableJob, encode_lines, json_lines, to_json
@@ -29,7 +28,7 @@ class ExtractorJob(TableJob):
 
     def files_in(self, folder: PathLike) -> list[tuple[PathLike, bool]]:
         suffixes = {path: suffix_of(path) for path in corpus_files(folder)}
-        of_records = (*jsonl.FORMAT.suffixes, *_TABLE_SUFFIXES)
+        of_records = (*jsonl.JSONL.suffixes, *_TABLE_SUFFIXES)
         return [(path, x not in of_records) for path, x in suffixes.items() if x not in _BRAT_SUFFIXES]
 
     def label_document(self, path: PathLike) -> bytes:
@@ -79,7 +78,7 @@ def _batches(stream: TextStream) -> Iterator[list[JsonRecord]]:
     for record in read_records(stream):
         records.append(record)
         size += len(record.source)
-        if size >= CHUNK_BYTES or stream.is_between_chunks:
+        if size >= BLOCK_BYTES or stream.is_between_blocks:
             yield records
             records, size = [], 0
     yield records

@@ -9,9 +9,9 @@ from pyseqlab.errors import NoPathError
 from pyseqlab.formats.corpus import files_under, read_document
 from pyseqlab.formats.layout import Block, Layout, Request
 from pyseqlab.formats.registry import find_layout, read_blocks, write_labels
-from pyseqlab.formats.stream import PathLike, TextStream
-from pyseqlab.reports.printing import printable
+from pyseqlab.formats.text_input import PathLike, TextStream
 from pyseqlab.streaming.details import document_details
+from pyseqlab.text.printing import printable
 
 
 @dataclass
@@ -79,8 +79,8 @@ class TableJob(Job):
     def label_table(self, stream: TextStream, layout: Layout) -> Iterator[bytes]:
         if self.append and not self.as_json:
             if layout.format in ("conllu", "slash"):
-                cure = "leave it out, or ask for --json"
-                raise stream.fault(None, f"the {layout.format} format has no room for --append: {cure}")
+                remedy = "leave it out, or ask for --json"
+                raise stream.fault(None, f"the {layout.format} format has no room for --append: {remedy}")
             layout = layout._replace(label_columns=())
         preceding: list[Any] = []
         for block in read_blocks(stream, layout, self.request):

@@ -11,14 +11,13 @@ from typing import Any
 
 from pyseqlab import limits
 from pyseqlab.errors import NoPathError
-from pyseqlab.formats import lines
-from pyseqlab.formats._splice import tag_text
-from pyseqlab.formats.conllu_writer import ConlluWriter, label_columns
+from pyseqlab.formats._rows import tag_text
+from pyseqlab.formats.conllu import ConlluWriter, label_columns
 from pyseqlab.formats.corpus import corpus_files
 from pyseqlab.formats.layout import Block, Layout
-from pyseqlab.formats.raw import Passage, read_passages
+from pyseqlab.formats.lines import TEXT
 from pyseqlab.formats.registry import find_layout, read_blocks
-from pyseqlab.formats.stream import PathLike, TextStream
+from pyseqlab.formats.text_input import Passage, PathLike, TextStream, read_passages
 from pyseqlab.models.raw_text._runs import Break, Runs
 from pyseqlab.spans import Span
 from pyseqlab.streaming.details import Part, best_joined, passage_details, sentence_details
@@ -26,7 +25,7 @@ from pyseqlab.streaming.job import TableJob, encode_lines, no_tagging, to_json
 
 Sentences = list[list[Span]]
 
-STRETCH = 2**18
+SEGMENT_LENGTH = 2**18
 """About how many characters of a very long line or paragraph are tagged at once."""
 
 _LINE, _WORD = re.compile(r"[^\r\n]+"), re.compile(r"[^ \t]+")
@@ -80,7 +79,7 @@ class TaggerJob(TableJob):
         for block in read_blocks(stream, layout._replace(lists=""), self.request._replace(unit="document")):
             try:
                 texts = zip(block.inputs, block.lines, strict=True)
-                for is_long, some in groupby(texts, lambda pair: len(pair[0]) > STRETCH):
+                for is_long, some in groupby(texts, lambda pair: len(pair[0]) > SEGMENT_LENGTH):
                     if is_long:
                         for text, line in some:
                             yield from self._json_of_long_text(stream, text, line, None)
@@ -92,7 +91,9 @@ class TaggerJob(TableJob):
 
     def _json_of_passage(self, stream: TextStream, passage: Passage) -> Iterator[bytes]:
         """An object for each line or paragraph that has words. Short ones are tagged together."""
-        for is_long, group in groupby(passage.parts(wrapped=self.wrapped), lambda x: len(x.text) > STRETCH):
+        for is_long, group in groupby(
+            passage.parts(wrapped=self.wrapped), lambda x: len(x.text) > SEGMENT_LENGTH
+        ):
             some = list(group)
             if is_long:
                 for part in some:
@@ -124,7 +125,7 @@ class TaggerJob(TableJob):
                 choices.append(details.pop("nbest", []))
                 for key in [key for key in details if key not in ("line", "text")]:
                     if key not in lists:
-                        lists[key] = files.enter_context(SpooledTemporaryFile(STRETCH))
+                        lists[key] = files.enter_context(SpooledTemporaryFile(SEGMENT_LENGTH))
                     if items := to_json(details.pop(key))[1:-1]:
                         lists[key].write(encode_lines([", " * bool(lists[key].tell()) + items]))
             if self.nbest:
@@ -165,7 +166,7 @@ class TaggerJob(TableJob):
 
         They are cut where `predict_text` cuts the whole text, so they get the same answer.
         """
-        start, size = 0, STRETCH
+        start, size = 0, SEGMENT_LENGTH
         while start + 2 * size < len(text) and self.request.format != "text":
             runs = Runs(text[start : start + size], skip_marks=True)
             segments = runs.segments(Break.BLANK_LINE if self.wrapped else Break.NEW_LINE)
@@ -187,7 +188,7 @@ class TaggerJob(TableJob):
 
 
 def _spell(labels: tuple[Any, ...]) -> bytes:
-    return lines.spell("+".join(map(str, labels)), Layout("text"))[0].encode(errors="backslashreplace")
+    return TEXT.spell("+".join(map(str, labels)), Layout("text"))[0].encode(errors="backslashreplace")
 
 
 def _spaced(tokens: list[Any], tags: list[Any]) -> tuple[str, list[Span]]:

@@ -82,7 +82,7 @@ def test_columns_that_resemble_text_or_comments(model, given, answer):
 
 
 @pytest.mark.parametrize(
-    ("given", "cure"),
+    ("given", "remedy"),
     [
         ("Cats x\nnap y\nnap z\n\n" * 10, "--format"),
         ("Cats\n" * 12 + "The café shut\n", "--format"),
@@ -90,8 +90,8 @@ def test_columns_that_resemble_text_or_comments(model, given, answer):
         ("-DOCSTART- O\nCats O\nnap B-Long rest\nThe O\n", "line 3: .*with tabs"),
     ],
 )
-def test_an_unclear_input_names_the_option(model, given, cure):
-    assert re.search(cure, run("predict", model, write("in", given)).error)
+def test_an_unclear_input_names_the_option(model, given, remedy):
+    assert re.search(remedy, run("predict", model, write("in", given)).error)
 
 
 def test_words_that_resemble_labels_or_cells_are_kept():

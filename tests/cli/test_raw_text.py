@@ -6,7 +6,7 @@ import pytest
 
 import pyseqlab as sl
 from pyseqlab import demo
-from pyseqlab.formats import stream
+from pyseqlab.formats import text_input
 from tests.commands import converse, in_empty_folder, run, start, write  # noqa: F401
 
 
@@ -108,7 +108,7 @@ def test_every_answer_keeps_the_text_wherever_its_blocks_end(model, options, mon
         text = "".join(random.Random(seed).choices(pieces, k=40)) + "\nZug"
         answers = []
         for size in 2**18, 7:
-            monkeypatch.setattr(stream, "CHUNK_BYTES", size)
+            monkeypatch.setattr(text_input, "BLOCK_BYTES", size)
             tagged, table, as_json = (
                 run("predict", model, write("in", text), *options, *more).text
                 for more in ([], ["--conllu"], ["--json"])

@@ -8,10 +8,10 @@ import pytest
 
 import pyseqlab as sl
 from pyseqlab.formats.corpus import read_corpus
-from pyseqlab.formats.exports.corpus import is_export
+from pyseqlab.formats.exports import is_export
 from pyseqlab.formats.layout import Layout, Request
 from pyseqlab.formats.registry import FORMATS, find_layout, read_blocks, write_labels
-from pyseqlab.formats.stream import open_text
+from pyseqlab.formats.text_input import open_text
 from pyseqlab.streaming import predict_files
 from tests import test_exports as exports
 from tests.formats import test_read_documents as documents
@@ -66,7 +66,7 @@ def random_request(rng, unit):
 
 
 def train(path, rng, request):
-    corpus = read_corpus(path, request.like(*rng.choice(MODELS)) if rng.random() < 0.5 else request)
+    corpus = read_corpus(path, request.with_training(*rng.choice(MODELS)) if rng.random() < 0.5 else request)
     assert len(corpus.inputs) == len(corpus.labels)
     assert all(corpus.distinct)
     if not request.documents:
@@ -75,7 +75,7 @@ def train(path, rng, request):
 
 
 def predict(path, rng, request):
-    request, data = request.like(*rng.choice(MODELS))._replace(labelled=False), path.read_bytes()
+    request, data = request.with_training(*rng.choice(MODELS))._replace(labelled=False), path.read_bytes()
     with open_text(path, "utf-8") as stream:
         layout = find_layout(stream, request)
         blocks = list(read_blocks(stream, layout, request))

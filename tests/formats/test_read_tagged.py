@@ -5,7 +5,7 @@ import pytest
 
 import pyseqlab as sl
 from benchmarks.corpora import data_path
-from pyseqlab.formats import registry, stream
+from pyseqlab.formats import registry, text_input
 from pyseqlab.formats.clusters import read_clusters, read_word_list
 from pyseqlab.limits import MAX_TOKEN_LENGTH
 
@@ -270,10 +270,10 @@ def test_an_empty_file_has_no_sentences(read):
 def test_chunk_boundaries_change_nothing(read, monkeypatch, text):
     text = text.replace("\n", "\r\n") * 30
     whole = read(text)
-    monkeypatch.setattr(stream, "SAMPLE_BYTES", 150)
+    monkeypatch.setattr(text_input, "SAMPLE_BYTES", 150)
     for size in (1, 7, 64):
-        monkeypatch.setattr(stream, "CHUNK_BYTES", size)
-        monkeypatch.setattr(registry, "CHUNK_BYTES", size)
+        monkeypatch.setattr(text_input, "BLOCK_BYTES", size)
+        monkeypatch.setattr(registry, "BLOCK_BYTES", size)
         assert read(text) == whole
 
 

@@ -16,7 +16,7 @@ from pyseqlab.reports import (
     plot_learning_curves,
 )
 from pyseqlab.reports.plots import LABELS_SHOWN
-from pyseqlab.reports.printing import table, without_controls
+from pyseqlab.text.printing import table, without_controls
 
 TRAIN, DEV = sl.read_tagged(demo.SENTENCES_TRAIN), sl.read_tagged(demo.SENTENCES_DEV)
 

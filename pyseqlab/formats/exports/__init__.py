@@ -1,1 +1,88 @@
-"""Texts with spans at character offsets, as annotation tools export them."""
+"""Read exports whole: from a file, from several, or from a folder."""
+
+import os
+from collections import Counter
+from dataclasses import dataclass, field
+from itertools import pairwise
+from pathlib import Path
+
+from pyseqlab.formats import jsonl
+from pyseqlab.formats.corpus import Paths, corpus_files, path_list
+from pyseqlab.formats.exports import brat
+from pyseqlab.formats.exports.json_records import read_records
+from pyseqlab.formats.exports.json_tools import hold_spans, read_tasks
+from pyseqlab.formats.exports.offsets import in_characters, pieces
+from pyseqlab.formats.exports.task import UNANNOTATED, LeftOut, Task
+from pyseqlab.formats.layout import Request
+from pyseqlab.formats.text_input import PathLike, open_text, suffix_of
+
+
+@dataclass
+class Export:
+    """Texts and their spans, with where they came from."""
+
+    inputs: list[str] = field(default_factory=list)
+    labels: list[list[tuple[int, int, str]]] = field(default_factory=list)
+    """Each text's spans as they were marked, nested ones too."""
+    places: list[str] = field(default_factory=list)
+    tools: set[str] = field(default_factory=set)
+    left_out: LeftOut = field(default_factory=Counter)
+
+    def request_for_more(self, request: Request) -> Request:
+        """The request for more data of this kind."""
+        return request.with_training({span[2] for row in self.labels for span in row}, 1, None)
+
+
+def is_export(paths: Paths, request: Request) -> bool:
+    """Whether these files hold spans at offsets. A pipe is not looked into, since that would use it up."""
+    files = [file for path in path_list(paths) for file in corpus_files(path) if os.path.isfile(file)]
+    if request.format not in (None, "jsonl"):
+        return False
+    if any(map(brat.annotation_file, files)):
+        return True
+    for file in files:
+        with open_text(file, request.encoding) as stream:
+            if not jsonl.holds_json(stream):
+                return False
+            try:
+                if hold_spans(read_records(stream), request):
+                    return True
+            except ValueError:  # What is damaged is reported by its reader. Only an export may be an array.
+                return stream.head(bool).lstrip(b"\xef\xbb\xbf \t\r\n").startswith(b"[")
+            if stream.head(bool).strip():
+                return False
+    return False
+
+
+def read_export(paths: Paths, request: Request) -> Export:
+    export = Export()
+    tasks: list[Task] = []
+    for file in dict.fromkeys(file for path in path_list(paths) for file in _files(path, export.left_out)):
+        if suffix_of(file) == ".ann":
+            tasks.append(brat.read_task(file, request.encoding))
+        else:
+            with open_text(file, request.encoding) as stream:
+                tasks += read_tasks(read_records(stream), request, export.left_out)
+    for task, marks in zip(tasks, in_characters(tasks, request.offsets), strict=True):
+        spans = []
+        for mark in marks:
+            parts = sorted(pieces(mark))
+            # brat breaks a span at each line end, and such a span is whole again here.
+            if any(task.text[end:start].strip() for (_, end), (start, _) in pairwise(parts)):
+                export.left_out["span", "in separate pieces"] += 1
+            else:
+                spans.append((parts[0][0], parts[-1][1], mark.label))
+        export.inputs.append(task.text)
+        export.labels.append(spans)
+        export.places.append(task.place)
+        export.tools.add(task.tool)
+    export.left_out = +export.left_out
+    return export
+
+
+def _files(path: PathLike, left_out: LeftOut) -> list[Path]:
+    """The files that have the annotations. Among brat's, any other is a text or a setting."""
+    files = [brat.annotation_file(file) or Path(file) for file in corpus_files(path)]
+    if pairs := [file for file in files if suffix_of(file) == ".ann"]:
+        left_out[UNANNOTATED] += sum(suffix_of(file) == ".txt" for file in files)
+    return pairs or files

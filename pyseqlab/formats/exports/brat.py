@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 
 from pyseqlab.formats.exports.task import Mark, Task
-from pyseqlab.formats.stream import PathLike, open_text, read_text
+from pyseqlab.formats.text_input import PathLike, open_text, read_text
 
 _SPAN = re.compile(r"T\S*\s+([^\t]+?) +(\d{1,18} \d{1,18}(?:;\d{1,18} \d{1,18})*)(?: *\t(.*)| +(.*))?", re.S)
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from itertools import chain, count
 from typing import Any, NamedTuple
 
-from pyseqlab.formats.stream import TextStream
+from pyseqlab.formats.text_input import TextStream
 
 _DECODER = json.JSONDecoder()
 _SPACE = re.compile(r"[\s\ufeff]*")
@@ -37,7 +37,7 @@ def read_records(stream: TextStream) -> Iterator[JsonRecord]:
 
 def _read_whole(stream: TextStream, text: str) -> Iterator[JsonRecord]:
     """The items of arrays, and objects that take several lines."""
-    stream.is_between_chunks = False
+    stream.is_between_blocks = False
     numbers, at, in_array = count(1), 0, False
     while (at := _skip_space(text, at)) < len(text):
         if text[at] in (",]" if in_array else "["):

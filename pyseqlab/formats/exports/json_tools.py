@@ -7,9 +7,9 @@ from typing import Any
 
 from pyseqlab.formats.exports.json_records import JsonRecord
 from pyseqlab.formats.exports.task import UNANNOTATED, LeftOut, Mark, Task
-from pyseqlab.formats.header import INPUT_NAMES, is_named
 from pyseqlab.formats.layout import Request
-from pyseqlab.formats.stream import option
+from pyseqlab.formats.roles import INPUT_NAMES, is_named
+from pyseqlab.formats.text_input import option
 
 Fields = dict[str, Any]
 

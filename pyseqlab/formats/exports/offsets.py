@@ -14,7 +14,7 @@ from unicodedata import normalize
 import numpy as np
 
 from pyseqlab.formats.exports.task import Mark, Task
-from pyseqlab.formats.stream import option
+from pyseqlab.formats.text_input import option
 from pyseqlab.text._scanner import scan
 
 UNITS = ("characters", "utf-16")

@@ -1,21 +1,35 @@
+from array import array
+from collections.abc import Callable
+from typing import Any
+
 from typing_extensions import disjoint_base
 
 from pyseqlab.formats.layout import Block, Layout, Request
-from pyseqlab.formats.stream import TextStream
+from pyseqlab.formats.text_input import TextStream
 
 def split_rows(
     data: bytes, separator: str, quoted: bool, newline: bytes, line: int
 ) -> tuple[list[tuple[int, list[str], list[int]]], int, int]: ...
 
 @disjoint_base
-class Scanner:
+class RowParser:
     def __init__(self, stream: TextStream, layout: Layout, request: Request) -> None: ...
     def __call__(self, data: bytes, final: bool) -> Block: ...
 
 @disjoint_base
-class LineScanner(Scanner):
+class LineParser(RowParser):
     def __init__(self, stream: TextStream, layout: Layout, request: Request) -> None: ...
 
 @disjoint_base
-class ColumnScanner(Scanner):
+class ColumnParser(RowParser):
     def __init__(self, stream: TextStream, layout: Layout, request: Request) -> None: ...
+
+def splice(
+    data: bytes,
+    slots: array[int],
+    labels: list[list[Any]],
+    spell: Callable[[Any], tuple[bytes, ...]],
+    headers: list[int],
+    name: bytes,
+) -> bytes: ...
+def tag_text(text: str, sentences: list[list[Any]], spell: Callable[[tuple[Any, ...]], bytes]) -> bytes: ...

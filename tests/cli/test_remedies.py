@@ -1,4 +1,4 @@
-"""Each cure that a message offers is followed here, and must give the right result."""
+"""Each remedy that a message offers is followed here, and must give the right result."""
 
 import json
 
@@ -14,7 +14,7 @@ BAYES = "--model naive-bayes"
 
 
 @pytest.mark.parametrize(
-    ("text", "options", "cure", "labels"),
+    ("text", "options", "remedy", "labels"),
     [
         (COLUMNS.encode("latin-1"), "", "--encoding latin-1", TAGS),
         ("Wort\tWortart\n" + COLUMNS * 2, "", "--header", TAGS),
@@ -51,15 +51,15 @@ BAYES = "--model naive-bayes"
     ],
     ids=lambda value: value[:30] if isinstance(value, str) else None,
 )
-def test_an_option_for_training(text, options, cure, labels):
+def test_an_option_for_training(text, options, remedy, labels):
     command = ["train", write("in", text), "-o", "m", *options.split()]
-    assert cure.split()[0] in run(*command).error
-    assert run(*command, *cure.split()).text
+    assert remedy.split()[0] in run(*command).error
+    assert run(*command, *remedy.split()).text
     assert set(sl.load("m").labels_) == labels
 
 
 @pytest.mark.parametrize(
-    ("text", "cure", "old", "new"),
+    ("text", "remedy", "old", "new"),
     [
         ("a x O\nb x B-Home town\nc x O\n", "with tabs", " x ", "\tx\t"),
         ("Title\nword\ttag\n" + COLUMNS, "delete it", "Title\n", ""),
@@ -70,14 +70,14 @@ def test_an_option_for_training(text, options, cure, labels):
     ],
     ids=lambda value: value[:30],
 )
-def test_an_edit_for_training(text, cure, old, new):
-    assert cure in run("train", write("in", text), "-o", "m").error
+def test_an_edit_for_training(text, remedy, old, new):
+    assert remedy in run("train", write("in", text), "-o", "m").error
     assert run("train", write("in", text.replace(old, new)), "-o", "m").text
     assert set(sl.load("m").labels_) in (TAGS, {"X", "Y"}, {"O", "B-Home town"})
 
 
 @pytest.mark.parametrize(
-    ("training", "text", "cure", "first"),
+    ("training", "text", "remedy", "first"),
     [
         (COLUMNS, "so it goes\non and on\n\nso it ends\n", "--format text", ["so", "it", "goes"]),
         (COLUMNS, "Alice:\tHello there\nBob:\tHi\n", "--format text", ["Alice:", "Hello", "there"]),
@@ -91,10 +91,10 @@ def test_an_edit_for_training(text, cure, old, new):
     ],
     ids=lambda value: value[:30] if isinstance(value, str) else None,
 )
-def test_an_option_for_prediction(training, text, cure, first):
+def test_an_option_for_prediction(training, text, remedy, first):
     assert run(
         "train", write("t", training), "-o", "m", *(BAYES.split() if training == DOCUMENTS else [])
     ).text
-    assert " ".join(cure.split()[:2]).rstrip(" 2") in run("predict", "m", stdin=text).error
-    answer = json.loads(run("predict", "m", "--json", *cure.split(), stdin=text).text.splitlines()[0])
+    assert " ".join(remedy.split()[:2]).rstrip(" 2") in run("predict", "m", stdin=text).error
+    answer = json.loads(run("predict", "m", "--json", *remedy.split(), stdin=text).text.splitlines()[0])
     assert first in (answer.get("tokens"), answer.get("text"))

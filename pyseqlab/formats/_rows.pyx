@@ -1,15 +1,16 @@
-"""Split UTF-8 text into rows and cells, or into sentences and tokens.
+"""Split UTF-8 text into rows and cells, or into sentences and tokens, and write labels back into it.
 
-A scanner also notes each token's slots: the byte ranges where its label stands, or would stand.
+A parser notes each token's slots, which are the byte ranges where its label stands or would stand. `splice`
+fills those slots, and keeps every other byte.
 """
 
 from cpython cimport array
+from cpython.bytes cimport PyBytes_AS_STRING
+from cpython.tuple cimport PyTuple_GET_ITEM, PyTuple_GET_SIZE
+from cpython.unicode cimport PyUnicode_DecodeUTF8
+from libc.string cimport memchr, memcmp, memcpy
 
-from pyseqlab._core._memory cimport Pool
-from pyseqlab.formats._cells cimport (
-    Cursor, Range, cell_end, cell_text, count_of, decode, equal, line_content, next_cell, row_end,
-    skip_blanks, starts_with, trim, whole,
-)
+from pyseqlab._core._memory cimport Bytes, Pool
 
 import array
 
@@ -24,34 +25,159 @@ cdef str LABEL_JOINER = layouts.LABEL_JOINER, UNCLOSED_QUOTE = layouts.UNCLOSED_
 cdef str OR_DELETE = ", or delete the line if it is no token", OR_PROSE = ", or say " + layouts.FOR_PROSE
 
 cdef enum:
-    PIECE_TOKENS = 20000    # For prediction, a longer run of token rows is handed on in pieces.
-    LOOKAHEAD_BYTES = 8192  # A piece comes with this much of what follows it, as context.
+    SEGMENT_TOKENS = 20000  # For prediction, a sentence of more token rows is handed on in segments.
+    LOOKAHEAD_BYTES = 8192  # A segment comes with this much of what follows it, as context.
+
+
+# Rows and cells. This is the one CSV parser, and nothing in it reads outside the range that it is given.
+
+ctypedef const char* Cursor
+
+
+cdef struct Range:
+    Cursor start
+    Cursor stop
+
+
+cdef inline bint is_blank(char c) noexcept:
+    return c == b" " or c == b"\t"
+
+
+cdef inline Cursor skip_blanks(Cursor at, Cursor stop) noexcept:
+    while at < stop and is_blank(at[0]):
+        at += 1
+    return at
+
+
+cdef inline Cursor find(Cursor at, Cursor stop, char c) noexcept:
+    cdef Cursor found = <Cursor>memchr(at, c, stop - at)
+    return found if found else stop
+
+
+cdef inline Py_ssize_t count_of(Cursor at, Cursor stop, char c) noexcept:
+    cdef Py_ssize_t i, count = 0
+    for i in range(stop - at):
+        count += at[i] == c
+    return count
+
+
+cdef inline char last(Range text) noexcept:
+    return (text.stop - 1)[0]
+
+
+cdef inline Range trim(Range text) noexcept:
+    text.start = skip_blanks(text.start, text.stop)
+    while text.stop > text.start and is_blank(last(text)):
+        text.stop -= 1
+    return text
+
+
+cdef inline bint starts_with(Range text, Cursor prefix, Py_ssize_t length) noexcept:
+    return text.stop - text.start >= length and memcmp(text.start, prefix, length) == 0
+
+
+cdef inline bint equal(Range a, Range b) noexcept:
+    return a.stop - a.start == b.stop - b.start and starts_with(a, b.start, b.stop - b.start)
+
+
+cdef inline Range whole(bytes data) noexcept:
+    return Range(PyBytes_AS_STRING(data), PyBytes_AS_STRING(data) + len(data))
+
+
+cdef inline Range line_content(Range line) noexcept:
+    """Strip a line's carriage returns, and the byte-order mark that joined files may have on any line."""
+    while line.stop > line.start and last(line) == b"\r":
+        line.stop -= 1
+    if starts_with(line, b"\xef\xbb\xbf", 3):
+        line.start += 3
+    return line
+
+
+cdef inline Cursor skip_quoted(Cursor at, Cursor stop) noexcept:
+    """Step over quoted text. Return `at` if none starts there, and NULL if it is never closed."""
+    cdef Cursor quote = at
+    while quote < stop and quote[0] == b" ":
+        quote += 1
+    while quote < stop and quote[0] == b'"':  # A doubled quote closes the text and opens it again.
+        quote = find(quote + 1, stop, b'"')
+        if quote == stop:
+            return NULL
+        at = quote = quote + 1
+    return at
+
+
+cdef inline Cursor row_end(Cursor at, Cursor stop, char newline, char separator, bint quoted) noexcept:
+    """Find the first line break outside quotes, or else `stop`. Return NULL if a quote is never closed."""
+    cdef Cursor end = find(at, stop, newline)
+    if not quoted or find(at, end, b'"') == end:
+        return end
+    at = line_content(Range(at, end)).start
+    while True:
+        at = skip_quoted(at, stop)
+        if at == NULL:
+            return NULL
+        if at > end:
+            end = find(at, stop, newline)
+            if at < end and at[0] != separator and at[0] != b"\r" and at[0] != b" ":
+                return NULL  # That quote opens a later cell, so the first was a stray one.
+        at = find(at, end, separator)
+        if at == end:
+            return end
+        at += 1
+
+
+cdef inline Cursor cell_end(Cursor at, Cursor stop, char separator, bint quoted) noexcept:
+    """Find the end of the cell that starts at `at`. A space as the separator stands for spaces and tabs."""
+    if separator == b" ":
+        while at < stop and not is_blank(at[0]):
+            at += 1
+        return at
+    if quoted:
+        at = skip_quoted(at, stop)
+    return find(at, stop, separator) if at else stop
+
+
+cdef inline Cursor next_cell(Cursor end, Cursor stop, char separator) noexcept:
+    return skip_blanks(end, stop) if separator == b" " else end + 1
+
+
+cdef inline str decode(Range text):
+    return PyUnicode_DecodeUTF8(text.start, text.stop - text.start, NULL)
+
+
+cdef inline str cell_text(Range cell, bint quoted):
+    """Decode a cell, without the blanks and the quotes around it."""
+    cell = trim(cell)
+    if quoted and cell.start < cell.stop and skip_quoted(cell.start, cell.stop) == cell.stop:
+        return decode(Range(cell.start + 1, cell.stop - 1)).replace('""', '"')
+    return decode(cell)
 
 
 def split_rows(bytes data not None, str separator, bint quoted, bytes newline not None, Py_ssize_t line):
-    """(rows, bytes used, next line) for the rows before any open quote. `line` is the first row's number.
+    """Split the rows before any unclosed quote, and return (rows, bytes used, the next line's number).
 
-    A row is (line, cells, ends), and `ends` has the offset of the row's start and of each cell's end.
+    `line` is the first row's number. A row is (line, cells, ends), where `ends` has the offset of the row's
+    start and of each cell's end.
     """
-    cdef char mark = ord(separator), line_break = ord(newline)
+    cdef char separator_byte = ord(separator), line_break = ord(newline)
     cdef Range rest = whole(data), row, cell
     cdef Cursor origin = rest.start, end
     rows = []
     while rest.start < rest.stop:
-        end = row_end(rest.start, rest.stop, line_break, mark, quoted)
+        end = row_end(rest.start, rest.stop, line_break, separator_byte, quoted)
         if end == NULL:
             break
         row = line_content(Range(rest.start, end))
-        if mark == b" ":
+        if separator_byte == b" ":
             row = trim(row)
         cells, ends, cell.start = [], [row.start - origin], row.start
         while True:
-            cell.stop = cell_end(cell.start, row.stop, mark, quoted)
+            cell.stop = cell_end(cell.start, row.stop, separator_byte, quoted)
             cells.append(cell_text(cell, True) if quoted else decode(cell))
             ends.append(cell.stop - origin)
             if cell.stop == row.stop:
                 break
-            cell.start = next_cell(cell.stop, row.stop, mark)
+            cell.start = next_cell(cell.stop, row.stop, separator_byte)
         rows.append((line, cells, ends))
         line += 1 + (count_of(rest.start, end, line_break) if quoted else 0)
         rest.start = end + (end < rest.stop)
@@ -66,13 +192,13 @@ cdef inline int push(array.array numbers, long long number) except -1:
 
 
 cdef struct Position:
-    # How far a scan had come at the start of some row.
+    # This records how far a parser had come at the start of some row.
     Cursor at
     Py_ssize_t line, n_tokens, n_slots
 
 
-cdef class Scanner:
-    """Turns rows into sentences. A subclass says what one row holds."""
+cdef class RowParser:
+    """A parser turns rows into sentences. Each subclass says what one row holds."""
 
     cdef object fault
     cdef char newline, separator
@@ -82,7 +208,7 @@ cdef class Scanner:
     cdef Py_ssize_t line
     cdef list sentences, tags, tokens, labels, headers
     cdef array.array lines, slots
-    cdef Position done  # The end of the last finished sentence.
+    cdef Position done  # The last finished sentence ends here.
 
     def __init__(self, stream, layout, request):
         self.fault, self.newline = stream.fault, ord(stream.newline)
@@ -92,7 +218,7 @@ cdef class Scanner:
         self.done.line = 1
 
     def __call__(self, bytes data not None, bint final):
-        """The Block of the sentences that `data` finishes. The next call must start where its text ends."""
+        """Return the sentences that `data` finishes. The next call must start where their text ends."""
         cdef Range rest = whole(data), row
         cdef bint ends_sentence
         self.origin, self.line = rest.start, self.done.line
@@ -116,7 +242,7 @@ cdef class Scanner:
         following = []
         if final:
             self.finish_sentence(self.position(rest.stop))
-        elif not self.labelled and cut.n_tokens - self.done.n_tokens > PIECE_TOKENS:
+        elif not self.labelled and cut.n_tokens - self.done.n_tokens > SEGMENT_TOKENS:
             length = cut.n_tokens - self.done.n_tokens
             self.tokens, following = self.tokens[:length], self.tokens[length:]
             self.finish_sentence(cut)
@@ -162,7 +288,7 @@ cdef class Scanner:
         return push(self.slots, stop - self.origin)
 
     cdef inline str label(self, Range cell):
-        """The label without any space around it. Equal labels share one string."""
+        """Decode a label, without any space around it. Equal labels share one string."""
         cdef str text = self.word(cell)
         label = self.clean_labels.get(text)
         if label is None:
@@ -170,10 +296,10 @@ cdef class Scanner:
         return <str>label
 
 
-cdef class LineScanner(Scanner):
-    """A sentence on each line: bare words, or `word/TAG` items."""
+cdef class LineParser(RowParser):
+    """This parser reads a sentence from each line, as bare words or as `word/TAG` items."""
 
-    cdef char joiner  # 0 for bare words.
+    cdef char joiner  # This is 0 where the words have no tags.
     cdef frozenset replaceable
 
     def __init__(self, stream, layout, request):
@@ -183,7 +309,7 @@ cdef class LineScanner(Scanner):
 
     cdef bint read_row(self, Range row, Cursor start) except -1:
         cdef Range item = Range(skip_blanks(row.start, row.stop), NULL)
-        # On a guess, a line is retagged only if one of its tags is known, lest `and/or` lose a word.
+        # If the format was guessed, a line must have a known tag. Otherwise `and/or` would lose a word.
         cdef bint in_doubt = self.joiner and self.is_guess and not self.labelled
         while item.start < row.stop:
             item.stop = cell_end(item.start, row.stop, b" ", False)
@@ -204,8 +330,8 @@ cdef class LineScanner(Scanner):
             joint -= 1
         label = self.label(Range(joint + 1, item.stop)) if self.labelled or wants_label else ""
         if joint == item.start or (self.labelled and not label):
-            cure = f"write it as word{chr(self.joiner)}TAG" + ("" if self.labelled else OR_PROSE)
-            self.refuse(f"{decode(item)[:40]!r} lacks its word or its label: {cure}")
+            remedy = f"write it as word{chr(self.joiner)}TAG" + ("" if self.labelled else OR_PROSE)
+            self.refuse(f"{decode(item)[:40]!r} lacks its word or its label: {remedy}")
         self.add_token(self.word(Range(item.start, joint)))
         self.add_slot(joint, item.stop)
         if self.labelled:
@@ -213,8 +339,8 @@ cdef class LineScanner(Scanner):
         return label
 
 
-cdef class ColumnScanner(Scanner):
-    """A token in each row: CoNLL-U, columns parted by tabs or spaces, and CSV."""
+cdef class ColumnParser(RowParser):
+    """This parser reads a token from each row of CoNLL-U, of CSV, or of columns parted by blanks."""
 
     cdef bint numbered, conllu, is_word_list
     cdef Py_ssize_t width, padded_width, needed, header_line, id_column, sentence_column
@@ -273,7 +399,7 @@ cdef class ColumnScanner(Scanner):
         return False
 
     cdef bint is_comment(self, Range row) except -1:
-        """`#` and `#monday` are words too, so without ids a comment must be unlike any token's row."""
+        """Tell a comment from the row of a token such as `#` or `#monday`."""
         cdef Range first = Range(row.start, cell_end(row.start, row.stop, self.separator, False))
         if self.numbered:
             if self.conllu or first.stop - first.start == 1 or starts_with(row, b"# ", 2):
@@ -318,25 +444,25 @@ cdef class ColumnScanner(Scanner):
         if not filled:
             return NULL
         if count < self.width:
-            cure = f"label or separator{OR_DELETE}" if self.labelled else f"cell{OR_PROSE}"
-            self.refuse(f"{count} of the file's {self.width} columns are here: add the missing {cure}")
+            remedy = f"label or separator{OR_DELETE}" if self.labelled else f"cell{OR_PROSE}"
+            self.refuse(f"{count} of the file's {self.width} columns are here: add the missing {remedy}")
         if filled > (self.width if self.labelled else self.padded_width):
             surplus = decode(Range(self.cells[self.width - 1].start, row.stop))
-            self.refuse(f"there are {filled} columns here but {self.width} elsewhere: {self.cure(surplus)}")
+            self.refuse(f"there are {filled} columns here but {self.width} elsewhere: {self.remedy(surplus)}")
         return self.cells[min(count, self.padded_width) - 1].stop
 
-    cdef str cure(self, str surplus):
-        """What to do about a row that has too many cells. `surplus` runs from its last column to its end."""
+    cdef str remedy(self, str surplus):
+        """Say how to mend a row with too many cells. `surplus` is its text from the last column on."""
         if self.separator != b" ":
-            cure = "look for a separator inside a token"
+            remedy = "look for a separator inside a token"
         elif len(first := surplus.split(" ")[0]) > 2 and is_span_label(first):
             return f"the label {surplus[:60]!r} holds a space, so part the columns with tabs"
         else:
-            cure = "if a word or a label holds a space, part the columns with tabs"
-        return cure + (OR_DELETE if self.labelled else OR_PROSE)
+            remedy = "if a word or a label holds a space, part the columns with tabs"
+        return remedy + (OR_DELETE if self.labelled else OR_PROSE)
 
     cdef bint is_word(self, Range id) except -1:
-        """Whether a CoNLL-U ID is a word's, and not a range such as 1-2 or an empty node such as 2.1."""
+        """Tell a word's CoNLL-U ID from a range such as 1-2 or an empty node such as 2.1."""
         cdef Cursor at = id.start
         while at < id.stop and b"0" <= at[0] <= b"9":
             at += 1
@@ -392,3 +518,102 @@ cdef class ColumnScanner(Scanner):
         if self.labelled:
             self.labels.append(label if n == 1 else self.clean_labels.setdefault(label, label))
         return 0
+
+
+cdef class _Copy:
+    """This builds an edited copy of some text, and adds `name` at the end of each header row."""
+
+    cdef Bytes out
+    cdef bytes text, name
+    cdef list headers  # These are the ends of the headers still to come, in reverse order.
+    cdef Py_ssize_t copied
+
+    def __cinit__(self, bytes text not None, list headers not None, bytes name not None):
+        self.out, self.text, self.name, self.headers = Bytes(), text, name, sorted(headers, reverse=True)
+
+    cdef int replace(self, Py_ssize_t start, Py_ssize_t stop, bytes new) except -1:
+        """Copy the text as far as `start`, and put `new` in place of what lies from there to `stop`."""
+        while self.headers and self.headers[len(self.headers) - 1] <= start:
+            end = self.headers.pop()
+            self.replace(end, end, self.name)
+        if not self.copied <= start <= stop <= len(self.text):
+            raise ValueError("the slots do not fit the text")
+        cdef Py_ssize_t kept = start - self.copied
+        cdef char* out = self.out.extend(kept + len(new))
+        memcpy(out, PyBytes_AS_STRING(self.text) + self.copied, kept)
+        memcpy(out + kept, PyBytes_AS_STRING(new), len(new))
+        self.copied = stop
+        return 0
+
+
+def splice(bytes data, const long long[::1] slots, list labels not None, spell, list headers, bytes name):
+    """Fill the slots of `data` from the lists in `labels`, and insert `name` at each offset in `headers`.
+
+    `spell` turns a label into a tuple of bytes, one for each slot that the label takes.
+    """
+    cdef _Copy copy = _Copy(data, headers, name)
+    cdef Py_ssize_t i = 0
+    cdef dict spellings = {}
+    for row in labels:
+        for label in <list?>row:
+            cells = spellings.get(label)
+            if cells is None:
+                cells = spellings[label] = spell(label)
+            for cell in <tuple?>cells:
+                if i + 1 >= slots.shape[0]:
+                    raise ValueError("the labels do not fit the slots")
+                copy.replace(slots[i], slots[i + 1], <bytes?>cell)
+                i += 2
+    if i != slots.shape[0]:
+        raise ValueError("the labels do not fill the slots")
+    copy.replace(len(data), len(data), b"")
+    return copy.out.data[:copy.out.size]
+
+
+def tag_text(str text not None, list sentences not None, spell):
+    """Encode `text` in UTF-8, with a tag after each word. A word is a tuple (start, end, label, ...).
+
+    `spell` turns a tuple of labels into bytes: the words of a token such as `zum` share its one tag. Words
+    that touch are parted by a space. In a word such as `10 000`, the tag also goes before each space.
+    """
+    cdef _Copy copy = _Copy(text.encode(), [], b"")
+    cdef const unsigned char* data = <const unsigned char*>PyBytes_AS_STRING(copy.text)
+    cdef Py_ssize_t i, stop, start, end, character = 0, byte = 0, last_end = -1
+    cdef dict spellings = {}
+    cdef list words
+    cdef bytes tag
+    cdef bint in_word, is_space
+    for words in sentences:
+        i = 0
+        while i < len(words):
+            start, end, stop = field(words, i, 0), field(words, i, 1), i + 1
+            if not character <= start < end <= len(text):
+                raise ValueError("the words do not fit the text")
+            while stop < len(words) and field(words, stop, 0) == start:
+                stop += 1
+            labels = field(words, i, 2) if stop == i + 1 else tuple([word[2] for word in words[i:stop]])
+            tag = spellings.get(labels)
+            if tag is None:
+                tag = spellings[labels] = spell((labels,) if stop == i + 1 else labels)
+            if start == last_end:
+                copy.replace(byte, byte, b" ")
+            in_word = False
+            while character < end:
+                is_space = data[byte] == 32 or 9 <= data[byte] <= 13
+                if in_word and is_space:
+                    copy.replace(byte, byte, tag)
+                in_word = character >= start and not is_space
+                character, byte = character + 1, byte + 1
+                while data[byte] & 0xC0 == 0x80:
+                    byte += 1
+            copy.replace(byte, byte, tag)
+            i, last_end = stop, end
+    copy.replace(len(copy.text), len(copy.text), b"")
+    return copy.out.data[:copy.out.size]
+
+
+cdef inline object field(list words, Py_ssize_t i, Py_ssize_t index):
+    word = words[i]
+    if not isinstance(word, tuple) or PyTuple_GET_SIZE(word) < 3:
+        raise TypeError("a word is a tuple of its start, its end and its label")
+    return <object>PyTuple_GET_ITEM(word, index)

@@ -1,4 +1,4 @@
-"""A text file or pipe, gzipped or not, delivered as UTF-8 a chunk at a time."""
+"""Read a text file or a pipe, gzipped or not, as blocks of UTF-8, as lines, or as passages of raw text."""
 
 import codecs
 import contextlib
@@ -9,6 +9,7 @@ import re
 import zlib
 from collections.abc import Callable, Iterator
 from itertools import chain
+from typing import NamedTuple
 
 import numpy as np
 
@@ -16,14 +17,18 @@ from pyseqlab.limits import MAX_RECORD_BYTES, MAX_TEXT_LENGTH
 
 PathLike = str | os.PathLike[str]
 
-CHUNK_BYTES = 2**18
-"""Small enough that a chunk's tokens stay in the CPU's cache until they are tagged."""
+BLOCK_BYTES = 2**18
+"""Small enough that a block's tokens stay in the CPU's cache until they are tagged."""
 
 SAMPLE_BYTES = 2**17
 SAMPLE_LINES = 2000
 
 JSON_LINE = re.compile(rb'(\xef\xbb\xbf)?[\s,]*[\[{][\[{\s]*"')
 """The start of a line of JSON. Such a line may hold a whole corpus, and any other holds one text at most."""
+
+_LINE = re.compile(r"[^\r\n]+|(?:^|(?<=\n)|(?<=\r)(?!\n))(?=[\r\n])")
+_PARAGRAPH = re.compile(r"[^\r\n]*?\S[^\r\n]*(?:(?:\r\n|\n|\r)[^\S\r\n]*\S[^\r\n]*)*|[^\r\n]+")
+_TO_LAST_BLANK_LINE = re.compile(r".*(?:^|\n|\r(?!\n))[ \t]*(?:\r\n|\n|\r)", re.DOTALL)
 
 
 def option(name: str) -> str:
@@ -48,14 +53,14 @@ class TextStream:
     """One pass over a binary stream. It never waits for more input than its caller needs."""
 
     def __init__(self, file: io.BufferedReader, name: str, encoding: str, *, n_threads: int = 1) -> None:
-        """Chunks grow with the number of threads that will share each one."""
+        """Blocks grow with the number of threads that will share each one."""
         self.name, self.encoding = name, codec_name(encoding)
         self.suffix = suffix_of(name)
         self.newline = b"\n"
         """What ends a line: LF, unless the stream starts with only carriage returns."""
-        self.is_between_chunks = False
+        self.is_between_blocks = False
         """Whether `lines` has given all that has arrived, so that its next line may take a while."""
-        self._file, self._chunk_bytes = file, CHUNK_BYTES * n_threads
+        self._file, self._block_bytes = file, BLOCK_BYTES * n_threads
         self._unread = self._cut_at_line_ends(self._read())
         self._head = b""
 
@@ -69,9 +74,9 @@ class TextStream:
         line = 1
         while True:
             try:
-                raw = read(self._chunk_bytes)
+                raw = read(self._block_bytes)
                 text = decoder.decode(raw, not raw)
-                chunk = raw if self.encoding == "utf-8" else text.encode()
+                block = raw if self.encoding == "utf-8" else text.encode()
             except (EOFError, gzip.BadGzipFile, zlib.error) as error:
                 raise self.fault(None, f"the gzip data is damaged ({error}): fetch the file again") from None
             except UnicodeError as error:
@@ -79,42 +84,42 @@ class TextStream:
                     line += error.object.count(b"\n", 0, error.start)
                 raise self._misencoded(line) from None
             # UTF-16 without its mark is valid UTF-8, with a NUL beside each line break.
-            if line == 1 and 0 < chunk.count(b"\n") == max(chunk.count(b"\0\n"), chunk.count(b"\n\0")):
+            if line == 1 and 0 < block.count(b"\n") == max(block.count(b"\0\n"), block.count(b"\n\0")):
                 raise self._misencoded(line)
             if not raw:
                 return
-            line += int(np.count_nonzero(np.frombuffer(chunk, np.uint8) == ord("\n")))  # Beats bytes.count.
-            yield chunk
+            line += int(np.count_nonzero(np.frombuffer(block, np.uint8) == ord("\n")))  # Beats bytes.count.
+            yield block
 
     def _misencoded(self, line: int) -> ValueError:
-        cure = f"name its encoding, such as latin-1 or utf-16, with {option('encoding')}"
-        return self.fault(line, f"this is not {self.encoding} text: {cure}")
+        remedy = f"name its encoding, such as latin-1 or utf-16, with {option('encoding')}"
+        return self.fault(line, f"this is not {self.encoding} text: {remedy}")
 
     def head(self, is_enough: Callable[[bytes], bool]) -> bytes:
         """The first lines, which are not used up. On a pipe, `is_enough` can end the wait for more."""
         while len(self._head) < SAMPLE_BYTES and (self._file.seekable() or not is_enough(self._head)):
-            if not (chunk := next(self._unread, b"")):
+            if not (block := next(self._unread, b"")):
                 break
-            self._head += chunk
+            self._head += block
         head = self._head[: self._head.find(self.newline, SAMPLE_BYTES) + 1 or None]
         *_, surplus = lines = head.split(self.newline, SAMPLE_LINES)
         return head[: len(head) - len(surplus)] if len(lines) > SAMPLE_LINES else head
 
-    def chunks(self) -> Iterator[bytes]:
+    def blocks(self) -> Iterator[bytes]:
         """The whole stream, in pieces that end at a line break or at the end of the stream."""
         return chain([self._head] if self._head else [], self._unread)
 
-    def _cut_at_line_ends(self, chunks: Iterator[bytes]) -> Iterator[bytes]:
+    def _cut_at_line_ends(self, blocks: Iterator[bytes]) -> Iterator[bytes]:
         pending, n_characters, first = bytearray(), 0, True
-        for chunk in chunks:
-            if first and b"\n" not in chunk and b"\r" in chunk[:-1]:
+        for block in blocks:
+            if first and b"\n" not in block and b"\r" in block[:-1]:
                 self.newline = b"\r"
-            if cut := chunk.rfind(self.newline) + 1:
+            if cut := block.rfind(self.newline) + 1:
                 n_characters, first = 0, False
-                yield b"".join([pending, memoryview(chunk)[:cut]])
+                yield b"".join([pending, memoryview(block)[:cut]])
                 pending.clear()
-            pending += chunk[cut:]
-            n_characters += len(chunk[cut:].decode(errors="ignore"))
+            pending += block[cut:]
+            n_characters += len(block[cut:].decode(errors="ignore"))
             if n_characters > MAX_TEXT_LENGTH and not JSON_LINE.match(pending):
                 raise self.fault(None, f"a line is longer than the limit of {MAX_TEXT_LENGTH:,} characters")
             if len(pending) > MAX_RECORD_BYTES:
@@ -124,11 +129,11 @@ class TextStream:
 
     def lines(self) -> Iterator[str]:
         """Every line, with its end. Form feeds, U+0085 and the like end no line."""
-        for chunk in self.chunks():
-            *lines, last = io.BytesIO(chunk) if self.newline == b"\n" else chunk.splitlines(keepends=True)
-            self.is_between_chunks = False
+        for block in self.blocks():
+            *lines, last = io.BytesIO(block) if self.newline == b"\n" else block.splitlines(keepends=True)
+            self.is_between_blocks = False
             yield from map(bytes.decode, lines)
-            self.is_between_chunks = True
+            self.is_between_blocks = True
             yield last.decode()
 
 
@@ -142,4 +147,41 @@ def open_text(path: PathLike, encoding: str, *, n_threads: int = 1) -> Iterator[
 def read_text(path: PathLike, encoding: str) -> str:
     """Every character of a file, with its line ends and any byte-order mark as they are."""
     with open_text(path, encoding) as stream:
-        return b"".join(stream.chunks()).decode()
+        return b"".join(stream.blocks()).decode()
+
+
+class Passage(NamedTuple):
+    """Some text, with the line and the character of its file at which it starts."""
+
+    text: str
+    line: int
+    offset: int
+
+    def parts(self, *, wrapped: bool) -> Iterator["Passage"]:
+        """Each line, or if the text is hard-wrapped each paragraph, without its last line break."""
+        line, done = self.line, 0
+        newline = "\n" if "\n" in self.text else "\r"
+        for part in (_PARAGRAPH if wrapped else _LINE).finditer(self.text):
+            line += self.text.count(newline, done, done := part.start())
+            if not wrapped or part[0].strip():
+                yield Passage(part[0], line, self.offset + done)
+
+
+def read_passages(stream: TextStream, *, wrapped: bool) -> Iterator[Passage]:
+    """Runs of whole lines, or of whole paragraphs, as they arrive. They add up to the input."""
+    held: list[str] = []
+    line, offset, n_held, newline = 1, 0, 0, ""
+    for text in map(bytes.decode, stream.blocks()):
+        ready = _TO_LAST_BLANK_LINE.match(text) if wrapped else None
+        cut = len(text) if not wrapped else ready.end() if ready else 0
+        if n_held + (cut or len(text)) > MAX_TEXT_LENGTH:
+            unit = "paragraph" if wrapped else "line"
+            raise stream.fault(None, f"a {unit} is longer than the limit of {MAX_TEXT_LENGTH:,} characters")
+        if cut:
+            passage, newline = Passage("".join([*held, text[:cut]]), line, offset), stream.newline.decode()
+            yield passage
+            held, line, offset, n_held = [], line + passage.text.count(newline), offset + len(passage.text), 0
+        held.append(text[cut:])
+        n_held += len(text) - cut
+    if n_held:
+        yield Passage("".join(held), line, offset)

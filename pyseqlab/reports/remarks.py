@@ -1,8 +1,9 @@
 """What a labelled corpus holds, and what in it deserves a second look."""
 
 import unicodedata
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import accumulate
+from typing import Any
 
 import numpy as np
 
@@ -11,12 +12,12 @@ from pyseqlab.features._knowledge import parse_numbers
 from pyseqlab.features.bins import Bins
 from pyseqlab.features.words import WordFeatures
 from pyseqlab.formats.corpus import Corpus, Paths
-from pyseqlab.formats.exports.corpus import Export, read_export
+from pyseqlab.formats.exports import Export, read_export
 from pyseqlab.formats.layout import Request
 from pyseqlab.models.raw_text.annotations import SpanWarning, gold_spans, report_spans
-from pyseqlab.reports.printing import counted
 from pyseqlab.spans import find_faults, infer_scheme
 from pyseqlab.text._strings import Strings
+from pyseqlab.text.printing import counted, table
 
 
 def describe_corpus(corpus: Corpus, request: Request, scheme: str | None) -> Iterator[str]:
@@ -120,3 +121,31 @@ def read_spans(
         warn(changes, SpanWarning)
     spans = gold_spans(export.inputs, export.labels)
     return export.inputs, [[(span.start, span.end, span.label) for span in row] for row in spans]
+
+
+# What training has to tell: each pass, and the HMM's smoothing grid.
+
+_FIGURES = {
+    "loss": "loss {:,.1f}",
+    "log_likelihood": "log likelihood {:,.1f}",
+    "updates": "updates {:,}",
+    "train": "train {}",
+    "dev": "dev {}",
+    "dev_plain": "dev plain {}",
+    "dev_averaged": "dev averaged {}",
+    "dev_f1": "dev span F1 {:.2%}",
+}
+
+
+def describe_pass(record: Mapping[str, Any]) -> str:
+    """One record of `history_`, on one line."""
+    figures = [text.format(record[key]) for key, text in _FIGURES.items() if key in record]
+    return "  ".join([f"pass {record['pass']:2}", *figures])
+
+
+def smoothing_grid(accuracies: Mapping[tuple[float, float], float]) -> str:
+    """The result of `HMMTagger.tune`, with a row for each k_transition and a column for each k_emission."""
+    transitions, emissions = (list(dict.fromkeys(values)) for values in zip(*accuracies, strict=True))
+    rows = [[f"{kt:g}", *(f"{accuracies[kt, ke]:.2%}" for ke in emissions)] for kt in transitions]
+    heading = ["k_transition \\ k_emission", *(f"{ke:g}" for ke in emissions)]
+    return table([heading, *rows], "<" + ">" * len(emissions))
