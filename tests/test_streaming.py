@@ -123,13 +123,13 @@ def test_a_word_in_a_list_may_be_the_list_s_heading(tagger):
     assert predict(tagger, "word\na\nword\n", "in.csv") == f"word,predicted\na,{MARK}\nword,{MARK}\n"
 
 
-def test_an_endless_list_is_tagged_in_pieces_as_it_would_be_whole():
+def test_an_endless_list_is_tagged_in_segments_as_it_would_be_whole():
     sentence = ["a", "x", "x", "x", "b", "x", "x", "x"] * 3
     tagger = sl.PerceptronTagger(features="basic").fit([sentence] * 5, [list("ABCDEFGH" * 3)] * 5)
     words = sentence * 15_000
-    pieces = list(predict_files(tagger, write("in", "\n".join(words))))
-    assert len(pieces) > 2
-    assert [line[2:] for line in b"".join(pieces).decode().split("\n")] == tagger.predict_one(words)
+    blocks = list(predict_files(tagger, write("in", "\n".join(words))))
+    assert len(blocks) > 2
+    assert [line[2:] for line in b"".join(blocks).decode().split("\n")] == tagger.predict_one(words)
 
 
 def test_files_and_folders_stay_apart(tagger):
@@ -149,26 +149,26 @@ def test_a_spreadsheet_runs_no_label():
 @pytest.mark.parametrize(
     "sentence", ["Cats nap in\nthe sun, all day long. ", "猫睡觉。\n狗叫。", "no stop\n"]
 )
-def test_a_long_paragraph_is_tagged_a_stretch_at_a_time(tagger, sentence, conllu, monkeypatch):
+def test_a_long_paragraph_is_tagged_a_segment_at_a_time(tagger, sentence, conllu, monkeypatch):
     path = write("long.txt", sentence * 8000)
     whole = list(predict_files(tagger, path, wrapped=True, conllu=conllu))
     monkeypatch.setattr("pyseqlab.streaming.tagging.SEGMENT_LENGTH", 100)
-    stretches = list(predict_files(tagger, path, wrapped=True, conllu=conllu))
-    assert b"".join(stretches) == b"".join(whole)
-    assert len(stretches) > len(whole)
+    segments = list(predict_files(tagger, path, wrapped=True, conllu=conllu))
+    assert b"".join(segments) == b"".join(whole)
+    assert len(segments) > len(whole)
 
 
 @pytest.mark.parametrize("options", [{"as_json": True}, {"confidence": True, "nbest": 2}])
 @pytest.mark.parametrize("name", ["long.txt", "long.jsonl"])
-def test_a_long_line_gives_the_same_object_a_stretch_at_a_time(name, options, monkeypatch):
+def test_a_long_line_gives_the_same_object_a_segment_at_a_time(name, options, monkeypatch):
     model = sl.CRFTagger().fit([["Jo", "Lee", "naps", "."]], [["B-PER", "I-PER", "O", "O"]])
     lines = ["Jo naps.", "Jo Lee naps, Prof. Lee said. " * 1000, " " * 200, "Lee naps."]
     path = write(name, "".join(f"{x if name == 'long.txt' else json.dumps({'text': x})}\n" for x in lines))
 
     def answer():
-        pieces = list(predict_files(model, path, **options))
-        text = b"".join(pieces).decode()
-        return max(map(len, pieces)), [
+        blocks = list(predict_files(model, path, **options))
+        text = b"".join(blocks).decode()
+        return max(map(len, blocks)), [
             json.loads(x, parse_float=lambda x: f"{float(x):.4f}") for x in text.splitlines()
         ]
 
@@ -177,6 +177,26 @@ def test_a_long_line_gives_the_same_object_a_stretch_at_a_time(name, options, mo
     largest, objects = answer()
     assert [one for one in objects if one["tokens"]] == [one for one in whole if one["tokens"]]
     assert largest < largest_whole / 2
+
+
+@pytest.mark.parametrize("newline", ["\n", "\r\n", "\r"])
+def test_tokenised_text_has_the_same_tokens_in_json(newline, monkeypatch):
+    monkeypatch.setattr(text_input, "SAMPLE_BYTES", 20)
+    monkeypatch.setattr(text_input, "BLOCK_BYTES", 20)
+    model = sl.PerceptronTagger().fit([["Jo", "Lee", "naps"]], [["B-PER", "I-PER", "O"]])
+    odd = "Jo \ufeff Lee na\ufeffps" + " a\rb \r Jo" * (newline != "\r")
+    lines = ["\ufeffJo Lee", "", odd, " \t", "\ufeff", "\ufeff é\t Jo  Lee naps "] * 3
+    text = newline.join(lines)
+    tagged = predict(model, text, format="text").split(newline)
+    objects = [json.loads(x) for x in predict(model, text, format="text", as_json=True).split("\n")[:-1]]
+    assert [each["line"] for each in objects] == [n for n, line in enumerate(tagged, 1) if "/" in line]
+    for each in objects:
+        items = re.findall("[^ \t]+", tagged[each["line"] - 1].removeprefix("\ufeff"))
+        assert list(map("{}/{}".format, each["tokens"], each["labels"])) == items
+        assert each["text"] == lines[each["line"] - 1]
+        assert [each["text"][start:end] for start, end in each["offsets"]] == each["tokens"]
+        assert each["entities"]
+        assert all(text[x["file_start"] : x["file_end"]] == x["text"] for x in each["entities"])
 
 
 def test_a_line_past_the_limit_is_refused_before_the_rest_is_read(tagger, monkeypatch):

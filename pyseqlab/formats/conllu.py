@@ -13,6 +13,7 @@ from unicodedata import normalize
 
 from pyseqlab.formats._rows import ColumnParser
 from pyseqlab.formats.layout import LABEL_JOINER, Block, Layout
+from pyseqlab.formats.lines import word_offsets
 from pyseqlab.formats.roles import choose_columns
 from pyseqlab.formats.sample import FORMAT_LINES, Format, Sample
 from pyseqlab.formats.tables import spell_cells
@@ -104,8 +105,8 @@ def _spelled(rows: str, layout: Layout) -> str:
     return "".join(pieces[:-1])
 
 
-def label_columns(labels: Collection[Any], trained: Layout | None) -> list[str]:
-    """The columns that a model was trained on; else UPOS if its labels are those tags, else XPOS."""
+def _tag_columns(labels: Collection[Any], trained: Layout | None) -> list[str]:
+    """Choose the columns that a model was trained on; else UPOS if its labels are those tags, else XPOS."""
     if trained and trained.format == "conllu" and trained.names:
         names = [trained.names[i] for i in trained.label_columns]
         if names and set(names) <= set(_TAG_COLUMNS):
@@ -116,8 +117,8 @@ def label_columns(labels: Collection[Any], trained: Layout | None) -> list[str]:
 class ConlluWriter:
     """Numbers the sentences of one text after another. A text is written in NFC, as the format demands."""
 
-    def __init__(self, columns: list[str]) -> None:
-        self.columns, self.n_sentences = columns, 0
+    def __init__(self, labels: Collection[Any], trained: Layout | None) -> None:
+        self.columns, self.n_sentences = _tag_columns(labels, trained), 0
         self.unwritten = ""
         """White space that no token has come before."""
         self._cells = cache(self._cells_of)
@@ -130,6 +131,13 @@ class ConlluWriter:
         stops = [words[0].start for words in sentences[1:]] + [len(text)]
         lines = (line for pair in zip(sentences, stops, strict=True) for line in self._lines(text, *pair))
         return normalize("NFC", "".join(lines))
+
+    def write_tokens(self, tokens: list[Any], tags: list[Any]) -> str:
+        """Write a sentence that came without a text, as if a space followed each word."""
+        words = [(token if isinstance(token, str) else token[0]).strip() or "_" for token in tokens]
+        text = " ".join(words) + " "
+        rows = zip(word_offsets(text, words), tags, words, strict=True)
+        return self.write(text, [[Span(*ends, tag, word, None) for ends, tag, word in rows]]) if words else ""
 
     def _lines(self, text: str, sentence: list[Span], stop: int) -> Iterator[str]:
         """A sentence, whose last white space runs to `stop`."""

@@ -1,6 +1,7 @@
 """The formats without columns, which have a sentence or a document on each line."""
 
 import re
+from collections.abc import Iterable
 from itertools import islice
 
 from pyseqlab.formats._rows import LineParser
@@ -34,6 +35,15 @@ def _spell_text(label: str, layout: Layout) -> list[str]:
     """`word/TAG` in a sentence, and `label<TAB>` before a document."""
     [label] = spell_cells(label, layout._replace(label_columns=[0]))
     return [label + "\t" if layout.separator == "\n" else layout.joiner + label]
+
+
+def word_offsets(text: str, words: Iterable[str]) -> list[tuple[int, int]]:
+    """Find the start and the end of each word in a text that holds only these words and blanks."""
+    offsets, end = [], 0
+    for word in words:
+        start = text.index(word, end)
+        offsets.append((start, end := start + len(word)))
+    return offsets
 
 
 TEXT = Format(lambda sample: True, _text_layout, _text_parser, _spell_text)

@@ -67,6 +67,14 @@ class TextStream:
     def fault(self, line: int | None, problem: str) -> ValueError:
         return ValueError(f"{self.name}, line {line}: {problem}" if line else f"{self.name}: {problem}")
 
+    @contextlib.contextmanager
+    def naming_errors(self, line: int | None = None) -> Iterator[None]:
+        """Put the file's name, and the line if one is given, before the message of any ValueError."""
+        try:
+            yield
+        except ValueError as error:
+            raise self.fault(line, str(error)) from None
+
     def _read(self) -> Iterator[bytes]:
         file = gzip.GzipFile(fileobj=self._file) if self._file.peek(1)[:1] == b"\x1f" else self._file
         read = file.read if self._file.seekable() else file.read1
@@ -138,10 +146,15 @@ class TextStream:
 
 
 @contextlib.contextmanager
-def open_text(path: PathLike, encoding: str, *, n_threads: int = 1) -> Iterator[TextStream]:
-    name = os.fsdecode(path)
-    with open(name, "rb") as file:
-        yield TextStream(file, name, encoding, n_threads=n_threads)
+def open_text(
+    file: PathLike | io.BufferedReader, encoding: str, *, n_threads: int = 1
+) -> Iterator[TextStream]:
+    """Open a path, or wrap a binary stream, which is left open and is called standard input in messages."""
+    if isinstance(file, str | bytes | os.PathLike):
+        with open(name := os.fsdecode(file), "rb") as opened:
+            yield TextStream(opened, name, encoding, n_threads=n_threads)
+    else:
+        yield TextStream(file, "standard input", encoding)
 
 
 def read_text(path: PathLike, encoding: str) -> str:
@@ -157,7 +170,7 @@ class Passage(NamedTuple):
     line: int
     offset: int
 
-    def parts(self, *, wrapped: bool) -> Iterator["Passage"]:
+    def split(self, *, wrapped: bool) -> Iterator["Passage"]:
         """Each line, or if the text is hard-wrapped each paragraph, without its last line break."""
         line, done = self.line, 0
         newline = "\n" if "\n" in self.text else "\r"

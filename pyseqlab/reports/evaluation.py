@@ -2,9 +2,10 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from itertools import accumulate, chain, compress
+from itertools import chain, compress
 from typing import Any, NamedTuple
 
+from pyseqlab.formats.lines import word_offsets
 from pyseqlab.metrics import Matches, TagScores, Tally, exact_matches, sum_matches, tally
 from pyseqlab.models.classifier.base import Classifier
 from pyseqlab.models.raw_text.annotations import gold_spans
@@ -173,11 +174,7 @@ class Evaluation:
             [token[0] if isinstance(token, tuple) else str(token) for token in row] for row in self.sentences
         ]
         texts = list(map(" ".join, words))
-        ends = [accumulate(len(word) + 1 for word in row) for row in words]
-        offsets = [
-            [(end - len(word) - 1, end - 1) for word, end in zip(*rows, strict=True)]
-            for rows in zip(words, ends, strict=True)
-        ]
+        offsets = list(map(word_offsets, texts, words))
 
         def at_offsets(tags: Tags) -> list[list[Span]]:
             chunks = Chunks.of(tags).by_sentence(self.scheme if self.strict else None)

@@ -4,10 +4,11 @@ import codecs
 import os
 from collections.abc import Iterable, Iterator
 from io import BufferedReader
-from typing import Any
+from itertools import chain
+from typing import Any, TypeGuard
 
 from pyseqlab.formats.layout import Layout, Request
-from pyseqlab.formats.text_input import PathLike, TextStream, codec_name, open_text
+from pyseqlab.formats.text_input import PathLike, codec_name
 from pyseqlab.models.checks import check_integer
 from pyseqlab.models.tagger import Tagger
 from pyseqlab.streaming.job import ClassifierJob, Job
@@ -18,8 +19,8 @@ File = PathLike | BufferedReader
 
 
 def request_for(model: Any, **options: Any) -> Request:
-    """The request for a file that suits a fitted model. `options` are those of `read_tagged`."""
-    if hasattr(model, "matches"):  # An extractor. Other models start sooner without importing its class.
+    """Make the request that reads a file as a fitted model needs it. `options` are those of `read_tagged`."""
+    if hasattr(model, "matches"):  # This tells an extractor without the wait for importing its class.
         return Request("text", **options).with_training(model.labels_, 1, None)
     trained = Layout.saved_in(model.metadata_)
     if not isinstance(model, Tagger):
@@ -31,6 +32,7 @@ def request_for(model: Any, **options: Any) -> Request:
 
 
 def _count_words(tagger: Tagger, text: str) -> int:
+    """Count the tagger's words in a text, so that a line of Chinese is not taken for a single token."""
     try:
         return len({word.start for words in tagger.predict_text(text.strip("\ufeff")) for word in words})
     except ValueError:  # The tagger reads columns, or can give these words no tags.
@@ -50,7 +52,7 @@ def predict_files(
     n_jobs: int | None = 1,
     **options: Any,
 ) -> Iterator[bytes]:
-    """The input with the model's labels in it, a piece at a time, as `pyseqlab predict` writes it.
+    """Yield the input with the model's labels in it, a block at a time, as `pyseqlab predict` writes it.
 
     `files` is a path, a folder, a binary stream, or a list of these. `options` are those of `read_tagged`.
     A column is added, unless `column` names one to replace and `append` is false. The answer is in the
@@ -71,34 +73,26 @@ def predict_files(
 
         kind, request = ExtractorJob, request._replace(unit="document", labels=frozenset())
     as_json = as_json or confidence or nbest is not None
-    job = kind(model, request, append, as_json, confidence, nbest, conllu, wrapped, thread_count(n_jobs))
-    job.check()
     files = [files] if isinstance(files, str | os.PathLike | BufferedReader) else list(files)
-    job.has_many_files = len(files) > 1 or any(
-        isinstance(x, str | os.PathLike) and os.path.isdir(x) for x in files
+    job = kind(
+        model=model,
+        request=request,
+        append=append,
+        as_json=as_json,
+        confidence=confidence,
+        nbest=nbest,
+        conllu=conllu,
+        wrapped=wrapped,
+        n_threads=thread_count(n_jobs),
+        has_many_files=len(files) > 1 or any(map(_is_folder, files)),
     )
-    answers = (answer for file in files for answer in _label(job, file))
+    answers = chain.from_iterable(job.label_folder(x) if _is_folder(x) else job.label_file(x) for x in files)
     is_utf8 = as_json or conllu or extracts or codec_name(request.encoding) == "utf-8"
     return answers if is_utf8 else _encoded(answers, request.encoding)
 
 
-def _label(job: Job, file: File) -> Iterator[bytes]:
-    if not isinstance(file, str | os.PathLike):
-        yield from _label_stream(job, TextStream(file, "standard input", job.request.encoding))
-        return
-    for path, is_document in job.files_in(file) if os.path.isdir(file) else [(file, False)]:
-        if is_document:
-            yield job.label_document(path)
-        else:
-            with open_text(path, job.request.encoding, n_threads=job.n_threads) as stream:
-                yield from _label_stream(job, stream)
-
-
-def _label_stream(job: Job, stream: TextStream) -> Iterator[bytes]:
-    gap, job.gap = job.gap, b""
-    if gap:
-        yield gap
-    yield from job.label_stream(stream)
+def _is_folder(file: File) -> TypeGuard[PathLike]:
+    return isinstance(file, str | os.PathLike) and os.path.isdir(file)
 
 
 def _encoded(answers: Iterator[bytes], encoding: str) -> Iterator[bytes]:

@@ -11,35 +11,32 @@ from pyseqlab.formats.exports.json_tools import text_of
 from pyseqlab.formats.layout import Block, Layout, unused_name
 from pyseqlab.formats.text_input import BLOCK_BYTES, PathLike, TextStream, read_passages, read_text, suffix_of
 from pyseqlab.spans import Span
-from pyseqlab.streaming.details import span_details
-from pyseqlab.streaming.job import TableJob, encode_lines, json_lines, to_json
+from pyseqlab.streaming.job import Job, encode_lines, json_lines, span_objects, to_json
 
 _TABLE_SUFFIXES = (".csv", ".tsv")
 _BRAT_SUFFIXES = (".ann", ".conf")
 _LINE_BREAK = re.compile(r"[\r\n]\s*")
 
 
-class ExtractorJob(TableJob):
-    """The answer is JSON Lines, unless the input is a table."""
+class ExtractorJob(Job):
+    """An extractor answers in JSON Lines, unless its input is a table."""
 
-    def check(self) -> None:
+    def __post_init__(self) -> None:
         if self.conllu or self.nbest:
             raise ValueError("--conllu and --nbest are for taggers, and this model extracts spans")
 
-    def files_in(self, folder: PathLike) -> list[tuple[PathLike, bool]]:
-        suffixes = {path: suffix_of(path) for path in corpus_files(folder)}
-        of_records = (*jsonl.JSONL.suffixes, *_TABLE_SUFFIXES)
-        return [(path, x not in of_records) for path, x in suffixes.items() if x not in _BRAT_SUFFIXES]
+    def label_folder(self, folder: PathLike) -> Iterator[bytes]:
+        """Label each file under a folder as one text, unless it holds JSON or a table."""
+        for path in corpus_files(folder):
+            if suffix_of(path) in (*jsonl.JSONL.suffixes, *_TABLE_SUFFIXES):
+                yield from self.label_file(path)
+            elif suffix_of(path) not in _BRAT_SUFFIXES:
+                labels = self.predict(texts := [read_text(path, self.request.encoding)])
+                yield json_lines({"path": str(path), **each} for each in self.json_objects(texts, labels))
 
-    def label_document(self, path: PathLike) -> bytes:
-        texts = [read_text(path, self.request.encoding)]
-        return json_lines(
-            {"path": str(path), **fields} for fields in self.details(texts, self.predict(texts))
-        )
-
-    def details(self, inputs: list[Any], labels: list[Any]) -> Iterator[dict[str, Any]]:
+    def json_objects(self, inputs: list[Any], labels: list[Any]) -> Iterator[dict[str, Any]]:
         return (
-            {"text": text, "spans": span_details(spans)} for text, spans in zip(inputs, labels, strict=True)
+            {"text": text, "spans": span_objects(spans)} for text, spans in zip(inputs, labels, strict=True)
         )
 
     def label_stream(self, stream: TextStream) -> Iterator[bytes]:
@@ -52,28 +49,28 @@ class ExtractorJob(TableJob):
         return super().label_stream(stream)
 
     def answer(self, stream: TextStream, layout: Layout, block: Block, labels: list[Any]) -> bytes:
-        cells = labels if self.as_json else [to_json(span_details(spans)) for spans in labels]
+        cells = labels if self.as_json else [to_json(span_objects(spans)) for spans in labels]
         return super().answer(stream, layout, block, cells)
 
     def _label_lines(self, stream: TextStream) -> Iterator[bytes]:
         for passage in read_passages(stream, wrapped=self.wrapped):
-            parts = list(passage.parts(wrapped=self.wrapped))
+            lines = list(passage.split(wrapped=self.wrapped))
             objects = (
-                {"line": part.line, "text": part.text, "spans": span_details(spans, part.offset)}
-                for part, spans in zip(parts, self.predict([part.text for part in parts]), strict=True)
+                {"line": line.line, "text": line.text, "spans": span_objects(spans, offset=line.offset)}
+                for line, spans in zip(lines, self.predict([line.text for line in lines]), strict=True)
             )
-            yield self.line_objects(stream, objects)
+            yield self.json_lines_of(stream, objects)
 
     def _label_records(self, stream: TextStream) -> Iterator[bytes]:
         if self.request.column is not None:
             raise stream.fault(None, "an extractor replaces no key, but adds one: leave out --column")
-        for records in _batches(stream):
+        for records in _record_blocks(stream):
             found = self.predict([text_of(record, self.request) for record in records])
             yield encode_lines(map(_with_spans, records, found))
 
 
-def _batches(stream: TextStream) -> Iterator[list[JsonRecord]]:
-    """Records in lists of a useful size. None is kept waiting for input that has yet to arrive."""
+def _record_blocks(stream: TextStream) -> Iterator[list[JsonRecord]]:
+    """Gather records into blocks. No record is kept waiting for input that has yet to arrive."""
     records, size = [], 0
     for record in read_records(stream):
         records.append(record)
@@ -85,6 +82,6 @@ def _batches(stream: TextStream) -> Iterator[list[JsonRecord]]:
 
 
 def _with_spans(record: JsonRecord, spans: list[Span]) -> str:
-    """The record as it was spelled, on one line, with a last key added. Prodigy has its own `spans`."""
+    """Write a record on one line, with a last key for the spans. Prodigy keeps `spans` for its own."""
     key = unused_name(record.fields, *([] if "answer" in record.fields else ["spans"]))
-    return f'{_LINE_BREAK.sub(" ", record.source)[:-1].rstrip()}, "{key}": {to_json(span_details(spans))}}}'
+    return f'{_LINE_BREAK.sub(" ", record.source)[:-1].rstrip()}, "{key}": {to_json(span_objects(spans))}}}'

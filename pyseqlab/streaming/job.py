@@ -1,22 +1,29 @@
-"""What one call of `predict_files` is to do."""
+"""What every kind of model does with a file: read a block, label it, and write the answer."""
 
 import json
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from io import BufferedReader
 from typing import Any
 
+import numpy as np
+
 from pyseqlab.errors import NoPathError
-from pyseqlab.formats.corpus import files_under, read_document
+from pyseqlab.formats.corpus import corpus_files, files_under, read_document
 from pyseqlab.formats.layout import Block, Layout, Request
 from pyseqlab.formats.registry import find_layout, read_blocks, write_labels
-from pyseqlab.formats.text_input import PathLike, TextStream
-from pyseqlab.streaming.details import document_details
+from pyseqlab.formats.text_input import PathLike, TextStream, open_text
+from pyseqlab.spans import Span
 from pyseqlab.text.printing import printable
 
+JsonObject = dict[str, Any]
 
-@dataclass
+to_json = json.JSONEncoder(ensure_ascii=False, check_circular=False).encode
+
+
+@dataclass(kw_only=True)
 class Job:
-    """The model and the options. There is a subclass for each kind of model."""
+    """A job holds the model and the options of `predict_files`. Each kind of model has a subclass."""
 
     model: Any
     request: Request
@@ -27,56 +34,30 @@ class Job:
     conllu: bool
     wrapped: bool
     n_threads: int
+    has_many_files: bool
 
-    has_many_files: bool = False
     gap: bytes = b""
-    """The line breaks that must follow the last file's answer if another comes, to keep the two apart."""
+    """These line breaks must follow the last file's answer if another comes, to keep the two apart."""
 
-    def check(self) -> None:
-        """Refuse options that do not suit the model."""
+    def __post_init__(self) -> None:
+        """Refuse the options that do not suit this kind of model."""
 
-    def files_in(self, folder: PathLike) -> list[tuple[PathLike, bool]]:
-        """The files to label in a folder, and whether each is one document."""
-        raise NotImplementedError
+    def label_file(self, file: PathLike | BufferedReader) -> Iterator[bytes]:
+        with open_text(file, self.request.encoding, n_threads=self.n_threads) as stream:
+            gap, self.gap = self.gap, b""
+            if gap:
+                yield gap
+            yield from self.label_stream(stream)
+
+    def label_folder(self, folder: PathLike) -> Iterator[bytes]:
+        for path in corpus_files(folder):
+            yield from self.label_file(path)
 
     def label_stream(self, stream: TextStream) -> Iterator[bytes]:
-        raise NotImplementedError
+        return self.label_blocks(stream, find_layout(stream, self.request))
 
-    def label_document(self, path: PathLike) -> bytes:
-        raise NotImplementedError
-
-    def line_objects(self, stream: TextStream, objects: Iterable[dict[str, Any]]) -> bytes:
-        """JSON Lines for some lines of a file. Among several files, each names its own."""
-        return (
-            json_lines({"path": stream.name} | each for each in objects)
-            if self.has_many_files
-            else json_lines(objects)
-        )
-
-    def leave_gap(self, written: bytes, stream: TextStream, n_breaks: int = 1) -> None:
-        self.gap = stream.newline * (n_breaks - written[len(written.rstrip()) :].count(stream.newline))
-
-
-to_json = json.JSONEncoder(ensure_ascii=False, check_circular=False).encode
-
-
-def json_lines(objects: Iterable[dict[str, Any]]) -> bytes:
-    return encode_lines(map(to_json, objects))
-
-
-def encode_lines(lines: Iterable[str]) -> bytes:
-    """JSON input can hold a lone surrogate, which goes back out as the escape that it came in as."""
-    return "\n".join([*lines, ""]).encode(errors="backslashreplace")
-
-
-# Label the sentences or documents that a format's reader finds, and answer in that format.
-
-
-class TableJob(Job):
-    def label_stream(self, stream: TextStream) -> Iterator[bytes]:
-        return self.label_table(stream, find_layout(stream, self.request))
-
-    def label_table(self, stream: TextStream, layout: Layout) -> Iterator[bytes]:
+    def label_blocks(self, stream: TextStream, layout: Layout) -> Iterator[bytes]:
+        """Label the sentences or documents that the format's parser finds."""
         if self.append and not self.as_json:
             if layout.format in ("conllu", "slash"):
                 remedy = "leave it out, or ask for --json"
@@ -84,29 +65,13 @@ class TableJob(Job):
             layout = layout._replace(label_columns=())
         preceding: list[Any] = []
         for block in read_blocks(stream, layout, self.request):
-            labels = self._predict_block(stream, block, preceding)
+            labels = self.predict_block(stream, block, preceding)
             preceding = block.inputs[-1][-len(block.following) :] if block.following else []
-            try:
+            with stream.naming_errors():
                 yield self.answer(stream, layout, block, labels)
-            except ValueError as error:
-                raise stream.fault(None, str(error)) from None
 
-    def predict(self, inputs: list[Any]) -> list[Any]:
-        return list(self.model.predict(inputs, n_jobs=self.n_threads))
-
-    def details(self, inputs: list[Any], labels: list[Any]) -> Iterator[dict[str, Any]]:
-        """The answers as JSON objects."""
-        raise NotImplementedError
-
-    def answer(self, stream: TextStream, layout: Layout, block: Block, labels: list[Any]) -> bytes:
-        if self.as_json:
-            return json_lines(self.details(block.inputs, labels))
-        has_token_rows = layout.width and not (self.request.documents or layout.lists or layout.quoted)
-        self.leave_gap(block.text, stream, 2 if has_token_rows else 1)
-        return write_labels(block, labels, layout, self.request)
-
-    def _predict_block(self, stream: TextStream, block: Block, preceding: list[Any]) -> list[Any]:
-        """A block's labels. A piece of a long sentence is tagged together with the tokens around it."""
+    def predict_block(self, stream: TextStream, block: Block, preceding: list[Any]) -> list[Any]:
+        """Predict a block's labels. A segment of a long sentence is tagged with the tokens around it."""
         inputs = list(block.inputs)
         if preceding:
             inputs[0] = preceding + inputs[0]
@@ -124,24 +89,78 @@ class TableJob(Job):
             del labels[-1][-len(block.following) :]
         return labels
 
+    def predict(self, inputs: list[Any]) -> list[Any]:
+        return list(self.model.predict(inputs, n_jobs=self.n_threads))
+
+    def answer(self, stream: TextStream, layout: Layout, block: Block, labels: list[Any]) -> bytes:
+        if self.as_json:
+            return json_lines(self.json_objects(block.inputs, labels))
+        has_token_rows = layout.width and not (self.request.documents or layout.lists or layout.quoted)
+        self.leave_gap(block.text, stream, n_breaks=2 if has_token_rows else 1)
+        return write_labels(block, labels, layout, self.request)
+
+    def json_objects(self, inputs: list[Any], labels: list[Any]) -> Iterator[JsonObject]:
+        """Describe each input and its labels as the object that `--json` writes."""
+        raise NotImplementedError
+
+    def json_lines_of(self, stream: TextStream, objects: Iterable[JsonObject]) -> bytes:
+        """Write objects that are about lines of a file. Among several files, each object names its own."""
+        path = {"path": stream.name} if self.has_many_files else {}
+        return json_lines(path | each for each in objects)
+
+    def leave_gap(self, written: bytes, stream: TextStream, *, n_breaks: int = 1) -> None:
+        self.gap = stream.newline * (n_breaks - written[len(written.rstrip()) :].count(stream.newline))
+
+
+class ClassifierJob(Job):
+    def __post_init__(self) -> None:
+        if self.conllu or self.wrapped:
+            raise ValueError("a classifier labels whole texts: leave out --conllu and --wrapped")
+
+    def label_folder(self, folder: PathLike) -> Iterator[bytes]:
+        """Label each file under a folder as one document."""
+        for path in files_under(folder):
+            labels = self.predict(texts := [read_document(path, self.request.encoding)])
+            if self.as_json:
+                yield json_lines({"path": str(path), **each} for each in self.json_objects(texts, labels))
+            else:
+                yield f"{printable(str(labels[0]))}\t{printable(str(path))}\n".encode()
+
+    def json_objects(self, inputs: list[Any], labels: list[Any]) -> Iterator[JsonObject]:
+        names = self.model.labels_
+        rows = self.model.predict_proba(inputs) if inputs and (self.confidence or self.nbest) else []
+        for i, (text, label) in enumerate(zip(inputs, labels, strict=True)):
+            answer: JsonObject = {"text": text, "label": label}
+            if self.confidence:
+                answer["confidence"] = round(float(rows[i].max()), 6)
+            if self.nbest:
+                best = np.argsort(-rows[i], kind="stable")[: self.nbest].tolist()
+                answer["nbest"] = [
+                    {"label": names[k], "confidence": round(float(rows[i][k]), 6)} for k in best
+                ]
+            yield answer
+
 
 def no_tagging(stream: TextStream, line: int, token: object) -> ValueError:
     return stream.fault(line, f"no tagging is possible at {token!r}: train with smoothing")
 
 
-class ClassifierJob(TableJob):
-    def check(self) -> None:
-        if self.conllu or self.wrapped:
-            raise ValueError("a classifier labels whole texts: leave out --conllu and --wrapped")
+def span_objects(spans: Iterable[Span], *, offset: int | None = None) -> list[JsonObject]:
+    """Describe spans for JSON. If their text is only some of a file, `offset` is where it starts there."""
+    objects = []
+    for start, end, label, text, confidence in spans:
+        objects.append(each := {"start": start, "end": end, "label": label, "text": text})
+        if confidence is not None:
+            each["confidence"] = round(confidence, 6)
+        if offset is not None:
+            each["file_start"], each["file_end"] = offset + start, offset + end
+    return objects
 
-    def files_in(self, folder: PathLike) -> list[tuple[PathLike, bool]]:
-        return [(path, True) for path in files_under(folder)]
 
-    def details(self, inputs: list[Any], labels: list[Any]) -> Iterator[dict[str, Any]]:
-        return document_details(self.model, inputs, labels, confidence=self.confidence, nbest=self.nbest)
+def json_lines(objects: Iterable[JsonObject]) -> bytes:
+    return encode_lines(map(to_json, objects))
 
-    def label_document(self, path: PathLike) -> bytes:
-        labels = self.predict(texts := [read_document(path, self.request.encoding)])
-        if self.as_json:
-            return json_lines({"path": str(path), **details} for details in self.details(texts, labels))
-        return f"{printable(str(labels[0]))}\t{printable(str(path))}\n".encode()
+
+def encode_lines(lines: Iterable[str]) -> bytes:
+    """Encode lines in UTF-8. A lone surrogate from JSON input goes out as the escape that it came in as."""
+    return "\n".join([*lines, ""]).encode(errors="backslashreplace")
