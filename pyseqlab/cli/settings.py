@@ -4,7 +4,7 @@ import argparse
 import inspect
 import re
 import typing
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -131,7 +131,7 @@ def _by_type(annotation: Any) -> dict[str, Any]:
     return {"type": int, "metavar": "N"} if int in types else {}
 
 
-def build_model(args: argparse.Namespace, *, also_used: tuple[str, ...] = ()) -> Any:
+def build_model(args: argparse.Namespace, *, also_used: Sequence[str] = ()) -> Any:
     """The unfitted model. A setting that it lacks is an error, unless the command has a use for it too."""
     parameters = _parameters(args.model)
     given = {name: getattr(args, name) for name in args.setting_names if name in args}

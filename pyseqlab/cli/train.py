@@ -13,14 +13,13 @@ import numpy as np
 import pyseqlab as sl
 from pyseqlab import demo
 from pyseqlab.cli.console import progress_bar, report, say
-from pyseqlab.cli.files import add_file_arguments, check_not_input, file_options
+from pyseqlab.cli.files import add_file_arguments, check_not_input, file_options, typed_text
 from pyseqlab.cli.labelled import read_labelled
 from pyseqlab.cli.settings import KINDS, add_settings, build_model, setting_files
 from pyseqlab.features.words import WordFeatures
 from pyseqlab.formats.exports import is_export
 from pyseqlab.formats.layout import Request
 from pyseqlab.models.checks import check_integer
-from pyseqlab.models.estimator import Record
 from pyseqlab.models.linear.tagger import LinearTagger
 from pyseqlab.models.tagger import Tagger
 from pyseqlab.reports.cross_validation import cross_validate
@@ -48,6 +47,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--limit", type=int, metavar="N", help="train on N examples, drawn after shuffling")
     parser.add_argument("--folds", type=int, metavar="N", help="cross-validate first, on N parts of TRAIN")
     parser.add_argument(
+        "--groups", type=typed_text, metavar="COLUMN", help="hold out together the examples that agree here"
+    )
+    parser.add_argument(
         "--no-segmenter", action="store_true", help="do not learn from CoNLL-U how to split raw text"
     )
     parser.add_argument("--tune", action="store_true", help="choose the HMM's smoothing on DEV")
@@ -60,29 +62,43 @@ def execute(args: argparse.Namespace) -> None:
     request = Request("sentence", **file_options(args))
     args.model = args.model or ("extractor" if is_export(args.train, request) else "perceptron")
     also_used = ["shuffle", "seed"] * (args.limit is not None) + ["seed"] * (args.folds is not None)
-    model, is_demo = build_model(args, also_used=tuple(also_used)), not args.train
+    model, is_demo = build_model(args, also_used=also_used), not args.train
     if not isinstance(model, Tagger):
         request = request._replace(unit="text" if args.model == "extractor" else "document")
     if is_demo:
         _use_demo(args, request.unit)
     _check_plan(args, needs_name=not is_demo)
 
-    scheme, segments = getattr(model, "scheme", "auto"), isinstance(model, Tagger) and not args.no_segmenter
-    train = read_labelled(args.train, request, scheme, with_texts=segments)
-    dev = read_labelled(args.dev, train.request_for_more(request), scheme) if args.dev else None
+    scheme, with_texts = getattr(model, "scheme", "auto"), isinstance(model, Tagger) and not args.no_segmenter
+    train = read_labelled(args.train, request._replace(groups=args.groups), scheme, with_texts=with_texts)
+    held_out = read_labelled(args.dev, train.request_for_more(request), scheme) if args.dev else None
+    dev = (held_out.inputs, held_out.labels) if held_out else None
     chosen = _draw(len(train.inputs), args)
     inputs, labels = [train.inputs[i] for i in chosen], [train.labels[i] for i in chosen]
+    extras = {"groups": [train.groups[i] for i in chosen]} if args.groups is not None else {}
     if request.unit != "text":
         _check_labels(args, set(labels if request.documents else chain.from_iterable(labels)) - {None})
     if args.folds is not None:
-        _cross_validate(args, model, inputs, labels)
+        seed = getattr(args, "seed", 0)
+        result = cross_validate(
+            model,
+            inputs,
+            labels,
+            folds=args.folds,
+            seed=seed,
+            groups=extras.get("groups"),
+            on_fold=_report_fold,
+        )
+        report(f"{result}\n\nTraining on all of the data:")
 
-    began, texts = time.perf_counter(), train.texts_to_learn if segments else None
-    _fit(args, model, inputs, labels, dev, {"texts": [texts[i] for i in chosen]} if texts else {})
+    began = time.perf_counter()
+    if with_texts and (texts := train.texts_to_learn):
+        extras["texts"] = [texts[i] for i in chosen]
+    _fit(args, model, inputs, labels, dev=dev, **extras)
     if isinstance(model, LinearTagger) and isinstance(read := model._model.emissions.features, WordFeatures):
         for remark in describe_columns(read, inputs):
             say(remark)
-    learned = counted(model.n_weights_, "weight") + (", and how to split raw text," if texts else "")
+    learned = counted(model.n_weights_, "weight") + ", and how to split raw text," * ("texts" in extras)
     report(f"Learned {learned} in {time.perf_counter() - began:.2f} s")
     if args.output or not is_demo:
         if request.unit != "text":
@@ -91,15 +107,12 @@ def execute(args: argparse.Namespace) -> None:
         model.save(output)
         report(f"Saved the model to {output}")
     if dev:
-        report(f"\nOn the dev data:\n{evaluate(model, dev.inputs, dev.labels).summary()}")
+        report(f"\nOn the dev data:\n{evaluate(model, *dev).summary()}")
     if args.plot:
-        _plot(args, model, inputs, labels, dev)
+        _plot(args, model, inputs, labels, dev=dev)
     if is_demo:
-        example, kind = (
-            _DEMOS[request.unit][2],
-            "" if args.model == "perceptron" else f" --model {args.model}",
-        )
-        report(f"\nFor a real model, give it your own data:\n    python -m pyseqlab.train {example}{kind}")
+        example = _DEMOS[request.unit][2] + ("" if args.model == "perceptron" else f" --model {args.model}")
+        report(f"\nFor a real model, give it your own data:\n    python -m pyseqlab.train {example}")
 
 
 def _use_demo(args: argparse.Namespace, unit: str) -> None:
@@ -151,15 +164,9 @@ def _draw(n_examples: int, args: argparse.Namespace) -> list[int]:
     return list(order[: args.limit].tolist())
 
 
-def _cross_validate(args: argparse.Namespace, model: Any, inputs: list[Any], labels: list[Any]) -> None:
-    def on_fold(number: int, fold: Any) -> None:
-        score = f"{fold.measure} {fold.score:.2%}" if fold.has_gold else "no span to find"
-        report(f"fold {number:2}  {score}")
-
-    result = cross_validate(
-        model, inputs, labels, folds=args.folds, seed=getattr(args, "seed", 0), on_fold=on_fold
-    )
-    report(f"{result}\n\nTraining on all of the data:")
+def _report_fold(number: int, fold: Any) -> None:
+    score = f"{fold.measure} {fold.score:.2%}" if fold.has_gold else "no span to find"
+    report(f"fold {number:2}  {score}")
 
 
 def _check_labels(args: argparse.Namespace, labels: set[str]) -> None:
@@ -171,33 +178,32 @@ def _check_labels(args: argparse.Namespace, labels: set[str]) -> None:
 
 
 def _fit(
-    args: argparse.Namespace, model: Any, inputs: list[Any], labels: list[Any], dev: Any, raw: dict[str, Any]
+    args: argparse.Namespace, model: Any, inputs: list[Any], labels: list[Any], *, dev: Any, **extras: Any
 ) -> None:
-    held_out = (dev.inputs, dev.labels) if dev else None
     if args.tune:
-        report(smoothing_grid(model.tune(inputs, labels, dev=held_out)))
+        report(smoothing_grid(model.tune(inputs, labels, dev=dev)))
         report(f"Chose --k-transition {model.k_transition:g} --k-emission {model.k_emission:g}")
-        if not raw:
+        if not extras:  # Tuning has fit the model, but without groups or raw texts.
             return
     with progress_bar("passes", total=getattr(model, "passes", None)) as bar:
 
-        def on_pass(record: Record) -> None:
+        def on_pass(record: dict[str, Any]) -> None:
             if args.model in _IN_PASSES or "log_likelihood" in record:
                 bar.clear()
                 report(describe_pass(record))
             if not bar.update():
                 bar.refresh()
 
-        model.fit(inputs, labels, dev=held_out, on_pass=on_pass, **raw)
+        model.fit(inputs, labels, dev=dev, on_pass=on_pass, **extras)
 
 
-def _plot(args: argparse.Namespace, model: Any, inputs: list[Any], labels: list[Any], dev: Any) -> None:
+def _plot(args: argparse.Namespace, model: Any, inputs: list[Any], labels: list[Any], *, dev: Any) -> None:
     """The curves, above the level that the simplest model of the kind reaches."""
     levels = {}
     if args.model != "extractor":
         is_tagger = isinstance(model, Tagger)
         simplest: Any = sl.BaselineTagger() if is_tagger else sl.NaiveBayesClassifier()
-        level = evaluate(simplest.fit(inputs, labels), dev.inputs, dev.labels).accuracy
+        level = evaluate(simplest.fit(inputs, labels), *dev).accuracy
         levels[f"dev, {'most frequent tag' if is_tagger else 'Naive Bayes'}"] = level
     title = f"{type(model).__name__} on {os.path.basename(os.path.abspath(args.train[0]))}"
     plot_learning_curves(model.history_, args.plot, levels=levels, title=title)

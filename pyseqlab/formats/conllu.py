@@ -57,52 +57,48 @@ def _spell_conllu(label: str, layout: Layout) -> list[str]:
 CONLLU = Format(_is_conllu, _conllu_layout, ColumnParser, _spell_conllu, (".conllu", ".conllup"))
 
 
-class SentenceTexts:
-    """Each sentence's `# text =` comment. Where CoNLL-U has none that fits, the tokens spell the text."""
-
-    def __init__(self, layout: Layout) -> None:
-        self.layout = layout
-        self.can_spell = layout.format == "conllu" and {"id", "form"} <= set(layout.names)
-        self.comments = bytearray()
-        """What follows the last sentence so far. A block may end between a sentence and its comments."""
-
-    def read(self, block: Block) -> Iterator[str | None]:
-        if self.layout.format not in ("conllu", "columns") or self.layout.lists:
-            yield from [None] * len(block.inputs)
-            return
-        slots_of_token = 2 * max(len(self.layout.label_columns), 1)
+def sentence_texts(blocks: list[Block], layout: Layout) -> Iterator[str | None]:
+    """Yield each sentence's `# text =` comment, or in CoNLL-U, a text rebuilt from the tokens if none fits."""
+    if layout.format not in ("conllu", "columns") or layout.lists:
+        yield from (None for block in blocks for _ in block.inputs)
+        return
+    slots_of_token = 2 * max(len(layout.label_columns), 1)
+    carried = bytearray()  # A block may end between a sentence's comments and its tokens.
+    for block in blocks:
         newline = b"\n" if b"\n" in block.text else b"\r"
         start = n_tokens = 0
         for words in block.inputs:
             n_tokens += len(words)
             stop = block.text.find(newline, block.slots[slots_of_token * n_tokens - 1]) + 1 or len(block.text)
-            yield self._text((self.comments + block.text[start:stop]).decode(), words)
-            self.comments.clear()
+            yield _sentence_text((carried + block.text[start:stop]).decode(), words, layout)
+            carried.clear()
             start = stop
-        self.comments += block.text[start:]
+        carried += block.text[start:]
 
-    def _text(self, rows: str, words: list[str]) -> str | None:
-        text = comment[1].strip() if (comment := _TEXT_COMMENT.search(rows)) else None
-        if not self.can_spell or (text and _unspaced(text) == _unspaced("".join(map(str, words)))):
-            return text
-        spelled = _spelled(rows, self.layout)
-        return text if text and _unspaced(text) == _unspaced(spelled) else spelled
+
+def _sentence_text(rows: str, words: list[str], layout: Layout) -> str | None:
+    text = comment[1].strip() if (comment := _TEXT_COMMENT.search(rows)) else None
+    can_rebuild = layout.format == "conllu" and "id" in layout.names and "form" in layout.names
+    if not can_rebuild or (text and _unspaced(text) == _unspaced("".join(map(str, words)))):
+        return text
+    rebuilt = _rebuild_text(rows, layout)
+    return text if text and _unspaced(text) == _unspaced(rebuilt) else rebuilt
 
 
 def _unspaced(text: str) -> str:
     return "".join(text.split())
 
 
-def _spelled(rows: str, layout: Layout) -> str:
+def _rebuild_text(rows: str, layout: Layout) -> str:
     """The tokens, parted as their SpaceAfter says. A range such as `1-2` stands for its words."""
-    pieces, covered = [], 0
+    strings, covered = [], 0
     for row in re.split("[\r\n]", rows):
         cells = dict(zip(layout.names, row.split("\t"), strict=False))
         if id := re.fullmatch(r"[\ufeff ]*(\d{1,9})(?:-(\d{1,9}))? *", cells.get("id", "")):
             if int(id[1]) > covered:
-                pieces += [cells.get("form", ""), "" if "SpaceAfter=No" in cells.get("misc", "") else " "]
+                strings += [cells.get("form", ""), "" if "SpaceAfter=No" in cells.get("misc", "") else " "]
             covered = max(covered, int(id[2] or 0))
-    return "".join(pieces[:-1])
+    return "".join(strings[:-1])
 
 
 def _tag_columns(labels: Collection[Any], trained: Layout | None) -> list[str]:

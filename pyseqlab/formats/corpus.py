@@ -11,10 +11,13 @@ from itertools import accumulate, chain
 from pathlib import Path
 from typing import Any
 
-from pyseqlab.formats.conllu import SentenceTexts
-from pyseqlab.formats.layout import LABEL_JOINER, Column, Layout, Request
+from pyseqlab.formats._rows import split_rows
+from pyseqlab.formats.conllu import sentence_texts
+from pyseqlab.formats.jsonl import cell_at
+from pyseqlab.formats.layout import LABEL_JOINER, Block, Column, Layout, Request
 from pyseqlab.formats.registry import find_layout, read_blocks
 from pyseqlab.formats.roles import LABEL_NAMES, is_named
+from pyseqlab.formats.sample import filled_width
 from pyseqlab.formats.text_input import PathLike, TextStream, open_text, option, read_text
 from pyseqlab.spans import is_span_label
 
@@ -39,7 +42,9 @@ class Corpus:
     files: list[tuple[int, str]] = field(default_factory=list)
     """Each file's first index in `lines`, and its name."""
     texts: list[str | None] = field(default_factory=list)
-    """If they were asked for, each sentence's raw text, or None where its file has none."""
+    """If raw texts were asked for, each sentence has its own here, or None where its file has none."""
+    groups: list[str] = field(default_factory=list)
+    """If groups were asked for, each example has the name of its own here."""
 
     def place(self, index: int) -> tuple[str, int]:
         """The file and the line of a token, counted through the whole corpus."""
@@ -133,9 +138,9 @@ def read_corpus(paths: Paths, request: Request, *, with_texts: bool = False) -> 
         has_classes = request.documents and os.path.isdir(path) and any(map(Path.is_dir, _entries(path)))
         for file in [path] if has_classes else corpus_files(path):
             part = (
-                _read_classes(file, request.encoding)
+                _read_classes(file, request)
                 if has_classes
-                else _read_file(file, request, with_texts)
+                else _read_file(file, request, with_texts=with_texts)
             )
             if part.inputs and not whole.inputs:
                 whole.layout = part.layout
@@ -145,6 +150,7 @@ def read_corpus(paths: Paths, request: Request, *, with_texts: bool = False) -> 
             whole.labels += part.labels
             whole.lines += part.lines
             whole.texts += part.texts
+            whole.groups += part.groups
             whole.distinct |= part.distinct
     return whole
 
@@ -171,25 +177,32 @@ def read_document(path: PathLike, encoding: str) -> str:
     return read_text(path, encoding).removeprefix("\ufeff")
 
 
-def _read_classes(folder: PathLike, encoding: str) -> Corpus:
+def _read_classes(folder: PathLike, request: Request) -> Corpus:
+    if request.groups is not None:
+        raise ValueError(f"{folder}: a folder of classes has no columns: leave out --groups")
     files = [file for path in _entries(folder) if path.is_dir() for file in _entries(path)]
     for file in files:
         if file.is_dir():
             raise ValueError(f"{file} is a folder, not a document: name the folder that holds the classes")
-    texts, labels = [read_document(file, encoding) for file in files], [file.parent.name for file in files]
+    texts = [read_document(file, request.encoding) for file in files]
+    labels = [file.parent.name for file in files]
     return Corpus(Layout("folder"), texts, labels, set(labels), array("q", [1] * len(files)))
 
 
-def _read_file(path: PathLike, request: Request, with_texts: bool) -> Corpus:
+def _read_file(path: PathLike, request: Request, *, with_texts: bool) -> Corpus:
     with open_text(path, request.encoding) as stream:
         corpus = Corpus(layout := find_layout(stream, request))
-        texts = SentenceTexts(layout)
+        blocks = []
         for block in read_blocks(stream, layout, request):
             corpus.inputs += block.inputs
             corpus.labels += block.labels
             corpus.lines += block.lines
-            if with_texts:
-                corpus.texts += texts.read(block)
+            if with_texts or request.groups is not None:
+                blocks.append(block)
+    if with_texts:
+        corpus.texts += sentence_texts(blocks, layout)
+    if request.groups is not None:
+        corpus.groups += _read_groups(stream, blocks, layout, request)
     if not request.labelled:
         return corpus
     corpus.distinct = set(corpus.labels if request.documents else chain.from_iterable(corpus.labels))
@@ -204,6 +217,37 @@ def _read_file(path: PathLike, request: Request, with_texts: bool) -> Corpus:
     if marks:
         corpus.labels = [[None if label in marks else label for label in row] for row in corpus.labels]
     return corpus
+
+
+def _read_groups(stream: TextStream, blocks: list[Block], layout: Layout, request: Request) -> Iterator[str]:
+    """Yield each example's group: a cell of its first row, or else the last such comment before that row."""
+    comment = re.compile(rf"#\s*{re.escape(str(request.groups))}\s*=(.*)", re.IGNORECASE)
+    column, group, next_line = layout.group_column, "", 1
+    for block in blocks:
+        sizes = (1 if request.documents else len(example) for example in block.inputs)
+        first_lines = {block.lines[i] for i in accumulate(sizes, initial=0) if i < len(block.lines)}
+        rows, _, next_line = split_rows(
+            block.text, layout.separator, layout.quoted, stream.newline, next_line
+        )
+        for line, cells, _ in rows:
+            if column < 0 and (found := comment.match(" ".join(cells))):
+                group = found[1].strip()
+            if line not in first_lines:
+                continue
+            if layout.format == "jsonl":
+                group = cell_at(cells[0], layout.names[column])
+            elif column >= 0:
+                # Tabs in a document's text push the later columns to the right.
+                is_pushed = layout.format == "tsv" and column > layout.input_columns[-1]
+                group = cells[column + is_pushed * max(filled_width(cells) - layout.width, 0)].strip()
+            if not group:
+                what = (
+                    "the group is missing"
+                    if column >= 0
+                    else f"no '# {request.groups} = ...' comes before this"
+                )
+                raise stream.fault(line, f"{what}: add it, or choose another with --groups")
+            yield group
 
 
 def _check_annotated(stream: TextStream, corpus: Corpus) -> None:

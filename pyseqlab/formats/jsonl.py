@@ -46,6 +46,11 @@ def _cell(value: object) -> str:
     return "" if value is None else value if isinstance(value, str) else json.dumps(value)
 
 
+def cell_at(line: str, key: str) -> str:
+    """Give the value of a key in a line that is known to hold an object, or "" if it has none."""
+    return _cell(_DECODER.decode(line).get(key))
+
+
 def _jsonl_layout(sample: Sample) -> Layout:
     objects = {}
     for line, text in islice(sample.lines.items(), 200):

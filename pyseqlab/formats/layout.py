@@ -53,6 +53,7 @@ class Layout(NamedTuple):
     numbered: bool = False
     """Whether lines begin with an id, so that one which begins with `#` is a comment."""
     sentence_column: int = -1
+    group_column: int = -1
     input_columns: Sequence[int] = ()
     label_columns: Sequence[int] = ()
     """Empty where `predict` adds a column."""
@@ -99,6 +100,7 @@ class Request(NamedTuple):
     encoding: str = "utf-8"
     unknown: str | None = None
     offsets: str | None = None
+    groups: str | None = None
 
     labelled: bool = True
     """Whether the labels are to be read. Otherwise the file is read so that labels can be written into it."""
@@ -120,7 +122,7 @@ class Request(NamedTuple):
 
     @property
     def names_columns(self) -> bool:
-        return self.column is not None or self.inputs is not None
+        return any(option is not None for option in (self.column, self.inputs, self.groups))
 
     def with_training(self, labels: Iterable[object], n_inputs: int, layout: Layout | None) -> "Request":
         """The request for another file of the kind that had these labels and this layout."""

@@ -20,7 +20,8 @@ def _text_layout(sample: Sample) -> Layout:
         problem = f"the model reads {request.n_inputs} columns, and this looks like lines of text"
         raise sample.fault(None, f"{problem}: put a token on each line, with its columns parted by tabs")
     if sample.lines and request.names_columns:
-        raise sample.fault(None, "lines of text have no columns: leave out --column and --inputs")
+        options = "--column and --inputs" if request.groups is None else "--groups"
+        raise sample.fault(None, f"lines of text have no columns: leave out {options}")
     return Layout("text", "\n" if request.documents else " ")
 
 

@@ -47,7 +47,8 @@ def starts_with_header(rows: RowsByLine, request: Request, *, quoted: bool = Fal
         return bool(request.header)
     first, *others = islice(rows.values(), FORMAT_LINES)
     others = [row for row in others if row != first]
-    given = {name.casefold() for name in (request.column, *request.input_list) if isinstance(name, str)}
+    options = request.column, request.groups, *request.input_list
+    given = {name.casefold() for name in options if isinstance(name, str)}
     trained = request.trained if request.trained and request.trained.names else Layout("")
     if any(cell.casefold() in given and not cell.isdecimal() for cell in first):
         return True
@@ -78,9 +79,8 @@ class _Columns:
     def __init__(self, sample: Sample, layout: Layout, rows: RowsByLine) -> None:
         self.sample, self.request, self.layout, self.rows = sample, sample.request, layout, rows
         whole_rows = [row for row in rows.values() if len(row) >= layout.width]
-        self.cells: list[Sequence[str]] = [*islice(zip(*whole_rows, strict=False), layout.width)] or [
-            ()
-        ] * layout.width
+        columns = list(islice(zip(*whole_rows, strict=False), layout.width))
+        self.cells: list[Sequence[str]] = [*columns] or [()] * layout.width
         if layout.format == "tsv":  # A text may hold tabs, so the last column is counted from the end.
             self.cells[-1] = [row[max(layout.width, filled_width(row)) - 1] for row in whole_rows]
 
@@ -103,6 +103,14 @@ class _Columns:
         if wanted.isdecimal() and 1 <= int(wanted) <= width:
             return int(wanted) - 1
         raise self.ask(f"there is no single column {column!r}, only a number from 1 to {width}", option_name)
+
+    def find_groups(self) -> list[int]:
+        """Find the column that --groups names. Token rows without a header may have a comment instead."""
+        name, layout = self.request.groups, self.layout
+        may_be_comment = layout.format == "conllu" or (layout.format == "columns" and not layout.names)
+        return (
+            [] if name is None or (may_be_comment and not name.isdecimal()) else [self.find(name, "groups")]
+        )
 
     def ask(self, problem: str, option_name: str) -> ValueError:
         """The error for a choice that is the user's to make, with each column's name or first cell."""
@@ -139,7 +147,7 @@ class _Columns:
         found = [g for g in groups if self.request.are_labels(self.values(g), surely=g in first)]
         return max(found, key=lambda group: len(set(self.values(group))) > 1, default=[])
 
-    def ids(self) -> list[int]:
+    def ids(self, groups: list[int]) -> list[int]:
         """The columns that number tokens, sentences or documents."""
         everything = range(self.layout.width)
         if self.layout.format == "conllu":
@@ -159,7 +167,7 @@ class _Columns:
                     is_id = False
             if is_id:
                 ids.append(i)
-            elif not words:
+            elif not words and i not in groups:
                 break
         return ids
 
@@ -189,18 +197,25 @@ def choose_columns(
     labels = given_labels = sorted({columns.find(part, "column") for part in parts})
     if not set(labels).isdisjoint(inputs):
         raise columns.ask("one column cannot be both an input and the label", "column")
-    ids = [i for i in columns.ids() if i not in inputs]
+    groups = columns.find_groups()
+    if not set(groups).isdisjoint([*inputs, *labels]):
+        raise columns.ask("the column of the groups cannot also be an input or the label", "groups")
+    ids = [i for i in columns.ids(groups) if i not in inputs]
     if any(_counts_up(columns.cells[i]) for i in labels if i in ids and layout.format != "conllu"):
         raise columns.ask("that column numbers the tokens, and holds no labels", "column")
-    columns.layout = layout._replace(numbered=0 in ids and not request.documents)
+    columns.layout = layout._replace(
+        numbered=0 in ids and not request.documents, group_column=(groups or [-1])[0]
+    )
 
-    free = [i for i in range(layout.width) if i not in (*ids, *labels)]
+    free = [i for i in range(layout.width) if i not in (*ids, *groups, *labels)]
     inputs = inputs or _input_columns(columns, free)
     if not request.documents and request.labels and len(inputs) != request.n_inputs:
         raise columns.ask(f"the model reads {request.n_inputs} input columns, not {len(inputs)}", "inputs")
     free = [i for i in free if i not in inputs]
     if not request.documents and layout.format != "conllu":
-        _find_sentences(columns, inputs[0], ids, free, labels)
+        _find_sentences(
+            columns, inputs[0], ids=ids + groups if layout.names else ids, free=free, labels=labels
+        )
         free = [i for i in free if i != columns.layout.sentence_column]
 
     # For prediction a column is added, unless the user names one or the format has no room for another.
@@ -235,7 +250,9 @@ def _input_columns(columns: _Columns, free: list[int]) -> list[int]:
         return named[:1]
     free = [i for i in free if i not in (*labels, *columns.named(free, LABEL_NAMES[request.unit][-1]))]
     if request.documents:
-        if len(free) == 1 or (len(free) == layout.width == 2 and not layout.names):
+        if len(free) == 1 or (
+            len(free) == layout.width - (layout.group_column >= 0) == 2 and not layout.names
+        ):
             return free[-1:]
         raise columns.ask("it is not clear where the text is", "inputs")
     sentences = columns.named(free, SENTENCE_NAME)
@@ -250,7 +267,9 @@ def _input_columns(columns: _Columns, free: list[int]) -> list[int]:
     return free[:n]
 
 
-def _find_sentences(columns: _Columns, word: int, ids: list[int], free: list[int], labels: list[int]) -> None:
+def _find_sentences(
+    columns: _Columns, word: int, *, ids: list[int], free: list[int], labels: list[int]
+) -> None:
     """Note in the layout whether a row holds a whole sentence, or else which column marks the sentences."""
     request, layout, words = columns.request, columns.layout, columns.cells[word]
     others = labels or ([] if layout.names or not request.labelled else free[:1])

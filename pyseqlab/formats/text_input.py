@@ -32,8 +32,8 @@ _TO_LAST_BLANK_LINE = re.compile(r".*(?:^|\n|\r(?!\n))[ \t]*(?:\r\n|\n|\r)", re.
 
 
 def option(name: str) -> str:
-    """How messages name an option of both the command line and the readers."""
-    return f"--{name} (in Python, {name}=)"
+    """Name an option for a message. The readers in Python have each of them but --groups."""
+    return "--groups" if name == "groups" else f"--{name} (in Python, {name}=)"
 
 
 def suffix_of(path: PathLike) -> str:

@@ -26,6 +26,7 @@ def describe_corpus(corpus: Corpus, request: Request, scheme: str | None) -> Ite
     sizes = [counted(len(corpus.files), "file")] if len(corpus.files) > 1 else []
     sizes += [counted(len(corpus.inputs), request.unit)]
     sizes += [] if request.documents else [counted(len(corpus.lines), "token")]
+    sizes += [counted(len(set(corpus.groups)), "group")] if request.groups is not None else []
     yield f"{corpus.layout}; {', '.join(sizes)}, {counted(len(labels), 'label')}"
     if request.unknown is not None:
         yield f"{counted(sum(row.count(None) for row in corpus.labels), 'token')} marked as unknown"
@@ -61,7 +62,8 @@ def describe_columns(features: WordFeatures, sentences: Sequence[Sequence[Sequen
 def describe_export(export: Export, request: Request) -> Iterator[str]:
     """Remarks of one line each."""
     labels = {unicodedata.normalize("NFC", span[2]) for row in export.labels for span in row}
-    sizes = counted(len(export.inputs), "text"), counted(sum(map(len, export.labels)), "span")
+    sizes = [counted(len(export.inputs), "text"), counted(sum(map(len, export.labels)), "span")]
+    sizes += [counted(len(set(export.groups)), "group")] if request.groups is not None else []
     yield f"{' and '.join(sorted(export.tools))}; {', '.join(sizes)}, {counted(len(labels), 'label')}"
     yield from _label_remarks(labels, request)
     yield from export_changes(export, for_training=not request.labels)

@@ -25,6 +25,7 @@ class Export:
     labels: list[list[tuple[int, int, str]]] = field(default_factory=list)
     """Each text's spans as they were marked, nested ones too."""
     places: list[str] = field(default_factory=list)
+    groups: list[str] = field(default_factory=list)
     tools: set[str] = field(default_factory=set)
     left_out: LeftOut = field(default_factory=Counter)
 
@@ -59,6 +60,8 @@ def read_export(paths: Paths, request: Request) -> Export:
     tasks: list[Task] = []
     for file in dict.fromkeys(file for path in path_list(paths) for file in _files(path, export.left_out)):
         if suffix_of(file) == ".ann":
+            if request.groups is not None:
+                raise ValueError(f"{file}: brat's files have no keys: leave out --groups")
             tasks.append(brat.read_task(file, request.encoding))
         else:
             with open_text(file, request.encoding) as stream:
@@ -75,6 +78,7 @@ def read_export(paths: Paths, request: Request) -> Export:
         export.inputs.append(task.text)
         export.labels.append(spans)
         export.places.append(task.place)
+        export.groups.append(task.group)
         export.tools.add(task.tool)
     export.left_out = +export.left_out
     return export

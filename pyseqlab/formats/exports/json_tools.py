@@ -78,10 +78,23 @@ def read_tasks(records: Iterable[JsonRecord], request: Request, left_out: LeftOu
     for record, marks in annotated:
         fields, text = record.fields, _text_at(record, key)
         identity = (str(fields["_input_hash"]), text) if "_input_hash" in fields else len(tasks)
-        _, passes = tasks.setdefault(identity, (Task(record.place, _tool(fields), text, []), {}))
+        task = Task(record.place, _tool(fields), text, [], _group_of(record, request))
+        _, passes = tasks.setdefault(identity, (task, {}))
         left_out[_SUPERSEDED] += (this_pass := str(fields.get("_task_hash"))) in passes
         passes[this_pass] = marks
     return [task._replace(marks=[*chain(*passes.values())]) for task, passes in tasks.values()]
+
+
+def _group_of(record: JsonRecord, request: Request) -> str:
+    """Read the key that --groups names. Label Studio keeps a user's keys in `data`, and Prodigy in `meta`."""
+    if request.groups is None:
+        return ""
+    for holder in record.fields.get("data"), record.fields, record.fields.get("meta"):
+        if isinstance(holder, dict) and holder.get(request.groups) not in (None, ""):
+            return str(holder[request.groups])
+    raise ValueError(
+        f"{record.place}: {request.groups!r} is missing: add it, or choose another with --groups"
+    )
 
 
 def _tool(fields: Fields) -> str:
@@ -168,6 +181,7 @@ def _text_key(annotated: list[tuple[JsonRecord, list[Mark]]], request: Request) 
         for key, text in _strings(record.fields).items():
             quotes[key] += sum(mark.quote in text for mark in marks[:10] if mark.quote)
             lengths[key] += len(text)
+    lengths.pop(request.groups or "", None)
     names = INPUT_NAMES["document"]
     return max(
         lengths, key=lambda k: (quotes[k], k == "text", is_named(k, *names), lengths[k]), default="text"

@@ -29,3 +29,4 @@ class Task(NamedTuple):
     tool: str
     text: str
     marks: list[Mark]
+    group: str = ""
