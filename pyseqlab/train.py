@@ -1,4 +1,4 @@
-"""`python -m pyseqlab.train`, which is `pyseqlab train`."""
+"""`python -m pyseqlab.train` is the same as `pyseqlab train`."""
 
 import sys
 

@@ -1,4 +1,4 @@
-"""The `pyseqlab` command. Each subcommand is a module with `add_arguments` and `run`."""
+"""This is the `pyseqlab` command. Each subcommand is a module with `add_arguments` and `execute`."""
 
 import argparse
 import contextlib
@@ -24,36 +24,32 @@ COMMANDS = {
 }
 
 
-class _Parser(argparse.ArgumentParser):
+class _ArgumentParser(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:
         say(f"{self.prog}: error: {message} (see `{self.prog} --help`)")
         raise SystemExit(2)
 
 
-class _Version(argparse.Action):
-    """Unlike argparse's own, this looks the version up only when it is asked for."""
+def _version() -> str:
+    from importlib import metadata  # This import is slow, and the subcommands do not need it.
 
-    def __call__(self, parser: argparse.ArgumentParser, *_: object, **__: object) -> None:
-        from importlib import metadata
-
-        try:
-            print("pyseqlab", metadata.version("pyseqlab"))
-        except metadata.PackageNotFoundError:
-            print("pyseqlab, run from its source folder")
-        parser.exit()
+    try:
+        return f"pyseqlab {metadata.version('pyseqlab')}"
+    except metadata.PackageNotFoundError:
+        return "pyseqlab, run from its source folder"
 
 
-def _run(argv: list[str]) -> None:
+def _execute(argv: list[str]) -> None:
     if not argv or argv[0] not in COMMANDS:
-        parser = _Parser("pyseqlab", description="Fast, exact sequence labelling on an ordinary CPU.")
-        parser.add_argument("--version", action=_Version, nargs=0, help="show the version and exit")
+        parser = _ArgumentParser("pyseqlab", description="Fast, exact sequence labelling on an ordinary CPU.")
+        parser.add_argument("--version", action="version", version=_version())
         commands = parser.add_subparsers(metavar="COMMAND", required=True)
         for name, summary in COMMANDS.items():
             commands.add_parser(name, help=summary)
         parser.parse_args(argv[:1] or ["--help"])
     # Only the chosen command is imported, which keeps the start quick.
     command = importlib.import_module(f"{__name__}.{argv[0]}")
-    parser = _Parser(f"pyseqlab {argv[0]}", description=COMMANDS[argv[0]], allow_abbrev=False)
+    parser = _ArgumentParser(f"pyseqlab {argv[0]}", description=COMMANDS[argv[0]], allow_abbrev=False)
     command.add_arguments(parser)
     args = parser.parse_intermixed_args(argv[1:])
     for name in "train", "dev", "gold", "files":
@@ -69,7 +65,7 @@ def _run(argv: list[str]) -> None:
 
 
 def _expand(pattern: str) -> list[str]:
-    """The paths that a name with * or ? stands for. On Windows the shell leaves this to the program."""
+    """List the paths that a name with * or ? stands for. On Windows the shell leaves this to the program."""
     if not {"*", "?"} & set(pattern) or os.path.lexists(pattern):
         return [pattern]
     if paths := glob.glob(pattern.replace("[", "[[]")):
@@ -93,13 +89,13 @@ def _ending_cleanly() -> Iterator[None]:
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    """Run a command and give its exit status. A user's mistake is one line on standard error."""
+    """Execute a command and give its exit status. A user's mistake is one line on standard error."""
     sys.stderr = sys.stderr or open(os.devnull, "w")  # noqa: SIM115
     for stream, errors in (sys.stdout, "surrogateescape"), (sys.stderr, "backslashreplace"):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors=errors)
     try:
-        _run(list(sys.argv[1:] if argv is None else argv))
+        _execute(list(sys.argv[1:] if argv is None else argv))
     except KeyboardInterrupt:
         return 130
     except OSError as error:

@@ -1,4 +1,4 @@
-"""`pyseqlab ablate`"""
+"""`pyseqlab ablate` shows what each feature group adds to a tagger."""
 
 import argparse
 

@@ -1,4 +1,4 @@
-"""Messages, running results and progress. The work goes on even if nobody reads them."""
+"""Write messages, results and progress. The work goes on even if nobody reads them."""
 
 import errno
 import os
@@ -30,27 +30,27 @@ def _print(text: str, stream: IO[str] | None) -> None:
 
 
 def is_closed_pipe(error: OSError) -> bool:
-    """Whether a write failed because its reader has gone, which Windows reports as an invalid argument."""
+    """Say whether a write failed because its reader has gone. Windows calls that an invalid argument."""
     on_windows = sys.platform == "win32" and error.errno == errno.EINVAL and not error.filename
     return on_windows or isinstance(error, BrokenPipeError)
 
 
 def discard(stream: IO[str] | None) -> None:
-    """A standard stream has failed, and Python would complain again when it flushes it on exit."""
+    """Point a failed standard stream at nothing, or Python would complain when it flushes it on exit."""
     for descriptor, original in (1, sys.__stdout__), (2, sys.__stderr__):
         if stream is original is not None:
             os.dup2(os.open(os.devnull, os.O_WRONLY), descriptor)
 
 
 def progress_bar(unit: str, **options: Any) -> Any:
-    """A tqdm bar that shows only on a terminal."""
-    from tqdm import tqdm  # Not at the top, since `predict` starts sooner without it.
+    """Make a tqdm bar that shows only on a terminal."""
+    from tqdm import tqdm  # This is imported here so that `predict` starts sooner.
 
     return tqdm(unit=f" {unit}", leave=False, disable=not sys.stderr.isatty(), **options)
 
 
-def counting_lines(pieces: Iterable[bytes]) -> Iterator[bytes]:
+def counting_lines(blocks: Iterable[bytes]) -> Iterator[bytes]:
     with progress_bar("lines", unit_scale=True, delay=1) as bar:
-        for piece in pieces:
-            yield piece
-            bar.update(piece.count(b"\n"))
+        for block in blocks:
+            yield block
+            bar.update(block.count(b"\n"))

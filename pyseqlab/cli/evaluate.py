@@ -1,16 +1,11 @@
-"""`pyseqlab evaluate`"""
+"""`pyseqlab evaluate` scores a model on labelled files."""
 
 import argparse
 import json
 import os
 
 from pyseqlab.cli.console import say
-from pyseqlab.cli.files import (
-    add_file_arguments,
-    add_jobs_argument,
-    check_not_input,
-    file_options,
-)
+from pyseqlab.cli.files import add_file_arguments, add_jobs_argument, check_not_input, file_options
 from pyseqlab.cli.labelled import read_labelled
 from pyseqlab.models.load import load
 from pyseqlab.reports.evaluation import evaluate
@@ -56,12 +51,9 @@ def execute(args: argparse.Namespace) -> None:
         say(f"Drew the confusion matrix in {args.plot}")
     if args.html:
         title = " on ".join(os.path.basename(os.path.abspath(path)) for path in (args.model, args.gold[0]))
+        spans = evaluation if extracts else evaluation.of_spans(_short(gold.places))
         with write_atomically(args.html) as file:
-            file.write(
-                spans_page(
-                    evaluation if extracts else evaluation.of_spans(_short(gold.places)), title=title
-                ).encode()
-            )
+            file.write(spans_page(spans, title=title).encode())
         say(f"Wrote the page {args.html}")
     if args.errors:
         print(evaluation.errors(), end="\n\n")
@@ -69,7 +61,7 @@ def execute(args: argparse.Namespace) -> None:
 
 
 def _short(places: list[str]) -> list[str]:
-    """Without the folders that they share, which are nobody's business if the report is passed on."""
+    """Drop the folders that all the places share, which should stay private if a report is passed on."""
     paths = list(map(os.path.abspath, places))
     shared = os.path.commonpath(list(map(os.path.dirname, paths)))
     return [path[len(shared) :].lstrip(os.sep) for path in paths]

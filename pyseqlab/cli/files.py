@@ -1,4 +1,4 @@
-"""What the commands share about files: the options that describe one, reading it, and guarding it."""
+"""The commands share these options that describe a file, and the check that no input is overwritten."""
 
 import argparse
 import os
@@ -11,7 +11,7 @@ from pyseqlab.formats.registry import FORMATS
 
 
 def typed_text(argument: str) -> str:
-    """An argument that is text, not a path. In an ASCII locale its UTF-8 arrives as escaped bytes."""
+    """Decode an argument that is text, not a path. In an ASCII locale its UTF-8 arrives as escaped bytes."""
     return argument.encode(errors="surrogateescape").decode(errors="surrogateescape")
 
 
@@ -37,7 +37,7 @@ def add_file_arguments(parser: argparse.ArgumentParser, *, labelled: bool = True
     group.add_argument("--encoding", default="utf-8", help="such as latin-1 or utf-16 (default: %(default)s)")
     if labelled:
         group.add_argument(
-            "--unknown", type=typed_text, metavar="MARK", help="the tag of tokens whose label is unknown"
+            "--unknown", type=typed_text, metavar="TAG", help="the tag of tokens whose label is unknown"
         )
         group.add_argument(
             "--offsets", choices=["characters", "utf-16"], help="what an export's offsets count"

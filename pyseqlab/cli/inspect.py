@@ -1,4 +1,4 @@
-"""`pyseqlab inspect`"""
+"""`pyseqlab inspect` shows what a model has learned, or why it labels a sentence as it does."""
 
 import argparse
 import re

@@ -1,4 +1,4 @@
-"""Reading labelled data for a command, and saying what it holds."""
+"""The commands that take labelled data all read it here."""
 
 import os
 import warnings
@@ -14,7 +14,7 @@ from pyseqlab.reports.remarks import describe_corpus, describe_export, export_ch
 
 
 def read_labelled(paths: list[str], request: Request, scheme: str | None, *, with_texts: bool = False) -> Any:
-    """A Corpus, or for an extractor an Export."""
+    """Read a Corpus, or for an extractor an Export, and say on standard error what it holds."""
     if "-" in paths:
         raise ValueError("only predict takes '-' for standard input: save the data, and name the file")
     if request.unknown is not None and request.unit != "sentence":

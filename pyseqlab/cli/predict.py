@@ -1,4 +1,4 @@
-"""`pyseqlab predict`"""
+"""`pyseqlab predict` labels files or standard input."""
 
 import argparse
 import contextlib
@@ -77,8 +77,8 @@ def _open_output(path: str | None) -> Iterator[Any]:
         yield sys.stdout.buffer
         return
     with write_atomically(path, may_seek=False) as file:
-        is_packed = path.lower().endswith(".gz")
-        with (
-            gzip.GzipFile("", "wb", 6, file, mtime=0) if is_packed else contextlib.nullcontext(file) as output
-        ):
-            yield output
+        if not path.lower().endswith(".gz"):
+            yield file
+            return
+        with gzip.GzipFile("", "wb", 6, file, mtime=0) as packed:
+            yield packed

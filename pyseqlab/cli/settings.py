@@ -1,4 +1,4 @@
-"""The models' settings as options. Names, types and defaults come from the constructors."""
+"""Turn the models' settings into options. Their names, types and defaults come from the constructors."""
 
 import argparse
 import inspect
@@ -70,7 +70,7 @@ def _class_weights(text: str) -> str | dict[str, float]:
 # A command trains on labelled files, and this setting is for text without labels.
 _PYTHON_ONLY = ("n_states",)
 
-# The settings whose option is more than a name and a type.
+# The options of these settings need more than a name and a type.
 _FLAGS = {"word_lists": "--word-list", "extension": "--textbook"}
 _SPECIAL: dict[str, dict[str, Any]] = {
     "features": {
@@ -132,7 +132,7 @@ def _by_type(annotation: Any) -> dict[str, Any]:
 
 
 def build_model(args: argparse.Namespace, *, also_used: Sequence[str] = ()) -> Any:
-    """The unfitted model. A setting that it lacks is an error, unless the command has a use for it too."""
+    """Make the unfitted model. A setting that it lacks is an error, unless it is in `also_used`."""
     parameters = _parameters(args.model)
     given = {name: getattr(args, name) for name in args.setting_names if name in args}
     for name in given:
@@ -164,5 +164,5 @@ def _word_lists(args: argparse.Namespace) -> dict[str, str]:
 
 
 def setting_files(args: argparse.Namespace) -> list[str | None]:
-    """The files that the settings name."""
+    """List the files that the settings name."""
     return [getattr(args, "clusters", None), getattr(args, "vectors", None), *_word_lists(args).values()]

@@ -1,4 +1,4 @@
-"""`pyseqlab train`"""
+"""`pyseqlab train` trains a model on labelled files, and saves it."""
 
 import argparse
 import itertools
@@ -123,7 +123,7 @@ def _use_demo(args: argparse.Namespace, unit: str) -> None:
 
 
 def _check_plan(args: argparse.Namespace, *, needs_name: bool) -> None:
-    """Meet now any error that would otherwise come after the training."""
+    """Raise now any error that would otherwise come only after the training."""
     if args.tune and (args.model != "hmm" or not args.dev or "k_transition" in args or "k_emission" in args):
         raise ValueError(
             "--tune needs --model hmm and --dev, and chooses --k-transition and --k-emission itself"
@@ -147,7 +147,7 @@ def _check_plan(args: argparse.Namespace, *, needs_name: bool) -> None:
 
 
 def _free_name(train: str) -> str:
-    """A name in the current folder that no file has."""
+    """Name a model after its training file, so that it replaces no file in the current folder."""
     name = os.path.basename(os.path.abspath(train))
     stem = re.sub(r"(?i)(\.(conllu?|iob2?|txt|ann|[ct]sv|jsonl?))?(\.gz)?$", "", name) or "corpus"
     names = (f"{stem}-{number}.model" for number in itertools.count(2))
@@ -155,7 +155,7 @@ def _free_name(train: str) -> str:
 
 
 def _draw(n_examples: int, args: argparse.Namespace) -> list[int]:
-    """The examples that --limit leaves."""
+    """Choose the examples to train on, which are all of them unless --limit is given."""
     order = np.arange(n_examples)
     if args.limit is not None and args.limit < n_examples:
         if shuffle := getattr(args, "shuffle", True):
@@ -198,7 +198,7 @@ def _fit(
 
 
 def _plot(args: argparse.Namespace, model: Any, inputs: list[Any], labels: list[Any], *, dev: Any) -> None:
-    """The curves, above the level that the simplest model of the kind reaches."""
+    """Draw the learning curves, with a line at the accuracy of the simplest model of the kind."""
     levels = {}
     if args.model != "extractor":
         is_tagger = isinstance(model, Tagger)

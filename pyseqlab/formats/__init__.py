@@ -1,1 +1,1 @@
-"""Files, to and from plain lists and arrays."""
+"""This package reads files into plain lists and arrays, and writes labels back into them."""

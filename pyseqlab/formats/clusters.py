@@ -1,10 +1,10 @@
-"""Word clusters in the `paths` format, and word lists."""
+"""Read word clusters in the `paths` format, and word lists."""
 
 from pyseqlab.formats.text_input import PathLike, open_text
 
 
 def read_clusters(path: PathLike, *, encoding: str = "utf-8") -> dict[str, str]:
-    """{word: bits} from lines of `bits<TAB>word<TAB>count`. The count is optional."""
+    """Read {word: bits} from lines of `bits<TAB>word<TAB>count`. The count is optional."""
     clusters = {}
     with open_text(path, encoding) as stream:
         for number, line in enumerate(stream.lines(), 1):
@@ -20,6 +20,6 @@ def read_clusters(path: PathLike, *, encoding: str = "utf-8") -> dict[str, str]:
 
 
 def read_word_list(path: PathLike, *, encoding: str = "utf-8") -> list[str]:
-    """The entries of a file that has one on each line."""
+    """Read the entries of a file that has one on each line."""
     with open_text(path, encoding) as stream:
         return [word for line in stream.lines() if (word := line.strip(" \t\r\n\ufeff"))]

@@ -1,4 +1,4 @@
-"""CoNLL-U, and CoNLL-U Plus, whose first line names its columns.
+"""Read CoNLL-U, and CoNLL-U Plus, whose first line names its columns.
 
 After the format itself come its two ties to raw text: reading the text of each sentence, and writing tagged
 raw text so that its spacing can be rebuilt.
@@ -34,9 +34,8 @@ UNIVERSAL_TAGS = frozenset(
 
 def _is_conllu(sample: Sample) -> bool:
     lines = [line for line in islice(sample.lines.values(), FORMAT_LINES) if line[0] != "#"]
-    return bool(_PLUS.match(sample.first)) or 2 * sum(bool(_WORD_LINE.fullmatch(x)) for x in lines) > len(
-        lines
-    )
+    n_word_lines = sum(bool(_WORD_LINE.fullmatch(line)) for line in lines)
+    return bool(_PLUS.match(sample.first)) or 2 * n_word_lines > len(lines)
 
 
 def _conllu_layout(sample: Sample) -> Layout:
@@ -58,7 +57,7 @@ CONLLU = Format(_is_conllu, _conllu_layout, ColumnParser, _spell_conllu, (".conl
 
 
 def sentence_texts(blocks: list[Block], layout: Layout) -> Iterator[str | None]:
-    """Yield each sentence's `# text =` comment, or in CoNLL-U, a text rebuilt from the tokens if none fits."""
+    """Yield each sentence's `# text =` comment, or if none fits, a text rebuilt from CoNLL-U's tokens."""
     if layout.format not in ("conllu", "columns") or layout.lists:
         yield from (None for block in blocks for _ in block.inputs)
         return
@@ -90,7 +89,7 @@ def _unspaced(text: str) -> str:
 
 
 def _rebuild_text(rows: str, layout: Layout) -> str:
-    """The tokens, parted as their SpaceAfter says. A range such as `1-2` stands for its words."""
+    """Join the tokens as their SpaceAfter says. A range such as `1-2` stands for its words."""
     strings, covered = [], 0
     for row in re.split("[\r\n]", rows):
         cells = dict(zip(layout.names, row.split("\t"), strict=False))
@@ -111,12 +110,12 @@ def _tag_columns(labels: Collection[Any], trained: Layout | None) -> list[str]:
 
 
 class ConlluWriter:
-    """Numbers the sentences of one text after another. A text is written in NFC, as the format demands."""
+    """This writes one tagged text after another, in NFC as the format demands, and numbers the sentences."""
 
     def __init__(self, labels: Collection[Any], trained: Layout | None) -> None:
         self.columns, self.n_sentences = _tag_columns(labels, trained), 0
         self.unwritten = ""
-        """White space that no token has come before."""
+        """This white space waits for the next token, since no token came before it."""
         self._cells = cache(self._cells_of)
 
     def write(self, text: str, sentences: list[list[Span]]) -> str:
@@ -136,7 +135,7 @@ class ConlluWriter:
         return self.write(text, [[Span(*ends, tag, word, None) for ends, tag, word in rows]]) if words else ""
 
     def _lines(self, text: str, sentence: list[Span], stop: int) -> Iterator[str]:
-        """A sentence, whose last white space runs to `stop`."""
+        """Yield the lines of a sentence. The white space after its last word ends at `stop`."""
         self.n_sentences += 1
         yield f"# sent_id = {self.n_sentences}\n"
         yield f"# text = {_on_one_line(text[sentence[0].start : sentence[-1].end])}\n"

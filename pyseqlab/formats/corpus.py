@@ -30,47 +30,44 @@ _ABOUT_THE_DATA = re.compile(r"(readme|licen[cs]e|copying|contents)(\..*)?", re.
 
 @dataclass
 class Corpus:
-    """Sentences and their tags, or texts and their labels, with where they came from."""
+    """A corpus holds sentences and their tags, or texts and their labels, with where they came from."""
 
     layout: Layout
-    """That of the first file that has any data."""
+    """This is the layout of the first file that has any data."""
     inputs: list[Any] = field(default_factory=list)
     labels: list[Any] = field(default_factory=list)
     distinct: set[str] = field(default_factory=set)
     lines: "array[int]" = field(default_factory=lambda: array("q"))
-    """The line of each token, or of each document."""
+    """Each token, or each document, has the number of its line here."""
     files: list[tuple[int, str]] = field(default_factory=list)
-    """Each file's first index in `lines`, and its name."""
+    """Each file has here its first index in `lines`, and its name."""
     texts: list[str | None] = field(default_factory=list)
     """If raw texts were asked for, each sentence has its own here, or None where its file has none."""
     groups: list[str] = field(default_factory=list)
     """If groups were asked for, each example has the name of its own here."""
 
     def place(self, index: int) -> tuple[str, int]:
-        """The file and the line of a token, counted through the whole corpus."""
+        """Find the file and the line of a token, whose index counts through the whole corpus."""
         return self.files[bisect_right(self.files, index, key=lambda file: file[0]) - 1][1], self.lines[index]
 
     @property
     def places(self) -> list[str]:
-        """The file and the first line of each sentence."""
+        """Name the file and the first line of each sentence."""
         starts = [0, *accumulate(map(len, self.inputs))][:-1]
         return ["{}, line {}".format(*self.place(min(start, len(self.lines) - 1))) for start in starts]
 
     @property
     def texts_to_learn(self) -> list[str] | None:
-        """The raw texts, if the words came from them and they show more than a space between each two."""
+        """Give the raw texts, if the words came from them and splitting at spaces would not find those."""
         columns = [self.layout.names[i] for i in self.layout.input_columns if self.layout.names]
         if columns != ["form"] or not self.texts or None in self.texts:
             return None
         texts = [text or "" for text in self.texts]
-        return (
-            texts
-            if any(text.split() != words for text, words in zip(texts, self.inputs, strict=True))
-            else None
-        )
+        are_spaced = all(text.split() == words for text, words in zip(texts, self.inputs, strict=True))
+        return None if are_spaced else texts
 
     def request_for_more(self, request: Request) -> Request:
-        """The request for more data of this kind."""
+        """Make the request that reads another file as this corpus was read."""
         return request.with_training(self.distinct, len(self.layout.input_columns), self.layout)
 
 
@@ -84,20 +81,20 @@ def read_tagged(
     header: bool | None = None,
     unknown: str | None = None,
 ) -> tuple[list[list[Any]], list[list[Any]]]:
-    """(sentences, tags) from CoNLL-U, columns, CSV, JSON Lines or word/TAG lines, gzipped or not.
+    """Read (sentences, tags) from CoNLL-U, columns, CSV, JSON Lines or word/TAG lines, gzipped or not.
 
     `path` is a file, a folder of files, or a list of either.
     `column` holds the labels: a number from 1, a header name, or "upos", "xpos", "feats" or "upos+feats".
     `inputs` are the columns that make up a token: one gives strings, several give tuples.
     What is left as None is recognised from the file. Where that is unsure, a ValueError names the option.
-    `unknown` is a mark such as "?" that stands for an unknown label. It is read as None.
+    `unknown` is a tag such as "?" that stands for an unknown label. It is read as None.
     """
     corpus = read_corpus(path, Request("sentence", format, column, inputs, header, encoding, unknown))
     return corpus.inputs, corpus.labels
 
 
 def read_texts(path: Paths, *, format: str | None = None, encoding: str = "utf-8") -> list[str]:
-    """The raw text of each sentence that `read_tagged` gives, for a tagger's `fit(texts=...)`.
+    """Read the raw text of each sentence that `read_tagged` gives, for a tagger's `fit(texts=...)`.
 
     That is the sentence's `# text =` comment. In CoNLL-U, where it is missing or at odds with the tokens, the
     text is rebuilt from them and their `SpaceAfter=No`. In any other format a missing one is a ValueError.
@@ -119,7 +116,7 @@ def read_documents(
     encoding: str = "utf-8",
     header: bool | None = None,
 ) -> tuple[list[str], list[str]]:
-    """(texts, labels) from `label<TAB>text` lines, CSV, JSON Lines or fastText's lines, gzipped or not.
+    """Read (texts, labels) from `label<TAB>text` lines, CSV, JSON Lines or fastText's, gzipped or not.
 
     `path` is a file, a folder of such files, a folder with a folder for each class, or a list of these.
     `column` holds the label and `inputs` the text, by name or by number from 1. Several inputs are joined.
@@ -156,7 +153,7 @@ def read_corpus(paths: Paths, request: Request, *, with_texts: bool = False) -> 
 
 
 def _entries(folder: PathLike) -> list[Path]:
-    """The names are sorted as strings, since paths on Windows compare without regard to case."""
+    """List a folder's data. The names are sorted as strings, since paths on Windows ignore case."""
     names = sorted(os.listdir(folder))
     return [Path(folder, name) for name in names if name[0] != "." and name not in _NOT_DATA]
 
@@ -167,7 +164,7 @@ def files_under(folder: PathLike) -> Iterator[Path]:
 
 
 def corpus_files(path: PathLike) -> list[PathLike]:
-    """The file itself, or those under a folder, less its README and its licence."""
+    """List the files under a folder, less its README and its licence. A file stands for itself."""
     if not os.path.isdir(path):
         return [path]
     return [file for file in files_under(path) if not _ABOUT_THE_DATA.fullmatch(file.name)]
@@ -206,16 +203,17 @@ def _read_file(path: PathLike, request: Request, *, with_texts: bool) -> Corpus:
     if not request.labelled:
         return corpus
     corpus.distinct = set(corpus.labels if request.documents else chain.from_iterable(corpus.labels))
-    marks = {label for label in corpus.distinct if set(label.split(LABEL_JOINER)) == {request.unknown}}
-    corpus.distinct -= marks
-    if corpus.distinct and layout.format == "conllu":
-        _check_annotated(stream, corpus)
-    if corpus.distinct and layout.width and request.documents:
-        _check_documents(stream, corpus, request)
-    if corpus.distinct and layout.width and not layout.names and request.header is None:
-        _check_first_label(stream, corpus, request)
-    if marks:
-        corpus.labels = [[None if label in marks else label for label in row] for row in corpus.labels]
+    unknown = {label for label in corpus.distinct if set(label.split(LABEL_JOINER)) == {request.unknown}}
+    corpus.distinct -= unknown
+    if corpus.distinct and layout.width:
+        if layout.format == "conllu":
+            _check_annotated(stream, corpus)
+        if request.documents:
+            _check_documents(stream, corpus, request)
+        if not layout.names and request.header is None:
+            _check_first_label(stream, corpus, request)
+    if unknown:
+        corpus.labels = [[None if label in unknown else label for label in row] for row in corpus.labels]
     return corpus
 
 
@@ -251,7 +249,7 @@ def _read_groups(stream: TextStream, blocks: list[Block], layout: Layout, reques
 
 
 def _check_annotated(stream: TextStream, corpus: Corpus) -> None:
-    """In CoNLL-U `_` is no value. FEATS and XPOS may lack one here and there, and UPOS may not."""
+    """Refuse CoNLL-U whose labels are all `_`, which is no value, or in which a UPOS tag is `_`."""
     name = corpus.layout.names[corpus.layout.label_columns[0]]
     if corpus.distinct == {"_"}:
         raise stream.fault(None, f"the {name} column is all '_': choose another with {option('column')}")
@@ -268,10 +266,8 @@ def _check_documents(stream: TextStream, corpus: Corpus, request: Request) -> No
         raise stream.fault(
             None, f"column {column} is empty in every row: choose the text with {option('inputs')}"
         )
-    is_called_label = layout.names and is_named(
-        layout.names[layout.label_columns[0]], *LABEL_NAMES["document"]
-    )
-    if request.column is not None or request.labels or is_called_label:
+    name = layout.names[layout.label_columns[0]] if layout.names else ""
+    if request.column is not None or request.labels or is_named(name, *LABEL_NAMES["document"]):
         return
     wordier = sum(label.count(" ") for label in labels) > sum(text.count(" ") for text in texts)
     if n > max(20, 0.9 * len(labels)) or ((wordier or n > 20) and n > len(set(texts))):
@@ -289,9 +285,8 @@ def _check_first_label(stream: TextStream, corpus: Corpus, request: Request) -> 
         is_unlike = min(Counter(corpus.labels[1:]).values()) >= 5 or not corpus.inputs[0].strip()
     else:
         styles = (is_span_label, lambda label: label == label.upper())
-        is_unlike = len(corpus.lines) >= 10 and any(
-            not style(first) and all(map(style, others)) for style in styles
-        )
+        breaks_style = any(not style(first) and all(map(style, others)) for style in styles)
+        is_unlike = breaks_style and len(corpus.lines) >= 10
     if is_unlike:
         remedy = (
             "delete a title; or say --header if it names the columns, else --no-header (in Python, header=)"

@@ -1,4 +1,4 @@
-"""The input embeddings and the vocabulary of a Hugging Face model. None of the model's code is run."""
+"""Read the input embeddings and the vocabulary of a Hugging Face model, without executing its code."""
 
 import json
 import os
@@ -17,20 +17,20 @@ PREFIX = "hf://"
 TABLE_NAME = re.compile(
     r"(^|\.)(word_embeddings?|wte|embed_tokens|embed_in|tok_embeddings|shared)\.weight$|^embedding(s|\.weight)$"
 )
-"""What the families of models call their table of input embeddings."""
+"""The families of models give these names to their table of input embeddings."""
 
 BERT_SETTINGS = {
     "do_lower_case": "lowercase",
     "strip_accents": "strip_accents",
     "tokenize_chinese_chars": "handle_chinese_chars",
 }
-"""The normalizer's names for the settings of tokenizer_config.json, which overrule tokenizer.json."""
+"""These settings of tokenizer_config.json overrule tokenizer.json. The normalizer calls them otherwise."""
 
 FindFile = Callable[[str], Path | None]
 
 
 def read_model(source: str) -> WordVectors:
-    """From a folder, or from `hf://NAME` or `hf://NAME@REVISION`, which is downloaded to the hub's cache."""
+    """Read a folder, or `hf://NAME` or `hf://NAME@REVISION`, which is downloaded to the hub's cache."""
     try:
         import huggingface_hub  # noqa: F401
         import safetensors
@@ -58,13 +58,13 @@ def read_model(source: str) -> WordVectors:
 
 
 def _download(source: str, file: str) -> Path | None:
-    """None if the file is not to be had. The hub's client shows the progress."""
+    """Download a file of a model, or give None if it is not to be had. The hub's client shows progress."""
     from huggingface_hub import errors, hf_hub_download
 
     name, _, revision = source.removeprefix(PREFIX).partition("@")
     try:
         return Path(hf_hub_download(name, file, revision=revision or None))
-    except errors.EntryNotFoundError:  # Also where the hub cannot be reached and the cache lacks the file.
+    except errors.EntryNotFoundError:  # This also comes if the hub is out of reach and the cache is empty.
         return None
     except (errors.HfHubHTTPError, errors.HFValidationError) as error:
         causes = {
@@ -106,7 +106,7 @@ def _read_tokenizer(source: str, find: FindFile) -> Any:
 
 
 def _read_table(source: str, find: FindFile) -> NDArray[Any]:
-    """Of a model in several files, only the one with the table is fetched."""
+    """Read the embeddings. If the model is in several files, only the one that has them is fetched."""
     import safetensors
 
     def table_among(names: Iterable[str]) -> str:
@@ -137,7 +137,7 @@ def _read_table(source: str, find: FindFile) -> NDArray[Any]:
 
 
 def _read_bfloat16(path: Path, name: str) -> NDArray[np.float32]:
-    """numpy lacks this type, so safetensors cannot return it. It is the upper half of a float32."""
+    """Read a table of bfloat16, which numpy lacks. Each such number is the upper half of a float32."""
     with open(path, "rb") as file:
         tensor = json.loads(file.read(int.from_bytes(file.read(8), "little")))[name]
         start, stop = tensor["data_offsets"]
@@ -147,7 +147,7 @@ def _read_bfloat16(path: Path, name: str) -> NDArray[np.float32]:
 
 
 def _pieces(source: str, tokenizer: Any) -> dict[int, bytes]:
-    """Each piece by its row, as the bytes that it stands for, after a space if it begins a word."""
+    """Map each row to the bytes that its piece stands for, with a space first if the piece begins a word."""
     if getattr(tokenizer.model, "end_of_word_suffix", None):
         raise ValueError(f"{source}: a vocabulary that marks the ends of words cannot be used")
     vocabulary = {row: piece for piece, row in tokenizer.get_vocab(with_added_tokens=False).items()}
@@ -158,25 +158,20 @@ def _pieces(source: str, tokenizer: Any) -> dict[int, bytes]:
 
 
 def _piece_reader(tokenizer: Any) -> Callable[[str], bytes]:
-    """Each family of tokenizers has its own way to write a piece."""
+    """Choose the function that turns a piece into bytes, since each family of tokenizers has its own way."""
     if '"ByteLevel"' in json.dumps(json.loads(tokenizer.to_str())["pre_tokenizer"]):
         # Bytes that are visible characters in Latin-1 stand for themselves, and the rest follow from U+0100.
         hidden = [byte for byte in range(256) if byte == 32 or not chr(byte).isprintable()]
         to_latin1 = dict(enumerate(hidden, 256))
         return lambda piece: piece.translate(to_latin1).encode("latin-1", "ignore")
-    if mark := getattr(tokenizer.model, "continuing_subword_prefix", None):  # WordPiece
-        return lambda piece: (piece.removeprefix(mark) if piece.startswith(mark) else f" {piece}").encode()
-    return (
-        lambda piece: (  # SentencePiece, which may spell a byte as <0x41>
-            bytes.fromhex(piece[3:5])
-            if re.fullmatch("<0x[0-9A-F]{2}>", piece)
-            else piece.replace("▁", " ").encode()
-        )
-    )
+    if prefix := getattr(tokenizer.model, "continuing_subword_prefix", None):  # This is WordPiece.
+        return lambda piece: (piece[len(prefix) :] if piece.startswith(prefix) else f" {piece}").encode()
+    is_byte = re.compile("<0x[0-9A-F]{2}>").fullmatch  # SentencePiece may spell a byte as <0x41>.
+    return lambda piece: bytes.fromhex(piece[3:5]) if is_byte(piece) else piece.replace("▁", " ").encode()
 
 
 def _replacements(tokenizer: Any, pieces: Iterable[bytes]) -> dict[str, str]:
-    """What the tokenizer makes of each character that it changes, such as by case folding.
+    """Find what the tokenizer makes of each character that it changes, such as by case folding.
 
     Each is tried between two digits, which tokenizers leave alone. A replacement that no piece could match
     is left out, to keep the model small.

@@ -1,4 +1,4 @@
-"""JSON Lines: an object on each line, which holds a document or a sentence. Its keys are its columns."""
+"""JSON Lines has an object on each line, which holds a document or a sentence. Its keys are its columns."""
 
 import json
 import re
@@ -8,7 +8,7 @@ from typing import Any
 from pyseqlab.formats.layout import FOR_PROSE, Layout, Request, unused_name
 from pyseqlab.formats.records import ParsedRow, read_example, record_parser
 from pyseqlab.formats.roles import choose_columns
-from pyseqlab.formats.sample import Format, Parser, Sample
+from pyseqlab.formats.sample import FORMAT_LINES, Format, Parser, Sample
 from pyseqlab.formats.text_input import TextStream
 
 # Numbers are read as the strings that spell them, so that none is rounded.
@@ -20,12 +20,12 @@ _BETWEEN_VALUES = re.compile(r"[\s{:,]*")
 
 
 def _is_jsonl(sample: Sample) -> bool:
-    """Any JSON counts, so that one which is not JSON Lines gets a message and is not read as prose."""
+    """Recognise any JSON, so that a file which is not JSON Lines gets a message and is not read as prose."""
     return bool(_START_OF_JSON.match("\n".join(islice(sample.lines.values(), 5))))
 
 
 def holds_json(stream: TextStream) -> bool:
-    """Whether a stream has the suffix or the start of JSON. A pipe is waited for only until that shows."""
+    """Say whether a stream has the suffix or the start of JSON. A pipe is read only until that shows."""
     head = stream.head(lambda head: bool(head.strip(b"[{ \t\r\n"))).decode().lstrip("\ufeff \t\r\n")
     return stream.suffix in JSONL.suffixes or bool(_START_OF_JSON.match(head[:1000]))
 
@@ -53,7 +53,7 @@ def cell_at(line: str, key: str) -> str:
 
 def _jsonl_layout(sample: Sample) -> Layout:
     objects = {}
-    for line, text in islice(sample.lines.items(), 200):
+    for line, text in islice(sample.lines.items(), FORMAT_LINES):
         try:
             objects[line] = _fields(text, sample.request)
         except ValueError as error:
@@ -83,13 +83,8 @@ def _jsonl_parser(stream: TextStream, layout: Layout, request: Request) -> Parse
         if request.labelled:
             return *example, 0, 0
         if layout.label_columns:
-            start, stop = _value_range(text, label_key)
-            return (
-                example[0],
-                label_key,
-                ends[0] + len(text[:start].encode()),
-                ends[0] + len(text[:stop].encode()),
-            )
+            start, stop = (ends[0] + len(text[:at].encode()) for at in _value_range(text, label_key))
+            return example[0], label_key, start, stop
         new_key = unused_name(fields) if label_key in fields else label_key
         before_brace = ends[1] - (len(text) - len(text.rstrip()[:-1].rstrip()))
         return example[0], new_key, before_brace, before_brace
@@ -98,7 +93,7 @@ def _jsonl_parser(stream: TextStream, layout: Layout, request: Request) -> Parse
 
 
 def _value_range(text: str, wanted: str) -> tuple[int, int]:
-    """Where the value of a key stands in the text of an object."""
+    """Find where the value of a key stands in the text of an object."""
     stop, found = 0, None
     while (gap := _BETWEEN_VALUES.match(text, stop)) and text[gap.end()] != "}":
         key, stop = _DECODER.raw_decode(text, gap.end())

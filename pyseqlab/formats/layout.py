@@ -1,4 +1,4 @@
-"""What goes into a reader (Request), what it finds out about a file (Layout), and what comes out (Block)."""
+"""A reader takes a Request, works out the file's Layout, and yields Blocks."""
 
 import re
 import unicodedata
@@ -8,10 +8,10 @@ from itertools import chain, count
 from typing import Any, Literal, NamedTuple
 
 LABEL_JOINER = "|"
-"""Stands between the parts of a label that is made of several columns, as in `NOUN|Number=Sing`."""
+"""This stands between the parts of a label that is made of several columns, as in `NOUN|Number=Sing`."""
 
 COMMENT = re.compile(r"# (.*=|id \S|sent_id|newdoc|newpar)")
-"""A line before a sentence that is a comment, even if it has as many cells as a token's line."""
+"""Before a sentence, such a line is a comment even if it has as many cells as a token's line."""
 
 UNCLOSED_QUOTE = 'a quote is never closed: put quotes around the cell and double those in it, as in """"'
 
@@ -20,53 +20,53 @@ FOR_DOCUMENTS = "for documents, train --model classifier (in Python, read_docume
 FOR_PROSE = "--format raw for prose (--format text if spaces part all its words)"
 
 Column = int | str
-"""A column's name, or its number from 1."""
+"""A user gives a column by its name, or by its number from 1."""
 
 
 def spellings(label: object) -> set[str]:
-    """How a file may spell a model's label: with accents composed or apart, or as Python or JSON would."""
+    """List how a file may spell a label: with accents composed or apart, or as Python or JSON would."""
     if isinstance(label, str):
         return {label, unicodedata.normalize("NFC", label), unicodedata.normalize("NFD", label)}
     return {str(label), str(label).lower()}
 
 
 def unused_name(names: Iterable[str], *preferred: str) -> str:
-    """A name for a new column, unlike any of these."""
+    """Choose a name for a new column that is not among `names`."""
     taken = {name.casefold() for name in names}
     choices = chain(preferred, ["predicted"], (f"predicted_{i}" for i in count(2)))
     return next(name for name in choices if name not in taken)
 
 
 class Layout(NamedTuple):
-    """How to read one file. Columns count from 0. A model keeps that of its training file."""
+    """A layout says how to read one file. Columns count from 0. A model keeps its training file's layout."""
 
     format: str
     separator: str = " "
-    """What parts the cells. A space stands for any run of spaces and tabs."""
+    """This character separates the cells. A space stands for any number of spaces and tabs."""
     quoted: bool = False
     width: int = 0
     padding: int = 0
-    """How many columns follow the `width` that have no name, and are empty in the first rows."""
+    """This many more columns follow, which have no name and are empty in the first rows."""
     header: str = ""
     header_line: int = 0
     names: Sequence[str] = ()
     numbered: bool = False
-    """Whether lines begin with an id, so that one which begins with `#` is a comment."""
+    """If lines begin with an id, one that begins with `#` is a comment."""
     sentence_column: int = -1
     group_column: int = -1
     input_columns: Sequence[int] = ()
     label_columns: Sequence[int] = ()
-    """Empty where `predict` adds a column."""
+    """There are no label columns where `predict` is to add one."""
     lists: Literal["", "spaces", "brackets"] = ""
-    """How a cell lists the words of a whole sentence, if it does."""
+    """If one cell holds a whole sentence, this says how it lists the words."""
     joiner: str = "/"
-    """What stands between a word and its tag in a line of text."""
+    """This character stands between a word and its tag in a line of text."""
     new_name: str = ""
-    """The name of the column that `predict` adds."""
+    """A column that `predict` adds gets this name."""
 
     @classmethod
     def saved_in(cls, metadata: Mapping[str, Any]) -> "Layout | None":
-        """The layout in a model's metadata. That is open to anyone, so anything else there is ignored."""
+        """Read the layout in a model's metadata. Users may write there too, so a faulty one is ignored."""
         try:
             layout = cls(**metadata["layout"])
             columns = [*layout.input_columns, *layout.label_columns]
@@ -87,12 +87,12 @@ class Layout(NamedTuple):
 
 
 class Request(NamedTuple):
-    """What is to be read from a file, and all that is known before it is opened."""
+    """A request says what to read from a file, with all that is known before the file is opened."""
 
     unit: Literal["sentence", "document", "text"]
-    """What has labels: the tokens of a sentence, a document as a whole, or spans of a text."""
+    """Labels belong to the tokens of a sentence, to a document as a whole, or to spans of a text."""
 
-    # The user's options. None leaves a choice to the reader.
+    # These are the user's options. None leaves a choice to the reader.
     format: str | None = None
     column: Column | None = None
     inputs: Sequence[Column] | None = None
@@ -103,14 +103,14 @@ class Request(NamedTuple):
     groups: str | None = None
 
     labelled: bool = True
-    """Whether the labels are to be read. Otherwise the file is read so that labels can be written into it."""
+    """If this is false, no labels are read: the file is read so that labels can be written into it."""
 
-    # What is known of the training data, if there has been any.
+    # These describe the training data, if there has been any.
     labels: frozenset[str] = frozenset()
     n_inputs: int = 1
     trained: Layout | None = None
     count_words: Callable[[str], int] = lambda text: 1
-    """How many words the model finds in some text without spaces."""
+    """This counts the words that the model finds in some text without spaces."""
 
     @property
     def documents(self) -> bool:
@@ -125,16 +125,16 @@ class Request(NamedTuple):
         return any(option is not None for option in (self.column, self.inputs, self.groups))
 
     def with_training(self, labels: Iterable[object], n_inputs: int, layout: Layout | None) -> "Request":
-        """The request for another file of the kind that had these labels and this layout."""
+        """Note the training data's labels and layout, so that another file is read in the same way."""
         forms = frozenset(chain.from_iterable(map(spellings, labels)))
         return self._replace(labels=forms, n_inputs=max(n_inputs, 1), trained=layout)
 
     def are_phrases(self, cells: Sequence[str]) -> bool:
-        """Whether the model splits half of these or more, as it does `Hello!` or a line of Chinese."""
+        """Say whether the model splits half the cells or more, as it does `Hello!` or a line of Chinese."""
         return 2 * sum(self.count_words(cell[:200]) > 1 for cell in cells) >= len(cells)
 
     def are_labels(self, cells: Sequence[str], *, surely: bool = False) -> bool:
-        """Whether most cells are the model's labels. Marks such as `.` prove nothing, being words too.
+        """Say whether most cells are the model's labels. Signs such as `.` prove nothing, being words too.
 
         `surely` also rules out what prose can hold: single letters (`Vitamin A`), or one short word (`in`).
         """
@@ -146,17 +146,17 @@ class Request(NamedTuple):
 
 
 class Block(NamedTuple):
-    """Some sentences or documents, with the text that they came from."""
+    """A block holds some sentences or documents, with the text that they came from."""
 
     text: bytes
     inputs: list[Any]
     labels: list[Any]
-    """For JSON Lines that are to be labelled, the key that each record's label will have."""
+    """In JSON Lines that are yet to be labelled, each record has here the key that its label will get."""
     lines: "array[int]"
-    """The line of each token, or of each document."""
+    """Each token, or each document, has the number of its line here."""
     slots: "array[int]"
-    """The start and the end in `text` of each place where a label stands, or would stand."""
+    """A slot is the start and the end of a place in `text` where a label stands, or would stand."""
     headers: list[int]
-    """The end in `text` of each header row."""
+    """The header rows end at these offsets in `text`."""
     following: list[Any]
-    """If the last sentence is only a piece of a very long one, the tokens that come next."""
+    """If the last sentence is only a segment of a very long one, these tokens come next."""

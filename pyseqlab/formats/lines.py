@@ -1,4 +1,8 @@
-"""The formats without columns, which have a sentence or a document on each line."""
+"""Three formats have a sentence or a document on each line, and no columns.
+
+`text` has no labels. `slash` has `word/TAG`, `word_TAG` or `word|TAG` items. `fasttext` has a document with
+`__label__NAME` among its words.
+"""
 
 import re
 from collections.abc import Iterable
@@ -12,6 +16,15 @@ from pyseqlab.formats.tables import spell_cells
 from pyseqlab.formats.text_input import TextStream
 
 _FASTTEXT_LABEL = re.compile(r"__label__(?<!\S__label__)(\S+)\s*")
+
+
+def word_offsets(text: str, words: Iterable[str]) -> list[tuple[int, int]]:
+    """Find the start and the end of each word in a text that holds only these words and blanks."""
+    offsets, end = [], 0
+    for word in words:
+        start = text.index(word, end)
+        offsets.append((start, end := start + len(word)))
+    return offsets
 
 
 def _text_layout(sample: Sample) -> Layout:
@@ -33,25 +46,16 @@ def _text_parser(stream: TextStream, layout: Layout, request: Request) -> Parser
 
 
 def _spell_text(label: str, layout: Layout) -> list[str]:
-    """`word/TAG` in a sentence, and `label<TAB>` before a document."""
+    """Spell a label as `/TAG` after a word, or as `label<TAB>` before a document."""
     [label] = spell_cells(label, layout._replace(label_columns=[0]))
     return [label + "\t" if layout.separator == "\n" else layout.joiner + label]
-
-
-def word_offsets(text: str, words: Iterable[str]) -> list[tuple[int, int]]:
-    """Find the start and the end of each word in a text that holds only these words and blanks."""
-    offsets, end = [], 0
-    for word in words:
-        start = text.index(word, end)
-        offsets.append((start, end := start + len(word)))
-    return offsets
 
 
 TEXT = Format(lambda sample: True, _text_layout, _text_parser, _spell_text)
 
 
 def _items(sample: Sample) -> list[str]:
-    """Those of the first lines; of all the sample's lines, if tags are about to be replaced."""
+    """Split the first lines into items, or every line of the sample if tags are about to be replaced."""
     shown = islice(sample.lines.values(), 50 if sample.request.labelled else None)
     return list(filter(None, " ".join(shown).replace("\t", " ").split(" ")))
 

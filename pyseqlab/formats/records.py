@@ -1,4 +1,4 @@
-"""What the formats share that have a document, or a whole sentence, in each row."""
+"""Read the files that have a whole example, a document or a sentence, in each record."""
 
 import ast
 import contextlib
@@ -15,7 +15,7 @@ from pyseqlab.formats.sample import Parser
 from pyseqlab.formats.text_input import TextStream
 
 ParsedRow = tuple[Any, Any, int, int]
-"""(input, label, start of the label's slot, its end). The input of a header is None."""
+"""A row becomes (input, label, start of the label's slot, its end). The input of a header is None."""
 
 _LIST_ITEM = re.compile(r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*"|[^\s,]+""")
 
@@ -23,10 +23,10 @@ _LIST_ITEM = re.compile(r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*"|[^\s,]+""")
 def record_parser(
     stream: TextStream, layout: Layout, read: Callable[[int, list[str], list[int]], ParsedRow | None]
 ) -> Parser:
-    """A parser that gives each row of `split_rows` to `read`, and adds the line to any error of that."""
+    """Make a parser that gives each row of `split_rows` to `read`, and names the line if that fails."""
     next_line, has_lists = 1, bool(layout.lists)
 
-    def scan(data: bytes, final: bool) -> Block:
+    def parse(data: bytes, final: bool) -> Block:
         nonlocal next_line
         rows, used, next_line = split_rows(data, layout.separator, layout.quoted, stream.newline, next_line)
         records, lines, headers = [], array("q"), []
@@ -46,11 +46,11 @@ def record_parser(
         slots = array("q", chain.from_iterable(zip(starts, stops, strict=True)))
         return Block(data[:used], list(inputs), list(labels), lines, slots, headers, [])
 
-    return scan
+    return parse
 
 
 def read_example(inputs: Sequence[Any], label: Any, request: Request) -> tuple[Any, Any]:
-    """A document and its label, or a sentence and its tags, from the cells that hold them."""
+    """Read a document and its label, or a sentence and its tags, from the cells that hold them."""
     if request.unit == "document":
         if request.labelled and not (isinstance(label, str) and (label := label.strip())):
             raise ValueError("the label is missing: give one string or number, or delete the line")
@@ -79,7 +79,7 @@ def is_bracketed(cell: str) -> bool:
 
 
 def list_items(cell: str | list[Any]) -> list[str]:
-    """The items of a list as JSON, Python or NumPy writes it, or else the words of a text."""
+    """Split a cell that holds a list as JSON, Python or NumPy writes it, or else split it into words."""
     if isinstance(cell, list):
         if not all(type(item) is str for item in cell):
             raise ValueError("a list holds more than strings and numbers: correct it, or choose another")

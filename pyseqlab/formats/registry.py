@@ -1,4 +1,4 @@
-"""The table of formats, and reading and writing any file by way of it."""
+"""Any file is read and written in three steps: `find_layout`, `read_blocks` and `write_labels`."""
 
 from collections.abc import Iterator
 from itertools import chain
@@ -33,11 +33,11 @@ FORMATS: dict[str, dict[str, Format]] = {
         "raw": TEXT,
     },
 }
-"""For each unit of data, its formats in the order in which they are tried."""
+"""Sentences and documents each have their formats, which are tried in this order."""
 
 
 def find_layout(stream: TextStream, request: Request) -> Layout:
-    """How to read a stream: in the format asked for, else that of its suffix, else of its contents."""
+    """Decide how to read a stream: in the format asked for, else that of its suffix or its contents."""
     formats, sample = FORMATS[request.unit], Sample(stream, request)
     if request.format not in (None, *formats):
         raise ValueError(
@@ -61,20 +61,20 @@ def find_layout(stream: TextStream, request: Request) -> Layout:
 
 
 def read_blocks(stream: TextStream, layout: Layout, request: Request) -> Iterator[Block]:
-    """Each sentence or document as soon as its end has arrived. The blocks' texts add up to the input."""
-    scan = FORMATS[request.unit][layout.format].parser(stream, layout, request)
+    """Yield each sentence or document as soon as its end arrives. The blocks' texts add up to the input."""
+    parse = FORMATS[request.unit][layout.format].parser(stream, layout, request)
     pending, left_over = bytearray(), 0
-    for chunk in chain(stream.blocks(), [b""]):
-        if len(pending) + len(chunk) > MAX_RECORD_BYTES:
+    for arrived in chain(stream.blocks(), [b""]):
+        if len(pending) + len(arrived) > MAX_RECORD_BYTES:
             raise stream.fault(
                 None, f"a {request.unit} is longer than the limit of {MAX_RECORD_BYTES:,} bytes"
             )
-        # What a scan leaves over is scanned again, so a huge sentence waits until it has doubled.
-        if chunk and left_over > BLOCK_BYTES and len(pending) < 2 * left_over:
-            pending += chunk
+        # What the parser leaves over is parsed again, so a huge sentence waits until it has doubled.
+        if arrived and left_over > BLOCK_BYTES and len(pending) < 2 * left_over:
+            pending += arrived
             continue
-        data = b"".join([pending, chunk]) if pending else chunk
-        block = scan(data, not chunk)
+        data = b"".join([pending, arrived]) if pending else arrived
+        block = parse(data, not arrived)
         pending = bytearray(data[len(block.text) :])
         left_over = len(pending)
         if block.text:
@@ -82,11 +82,11 @@ def read_blocks(stream: TextStream, layout: Layout, request: Request) -> Iterato
 
 
 def write_labels(block: Block, labels: list[Any], layout: Layout, request: Request) -> bytes:
-    """A block's text with these labels in it. A ValueError says that one of them does not fit the format."""
+    """Write labels into a block's text. A ValueError says that one of them does not fit the format."""
     format = FORMATS[request.unit][layout.format]
 
     def spell(label: Any) -> tuple[bytes, ...]:
-        return tuple(piece.encode(errors="backslashreplace") for piece in format.spell(label, layout))
+        return tuple(cell.encode(errors="backslashreplace") for cell in format.spell(label, layout))
 
     rows = [labels] if request.documents else [list(map(tuple, labels))] if layout.lists else labels
     if layout.format == "jsonl":

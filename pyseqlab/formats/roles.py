@@ -15,7 +15,7 @@ from pyseqlab.formats.sample import FORMAT_LINES, RowsByLine, Sample, filled_wid
 from pyseqlab.formats.text_input import option
 from pyseqlab.spans import scheme_of_labels
 
-# The usual names of columns. Where there are several patterns, an earlier one wins.
+# These are the usual names of columns. Where there are several patterns, an earlier one wins.
 INPUT_NAMES = {
     "sentence": ["(word|token|form|word_?form)s?", "texts?"],
     "document": ["text", "(text|sentence|document|review|content|body|message|tweet|utterance)s?"],
@@ -34,7 +34,7 @@ def is_named(name: str, *patterns: str) -> bool:
 
 
 def has_usual_names(row: Sequence[str], request: Request) -> bool:
-    """Whether these cells are column names. One name is too few, since `word` and `POS` occur as data."""
+    """Say whether cells are column names. One name is too few, since `word` and `POS` occur as data."""
     inputs, labels = INPUT_NAMES[request.unit], LABEL_NAMES[request.unit]
     if request.documents:
         return all(any(is_named(cell, *names) for cell in row) for names in (inputs, [*labels, ID_NAME]))
@@ -59,12 +59,12 @@ def starts_with_header(rows: RowsByLine, request: Request, *, quoted: bool = Fal
     if any(cell in request.labels or cell.count(" ") > 1 for cell in first):
         return False
     if request.documents or quoted or len(first) > 1 + request.labelled:
-        for name, *cells in zip(first, *others, strict=False):  # A heading over a column of numbers.
+        for name, *cells in zip(first, *others, strict=False):  # Look for a word that heads numbers.
             if len(cells) > 1 and all(map(str.isdecimal, cells)) and not any(map(str.isdigit, name)):
                 return len(first) > 1
     inputs, labels = INPUT_NAMES[request.unit], LABEL_NAMES[request.unit]
     if request.documents:
-        if not quoted and not any(first[1:]):  # A title.
+        if not quoted and not any(first[1:]):  # One cell alone is a title.
             return False
         is_familiar = any(
             is_named(cell, *inputs, *labels, "id") or cell in trained.names for cell in first if cell
@@ -74,7 +74,7 @@ def starts_with_header(rows: RowsByLine, request: Request, *, quoted: bool = Fal
 
 
 class _Columns:
-    """The columns of a sample's rows."""
+    """This holds a sample's cells by column, and searches the columns for each role."""
 
     def __init__(self, sample: Sample, layout: Layout, rows: RowsByLine) -> None:
         self.sample, self.request, self.layout, self.rows = sample, sample.request, layout, rows
@@ -85,21 +85,20 @@ class _Columns:
             self.cells[-1] = [row[max(layout.width, filled_width(row)) - 1] for row in whole_rows]
 
     def named(self, among: Sequence[int], *patterns: str) -> list[int]:
-        """Those of the columns that match the first pattern that any matches."""
+        """Find the columns whose names match a pattern. The first pattern that matches any is used."""
         names = self.layout.names
         found = ([i for i in among if names and is_named(names[i], pattern)] for pattern in patterns)
         return next(filter(None, found), [])
 
     def find(self, column: Column, option_name: str) -> int:
-        """The index of the column that the user gave by name or by number."""
+        """Find the index of a column that the user gave by name or by number."""
         if isinstance(column, bool) or not isinstance(column, str | numbers.Integral):
             raise TypeError(f"{option_name} takes names, or numbers from 1, not {type(column).__name__}")
         wanted, names = str(column).strip().casefold(), [name.casefold() for name in self.layout.names]
         if isinstance(column, str) and names.count(wanted) == 1:
             return names.index(wanted)
-        width = self.layout.width + (
-            0 if self.request.labelled or option_name == "inputs" else self.layout.padding
-        )
+        may_be_empty = option_name == "column" and not self.request.labelled
+        width = self.layout.width + self.layout.padding * may_be_empty
         if wanted.isdecimal() and 1 <= int(wanted) <= width:
             return int(wanted) - 1
         raise self.ask(f"there is no single column {column!r}, only a number from 1 to {width}", option_name)
@@ -113,13 +112,13 @@ class _Columns:
         )
 
     def ask(self, problem: str, option_name: str) -> ValueError:
-        """The error for a choice that is the user's to make, with each column's name or first cell."""
+        """Make the error that asks the user to choose, and shows each column's name or first cell."""
         row = self.layout.names or next(iter(self.rows.values()), [])
         cells = ", ".join(f"{i} is {cell[:20]!r}" for i, cell in enumerate(row[:12], 1))
         return self.sample.fault(None, f"{problem}: choose with {option(option_name)}. Here column {cells}")
 
     def as_trained(self, role: str) -> list[int]:
-        """Where this file has the training file's columns of a role, or nothing if the two are not alike."""
+        """Find the columns that had a role in the training file, or none if the files differ in shape."""
         layout, trained = self.layout, self.request.trained or Layout("")
         columns = list(getattr(trained, role))
         if trained.names and layout.names:
@@ -129,26 +128,26 @@ class _Columns:
         return columns if fits and layout.numbered == trained.numbered and not layout.names else []
 
     def values(self, columns: Sequence[int]) -> list[str]:
-        """Each token's or document's value in these columns, joined as the parts of a label are."""
+        """List each token's or document's value in some columns, joined as the parts of a label are."""
         cells = [self.cells[i] for i in columns]
         if self.layout.lists:
             cells = [[item for cell in column for item in list_items(cell)] for column in cells]
         return list(map(LABEL_JOINER.join, zip(*cells, strict=False)))
 
     def holding_labels(self, among: Sequence[int]) -> list[int]:
-        """The first column that holds the model's labels, if any does. One that varies is preferred."""
+        """Find the first column that holds the model's labels, if any does. One that varies is preferred."""
         if not self.request.labels:
             return []
-        groups = [[i] for i in among]
+        choices = [[i] for i in among]
         if len(morphology := self.named(among, "upos|feats")) == 2:
-            groups.insert(0, morphology)
+            choices.insert(0, morphology)
         # In first place, where the words usually are, a column must be more than a list of letters.
         first = [] if self.request.documents else [list(among[:1])]
-        found = [g for g in groups if self.request.are_labels(self.values(g), surely=g in first)]
-        return max(found, key=lambda group: len(set(self.values(group))) > 1, default=[])
+        found = [x for x in choices if self.request.are_labels(self.values(x), surely=x in first)]
+        return max(found, key=lambda choice: len(set(self.values(choice))) > 1, default=[])
 
     def ids(self, groups: list[int]) -> list[int]:
-        """The columns that number tokens, sentences or documents."""
+        """Find the columns that number tokens, sentences or documents."""
         everything = range(self.layout.width)
         if self.layout.format == "conllu":
             return self.named(everything, "id|head")
@@ -172,12 +171,12 @@ class _Columns:
         return ids
 
     def sentence_column(self, before_words: Sequence[int]) -> int:
-        """The column whose value changes between sentences, where empty rows do not part them; else -1."""
+        """Find the column whose value changes between sentences. Give -1 if empty rows part them instead."""
         if self.sample.has_breaks(self.rows):
             return -1
         for i in reversed(before_words):
-            runs = [cell for cell, _ in groupby(filter(None, self.cells[i]))]
-            if 0 < len(runs) == len(set(runs)) < 0.7 * len(self.rows):
+            changes = [cell for cell, _ in groupby(filter(None, self.cells[i]))]
+            if 0 < len(changes) == len(set(changes)) < 0.7 * len(self.rows):
                 return i
         if self.layout.quoted and self.request.labelled and len(self.rows) > 500:
             remedy = "add a column called 'sentence', or an empty row after each sentence"
@@ -221,9 +220,8 @@ def choose_columns(
     # For prediction a column is added, unless the user names one or the format has no room for another.
     if not labels and (request.labelled or layout.format == "conllu"):
         trained = sorted(columns.as_trained("label_columns"))
-        labels = (
-            (trained if set(trained) <= set(free) else []) or columns.holding_labels(free) or [*usual_labels]
-        )
+        labels = trained if set(trained) <= set(free) else []
+        labels = labels or columns.holding_labels(free) or [*usual_labels]
     if not labels and request.labelled:
         labels = [_label_column(columns, free)]
     if not (request.documents or request.inputs or given_labels or layout.names or columns.layout.lists):
@@ -293,7 +291,7 @@ def _find_sentences(
 
 
 def _label_column(columns: _Columns, free: list[int]) -> int:
-    """The label column of a file that nothing else is known about."""
+    """Choose the label column of a file that nothing else is known about."""
     if not free:
         raise columns.sample.fault(
             min(columns.rows, default=None), "there are no labels: add a column of them"
@@ -328,13 +326,13 @@ def _check_not_swapped(columns: _Columns, word: int, others: Sequence[int]) -> N
 
 
 def _is_running_text(cells: Sequence[str]) -> bool:
-    """Whether most cells hold several words, and they average more than two."""
+    """Say whether most cells hold several words, and they average more than two."""
     spaces = [cell.count(" ") for cell in cells]
     return min(2 * sum(map(bool, spaces)), sum(spaces)) > len(cells)
 
 
 def _counts_up(cells: Sequence[str]) -> bool:
-    """Whether these are token numbers: each is the last plus one, or starts again."""
+    """Say whether cells are token numbers: each is the last plus one, or starts again."""
     if len(cells) < 2 or not all(cell.isdecimal() and len(cell) < 19 for cell in cells):
         return False
     steps = [b == a + 1 for a, b in pairwise(map(int, cells)) if b > 1]

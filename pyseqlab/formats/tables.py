@@ -1,4 +1,4 @@
-"""The formats whose rows have cells: `columns`, `csv` and `tsv`.
+"""Three formats have rows of cells: `columns`, `csv` and `tsv`.
 
 They share how a layout is found, how rows are read and how labels are written, which come first here. They
 differ in their separators, and in the evidence by which each is recognised.
@@ -19,13 +19,13 @@ from pyseqlab.spans import scheme_of_labels
 
 _QUOTED_CELL = re.compile(r'"[^"]*(""[^"]*)*"')
 
-# What a spreadsheet would run: `=1+1`, `+A1*2` or `@SUM(A1)`, but not `-LRB-`, `+1` or `@`.
+# A spreadsheet would execute `=1+1`, `+A1*2` or `@SUM(A1)`, but not `-LRB-`, `+1` or `@`.
 _FORMULA = re.compile(r"\s*(=.|[-+@]\S*([(!]|\w[-+*/^&]\w))", re.DOTALL)
 
 
 def _complete_layout(sample: Sample, layout: Layout) -> Layout:
     """Complete a layout of which only the separator is known: its header, its width, then its columns."""
-    request, rows = sample.request, dict(sample.rows(layout.separator, layout.quoted, every=True))
+    request, rows = sample.request, dict(sample.rows(layout.separator, quoted=layout.quoted, every=True))
     if not rows:
         if any(line.count('"') % 2 for line in sample.lines.values()):
             raise sample.fault(min(sample.lines), UNCLOSED_QUOTE)
@@ -33,21 +33,16 @@ def _complete_layout(sample: Sample, layout: Layout) -> Layout:
     names, line = [], min(rows)
     if request.header is None and not has_usual_names(rows[line], request):
         for later in islice(rows, 1, 5):
-            rest = (
-                {n: row for n, row in rows.items() if n >= later}
-                if has_usual_names(rows[later], request)
-                else {}
-            )
-            if starts_with_header(rest, request):
+            rest = {n: row for n, row in rows.items() if n >= later}
+            if has_usual_names(rows[later], request) and starts_with_header(rest, request):
                 raise sample.fault(line, f"this comes before the header on line {later}: delete it")
     if starts_with_header(rows, request, quoted=layout.quoted):
         names = rows.pop(line)
         rows = {n: row for n, row in rows.items() if row != names}
         layout = layout._replace(header=sample.lines[line].strip(" \t"), header_line=line)
     usual = len(names) if names and request.documents else usual_width(rows.values())[0]
-    width = filled_width(
-        ["".join(cells) for cells in zip(*(r for r in rows.values() if len(r) == usual), strict=True)]
-    )
+    usual_rows = (row for row in rows.values() if len(row) == usual)
+    width = filled_width(["".join(cells) for cells in zip(*usual_rows, strict=True)])
     if names:
         width = max(filled_width(names), 0 if request.documents else width)
     if request.documents and not (names or layout.quoted):
@@ -86,11 +81,8 @@ def _table_parser(stream: TextStream, layout: Layout, request: Request) -> Parse
             return None, None, end, end
         start, label = end, ""
         if label_column >= 0:
-            start, end, label = (
-                ends[label_column] + (label_column > 0),
-                ends[label_column + 1],
-                cells[label_column],
-            )
+            start, end = ends[label_column] + (label_column > 0), ends[label_column + 1]
+            label = cells[label_column]
         text, label = read_example([cells[i] for i in inputs], label, request)
         return text, label, start, end
 
@@ -98,12 +90,9 @@ def _table_parser(stream: TextStream, layout: Layout, request: Request) -> Parse
         """Join surplus cells to the text, or refuse a row that has too few or too many."""
         if len(cells) < fewest_cells:
             what = "a cell" if layout.quoted or names else "the tab between the label and the text"
-            remedy = (
-                ", or say --format csv if a quoted cell spans lines"
-                if request.labelled
-                else ", or say --format text"
-            )
-            raise ValueError(f"{what} is missing: add it{'' if layout.quoted else remedy}")
+            other = "csv if a quoted cell spans lines" if request.labelled else "text"
+            remedy = "add it" if layout.quoted else f"add it, or say --format {other}"
+            raise ValueError(f"{what} is missing: {remedy}")
         if filled > most_cells:
             raise ValueError(
                 f"there are {filled} cells, not {width}: quote any that holds {layout.separator!r}"
@@ -117,7 +106,7 @@ def _table_parser(stream: TextStream, layout: Layout, request: Request) -> Parse
 
 
 def _label_cells(label: str | tuple[str, ...], layout: Layout) -> list[str]:
-    """The cells that a label, or a sentence's tags, fill."""
+    """Split a label into the cells that it fills, or join a sentence's tags into one cell."""
     if isinstance(label, tuple):
         needs_list = layout.lists == "brackets" or any(" " in str(tag) for tag in label)
         return [json.dumps(label, ensure_ascii=False) if needs_list else " ".join(map(str, label))]
@@ -135,6 +124,7 @@ def spell_cells(label: str | tuple[str, ...], layout: Layout) -> list[str]:
 
 
 def _is_columns(sample: Sample) -> bool:
+    """Recognise a token on each line, with tabs or spaces between its cells, as in the CoNLL shared tasks."""
     request, has_tabs = sample.request, sample.has_tabs()
     rows = sample.rows("\t" if has_tabs else " ")
     width, share = usual_width(rows.values())
@@ -146,9 +136,8 @@ def _is_columns(sample: Sample) -> bool:
         return False
     if request.n_inputs > 1:
         return len(rows) > 1 or has_tabs or width <= request.n_inputs + 1
-    if not has_tabs and (
-        len(rows) == 1 or (width == 1 and request.are_phrases([row[0] for row in rows.values()]))
-    ):
+    first_cells = [row[0] for row in rows.values()]
+    if not has_tabs and (len(rows) == 1 or (width == 1 and request.are_phrases(first_cells))):
         return False
 
     # Lines of prose can be equally long too. As columns, only their first words would get a label.
@@ -191,10 +180,11 @@ COLUMNS = Format(_is_columns, _columns_layout, _table_parser, spell_cells)
 
 
 def _is_csv(sample: Sample) -> bool:
+    """Recognise a spreadsheet's rows. Each holds a token, a sentence with its tags, or a document."""
     request, separator = sample.request, _csv_separator(sample)
     if separator == "\t":
         return _has_quoted_cells(sample)
-    rows = sample.rows(separator, True)
+    rows = sample.rows(separator, quoted=True)
     width, share = usual_width(rows.values())
     if width < 2 or sample.has_tabs():
         return False
@@ -212,37 +202,35 @@ def _is_csv(sample: Sample) -> bool:
         return True
     if not is_even or not any(map(str.isalpha, sample.first)):
         return False
-    if (
-        request.labelled
-        or request.n_inputs > 1
-        or any(map(request.are_labels, zip(*rows.values(), strict=False)))
-    ):
+    has_labels = any(map(request.are_labels, zip(*rows.values(), strict=False)))
+    if request.labelled or request.n_inputs > 1 or has_labels:
         return True
     raise sample.unclear(f"csv if {separator!r} parts the columns")
 
 
 def _csv_separator(sample: Sample) -> str:
     def even_rows(separator: str) -> float:
-        width, share = usual_width(sample.rows(separator, True).values())
+        width, share = usual_width(sample.rows(separator, quoted=True).values())
         return share if width > 1 else 0
 
-    present = [mark for mark in "\t,;|" if mark.encode() in sample.data]
+    present = [sign for sign in "\t,;|" if sign.encode() in sample.data]
     return max(present, key=even_rows) if any(map(even_rows, present)) else ","
 
 
 def _has_quoted_cells(sample: Sample) -> bool:
-    """Whether a spreadsheet wrote these tab-separated rows. In any other file a quote is only text."""
-    rows = sample.rows("\t").values()
-    if usual_width(rows)[1] < usual_width(sample.rows("\t", True).values())[1] == 1:
-        cells = [cell for row in sample.rows("\t", True).values() for cell in row]
-        if not any(cell.startswith("\t") for cell in cells):  # That would be a quote as a token.
+    """Say whether a spreadsheet wrote these rows with tabs. In any other file a quote is only text."""
+    rows, unquoted = sample.rows("\t").values(), sample.rows("\t", quoted=True).values()
+    if usual_width(rows)[1] < usual_width(unquoted)[1] == 1:
+        cells = [cell for row in unquoted for cell in row]
+        if not any(
+            cell.startswith("\t") for cell in cells
+        ):  # Such a cell would show that its quote is a token.
             return True
     quoted = {cell for row in rows for cell in row if '"' in cell}
     if not quoted or not all(map(_QUOTED_CELL.fullmatch, quoted)):
         return False
-    return any('""' in cell[1:-1] for cell in quoted) or (
-        len(rows) > 1 and all(row[0] in quoted for row in rows)
-    )
+    is_always_quoted = len(rows) > 1 and all(row[0] in quoted for row in rows)
+    return is_always_quoted or any('""' in cell[1:-1] for cell in quoted)
 
 
 def _csv_layout(sample: Sample) -> Layout:
@@ -262,6 +250,7 @@ CSV = Format(_is_csv, _csv_layout, _table_parser, _spell_csv, (".csv",))
 
 
 def _is_tsv(sample: Sample) -> bool:
+    """Recognise `label<TAB>text` lines, or other columns of documents under a header."""
     request, rows = sample.request, sample.rows("\t")
     if request.labelled or request.names_columns:
         return True

@@ -18,13 +18,14 @@ from pyseqlab.limits import MAX_RECORD_BYTES, MAX_TEXT_LENGTH
 PathLike = str | os.PathLike[str]
 
 BLOCK_BYTES = 2**18
-"""Small enough that a block's tokens stay in the CPU's cache until they are tagged."""
+"""A block is this small so that its tokens stay in the CPU's cache until they are tagged."""
 
+# A file's layout is decided from its first lines, up to the smaller of these two amounts.
 SAMPLE_BYTES = 2**17
 SAMPLE_LINES = 2000
 
 JSON_LINE = re.compile(rb'(\xef\xbb\xbf)?[\s,]*[\[{][\[{\s]*"')
-"""The start of a line of JSON. Such a line may hold a whole corpus, and any other holds one text at most."""
+"""A line that starts as JSON does may hold a whole corpus. Any other line holds one text at most."""
 
 _LINE = re.compile(r"[^\r\n]+|(?:^|(?<=\n)|(?<=\r)(?!\n))(?=[\r\n])")
 _PARAGRAPH = re.compile(r"[^\r\n]*?\S[^\r\n]*(?:(?:\r\n|\n|\r)[^\S\r\n]*\S[^\r\n]*)*|[^\r\n]+")
@@ -50,16 +51,16 @@ def codec_name(encoding: str) -> str:
 
 
 class TextStream:
-    """One pass over a binary stream. It never waits for more input than its caller needs."""
+    """This reads a binary stream once, and never waits for more input than its caller needs."""
 
     def __init__(self, file: io.BufferedReader, name: str, encoding: str, *, n_threads: int = 1) -> None:
-        """Blocks grow with the number of threads that will share each one."""
+        """Blocks grow with `n_threads`, the number of threads that will share each one."""
         self.name, self.encoding = name, codec_name(encoding)
         self.suffix = suffix_of(name)
         self.newline = b"\n"
-        """What ends a line: LF, unless the stream starts with only carriage returns."""
+        """A line ends in LF, unless the stream's first lines end in bare carriage returns."""
         self.is_between_blocks = False
-        """Whether `lines` has given all that has arrived, so that its next line may take a while."""
+        """This is true when `lines` has given all that has arrived, so its next line may take a while."""
         self._file, self._block_bytes = file, BLOCK_BYTES * n_threads
         self._unread = self._cut_at_line_ends(self._read())
         self._head = b""
@@ -96,7 +97,8 @@ class TextStream:
                 raise self._misencoded(line)
             if not raw:
                 return
-            line += int(np.count_nonzero(np.frombuffer(block, np.uint8) == ord("\n")))  # Beats bytes.count.
+            # numpy counts the line breaks more quickly than bytes.count does.
+            line += int(np.count_nonzero(np.frombuffer(block, np.uint8) == ord("\n")))
             yield block
 
     def _misencoded(self, line: int) -> ValueError:
@@ -104,7 +106,7 @@ class TextStream:
         return self.fault(line, f"this is not {self.encoding} text: {remedy}")
 
     def head(self, is_enough: Callable[[bytes], bool]) -> bytes:
-        """The first lines, which are not used up. On a pipe, `is_enough` can end the wait for more."""
+        """Give the first lines without using them up. On a pipe, `is_enough` can end the wait for more."""
         while len(self._head) < SAMPLE_BYTES and (self._file.seekable() or not is_enough(self._head)):
             if not (block := next(self._unread, b"")):
                 break
@@ -114,7 +116,7 @@ class TextStream:
         return head[: len(head) - len(surplus)] if len(lines) > SAMPLE_LINES else head
 
     def blocks(self) -> Iterator[bytes]:
-        """The whole stream, in pieces that end at a line break or at the end of the stream."""
+        """Yield the whole stream, in blocks that end at a line break or at the end of the stream."""
         return chain([self._head] if self._head else [], self._unread)
 
     def _cut_at_line_ends(self, blocks: Iterator[bytes]) -> Iterator[bytes]:
@@ -136,7 +138,7 @@ class TextStream:
             yield bytes(pending)
 
     def lines(self) -> Iterator[str]:
-        """Every line, with its end. Form feeds, U+0085 and the like end no line."""
+        """Yield every line, with its end. Form feeds, U+0085 and the like end no line."""
         for block in self.blocks():
             *lines, last = io.BytesIO(block) if self.newline == b"\n" else block.splitlines(keepends=True)
             self.is_between_blocks = False
@@ -158,30 +160,30 @@ def open_text(
 
 
 def read_text(path: PathLike, encoding: str) -> str:
-    """Every character of a file, with its line ends and any byte-order mark as they are."""
+    """Read every character of a file, with its line ends and any byte-order mark as they are."""
     with open_text(path, encoding) as stream:
         return b"".join(stream.blocks()).decode()
 
 
 class Passage(NamedTuple):
-    """Some text, with the line and the character of its file at which it starts."""
+    """A passage is some raw text, with the line and the character of its file at which it starts."""
 
     text: str
     line: int
     offset: int
 
     def split(self, *, wrapped: bool) -> Iterator["Passage"]:
-        """Each line, or if the text is hard-wrapped each paragraph, without its last line break."""
+        """Yield each line, or if the text is hard-wrapped each paragraph, without its last line break."""
         line, done = self.line, 0
         newline = "\n" if "\n" in self.text else "\r"
-        for part in (_PARAGRAPH if wrapped else _LINE).finditer(self.text):
-            line += self.text.count(newline, done, done := part.start())
-            if not wrapped or part[0].strip():
-                yield Passage(part[0], line, self.offset + done)
+        for found in (_PARAGRAPH if wrapped else _LINE).finditer(self.text):
+            line += self.text.count(newline, done, done := found.start())
+            if not wrapped or found[0].strip():
+                yield Passage(found[0], line, self.offset + done)
 
 
 def read_passages(stream: TextStream, *, wrapped: bool) -> Iterator[Passage]:
-    """Runs of whole lines, or of whole paragraphs, as they arrive. They add up to the input."""
+    """Yield passages of whole lines, or of whole paragraphs, as they arrive. They add up to the input."""
     held: list[str] = []
     line, offset, n_held, newline = 1, 0, 0, ""
     for text in map(bytes.decode, stream.blocks()):

@@ -1,8 +1,7 @@
-"""Word vectors from a text file of GloVe, word2vec or fastText, or from words and an array."""
+"""Read word vectors from a text file of GloVe, word2vec or fastText, or from words and an array."""
 
 import codecs
 import itertools
-import os
 from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
 from unicodedata import normalize
@@ -10,10 +9,10 @@ from unicodedata import normalize
 import numpy as np
 from numpy.typing import NDArray
 
-from pyseqlab.formats.text_input import TextStream
+from pyseqlab.formats.text_input import TextStream, suffix_of
 
 MAX_FILE_WORDS = 200_000
-"""Only so many lines are read. These tools write frequent words first, and up to millions of rare ones."""
+"""Only this many words are read. Files of vectors have frequent words first, then millions of rare ones."""
 
 CUT_WORD_BYTES = 98
 """The word2vec tool cuts longer words to this size, even in the middle of a character."""
@@ -22,14 +21,14 @@ NOT_UTF8 = "this is not UTF-8 text: save the vectors in that encoding, and not i
 
 
 class WordVectors(NamedTuple):
-    """A row of `table` for each of `pieces`, which are whole words unless `subwords`."""
+    """`table` has a vector for each of `pieces`, which are whole words unless `subwords` is true."""
 
     pieces: list[bytes]
-    """In UTF-8. Among subwords, one that begins a word has a space before it."""
+    """The pieces are in UTF-8. Among subwords, one that begins a word has a space before it."""
     table: NDArray[Any]
     subwords: bool = False
     replacements: Mapping[str, str] = {}
-    """What a character becomes before a word is split into pieces. A space begins a new word."""
+    """These characters are replaced before a word is split into pieces. A space begins a new word."""
 
 
 def check_finite(vectors: WordVectors, source: str) -> WordVectors:
@@ -45,7 +44,7 @@ def _utf8(word: str) -> bytes:
 
 
 def vectors_from_pair(pair: Any) -> WordVectors:
-    """From (words, an array with a row for each)."""
+    """Check and convert a pair of words and an array that has a row for each."""
     if not isinstance(pair, tuple | list) or len(pair) != 2 or not isinstance(pair[0], Iterable):
         raise TypeError(f"vectors must be a path, 'hf://NAME' or (words, array), not {type(pair).__name__}")
     words = list(pair[0])
@@ -72,8 +71,8 @@ class _VectorStream(TextStream):
 
 
 def read_vectors(path: str) -> WordVectors:
-    """From lines of a word and its numbers. A first line of two integers gives the table's shape."""
-    if os.path.splitext(path.lower().removesuffix(".gz"))[1] in (".bin", ".zip", ".safetensors"):
+    """Read lines of a word and its numbers. A first line of two integers gives the table's shape."""
+    if suffix_of(path) in (".bin", ".zip", ".safetensors"):
         raise ValueError(
             f"{path}: vectors are read from a text file such as .txt or .vec, which may be gzipped, "
             "or from the folder of a Hugging Face model"
@@ -107,7 +106,7 @@ def read_vectors(path: str) -> WordVectors:
 
 
 def _word_and_vector(fields: list[bytes], width: int) -> tuple[bytes, NDArray[np.float32]]:
-    """A few words of GloVe's have spaces in them, so the numbers are counted from the end."""
+    """Read one line's fields. A few of GloVe's words hold spaces, so the numbers are counted from the end."""
     if not width:
         raise ValueError("expected a word and its numbers, with spaces between them")
     word = fields[:-width]
@@ -125,7 +124,7 @@ def _word_and_vector(fields: list[bytes], width: int) -> tuple[bytes, NDArray[np
 
 
 def _count_numbers(fields: list[bytes]) -> int:
-    """How many numbers end a line. Its first field is a word, even if it is a numeral."""
+    """Count the numbers that end a line. Its first field is a word, even if it is a numeral."""
     for count, field in enumerate(reversed(fields[1:])):
         try:
             float(field)

@@ -1,4 +1,4 @@
-"""Reports that help to understand a model: scores, ablations, weights and plots."""
+"""These reports help to understand a model: its scores, its ablations, its weights and pictures of them."""
 
 from pyseqlab.reports.ablation import Ablation as Ablation
 from pyseqlab.reports.ablation import ablate as ablate

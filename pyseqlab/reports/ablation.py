@@ -1,4 +1,4 @@
-"""What each feature group is worth."""
+"""Measure what each feature group adds to a tagger."""
 
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NamedTuple
@@ -11,8 +11,6 @@ from pyseqlab.models.linear.tagger import LinearTagger
 from pyseqlab.text.printing import table
 from pyseqlab.threads import map_threads
 
-Tagged = tuple[Sequence[Sequence[Any]], Sequence[Sequence[str]]]
-
 
 class Trial(NamedTuple):
     name: str
@@ -21,7 +19,7 @@ class Trial(NamedTuple):
 
 
 class Ablation(NamedTuple):
-    """The basic system first, then basic plus each group, then all together. `str` gives the table."""
+    """The trials are the basic features, basic plus each group, and all together. `str` gives the table."""
 
     trials: list[Trial]
     measure: str
@@ -40,7 +38,7 @@ def ablate(
     sentences: Iterable[Sequence[Any]],
     tags: Iterable[Sequence[str]],
     *,
-    dev: Tagged,
+    dev: tuple[Sequence[Sequence[Any]], Sequence[Sequence[str]]],
     n_jobs: int | None = 1,
     on_trial: Callable[[Trial], object] | None = None,
 ) -> Ablation:
@@ -52,7 +50,7 @@ def ablate(
         raise TypeError(f"ablate takes a PerceptronTagger or a CRFTagger, not a {type(tagger).__name__}")
     sentences, tags = list(sentences), list(tags)
 
-    def run(name: str, **settings: Any) -> tuple[Trial, LinearTagger]:
+    def train(name: str, **settings: Any) -> tuple[Trial, LinearTagger]:
         copy = type(tagger)(**tagger.get_params() | settings).fit(sentences, tags)
         trial = Trial(name, copy.score(*dev), copy.n_weights_)
         if on_trial:
@@ -60,17 +58,15 @@ def ablate(
         return trial, copy
 
     chosen = [tagger.features] if isinstance(tagger.features, str) else list(tagger.features)
-    together, fitted = run("all", features=["basic", *chosen])
-    groups = [
-        name for name in dict.fromkeys(fitted.feature_groups_ + chosen) if name not in ("basic", "default")
-    ]
-    rows = [["basic"], *(["basic", name] for name in groups)]
-    trials = map_threads(lambda row: run(" + ".join(row), **_settings_for(row, fitted))[0], rows, n_jobs)
+    together, fitted = train("all", features=["basic", *chosen])
+    groups = dict.fromkeys(fitted.feature_groups_ + chosen)
+    rows = [["basic"], *(["basic", name] for name in groups if name not in ("basic", "default"))]
+    trials = map_threads(lambda row: train(" + ".join(row), **_settings_for(row, fitted))[0], rows, n_jobs)
     return Ablation([*trials, together], "span F1" if fitted.scheme_ else "accuracy")
 
 
 def _settings_for(features: list[str], fitted: LinearTagger) -> dict[str, Any]:
-    """The settings that train as `fitted` did on fewer features, with only the knowledge that those read."""
+    """Find the settings that train as `fitted` did on fewer features, with only the knowledge those read."""
     every = fitted._model.emissions.features
     if not isinstance(every, WordFeatures):  # A CRF does not refine hand-made features unless it is told to.
         refine = fitted.refined if isinstance(fitted, PerceptronTagger) else fitted.refine

@@ -1,4 +1,4 @@
-"""What a model has learned, and why it labels something as it does."""
+"""Show what a model has learned, and why it labels something as it does."""
 
 import heapq
 import math
@@ -19,7 +19,7 @@ Weighted = list[tuple[float, str]]
 
 
 def describe(model: Any, *, top: int = 10, labels: Iterable[str] | None = None) -> str:
-    """A model's settings, its `top` features for each label (or each of `labels`), and its transitions."""
+    """Show a model's settings, its `top` features for each label or each of `labels`, and its transitions."""
     check_integer("top", top, at_least=1)
     features: dict[str, Weighted] = defaultdict(list)
     transitions: dict[tuple[str, str], float] = {}
@@ -38,9 +38,8 @@ def describe(model: Any, *, top: int = 10, labels: Iterable[str] | None = None) 
         raise ValueError(f"the model has no label {unknown[0]!r}; it has {' '.join(columns[:50])}")
 
     if isinstance(model, SpanExtractor):  # Its weights belong to the roles in a span, as in B-PER.
-        shown = [
-            label for label in sorted(features, key=lambda x: x[2:]) if label in shown or label[2:] in shown
-        ]
+        by_type = sorted(features, key=lambda label: label[2:])
+        shown = [label for label in by_type if label in shown or label[2:] in shown]
 
     rows = [("label", "log ratio" if has_ratios else "weight", "strongest features")]
     for label in shown:
@@ -70,28 +69,24 @@ def _settings(model: Any) -> str:
 
 
 def explain(model: Any, example: Any, *, top: int = 5) -> str:
-    """Why each token of a sentence, or a text, gets its label and not the next best.
+    """Show why each token of a sentence, or a text, gets its label and not the next best.
 
-    Each line gives what one piece of evidence adds to the label's lead. They sum to the lead.
+    Each line gives what one feature or transition adds to the label's lead. They sum to the lead.
     For an extractor, this lists the text's spans with their confidences.
     """
     check_integer("top", top, at_least=1)
     if isinstance(model, SpanExtractor):
         spans = [(*span[:3], f"{span.confidence:.2%}", span.text) for span in model.predict_one(example)]
-        return (
-            table([("start", "end", "label", "confidence", "text"), *spans], ">><><")
-            if spans
-            else "No spans."
-        )
+        heading = "start", "end", "label", "confidence", "text"
+        return table([heading, *spans], ">><><") if spans else "No spans."
     if not isinstance(model, Tagger):
-        return _contest(
-            model.labels_, "The text", model.predict_one(example), model.feature_scores(example), top
-        )
+        label, evidence = model.predict_one(example), model.feature_scores(example)
+        return _compare_with_rival(model.labels_, "The text", label, evidence, top=top)
     tokens = example if isinstance(example, str) else list(example)
     tags = model.predict_one(tokens)
     A, B = model.factor_scores(tokens)
     path = [model.labels_.index(tag) for tag in tags]
-    parts = []
+    sections = []
     for t, token in enumerate(tokens):
         evidence = model.feature_scores(tokens, t) if isinstance(model, LinearTagger) else {}
         # B also holds start and end scores, which for a linear tagger are 0 or forbid the label.
@@ -101,11 +96,13 @@ def explain(model: Any, example: Any, *, top: int = 5) -> str:
         if t + 1 < len(tokens):
             evidence[f"(before {tags[t + 1]})"] = A[:, path[t + 1]]
         word = token if isinstance(token, str) else token[0] if isinstance(token, tuple) else f"token {t}"
-        parts.append(_contest(model.labels_, word, tags[t], evidence, top))
-    return "\n\n".join(parts)
+        sections.append(_compare_with_rival(model.labels_, word, tags[t], evidence, top=top))
+    return "\n\n".join(sections)
 
 
-def _contest(labels: list[str], subject: str, label: str, evidence: Mapping[str, Any], top: int) -> str:
+def _compare_with_rival(
+    labels: list[str], subject: str, label: str, evidence: Mapping[str, Any], *, top: int
+) -> str:
     """Set a label against its closest rival. `evidence` has a score for each label under each name."""
     winner = labels.index(label)
     totals = sum(evidence.values(), np.zeros(len(labels)))

@@ -1,4 +1,4 @@
-"""One self-contained HTML page of texts, with their right, wrong and missed spans marked."""
+"""Write one self-contained HTML page of texts, with their right, wrong and missed spans highlighted."""
 
 import html
 from collections import Counter, defaultdict
@@ -48,22 +48,25 @@ _KEY = """<p><mark class="right">Right</mark> spans have the gold label and offs
 
 
 def spans_page(evaluation: SpanEvaluation, *, title: str = "Spans") -> str:
-    """The page. It has no script, loads nothing, and shows any markup in the texts or labels as text."""
+    """Give the page's HTML. It has no script, loads nothing, and shows any markup in the data as text."""
     head, *rows = matches_rows("span", {**evaluation.spans, "(all)": sum_matches(evaluation.spans.values())})
-    parts = [_HEAD, f"<title>{_text(title)}</title>\n<h1>{_text(title)}</h1>\n<table>\n"]
+    markup = [_HEAD, f"<title>{_escape(title)}</title>\n<h1>{_escape(title)}</h1>\n<table>\n"]
     for tag, row in [("th", head), *(("td", row) for row in rows)]:
-        cells = (f"{cell:,}" if isinstance(cell, int) else _text(cell) for cell in row)
-        parts += ["<tr>", *(f"<{tag}>{cell}</{tag}>" for cell in cells), "</tr>\n"]
-    parts += ["</table>\n", _KEY]
+        cells = (f"{cell:,}" if isinstance(cell, int) else _escape(cell) for cell in row)
+        markup += ["<tr>", *(f"<{tag}>{cell}</{tag}>" for cell in cells), "</tr>\n"]
+    markup += ["</table>\n", _KEY]
     for name, text, verdicts in zip(evaluation.names, evaluation.texts, evaluation.verdicts(), strict=True):
         kind = "clean" if all(verdict.kind == "right" for verdict in verdicts) else "faulty"
-        parts += [f'<section class="{kind}"><h2>{_text(name)}</h2><p dir="auto">', *_marked(text, verdicts)]
-        parts.append("</p></section>\n")
-    return "".join(parts)
+        markup += [
+            f'<section class="{kind}"><h2>{_escape(name)}</h2><p dir="auto">',
+            *_highlighted(text, verdicts),
+        ]
+        markup.append("</p></section>\n")
+    return "".join(markup)
 
 
-def _marked(text: str, verdicts: list[Verdict]) -> Iterator[str]:
-    """Spans may overlap, so the text is cut at every edge. A span's label follows its last piece."""
+def _highlighted(text: str, verdicts: list[Verdict]) -> Iterator[str]:
+    """Highlight a text's spans. They may overlap, so it is cut at every edge. Each label follows its span."""
     starting, ending = defaultdict(list), defaultdict(list)
     for verdict in verdicts:
         starting[verdict.span.start].append(verdict.kind)
@@ -71,14 +74,14 @@ def _marked(text: str, verdicts: list[Verdict]) -> Iterator[str]:
     open_kinds: Counter[str] = Counter()
     for start, end in pairwise(sorted({0, len(text), *starting, *ending})):
         open_kinds.update(starting[start])
-        piece, kinds = _text(text[start:end]), " ".join(+open_kinds)
-        yield f'<mark class="{kinds}">{piece}</mark>' if kinds else piece
+        escaped, kinds = _escape(text[start:end]), " ".join(+open_kinds)
+        yield f'<mark class="{kinds}">{escaped}</mark>' if kinds else escaped
         for kind, span in ending[end]:
             open_kinds[kind] -= 1
             sure = "" if span.confidence is None else f", confidence {span.confidence:.2f}"
             hint = f"{kind}: characters {span.start}-{span.end}{sure}"
-            yield f'<bdi class="{kind}" title="{hint}">{_SIGNS[kind]} {_text(span.label)}</bdi>'
+            yield f'<bdi class="{kind}" title="{hint}">{_SIGNS[kind]} {_escape(span.label)}</bdi>'
 
 
-def _text(text: object) -> str:
+def _escape(text: object) -> str:
     return html.escape(without_controls(str(text)).encode(errors="backslashreplace").decode())

@@ -1,4 +1,4 @@
-"""Learning curves and confusion matrices. These need matplotlib, from the `plot` extra."""
+"""Draw learning curves and confusion matrices. These need matplotlib, from the `plot` extra."""
 
 import functools
 import os
@@ -28,7 +28,7 @@ _CURVES = {
 
 
 def check_picture(path: Path) -> str:
-    """The picture's type, or the error that drawing it would meet, before any work is spent."""
+    """Give a picture's type, or raise at once the error that drawing it would meet."""
     kind = os.path.splitext(path)[1][1:].lower()
     if kind not in PICTURE_TYPES:
         raise ValueError(f"{os.fspath(path)}: end a picture's name in .{', .'.join(PICTURE_TYPES)}")
@@ -106,7 +106,7 @@ def plot_confusions(evaluation: Evaluation, path: Path | None = None) -> "Figure
 
 
 def _new_figure(width: float, height: float) -> "Figure":
-    """A figure that belongs to no window, so that drawing works anywhere and changes no global state."""
+    """Make a figure that has no window, so that drawing works anywhere and changes no global state."""
     try:
         from matplotlib.figure import Figure
     except ImportError:
@@ -116,25 +116,24 @@ def _new_figure(width: float, height: float) -> "Figure":
 
 @functools.cache
 def _font_files() -> dict[str, str]:
-    """The default font, then one face of each installed family. matplotlib falls back along this list."""
+    """List the default font, then one face of each installed family. matplotlib tries them in order."""
     from matplotlib import font_manager
 
     default = font_manager.FontProperties()
-    plain = (
-        font for font in font_manager.fontManager.ttflist if (font.weight, font.style) == (400, "normal")
-    )
+    fonts = font_manager.fontManager.ttflist
+    plain = (font for font in fonts if (font.weight, font.style) == (400, "normal"))
     # The Last Resort font claims every character, and draws a box for each.
     others = {font.name: font.fname for font in plain if "Last" not in font.name}
     return {default.get_family()[0]: font_manager.findfont(default), **dict(sorted(others.items()))}
 
 
 def _plain_style() -> dict[str, Any]:
-    """How a user's text is drawn: in any font that has its characters, and never as mathematics."""
+    """Give the style of a user's text: any font that has its characters, and never mathematics."""
     return {"fontfamily": list(_font_files()), "parse_math": False, "usetex": False}
 
 
 def _drawable(text: str) -> str:
-    """The text, with its code for each character that no font has. matplotlib would draw them all alike."""
+    """Replace each character that no font has by its code, since matplotlib would draw them all alike."""
     from matplotlib.font_manager import get_font
 
     def is_known(char: str) -> bool:

@@ -1,4 +1,4 @@
-"""What a labelled corpus holds, and what in it deserves a second look."""
+"""Tell the user what labelled data holds, what in it deserves a second look, and how training goes."""
 
 import unicodedata
 from collections.abc import Iterator, Mapping, Sequence
@@ -19,9 +19,45 @@ from pyseqlab.spans import find_faults, infer_scheme
 from pyseqlab.text._strings import Strings
 from pyseqlab.text.printing import counted, table
 
+_FIGURES = {
+    "loss": "loss {:,.1f}",
+    "log_likelihood": "log likelihood {:,.1f}",
+    "updates": "updates {:,}",
+    "train": "train {}",
+    "dev": "dev {}",
+    "dev_plain": "dev plain {}",
+    "dev_averaged": "dev averaged {}",
+    "dev_f1": "dev span F1 {:.2%}",
+}
+
+
+def read_spans(
+    path: Paths,
+    *,
+    column: str | None = None,
+    inputs: str | None = None,
+    offsets: str | None = None,
+    encoding: str = "utf-8",
+) -> tuple[list[str], list[list[tuple[int, int, str]]]]:
+    """Read (texts, spans) from an export of doccano, Prodigy, Label Studio, spaCy or brat.
+
+    Each text has a list of (start, end, label) in text order, trimmed of white space and without repeats.
+    Offsets count Python characters of that text, however the tool counted them. A `SpanWarning` says what
+    was left out, and what `SpanExtractor.fit` will widen or leave out. A faulty record is a ValueError.
+
+    `path` is a file, a folder of files, or a list of either.
+    `column` is the JSON key of the spans, `inputs` that of the text, and `offsets` is "characters" or
+    "utf-16". What is left as None is recognised from the data.
+    """
+    export = read_export(path, Request("text", None, column, inputs, encoding=encoding, offsets=offsets))
+    if changes := "; ".join(export_changes(export)):
+        warn(changes, SpanWarning)
+    spans = gold_spans(export.inputs, export.labels)
+    return export.inputs, [[(span.start, span.end, span.label) for span in row] for row in spans]
+
 
 def describe_corpus(corpus: Corpus, request: Request, scheme: str | None) -> Iterator[str]:
-    """Remarks of one line each. `scheme` is that of the span labels, or "auto", or None."""
+    """Yield remarks of one line each on a corpus. `scheme` is that of the span labels, or "auto", or None."""
     labels = {unicodedata.normalize("NFC", label) for label in corpus.distinct}
     sizes = [counted(len(corpus.files), "file")] if len(corpus.files) > 1 else []
     sizes += [counted(len(corpus.inputs), request.unit)]
@@ -43,7 +79,7 @@ def describe_corpus(corpus: Corpus, request: Request, scheme: str | None) -> Ite
 
 
 def describe_columns(features: WordFeatures, sentences: Sequence[Sequence[Sequence[str]]]) -> Iterator[str]:
-    """A line for each column after the word, on how these features read its cells."""
+    """Yield a line for each column after the word, which says how the features read its cells."""
     read = {name for template in features.templates for _, name in template}
     for index in range(1, features.n_columns):
         column, line = f"column{index + 1}", f"Input {index + 1} is read as"
@@ -60,7 +96,7 @@ def describe_columns(features: WordFeatures, sentences: Sequence[Sequence[Sequen
 
 
 def describe_export(export: Export, request: Request) -> Iterator[str]:
-    """Remarks of one line each."""
+    """Yield remarks of one line each on an export."""
     labels = {unicodedata.normalize("NFC", span[2]) for row in export.labels for span in row}
     sizes = [counted(len(export.inputs), "text"), counted(sum(map(len, export.labels)), "span")]
     sizes += [counted(len(set(export.groups)), "group")] if request.groups is not None else []
@@ -70,14 +106,11 @@ def describe_export(export: Export, request: Request) -> Iterator[str]:
 
 
 def export_changes(export: Export, *, for_training: bool = True) -> Iterator[str]:
-    """What reading has left out, and what training will change."""
-    if export.left_out:
-        yield "left out: " + ", ".join(
-            f"{counted(n, noun)} {which}" for (noun, which), n in export.left_out.items()
-        )
-    if for_training and (
-        changes := report_spans(export.inputs, export.labels).message(export.places.__getitem__)
-    ):
+    """Say what reading an export has left out, and what training will change."""
+    if left_out := [f"{counted(n, noun)} {which}" for (noun, which), n in export.left_out.items()]:
+        yield f"left out: {', '.join(left_out)}"
+    name_place = export.places.__getitem__
+    if for_training and (changes := report_spans(export.inputs, export.labels).message(name_place)):
         yield f"for training, {changes}"
 
 
@@ -97,56 +130,14 @@ def _label_remarks(labels: set[str], request: Request) -> Iterator[str]:
         yield f"some labels differ only in case, and count as different classes: {shown}"
 
 
-# Read annotation tools' exports, and report what an extractor cannot learn from them as it stands.
-
-
-def read_spans(
-    path: Paths,
-    *,
-    column: str | None = None,
-    inputs: str | None = None,
-    offsets: str | None = None,
-    encoding: str = "utf-8",
-) -> tuple[list[str], list[list[tuple[int, int, str]]]]:
-    """(texts, spans) from an export of doccano, Prodigy, Label Studio, spaCy or brat.
-
-    Each text has a list of (start, end, label) in text order, trimmed of white space and without repeats.
-    Offsets count Python characters of that text, however the tool counted them. A `SpanWarning` says what
-    was left out, and what `SpanExtractor.fit` will widen or leave out. A faulty record is a ValueError.
-
-    `path` is a file, a folder of files, or a list of either.
-    `column` is the JSON key of the spans, `inputs` that of the text, and `offsets` is "characters" or
-    "utf-16". What is left as None is recognised from the data.
-    """
-    export = read_export(path, Request("text", None, column, inputs, encoding=encoding, offsets=offsets))
-    if changes := "; ".join(export_changes(export)):
-        warn(changes, SpanWarning)
-    spans = gold_spans(export.inputs, export.labels)
-    return export.inputs, [[(span.start, span.end, span.label) for span in row] for row in spans]
-
-
-# What training has to tell: each pass, and the HMM's smoothing grid.
-
-_FIGURES = {
-    "loss": "loss {:,.1f}",
-    "log_likelihood": "log likelihood {:,.1f}",
-    "updates": "updates {:,}",
-    "train": "train {}",
-    "dev": "dev {}",
-    "dev_plain": "dev plain {}",
-    "dev_averaged": "dev averaged {}",
-    "dev_f1": "dev span F1 {:.2%}",
-}
-
-
 def describe_pass(record: Mapping[str, Any]) -> str:
-    """One record of `history_`, on one line."""
+    """Describe a pass record of `history_` on one line."""
     figures = [text.format(record[key]) for key, text in _FIGURES.items() if key in record]
     return "  ".join([f"pass {record['pass']:2}", *figures])
 
 
 def smoothing_grid(accuracies: Mapping[tuple[float, float], float]) -> str:
-    """The result of `HMMTagger.tune`, with a row for each k_transition and a column for each k_emission."""
+    """Tabulate what `HMMTagger.tune` gives, with k_transition in the rows and k_emission in the columns."""
     transitions, emissions = (list(dict.fromkeys(values)) for values in zip(*accuracies, strict=True))
     rows = [[f"{kt:g}", *(f"{accuracies[kt, ke]:.2%}" for ke in emissions)] for kt in transitions]
     heading = ["k_transition \\ k_emission", *(f"{ke:g}" for ke in emissions)]

@@ -1,4 +1,4 @@
-"""Plain-text tables in which a user's words stay text, in any script."""
+"""Print messages and tables in which a user's words stay text, in any script."""
 
 import re
 import unicodedata
@@ -8,12 +8,12 @@ _CONTROL = re.compile("[\0-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2
 
 
 def without_controls(text: str) -> str:
-    """The text with the codes that steer a terminal or reverse the writing spelled as Python would."""
+    """Escape, as Python would, the codes that steer a terminal or reverse the writing."""
     return _CONTROL.sub(lambda code: ascii(code[0])[1:-1], text)
 
 
 def printable(text: str) -> str:
-    """The text with line breaks, terminal escapes and invisible characters spelled as Python would."""
+    """Escape, as Python would, all line breaks, terminal codes and invisible characters."""
     if text.isprintable():
         return text
     return "".join(char if char.isprintable() else repr(char)[1:-1] for char in text)
@@ -24,7 +24,7 @@ def counted(number: int, noun: str) -> str:
 
 
 def _width(text: str) -> int:
-    """The columns that a terminal gives it."""
+    """Count the columns that a text takes on a terminal."""
     if text.isascii():
         return len(text)
     spacing = (char for char in unicodedata.normalize("NFC", text) if unicodedata.category(char) != "Mn")
@@ -32,7 +32,7 @@ def _width(text: str) -> int:
 
 
 def table(rows: Iterable[Sequence[object]], align: str) -> str:
-    """Rows in columns. `align` has `<` or `>` for each column."""
+    """Lay rows out in columns. `align` has `<` or `>` for each column."""
     cells = [[printable(f"{cell:,}" if isinstance(cell, int) else str(cell)) for cell in row] for row in rows]
     # One very long word should not push every other row across the screen.
     widths = [min(max(map(_width, column)), 48) for column in zip(*cells, strict=True)]

@@ -255,7 +255,7 @@ def test_the_gold_column_is_found_beside_others_that_hold_the_model_s_labels():
 
 
 @pytest.mark.parametrize("kind", ["perceptron", "crf", "hmm"])
-def test_a_mark_for_unknown_labels(kind):
+def test_a_tag_for_unknown_labels(kind):
     data = write("partial", "The\tDET\ncat\t?\nnaps\tVERB\n\nA\t?\ncat\tNOUN\nnaps\tVERB\n\n" * 3)
     assert sl.read_tagged(data, unknown="?")[1][0] == ["DET", None, "VERB"]
     result = run("train", data, "--dev", data, "--unknown", "?", "--model", kind, "--folds", 2, "-o", "m")

@@ -32,7 +32,7 @@ SAMPLES = [
     documents.JSONL,
     "",
 ]
-PIECES = [
+INSERTS = [
     *'\t\t\n\n\r ,;|"/#=_-.{}[]:019\0\ufeff\xa0²名',
     "\n\n",
     "word",
@@ -52,8 +52,8 @@ def damaged(rng, samples=SAMPLES):
     data = bytearray(rng.choice(samples).encode())
     for _ in range(rng.choice([1, 1, 2, 4, 12])):
         at = rng.randrange(len(data) + 1)
-        piece = rng.choice([rng.choice(PIECES).encode(), b"", data[rng.randrange(at + 1) : at]])
-        data[at : at + rng.choice([0, 0, 1, 3, 40])] = rng.randbytes(2) if rng.random() < 0.02 else piece
+        insert = rng.choice([rng.choice(INSERTS).encode(), b"", data[rng.randrange(at + 1) : at]])
+        data[at : at + rng.choice([0, 0, 1, 3, 40])] = rng.randbytes(2) if rng.random() < 0.02 else insert
     if rng.random() < 0.05:
         data = bytearray(gzip.compress(data, mtime=0))
         data[rng.randrange(len(data))] ^= rng.choice([0, 1, 128])

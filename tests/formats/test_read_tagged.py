@@ -267,7 +267,7 @@ def test_an_empty_file_has_no_sentences(read):
 
 
 @pytest.mark.parametrize("text", [COLUMNS, SLASHED, CSV, CONLLU, OTHER_FORMATS["NumPy's lists"]])
-def test_chunk_boundaries_change_nothing(read, monkeypatch, text):
+def test_block_boundaries_change_nothing(read, monkeypatch, text):
     text = text.replace("\n", "\r\n") * 30
     whole = read(text)
     monkeypatch.setattr(text_input, "SAMPLE_BYTES", 150)

@@ -1,4 +1,4 @@
-"""Read exports whole: from a file, from several, or from a folder."""
+"""Read texts with spans at character offsets, as annotation tools export them."""
 
 import os
 from collections import Counter
@@ -11,7 +11,7 @@ from pyseqlab.formats.corpus import Paths, corpus_files, path_list
 from pyseqlab.formats.exports import brat
 from pyseqlab.formats.exports.json_records import read_records
 from pyseqlab.formats.exports.json_tools import hold_spans, read_tasks
-from pyseqlab.formats.exports.offsets import in_characters, pieces
+from pyseqlab.formats.exports.offsets import fragments, in_characters
 from pyseqlab.formats.exports.task import UNANNOTATED, LeftOut, Task
 from pyseqlab.formats.layout import Request
 from pyseqlab.formats.text_input import PathLike, open_text, suffix_of
@@ -19,23 +19,23 @@ from pyseqlab.formats.text_input import PathLike, open_text, suffix_of
 
 @dataclass
 class Export:
-    """Texts and their spans, with where they came from."""
+    """An export holds texts and their spans, with where they came from."""
 
     inputs: list[str] = field(default_factory=list)
     labels: list[list[tuple[int, int, str]]] = field(default_factory=list)
-    """Each text's spans as they were marked, nested ones too."""
+    """Each text has its spans as they were annotated, nested ones too."""
     places: list[str] = field(default_factory=list)
     groups: list[str] = field(default_factory=list)
     tools: set[str] = field(default_factory=set)
     left_out: LeftOut = field(default_factory=Counter)
 
     def request_for_more(self, request: Request) -> Request:
-        """The request for more data of this kind."""
+        """Make the request that reads another export for a model of this one."""
         return request.with_training({span[2] for row in self.labels for span in row}, 1, None)
 
 
 def is_export(paths: Paths, request: Request) -> bool:
-    """Whether these files hold spans at offsets. A pipe is not looked into, since that would use it up."""
+    """Say whether files hold spans at offsets. A pipe is not looked into, since that would use it up."""
     files = [file for path in path_list(paths) for file in corpus_files(path) if os.path.isfile(file)]
     if request.format not in (None, "jsonl"):
         return False
@@ -66,15 +66,15 @@ def read_export(paths: Paths, request: Request) -> Export:
         else:
             with open_text(file, request.encoding) as stream:
                 tasks += read_tasks(read_records(stream), request, export.left_out)
-    for task, marks in zip(tasks, in_characters(tasks, request.offsets), strict=True):
+    for task, raw_spans in zip(tasks, in_characters(tasks, request.offsets), strict=True):
         spans = []
-        for mark in marks:
-            parts = sorted(pieces(mark))
+        for span in raw_spans:
+            ranges = sorted(fragments(span))
             # brat breaks a span at each line end, and such a span is whole again here.
-            if any(task.text[end:start].strip() for (_, end), (start, _) in pairwise(parts)):
+            if any(task.text[end:start].strip() for (_, end), (start, _) in pairwise(ranges)):
                 export.left_out["span", "in separate pieces"] += 1
             else:
-                spans.append((parts[0][0], parts[-1][1], mark.label))
+                spans.append((ranges[0][0], ranges[-1][1], span.label))
         export.inputs.append(task.text)
         export.labels.append(spans)
         export.places.append(task.place)
@@ -85,7 +85,7 @@ def read_export(paths: Paths, request: Request) -> Export:
 
 
 def _files(path: PathLike, left_out: LeftOut) -> list[Path]:
-    """The files that have the annotations. Among brat's, any other is a text or a setting."""
+    """List the files that have the annotations. In brat's folders, the others are texts or settings."""
     files = [brat.annotation_file(file) or Path(file) for file in corpus_files(path)]
     if pairs := [file for file in files if suffix_of(file) == ".ann"]:
         left_out[UNANNOTATED] += sum(suffix_of(file) == ".txt" for file in files)

@@ -1,22 +1,22 @@
-"""brat's standoff format: the annotations of NAME.txt are in NAME.ann."""
+"""In brat's standoff format, the annotations of NAME.txt are in NAME.ann."""
 
 import re
 from pathlib import Path
 
-from pyseqlab.formats.exports.task import Mark, Task
+from pyseqlab.formats.exports.task import RawSpan, Task
 from pyseqlab.formats.text_input import PathLike, open_text, read_text
 
 _SPAN = re.compile(r"T\S*\s+([^\t]+?) +(\d{1,18} \d{1,18}(?:;\d{1,18} \d{1,18})*)(?: *\t(.*)| +(.*))?", re.S)
 
 
 def _partner(path: PathLike, suffix: str) -> Path:
-    """The other file of a pair, whose suffix may be in capitals."""
+    """Find the other file of a pair, whose suffix may be in capitals."""
     lower, upper = Path(path).with_suffix(suffix), Path(path).with_suffix(suffix.upper())
     return upper if upper.exists() and not lower.exists() else lower
 
 
 def annotation_file(path: PathLike) -> Path | None:
-    """The .ann file that this one is, or that stands beside it."""
+    """Find the .ann file that a path names, or that stands beside the text that it names."""
     suffix = Path(path).suffix.lower()
     if suffix == ".txt" and _partner(path, ".ann").exists():
         return _partner(path, ".ann")
@@ -24,17 +24,17 @@ def annotation_file(path: PathLike) -> Path | None:
 
 
 def read_task(path: Path, encoding: str) -> Task:
-    """The text and the spans of an .ann file. Its relations, events, attributes and notes are no spans."""
-    marks = []
+    """Read the text and the spans of an .ann file, but not its relations, events, attributes or notes."""
+    spans = []
     with open_text(path, encoding) as stream:
         for number, line in enumerate(stream.lines(), 1):
             line = line.lstrip("\ufeff \t").rstrip("\r\n")
-            if span := _SPAN.fullmatch(line):
-                offsets = tuple(map(int, re.split("[ ;]", span[2])))
-                quote = (span[3] or span[4] or "").strip() or None
-                marks.append(Mark(offsets, span[1], quote, f"{path}, line {number}"))
+            if found := _SPAN.fullmatch(line):
+                offsets = tuple(map(int, re.split("[ ;]", found[2])))
+                quote = (found[3] or found[4] or "").strip() or None
+                spans.append(RawSpan(offsets, found[1], quote, f"{path}, line {number}"))
             elif line.strip() and (line[0] == "T" or not re.match(r"[REAMN#*]\S*\s", line)):
                 raise stream.fault(
                     number, "this is no brat annotation: write a span as T1<TAB>Type 0 5<TAB>text"
                 )
-    return Task(str(path), "brat", read_text(_partner(path, ".txt"), encoding), marks)
+    return Task(str(path), "brat", read_text(_partner(path, ".txt"), encoding), spans)

@@ -1,4 +1,4 @@
-"""The records of a JSON file: one on each line, or the items of one array."""
+"""Read the records of a JSON file: one on each line, or the items of one array."""
 
 import json
 import re
@@ -17,11 +17,11 @@ class JsonRecord(NamedTuple):
     place: str
     fields: dict[str, Any]
     source: str
-    """The object as the file spells it."""
+    """This is the object as the file spells it."""
 
 
 def read_records(stream: TextStream) -> Iterator[JsonRecord]:
-    """Each record, as an object. JSON Lines are given as they arrive."""
+    """Yield each record as an object. Those of JSON Lines are given as they arrive."""
     lines = stream.lines()
     for number, line in enumerate(lines, 1):
         if not (source := line.strip("\ufeff \t\r\n")):
@@ -36,7 +36,7 @@ def read_records(stream: TextStream) -> Iterator[JsonRecord]:
 
 
 def _read_whole(stream: TextStream, text: str) -> Iterator[JsonRecord]:
-    """The items of arrays, and objects that take several lines."""
+    """Yield the items of arrays, and any objects that take several lines."""
     stream.is_between_blocks = False
     numbers, at, in_array = count(1), 0, False
     while (at := _skip_space(text, at)) < len(text):

@@ -1,4 +1,4 @@
-"""The texts and spans in the JSON of doccano, Prodigy, Label Studio and spaCy."""
+"""Find the texts and the spans in the JSON of doccano, Prodigy, Label Studio and spaCy."""
 
 from collections import Counter
 from collections.abc import Iterable
@@ -6,7 +6,7 @@ from itertools import chain, islice
 from typing import Any
 
 from pyseqlab.formats.exports.json_records import JsonRecord
-from pyseqlab.formats.exports.task import UNANNOTATED, LeftOut, Mark, Task
+from pyseqlab.formats.exports.task import UNANNOTATED, LeftOut, RawSpan, Task
 from pyseqlab.formats.layout import Request
 from pyseqlab.formats.roles import INPUT_NAMES, is_named
 from pyseqlab.formats.text_input import option
@@ -25,7 +25,7 @@ def _is_label_studio(fields: Fields) -> bool:
 
 
 def _answer(fields: Fields) -> str:
-    """Prodigy's verdict on a record or a span."""
+    """Read Prodigy's verdict on a record or a span."""
     return str(fields.get("answer") or "").strip().lower()
 
 
@@ -39,7 +39,7 @@ def _is_span(item: Any) -> bool:
 
 
 def _span_key(fields: Fields, request: Request) -> str | None:
-    """The key that has the spans: the one named, else one that has some, else one that tools use for them."""
+    """Find the key of the spans: the one named, else one that has some, else one that tools use for them."""
     if request.column is not None:
         return str(request.column) if isinstance(fields.get(str(request.column)), list) else None
     keys = [key for key in (*_SPAN_KEYS, *fields) if isinstance(fields.get(key), list)]
@@ -49,7 +49,7 @@ def _span_key(fields: Fields, request: Request) -> str | None:
 
 
 def hold_spans(records: Iterable[JsonRecord], request: Request) -> bool:
-    """Whether these are an export, and not documents with labels or tokens with tags."""
+    """Say whether records are an export, and not documents with labels or tokens with tags."""
     has_any = False
     for _, fields, _ in islice(records, 1000):
         if _is_label_studio(fields):
@@ -61,28 +61,28 @@ def hold_spans(records: Iterable[JsonRecord], request: Request) -> bool:
 
 
 def read_tasks(records: Iterable[JsonRecord], request: Request, left_out: LeftOut) -> list[Task]:
-    """The annotated texts of one file. `left_out` counts what is passed over."""
+    """Read the annotated texts of one file. `left_out` counts what is passed over."""
     annotated = []
     for record in records:
-        read = _label_studio_marks if _is_label_studio(record.fields) else _listed_marks
+        read = _label_studio_spans if _is_label_studio(record.fields) else _listed_spans
         try:
-            marks = read(record.fields, request, left_out)
+            spans = read(record.fields, request, left_out)
         except ValueError as error:
             raise ValueError(f"{record.place}: {error}") from None
-        if marks is not None:
-            annotated.append((record, marks))
+        if spans is not None:
+            annotated.append((record, spans))
     key = _text_key(annotated, request)
 
     # Prodigy has a record for each pass over a text, and for each annotator in that pass.
-    tasks: dict[object, tuple[Task, dict[str, list[Mark]]]] = {}
-    for record, marks in annotated:
+    tasks: dict[object, tuple[Task, dict[str, list[RawSpan]]]] = {}
+    for record, spans in annotated:
         fields, text = record.fields, _text_at(record, key)
         identity = (str(fields["_input_hash"]), text) if "_input_hash" in fields else len(tasks)
         task = Task(record.place, _tool(fields), text, [], _group_of(record, request))
         _, passes = tasks.setdefault(identity, (task, {}))
         left_out[_SUPERSEDED] += (this_pass := str(fields.get("_task_hash"))) in passes
-        passes[this_pass] = marks
-    return [task._replace(marks=[*chain(*passes.values())]) for task, passes in tasks.values()]
+        passes[this_pass] = spans
+    return [task._replace(spans=[*chain(*passes.values())]) for task, passes in tasks.values()]
 
 
 def _group_of(record: JsonRecord, request: Request) -> str:
@@ -105,8 +105,8 @@ def _tool(fields: Fields) -> str:
     return "spaCy" if "entities" in fields and fields.keys().isdisjoint(["id", "relations"]) else "doccano"
 
 
-def _listed_marks(fields: Fields, request: Request, left_out: LeftOut) -> list[Mark] | None:
-    """The spans that a record lists under one key."""
+def _listed_spans(fields: Fields, request: Request, left_out: LeftOut) -> list[RawSpan] | None:
+    """Read the spans that a record lists under one key."""
     if _answer(fields) in ("reject", "ignore"):
         left_out[_NOT_ACCEPTED] += 1
         return None
@@ -116,11 +116,11 @@ def _listed_marks(fields: Fields, request: Request, left_out: LeftOut) -> list[M
         return None
     items = fields[key] if key else []
     accepted = [item for item in items if not isinstance(item, dict) or _answer(item) in ("", "accept")]
-    return [mark for item in accepted for mark in _marks(item, left_out)]
+    return [span for item in accepted for span in _raw_spans(item, left_out)]
 
 
-def _label_studio_marks(fields: Fields, request: Request, left_out: LeftOut) -> list[Mark] | None:
-    """The spans of a task's ground-truth annotation, or else of its latest."""
+def _label_studio_spans(fields: Fields, request: Request, left_out: LeftOut) -> list[RawSpan] | None:
+    """Read the spans of a task's ground-truth annotation, or else of its latest."""
     every = _objects(fields.get("annotations", fields.get("completions")))
     done = [each for each in every if not (each.get("was_cancelled") or each.get("skipped"))]
     if not done:
@@ -130,14 +130,14 @@ def _label_studio_marks(fields: Fields, request: Request, left_out: LeftOut) -> 
     chosen = max(
         reversed(done), key=lambda each: (bool(each.get("ground_truth")), str(each.get("updated_at") or ""))
     )
-    marks = []
+    spans = []
     for result in _objects(chosen.get("result")):
         value = result.get("value")
         if isinstance(value, dict) and request.column in (None, result.get("from_name")):
             if "hypertextlabels" in value or "paragraphlabels" in value:
                 raise ValueError("these spans lie in HTML or a dialogue: only those of a <Text> tag are read")
-            marks += _marks(value, left_out) if "labels" in value and "start" in value else []
-    return marks
+            spans += _raw_spans(value, left_out) if "labels" in value and "start" in value else []
+    return spans
 
 
 def _objects(value: Any) -> list[Fields]:
@@ -146,8 +146,8 @@ def _objects(value: Any) -> list[Fields]:
     return value or []
 
 
-def _marks(item: Any, left_out: LeftOut) -> list[Mark]:
-    """A span once for each of its labels."""
+def _raw_spans(item: Any, left_out: LeftOut) -> list[RawSpan]:
+    """Read a span, once for each of its labels."""
     match item:
         case [start, end, label, *_]:
             labels, quote = [label], None
@@ -163,7 +163,7 @@ def _marks(item: Any, left_out: LeftOut) -> list[Mark]:
         raise ValueError(f"the label of {item!r:.80} is missing, or is no string")
     left_out[_UNLABELLED] += not labels
     quote = quote if isinstance(quote, str) else None
-    return [Mark((int(start), int(end)), str(label).strip(), quote) for label in labels]
+    return [RawSpan((int(start), int(end)), str(label).strip(), quote) for label in labels]
 
 
 def _strings(fields: Fields) -> dict[str, str]:
@@ -171,15 +171,15 @@ def _strings(fields: Fields) -> dict[str, str]:
     return {key: value for key, value in holder.items() if isinstance(value, str)}
 
 
-def _text_key(annotated: list[tuple[JsonRecord, list[Mark]]], request: Request) -> str:
-    """The key named; else the one that holds the spans' own texts, has a usual name, or is longest."""
+def _text_key(annotated: list[tuple[JsonRecord, list[RawSpan]]], request: Request) -> str:
+    """Find the text's key: the one named, else that with the spans' texts, a usual name or the most text."""
     if request.inputs is not None:
         return ",".join(map(str, request.input_list))
     quotes: Counter[str] = Counter()
     lengths: Counter[str] = Counter()
-    for record, marks in annotated:
+    for record, spans in annotated:
         for key, text in _strings(record.fields).items():
-            quotes[key] += sum(mark.quote in text for mark in marks[:10] if mark.quote)
+            quotes[key] += sum(span.quote in text for span in spans[:10] if span.quote)
             lengths[key] += len(text)
     lengths.pop(request.groups or "", None)
     names = INPUT_NAMES["document"]
@@ -197,5 +197,5 @@ def _text_at(record: JsonRecord, key: str) -> str:
 
 
 def text_of(record: JsonRecord, request: Request) -> str:
-    """The text of a record, annotated or not."""
+    """Read the text of a record, annotated or not."""
     return _text_at(record, _text_key([(record, [])], request))

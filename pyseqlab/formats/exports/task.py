@@ -1,32 +1,32 @@
-"""What the reader of each tool's export gives."""
+"""The reader of each tool's export gives these types."""
 
 from collections import Counter
 from typing import NamedTuple
 
 LeftOut = Counter[tuple[str, str]]
-"""How many things were passed over, by a noun and the words that say which."""
+"""This counts what was passed over. A key is a noun, and the words that follow it in a message."""
 
 UNANNOTATED = "text", "that nobody annotated"
 
 
-class Mark(NamedTuple):
-    """A span as its tool wrote it."""
+class RawSpan(NamedTuple):
+    """A raw span is a span as its tool wrote it."""
 
     offsets: tuple[int, ...]
-    """Its start and its end, in the tool's units. A span in several pieces has those of each."""
+    """These are a start and an end for each of the span's fragments, in the tool's units."""
     label: str
     quote: str | None = None
-    """The span's own text, if the export has it."""
+    """This is the span's own text, if the export has it."""
     place: str = ""
-    """Its file and line, if it has a line of its own."""
+    """This names the span's file and line, if it has a line of its own."""
 
 
 class Task(NamedTuple):
-    """An annotated text."""
+    """A task is one annotated text."""
 
     place: str
-    """Its file, with its line or its number there."""
+    """This names the task's file, with its line or its number there."""
     tool: str
     text: str
-    marks: list[Mark]
+    spans: list[RawSpan]
     group: str = ""
