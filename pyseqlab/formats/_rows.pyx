@@ -16,7 +16,7 @@ import array
 
 from pyseqlab import limits
 from pyseqlab.formats import layout as layouts
-from pyseqlab.formats.layout import COMMENT, Block
+from pyseqlab.formats.layout import COMMENT, ParsedBlock
 from pyseqlab.spans import is_span_label
 
 cdef Py_ssize_t max_sentence_length = limits.MAX_SENTENCE_LENGTH, max_token_length = limits.MAX_TOKEN_LENGTH
@@ -153,7 +153,7 @@ cdef inline str cell_text(Range cell, bint quoted):
     return decode(cell)
 
 
-def split_rows(bytes data not None, str separator, bint quoted, bytes newline not None, Py_ssize_t line):
+def split_rows(bytes data not None, str separator, bytes newline not None, Py_ssize_t line, *, bint quoted):
     """Split the rows before any unclosed quote, and return (rows, bytes used, the next line's number).
 
     `line` is the first row's number. A row is (line, cells, ends), where `ends` has the offset of the row's
@@ -249,7 +249,7 @@ cdef class RowParser:
         array.resize(self.lines, self.done.n_tokens)
         array.resize(self.slots, self.done.n_slots)
         text = data[:self.done.at - self.origin]
-        return Block(text, self.sentences, self.tags, self.lines, self.slots, self.headers, following)
+        return ParsedBlock(text, self.sentences, self.tags, self.lines, self.slots, self.headers, following)
 
     cdef bint read_row(self, Range row, Cursor start) except -1:
         """Take in a row's tokens, and say whether it ends a sentence."""
@@ -494,10 +494,10 @@ cdef class ColumnParser(RowParser):
             self.refuse(UNCLOSED_QUOTE)
         if self.input_columns.shape[0] == 1:
             return self.add_token(word)
-        parts = [word]
+        columns = [word]
         for i in range(1, self.input_columns.shape[0]):
-            parts.append(self.word(self.cells[self.input_columns[i]]))
-        return self.add_token(tuple(parts))
+            columns.append(self.word(self.cells[self.input_columns[i]]))
+        return self.add_token(tuple(columns))
 
     cdef int read_label(self, Cursor new_column) except -1:
         cdef Py_ssize_t i, n = self.label_columns.shape[0]

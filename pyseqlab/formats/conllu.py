@@ -12,7 +12,7 @@ from typing import Any
 from unicodedata import normalize
 
 from pyseqlab.formats._rows import ColumnParser
-from pyseqlab.formats.layout import LABEL_JOINER, Block, Layout
+from pyseqlab.formats.layout import LABEL_JOINER, Layout, ParsedBlock
 from pyseqlab.formats.lines import word_offsets
 from pyseqlab.formats.roles import choose_columns
 from pyseqlab.formats.sample import FORMAT_LINES, Format, Sample
@@ -56,7 +56,7 @@ def _spell_conllu(label: str, layout: Layout) -> list[str]:
 CONLLU = Format(_is_conllu, _conllu_layout, ColumnParser, _spell_conllu, (".conllu", ".conllup"))
 
 
-def sentence_texts(blocks: list[Block], layout: Layout) -> Iterator[str | None]:
+def sentence_texts(blocks: list[ParsedBlock], layout: Layout) -> Iterator[str | None]:
     """Yield each sentence's `# text =` comment, or if none fits, a text rebuilt from CoNLL-U's tokens."""
     if layout.format not in ("conllu", "columns") or layout.lists:
         yield from (None for block in blocks for _ in block.inputs)

@@ -14,7 +14,7 @@ from typing import Any
 from pyseqlab.formats._rows import split_rows
 from pyseqlab.formats.conllu import sentence_texts
 from pyseqlab.formats.jsonl import cell_at
-from pyseqlab.formats.layout import LABEL_JOINER, Block, Column, Layout, Request
+from pyseqlab.formats.layout import LABEL_JOINER, Column, Layout, ParsedBlock, Request
 from pyseqlab.formats.registry import find_layout, read_blocks
 from pyseqlab.formats.roles import LABEL_NAMES, is_named
 from pyseqlab.formats.sample import filled_width
@@ -134,21 +134,20 @@ def read_corpus(paths: Paths, request: Request, *, with_texts: bool = False) -> 
     for path in path_list(paths):
         has_classes = request.documents and os.path.isdir(path) and any(map(Path.is_dir, _entries(path)))
         for file in [path] if has_classes else corpus_files(path):
-            part = (
-                _read_classes(file, request)
-                if has_classes
-                else _read_file(file, request, with_texts=with_texts)
-            )
-            if part.inputs and not whole.inputs:
-                whole.layout = part.layout
-                request = request if request.labels else part.request_for_more(request)
+            if has_classes:
+                added = _read_classes(file, request)
+            else:
+                added = _read_file(file, request, with_texts=with_texts)
+            if added.inputs and not whole.inputs:
+                whole.layout = added.layout
+                request = request if request.labels else added.request_for_more(request)
             whole.files.append((len(whole.lines), os.fsdecode(file)))
-            whole.inputs += part.inputs
-            whole.labels += part.labels
-            whole.lines += part.lines
-            whole.texts += part.texts
-            whole.groups += part.groups
-            whole.distinct |= part.distinct
+            whole.inputs += added.inputs
+            whole.labels += added.labels
+            whole.lines += added.lines
+            whole.texts += added.texts
+            whole.groups += added.groups
+            whole.distinct |= added.distinct
     return whole
 
 
@@ -217,7 +216,9 @@ def _read_file(path: PathLike, request: Request, *, with_texts: bool) -> Corpus:
     return corpus
 
 
-def _read_groups(stream: TextStream, blocks: list[Block], layout: Layout, request: Request) -> Iterator[str]:
+def _read_groups(
+    stream: TextStream, blocks: list[ParsedBlock], layout: Layout, request: Request
+) -> Iterator[str]:
     """Yield each example's group: a cell of its first row, or else the last such comment before that row."""
     comment = re.compile(rf"#\s*{re.escape(str(request.groups))}\s*=(.*)", re.IGNORECASE)
     column, group, next_line = layout.group_column, "", 1
@@ -225,7 +226,7 @@ def _read_groups(stream: TextStream, blocks: list[Block], layout: Layout, reques
         sizes = (1 if request.documents else len(example) for example in block.inputs)
         first_lines = {block.lines[i] for i in accumulate(sizes, initial=0) if i < len(block.lines)}
         rows, _, next_line = split_rows(
-            block.text, layout.separator, layout.quoted, stream.newline, next_line
+            block.text, layout.separator, stream.newline, next_line, quoted=layout.quoted
         )
         for line, cells, _ in rows:
             if column < 0 and (found := comment.match(" ".join(cells))):

@@ -1,4 +1,4 @@
-"""A reader takes a Request, works out the file's Layout, and yields Blocks."""
+"""A reader takes a Request, works out the file's Layout, and yields ParsedBlocks."""
 
 import re
 import unicodedata
@@ -145,7 +145,7 @@ class Request(NamedTuple):
         return not surely or sum(size for size in sizes if size > 1) > 2
 
 
-class Block(NamedTuple):
+class ParsedBlock(NamedTuple):
     """A block holds some sentences or documents, with the text that they came from."""
 
     text: bytes

@@ -19,10 +19,10 @@ _FASTTEXT_LABEL = re.compile(r"__label__(?<!\S__label__)(\S+)\s*")
 
 
 def word_offsets(text: str, words: Iterable[str]) -> list[tuple[int, int]]:
-    """Find the start and the end of each word in a text that holds only these words and blanks."""
-    offsets, end = [], 0
+    """Find the start and the end of each word in a text that has only blanks between them."""
+    offsets, end = [], -1
     for word in words:
-        start = text.index(word, end)
+        start = text.index(word, end + 1)
         offsets.append((start, end := start + len(word)))
     return offsets
 
@@ -112,8 +112,8 @@ def _fasttext_layout(sample: Sample) -> Layout:
 
 def _fasttext_parser(stream: TextStream, layout: Layout, request: Request) -> Parser:
     def read(line: int, cells: list[str], ends: list[int]) -> ParsedRow | None:
-        parts = _FASTTEXT_LABEL.split(cells[0])
-        document, labels = "".join(parts[::2]).strip(" \t"), list(dict.fromkeys(parts[1::2]))
+        split = _FASTTEXT_LABEL.split(cells[0])
+        document, labels = "".join(split[::2]).strip(" \t"), list(dict.fromkeys(split[1::2]))
         if not document and not labels:
             return None
         if request.labelled and not labels:

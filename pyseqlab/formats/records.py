@@ -10,7 +10,7 @@ from itertools import chain
 from typing import Any
 
 from pyseqlab.formats._rows import split_rows
-from pyseqlab.formats.layout import FOR_DOCUMENTS, UNCLOSED_QUOTE, Block, Layout, Request
+from pyseqlab.formats.layout import FOR_DOCUMENTS, UNCLOSED_QUOTE, Layout, ParsedBlock, Request
 from pyseqlab.formats.sample import Parser
 from pyseqlab.formats.text_input import TextStream
 
@@ -24,11 +24,11 @@ def record_parser(
     stream: TextStream, layout: Layout, read: Callable[[int, list[str], list[int]], ParsedRow | None]
 ) -> Parser:
     """Make a parser that gives each row of `split_rows` to `read`, and names the line if that fails."""
-    next_line, has_lists = 1, bool(layout.lists)
+    next_line, separator, has_lists = 1, layout.separator, bool(layout.lists)
 
-    def parse(data: bytes, final: bool) -> Block:
+    def parse(data: bytes, final: bool) -> ParsedBlock:
         nonlocal next_line
-        rows, used, next_line = split_rows(data, layout.separator, layout.quoted, stream.newline, next_line)
+        rows, used, next_line = split_rows(data, separator, stream.newline, next_line, quoted=layout.quoted)
         records, lines, headers = [], array("q"), []
         for line, cells, ends in rows:
             try:
@@ -44,7 +44,7 @@ def record_parser(
             raise stream.fault(next_line, UNCLOSED_QUOTE)
         inputs, labels, starts, stops = zip(*records, strict=True) if records else [()] * 4
         slots = array("q", chain.from_iterable(zip(starts, stops, strict=True)))
-        return Block(data[:used], list(inputs), list(labels), lines, slots, headers, [])
+        return ParsedBlock(data[:used], list(inputs), list(labels), lines, slots, headers, [])
 
     return parse
 

@@ -7,7 +7,7 @@ from typing import Any
 from pyseqlab.formats._rows import splice
 from pyseqlab.formats.conllu import CONLLU
 from pyseqlab.formats.jsonl import JSONL
-from pyseqlab.formats.layout import FOR_DOCUMENTS, Block, Layout, Request
+from pyseqlab.formats.layout import FOR_DOCUMENTS, Layout, ParsedBlock, Request
 from pyseqlab.formats.lines import FASTTEXT, SLASH, TEXT
 from pyseqlab.formats.sample import Format, Sample
 from pyseqlab.formats.tables import COLUMNS, CSV, TSV
@@ -60,7 +60,7 @@ def find_layout(stream: TextStream, request: Request) -> Layout:
     return formats[name].layout(sample)
 
 
-def read_blocks(stream: TextStream, layout: Layout, request: Request) -> Iterator[Block]:
+def read_blocks(stream: TextStream, layout: Layout, request: Request) -> Iterator[ParsedBlock]:
     """Yield each sentence or document as soon as its end arrives. The blocks' texts add up to the input."""
     parse = FORMATS[request.unit][layout.format].parser(stream, layout, request)
     pending, left_over = bytearray(), 0
@@ -81,7 +81,7 @@ def read_blocks(stream: TextStream, layout: Layout, request: Request) -> Iterato
             yield block
 
 
-def write_labels(block: Block, labels: list[Any], layout: Layout, request: Request) -> bytes:
+def write_labels(block: ParsedBlock, labels: list[Any], layout: Layout, request: Request) -> bytes:
     """Write labels into a block's text. A ValueError says that one of them does not fit the format."""
     format = FORMATS[request.unit][layout.format]
 

@@ -8,13 +8,13 @@ from itertools import islice, pairwise
 from typing import Any, NamedTuple
 
 from pyseqlab.formats._rows import split_rows
-from pyseqlab.formats.layout import COMMENT, FOR_PROSE, Block, Layout, Request
+from pyseqlab.formats.layout import COMMENT, FOR_PROSE, Layout, ParsedBlock, Request
 from pyseqlab.formats.text_input import JSON_LINE, SAMPLE_BYTES, TextStream
 
 RowsByLine = dict[int, list[str]]
 """This maps the number of each row's line to the row's cells."""
 
-Parser = Callable[[bytes, bool], Block]
+Parser = Callable[[bytes, bool], ParsedBlock]
 """A parser reads the sentences or documents that some text finishes. Its flag says that no more will come."""
 
 FORMAT_LINES = 200
@@ -50,9 +50,9 @@ class Sample:
         self.rows = cache(self._rows)
 
     def _split(self, separator: str, *, quoted: bool = False, n_lines: int = -1) -> list[Any]:
-        *_, rest = parts = self.data.split(self.stream.newline, max(n_lines, 0))
-        data = self.data[: len(self.data) - len(rest)] if len(parts) > n_lines > 0 else self.data
-        return split_rows(data, separator, quoted, self.stream.newline, 1)[0]
+        *_, rest = lines = self.data.split(self.stream.newline, max(n_lines, 0))
+        data = self.data[: len(self.data) - len(rest)] if len(lines) > n_lines > 0 else self.data
+        return split_rows(data, separator, self.stream.newline, 1, quoted=quoted)[0]
 
     def _rows(self, separator: str, *, quoted: bool = False, every: bool = False) -> RowsByLine:
         """Split the rows that hold text, and leave out those that may be comments or document breaks.

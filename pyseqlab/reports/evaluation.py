@@ -84,12 +84,12 @@ class Evaluation:
             )
 
     @classmethod
-    def pooled(cls, parts: Sequence["Evaluation"]) -> "Evaluation":
+    def pooled(cls, folds: Sequence["Evaluation"]) -> "Evaluation":
         """Join several evaluations into one of all their data."""
-        rows = [row for part in parts for row in zip(part.sentences, part.gold, part.predicted, strict=True)]
+        rows = [row for fold in folds for row in zip(fold.sentences, fold.gold, fold.predicted, strict=True)]
         sentences, gold, predicted = map(list, zip(*rows, strict=True))
-        known = None if parts[0].is_known is None else chain(*(part.is_known or () for part in parts))
-        return cls(sentences, gold, predicted, known=known, scheme=parts[0].scheme, strict=parts[0].strict)
+        known = None if folds[0].is_known is None else chain(*(fold.is_known or () for fold in folds))
+        return cls(sentences, gold, predicted, known=known, scheme=folds[0].scheme, strict=folds[0].strict)
 
     def of_spans(self, names: Sequence[str] | None = None) -> "SpanEvaluation":
         """Score the same spans at character offsets, in sentences whose words are joined by spaces."""
@@ -147,9 +147,9 @@ class Evaluation:
         """Give the headline figures as a table."""
         label, share = self.most_common
         rows: list[tuple[str, object]] = [("accuracy", self.overall), (f"most common label, {label}", share)]
-        for name, part in ("known words", self.known), ("unknown words", self.unknown):
-            if part is not None and part.total:
-                rows.append((name, part))
+        for name, counted in ("known words", self.known), ("unknown words", self.unknown):
+            if counted is not None and counted.total:
+                rows.append((name, counted))
         if self.spans is not None:
             rows += _span_summary(self.spans, kind="strict span" if self.strict else "span")
         return table(rows, "<>")
@@ -205,9 +205,9 @@ class SpanEvaluation:
         """This is false if there was no span to find, and then F1 is 0 whatever is predicted."""
 
     @classmethod
-    def pooled(cls, parts: Sequence["SpanEvaluation"]) -> "SpanEvaluation":
+    def pooled(cls, folds: Sequence["SpanEvaluation"]) -> "SpanEvaluation":
         """Join several evaluations into one of all their data."""
-        rows = [row for part in parts for row in zip(part.texts, part.gold, part.predicted, strict=True)]
+        rows = [row for fold in folds for row in zip(fold.texts, fold.gold, fold.predicted, strict=True)]
         return cls(*zip(*rows, strict=True))
 
     def verdicts(self) -> Iterator[list[Verdict]]:
@@ -291,5 +291,5 @@ def _label_matches(counts: Counter[tuple[str, str]]) -> dict[str, Matches]:
     return {label: Matches(gold[label], predicted[label], counts[label, label]) for label in labels}
 
 
-def _tally_dict(part: Tally) -> dict[str, Any]:
-    return {"accuracy": part.accuracy, **part._asdict()}
+def _tally_dict(counted: Tally) -> dict[str, Any]:
+    return {"accuracy": counted.accuracy, **counted._asdict()}

@@ -8,7 +8,7 @@ from pyseqlab.formats import jsonl
 from pyseqlab.formats.corpus import corpus_files
 from pyseqlab.formats.exports.json_records import JsonRecord, read_records
 from pyseqlab.formats.exports.json_tools import text_of
-from pyseqlab.formats.layout import Block, Layout, unused_name
+from pyseqlab.formats.layout import Layout, ParsedBlock, unused_name
 from pyseqlab.formats.text_input import BLOCK_BYTES, PathLike, TextStream, read_passages, read_text, suffix_of
 from pyseqlab.spans import Span
 from pyseqlab.streaming.job import Job, encode_lines, json_lines, span_objects, to_json
@@ -48,7 +48,7 @@ class ExtractorJob(Job):
             return self._label_lines(stream)
         return super().label_stream(stream)
 
-    def answer(self, stream: TextStream, layout: Layout, block: Block, labels: list[Any]) -> bytes:
+    def answer(self, stream: TextStream, layout: Layout, block: ParsedBlock, labels: list[Any]) -> bytes:
         cells = labels if self.as_json else [to_json(span_objects(spans)) for spans in labels]
         return super().answer(stream, layout, block, cells)
 

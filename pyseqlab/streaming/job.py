@@ -1,7 +1,7 @@
 """What every kind of model does with a file: read a block, label it, and write the answer."""
 
 import json
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from io import BufferedReader
 from typing import Any
@@ -10,7 +10,7 @@ import numpy as np
 
 from pyseqlab.errors import NoPathError
 from pyseqlab.formats.corpus import corpus_files, files_under, read_document
-from pyseqlab.formats.layout import Block, Layout, Request
+from pyseqlab.formats.layout import Layout, ParsedBlock, Request
 from pyseqlab.formats.registry import find_layout, read_blocks, write_labels
 from pyseqlab.formats.text_input import PathLike, TextStream, open_text
 from pyseqlab.spans import Span
@@ -65,16 +65,18 @@ class Job:
             layout = layout._replace(label_columns=())
         preceding: list[Any] = []
         for block in read_blocks(stream, layout, self.request):
-            labels = self.predict_block(stream, block, preceding)
+            labels = self.predict_block(stream, block, preceding=preceding)
             preceding = block.inputs[-1][-len(block.following) :] if block.following else []
             with stream.naming_errors():
                 yield self.answer(stream, layout, block, labels)
 
-    def predict_block(self, stream: TextStream, block: Block, preceding: list[Any]) -> list[Any]:
+    def predict_block(
+        self, stream: TextStream, block: ParsedBlock, *, preceding: Sequence[Any] = ()
+    ) -> list[Any]:
         """Predict a block's labels. A segment of a long sentence is tagged with the tokens around it."""
         inputs = list(block.inputs)
         if preceding:
-            inputs[0] = preceding + inputs[0]
+            inputs[0] = [*preceding, *inputs[0]]
         if block.following:
             inputs[-1] = inputs[-1] + block.following
         try:
@@ -92,7 +94,7 @@ class Job:
     def predict(self, inputs: list[Any]) -> list[Any]:
         return list(self.model.predict(inputs, n_jobs=self.n_threads))
 
-    def answer(self, stream: TextStream, layout: Layout, block: Block, labels: list[Any]) -> bytes:
+    def answer(self, stream: TextStream, layout: Layout, block: ParsedBlock, labels: list[Any]) -> bytes:
         if self.as_json:
             return json_lines(self.json_objects(block.inputs, labels))
         has_token_rows = layout.width and not (self.request.documents or layout.lists or layout.quoted)
@@ -105,8 +107,8 @@ class Job:
 
     def json_lines_of(self, stream: TextStream, objects: Iterable[JsonObject]) -> bytes:
         """Write objects that are about lines of a file. Among several files, each object names its own."""
-        path = {"path": stream.name} if self.has_many_files else {}
-        return json_lines(path | each for each in objects)
+        named = ({"path": stream.name} | each for each in objects)
+        return json_lines(named if self.has_many_files else objects)
 
     def leave_gap(self, written: bytes, stream: TextStream, *, n_breaks: int = 1) -> None:
         self.gap = stream.newline * (n_breaks - written[len(written.rstrip()) :].count(stream.newline))

@@ -1,7 +1,7 @@
 """Tag files: raw text, which the tagger splits into words, or any format that has the words already."""
 
 from bisect import bisect_left
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
 from functools import cached_property
 from itertools import accumulate, chain, groupby, islice
@@ -12,7 +12,7 @@ from pyseqlab import limits
 from pyseqlab.errors import NoPathError
 from pyseqlab.formats._rows import tag_text
 from pyseqlab.formats.conllu import ConlluWriter
-from pyseqlab.formats.layout import Block, Layout
+from pyseqlab.formats.layout import Layout, ParsedBlock
 from pyseqlab.formats.lines import TEXT, word_offsets
 from pyseqlab.formats.registry import find_layout, read_blocks
 from pyseqlab.formats.text_input import Passage, TextStream, read_passages
@@ -25,7 +25,7 @@ SEGMENT_LENGTH = 2**18
 
 
 class TaggedText(NamedTuple):
-    """A line, a paragraph or a record's text, with a list of tokens, tags and offsets for each sentence."""
+    """This is a line, a paragraph or a record's text, with each sentence's tokens, tags and offsets."""
 
     text: str
     line: int
@@ -33,7 +33,7 @@ class TaggedText(NamedTuple):
     """The text starts at this character of its file. It is None where JSON has escaped the text."""
     tokens: list[list[str]]
     tags: list[list[str]]
-    offsets: list[list[tuple[int, int]]]
+    offsets: Iterable[list[tuple[int, int]]]
 
 
 class TaggerJob(Job):
@@ -54,7 +54,7 @@ class TaggerJob(Job):
                 return self._label_json_texts(stream, layout)
         return self.label_blocks(stream, layout)
 
-    def answer(self, stream: TextStream, layout: Layout, block: Block, labels: list[Any]) -> bytes:
+    def answer(self, stream: TextStream, layout: Layout, block: ParsedBlock, labels: list[Any]) -> bytes:
         if not self.conllu or layout.format == "conllu":
             return super().answer(stream, layout, block, labels)
         return "".join(map(self._conllu.write_tokens, block.inputs, labels)).encode(errors="replace")
@@ -96,7 +96,7 @@ class TaggerJob(Job):
             lines = block.text.decode().split(stream.newline.decode())
             starts = list(accumulate((len(line) + 1 for line in lines[:-1]), initial=first_offset))
             texts, n_tokens = [], 0
-            for tokens, tags in zip(block.inputs, self.predict_block(stream, block, []), strict=True):
+            for tokens, tags in zip(block.inputs, self.predict_block(stream, block), strict=True):
                 line = block.lines[n_tokens]
                 text, offset = lines[line - 1 - first_line].rstrip("\r"), starts[line - 1 - first_line]
                 texts.append(TaggedText(text, line, offset, [tokens], [tags], [word_offsets(text, tokens)]))
@@ -183,16 +183,16 @@ class TaggerJob(Job):
         sentences = self.json_objects([row for text in texts for row in text.tokens], tags)
         chunks = iter(Chunks.of(tags, self.model.labels_).by_sentence() if self.model.scheme_ else [])
         for text in texts:
-            own = list(islice(sentences, len(text.tokens)))
+            own, offsets = list(islice(sentences, len(text.tokens))), list(text.offsets)
             answer: JsonObject = {"line": text.line, "text": text.text}
             for key in ("tokens", "labels", "confidences")[: 2 + self.confidence]:
                 answer[key] = [*chain.from_iterable(sentence[key] for sentence in own)]
-            answer["offsets"] = [*chain.from_iterable(text.offsets)]
+            answer["offsets"] = [*chain.from_iterable(offsets)]
             answer["sentence_lengths"] = list(map(len, text.tokens))
             if self.nbest:
                 answer["nbest"] = _join_nbest([sentence["nbest"] for sentence in own], self.nbest)
             if self.model.scheme_:
-                entities = (chunk.span(text.text, row) for row in text.offsets for chunk in next(chunks))
+                entities = (chunk.span(text.text, row) for row in offsets for chunk in next(chunks))
                 answer["entities"] = span_objects(entities, offset=text.offset)
             yield answer
 
@@ -233,7 +233,8 @@ def _tagged(
     """Unpack the words of `predict_text`. Adding `shift` to their offsets makes those count in `text`."""
     tokens = [[word.text for word in words] for words in sentences]
     tags = [[word.label for word in words] for words in sentences]
-    offsets = [[(word.start + shift, word.end + shift) for word in words] for words in sentences]
+    # The offsets are made on demand, since a whole block's pairs would slow the garbage collector.
+    offsets = ([(word.start + shift, word.end + shift) for word in words] for words in sentences)
     return TaggedText(text, line, offset, tokens, tags, offsets)
 
 
