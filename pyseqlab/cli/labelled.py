@@ -1,4 +1,4 @@
-"""Reading labelled data for a command, and saying what it holds."""
+"""The commands that take labelled data all read it here."""
 
 import os
 import warnings
@@ -6,15 +6,15 @@ from typing import Any
 
 from pyseqlab.cli.console import say
 from pyseqlab.formats.corpus import read_corpus
-from pyseqlab.formats.exports.corpus import is_export, read_export
+from pyseqlab.formats.exports import is_export, read_export
 from pyseqlab.formats.layout import Request
 from pyseqlab.models.gold import SpanLabelWarning
 from pyseqlab.models.raw_text.annotations import SpanWarning
-from pyseqlab.reports.corpus import describe_corpus, describe_export, export_changes
+from pyseqlab.reports.remarks import describe_corpus, describe_export, export_changes
 
 
 def read_labelled(paths: list[str], request: Request, scheme: str | None, *, with_texts: bool = False) -> Any:
-    """A Corpus, or for an extractor an Export."""
+    """Read a Corpus, or for an extractor an Export, and say on standard error what it holds."""
     if "-" in paths:
         raise ValueError("only predict takes '-' for standard input: save the data, and name the file")
     if request.unknown is not None and request.unit != "sentence":

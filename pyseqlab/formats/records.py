@@ -1,4 +1,4 @@
-"""What the formats share that have a document, or a whole sentence, in each row."""
+"""Read the files that have a whole example, a document or a sentence, in each record."""
 
 import ast
 import contextlib
@@ -9,26 +9,26 @@ from collections.abc import Callable, Sequence
 from itertools import chain
 from typing import Any
 
-from pyseqlab.formats._scan import split_rows
-from pyseqlab.formats.layout import FOR_DOCUMENTS, UNCLOSED_QUOTE, Block, Layout, Request
-from pyseqlab.formats.sample import Scanner
-from pyseqlab.formats.stream import TextStream
+from pyseqlab.formats._rows import split_rows
+from pyseqlab.formats.layout import FOR_DOCUMENTS, UNCLOSED_QUOTE, Layout, ParsedBlock, Request
+from pyseqlab.formats.sample import Parser
+from pyseqlab.formats.text_input import TextStream
 
-Record = tuple[Any, Any, int, int]
-"""(input, label, start of the label's slot, its end). The input of a header is None."""
+ParsedRow = tuple[Any, Any, int, int]
+"""A row becomes (input, label, start of the label's slot, its end). The input of a header is None."""
 
 _LIST_ITEM = re.compile(r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*"|[^\s,]+""")
 
 
-def record_scanner(
-    stream: TextStream, layout: Layout, read: Callable[[int, list[str], list[int]], Record | None]
-) -> Scanner:
-    """A scanner that gives each row of `split_rows` to `read`, and adds the line to any error of that."""
-    next_line, has_lists = 1, bool(layout.lists)
+def record_parser(
+    stream: TextStream, layout: Layout, read: Callable[[int, list[str], list[int]], ParsedRow | None]
+) -> Parser:
+    """Make a parser that gives each row of `split_rows` to `read`, and names the line if that fails."""
+    next_line, separator, has_lists = 1, layout.separator, bool(layout.lists)
 
-    def scan(data: bytes, final: bool) -> Block:
+    def parse(data: bytes, final: bool) -> ParsedBlock:
         nonlocal next_line
-        rows, used, next_line = split_rows(data, layout.separator, layout.quoted, stream.newline, next_line)
+        rows, used, next_line = split_rows(data, separator, stream.newline, next_line, quoted=layout.quoted)
         records, lines, headers = [], array("q"), []
         for line, cells, ends in rows:
             try:
@@ -44,13 +44,13 @@ def record_scanner(
             raise stream.fault(next_line, UNCLOSED_QUOTE)
         inputs, labels, starts, stops = zip(*records, strict=True) if records else [()] * 4
         slots = array("q", chain.from_iterable(zip(starts, stops, strict=True)))
-        return Block(data[:used], list(inputs), list(labels), lines, slots, headers, [])
+        return ParsedBlock(data[:used], list(inputs), list(labels), lines, slots, headers, [])
 
-    return scan
+    return parse
 
 
 def read_example(inputs: Sequence[Any], label: Any, request: Request) -> tuple[Any, Any]:
-    """A document and its label, or a sentence and its tags, from the cells that hold them."""
+    """Read a document and its label, or a sentence and its tags, from the cells that hold them."""
     if request.unit == "document":
         if request.labelled and not (isinstance(label, str) and (label := label.strip())):
             raise ValueError("the label is missing: give one string or number, or delete the line")
@@ -65,10 +65,12 @@ def read_example(inputs: Sequence[Any], label: Any, request: Request) -> tuple[A
     if len(tags) == 1 < len(tokens) == tags[0].count(",") + 1:
         tags = tags[0].split(",")
     if len(tags) != len(tokens) or not all(tags):
-        cure = "give each word one label"
+        remedy = "give each word one label"
         if min(len(tags), len(tokens)) == 1:
-            cure += f", or {FOR_DOCUMENTS}"
-        raise ValueError(f"the words number {len(tokens):,} and the labels {sum(map(bool, tags)):,}: {cure}")
+            remedy += f", or {FOR_DOCUMENTS}"
+        raise ValueError(
+            f"the words number {len(tokens):,} and the labels {sum(map(bool, tags)):,}: {remedy}"
+        )
     return tokens, tags
 
 
@@ -77,7 +79,7 @@ def is_bracketed(cell: str) -> bool:
 
 
 def list_items(cell: str | list[Any]) -> list[str]:
-    """The items of a list as JSON, Python or NumPy writes it, or else the words of a text."""
+    """Split a cell that holds a list as JSON, Python or NumPy writes it, or else split it into words."""
     if isinstance(cell, list):
         if not all(type(item) is str for item in cell):
             raise ValueError("a list holds more than strings and numbers: correct it, or choose another")

@@ -1,61 +1,124 @@
-"""Decide which columns hold the input, the labels and the ids. Every format with columns comes here.
+"""Decide whether a table has a header, and which columns hold the input, the labels and the ids.
 
 Each role goes to the column that the user names; else to the one that had it in training; else to the one
 with a usual name; else by position. Where that leaves a doubt, the user is asked.
 """
 
 import numbers
+import re
 from collections.abc import Sequence
 from itertools import groupby, islice, pairwise
 
-from pyseqlab.formats.header import ID_NAME, INPUT_NAMES, LABEL_NAMES, SENTENCE_NAME, TAG_NAME, is_named
-from pyseqlab.formats.layout import FOR_DOCUMENTS, LABEL_JOINER, Column, Layout, unused_name
+from pyseqlab.formats.layout import FOR_DOCUMENTS, LABEL_JOINER, Column, Layout, Request, unused_name
 from pyseqlab.formats.records import is_bracketed, list_items
-from pyseqlab.formats.sample import Rows, Sample, filled_width
-from pyseqlab.formats.stream import option
+from pyseqlab.formats.sample import FORMAT_LINES, RowsByLine, Sample, filled_width
+from pyseqlab.formats.text_input import option
 from pyseqlab.spans import scheme_of_labels
+
+# These are the usual names of columns. Where there are several patterns, an earlier one wins.
+INPUT_NAMES = {
+    "sentence": ["(word|token|form|word_?form)s?", "texts?"],
+    "document": ["text", "(text|sentence|document|review|content|body|message|tweet|utterance)s?"],
+}
+LABEL_NAMES = {
+    "sentence": ["(tag|label)s?"],
+    "document": ["label", "labels?|class|category|sentiment|target|intent|topic|tag"],
+}
+ID_NAME = "(.*[ _])?(id|idx|index)"
+SENTENCE_NAME = r"sent(ence)?[ _.-]*(#|id|idx|index|no|nr|num|number)?\.?"
+TAG_NAME = r"lemma|predicted(_\d+)?|[ux]?pos|ner?|chunk|entity|bio|iob|(\w+[ _-]|pos|ner)(tag|label)s?"
+
+
+def is_named(name: str, *patterns: str) -> bool:
+    return re.fullmatch("|".join(patterns), name, re.IGNORECASE) is not None
+
+
+def has_usual_names(row: Sequence[str], request: Request) -> bool:
+    """Say whether cells are column names. One name is too few, since `word` and `POS` occur as data."""
+    inputs, labels = INPUT_NAMES[request.unit], LABEL_NAMES[request.unit]
+    if request.documents:
+        return all(any(is_named(cell, *names) for cell in row) for names in (inputs, [*labels, ID_NAME]))
+    names = {cell for cell in row if is_named(cell, *inputs, *labels, "id|index", SENTENCE_NAME, TAG_NAME)}
+    return len(names) > 1 and 2 * len(names) >= sum(map(bool, row))
+
+
+def starts_with_header(rows: RowsByLine, request: Request, *, quoted: bool = False) -> bool:
+    if request.header is not None or not rows:
+        return bool(request.header)
+    first, *others = islice(rows.values(), FORMAT_LINES)
+    others = [row for row in others if row != first]
+    options = request.column, request.groups, *request.input_list
+    given = {name.casefold() for name in options if isinstance(name, str)}
+    trained = request.trained if request.trained and request.trained.names else Layout("")
+    if any(cell.casefold() in given and not cell.isdecimal() for cell in first):
+        return True
+    if trained.names and first[: trained.width] == list(trained.names):
+        return True
+    if has_usual_names(first, request):  # A token's row, such as `words word NOUN`, ends in a common label.
+        return request.documents or not first[-1] or all(row[-1] != first[-1] for row in others)
+    if any(cell in request.labels or cell.count(" ") > 1 for cell in first):
+        return False
+    if request.documents or quoted or len(first) > 1 + request.labelled:
+        for name, *cells in zip(first, *others, strict=False):  # Look for a word that heads numbers.
+            if len(cells) > 1 and all(map(str.isdecimal, cells)) and not any(map(str.isdigit, name)):
+                return len(first) > 1
+    inputs, labels = INPUT_NAMES[request.unit], LABEL_NAMES[request.unit]
+    if request.documents:
+        if not quoted and not any(first[1:]):  # One cell alone is a title.
+            return False
+        is_familiar = any(
+            is_named(cell, *inputs, *labels, "id") or cell in trained.names for cell in first if cell
+        )
+        return is_familiar and set(filter(None, first)).isdisjoint(cell for row in others for cell in row)
+    return is_named(first[-1], *labels) if len(first) > 1 else quoted and is_named(first[0], *inputs)
 
 
 class _Columns:
-    """The columns of a sample's rows."""
+    """This holds a sample's cells by column, and searches the columns for each role."""
 
-    def __init__(self, sample: Sample, layout: Layout, rows: Rows) -> None:
+    def __init__(self, sample: Sample, layout: Layout, rows: RowsByLine) -> None:
         self.sample, self.request, self.layout, self.rows = sample, sample.request, layout, rows
         whole_rows = [row for row in rows.values() if len(row) >= layout.width]
-        self.cells: list[Sequence[str]] = [*islice(zip(*whole_rows, strict=False), layout.width)] or [
-            ()
-        ] * layout.width
+        columns = list(islice(zip(*whole_rows, strict=False), layout.width))
+        self.cells: list[Sequence[str]] = [*columns] or [()] * layout.width
         if layout.format == "tsv":  # A text may hold tabs, so the last column is counted from the end.
             self.cells[-1] = [row[max(layout.width, filled_width(row)) - 1] for row in whole_rows]
 
     def named(self, among: Sequence[int], *patterns: str) -> list[int]:
-        """Those of the columns that match the first pattern that any matches."""
+        """Find the columns whose names match a pattern. The first pattern that matches any is used."""
         names = self.layout.names
         found = ([i for i in among if names and is_named(names[i], pattern)] for pattern in patterns)
         return next(filter(None, found), [])
 
     def find(self, column: Column, option_name: str) -> int:
-        """The index of the column that the user gave by name or by number."""
+        """Find the index of a column that the user gave by name or by number."""
         if isinstance(column, bool) or not isinstance(column, str | numbers.Integral):
             raise TypeError(f"{option_name} takes names, or numbers from 1, not {type(column).__name__}")
         wanted, names = str(column).strip().casefold(), [name.casefold() for name in self.layout.names]
         if isinstance(column, str) and names.count(wanted) == 1:
             return names.index(wanted)
-        width = self.layout.width + (
-            0 if self.request.labelled or option_name == "inputs" else self.layout.padding
-        )
+        may_be_empty = option_name == "column" and not self.request.labelled
+        width = self.layout.width + self.layout.padding * may_be_empty
         if wanted.isdecimal() and 1 <= int(wanted) <= width:
             return int(wanted) - 1
         raise self.ask(f"there is no single column {column!r}, only a number from 1 to {width}", option_name)
 
+    def find_groups(self) -> list[int]:
+        """Find the column that --groups names. Token rows without a header may have a comment instead."""
+        name, layout = self.request.groups, self.layout
+        may_be_comment = layout.format == "conllu" or (layout.format == "columns" and not layout.names)
+        return (
+            [] if name is None or (may_be_comment and not name.isdecimal()) else [self.find(name, "groups")]
+        )
+
     def ask(self, problem: str, option_name: str) -> ValueError:
-        """The error for a choice that is the user's to make, with each column's name or first cell."""
+        """Make the error that asks the user to choose, and shows each column's name or first cell."""
         row = self.layout.names or next(iter(self.rows.values()), [])
         cells = ", ".join(f"{i} is {cell[:20]!r}" for i, cell in enumerate(row[:12], 1))
         return self.sample.fault(None, f"{problem}: choose with {option(option_name)}. Here column {cells}")
 
     def as_trained(self, role: str) -> list[int]:
-        """Where this file has the training file's columns of a role, or nothing if the two are not alike."""
+        """Find the columns that had a role in the training file, or none if the files differ in shape."""
         layout, trained = self.layout, self.request.trained or Layout("")
         columns = list(getattr(trained, role))
         if trained.names and layout.names:
@@ -65,26 +128,26 @@ class _Columns:
         return columns if fits and layout.numbered == trained.numbered and not layout.names else []
 
     def values(self, columns: Sequence[int]) -> list[str]:
-        """Each token's or document's value in these columns, joined as the parts of a label are."""
+        """List each token's or document's value in some columns, joined as the parts of a label are."""
         cells = [self.cells[i] for i in columns]
         if self.layout.lists:
             cells = [[item for cell in column for item in list_items(cell)] for column in cells]
         return list(map(LABEL_JOINER.join, zip(*cells, strict=False)))
 
     def holding_labels(self, among: Sequence[int]) -> list[int]:
-        """The first column that holds the model's labels, if any does. One that varies is preferred."""
+        """Find the first column that holds the model's labels, if any does. One that varies is preferred."""
         if not self.request.labels:
             return []
-        groups = [[i] for i in among]
+        choices = [[i] for i in among]
         if len(morphology := self.named(among, "upos|feats")) == 2:
-            groups.insert(0, morphology)
+            choices.insert(0, morphology)
         # In first place, where the words usually are, a column must be more than a list of letters.
         first = [] if self.request.documents else [list(among[:1])]
-        found = [g for g in groups if self.request.are_labels(self.values(g), surely=g in first)]
-        return max(found, key=lambda group: len(set(self.values(group))) > 1, default=[])
+        found = [x for x in choices if self.request.are_labels(self.values(x), surely=x in first)]
+        return max(found, key=lambda choice: len(set(self.values(choice))) > 1, default=[])
 
-    def ids(self) -> list[int]:
-        """The columns that number tokens, sentences or documents."""
+    def ids(self, groups: list[int]) -> list[int]:
+        """Find the columns that number tokens, sentences or documents."""
         everything = range(self.layout.width)
         if self.layout.format == "conllu":
             return self.named(everything, "id|head")
@@ -103,25 +166,27 @@ class _Columns:
                     is_id = False
             if is_id:
                 ids.append(i)
-            elif not words:
+            elif not words and i not in groups:
                 break
         return ids
 
     def sentence_column(self, before_words: Sequence[int]) -> int:
-        """The column whose value changes between sentences, where empty rows do not part them; else -1."""
+        """Find the column whose value changes between sentences. Give -1 if empty rows part them instead."""
         if self.sample.has_breaks(self.rows):
             return -1
         for i in reversed(before_words):
-            runs = [cell for cell, _ in groupby(filter(None, self.cells[i]))]
-            if 0 < len(runs) == len(set(runs)) < 0.7 * len(self.rows):
+            changes = [cell for cell, _ in groupby(filter(None, self.cells[i]))]
+            if 0 < len(changes) == len(set(changes)) < 0.7 * len(self.rows):
                 return i
         if self.layout.quoted and self.request.labelled and len(self.rows) > 500:
-            cure = "add a column called 'sentence', or an empty row after each sentence"
-            raise self.sample.fault(None, f"nothing shows where sentences end: {cure}")
+            remedy = "add a column called 'sentence', or an empty row after each sentence"
+            raise self.sample.fault(None, f"nothing shows where sentences end: {remedy}")
         return -1
 
 
-def choose_columns(sample: Sample, layout: Layout, rows: Rows, *, usual_labels: Sequence[int] = ()) -> Layout:
+def choose_columns(
+    sample: Sample, layout: Layout, rows: RowsByLine, *, usual_labels: Sequence[int] = ()
+) -> Layout:
     """Give a layout's columns their roles. `usual_labels` is where its format has the labels, if anywhere."""
     request, columns = sample.request, _Columns(sample, layout, rows)
     inputs = [columns.find(column, "inputs") for column in request.input_list]
@@ -131,26 +196,32 @@ def choose_columns(sample: Sample, layout: Layout, rows: Rows, *, usual_labels: 
     labels = given_labels = sorted({columns.find(part, "column") for part in parts})
     if not set(labels).isdisjoint(inputs):
         raise columns.ask("one column cannot be both an input and the label", "column")
-    ids = [i for i in columns.ids() if i not in inputs]
+    groups = columns.find_groups()
+    if not set(groups).isdisjoint([*inputs, *labels]):
+        raise columns.ask("the column of the groups cannot also be an input or the label", "groups")
+    ids = [i for i in columns.ids(groups) if i not in inputs]
     if any(_counts_up(columns.cells[i]) for i in labels if i in ids and layout.format != "conllu"):
         raise columns.ask("that column numbers the tokens, and holds no labels", "column")
-    columns.layout = layout._replace(numbered=0 in ids and not request.documents)
+    columns.layout = layout._replace(
+        numbered=0 in ids and not request.documents, group_column=(groups or [-1])[0]
+    )
 
-    free = [i for i in range(layout.width) if i not in (*ids, *labels)]
+    free = [i for i in range(layout.width) if i not in (*ids, *groups, *labels)]
     inputs = inputs or _input_columns(columns, free)
     if not request.documents and request.labels and len(inputs) != request.n_inputs:
         raise columns.ask(f"the model reads {request.n_inputs} input columns, not {len(inputs)}", "inputs")
     free = [i for i in free if i not in inputs]
     if not request.documents and layout.format != "conllu":
-        _find_sentences(columns, inputs[0], ids, free, labels)
+        _find_sentences(
+            columns, inputs[0], ids=ids + groups if layout.names else ids, free=free, labels=labels
+        )
         free = [i for i in free if i != columns.layout.sentence_column]
 
     # For prediction a column is added, unless the user names one or the format has no room for another.
     if not labels and (request.labelled or layout.format == "conllu"):
         trained = sorted(columns.as_trained("label_columns"))
-        labels = (
-            (trained if set(trained) <= set(free) else []) or columns.holding_labels(free) or [*usual_labels]
-        )
+        labels = trained if set(trained) <= set(free) else []
+        labels = labels or columns.holding_labels(free) or [*usual_labels]
     if not labels and request.labelled:
         labels = [_label_column(columns, free)]
     if not (request.documents or request.inputs or given_labels or layout.names or columns.layout.lists):
@@ -177,7 +248,9 @@ def _input_columns(columns: _Columns, free: list[int]) -> list[int]:
         return named[:1]
     free = [i for i in free if i not in (*labels, *columns.named(free, LABEL_NAMES[request.unit][-1]))]
     if request.documents:
-        if len(free) == 1 or (len(free) == layout.width == 2 and not layout.names):
+        if len(free) == 1 or (
+            len(free) == layout.width - (layout.group_column >= 0) == 2 and not layout.names
+        ):
             return free[-1:]
         raise columns.ask("it is not clear where the text is", "inputs")
     sentences = columns.named(free, SENTENCE_NAME)
@@ -192,7 +265,9 @@ def _input_columns(columns: _Columns, free: list[int]) -> list[int]:
     return free[:n]
 
 
-def _find_sentences(columns: _Columns, word: int, ids: list[int], free: list[int], labels: list[int]) -> None:
+def _find_sentences(
+    columns: _Columns, word: int, *, ids: list[int], free: list[int], labels: list[int]
+) -> None:
     """Note in the layout whether a row holds a whole sentence, or else which column marks the sentences."""
     request, layout, words = columns.request, columns.layout, columns.cells[word]
     others = labels or ([] if layout.names or not request.labelled else free[:1])
@@ -216,7 +291,7 @@ def _find_sentences(columns: _Columns, word: int, ids: list[int], free: list[int
 
 
 def _label_column(columns: _Columns, free: list[int]) -> int:
-    """The label column of a file that nothing else is known about."""
+    """Choose the label column of a file that nothing else is known about."""
     if not free:
         raise columns.sample.fault(
             min(columns.rows, default=None), "there are no labels: add a column of them"
@@ -251,13 +326,13 @@ def _check_not_swapped(columns: _Columns, word: int, others: Sequence[int]) -> N
 
 
 def _is_running_text(cells: Sequence[str]) -> bool:
-    """Whether most cells hold several words, and they average more than two."""
+    """Say whether most cells hold several words, and they average more than two."""
     spaces = [cell.count(" ") for cell in cells]
     return min(2 * sum(map(bool, spaces)), sum(spaces)) > len(cells)
 
 
 def _counts_up(cells: Sequence[str]) -> bool:
-    """Whether these are token numbers: each is the last plus one, or starts again."""
+    """Say whether cells are token numbers: each is the last plus one, or starts again."""
     if len(cells) < 2 or not all(cell.isdecimal() and len(cell) < 19 for cell in cells):
         return False
     steps = [b == a + 1 for a, b in pairwise(map(int, cells)) if b > 1]

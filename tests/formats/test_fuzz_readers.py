@@ -8,10 +8,10 @@ import pytest
 
 import pyseqlab as sl
 from pyseqlab.formats.corpus import read_corpus
-from pyseqlab.formats.exports.corpus import is_export
+from pyseqlab.formats.exports import is_export
 from pyseqlab.formats.layout import Layout, Request
 from pyseqlab.formats.registry import FORMATS, find_layout, read_blocks, write_labels
-from pyseqlab.formats.stream import open_text
+from pyseqlab.formats.text_input import open_text
 from pyseqlab.streaming import predict_files
 from tests import test_exports as exports
 from tests.formats import test_read_documents as documents
@@ -32,7 +32,7 @@ SAMPLES = [
     documents.JSONL,
     "",
 ]
-PIECES = [
+INSERTS = [
     *'\t\t\n\n\r ,;|"/#=_-.{}[]:019\0\ufeff\xa0²名',
     "\n\n",
     "word",
@@ -52,8 +52,8 @@ def damaged(rng, samples=SAMPLES):
     data = bytearray(rng.choice(samples).encode())
     for _ in range(rng.choice([1, 1, 2, 4, 12])):
         at = rng.randrange(len(data) + 1)
-        piece = rng.choice([rng.choice(PIECES).encode(), b"", data[rng.randrange(at + 1) : at]])
-        data[at : at + rng.choice([0, 0, 1, 3, 40])] = rng.randbytes(2) if rng.random() < 0.02 else piece
+        insert = rng.choice([rng.choice(INSERTS).encode(), b"", data[rng.randrange(at + 1) : at]])
+        data[at : at + rng.choice([0, 0, 1, 3, 40])] = rng.randbytes(2) if rng.random() < 0.02 else insert
     if rng.random() < 0.05:
         data = bytearray(gzip.compress(data, mtime=0))
         data[rng.randrange(len(data))] ^= rng.choice([0, 1, 128])
@@ -66,7 +66,7 @@ def random_request(rng, unit):
 
 
 def train(path, rng, request):
-    corpus = read_corpus(path, request.like(*rng.choice(MODELS)) if rng.random() < 0.5 else request)
+    corpus = read_corpus(path, request.with_training(*rng.choice(MODELS)) if rng.random() < 0.5 else request)
     assert len(corpus.inputs) == len(corpus.labels)
     assert all(corpus.distinct)
     if not request.documents:
@@ -75,7 +75,7 @@ def train(path, rng, request):
 
 
 def predict(path, rng, request):
-    request, data = request.like(*rng.choice(MODELS))._replace(labelled=False), path.read_bytes()
+    request, data = request.with_training(*rng.choice(MODELS))._replace(labelled=False), path.read_bytes()
     with open_text(path, "utf-8") as stream:
         layout = find_layout(stream, request)
         blocks = list(read_blocks(stream, layout, request))

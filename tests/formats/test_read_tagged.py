@@ -5,7 +5,7 @@ import pytest
 
 import pyseqlab as sl
 from benchmarks.corpora import data_path
-from pyseqlab.formats import registry, stream
+from pyseqlab.formats import registry, text_input
 from pyseqlab.formats.clusters import read_clusters, read_word_list
 from pyseqlab.limits import MAX_TOKEN_LENGTH
 
@@ -267,13 +267,13 @@ def test_an_empty_file_has_no_sentences(read):
 
 
 @pytest.mark.parametrize("text", [COLUMNS, SLASHED, CSV, CONLLU, OTHER_FORMATS["NumPy's lists"]])
-def test_chunk_boundaries_change_nothing(read, monkeypatch, text):
+def test_block_boundaries_change_nothing(read, monkeypatch, text):
     text = text.replace("\n", "\r\n") * 30
     whole = read(text)
-    monkeypatch.setattr(stream, "SAMPLE_BYTES", 150)
+    monkeypatch.setattr(text_input, "SAMPLE_BYTES", 150)
     for size in (1, 7, 64):
-        monkeypatch.setattr(stream, "CHUNK_BYTES", size)
-        monkeypatch.setattr(registry, "CHUNK_BYTES", size)
+        monkeypatch.setattr(text_input, "BLOCK_BYTES", size)
+        monkeypatch.setattr(registry, "BLOCK_BYTES", size)
         assert read(text) == whole
 
 
