@@ -19,7 +19,7 @@ from pyseqlab.errors import overflow
 from pyseqlab.limits import MAX_ENUMERATED_PATHS
 from pyseqlab.threads import map_threads, thread_count
 
-Labels = NDArray[np.int32]
+LabelIds = NDArray[np.int32]
 Floats = NDArray[np.float64]
 
 # A batch is split into stretches of at least this many scores, which are worth starting a thread for.
@@ -49,19 +49,19 @@ class Decoder:
             self._potentials = Potentials(self.transitions)
         return self._potentials
 
-    def viterbi(self, B: ArrayLike) -> tuple[Labels, float]:
+    def viterbi(self, B: ArrayLike) -> tuple[LabelIds, float]:
         """The best path and its score. Ties go to the lowest last label, then the lowest predecessor."""
         return best_path(self.transitions, B, False)
 
-    def greedy(self, B: ArrayLike) -> tuple[Labels, float]:
+    def greedy(self, B: ArrayLike) -> tuple[LabelIds, float]:
         """The path that takes the best next label at each step, and its score."""
         return best_path(self.transitions, B, True)
 
-    def nbest(self, B: ArrayLike, n: int) -> list[tuple[Labels, float]]:
+    def nbest(self, B: ArrayLike, n: int) -> list[tuple[LabelIds, float]]:
         """The n best paths and their scores, best first; fewer if fewer are allowed."""
         return nbest(self.transitions, B, n)
 
-    def sample(self, B: ArrayLike, n: int, seed: "int | np.random.Generator | None" = 0) -> Labels:
+    def sample(self, B: ArrayLike, n: int, seed: "int | np.random.Generator | None" = 0) -> LabelIds:
         """An (n, T) array of independent paths, each drawn with a probability proportional to exp(score).
 
         The same seed gives the same paths. For new ones at each call, pass a numpy Generator or None.
@@ -93,7 +93,7 @@ class Decoder:
         *,
         mask: ArrayLike | None = None,
         n_jobs: int | None = 1,
-    ) -> tuple[Labels, Floats]:
+    ) -> tuple[LabelIds, Floats]:
         """The best path and score of each sequence.
 
         B is (sum(lengths), K), or padded to (N, T, K), when `lengths` is optional. A padded B may have an
@@ -195,21 +195,21 @@ def _most_stretches(n_jobs: int | None) -> int:
 
 def viterbi(
     A: ArrayLike, B: ArrayLike, *, start: ArrayLike | None = None, end: ArrayLike | None = None
-) -> tuple[Labels, float]:
+) -> tuple[LabelIds, float]:
     """The best path and its score. To decode many sequences under one A, use a `Decoder`."""
     return best_path(Transitions(A, start, end), B, False)
 
 
 def greedy(
     A: ArrayLike, B: ArrayLike, *, start: ArrayLike | None = None, end: ArrayLike | None = None
-) -> tuple[Labels, float]:
+) -> tuple[LabelIds, float]:
     """The path that takes the best next label at each step, and its score. It may miss the best path."""
     return best_path(Transitions(A, start, end), B, True)
 
 
 def exhaustive(
     A: ArrayLike, B: ArrayLike, *, start: ArrayLike | None = None, end: ArrayLike | None = None
-) -> tuple[Labels, float]:
+) -> tuple[LabelIds, float]:
     """The best path and its score, found by scoring all K ** T paths. It is for teaching and for checks."""
     transitions = Transitions(A, start, end)
     emissions = checked_sequence(B, transitions.n_labels)

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from pyseqlab.spans import (
     Chunks,
     Span,
-    Tags,
+    TagRows,
     distinct_labels,
     infer_scheme,
     is_span_label,
@@ -63,7 +63,7 @@ def sum_matches(matches: Iterable[Matches]) -> Matches:
     return Matches(*map(sum, zip(Matches(0, 0, 0), *matches, strict=True)))
 
 
-def check_aligned(gold: Tags, predicted: Tags) -> None:
+def check_aligned(gold: TagRows, predicted: TagRows) -> None:
     """Refuse anything but two lists of label lists with the same lengths."""
     if len(gold) != len(predicted):
         raise ValueError(f"there are {len(gold)} gold sentences but {len(predicted)} predicted ones")
@@ -74,7 +74,7 @@ def check_aligned(gold: Tags, predicted: Tags) -> None:
             raise ValueError(f"sentence {index} has {len(expected)} gold labels but {len(found)} predicted")
 
 
-def tally(gold: Tags, predicted: Tags) -> Tally:
+def tally(gold: TagRows, predicted: TagRows) -> Tally:
     """Count the tokens whose predicted label is the gold one. A token whose gold tag is None is left out."""
     check_aligned(gold, predicted)
     correct = sum(map(operator.eq, chain.from_iterable(gold), chain.from_iterable(predicted)))
@@ -89,7 +89,9 @@ class TagScores(NamedTuple):
     """The counts for each span type, if the labels mark spans."""
 
     @classmethod
-    def of(cls, gold: Tags, predicted: Tags, scheme: str | None, *, strict: bool = False) -> "TagScores":
+    def of(
+        cls, gold: TagRows, predicted: TagRows, scheme: str | None, *, strict: bool = False
+    ) -> "TagScores":
         spans = span_matches(gold, predicted, strict=strict, scheme=scheme) if scheme else None
         return cls(tally(gold, predicted), spans)
 
@@ -108,7 +110,7 @@ class TagScores(NamedTuple):
 
 
 def span_matches(
-    gold: Tags, predicted: Tags, *, strict: bool = False, scheme: str = "auto"
+    gold: TagRows, predicted: TagRows, *, strict: bool = False, scheme: str = "auto"
 ) -> dict[str, Matches]:
     """Counts for each span type. A span is correct when its type and both its ends are."""
     _check_span_tags(gold)
@@ -139,7 +141,7 @@ def span_matches(
     return {name: match for name, match in zip(expected.type_names, matches, strict=True) if any(match)}
 
 
-def _check_span_tags(tags: Tags) -> None:
+def _check_span_tags(tags: TagRows) -> None:
     """Refuse any tag but a string, or None or a set for an unknown one."""
     kinds = set(map(type, chain.from_iterable(tags)))
     if others := {kind for kind in kinds if not issubclass(kind, str | Set | None)}:
@@ -152,7 +154,7 @@ def _check_span_tags(tags: Tags) -> None:
         )
 
 
-def _gold_scheme(gold: Tags, labels: list[str], strict: bool) -> str:
+def _gold_scheme(gold: TagRows, labels: list[str], strict: bool) -> str:
     foreign = [label for label in labels if not is_span_label(label)]
     if foreign and not scheme_of_labels([*labels, "O"]):
         raise ValueError(f"the gold label {foreign[0]!r} is not a span label such as B-PER or O")
@@ -164,7 +166,7 @@ def _gold_scheme(gold: Tags, labels: list[str], strict: bool) -> str:
     return scheme or "iob2"
 
 
-def span_f1(gold: Tags, predicted: Tags, *, strict: bool = False, scheme: str = "auto") -> float:
+def span_f1(gold: TagRows, predicted: TagRows, *, strict: bool = False, scheme: str = "auto") -> float:
     """Micro-averaged F1 over spans, from 0 to 1, as conlleval computes it.
 
     With `strict`, only spans that are well formed in `scheme` count. "auto" infers it from `gold` alone.

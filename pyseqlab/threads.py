@@ -8,7 +8,7 @@ from itertools import chain
 from typing import TypeVar
 
 Item = TypeVar("Item")
-Result = TypeVar("Result")
+Output = TypeVar("Output")
 
 _worker = threading.local()
 
@@ -34,7 +34,7 @@ def thread_count(n_jobs: int | None) -> int:
     return min(count, 4 * cores) if count > 0 else max(1, cores + 1 + count)
 
 
-def map_threads(work: Callable[[Item], Result], items: Sequence[Item], n_jobs: int | None) -> list[Result]:
+def map_threads(work: Callable[[Item], Output], items: Sequence[Item], n_jobs: int | None) -> list[Output]:
     """`[work(item) for item in items]` on `n_jobs` threads. The error raised is that of the earliest item."""
     count = min(thread_count(n_jobs), len(items))
     if count <= 1:
@@ -56,7 +56,7 @@ def map_threads(work: Callable[[Item], Result], items: Sequence[Item], n_jobs: i
         pool.shutdown(cancel_futures=True)
 
 
-def map_slices(work: Callable[[slice], list[Result]], count: int, n_jobs: int | None) -> list[Result]:
+def map_slices(work: Callable[[slice], list[Output]], count: int, n_jobs: int | None) -> list[Output]:
     """Share out `count` items in slices, and join the lists that `work` makes of them."""
     n_threads = thread_count(n_jobs)
     if n_threads == 1:

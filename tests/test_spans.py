@@ -18,6 +18,7 @@ from pyseqlab.spans import (
     role_and_type,
     scheme_named,
     scheme_of_labels,
+    scheme_tables,
 )
 
 PEER_SCHEMES = {"iob1": "IOB1", "iob2": "IOB2", "bioes": "IOBES", "bilou": "BILOU", "ioe2": "IOE2"}
@@ -262,7 +263,7 @@ def test_repair_passes_sets_through_and_may_use_the_labels_given():
 
 def test_a_lone_begin_is_allowed_only_for_want_of_any_other_path():
     assert sl.span_constraints(["B", "E"], "bmes")[2].tolist() == [0, 0]
-    assert sl.span_constraints(["B", "E"], "bmes", any_length=False)[2].tolist() == [-np.inf, 0]
+    assert scheme_tables(["B", "E"], "bioes", any_length=False)[2].tolist() == [-np.inf, 0]
     assert sl.span_constraints(["B", "E", "O"], "bmes")[2].tolist() == [-np.inf, 0, 0]
 
 

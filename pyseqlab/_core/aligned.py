@@ -6,13 +6,13 @@ from typing import TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-Scalar = TypeVar("Scalar", bound=np.generic)
+ItemType = TypeVar("ItemType", bound=np.generic)
 
 CACHE_LINE = 64
 HUGE_PAGE = 2**21
 
 
-def blank_table(dtype: type[Scalar], *shape: int) -> NDArray[Scalar]:
+def blank_table(dtype: type[ItemType], *shape: int) -> NDArray[ItemType]:
     """An array, not yet set, that starts on a cache line, and lies on huge pages if it is large.
 
     With ordinary pages, finding the page can take as long as the read itself. numpy asks the system for huge
@@ -25,7 +25,7 @@ def blank_table(dtype: type[Scalar], *shape: int) -> NDArray[Scalar]:
     return memory[start : start + size].view(dtype).reshape(shape)
 
 
-def lookup_table(dtype: type[Scalar], *shape: int) -> NDArray[Scalar]:
+def lookup_table(dtype: type[ItemType], *shape: int) -> NDArray[ItemType]:
     """A `blank_table` of zeros. `np.zeros` would also clear the padding, whenever it reuses memory."""
     table = blank_table(dtype, *shape)
     table.fill(0)

@@ -6,7 +6,7 @@ from typing_extensions import Self
 
 from pyseqlab.features._batch import FeatureBatch, WordBatch
 from pyseqlab.features.knowledge import Knowledge
-from pyseqlab.features.templates import Attribute
+from pyseqlab.features.templates import AttributeSpec
 from pyseqlab.text._strings import Strings
 
 @final
@@ -14,7 +14,7 @@ class Featurizer:
     def __new__(
         cls,
         vocabulary: Strings,
-        attributes: list[tuple[Attribute, Strings, Knowledge | None]],
+        attributes: list[tuple[AttributeSpec, Strings, Knowledge | None]],
         families: list[tuple[list[tuple[int, int]], list[int], Strings, NDArray[np.uint16] | None]],
         words: NDArray[np.int32],
         grow: bool,

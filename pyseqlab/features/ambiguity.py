@@ -27,14 +27,19 @@ SMALLEST_SHARE = 0.1
 
 FOLDS = 10
 
-Ids = NDArray[np.int32]
+IdArray = NDArray[np.int32]
 
 
 class AmbiguityClasses:
     """Learned from sentences of these `lengths`. `gold` is -1 where a token's label is not known."""
 
     def __init__(
-        self, vocabulary: Strings, words: Ids, lengths: NDArray[np.int64], gold: Ids, labels: Sequence[str]
+        self,
+        vocabulary: Strings,
+        words: IdArray,
+        lengths: NDArray[np.int64],
+        gold: IdArray,
+        labels: Sequence[str],
     ) -> None:
         self._labels, self._lengths = labels, lengths
         self._forms, form_of = lower_forms(vocabulary)
@@ -69,13 +74,13 @@ class AmbiguityClasses:
             entries = {name: np.where(changed, anew[name], self._entries[name]) for name in names}
             yield folds == fold, {name: Lexicon(self._forms, entries[name], self._classes) for name in names}
 
-    def _classify(self, wanted: NDArray[np.bool_], context_labels: Ids) -> dict[str, Ids]:
+    def _classify(self, wanted: NDArray[np.bool_], context_labels: IdArray) -> dict[str, IdArray]:
         """In each lexicon, the class id of each wanted word, or -1."""
         labels = np.where(wanted[self._context_forms], context_labels, np.int32(-1))
         counts = count_pairs(self._context_forms, labels, len(self._forms), len(self._labels))
         return {name: self._classes_of(table) for name, table in _commonest_labels(counts)}
 
-    def _classes_of(self, table: Ids) -> Ids:
+    def _classes_of(self, table: IdArray) -> IdArray:
         """The class id of each row of labels, which count from 1 so that 0 is none."""
         numbers = number_rows(table)
         distinct = np.empty((numbers.max() + 1, table.shape[1]), np.int32)
@@ -86,7 +91,7 @@ class AmbiguityClasses:
         )[numbers]
 
 
-def _commonest_labels(counts: SparseMatrix) -> Iterator[tuple[str, Ids]]:
+def _commonest_labels(counts: SparseMatrix) -> Iterator[tuple[str, IdArray]]:
     """For each lexicon, each word's class as a sorted row of labels, which count from 1."""
     words, n_words = counts.rows, len(counts.starts) - 1
     commonest_first = np.argsort(words * (counts.values.max(initial=0) + 1) - counts.values, kind="stable")

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-Vectors = NDArray[np.float32]
+WholeVectors = NDArray[np.float32]
 
 LENGTH = 2048
 """Of a vector of whole numbers. The dot product of two stays below 2**24, and so is exact in float32."""
@@ -31,7 +31,7 @@ def cluster(table: NDArray[Any], sizes: Sequence[int]) -> NDArray[np.int32]:
     mean = sum(_rounded(table[rows]).sum(axis=0, dtype=np.float64) for rows in _blocks(sample)) / len(sample)
     centre = np.asarray(mean, np.float32)
 
-    def centred(rows: NDArray[Any]) -> Vectors:
+    def centred(rows: NDArray[Any]) -> WholeVectors:
         return _rounded(_rounded(rows) - centre)
 
     if table.shape[1] > DIMENSIONS:
@@ -46,14 +46,14 @@ def _blocks(rows: NDArray[Any]) -> Iterator[NDArray[Any]]:
     return (rows[start : start + BLOCK] for start in range(0, len(rows), BLOCK))
 
 
-def _rounded(rows: NDArray[Any]) -> Vectors:
+def _rounded(rows: NDArray[Any]) -> WholeVectors:
     """The rows scaled to LENGTH and rounded to whole numbers. A row of zeros stays as it is."""
     rows = np.ascontiguousarray(rows, np.float64)
     lengths = np.sqrt(np.square(rows).sum(axis=1, keepdims=True))
     return np.asarray(np.rint(rows * (LENGTH / np.where(lengths > 0, lengths, 1))), np.float32)
 
 
-def _principal_axes(blocks: Iterator[Vectors], random: "np.random.RandomState") -> Vectors:
+def _principal_axes(blocks: Iterator[WholeVectors], random: "np.random.RandomState") -> WholeVectors:
     """DIMENSIONS orthogonal rows that span the directions of most variance, by subspace iteration."""
     wide = (block.astype(np.float64) for block in blocks)
     scatter = np.asarray(sum(block.T @ block for block in wide))
@@ -67,7 +67,7 @@ def _principal_axes(blocks: Iterator[Vectors], random: "np.random.RandomState") 
     return axes
 
 
-def _centroids(vectors: Vectors, k: int, random: "np.random.RandomState") -> Vectors:
+def _centroids(vectors: WholeVectors, k: int, random: "np.random.RandomState") -> WholeVectors:
     """Spherical k-means, started from random vectors."""
     centroids = vectors[random.permutation(len(vectors))[:k]]
     columns = np.ascontiguousarray(vectors.T, np.float64)
@@ -78,7 +78,7 @@ def _centroids(vectors: Vectors, k: int, random: "np.random.RandomState") -> Vec
     return centroids
 
 
-def _nearest(vectors: Vectors, centroids: Vectors) -> NDArray[np.int32]:
+def _nearest(vectors: WholeVectors, centroids: WholeVectors) -> NDArray[np.int32]:
     return np.concatenate(
         [(block @ centroids.T).argmax(axis=1) for block in _blocks(vectors)], dtype=np.int32
     )

@@ -73,7 +73,7 @@ GROUPS: dict[str, tuple[str, ...]] = {
 the others between labels that have a part in common."""
 
 
-class Attribute(NamedTuple):
+class AttributeSpec(NamedTuple):
     """What the featurizer computes for one attribute name."""
 
     form: Form
@@ -92,25 +92,25 @@ Template = tuple[tuple[int, str], ...]
 """(offset, attribute name) for each part, in sorted order."""
 
 _PLAIN = {
-    "bias": Attribute(Form.BIAS),
-    "word": Attribute(Form.WORD),
-    "lower": Attribute(Form.LOWER),
-    "squeezed": Attribute(Form.SQUEEZED),
-    "shape": Attribute(Form.SHAPE),
-    "initial": Attribute(Form.SHAPE, cut=1),
-    "final": Attribute(Form.SHAPE, cut=-1),
-    "kinds": Attribute(Form.KINDS),
-    "length": Attribute(Form.LENGTH),
-    "capitals": Attribute(Form.CAPITALS),
-    "tags": Attribute(Form.LOOKUP, lexicon="tags"),
-    "tag": Attribute(Form.LOOKUP, lexicon="tag"),
-    "head": Attribute(Form.HEAD, lexicon="tag"),
-    "root": Attribute(Form.ROOT, lexicon="tag"),
-    "stem": Attribute(Form.STEM, lexicon="tag"),
-    "cluster": Attribute(Form.CLUSTER, lexicon="cluster"),
-    "pieces": Attribute(Form.N_PIECES, lexicon="vectors"),
-    "lowerpieces": Attribute(Form.N_PIECES, lexicon="vectors", letter_case=Case.LOWER_CASE),
-    "titlepieces": Attribute(Form.N_PIECES, lexicon="vectors", letter_case=Case.TITLE_CASE),
+    "bias": AttributeSpec(Form.BIAS),
+    "word": AttributeSpec(Form.WORD),
+    "lower": AttributeSpec(Form.LOWER),
+    "squeezed": AttributeSpec(Form.SQUEEZED),
+    "shape": AttributeSpec(Form.SHAPE),
+    "initial": AttributeSpec(Form.SHAPE, cut=1),
+    "final": AttributeSpec(Form.SHAPE, cut=-1),
+    "kinds": AttributeSpec(Form.KINDS),
+    "length": AttributeSpec(Form.LENGTH),
+    "capitals": AttributeSpec(Form.CAPITALS),
+    "tags": AttributeSpec(Form.LOOKUP, lexicon="tags"),
+    "tag": AttributeSpec(Form.LOOKUP, lexicon="tag"),
+    "head": AttributeSpec(Form.HEAD, lexicon="tag"),
+    "root": AttributeSpec(Form.ROOT, lexicon="tag"),
+    "stem": AttributeSpec(Form.STEM, lexicon="tag"),
+    "cluster": AttributeSpec(Form.CLUSTER, lexicon="cluster"),
+    "pieces": AttributeSpec(Form.N_PIECES, lexicon="vectors"),
+    "lowerpieces": AttributeSpec(Form.N_PIECES, lexicon="vectors", letter_case=Case.LOWER_CASE),
+    "titlepieces": AttributeSpec(Form.N_PIECES, lexicon="vectors", letter_case=Case.TITLE_CASE),
 }
 _OF_LISTS = {"list": Form.PLACE, "begins": Form.BEGINS, "ends": Form.ENDS, "inside": Form.INSIDE}
 _CODES = {
@@ -123,23 +123,23 @@ _CODES = {
 }
 
 
-def attribute_named(name: str) -> Attribute:
+def attribute_named(name: str) -> AttributeSpec:
     if name in _PLAIN:
         return _PLAIN[name]
     kind, _, subject = name.partition(":")
     if kind in _OF_LISTS and re.fullmatch(LIST_NAME, subject):
-        return Attribute(_OF_LISTS[kind], lexicon=f"list:{subject}")
+        return AttributeSpec(_OF_LISTS[kind], lexicon=f"list:{subject}")
     match = re.fullmatch(r"([a-z]+)([1-9][0-9]?)(?::column([2-9]|[1-9][0-9]))?", name)
     kind, number, column = (match[1], int(match[2]), match[3]) if match else ("", 0, None)
     if column:
         if kind == "bin" and 2 <= number <= MAX_BINS:
-            return Attribute(Form.BIN, column=int(column) - 1, lexicon=f"bins:{subject}", n_bins=number)
+            return AttributeSpec(Form.BIN, column=int(column) - 1, lexicon=f"bins:{subject}", n_bins=number)
     elif kind in ("prefix", "suffix", "cluster"):
         return _PLAIN.get(kind, _PLAIN["lower"])._replace(cut=-number if kind == "suffix" else number)
     elif kind == "column" and number > 1:
-        return Attribute(Form.COLUMN, column=number - 1)
+        return AttributeSpec(Form.COLUMN, column=number - 1)
     elif kind in _CODES and number <= len(CODE_SIZES):
-        return Attribute(_CODES[kind][0], lexicon="vectors", code=number - 1, letter_case=_CODES[kind][1])
+        return AttributeSpec(_CODES[kind][0], lexicon="vectors", code=number - 1, letter_case=_CODES[kind][1])
     raise ValueError(
         f"unknown feature {name!r}: the groups are {', '.join(GROUPS)}; the attributes are "
         f"{', '.join(_PLAIN)}, prefixN, suffixN, clusterN, {'N, '.join(_CODES)}N (to {len(CODE_SIZES)}), "

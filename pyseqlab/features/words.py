@@ -20,7 +20,7 @@ from pyseqlab.features.knowledge import Knowledge, restore_lexicon
 from pyseqlab.features.lexicon import Lexicon
 from pyseqlab.features.templates import (
     EDGES,
-    Attribute,
+    AttributeSpec,
     Template,
     attribute_named,
     feature_name,
@@ -41,7 +41,7 @@ def _shifted(template: Template, shift: int) -> Template:
     return tuple((offset + shift, name) for offset, name in template)
 
 
-def _attributes(names: Iterable[str], lexicons: Mapping[str, Knowledge]) -> dict[str, Attribute]:
+def _attributes(names: Iterable[str], lexicons: Mapping[str, Knowledge]) -> dict[str, AttributeSpec]:
     """In the order that the featurizer needs: by form, except that those of one word list stand together."""
     attributes = {name: attribute_named(name) for name in names}
     for name, attribute in attributes.items():

@@ -289,5 +289,5 @@ def constraints(labels: Labels, scheme: str | None, any_length: bool = True) -> 
     """(A, start, end) with -inf for each step that the scheme forbids, and 0 for every other."""
     if scheme:
         check_span_labels(labels.names, scheme, any_role=True)
-        return scheme_tables(labels.names, scheme_named(scheme), any_length)
+        return scheme_tables(labels.names, scheme_named(scheme), any_length=any_length)
     return np.zeros((len(labels), len(labels))), np.zeros(len(labels)), np.zeros(len(labels))

@@ -11,7 +11,7 @@ from pyseqlab.models.raw_text.annotations import gold_spans
 from pyseqlab.models.raw_text.extractor import SpanExtractor
 from pyseqlab.models.tagger import Tagger
 from pyseqlab.reports.printing import table
-from pyseqlab.spans import Chunks, Span, Tags
+from pyseqlab.spans import Chunks, Span, TagRows
 
 # Precision, recall and F1, as rows of a table or as JSON can hold them.
 
@@ -125,8 +125,8 @@ class Evaluation:
     def __init__(
         self,
         sentences: Sequence[Sequence[Any]],
-        gold: Tags,
-        predicted: Tags,
+        gold: TagRows,
+        predicted: TagRows,
         *,
         known: Iterable[bool] | None = None,
         scheme: str | None = None,
@@ -179,7 +179,7 @@ class Evaluation:
             for rows in zip(words, ends, strict=True)
         ]
 
-        def at_offsets(tags: Tags) -> list[list[Span]]:
+        def at_offsets(tags: TagRows) -> list[list[Span]]:
             chunks = Chunks.of(tags).by_sentence(self.scheme if self.strict else None)
             return [
                 [chunk.span(text, places) for chunk in row if None not in gold[chunk.start : chunk.stop]]

@@ -9,10 +9,9 @@ from numpy.typing import NDArray
 
 from pyseqlab.spans.schemes import SCHEMES, parse_labels
 
-Tags = Sequence[Sequence[Any]]
+TagRows = Sequence[Sequence[Any]]
 Place = tuple[int, int]
 """A sentence and a position in it, counted from 0."""
-Indices = NDArray[np.intp]
 
 _ROLES = "BIESO?"
 _B, _I, _E, _S, _O, _UNKNOWN = range(len(_ROLES))
@@ -41,7 +40,7 @@ class Chunk(NamedTuple):
         return Span(start, end, self.type, text[start:end], None)
 
 
-def distinct_labels(tags: Tags) -> list[str]:
+def distinct_labels(tags: TagRows) -> list[str]:
     """The labels in order of appearance, without the partial ones."""
     try:
         found = dict.fromkeys(chain.from_iterable(tags))
@@ -88,7 +87,7 @@ class Chunks:
         self._joined = joined | across(unknown, carries_on) | across(goes_on, unknown)
 
     @classmethod
-    def of(cls, tags: Tags, labels: Sequence[str] | None = None) -> "Chunks":
+    def of(cls, tags: TagRows, labels: Sequence[str] | None = None) -> "Chunks":
         """The chunks of lists of tags. `labels`, if given, holds every label that they use."""
         labels = distinct_labels(tags) if labels is None else labels
         number = {label: i for i, label in enumerate(labels)}
@@ -138,7 +137,7 @@ class Chunks:
         strays: NDArray[np.bool_] = self.proper_roles(scheme) != self.roles
         return strays
 
-    def mended(self, scheme: str) -> Indices:
+    def mended(self, scheme: str) -> NDArray[np.intp]:
         """Well-formed ids for the same chunks, with -1 throughout a chunk that the labels cannot spell."""
         spelling = np.full((len(_ROLES), len(self.type_names) + 1), -1)
         counts = np.bincount(self.ids + 1, minlength=len(self.labels) + 1)[1:]
@@ -155,7 +154,7 @@ class Chunks:
         ids[np.flatnonzero(self.inside)[np.repeat(lost, self.stops - self.starts)]] = -1
         return ids
 
-    def well_formed(self, scheme: str) -> tuple[Indices, Indices]:
+    def well_formed(self, scheme: str) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
         """The starts and stops of the chunks that are spelled as the scheme demands."""
         strays = self.strays(scheme)
         if scheme != "iob1":

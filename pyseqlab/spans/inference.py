@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from pyseqlab.spans.chunks import Chunks, Place, Tags, distinct_labels
+from pyseqlab.spans.chunks import Chunks, Place, TagRows, distinct_labels
 from pyseqlab.spans.schemes import (
     A_FEW,
     SCHEMES,
@@ -57,7 +57,7 @@ def scheme_of_labels(labels: Iterable[str]) -> str | None:
     return "ioe1" if roles["E"] > roles["B"] else "iob1"
 
 
-def infer_scheme(tags: Tags, labels: Sequence[str] | None = None) -> str | None:
+def infer_scheme(tags: TagRows, labels: Sequence[str] | None = None) -> str | None:
     """The scheme that most chunks in these label sequences follow, or None if the labels are plain tags.
 
     A caller that knows the distinct `labels` saves time by giving them.
@@ -96,7 +96,7 @@ def infer_scheme(tags: Tags, labels: Sequence[str] | None = None) -> str | None:
 _PLACES_SHOWN = 5
 
 
-def repair(tags: Tags, scheme: str, labels: Iterable[str] = ()) -> list[list[Any]]:
+def repair(tags: TagRows, scheme: str, labels: Iterable[str] = ()) -> list[list[Any]]:
     """The same chunks in well-formed labels, using only those in `tags` and `labels`.
 
     A chunk that these cannot spell becomes None throughout. Partial and foreign labels stay as they are.
@@ -138,7 +138,7 @@ class Faults(NamedTuple):
         return ", and ".join(parts)
 
 
-def find_faults(tags: Tags, scheme: str) -> Faults:
+def find_faults(tags: TagRows, scheme: str) -> Faults:
     """The stray and the foreign labels."""
     chunks, scheme = Chunks.of(tags), scheme_named(scheme)
     strays, foreign = (

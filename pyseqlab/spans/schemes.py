@@ -134,26 +134,27 @@ def in_every_role(labels: Sequence[str], scheme: str) -> list[str]:
     return [label for group in spelled.values() for label in group]
 
 
-Tables = tuple[NDArray[np.float64], NDArray[np.float64], NDArray[np.float64]]
+Constraints = tuple[NDArray[np.float64], NDArray[np.float64], NDArray[np.float64]]
 
 
-def span_constraints(
-    labels: Iterable[str] | Mapping[Any, str], scheme: str = "iob2", *, any_length: bool = True
-) -> Tables:
+def span_constraints(labels: Iterable[str] | Mapping[Any, str], scheme: str = "iob2") -> Constraints:
     """(A, start, end) for a decoder: 0 where the scheme allows a step, and -inf where it does not.
 
     `labels` is a list, or a dict from index to label such as a Hugging Face model's `id2label`. A foreign
     label, such as `[PAD]`, may stand wherever `O` may. Where no label can stand alone, as with only `B` and
-    `E`, `any_length` lets `B` do so, which leaves a path for a sentence of any length.
+    `E`, `B` may do so, which leaves a path for a sentence of any length.
     """
     labels = _listed(labels)
     scheme = scheme_named(scheme)
     check_span_labels(labels, scheme)
-    return scheme_tables(labels, scheme, any_length)
+    return scheme_tables(labels, scheme)
 
 
-def scheme_tables(labels: Sequence[str], scheme: str, any_length: bool) -> Tables:
-    """`span_constraints` for any labels. No path has one whose role the scheme lacks."""
+def scheme_tables(labels: Sequence[str], scheme: str, *, any_length: bool = True) -> Constraints:
+    """Give `span_constraints` without checking the labels. No path has one whose role the scheme lacks.
+
+    `any_length` is false for models of format 1, which never let a label such as `B` stand alone.
+    """
     parsed = parse_labels(labels)
     roles = [label.role if label.letter else "O" for label in parsed]
     first, middle, last, single = list(SCHEMES[scheme])
