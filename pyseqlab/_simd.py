@@ -4,16 +4,12 @@ import os
 import platform
 import sys
 
-from pyseqlab._core._simd import current_target, target_names, use_target
-
-
-def cpu_target() -> str:
-    """The name of the vector instruction set in use: "avx512", "avx2", "baseline" or "portable"."""
-    return current_target()
+from pyseqlab._core._simd import cpu_target as cpu_target
+from pyseqlab._core._simd import target_names, use_target
 
 
 def cpu_targets() -> list[str]:
-    """The names of the targets that this machine can run, fastest last."""
+    """Return the names of the targets that this machine can run, fastest last."""
     return [name for name in target_names() if name != "avx512" or not _corrupts_mask_registers()]
 
 

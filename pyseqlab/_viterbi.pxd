@@ -8,20 +8,26 @@
 from libc.stdint cimport int32_t
 
 from pyseqlab._core._chain cimport Chain
-from pyseqlab._core._scores cimport Rows, Scratch
+from pyseqlab._core._scores cimport ScoreRows, Scratch, ready_rows
 
 
-cdef int viterbi(
+# Unlike `viterbi` and `greedy` below, these take scores of any layout that may not have been checked.
+cdef int viterbi_rows(const Chain* chain, const ScoreRows* B, int32_t* path, Scratch scratch) except -1 nogil
+cdef int greedy_rows(const Chain* chain, const ScoreRows* B, int32_t* path, Scratch scratch) except -1 nogil
+
+# Find why a recursion found no finite score: B is bad, no path exists, or a sum overflowed.
+cdef int diagnose(const Chain* chain, const ScoreRows* B, Scratch scratch) except -1 nogil
+
+
+cdef inline int viterbi(
     const Chain* chain, const double* B, Py_ssize_t row_stride, Py_ssize_t T, int32_t* path, Scratch scratch
-) except -1 nogil
+) except -1 nogil:
+    cdef ScoreRows rows = ready_rows(B, row_stride, T)
+    return viterbi_rows(chain, &rows, path, scratch)
 
-cdef int greedy(
+
+cdef inline int greedy(
     const Chain* chain, const double* B, Py_ssize_t row_stride, Py_ssize_t T, int32_t* path, Scratch scratch
-) except -1 nogil
-
-# The same, for scores of any layout that may not have been checked.
-cdef int viterbi_rows(const Chain* chain, const Rows* B, int32_t* path, Scratch scratch) except -1 nogil
-cdef int greedy_rows(const Chain* chain, const Rows* B, int32_t* path, Scratch scratch) except -1 nogil
-
-# The status of a recursion that found no finite score: B is bad, no path exists, or a sum overflowed.
-cdef int diagnose(const Chain* chain, const Rows* B, Scratch scratch) except -1 nogil
+) except -1 nogil:
+    cdef ScoreRows rows = ready_rows(B, row_stride, T)
+    return greedy_rows(chain, &rows, path, scratch)

@@ -5,19 +5,14 @@ from libc.math cimport INFINITY
 from libc.string cimport memcpy, memset
 
 from pyseqlab._core._scores cimport (
-    BAD_SCORE,
-    CHUNK_CELLS,
-    DEAD_END,
-    NO_PATH,
-    OK,
-    OVERFLOWED,
+    STRIP_CELLS,
     Pause,
     Reader,
+    Status,
     block_length,
     fetch_ahead,
     read,
     reader_of,
-    ready_rows,
     row_ahead,
     spend,
 )
@@ -29,41 +24,27 @@ cdef struct Trellis:
     Step step
     Reader reader
     Py_ssize_t* effort
-    double* deltas     # For the positions of one block, `spacing` apart.
+    double* deltas     # It has a row for each position of one block, `spacing` apart.
     Py_ssize_t spacing
-    int32_t* leaders   # With few labels, one for each step of the block: see Steps.
-    # Only where there are several blocks:
-    int32_t* live      # The labels that find_merge is following.
-    int32_t* seen_at   # For each label, the position at which find_merge last met it.
-    double* resume     # The delta that the next block starts from.
+    int32_t* leaders   # With few labels, each step of the block has a leader: see Steps.
+    # The rest are set only where there are several blocks.
+    int32_t* live      # find_merge is following these labels.
+    int32_t* seen_at   # find_merge last met each label at this position.
+    double* resume     # The next block starts from this delta.
     double* checkpoints
 
 
-cdef int viterbi(
-    const Chain* chain, const double* B, Py_ssize_t row_stride, Py_ssize_t T, int32_t* path, Scratch scratch
-) except -1 nogil:
-    cdef Rows rows = ready_rows(B, row_stride, T)
-    return viterbi_rows(chain, &rows, path, scratch)
-
-
-cdef int greedy(
-    const Chain* chain, const double* B, Py_ssize_t row_stride, Py_ssize_t T, int32_t* path, Scratch scratch
-) except -1 nogil:
-    cdef Rows rows = ready_rows(B, row_stride, T)
-    return greedy_rows(chain, &rows, path, scratch)
-
-
-cdef int viterbi_rows(const Chain* chain, const Rows* B, int32_t* path, Scratch scratch) except -1 nogil:
+cdef int viterbi_rows(const Chain* chain, const ScoreRows* B, int32_t* path, Scratch scratch) except -1 nogil:
     scratch.score = 0
     if B.count == 0:
-        return OK
-    if chain.K <= 4 and viterbi_narrow(chain, B, path, scratch):
-        return OK
+        return Status.OK
+    if chain.K <= 4 and viterbi_small(chain, B, path, scratch):
+        return Status.OK
     return viterbi_by_blocks(chain, B, path, scratch)
 
 
 cdef int viterbi_by_blocks(
-    const Chain* chain, const Rows* B, int32_t* path, Scratch scratch
+    const Chain* chain, const ScoreRows* B, int32_t* path, Scratch scratch
 ) except -1 nogil:
     """Decode a block at a time, so that memory stays small and in cache.
 
@@ -102,18 +83,18 @@ cdef int viterbi_by_blocks(
             fill(&trellis, first, first + block)
             trace_back(&trellis, path + first, block)
         if last == T - 1:
-            return OK
+            return Status.OK
         memcpy(trellis.deltas, trellis.resume, row_size)
         first = settled
 
 
 cdef int lay_out(
-    Trellis* trellis, const Chain* chain, const Rows* B, Py_ssize_t block, Scratch scratch
+    Trellis* trellis, const Chain* chain, const ScoreRows* B, Py_ssize_t block, Scratch scratch
 ) except -1 nogil:
     """Take the memory for blocks of this many steps."""
     cdef Py_ssize_t pitch = chain.pitch
     scratch.recycle()
-    trellis.reader = reader_of(kernels(), B, chain.K, scratch.doubles(CHUNK_CELLS + chain.K))
+    trellis.reader = reader_of(kernels(), B, chain.K, scratch.doubles(STRIP_CELLS + chain.K))
     trellis.step = Step(trellis.reader.simd, chain, &scratch.pause, scratch.int32s(chain.stride))
     trellis.effort, trellis.spacing = &scratch.effort, 2 * pitch
     trellis.deltas = first_delta(scratch.doubles(table_size(chain, block + 1)), chain)
@@ -127,18 +108,18 @@ cdef int lay_out(
 
 
 cdef inline bint has_few_labels(const Chain* chain) noexcept nogil:
-    """Whether a step is so short that a run of them should be one call."""
+    """Tell whether a step is so short that many of them should be taken in one call."""
     return 4 < chain.K <= FEW_LABELS
 
 
 cdef bint fill(Trellis* trellis, Py_ssize_t first, Py_ssize_t last) except -1 nogil:
-    """Compute delta for positions first to last. Past position 0 the first is given. False if B is bad."""
+    """Compute delta from `first`, where it is given unless that is 0, to `last`. Fail if B is bad."""
     cdef const Chain* chain = trellis.step.chain
     cdef double* delta = trellis.deltas
     cdef const double* emissions
     cdef Py_ssize_t t = first + (first > 0), row_stride = trellis.reader.row_stride, count, effort, r, j
     while t <= last:
-        count, effort = min(trellis.reader.chunk, last + 1 - t), 0
+        count, effort = min(trellis.reader.strip, last + 1 - t), 0
         emissions = read(&trellis.reader, t, count)
         if not emissions:
             return False
@@ -207,7 +188,7 @@ cdef inline void trace_back(const Trellis* trellis, int32_t* path, Py_ssize_t la
 
 
 cdef Py_ssize_t find_merge(const Trellis* trellis, Py_ssize_t block, Py_ssize_t* label) noexcept nogil:
-    """The last position of the block, and its label, that the best paths to all labels at its end share.
+    """Find the last position of the block, and its label, on the best paths to all labels at its end.
 
     The result is 0 if there is none in the second half, or none within a fair effort. The label is -1 if
     nothing reaches the end.
@@ -232,19 +213,21 @@ cdef Py_ssize_t find_merge(const Trellis* trellis, Py_ssize_t block, Py_ssize_t*
     return t if count == 1 else 0
 
 
-cdef bint viterbi_narrow(const Chain* chain, const Rows* B, int32_t* path, Scratch scratch) except -1 nogil:
+cdef bint viterbi_small(
+    const Chain* chain, const ScoreRows* B, int32_t* path, Scratch scratch
+) except -1 nogil:
     """Decode K <= 4 labels. All the back-pointers of a position fit in its cell of the path.
 
     The result is false if a score is bad or no finite path is found. The general way then finds the cause.
     """
-    cdef double buffer[CHUNK_CELLS + 4]
+    cdef double buffer[STRIP_CELLS + 4]
     cdef double delta[4]
     cdef Reader reader = reader_of(kernels(), B, chain.K, buffer)
     cdef const double* emissions
     cdef Py_ssize_t t = 0, count, given, j
     cdef unsigned int nibble, pointers
     while t < B.count:
-        count, given = min(reader.chunk, B.count - t), t == 0
+        count, given = min(reader.strip, B.count - t), t == 0
         emissions = read(&reader, t, count)
         if not emissions:
             return False
@@ -268,10 +251,10 @@ cdef bint viterbi_narrow(const Chain* chain, const Rows* B, int32_t* path, Scrat
     return True
 
 
-cdef int greedy_rows(const Chain* chain, const Rows* B, int32_t* path, Scratch scratch) except -1 nogil:
+cdef int greedy_rows(const Chain* chain, const ScoreRows* B, int32_t* path, Scratch scratch) except -1 nogil:
     scratch.recycle()
     cdef double* scores = scratch.doubles(chain.stride)
-    cdef Reader reader = reader_of(kernels(), B, chain.K, scratch.doubles(CHUNK_CELLS + chain.K))
+    cdef Reader reader = reader_of(kernels(), B, chain.K, scratch.doubles(STRIP_CELLS + chain.K))
     cdef const double* transitions = chain.start
     cdef const double* emissions
     cdef const double* end
@@ -280,7 +263,7 @@ cdef int greedy_rows(const Chain* chain, const Rows* B, int32_t* path, Scratch s
     for t in range(B.count):
         scratch.position, emissions = t, read(&reader, t, 1)
         if not emissions:
-            return BAD_SCORE
+            return Status.BAD_SCORE
         end = chain.end if t == B.count - 1 else chain.zeros
         for j in range(chain.stride):
             scores[j] = transitions[j] + emissions[j] + end[j]
@@ -289,14 +272,15 @@ cdef int greedy_rows(const Chain* chain, const Rows* B, int32_t* path, Scratch s
         if not -INFINITY < scratch.score < INFINITY:
             for j in range(chain.K):
                 if min(transitions[j], emissions[j], end[j]) > -INFINITY:
-                    return OVERFLOWED
-            return NO_PATH if emissions[reader.simd.argmax(emissions, chain.K)] == -INFINITY else DEAD_END
+                    return Status.OVERFLOWED
+            j = reader.simd.argmax(emissions, chain.K)
+            return Status.NO_PATH if emissions[j] == -INFINITY else Status.DEAD_END
         transitions = chain.A + j * chain.pitch
         spend(&scratch.effort, 16 * chain.stride)
-    return OK
+    return Status.OK
 
 
-cdef int diagnose(const Chain* chain, const Rows* B, Scratch scratch) except -1 nogil:
+cdef int diagnose(const Chain* chain, const ScoreRows* B, Scratch scratch) except -1 nogil:
     """Run the recursion on reachability alone, which cannot overflow: 0 where a path arrives, else -inf."""
     cdef Trellis trellis
     lay_out(&trellis, chain, B, 1, scratch)
@@ -308,13 +292,13 @@ cdef int diagnose(const Chain* chain, const Rows* B, Scratch scratch) except -1 
     for t in range(B.count):
         scratch.position, emissions, alive = t, read(&trellis.reader, t, 1), 0
         if not emissions:
-            return BAD_SCORE
+            return Status.BAD_SCORE
         end = chain.end if t == B.count - 1 else chain.zeros
         for j in range(chain.stride):
             delta[j] = 0 if min(arrivals[j], emissions[j], end[j]) > -INFINITY else -INFINITY
             alive += delta[j] == 0
         if not alive:
-            return NO_PATH
+            return Status.NO_PATH
         spend(&scratch.effort, (advance(&trellis.step, delta, chain.zeros) + 16) * chain.stride)
         arrivals = delta + trellis.spacing
-    return OVERFLOWED
+    return Status.OVERFLOWED

@@ -5,7 +5,6 @@ the first and the last label. Scores add, higher is better, and -inf forbids. In
 """
 
 import math
-import operator
 from itertools import pairwise
 
 import numpy as np
@@ -15,17 +14,17 @@ from pyseqlab._core._chain import Transitions
 from pyseqlab._core._decode import ScoreBatch, best_path, nbest, posteriors, sample
 from pyseqlab._core._forward import Potentials
 from pyseqlab._core._scores import checked_sequence
-from pyseqlab.errors import overflow
+from pyseqlab.errors import as_integer, overflow
 from pyseqlab.limits import MAX_ENUMERATED_PATHS
 from pyseqlab.threads import map_threads, thread_count
 
 LabelIds = NDArray[np.int32]
 Floats = NDArray[np.float64]
 
-# A batch is split into stretches of at least this many scores, which are worth starting a thread for.
-_SCORES_PER_STRETCH = 50_000
-_MOST_STRETCHES = 64
-# Each stretch has its own table of transition counts. Together they hold at most this many cells.
+# A batch is split into blocks of at least this many scores, which are worth starting a thread for.
+_SCORES_PER_BLOCK = 50_000
+_MOST_BLOCKS = 64
+# Each block has its own table of transition counts. Together they hold at most this many cells.
 _MOST_COUNTS = 2**24
 
 
@@ -44,47 +43,42 @@ class Decoder:
 
     @property
     def potentials(self) -> Potentials:
-        """exp(A), made on first use. Two threads may both make it, which costs only time."""
+        """exp(A) is made on first use. Two threads may both make it, which costs only time."""
         if self._potentials is None:
             self._potentials = Potentials(self.transitions)
         return self._potentials
 
     def viterbi(self, B: ArrayLike) -> tuple[LabelIds, float]:
-        """The best path and its score. Ties go to the lowest last label, then the lowest predecessor."""
-        return best_path(self.transitions, B, False)
+        """Return the best path and its score. Ties go to the lowest last label, then predecessor."""
+        return best_path(self.transitions, B)
 
     def greedy(self, B: ArrayLike) -> tuple[LabelIds, float]:
-        """The path that takes the best next label at each step, and its score."""
-        return best_path(self.transitions, B, True)
+        """Return the path that takes the best next label at each step, and its score."""
+        return best_path(self.transitions, B, greedy=True)
 
     def nbest(self, B: ArrayLike, n: int) -> list[tuple[LabelIds, float]]:
-        """The n best paths and their scores, best first; fewer if fewer are allowed."""
+        """Return the n best paths and their scores, best first; fewer if fewer are allowed."""
         return nbest(self.transitions, B, n)
 
     def sample(self, B: ArrayLike, n: int, seed: "int | np.random.Generator | None" = 0) -> LabelIds:
-        """An (n, T) array of independent paths, each drawn with a probability proportional to exp(score).
+        """Draw an (n, T) array of independent paths, each with a probability proportional to exp(score).
 
         The same seed gives the same paths. For new ones at each call, pass a numpy Generator or None.
         """
-        try:
-            n = operator.index(n)
-        except TypeError:
-            raise TypeError(f"n must be an integer, not {type(n).__name__}") from None
-        if n < 0:
-            raise ValueError(f"n must be at least 0, not {n}")
-        return sample(self.potentials, B, n, np.random.default_rng(seed))
+        return sample(self.potentials, B, as_integer(n, "n", least=0), np.random.default_rng(seed))
 
     def log_partition(self, B: ArrayLike) -> float:
-        """The log of the sum of exp(score) over all paths."""
-        return posteriors(self.potentials, B, False, False)[0]
+        """Return the log of the sum of exp(score) over all paths."""
+        return posteriors(self.potentials, B)[0]
 
     def marginals(self, B: ArrayLike) -> Floats:
-        """The probability of each label at each position, where a path's is proportional to exp(score)."""
-        return posteriors(self.potentials, B, True, False)[1]
+        """Return each label's probability at each position, where a path's is proportional to exp(score)."""
+        return posteriors(self.potentials, B, want_marginals=True)[1]
 
     def transition_counts(self, B: ArrayLike) -> Floats:
-        """The expected number of times that label i is followed by j: the gradient of log Z by A."""
-        return posteriors(self.potentials, B, True, True)[2][:, : self.transitions.n_labels]
+        """Return the expected number of times that label i is followed by j: the gradient of log Z by A."""
+        counts = posteriors(self.potentials, B, want_marginals=True, want_counts=True)[2]
+        return counts[:, : self.transitions.n_labels]
 
     def viterbi_batch(
         self,
@@ -94,7 +88,7 @@ class Decoder:
         mask: ArrayLike | None = None,
         n_jobs: int | None = 1,
     ) -> tuple[LabelIds, Floats]:
-        """The best path and score of each sequence.
+        """Return the best path and score of each sequence.
 
         B is (sum(lengths), K), or padded to (N, T, K), when `lengths` is optional. A padded B may have an
         (N, T) mask in place of `lengths`: positions where that is false are skipped, wherever they stand.
@@ -102,11 +96,8 @@ class Decoder:
         """
         batch = ScoreBatch(B, lengths, mask, self.transitions.n_labels)
         paths, scores = batch.new_result((), np.int32, -1), np.empty(len(batch.lengths))
-        map_threads(
-            lambda stretch: batch.viterbi(self.transitions, stretch, paths.ravel(), scores),
-            self._stretches(batch, _most_stretches(n_jobs)),
-            n_jobs,
-        )
+        blocks, flat = self._blocks(batch, _most_blocks(n_jobs)), paths.ravel()
+        map_threads(lambda block: batch.viterbi(self.transitions, block, flat, scores), blocks, n_jobs)
         return batch.restore(paths, -1), scores
 
     def log_partition_batch(
@@ -117,15 +108,8 @@ class Decoder:
         mask: ArrayLike | None = None,
         n_jobs: int | None = 1,
     ) -> Floats:
-        """log Z of each sequence. The batch is as for `viterbi_batch`."""
-        batch, potentials = ScoreBatch(B, lengths, mask, self.transitions.n_labels), self.potentials
-        log_z = np.empty(len(batch.lengths))
-        map_threads(
-            lambda stretch: batch.posteriors(potentials, stretch, log_z, None, False, None),
-            self._stretches(batch, _most_stretches(n_jobs)),
-            n_jobs,
-        )
-        return log_z
+        """Return log Z of each sequence. The batch is as for `viterbi_batch`."""
+        return self._log_z(ScoreBatch(B, lengths, mask, self.transitions.n_labels), None, n_jobs)
 
     def marginals_batch(
         self,
@@ -135,15 +119,10 @@ class Decoder:
         mask: ArrayLike | None = None,
         n_jobs: int | None = 1,
     ) -> Floats:
-        """Each sequence's marginals, in B's shape, with 0 at padding. The batch is as for `viterbi_batch`."""
-        K = self.transitions.n_labels
-        batch, potentials = ScoreBatch(B, lengths, mask, K), self.potentials
-        log_z, marginals = np.empty(len(batch.lengths)), batch.new_result((K,), np.float64, 0)
-        map_threads(
-            lambda stretch: batch.posteriors(potentials, stretch, log_z, marginals.ravel(), False, None),
-            self._stretches(batch, _most_stretches(n_jobs)),
-            n_jobs,
-        )
+        """Return the marginals in B's shape, with 0 at padding. The batch is as for `viterbi_batch`."""
+        batch = ScoreBatch(B, lengths, mask, self.transitions.n_labels)
+        marginals = batch.new_result((self.transitions.n_labels,), np.float64, 0)
+        self._log_z(batch, marginals.ravel(), n_jobs)
         return batch.restore(marginals, 0)
 
     def posteriors_batch(
@@ -155,7 +134,7 @@ class Decoder:
         weights: ArrayLike | None = None,
         n_jobs: int | None = 1,
     ) -> tuple[Floats, Floats, Floats]:
-        """(log Z of each sequence, the marginals, the expected transition counts), in one pass.
+        """Return log Z of each sequence, the marginals and the expected transition counts, in one pass.
 
         The batch is as for `viterbi_batch`. The marginals have B's shape, with 0 at padding. The (K, K)
         counts are summed over the batch. `weights` has a number for each sequence, which scales its share of
@@ -167,18 +146,27 @@ class Decoder:
         scales = None if weights is None else np.array(weights, np.float64)
         if scales is not None and scales.shape != log_z.shape:
             raise ValueError(f"weights must have shape {log_z.shape}, one per sequence, not {scales.shape}")
-        # The stretches do not depend on n_jobs, so the counts are always added up in the same order.
+        # The blocks do not depend on n_jobs, so the counts are always added up in the same order.
         counts = map_threads(
-            lambda stretch: batch.posteriors(potentials, stretch, log_z, marginals.ravel(), True, scales),
-            self._stretches(batch, min(_MOST_STRETCHES, _MOST_COUNTS // K**2)),
+            lambda block: batch.posteriors(
+                potentials, block, log_z, marginals.ravel(), want_counts=True, weights=scales
+            ),
+            self._blocks(batch, min(_MOST_BLOCKS, _MOST_COUNTS // K**2)),
             n_jobs,
         )
         return log_z, batch.restore(marginals, 0), np.ascontiguousarray(sum(counts[1:], counts[0]))
 
-    def _stretches(self, batch: ScoreBatch, most: int) -> list[range]:
-        """Split a batch's sequences into at most this many runs of about equal work."""
+    def _log_z(self, batch: ScoreBatch, marginals: Floats | None, n_jobs: int | None) -> Floats:
+        """Return log Z of each sequence, and fill in the flattened marginals unless they are None."""
+        log_z, potentials = np.empty(len(batch.lengths)), self.potentials
+        blocks = self._blocks(batch, _most_blocks(n_jobs))
+        map_threads(lambda block: batch.posteriors(potentials, block, log_z, marginals), blocks, n_jobs)
+        return log_z
+
+    def _blocks(self, batch: ScoreBatch, most: int) -> list[range]:
+        """Split a batch's sequences into at most this many blocks of about equal work."""
         sequences = len(batch.lengths)
-        worthwhile = math.prod(batch.shape) * self.transitions.n_labels // _SCORES_PER_STRETCH
+        worthwhile = math.prod(batch.shape) * self.transitions.n_labels // _SCORES_PER_BLOCK
         count = min(sequences, worthwhile, most)
         if count < 2:
             return [range(sequences)]
@@ -187,8 +175,8 @@ class Decoder:
         return [range(first, stop) for first, stop in pairwise([0, *cuts, sequences]) if first < stop]
 
 
-def _most_stretches(n_jobs: int | None) -> int:
-    """Several stretches for each thread even out their work."""
+def _most_blocks(n_jobs: int | None) -> int:
+    """Allow several blocks for each thread, which evens out their work."""
     threads = thread_count(n_jobs)
     return 1 if threads == 1 else 4 * threads
 
@@ -196,21 +184,21 @@ def _most_stretches(n_jobs: int | None) -> int:
 def viterbi(
     A: ArrayLike, B: ArrayLike, *, start: ArrayLike | None = None, end: ArrayLike | None = None
 ) -> tuple[LabelIds, float]:
-    """The best path and its score. To decode many sequences under one A, use a `Decoder`."""
-    return best_path(Transitions(A, start, end), B, False)
+    """Return the best path and its score. To decode many sequences under one A, use a `Decoder`."""
+    return best_path(Transitions(A, start, end), B)
 
 
 def greedy(
     A: ArrayLike, B: ArrayLike, *, start: ArrayLike | None = None, end: ArrayLike | None = None
 ) -> tuple[LabelIds, float]:
-    """The path that takes the best next label at each step, and its score. It may miss the best path."""
-    return best_path(Transitions(A, start, end), B, True)
+    """Take the best next label at each step, and return the path and its score. It may miss the best path."""
+    return best_path(Transitions(A, start, end), B, greedy=True)
 
 
 def exhaustive(
     A: ArrayLike, B: ArrayLike, *, start: ArrayLike | None = None, end: ArrayLike | None = None
 ) -> tuple[LabelIds, float]:
-    """The best path and its score, found by scoring all K ** T paths. It is for teaching and for checks."""
+    """Find the best path and its score by scoring all K ** T paths. It is for teaching and for checks."""
     transitions = Transitions(A, start, end)
     emissions = checked_sequence(B, transitions.n_labels)
     T, K = emissions.shape
@@ -233,7 +221,7 @@ def exhaustive(
     index = int(np.fmax(scores, -np.inf, out=scores).argmax())
     score = float(scores.flat[index])
     if not np.isfinite(score):
-        return best_path(transitions, emissions, False)  # It raises, and says why and where.
+        return best_path(transitions, emissions)  # It raises, and says why and where.
     return np.array([index // K**t % K for t in range(T)], np.int32), score
 
 
@@ -245,7 +233,7 @@ def path_score(
     start: ArrayLike | None = None,
     end: ArrayLike | None = None,
 ) -> float:
-    """The score of one path, added up in the order that the decoders use. A forbidden path scores -inf."""
+    """Add up the score of one path, in the order that the decoders use. A forbidden path scores -inf."""
     pairs, first, last = Transitions(A, start, end).tables()
     emissions = checked_sequence(B, len(pairs))
     T, K = emissions.shape

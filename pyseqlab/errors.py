@@ -1,8 +1,10 @@
-"""The errors of decoding, and warnings."""
+"""Warnings, and the errors that several layers raise."""
 
+import operator
 import sys
 import warnings
 from types import FrameType
+from typing import SupportsIndex
 
 
 def warn(message: str, category: type[Warning] = UserWarning) -> None:
@@ -12,6 +14,17 @@ def warn(message: str, category: type[Warning] = UserWarning) -> None:
     while frame and frame.f_globals.get("__name__", "").partition(".")[0] == "pyseqlab":
         frame, level = frame.f_back, level + 1
     warnings.warn(message, category, stacklevel=level)
+
+
+def as_integer(value: SupportsIndex, name: str, *, least: int | None = None) -> int:
+    """Return the argument called `name` as an int, and refuse any other type or a value under `least`."""
+    try:
+        number = operator.index(value)
+    except TypeError:
+        raise TypeError(f"{name} must be an integer, not {type(value).__name__}") from None
+    if least is not None and number < least:
+        raise ValueError(f"{name} must be at least {least}, not {number}")
+    return number
 
 
 class NoPathError(ValueError):

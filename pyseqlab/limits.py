@@ -1,55 +1,55 @@
 """The stated limits. Each sits above real use, and input past it is refused at once."""
 
 MAX_LABELS = 8192
-"""The transition table is dense: at this size it takes 512 MB."""
+"""A model may have this many labels, when its dense transition table takes 512 MB."""
 
 MAX_TOKEN_LENGTH = 100_000
-"""Characters in one token."""
+"""One token may have this many characters."""
 
 MAX_SENTENCE_LENGTH = 10_000_000
-"""Tokens in one sentence given to a tagger."""
+"""A tagger takes this many tokens in one sentence."""
 
 MAX_SENTENCE_CELLS = 500_000_000
-"""Tokens times labels in one sentence given to a tagger: its emission table takes 4 GB."""
+"""A sentence's tokens times a tagger's labels may come to this, when the emission table takes 4 GB."""
 
 MAX_EXPECTED_COUNTS = 100_000_000
-"""Distinct words times labels in Baum-Welch, which then takes about 7 GB."""
+"""In Baum-Welch, distinct words times labels may come to this, when it takes about 7 GB."""
 
 MAX_MODEL_BYTES = 8 * 2**30
-"""The arrays of one model file, unpacked."""
+"""The arrays of one model file may take this many bytes once they are unpacked."""
 
 MAX_RECORD_BYTES = 2**30
-"""One sentence or document in a file."""
+"""One sentence or document in a file may take this many bytes."""
 
 MAX_COLUMNS = 1024
-"""Columns in a tagged file."""
+"""A tagged file may have this many columns."""
 
 MAX_TEMPLATES = 2000
-"""Feature templates in one model."""
+"""One model may have this many feature templates."""
 
 MAX_INPUT_COLUMNS = 64
-"""Input columns in one token."""
+"""One token may have this many input columns."""
 
 MAX_PHRASE_BYTES = 2000
-"""One entry of a word list, in UTF-8."""
+"""One entry of a word list may take this many bytes of UTF-8."""
 
 MAX_ENUMERATED_PATHS = 20_000_000
-"""Paths that `exhaustive` scores, K ** T: their scores take 160 MB."""
+"""`exhaustive` scores up to this many paths, K ** T, whose scores take 160 MB."""
 
 MAX_NBEST_CELLS = 100_000_000
-"""Positions times labels, and positions times paths, in one call of `nbest`: each takes up to 3 GB."""
+"""In `nbest`, positions times labels, and positions times paths, may each come to this, or 3 GB."""
 
 MAX_SAMPLED_LABELS = 250_000_000
-"""Positions times paths in one call of `sample`: they take 3 GB."""
+"""In `sample`, positions times paths may come to this, when they take 3 GB."""
 
 MAX_FEATURE_DEPTH = 32
-"""Dicts within dicts in one token of hand-made features."""
+"""The dicts in one token of hand-made features may be nested this deep."""
 
 MAX_MAGNITUDE = 1e100
-"""A hand-made feature's value, or a weight that it meets. Sums of their products cannot overflow."""
+"""A hand-made feature's value, or its weight, may be this large. Sums of their products cannot overflow."""
 
 MAX_TEXT_LENGTH = 100_000_000
-"""Characters in one raw text."""
+"""One raw text may have this many characters."""
 
 
 def check_sentence_cells(index: int, n_tokens: int, n_labels: int) -> None:

@@ -1,11 +1,12 @@
 """Run kernels that release the GIL on Python threads. No pool outlives a call, so forking stays safe."""
 
-import operator
 import os
 import threading
 from collections.abc import Callable, Sequence
 from itertools import chain
 from typing import TypeVar
+
+from pyseqlab.errors import as_integer
 
 Item = TypeVar("Item")
 Output = TypeVar("Output")
@@ -14,17 +15,12 @@ _worker = threading.local()
 
 
 class _Abandoned(Exception):
-    """Ends a worker whose result is no longer wanted."""
+    """This error ends a worker whose result is no longer wanted."""
 
 
 def thread_count(n_jobs: int | None) -> int:
     """Read `n_jobs` as scikit-learn does: None is 1, -1 is every core, -2 all but one, and so on."""
-    if n_jobs is None:
-        return 1
-    try:
-        count = operator.index(n_jobs)
-    except TypeError:
-        raise TypeError(f"n_jobs must be an integer, not {type(n_jobs).__name__}") from None
+    count = 1 if n_jobs is None else as_integer(n_jobs, "n_jobs")
     if count == 0:
         raise ValueError("n_jobs must not be 0: give a number of threads, or -1 for one per core")
     if count == 1:
@@ -35,7 +31,7 @@ def thread_count(n_jobs: int | None) -> int:
 
 
 def map_threads(work: Callable[[Item], Output], items: Sequence[Item], n_jobs: int | None) -> list[Output]:
-    """`[work(item) for item in items]` on `n_jobs` threads. The error raised is that of the earliest item."""
+    """Call `work` on each item, on `n_jobs` threads. The error raised is that of the earliest item."""
     count = min(thread_count(n_jobs), len(items))
     if count <= 1:
         return [work(item) for item in items]

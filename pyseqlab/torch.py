@@ -19,7 +19,7 @@ from pyseqlab.errors import NoPathError, warn
 __all__ = ["CRF", "SKIPPED"]
 
 SKIPPED = -100
-"""The tag of a position that is left out, as in `torch.nn.CrossEntropyLoss`."""
+"""A position with this tag is left out, as in `torch.nn.CrossEntropyLoss`."""
 
 _REDUCTIONS = ("none", "sum", "mean", "token_mean")
 
@@ -83,7 +83,7 @@ class CRF(nn.Module):
 
     def __getattr__(self, name: str) -> Any:
         # Hugging Face's from_pretrained builds a model without values, and initialises only layers that it
-        # knows. It asks each layer for this mark just before, and has put it on the parameters it loaded.
+        # knows. It asks each layer for this flag just before, and has put it on the parameters it loaded.
         if name == "_is_hf_initialized" and vars(self).get("_lacks_values"):
             for parameter in self.parameters():
                 if not getattr(parameter, name, False):
@@ -97,7 +97,7 @@ class CRF(nn.Module):
     def forward(
         self, emissions: Tensor, tags: Tensor, mask: Tensor | None = None, reduction: str = "sum"
     ) -> Tensor:
-        """The log likelihood of the tags. Its negative is the loss.
+        """Return the log likelihood of the tags. Its negative is the loss.
 
         `tags` has a label for each position, or -100 to skip it. For partial labels, it is instead a bool
         tensor in the shape of `emissions` that is true for each label that a position may take.
@@ -117,7 +117,7 @@ class CRF(nn.Module):
         return likelihoods.sum() / max(1, int(kept.sum())) if reduction == "token_mean" else likelihoods.sum()
 
     def _likelihoods(self, B: Tensor, gold: NDArray[Any], kept: NDArray[np.bool_]) -> Tensor:
-        """Emissions that overflowed give their sequence NaN, also as a gradient, so a step can be skipped."""
+        """Score each sequence. One whose emissions overflowed gets NaN, so that a step can be skipped."""
         tables = self.transitions, self.start_transitions, self.end_transitions
         wants_gradient = torch.is_grad_enabled() and any(tensor.requires_grad for tensor in (B, *tables))
         with contextlib.suppress(ValueError):
@@ -130,7 +130,7 @@ class CRF(nn.Module):
 
     @torch.compiler.disable
     def decode(self, emissions: Tensor, mask: Tensor | None = None) -> list[list[int]]:
-        """The best path of each sequence, with a label for each position that the mask keeps."""
+        """Return the best path of each sequence, with a label for each position that the mask keeps."""
         kept, B = self._kept(emissions, mask), _to_numpy(self._batch_major(emissions))
         try:
             paths, _ = self.decoder().viterbi_batch(B, mask=kept, n_jobs=self.n_jobs)
@@ -144,7 +144,7 @@ class CRF(nn.Module):
     def nbest(
         self, emissions: Tensor, n: int, mask: Tensor | None = None
     ) -> list[list[tuple[list[int], float]]]:
-        """For each sequence, up to n pairs of a path and its log probability, best first."""
+        """List for each sequence up to n pairs of a path and its log probability, best first."""
         kept, B = self._kept(emissions, mask), _to_numpy(self._batch_major(emissions))
         decoder = self.decoder()
         log_z = decoder.log_partition_batch(B, mask=kept, n_jobs=self.n_jobs).tolist()
@@ -155,18 +155,18 @@ class CRF(nn.Module):
 
     @torch.compiler.disable
     def marginals(self, emissions: Tensor, mask: Tensor | None = None) -> Tensor:
-        """The probability of each label at each position, or 0 where that is skipped. It has no gradient."""
+        """Return each label's probability at each position, or 0 where it is skipped. It has no gradient."""
         kept, B = self._kept(emissions, mask), _to_numpy(self._batch_major(emissions))
         marginals = self.decoder().marginals_batch(B, mask=kept, n_jobs=self.n_jobs)
         return self._batch_major(_to_tensor(marginals, emissions)).contiguous()
 
     def decoder(self) -> Decoder:
-        """A `pyseqlab.Decoder` of the present scores, which works on numpy arrays without PyTorch."""
+        """Return a `pyseqlab.Decoder` of the present scores, which works on numpy arrays without PyTorch."""
         A, start, end = self._tables(self.transitions, self.start_transitions, self.end_transitions)
         return Decoder(A, start=start, end=end)
 
     def _tables(self, *learned: Tensor) -> list[Floats]:
-        """A, start and end as new arrays, with the constraints added."""
+        """Copy A, start and end, and add the constraints."""
         fixed = self.constraints or (0.0, 0.0, 0.0)
         return [_to_numpy(a).astype(np.float64) + b for a, b in zip(learned, fixed, strict=True)]
 
@@ -193,7 +193,7 @@ class CRF(nn.Module):
     def _gold(
         self, emissions: Tensor, tags: Tensor, kept: NDArray[np.bool_]
     ) -> tuple[NDArray[Any], NDArray[np.bool_]]:
-        """Check the tags. Returns a batch-major copy, and the positions that neither they nor `kept` skip."""
+        """Check the tags. Return a batch-major copy, and the positions that neither they nor `kept` skip."""
         partial = tags.dim() == 3 and tags.dtype == torch.bool
         _check_shape("tags", tags, emissions.shape if partial else emissions.shape[:2])
         if tags.is_floating_point():
@@ -228,7 +228,7 @@ class _Sequences:
         self.A, self.start, self.end = tables
         self.decoder = Decoder(self.A, start=self.start, end=self.end)
         self.B, self.gold, self.kept, self.n_jobs = B, gold, kept, n_jobs
-        # The kept positions, end to end, and which of them begin and end a sequence.
+        # These list the kept positions end to end, and those that begin and end a sequence.
         lengths = kept.sum(axis=1)
         self.sequences = np.arange(len(kept)).repeat(lengths)
         self.positions = np.flatnonzero(kept) - self.sequences * kept.shape[1]
@@ -317,16 +317,16 @@ class _LogLikelihood(torch.autograd.Function):
 
 
 def _to_numpy(tensor: Tensor) -> Any:
-    """A view where the tensor is on the CPU. Narrow floats are widened, since numpy lacks some."""
+    """Give a tensor to numpy, as a view if it is on the CPU. Narrow floats are widened for numpy."""
     if torch.jit.is_tracing():
         raise RuntimeError("the CRF layer cannot be traced: trace the network alone, and then call the layer")
     tensor = tensor.detach().cpu()
     return (tensor.float() if tensor.is_floating_point() and tensor.element_size() < 4 else tensor).numpy()
 
 
-def _to_tensor(array: Floats, model: Tensor) -> Tensor:
-    """The type is changed first, since some devices lack float64."""
-    return torch.from_numpy(array).to(model.dtype).to(model.device)
+def _to_tensor(array: Floats, other: Tensor) -> Tensor:
+    """Give an array the type of `other`, and only then its device, since some devices lack float64."""
+    return torch.from_numpy(array).to(other.dtype).to(other.device)
 
 
 def _check_shape(name: str, tensor: Tensor, shape: tuple[int, ...]) -> None:

@@ -180,7 +180,7 @@ def check_viterbi(A, B, start, end):
     expected = plain_viterbi(A, B, start, end)
     for _ in every_target():
         for mutable in (False, True):
-            path, score = best_path(Transitions(A, start, end, mutable=mutable), B, False)
+            path, score = best_path(Transitions(A, start, end, mutable=mutable), B)
             assert (path.tolist(), score) == expected
 
 
@@ -245,7 +245,9 @@ def test_listed_pairs_give_what_the_whole_table_gives(T, scale):
     log_partition, marginals = plain_forward_backward(A, B, start, end)
     counts = sl.Decoder(A, start=start, end=end).transition_counts(B)
     for _ in every_target():
-        found = posteriors(Potentials(Transitions(A, start, end), pairs), B, True, True)
+        found = posteriors(
+            Potentials(Transitions(A, start, end), pairs), B, want_marginals=True, want_counts=True
+        )
         assert found[0] == pytest.approx(log_partition, abs=1e-8, rel=1e-14)
         assert abs(found[1] - marginals).max() < 1e-8
         assert abs(found[2][:, :70] - counts)[pairs].max() < 1e-7

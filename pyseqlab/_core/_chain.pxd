@@ -11,36 +11,36 @@ cdef struct Peak:
 
 
 cdef struct NarrowColumn:
-    # A label that at most two others may precede, as a span scheme lets only B-X and I-X precede I-X.
+    # At most two labels may precede this one, as a span scheme lets only B-X and I-X precede I-X.
     int32_t column
     int32_t rows[2]
 
 
 cdef struct Chain:
     Py_ssize_t K
-    Py_ssize_t stride  # stride_for(K): the columns that a row of B must have.
+    Py_ssize_t stride  # A row of B must have this many columns, which is stride_for(K).
     Py_ssize_t pitch   # A[i, j] is A[i * pitch + j]. Read it freely; write through the functions below.
     double* A          # Every row of doubles here is padded with -inf.
     double* start      # A trainer may write start[:K] and end[:K] directly.
     double* end
 
-    double* columns    # A transposed, or NULL where K is large.
-    NarrowColumn* narrow  # Viterbi works these out apart, since their -inf would ruin every row's bounds.
+    double* columns    # This is A transposed, or NULL where K is large.
+    NarrowColumn* narrow  # Viterbi does these columns apart, since their -inf would ruin the bounds.
     Py_ssize_t n_narrow
-    double* wide       # 0 for every other column, and -inf for those.
-    double* row_max    # No less than any score of the row in a wide column.
-    double* row_min    # No more than any.
+    double* wide       # This row has -inf for each narrow column, and 0 for the others.
+    double* row_max    # These two bound each row's scores in the wide columns.
+    double* row_min
     double* zeros
-    double* nothing    # All -inf.
+    double* nothing    # This row is all -inf.
 
-    # Only where A never changes:
-    double** gains     # A slot for each row that gains_over has made; otherwise NULL.
-    double* gain_rows  # What those slots point into.
-    Py_ssize_t diagonals  # How many hold a finite score, if few do; otherwise 0.
-    int32_t* shifts    # i - j for each of those, ascending.
-    double* band       # Their scores, by band_index.
-    Peak* peaks        # The cells above their row's minimum, if few are; otherwise NULL.
-    Py_ssize_t* peak_starts  # Where each row's begin, and where the last's end.
+    # The rest are shortcuts for an A that never changes. Otherwise they are NULL or 0.
+    double** gains     # gains[i] is the row that gains_over has made for row i, or NULL.
+    double* gain_rows  # This is the memory of those rows.
+    Py_ssize_t diagonals  # If few diagonals hold a finite score, this counts them.
+    int32_t* shifts    # Each of those diagonals has its i - j here, in ascending order.
+    double* band       # Their scores lie here, in the order of band_index.
+    Peak* peaks        # If few cells are above their row's minimum, they are listed here.
+    Py_ssize_t* peak_starts  # Row i has the peaks from peak_starts[i] to peak_starts[i + 1].
 
 
 cdef class Transitions:
@@ -52,7 +52,7 @@ cdef class Transitions:
     cdef int find_peaks(self) except -1
 
 
-# For trainers, on Transitions(..., mutable=True) that no other thread is using.
+# Trainers may call these three on Transitions(..., mutable=True) that no other thread is using.
 # A[i, j] += amount, in O(1). A cell that holds -inf stays so.
 cdef void add_transition(Chain* chain, Py_ssize_t i, Py_ssize_t j, double amount) noexcept nogil
 # Replace all of A by K rows that lie `row_stride` doubles apart.

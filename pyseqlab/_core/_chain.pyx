@@ -4,7 +4,7 @@ cimport cython
 from libc.math cimport INFINITY, nextafter
 from libc.string cimport memcpy, memset
 
-from pyseqlab._core._scores cimport Rows, ScoreArray, copy_rows
+from pyseqlab._core._scores cimport ScoreArray, ScoreRows, copy_rows
 from pyseqlab._core._simd cimport BAND_TILE, FEW_LABELS, Kernels, band_index, kernels, publish, stride_for
 
 import numpy as np
@@ -30,7 +30,7 @@ cdef class Transitions:
         self.allocate(table.view.shape[0], mutable)
 
         cdef Chain* chain = &self.chain
-        cdef Rows rows = table.rows()
+        cdef ScoreRows rows = table.rows()
         cdef Py_ssize_t i
         for i in range(chain.K):
             if not copy_rows(&rows, i, 1, chain.K, chain.A + i * chain.pitch):
@@ -53,7 +53,7 @@ cdef class Transitions:
         return self.chain.K
 
     def tables(self):
-        """Copies of A, start and end."""
+        """Return copies of A, start and end."""
         cdef Py_ssize_t K = self.chain.K
         # Cython's shared support module is only linked to a module that declares a memoryview.
         cdef double[:, ::1] A = <double[:K, :self.chain.pitch]>self.chain.A
@@ -85,7 +85,7 @@ cdef class Transitions:
         return 0
 
     cdef double* padded_rows(self, Py_ssize_t count) except NULL:
-        """New rows, of which only the padding is set."""
+        """Allocate rows, and set only their padding."""
         cdef double* rows = self.pool.doubles(count * self.chain.pitch)
         cdef Py_ssize_t i, j
         for i in range(count):
@@ -97,8 +97,8 @@ cdef class Transitions:
         """Keep A by diagonals too, if few of them allow anything."""
         cdef Chain* chain = &self.chain
         cdef Py_ssize_t K = chain.K, count = 0, i, j, d
-        cdef bytearray marks = bytearray(2 * K)
-        cdef char* used = <char*>marks + K
+        cdef bytearray flags = bytearray(2 * K)
+        cdef char* used = <char*>flags + K
         for i in range(K):
             for j in range(K):
                 if chain.A[i * chain.pitch + j] > -INFINITY and not used[i - j]:
@@ -144,7 +144,7 @@ cdef class Transitions:
 
 
 def restore(A, start, end, mutable):
-    """Unpickle a Transitions."""
+    """Unpickle a Transitions. Pickles of a Decoder name this function, so it must keep its name."""
     return Transitions(A, start, end, mutable=mutable)
 
 
@@ -154,7 +154,7 @@ cdef int copy_vector(double* out, scores, str name, Py_ssize_t K) except -1:
     cdef ScoreArray vector = ScoreArray(scores, name)
     if vector.view.ndim != 1 or vector.view.shape[0] != K:
         raise ValueError(f"{name} must have shape ({K},), a score for each label, not {vector.array.shape}")
-    cdef Rows rows = vector.rows()
+    cdef ScoreRows rows = vector.rows()
     if not copy_rows(&rows, 0, 1, K, out):
         raise ValueError(f"{name} holds NaN or +inf; scores must be finite or -inf")
     cdef Py_ssize_t j

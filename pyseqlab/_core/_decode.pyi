@@ -7,11 +7,13 @@ from numpy.typing import ArrayLike, NDArray
 from pyseqlab._core._chain import Transitions
 from pyseqlab._core._forward import Potentials
 
-_Scalar = TypeVar("_Scalar", bound=np.generic)
+_Dtype = TypeVar("_Dtype", bound=np.generic)
 
-def best_path(transitions: Transitions, B: ArrayLike, greedy: bool) -> tuple[NDArray[np.int32], float]: ...
+def best_path(
+    transitions: Transitions, B: ArrayLike, *, greedy: bool = False
+) -> tuple[NDArray[np.int32], float]: ...
 def posteriors(
-    potentials: Potentials, B: ArrayLike, want_marginals: bool, want_counts: bool
+    potentials: Potentials, B: ArrayLike, *, want_marginals: bool = False, want_counts: bool = False
 ) -> tuple[float, NDArray[np.float64], NDArray[np.float64]]: ...
 def sample(
     potentials: Potentials, B: ArrayLike, n: int, random: np.random.Generator
@@ -27,19 +29,20 @@ class ScoreBatch:
     @property
     def shape(self) -> tuple[int, ...]: ...
     def viterbi(
-        self, transitions: Transitions, stretch: range, paths: NDArray[np.int32], scores: NDArray[np.float64]
+        self, transitions: Transitions, block: range, paths: NDArray[np.int32], scores: NDArray[np.float64]
     ) -> None: ...
     def posteriors(
         self,
         potentials: Potentials,
-        stretch: range,
+        block: range,
         log_z: NDArray[np.float64],
         marginals: NDArray[np.float64] | None,
-        want_counts: bool,
-        weights: NDArray[np.float64] | None,
+        *,
+        want_counts: bool = False,
+        weights: NDArray[np.float64] | None = None,
     ) -> NDArray[np.float64]: ...
-    def new_result(self, tail: tuple[int, ...], dtype: type[_Scalar], padding: int) -> NDArray[_Scalar]: ...
-    def restore(self, result: NDArray[_Scalar], padding: int) -> NDArray[_Scalar]: ...
+    def new_result(self, tail: tuple[int, ...], dtype: type[_Dtype], padding: int) -> NDArray[_Dtype]: ...
+    def restore(self, result: NDArray[_Dtype], padding: int) -> NDArray[_Dtype]: ...
 
 @overload
 def nbest(

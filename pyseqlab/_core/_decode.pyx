@@ -1,4 +1,4 @@
-"""Run the kernels on numpy arrays, one sequence or a stretch of a batch at a time, without the GIL."""
+"""Run the recursions on numpy arrays, for one sequence, for a batch, and for the n best paths."""
 
 cimport cython
 from cpython.buffer cimport PyBUF_WRITABLE, PyBuffer_Release, PyObject_GetBuffer
@@ -10,12 +10,12 @@ from pyseqlab._core._chain cimport Chain, Transitions
 from pyseqlab._core._forward cimport Posteriors, Potentials, Samples, forward_backward_rows, sample_rows
 from pyseqlab._core._memory cimport Int32s, Int64s, Structs
 from pyseqlab._core._scores cimport (
-    CHUNK_CELLS,
     OK,
     OVERFLOWED,
+    STRIP_CELLS,
     Reader,
-    Rows,
     ScoreArray,
+    ScoreRows,
     Scratch,
     check,
     read,
@@ -28,21 +28,20 @@ from pyseqlab._core._simd cimport kernels
 from pyseqlab._core._step cimport Step, advance, first_delta, table_size
 from pyseqlab._viterbi cimport diagnose, greedy_rows, viterbi_rows
 
-import operator
-
 import numpy as np
 
 from pyseqlab import limits
+from pyseqlab.errors import as_integer
 
 
 cdef object empty = np.empty
 cdef object LABEL = np.dtype(np.int32)
 
 
-def best_path(Transitions transitions not None, B, bint greedy):
-    """The path of one sequence and its score."""
+def best_path(Transitions transitions not None, B, *, bint greedy=False):
+    """Return the path of one sequence, and its score."""
     cdef ScoreArray scores = sequence_of(B, transitions.chain.K)
-    cdef Rows rows = scores.rows()
+    cdef ScoreRows rows = scores.rows()
     cdef Scratch scratch = Scratch.__new__(Scratch)
     path = empty(rows.count, LABEL)
     cdef int32_t* labels = <int32_t*>address(path)
@@ -54,11 +53,11 @@ def best_path(Transitions transitions not None, B, bint greedy):
     return path, scratch.score
 
 
-def posteriors(Potentials potentials not None, B, bint want_marginals, bint want_counts):
-    """log Z of one sequence, its marginals and its expected transition counts, each empty if not wanted."""
+def posteriors(Potentials potentials not None, B, *, bint want_marginals=False, bint want_counts=False):
+    """Return log Z of one sequence, its marginals and its transition counts, each empty unless wanted."""
     cdef Py_ssize_t K = potentials.factors.chain.K
     cdef ScoreArray scores = sequence_of(B, K)
-    cdef Rows rows = scores.rows()
+    cdef ScoreRows rows = scores.rows()
     cdef Scratch scratch = Scratch.__new__(Scratch)
     cdef Posteriors out = Posteriors(NULL, K, NULL)
     marginals = empty((rows.count if want_marginals else 0, K))
@@ -73,9 +72,9 @@ def posteriors(Potentials potentials not None, B, bint want_marginals, bint want
 
 
 def sample(Potentials potentials not None, B, n, random):
-    """n paths of one sequence, drawn with a numpy Generator."""
+    """Draw n paths of one sequence with a numpy Generator."""
     cdef ScoreArray scores = sequence_of(B, potentials.factors.chain.K)
-    cdef Rows rows = scores.rows()
+    cdef ScoreRows rows = scores.rows()
     cdef Scratch scratch = Scratch()
     if not potentials.factors.E:
         raise ValueError("samples need potentials that hold every pair of labels")
@@ -92,7 +91,7 @@ def sample(Potentials potentials not None, B, n, random):
 
 
 cdef void* address(array) except? NULL:
-    """The data of an array just made. It is quicker to get than a typed memoryview."""
+    """Return the address of a new array, which is quicker to get than a typed memoryview."""
     cdef Py_buffer view
     PyObject_GetBuffer(array, &view, PyBUF_WRITABLE)
     cdef void* data = view.buf
@@ -102,7 +101,7 @@ cdef void* address(array) except? NULL:
 
 @cython.final
 cdef class ScoreBatch:
-    """Checked sequences, concatenated or padded. Threads may fill in different stretches of one result.
+    """Checked sequences, concatenated or padded. Threads may fill in different blocks of one result.
 
     Where a mask has holes, the positions that it keeps are copied out and concatenated. `restore` then puts
     each result back in its place.
@@ -110,11 +109,11 @@ cdef class ScoreBatch:
 
     cdef ScoreArray scores
     cdef Py_ssize_t K
-    cdef readonly tuple shape     # Of the scores as they are held, less their last axis.
-    cdef readonly object lengths  # A private copy, so that nothing changes it once it is checked.
-    cdef const int64_t* counts    # Its data.
-    cdef Int64s offsets           # Where each sequence starts in a result, in positions.
-    cdef object mask              # None unless it has holes.
+    cdef readonly tuple shape     # This is the shape of the scores as they are held, less their last axis.
+    cdef readonly object lengths  # This is a private copy, so that nothing changes it once it is checked.
+    cdef const int64_t* counts    # It points at the lengths.
+    cdef Int64s offsets           # Each sequence starts at this position of a result.
+    cdef object mask              # The mask is kept only if it has holes.
 
     def __cinit__(self, B, lengths, mask, Py_ssize_t K):
         self.scores, self.K = ScoreArray(B, "B"), K
@@ -139,13 +138,13 @@ cdef class ScoreBatch:
         self.find_offsets()
 
     def new_result(self, tuple tail, dtype, padding):
-        """An array with an item of shape `tail` for each position. Only its padding is set."""
+        """Make an array with an item of shape `tail` for each position. Only its padding is set."""
         if len(self.shape) == 2 and self.lengths.min(initial=self.shape[1]) < self.shape[1]:
             return np.full(self.shape + tail, padding, dtype)
         return empty(self.shape + tail, dtype)
 
     def restore(self, result, padding):
-        """A filled `new_result` in the shape of the caller's B."""
+        """Put a filled `new_result` back into the shape of the caller's B."""
         if self.mask is None:
             return result
         padded = np.full(self.mask.shape + result.shape[1:], padding, result.dtype)
@@ -167,11 +166,11 @@ cdef class ScoreBatch:
             raise ValueError(f"lengths add up to {sum(self.lengths.tolist())}, but B has {room} rows")
         return 0
 
-    def viterbi(self, Transitions transitions not None, stretch, int32_t[::1] paths, double[::1] scores):
-        """Decode the sequences in the range `stretch`, into flattened results."""
+    def viterbi(self, Transitions transitions not None, block, int32_t[::1] paths, double[::1] scores):
+        """Decode the sequences in the range `block`, into flattened results."""
         cdef Scratch scratch = Scratch()
-        cdef Py_ssize_t first = stretch.start, stop = stretch.stop, s
-        cdef Rows rows
+        cdef Py_ssize_t first = block.start, stop = block.stop, s
+        cdef ScoreRows rows
         cdef int status
         with nogil:
             for s in range(first, stop):
@@ -182,20 +181,20 @@ cdef class ScoreBatch:
                     scores[s] = scratch.score
 
     def posteriors(
-        self, Potentials potentials not None, stretch, double[::1] log_z, double[::1] marginals,
-        bint want_counts, const double[::1] weights,
+        self, Potentials potentials not None, block, double[::1] log_z, double[::1] marginals, *,
+        bint want_counts=False, const double[::1] weights=None,
     ):
-        """The same for log Z and, unless they are None, the marginals.
+        """Fill in log Z of the sequences in the range `block`, and their marginals unless those are None.
 
-        Returns the sum of the stretch's transition counts, each sequence's times its weight if it has one.
+        It returns the sum of the block's transition counts, each sequence's times its weight if it has one.
         """
         cdef Scratch scratch = Scratch()
-        cdef Py_ssize_t first = stretch.start, stop = stretch.stop, s
+        cdef Py_ssize_t first = block.start, stop = block.stop, s
         cdef Py_ssize_t stride = potentials.factors.chain.stride, size = self.K * stride
         cdef Posteriors out = Posteriors(NULL, self.K, NULL)
         cdef double[:, ::1] total = np.zeros((self.K if want_counts else 0, stride))
         cdef double[:, ::1] counts = total if weights is None else np.zeros_like(total)
-        cdef Rows rows
+        cdef ScoreRows rows
         cdef int status
         if want_counts:
             out.counts = &counts[0, 0]
@@ -221,8 +220,8 @@ cdef class ScoreBatch:
                 scratch.position = np.flatnonzero(self.mask[s])[scratch.position]
         return check(status, scratch, s)
 
-    cdef inline Rows sequence(self, Py_ssize_t s) noexcept nogil:
-        cdef Rows rows = self.scores.rows()
+    cdef inline ScoreRows sequence(self, Py_ssize_t s) noexcept nogil:
+        cdef ScoreRows rows = self.scores.rows()
         if self.scores.view.ndim == 3:
             rows.data += s * self.scores.view.strides[0]
         else:
@@ -232,7 +231,7 @@ cdef class ScoreBatch:
 
 
 cdef as_mask(mask, tuple shape):
-    """A bool copy of `mask`, for a B whose leading axes are `shape`."""
+    """Check a mask for a B whose leading axes are `shape`, and copy it as bool."""
     if len(shape) != 2:
         raise ValueError("a mask needs a B that is padded to (N, T, K)")
     given = np.asarray(mask)
@@ -247,7 +246,7 @@ cdef as_mask(mask, tuple shape):
 
 
 cdef as_lengths(lengths, tuple shape):
-    """An int64 copy of `lengths`, for a B whose leading axes are `shape`."""
+    """Check the lengths for a B whose leading axes are `shape`, and copy them as int64."""
     padded = len(shape) == 2
     if lengths is None:
         if not padded:
@@ -267,7 +266,7 @@ cdef as_lengths(lengths, tuple shape):
 
 # The n best paths, by the recursive enumeration algorithm of Jiménez and Marzal (1999).
 #
-# After one forward pass, each (position, label) node lists its paths in order, but only as far as it is asked.
+# After one forward pass, each (position, label) node lists its paths in order, as far as it is asked.
 # A node's next path extends the best path of a predecessor that it has not extended yet. Only the predecessor
 # used last can need a new path for that, so each further path costs at most one O(K) choice per position.
 
@@ -276,24 +275,19 @@ cdef enum:
 
 
 cdef struct Candidate:
-    # One path to a node. A score of -inf ends the node's list.
+    # An entry is one path to a node. A score of -inf ends the list of the node.
     double score
-    int32_t before   # The label at the position before,
-    int32_t extends  # and the entry there.
-    int32_t next     # The node's next best entry, once it is made.
-    int32_t cursors  # Which row of cursors the node has, once it has a second entry.
+    int32_t before   # The path has this label at the position before.
+    int32_t extends  # It extends this entry of that node.
+    int32_t next     # This is the node's next best entry, once it is made.
+    int32_t cursors  # The node has this row of cursors, once it has a second entry.
 
 
 def nbest(Transitions transitions not None, B, n, labels=None):
-    """Up to n pairs of a path and its score, best first. Given `labels`, a path is a list of them."""
+    """List up to n pairs of a path and its score, best first. Given `labels`, a path is a list of them."""
     cdef ScoreArray scores = sequence_of(B, transitions.chain.K)
     T, K = len(scores.array), transitions.chain.K
-    try:
-        n = operator.index(n)
-    except TypeError:
-        raise TypeError(f"n must be an integer, not {type(n).__name__}") from None
-    if n < 1:
-        raise ValueError(f"n must be at least 1, not {n}")
+    n = as_integer(n, "n", least=1)
     if T == 0:
         return [(np.empty(0, np.int32) if labels is None else [], 0.0)]
     # A path's array costs as much as some 10 positions before it holds any.
@@ -315,15 +309,15 @@ cdef class Lattice:
     """The paths listed so far. One more node, label 0 at position T, stands for the end."""
 
     cdef const Chain* chain
-    cdef Rows B
+    cdef ScoreRows B
     cdef Scratch scratch
     cdef double* deltas
-    cdef int32_t* firsts   # The first entry of each node.
-    cdef int32_t* path     # The current path,
-    cdef int32_t* trail    # and its entry at each position.
+    cdef int32_t* firsts   # Each node has its first entry here.
+    cdef int32_t* path     # These are the labels of the current path.
+    cdef int32_t* trail    # These are its entries, one for each position.
     cdef Structs entry_buffer
-    cdef Candidate* entries    # Its data.
-    cdef Int32s cursors    # Rows of K: for each predecessor, its entry that a node would extend next.
+    cdef Candidate* entries    # It points into the buffer above.
+    cdef Int32s cursors    # A row has, for each predecessor, the entry that a node would extend next.
 
     def __cinit__(self, Transitions transitions, ScoreArray scores):
         self.chain, self.B, self.scratch = &transitions.chain, scores.rows(), Scratch()
@@ -342,11 +336,11 @@ cdef class Lattice:
             self.trail[T] = self.entry_at(T, 0, FIRST)
 
     cdef bint forward(self) except -1 nogil:
-        """Compute every delta. False if B is bad or the best score is not finite."""
+        """Compute every delta. Return false if B is bad or the best score is not finite."""
         cdef const Chain* chain = self.chain
         cdef Py_ssize_t pitch = chain.pitch, t, j
-        cdef double* chunk = self.scratch.doubles(CHUNK_CELLS + chain.K)
-        cdef Reader reader = reader_of(kernels(), &self.B, chain.K, chunk)
+        cdef double* strip = self.scratch.doubles(STRIP_CELLS + chain.K)
+        cdef Reader reader = reader_of(kernels(), &self.B, chain.K, strip)
         cdef Step step = Step(reader.simd, chain, &self.scratch.pause, self.scratch.int32s(chain.stride))
         cdef double* delta = first_delta(self.scratch.doubles(table_size(chain, self.B.count)), chain)
         cdef const double* emissions
@@ -379,7 +373,7 @@ cdef class Lattice:
         return path, self.entries[self.trail[T]].score
 
     cdef bint move_on(self) except -1:
-        """Make the end's next entry the current one. False if no path is left."""
+        """Make the end's next entry the current one. Return false if no path is left."""
         cdef Py_ssize_t T = self.B.count, first = T, t
         cdef int32_t made = 0
         while first > 0 and not self.entries[self.trail[first - 1]].next:
@@ -408,7 +402,7 @@ cdef class Lattice:
         return self.firsts[t * self.chain.K + j]
 
     cdef int32_t make_entry(self, Py_ssize_t t, Py_ssize_t j, int32_t cursors) except -1 nogil:
-        """The best path to node (t, j) that its cursors have not passed. Ties go to the lowest label."""
+        """Add the best path to node (t, j) that its cursors have not passed. Ties go to the lowest label."""
         cdef const Chain* chain = self.chain
         cdef Candidate made = Candidate(-INFINITY, 0, FIRST, 0, cursors)
         cdef bint is_end = t == self.B.count

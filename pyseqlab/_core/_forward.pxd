@@ -1,38 +1,31 @@
+# Forward-backward on one sequence, without the GIL. B, scratch and status are as in _viterbi.pxd.
+
 from libc.stdint cimport int32_t
 
 from pyseqlab._core._chain cimport Chain, Transitions
 from pyseqlab._core._memory cimport Pool
-from pyseqlab._core._scores cimport Rows, Scratch
-
-
-# exp(A), laid out for the sum-product recursion, and its products with a row.
-
-
-
-
-cdef enum:
-    MANY_LABELS = 64  # From this K, it pays to pass over the zeros of a row or of A.
+from pyseqlab._core._scores cimport ScoreRows, Scratch, ready_rows
 
 
 cdef struct Pair:
     int32_t row
     int32_t column
-    double excess     # E[row, column] - base[column]
+    double excess     # This is E[row, column] - base[column].
 
 
 cdef struct Factors:
     # E is exp(A - offsets), so that it cannot overflow.
     const Chain* chain
-    double* offsets   # The largest score of each column of A.
+    double* offsets   # These are the largest scores of the columns of A.
     int32_t* lowest   # Column j allows only rows lowest[j] <= i < highest[j].
     int32_t* highest
 
-    # Either all of E is held,
-    double* E         # with rows `chain.pitch` apart,
-    double* columns   # and transposed;
+    # If all of E is held, these are E and its transpose, with rows `chain.pitch` apart.
+    double* E
+    double* columns
 
-    # or E is NULL, and A is 0 but for a few pairs of labels.
-    double* base      # E[i, j] for every other pair, by column.
+    # Otherwise E is NULL, and A is 0 but for a few listed pairs of labels.
+    double* base      # For a pair that is not listed, E[i, j] is base[j].
     Pair* pairs
     Py_ssize_t n_pairs
 
@@ -48,39 +41,32 @@ cdef class Potentials:
 # need no call.
 cdef void refresh_factors(Factors* factors) noexcept nogil
 
-# out = x @ E, and out = E @ x, for an x that is not negative. `labels` is scratch for `chain.stride` of them.
-# With listed pairs, the first gives 0 for a column that it cannot sum accurately.
-cdef void times_factors(const Factors* factors, double* out, const double* x, int32_t* labels) noexcept nogil
-cdef void factors_times(const Factors* factors, double* out, const double* x, int32_t* labels) noexcept nogil
-
-
-# The sum-product recursion on one sequence, without the GIL. B, scratch and status are as in _viterbi.pxd.
-
-
-
 
 cdef struct Posteriors:
-    double* marginals  # Set to p(label j at t), at [t * row_stride + j] for j < K. NULL asks for log Z alone.
+    double* marginals  # p(label j at t) is written to [t * row_stride + j]. NULL asks for log Z alone.
     Py_ssize_t row_stride
-    double* counts     # NULL, or K rows of `chain.stride` that each transition's expected count is added to.
+    double* counts     # Unless it is NULL, expected counts are added to its K rows of `chain.stride`.
 
 
 cdef struct Samples:
     Py_ssize_t count
-    const double* uniforms  # `count` rows of T random numbers in [0, 1).
-    int32_t* paths          # Set to as many rows of T labels.
+    const double* uniforms  # It has `count` rows of T random numbers in [0, 1).
+    int32_t* paths          # It gets as many rows of T labels.
 
 
-# Leaves log Z in scratch.score. `out.marginals` may be B itself.
-cdef int forward_backward(
-    const Factors* factors, const double* B, Py_ssize_t row_stride, Py_ssize_t T, Posteriors out,
-    Scratch scratch,
-) except -1 nogil
-
-# The same, for scores of any layout that may not have been checked.
+# Fill in `out`, and leave log Z in scratch.score. The scores may have any layout, and are checked.
 cdef int forward_backward_rows(
-    const Factors* factors, const Rows* B, Posteriors out, Scratch scratch
+    const Factors* factors, const ScoreRows* B, Posteriors out, Scratch scratch
 ) except -1 nogil
 
 # Draw paths, each with a probability in proportion to exp(score). The factors must not list pairs.
-cdef int sample_rows(const Factors* factors, const Rows* B, Samples out, Scratch scratch) except -1 nogil
+cdef int sample_rows(const Factors* factors, const ScoreRows* B, Samples out, Scratch scratch) except -1 nogil
+
+
+cdef inline int forward_backward(
+    const Factors* factors, const double* B, Py_ssize_t row_stride, Py_ssize_t T, Posteriors out,
+    Scratch scratch,
+) except -1 nogil:
+    """Do as forward_backward_rows does, for checked and padded scores. `out.marginals` may be B itself."""
+    cdef ScoreRows rows = ready_rows(B, row_stride, T)
+    return forward_backward_rows(factors, &rows, out, scratch)

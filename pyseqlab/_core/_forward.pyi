@@ -7,5 +7,3 @@ from pyseqlab._core._chain import Transitions
 @final
 class Potentials:
     def __new__(cls, transitions: Transitions, pairs: ArrayLike | None = None) -> Potentials: ...
-
-# Other Cython modules use this one through _forward.pxd. It has nothing for Python.

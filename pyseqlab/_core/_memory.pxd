@@ -14,21 +14,21 @@ cdef extern from "_simd.h":
 
 
 cdef enum:
-    MOST_PIECES = 20  # that a Pool can hand out at one time
+    MOST_ARRAYS = 20  # A Pool can hand out this many arrays at one time.
 
 
-cdef struct Block:
-    void* allocation      # as malloc gave it
-    char* data            # the first cache line in that
-    Py_ssize_t capacity   # in bytes, as is the next
-    Py_ssize_t permitted  # what AddressSanitizer lets a program touch
+cdef struct Allocation:
+    void* base            # This is what realloc returned.
+    char* data            # The data starts at the first cache line after the base.
+    Py_ssize_t capacity   # There is room for this many bytes of data.
+    Py_ssize_t permitted  # AddressSanitizer lets a program touch this many of them.
 
 
-cdef void* resize(Block* block, Py_ssize_t size, bint keep) except NULL nogil
+cdef void* resize(Allocation* block, Py_ssize_t size, bint keep) except NULL nogil
 
 
 cdef class Pool:
-    cdef Block blocks[MOST_PIECES]
+    cdef Allocation arrays[MOST_ARRAYS]
     cdef int n_taken
 
     cdef inline void recycle(self) noexcept nogil:
@@ -36,11 +36,11 @@ cdef class Pool:
         self.n_taken = 0
 
     cdef inline void* take(self, Py_ssize_t count, Py_ssize_t item_size) except NULL nogil:
-        """An array of any type, which lasts until `recycle`."""
-        if self.n_taken == MOST_PIECES:
+        """Hand out an array of any type, which lasts until `recycle`."""
+        if self.n_taken == MOST_ARRAYS:
             with gil:
                 raise MemoryError("too many arrays were taken from one pool")
-        cdef Block* block = &self.blocks[self.n_taken]
+        cdef Allocation* block = &self.arrays[self.n_taken]
         self.n_taken += 1
         if SANITIZED or count * item_size >= block.capacity:
             return resize(block, count * item_size, False)
@@ -58,8 +58,8 @@ cdef class Buffer:
     #     reserve(count)  makes room for `count` items in all, keeps the contents, and returns `data`
     #     extend(count)   adds `count` items to `size`, and returns the first of them
     #     append(item)    adds one
-    cdef Block block
-    cdef Py_ssize_t size  # the items in use; lower it to drop the last ones
+    cdef Allocation block
+    cdef Py_ssize_t size  # This many items are in use. Lower it to drop the last ones.
 
     cdef inline void* make_room(self, Py_ssize_t count, Py_ssize_t item_size) except NULL nogil:
         if SANITIZED or count * item_size >= self.block.capacity:
@@ -141,7 +141,7 @@ cdef class Doubles(Buffer):
 
 @cython.final
 cdef class Structs(Buffer):
-    # Made as Structs(sizeof(Item)). It has no `append`.
+    # Make one as Structs(sizeof(Item)). It has no `append`.
     cdef void* data
     cdef Py_ssize_t item_size
 

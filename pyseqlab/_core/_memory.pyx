@@ -1,8 +1,10 @@
-"""The owners of compiled memory. _memory.pxd says how to use them."""
+"""Pools and buffers own all compiled memory. _memory.pxd says how to use them."""
 
 cimport cython
 from libc.stdlib cimport free, realloc
 from libc.string cimport memmove, memset
+
+__all__ = ["Pool"]  # Only compiled code uses the buffers.
 
 
 cdef extern from "_simd.h" nogil:
@@ -14,12 +16,12 @@ cdef enum:
     CACHE_LINE = 64
 
 
-cdef void* resize(Block* block, Py_ssize_t size, bint keep) except NULL nogil:
+cdef void* resize(Allocation* block, Py_ssize_t size, bint keep) except NULL nogil:
     """Make room for `size` bytes and return their start. The contents are lost unless `keep`."""
     if size >= block.capacity:
         if not keep:
-            free(block.allocation)
-            memset(block, 0, sizeof(Block))
+            free(block.base)
+            memset(block, 0, sizeof(Allocation))
         grow(block, max(size + CACHE_LINE, 2 * block.capacity))
     if size > block.permitted:
         permit(block.data + block.permitted, size - block.permitted)
@@ -29,18 +31,18 @@ cdef void* resize(Block* block, Py_ssize_t size, bint keep) except NULL nogil:
     return block.data
 
 
-cdef int grow(Block* block, Py_ssize_t capacity) except -1 nogil:
-    """realloc can grow a large block without a copy, but may change its distance from a cache line."""
-    cdef size_t old_offset = <size_t>block.data - <size_t>block.allocation
-    cdef char* allocation = <char*>realloc(block.allocation, capacity + CACHE_LINE)
-    if not allocation:
+cdef int grow(Allocation* block, Py_ssize_t capacity) except -1 nogil:
+    """Grow by realloc, which may spare a copy, and move the data if it no longer starts on a cache line."""
+    cdef size_t old_offset = <size_t>block.data - <size_t>block.base
+    cdef char* base = <char*>realloc(block.base, capacity + CACHE_LINE)
+    if not base:
         with gil:
             raise MemoryError()
-    cdef size_t offset = -<size_t>allocation % CACHE_LINE
+    cdef size_t offset = -<size_t>base % CACHE_LINE
     if offset != old_offset:
-        memmove(allocation + offset, allocation + old_offset, block.capacity)
-    forbid(allocation, offset)
-    block[0] = Block(allocation, allocation + offset, capacity, capacity + CACHE_LINE - offset)
+        memmove(base + offset, base + old_offset, block.capacity)
+    forbid(base, offset)
+    block[0] = Allocation(base, base + offset, capacity, capacity + CACHE_LINE - offset)
     return 0
 
 
@@ -49,16 +51,16 @@ cdef class Pool:
 
     def __dealloc__(self):
         cdef int i
-        for i in range(MOST_PIECES):
-            if self.blocks[i].allocation:
-                free(self.blocks[i].allocation)
+        for i in range(MOST_ARRAYS):
+            if self.arrays[i].base:
+                free(self.arrays[i].base)
 
 
 cdef class Buffer:
     """A growable array. Each subclass has one type of item."""
 
     def __dealloc__(self):
-        free(self.block.allocation)
+        free(self.block.base)
 
 
 @cython.final

@@ -1,17 +1,20 @@
+# What every recursion works with: the scores, read in place whatever their layout, and one thread's scratch.
+
 from libc.math cimport sqrt
 
-from pyseqlab._core._memory cimport Doubles, Pool
+from pyseqlab._core._memory cimport Pool
 from pyseqlab._core._simd cimport Kernels, prefetch
 
 
-# Read score arrays in place, a few rows at a time, whatever their layout.
+cdef enum:
+    STRIP_CELLS = 1032    # Scores that need checking are copied in strips of rows that hold about this many.
+    SHORTEST_BLOCK = 512  # A sequence of up to this many positions is held in memory whole.
 
 
-
-cdef struct Rows:
+cdef struct ScoreRows:
     const char* data
     Py_ssize_t count
-    Py_ssize_t row_bytes    # From one row to the next.
+    Py_ssize_t row_bytes    # One row starts this many bytes after the last.
     Py_ssize_t column_bytes
     bint single             # The scores are float32.
     bint ready              # They are checked, float64 and padded already.
@@ -20,49 +23,45 @@ cdef struct Rows:
 cdef class ScoreArray:
     cdef Py_buffer view
     cdef readonly object array
-    cdef Rows rows(self) noexcept nogil
+    cdef ScoreRows rows(self) noexcept nogil
 
 
-cdef inline Rows ready_rows(const double* B, Py_ssize_t row_stride, Py_ssize_t T) noexcept nogil:
-    return Rows(<const char*>B, T, row_stride * sizeof(double), sizeof(double), False, True)
+cdef inline ScoreRows ready_rows(const double* B, Py_ssize_t row_stride, Py_ssize_t T) noexcept nogil:
+    return ScoreRows(<const char*>B, T, row_stride * sizeof(double), sizeof(double), False, True)
 
 
-cdef inline double score_at(const Rows* rows, Py_ssize_t t, Py_ssize_t j) noexcept nogil:
+cdef inline double score_at(const ScoreRows* rows, Py_ssize_t t, Py_ssize_t j) noexcept nogil:
     cdef const char* cell = rows.data + t * rows.row_bytes + j * rows.column_bytes
     return (<const float*>cell)[0] if rows.single else (<const double*>cell)[0]
 
 
 cdef struct Reader:
     const Kernels* simd
-    const Rows* rows
+    const ScoreRows* rows
     Py_ssize_t K
-    Py_ssize_t row_stride  # Doubles from one row that `read` gives to the next.
-    Py_ssize_t chunk       # The most rows to `read` at once.
-    double* buffer         # CHUNK_CELLS + K doubles.
+    Py_ssize_t row_stride  # The rows that `read` gives lie this many doubles apart.
+    Py_ssize_t strip       # At most this many rows may be read at once.
+    double* buffer         # Checked rows are copied here. It holds STRIP_CELLS + K doubles.
     Py_ssize_t bad_row
-
-
-cdef enum:
-    CHUNK_CELLS = 1032
 
 
 cdef ScoreArray sequence_of(B, Py_ssize_t K)
 cdef bint copy_rows(
-    const Rows* rows, Py_ssize_t first, Py_ssize_t count, Py_ssize_t K, double* out
+    const ScoreRows* rows, Py_ssize_t first, Py_ssize_t count, Py_ssize_t K, double* out
 ) noexcept nogil
 cdef const double* read_checked(Reader* reader, Py_ssize_t first, Py_ssize_t count) noexcept nogil
 
 
 cdef inline Reader reader_of(
-    const Kernels* simd, const Rows* rows, Py_ssize_t K, double* buffer
+    const Kernels* simd, const ScoreRows* rows, Py_ssize_t K, double* buffer
 ) noexcept nogil:
     if rows.ready:
         return Reader(simd, rows, K, rows.row_bytes // sizeof(double), 32, buffer, 0)
-    return Reader(simd, rows, K, K, max(1, <int>(CHUNK_CELLS - 8) // <int>K), buffer, 0)
+    return Reader(simd, rows, K, K, max(1, <int>(STRIP_CELLS - 8) // <int>K), buffer, 0)
 
 
 cdef inline const double* read(Reader* reader, Py_ssize_t first, Py_ssize_t count) noexcept nogil:
-    """Rows [first, first + count), or NULL if row `bad_row` holds NaN or +inf.
+    """Return `count` rows from `first` on, or NULL if row `bad_row` holds NaN or +inf.
 
     Each can be read up to its stride. What lies past K is finite or -inf, so A's padding of -inf hides it.
     """
@@ -72,24 +71,15 @@ cdef inline const double* read(Reader* reader, Py_ssize_t first, Py_ssize_t coun
 
 
 cdef inline const char* row_ahead(const Reader* reader, Py_ssize_t t) noexcept nogil:
-    """What to prefetch while row t is worked on: a row of the next `read`, perhaps of the next sequence."""
-    cdef const Rows* rows = reader.rows
-    return <const char*>(<size_t>rows.data + <size_t>(t + min(reader.chunk, rows.count)) * rows.row_bytes)
+    """Return the address to prefetch while row t is worked on: in the next strip, or the next sequence."""
+    cdef const ScoreRows* rows = reader.rows
+    return <const char*>(<size_t>rows.data + <size_t>(t + min(reader.strip, rows.count)) * rows.row_bytes)
 
 
 cdef inline void fetch_ahead(const Reader* reader, Py_ssize_t t) noexcept nogil:
     cdef Py_ssize_t line
     for line in range(0 if reader.rows.ready else (reader.K + 7) // 8):
         prefetch(<void*>(<size_t>row_ahead(reader, t) + 64 * line))
-
-
-# What one thread needs to run the recursions: memory that is reused from call to call, and room for results.
-
-
-
-
-cdef enum:
-    SHORTEST_BLOCK = 512
 
 
 cdef enum Status:
@@ -108,9 +98,9 @@ cdef struct Pause:
 
 cdef class Scratch(Pool):
     # Every recursion recycles the pool when it starts, so a caller should keep nothing of its own in it.
-    cdef double score         # After OK: the path's score, or log Z.
-    cdef Py_ssize_t position  # After another status: where.
-    cdef Py_ssize_t effort    # Cells visited since the last look for Ctrl-C.
+    cdef double score         # After OK, this is the path's score, or log Z.
+    cdef Py_ssize_t position  # After another status, this is where the recursion failed.
+    cdef Py_ssize_t effort    # This many cells were visited since the last look for Ctrl-C.
     cdef Pause pause
 
 
@@ -126,9 +116,9 @@ cdef inline int spend(Py_ssize_t* effort, Py_ssize_t cells) except -1 nogil:
 
 
 cdef inline Py_ssize_t block_length(Py_ssize_t T, Py_ssize_t doubles_per_position) noexcept nogil:
-    """How many positions to hold at once: all of a short sequence, else what fits in a 256 KB cache.
+    """Choose how many positions to hold at once: all of a short sequence, else what fits in a 256 KB cache.
 
-    At least sqrt(T), so that the checkpoints between blocks take no more room than a block.
+    It is at least sqrt(T), so that the checkpoints between blocks take no more room than a block.
     """
     if T <= SHORTEST_BLOCK:
         return T

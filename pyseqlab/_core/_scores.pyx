@@ -1,4 +1,4 @@
-"""Read score arrays in place, a few rows at a time, whatever their layout."""
+"""Read score arrays in place, whatever their layout, and turn the status of a recursion into an error."""
 
 cimport cython
 from cpython.buffer cimport PyBUF_RECORDS_RO, PyBuffer_Release, PyObject_GetBuffer
@@ -20,7 +20,7 @@ cdef object asarray = np.asarray
 
 @cython.final
 cdef class ScoreArray:
-    """Anything np.asarray takes, seen as float32 or float64. An array of either kind is not copied."""
+    """A view of anything that np.asarray takes, as float32 or float64. Such an array is not copied."""
 
     def __cinit__(self, scores, str name):
         try:
@@ -44,10 +44,10 @@ cdef class ScoreArray:
     def __dealloc__(self):
         PyBuffer_Release(&self.view)
 
-    cdef Rows rows(self) noexcept nogil:
-        """The last two axes, or a vector as one row."""
+    cdef ScoreRows rows(self) noexcept nogil:
+        """View the last two axes as rows, or a vector as one row."""
         cdef int last = self.view.ndim - 1
-        return Rows(
+        return ScoreRows(
             <const char*>self.view.buf,
             self.view.shape[last - 1] if last > 0 else 1,
             self.view.strides[last - 1] if last > 0 else 0,
@@ -58,7 +58,7 @@ cdef class ScoreArray:
 
 
 cdef ScoreArray sequence_of(B, Py_ssize_t K):
-    """B as the scores of one sequence. An empty list is an empty sequence."""
+    """Read B as the scores of one sequence. An empty list is an empty sequence."""
     cdef ScoreArray scores = ScoreArray(B, "B")
     if scores.view.ndim == 2 and scores.view.shape[1] == K:
         return scores
@@ -69,7 +69,7 @@ cdef ScoreArray sequence_of(B, Py_ssize_t K):
 
 
 def checked_sequence(B, Py_ssize_t K):
-    """B as a float array of shape (T, K), free of NaN and +inf."""
+    """Return B as a float array of shape (T, K), and refuse NaN and +inf."""
     array = sequence_of(B, K).array
     if array.size and not array.max() < INFINITY:
         raise bad_score((~(array.max(axis=1) < INFINITY)).argmax(), None)
@@ -88,7 +88,7 @@ cdef as_floats(array, str name):
 
 
 cdef bint copy_rows(
-    const Rows* rows, Py_ssize_t first, Py_ssize_t count, Py_ssize_t K, double* out
+    const ScoreRows* rows, Py_ssize_t first, Py_ssize_t count, Py_ssize_t K, double* out
 ) noexcept nogil:
     """Pack rows into `out` as float64. The result is false if one holds NaN or +inf."""
     cdef Py_ssize_t size = sizeof(float) if rows.single else sizeof(double), t, j
@@ -110,8 +110,6 @@ cdef const double* read_checked(Reader* reader, Py_ssize_t first, Py_ssize_t cou
     reader.bad_row = first + cell // reader.K
     return NULL
 
-
-# Per-thread memory for the recursions, their errors, and Ctrl-C.
 
 cdef class Scratch(Pool):
     """The memory that the recursions work in. Make one per call or per thread."""

@@ -160,7 +160,7 @@ SIMD_INLINE int simd_lowest_bit(uint64_t bits) {
 #define WITH_SMALL_K(K, call) \
     if (K == 2) { call; } else if (K == 3) { call; } else if (K == 4) { call; } else { call; }
 
-/* Within a tile: its vectors, and vector v of a row. */
+/* Within a tile, these loop over its vectors, and read and write vector v of a row. */
 #define EACH_VECTOR(v) for (int v = 0; v < (width + LANES - 1) / LANES; v++)
 #define GET(row, v) get((row) + (v) * LANES, width - (v) * LANES)
 #define PUT(row, v, value) put((row) + (v) * LANES, value, width - (v) * LANES)
@@ -176,13 +176,13 @@ SIMD_INLINE int simd_lowest_bit(uint64_t bits) {
 
 /* ---- Targets ----
  *
- * OP(name) spells loadu, storeu, set1, add, sub, mul, div and max, where max(NaN, b) is b, as on x86.
+ * OP(name) names loadu, storeu, set1, add, sub, mul, div and max, where max(NaN, b) is b, as on x86.
  * widen loads floats; at_least gives a bit for each lane where a >= b; largest is the maximum across lanes;
  * lane copies one lane to all; exponent shifts each lane's bits left by 52. With 8 lanes, load_half repeats
  * four doubles and store_half stores the low four. TILE is as many columns as the registers hold.
- * SHORTS(name) spells vec8, of eight int16, and its zero, plus and store, which can take just `half`. */
+ * SHORTS(name) names vec8, of eight int16, and its zero, plus and store, which can take just `half`. */
 
-/* Plain C, for CPUs not named below. It has AVX-512's 8 lanes, so any machine can test that logic. */
+/* Plain C serves CPUs not named below. It has AVX-512's 8 lanes, so any machine can test that logic. */
 typedef struct { double at[8]; } Octet;
 #define LANEWISE(name, parameters, value)                 \
     static inline Octet portable_##name parameters {      \
@@ -375,7 +375,7 @@ static int simd_targets(const Kernels **found) {
 #define put(p, a, left) OP(storeu)(p, a)
 #endif
 #define PRIMITIVE TARGET static
-#define PIECE TARGET SIMD_INLINE
+#define HELPER TARGET SIMD_INLINE
 
 PRIMITIVE void NAMED(add_row)(double *out, const double *row, ptrdiff_t n) {
     EACH_COLUMN(j, 0, n, put(out + j, add(get(out + j, left), get(row + j, left)), left))
@@ -385,8 +385,8 @@ PRIMITIVE void NAMED(add_scaled)(double *out, const double *row, double scale, p
     EACH_COLUMN(j, 0, n, put(out + j, add(get(out + j, left), mul(splat(scale), get(row + j, left))), left))
 }
 
-PIECE void NAMED(sum_tile)(double *out, const double **rows, const double *scales, int scaled,
-                           ptrdiff_t count, ptrdiff_t j, int width) {
+HELPER void NAMED(sum_tile)(double *out, const double **rows, const double *scales, int scaled,
+                            ptrdiff_t count, ptrdiff_t j, int width) {
     vec sum[TILE / LANES];
     EACH_VECTOR(v) sum[v] = splat(0.0);
     for (ptrdiff_t r = 0; r < count; r++) {
@@ -406,10 +406,10 @@ PRIMITIVE void NAMED(sum_scaled_rows)(double *out, const double **rows, const do
     EACH_TILE(j, n, NAMED(sum_tile)(out, rows, scales, 1, count, j, WIDTH))
 }
 
-/* Columns from j on, of the row that `source` gives to the position whose `blocks` these are. */
+/* Point at column j of the row that `source` names, given the `blocks` of a position. */
 #define SOURCE_ROW(cell, blocks, source) ((cell *)((blocks)[(source).index] + (source).offset) + j)
 
-PIECE void NAMED(double_blocks_tile)(RowSums s, ptrdiff_t j, int width) {
+HELPER void NAMED(double_blocks_tile)(RowSums s, ptrdiff_t j, int width) {
     for (ptrdiff_t i = 0; i < s.n_positions; i++) {
         char *const *blocks = s.blocks + s.positions[i];
         vec sum[TILE / LANES];
@@ -430,7 +430,7 @@ PRIMITIVE void NAMED(sum_double_blocks)(const RowSums *sums, ptrdiff_t n) {
 
 /* A row of 16-bit integers is a line or two of cache, so vectors of eight serve every target. With so few
  * vectors in a row, finding it is half the work, and two positions share that. An odd one is its own pair. */
-PIECE void NAMED(short_blocks_tile)(RowSums s, ptrdiff_t j, int width) {
+HELPER void NAMED(short_blocks_tile)(RowSums s, ptrdiff_t j, int width) {
     int together = width <= 48 ? 2 : 1;
     for (ptrdiff_t i = 0; i < s.n_positions; i += together) {
         SHORTS(vec8) sum[2][TILE / 8];
@@ -479,13 +479,13 @@ PRIMITIVE int NAMED(copy_scores)(double *out, const void *from, int single, ptrd
     return fine == all;
 }
 
-/* a[j] + sign * b[j], for a constant sign of 1, -1 or 0. */
-PIECE vec NAMED(term)(const double *a, const double *b, int sign, ptrdiff_t j, int left) {
+/* Compute a[j] + sign * b[j], for a constant sign of 1, -1 or 0. */
+HELPER vec NAMED(term)(const double *a, const double *b, int sign, ptrdiff_t j, int left) {
     vec x = get(a + j, left);
     return sign > 0 ? add(x, get(b + j, left)) : sign < 0 ? sub(x, get(b + j, left)) : x;
 }
 
-PIECE double NAMED(largest_term)(const double *a, const double *b, int sign, ptrdiff_t n) {
+HELPER double NAMED(largest_term)(const double *a, const double *b, int sign, ptrdiff_t n) {
     vec top[4] = {splat(-INFINITY), splat(-INFINITY), splat(-INFINITY), splat(-INFINITY)};
     ptrdiff_t done = 0;
     for (; done + 4 * LANES <= n; done += 4 * LANES)
@@ -495,9 +495,9 @@ PIECE double NAMED(largest_term)(const double *a, const double *b, int sign, ptr
     return largest(top[0]);
 }
 
-/* A bit for each of up to 64 terms from `from` on that reaches the floor: one branch, not one per vector. */
-PIECE uint64_t NAMED(terms_reaching)(const double *a, const double *b, int sign, double floor, ptrdiff_t from,
-                                     ptrdiff_t n) {
+/* Set a bit for each of up to 64 terms that reaches the floor, so that one branch serves them all. */
+HELPER uint64_t NAMED(terms_reaching)(const double *a, const double *b, int sign, double floor,
+                                      ptrdiff_t from, ptrdiff_t n) {
     uint64_t bits = 0;
     ptrdiff_t count = n - from < 64 ? n - from : 64;
     EACH_COLUMN(j, 0, count,
@@ -506,7 +506,7 @@ PIECE uint64_t NAMED(terms_reaching)(const double *a, const double *b, int sign,
     return bits;
 }
 
-PIECE ptrdiff_t NAMED(first_term)(const double *a, const double *b, int sign, double floor, ptrdiff_t n) {
+HELPER ptrdiff_t NAMED(first_term)(const double *a, const double *b, int sign, double floor, ptrdiff_t n) {
     for (ptrdiff_t from = 0; from < n; from += 64) {
         uint64_t bits = NAMED(terms_reaching)(a, b, sign, floor, from, n);
         if (bits) return from + simd_lowest_bit(bits);
@@ -545,14 +545,14 @@ PRIMITIVE ptrdiff_t NAMED(select)(int32_t *out, const double *a, const double *b
     return count;
 }
 
-PIECE void NAMED(take_row)(vec *best, double score, const double *row, int width) {
+HELPER void NAMED(take_row)(vec *best, double score, const double *row, int width) {
     SEAL(row);
     EACH_VECTOR(v) best[v] = larger(add(splat(score), GET(row, v)), best[v]);
 }
 
-PIECE void NAMED(max_plus_tile)(double *reach, double *next, const double *known, const double *emissions,
-                                const double *delta, const double *A, ptrdiff_t pitch, const int32_t *rows,
-                                ptrdiff_t count, int width) {
+HELPER void NAMED(max_plus_tile)(double *incoming, double *next, const double *known, const double *emissions,
+                                 const double *delta, const double *A, ptrdiff_t pitch, const int32_t *rows,
+                                 ptrdiff_t count, int width) {
     /* A tile of few vectors would wait on each maximum in turn, so it takes rows from both ends at once. */
     int both_ends = width <= 4 * LANES;
     vec best[TILE / LANES], other[TILE / LANES];
@@ -568,26 +568,26 @@ PIECE void NAMED(max_plus_tile)(double *reach, double *next, const double *known
     EACH_VECTOR(v) {
         if (both_ends) best[v] = larger(other[v], best[v]);
         PUT(next, v, add(best[v], GET(emissions, v)));
-        PUT(reach, v, best[v]);
+        PUT(incoming, v, best[v]);
     }
 }
 
-PRIMITIVE void NAMED(max_plus)(double *reach, double *next, const double *known, const double *emissions,
+PRIMITIVE void NAMED(max_plus)(double *incoming, double *next, const double *known, const double *emissions,
                                const double *delta, const double *A, ptrdiff_t pitch, const int32_t *rows,
                                ptrdiff_t count, ptrdiff_t n) {
-    EACH_TILE(j, n, NAMED(max_plus_tile)(reach + j, next + j, known + j, emissions + j, delta, A + j, pitch,
-                                         rows, count, WIDTH))
+    EACH_TILE(j, n, NAMED(max_plus_tile)(incoming + j, next + j, known + j, emissions + j, delta, A + j,
+                                         pitch, rows, count, WIDTH))
 }
 
-/* The one row that must win every column, or -1 if there may be several. */
-PIECE int NAMED(find_leader)(const Steps *s, int width) {
+/* Find the one row that must win every column, or -1 if there may be several. */
+HELPER int NAMED(find_leader)(const Steps *s, int width) {
     double floor = NAMED(largest_term)(s->delta, s->row_min, 1, width);
     uint64_t rivals = NAMED(terms_reaching)(s->delta, s->row_max, 1, floor, 0, width);
     return rivals && !(rivals & (rivals - 1)) ? simd_lowest_bit(rivals) : -1;
 }
 
 /* With few vectors in a row, each maximum would wait for the last, so the rows are dealt to several. */
-PIECE void NAMED(take_all_rows)(vec *reach, const Steps *s, int width) {
+HELPER void NAMED(take_all_rows)(vec *incoming, const Steps *s, int width) {
     int ways = width <= 3 * LANES && LANES == 8 ? 4 : width <= 4 * LANES ? 2 : 1;
     vec best[4][FEW_LABELS / LANES + 1];
     const double *row = s->A;
@@ -595,25 +595,25 @@ PIECE void NAMED(take_all_rows)(vec *reach, const Steps *s, int width) {
     UNROLLED for (int i = 0; i < width; i++, row += s->pitch)
         if (i <= width - 4 || i < s->K) NAMED(take_row)(best[i % ways], s->delta[i], row, width);
     EACH_VECTOR(v) {
-        reach[v] = ways > 1 ? larger(best[1][v], best[0][v]) : best[0][v];
-        if (ways > 2) reach[v] = larger(larger(best[3][v], best[2][v]), reach[v]);
+        incoming[v] = ways > 1 ? larger(best[1][v], best[0][v]) : best[0][v];
+        if (ways > 2) incoming[v] = larger(larger(best[3][v], best[2][v]), incoming[v]);
     }
 }
 
-PIECE ptrdiff_t NAMED(steps_tile)(Steps s, int width) {
+HELPER ptrdiff_t NAMED(steps_tile)(Steps s, int width) {
     ptrdiff_t led = 0;
     for (ptrdiff_t t = 0; t < s.count; t++) {
-        vec reach[FEW_LABELS / LANES + 1];
+        vec incoming[FEW_LABELS / LANES + 1];
         int leader = s.leaders[t] = s.row_min ? NAMED(find_leader)(&s, width) : -1;
         for (int j = 0; j < width; j += 8) simd_prefetch(s.ahead + t * s.ahead_bytes + j * sizeof(double));
         if (leader < 0) {
-            NAMED(take_all_rows)(reach, &s, width);
+            NAMED(take_all_rows)(incoming, &s, width);
         } else {
-            EACH_VECTOR(v) reach[v] = add(splat(s.delta[leader]), GET(s.A + leader * s.pitch, v));
+            EACH_VECTOR(v) incoming[v] = add(splat(s.delta[leader]), GET(s.A + leader * s.pitch, v));
             led++;
         }
-        EACH_VECTOR(v) PUT(s.delta + 2 * s.pitch, v, add(reach[v], GET(s.B, v)));
-        EACH_VECTOR(v) PUT(s.delta + s.pitch, v, reach[v]);
+        EACH_VECTOR(v) PUT(s.delta + 2 * s.pitch, v, add(incoming[v], GET(s.B, v)));
+        EACH_VECTOR(v) PUT(s.delta + s.pitch, v, incoming[v]);
         s.delta += 2 * s.pitch, s.B += s.row_stride;
     }
     return led;
@@ -624,12 +624,13 @@ PRIMITIVE ptrdiff_t NAMED(max_plus_steps)(const Steps *steps) {
     return 0;
 }
 
-PIECE void NAMED(trace_tile)(int32_t *path, const double *deltas, const int32_t *leaders, ptrdiff_t last,
-                             const double *columns, ptrdiff_t pitch, int width) {
+HELPER void NAMED(trace_tile)(int32_t *path, const double *deltas, const int32_t *leaders, ptrdiff_t last,
+                              const double *columns, ptrdiff_t pitch, int width) {
     ptrdiff_t j = path[last];
     for (ptrdiff_t t = last - 1; t >= 0; t--) {
-        const double *delta = deltas + 2 * pitch * t, *reach = delta + pitch;
-        j = leaders[t] >= 0 ? leaders[t] : NAMED(first_term)(delta, columns + j * pitch, 1, reach[j], width);
+        const double *delta = deltas + 2 * pitch * t, *incoming = delta + pitch;
+        if (leaders[t] >= 0) j = leaders[t];
+        else j = NAMED(first_term)(delta, columns + j * pitch, 1, incoming[j], width);
         path[t] = (int32_t)j;
     }
 }
@@ -639,8 +640,8 @@ PRIMITIVE void NAMED(trace_steps)(int32_t *path, const double *deltas, const int
     WITH_WIDTH(K, NAMED(trace_tile)(path, deltas, leaders, last, columns, pitch, WIDTH))
 }
 
-PIECE void NAMED(band_tile)(double *next, const double *emissions, const double *delta, const double *band,
-                            const int32_t *shifts, ptrdiff_t count, int width) {
+HELPER void NAMED(band_tile)(double *next, const double *emissions, const double *delta, const double *band,
+                             const int32_t *shifts, ptrdiff_t count, int width) {
     vec best[TILE / LANES];
     EACH_VECTOR(v) best[v] = splat(-INFINITY);
     for (ptrdiff_t d = 0; d < count; d++, band += BAND_TILE) {
@@ -661,8 +662,8 @@ PRIMITIVE void NAMED(max_plus_band)(double *next, const double *emissions, const
 }
 
 #ifdef lane
-PIECE int NAMED(narrow_steps)(double *delta, int32_t *pointers, const double *B, ptrdiff_t row_stride,
-                              ptrdiff_t T, const double *A, ptrdiff_t pitch, int K) {
+HELPER int NAMED(narrow_steps)(double *delta, int32_t *pointers, const double *B, ptrdiff_t row_stride,
+                               ptrdiff_t T, const double *A, ptrdiff_t pitch, int K) {
     /* Bit j becomes a 4 in nibble j. */
     static const uint16_t spread[16] = {0x0000, 0x0004, 0x0040, 0x0044, 0x0400, 0x0404, 0x0440, 0x0444,
                                         0x4000, 0x4004, 0x4040, 0x4044, 0x4400, 0x4404, 0x4440, 0x4444};
@@ -701,9 +702,9 @@ PRIMITIVE int NAMED(max_plus_narrow)(double *delta, int32_t *pointers, const dou
 #define NARROW max_plus_narrow_baseline
 #endif
 
-/* exp(x) = 2^k exp(r), where k = round(x / ln 2). At -709, k is -1023, whose exponent bits spell 0.
+/* exp(x) = 2^k exp(r), where k = round(x / ln 2). At -709, k is -1023, whose exponent bits give 0.
  * Taylor's series to r^11 is within 1e-14, and is summed as a tree so that its terms overlap in time. */
-PIECE vec NAMED(exp)(vec x) {
+HELPER vec NAMED(exp)(vec x) {
     vec rounder = splat(6755399441055744.0 + 1023); /* Adding 1.5 * 2^52 leaves an integer in the low bits. */
     vec clipped = larger(x, splat(-709.0));
     vec biased = add(mul(clipped, splat(1.4426950408889634)), rounder), k = sub(biased, rounder);
@@ -747,8 +748,8 @@ PRIMITIVE void NAMED(copy_capped)(double *out, const double *row, double cap, pt
         EACH_VECTOR(v) sum[v] = add(sum[v], mul(splat(x[i * (x_stride)]), GET(M, v)));   \
     }
 
-PIECE void NAMED(product_tile)(double *out, const double *x, const double *M, ptrdiff_t pitch,
-                               ptrdiff_t count, int width) {
+HELPER void NAMED(product_tile)(double *out, const double *x, const double *M, ptrdiff_t pitch,
+                                ptrdiff_t count, int width) {
     PRODUCT(sum, x, 1, M, pitch, count)
     EACH_VECTOR(v) PUT(out, v, sum[v]);
 }
@@ -759,69 +760,69 @@ PRIMITIVE void NAMED(vector_matrix)(double *out, const double *x, const double *
 }
 
 /* The result has a bit for each lane that is within range in every vector. */
-PIECE int NAMED(forward_tile)(double *reach, const double *weights, const double *E, ptrdiff_t pitch,
-                              ptrdiff_t K, double low, double high, int width) {
+HELPER int NAMED(forward_tile)(double *incoming, const double *alpha, const double *E, ptrdiff_t pitch,
+                               ptrdiff_t K, double low, double high, int width) {
     int within = -1;
     vec top = splat(0.0);
-    PRODUCT(sum, weights, 1, E, pitch, K)
+    PRODUCT(sum, alpha, 1, E, pitch, K)
     EACH_VECTOR(v) {
-        PUT(reach, v, sum[v]);
+        PUT(incoming, v, sum[v]);
         within &= at_least(sum[v], splat(low));
         top = larger(sum[v], top);
     }
     return within & at_least(splat(high), top);
 }
 
-PIECE ptrdiff_t NAMED(forward_run)(double *weights, double *reach, ptrdiff_t count, const double *E,
-                                   ptrdiff_t pitch, ptrdiff_t K, double low, double high) {
+HELPER ptrdiff_t NAMED(forward_positions)(double *alpha, double *incoming, ptrdiff_t count, const double *E,
+                                          ptrdiff_t pitch, ptrdiff_t K, double low, double high) {
     ptrdiff_t n = (K + 3) & ~3, t = 0;
     int all = (1 << LANES) - 1, within = all;
-    for (; t < count && within == all; t++, weights += pitch, reach += pitch) {
-        const double *before = reach - pitch;
-        EACH_COLUMN(j, 0, n, put(weights + j, mul(get(weights + j, left), get(before + j, left)), left))
-        EACH_TILE(j, n, within &= NAMED(forward_tile)(reach + j, weights, E + j, pitch, K, low, high, WIDTH))
+    for (; t < count && within == all; t++, alpha += pitch, incoming += pitch) {
+        const double *before = incoming - pitch;
+        EACH_COLUMN(j, 0, n, put(alpha + j, mul(get(alpha + j, left), get(before + j, left)), left))
+        EACH_TILE(j, n, within &= NAMED(forward_tile)(incoming + j, alpha, E + j, pitch, K, low, high, WIDTH))
     }
     return t;
 }
 
-PRIMITIVE ptrdiff_t NAMED(forward_steps)(double *weights, double *reach, ptrdiff_t count, const double *E,
+PRIMITIVE ptrdiff_t NAMED(forward_steps)(double *alpha, double *incoming, ptrdiff_t count, const double *E,
                                          ptrdiff_t pitch, ptrdiff_t K, double low, double high) {
-    WITH_SMALL_K(K, return NAMED(forward_run)(weights, reach, count, E, pitch, K, low, high))
+    WITH_SMALL_K(K, return NAMED(forward_positions)(alpha, incoming, count, E, pitch, K, low, high))
 }
 
-PIECE void NAMED(backward_tile)(double *marginals, const double *weights, const double *ratios,
-                                const double *columns, ptrdiff_t pitch, ptrdiff_t K, int width) {
-    PRODUCT(sum, ratios, 1, columns, pitch, K)
-    EACH_VECTOR(v) PUT(marginals, v, mul(sum[v], GET(weights, v)));
+HELPER void NAMED(backward_tile)(double *marginals, const double *alpha, const double *ratios,
+                                 const double *columns, ptrdiff_t pitch, ptrdiff_t K, int width) {
+    PRODUCT(beta, ratios, 1, columns, pitch, K)
+    EACH_VECTOR(v) PUT(marginals, v, mul(beta[v], GET(alpha, v)));
 }
 
-PIECE void NAMED(backward_run)(double *marginals, double *reach, const double *weights, ptrdiff_t count,
-                               const double *columns, ptrdiff_t pitch, ptrdiff_t K) {
+HELPER void NAMED(backward_positions)(double *marginals, double *incoming, const double *alpha,
+                                      ptrdiff_t count, const double *columns, ptrdiff_t pitch, ptrdiff_t K) {
     ptrdiff_t n = (K + 3) & ~3;
     /* The divisions come first, so that no step waits for one. */
-    for (double *row = reach; row < reach + count * pitch; row += pitch)
+    for (double *row = incoming; row < incoming + count * pitch; row += pitch)
         EACH_COLUMN(j, 0, n, put(row + j, OP(div)(splat(1.0), get(row + j, left)), left))
     for (ptrdiff_t at = (count - 1) * pitch; at >= 0; at -= pitch) {
-        double *ratios = reach + at, *out = marginals + at;
+        double *ratios = incoming + at, *out = marginals + at;
         EACH_COLUMN(j, 0, n, put(ratios + j, mul(get(ratios + j, left), get(out + pitch + j, left)), left))
-        EACH_TILE(j, n, NAMED(backward_tile)(out + j, weights + at + j, ratios, columns + j, pitch, K, WIDTH))
+        EACH_TILE(j, n, NAMED(backward_tile)(out + j, alpha + at + j, ratios, columns + j, pitch, K, WIDTH))
     }
 }
 
-PRIMITIVE void NAMED(backward_steps)(double *marginals, double *reach, const double *weights, ptrdiff_t count,
-                                     const double *columns, ptrdiff_t pitch, ptrdiff_t K) {
-    WITH_SMALL_K(K, NAMED(backward_run)(marginals, reach, weights, count, columns, pitch, K))
+PRIMITIVE void NAMED(backward_steps)(double *marginals, double *incoming, const double *alpha,
+                                     ptrdiff_t count, const double *columns, ptrdiff_t pitch, ptrdiff_t K) {
+    WITH_SMALL_K(K, NAMED(backward_positions)(marginals, incoming, alpha, count, columns, pitch, K))
 }
 
-PIECE void NAMED(counts_tile)(double *counts, const double *factors, const double *weights,
-                              const double *ratios, ptrdiff_t pitch, ptrdiff_t count, int width) {
-    PRODUCT(sum, weights, pitch, ratios, pitch, count)
+HELPER void NAMED(counts_tile)(double *counts, const double *factors, const double *alpha,
+                               const double *ratios, ptrdiff_t pitch, ptrdiff_t count, int width) {
+    PRODUCT(sum, alpha, pitch, ratios, pitch, count)
     EACH_VECTOR(v) PUT(counts, v, add(GET(counts, v), mul(sum[v], GET(factors, v))));
 }
 
-PRIMITIVE void NAMED(add_counts)(double *counts, const double *factors, const double *weights,
+PRIMITIVE void NAMED(add_counts)(double *counts, const double *factors, const double *alpha,
                                  const double *ratios, ptrdiff_t pitch, ptrdiff_t count, ptrdiff_t n) {
-    EACH_TILE(j, n, NAMED(counts_tile)(counts + j, factors + j, weights, ratios + j, pitch, count, WIDTH))
+    EACH_TILE(j, n, NAMED(counts_tile)(counts + j, factors + j, alpha, ratios + j, pitch, count, WIDTH))
 }
 
 static const Kernels NAMED(kernels) = {

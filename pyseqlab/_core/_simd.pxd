@@ -9,12 +9,12 @@ from libc.stdint cimport int16_t, int32_t, uint64_t
 
 cdef extern from "_simd.h" nogil:
     ctypedef struct Steps:
-        # A run of max-plus steps, for 4 < K <= FEW_LABELS.
-        double* delta         # At the first position, in a table as _step.pxd lays it out.
-        int32_t* leaders      # Set for each step to the row that wins every column, or -1 if none is known.
-        const double* B       # `count` rows, `row_stride` apart.
-        const double* A       # K rows, `pitch` apart.
-        const double* row_min  # Bounds on each row of A. With NULL, no leader is sought.
+        # These are max-plus steps that are taken in one call, for 4 < K <= FEW_LABELS.
+        double* delta         # It points at the first position, in a table as _step.pxd lays it out.
+        int32_t* leaders      # Each step writes the row that wins every column, or -1 if none is known.
+        const double* B       # It has `count` rows, `row_stride` apart.
+        const double* A       # It has K rows, `pitch` apart.
+        const double* row_min  # These two bound each row of A. With NULL, no leader is sought.
         const double* row_max
         const char* ahead     # Each step prefetches a row from here on. They lie `ahead_bytes` apart.
         ptrdiff_t count, K, pitch, row_stride, ahead_bytes
@@ -40,34 +40,34 @@ cdef extern from "_simd.h" nogil:
         void add_scaled(double* out, const double* row, double scale, ptrdiff_t n) noexcept nogil
         # out = 0 + rows[0] + rows[1] + ..., in that order. `out` may be one of the rows.
         void sum_rows(double* out, const double** rows, ptrdiff_t count, ptrdiff_t n) noexcept nogil
-        # The same, with each row times its scale.
+        # out = 0 + scales[0] * rows[0] + scales[1] * rows[1] + ...
         void sum_scaled_rows(
             double* out, const double** rows, const double* scales, ptrdiff_t count, ptrdiff_t n
         ) noexcept nogil
-        # Make such sums, of rows of doubles or of int16, which wrap around.
+        # Make the sums that a RowSums describes, of doubles or of int16, which wrap around.
         void sum_double_blocks(const RowSums* sums, ptrdiff_t n) noexcept nogil
         void sum_short_blocks(const RowSums* sums, ptrdiff_t n) noexcept nogil
         # out = shorts * unit, for any n
         void scale_shorts(double* out, const int16_t* shorts, double unit, ptrdiff_t n) noexcept nogil
-        # The first index of the largest of row[:n], for any n >= 1: pass K, and padding is not read.
+        # Find the first largest of row[:n], for any n >= 1: pass K, and padding is not read.
         ptrdiff_t argmax(const double* row, ptrdiff_t n) noexcept nogil
         # Copy any n doubles, or floats if `single`. The result is false if one is NaN or +inf.
         bint copy_scores(double* out, const void* scores, bint single, ptrdiff_t n) noexcept nogil
 
-        # The largest a[j] + b[j], or a[j] - b[j]. Here and below, a NaN counts as -inf.
+        # Find the largest a[j] + b[j], or a[j] - b[j]. Here and below, a NaN counts as -inf.
         double max_sum(const double* a, const double* b, ptrdiff_t n) noexcept nogil
         double max_difference(const double* a, const double* b, ptrdiff_t n) noexcept nogil
-        # The first j with a[j] + b[j] >= floor, or 0 if there is none.
+        # Find the first j with a[j] + b[j] >= floor, or 0 if there is none.
         ptrdiff_t find(const double* a, const double* b, double floor, ptrdiff_t n) noexcept nogil
         # List each j with floor <= a[j] + b[j] < ceiling, in order, and count them. +inf means no ceiling.
         ptrdiff_t select(
             int32_t* out, const double* a, const double* b, double floor, double ceiling, ptrdiff_t n
         ) noexcept nogil
 
-        # reach[j] = max(known[j], delta[i] + A[i * pitch + j] for i in rows[:count]), where NULL for
-        # `rows` stands for 0, 1, 2, ...; next = reach + emissions
+        # incoming[j] = max(known[j], delta[i] + A[i * pitch + j] for i in rows[:count]), where NULL for
+        # `rows` stands for 0, 1, 2, ...; next = incoming + emissions
         void max_plus(
-            double* reach, double* next, const double* known, const double* emissions, const double* delta,
+            double* incoming, double* next, const double* known, const double* emissions, const double* delta,
             const double* A, ptrdiff_t pitch, const int32_t* rows, ptrdiff_t count, ptrdiff_t n,
         ) noexcept nogil
         # Take the steps, and count those that had a leader.
@@ -82,7 +82,7 @@ cdef extern from "_simd.h" nogil:
             double* next, const double* emissions, const double* delta, const double* band,
             const int32_t* shifts, ptrdiff_t count, ptrdiff_t n,
         ) noexcept nogil
-        # T steps for K <= 4, with delta held in registers. Nibble j of pointers[t] is 4 times the best
+        # Take T steps for K <= 4, with delta in registers. Nibble j of pointers[t] is 4 times the best
         # predecessor of label j. The result is false, and the rest unsound, if a step met NaN or +inf.
         bint max_plus_narrow(
             double* delta, int32_t* pointers, const double* B, ptrdiff_t row_stride, ptrdiff_t T,
@@ -103,21 +103,21 @@ cdef extern from "_simd.h" nogil:
         ) noexcept nogil
 
         # These three work on the tables of _forward.pyx, whose rows all lie `pitch` apart.
-        # For t < count: weights[t] *= reach[t - 1]; reach[t] = weights[t] @ E. It stops after a step that
-        # takes some reach below `low` or above `high`, and returns how many it took.
+        # For t < count: alpha[t] *= incoming[t - 1]; incoming[t] = alpha[t] @ E. It stops after a step that
+        # takes an incoming sum below `low` or above `high`, and returns how many it took.
         ptrdiff_t forward_steps(
-            double* weights, double* reach, ptrdiff_t count, const double* E, ptrdiff_t pitch, ptrdiff_t K,
+            double* alpha, double* incoming, ptrdiff_t count, const double* E, ptrdiff_t pitch, ptrdiff_t K,
             double low, double high,
         ) noexcept nogil
-        # For t from count - 1 down: reach[t] = marginals[t + 1] / reach[t];
-        # marginals[t] = weights[t] * (reach[t] @ columns)
+        # For t from count - 1 down: incoming[t] becomes the ratios, marginals[t + 1] / incoming[t];
+        # beta = ratios @ columns; marginals[t] = alpha[t] * beta
         void backward_steps(
-            double* marginals, double* reach, const double* weights, ptrdiff_t count, const double* columns,
+            double* marginals, double* incoming, const double* alpha, ptrdiff_t count, const double* columns,
             ptrdiff_t pitch, ptrdiff_t K,
         ) noexcept nogil
-        # counts[j] += factors[j] * sum(weights[t, 0] * ratios[t, j] for t < count)
+        # counts[j] += factors[j] * sum(alpha[t, 0] * ratios[t, j] for t < count)
         void add_counts(
-            double* counts, const double* factors, const double* weights, const double* ratios,
+            double* counts, const double* factors, const double* alpha, const double* ratios,
             ptrdiff_t pitch, ptrdiff_t count, ptrdiff_t n,
         ) noexcept nogil
 
@@ -136,10 +136,10 @@ cdef const Kernels* kernels() noexcept nogil
 
 
 cdef inline Py_ssize_t stride_for(Py_ssize_t K) noexcept nogil:
-    """K rounded up to a multiple of 4, which suits every target."""
+    """Round K up to a multiple of 4, which suits every target."""
     return (K + 3) & ~3
 
 
 cdef inline Py_ssize_t band_index(Py_ssize_t j, Py_ssize_t d, Py_ssize_t count) noexcept nogil:
-    """Where column j of diagonal d lies. Diagonals are stored tile by tile, in the order they are read."""
+    """Locate column j of diagonal d. Diagonals are stored tile by tile, in the order they are read."""
     return (j // BAND_TILE * count + d) * BAND_TILE + j % BAND_TILE

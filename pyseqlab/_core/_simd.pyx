@@ -16,11 +16,12 @@ cdef const Kernels* kernels() noexcept nogil:
 
 
 def target_names():
-    """The targets that this CPU can run, fastest last."""
+    """Return the targets that this CPU can run, fastest last."""
     return [targets[i].name.decode() for i in range(target_count)]
 
 
-def current_target():
+def cpu_target():
+    """Return the name of the vector instruction set in use: "avx512", "avx2", "baseline" or "portable"."""
     return current.name.decode()
 
 

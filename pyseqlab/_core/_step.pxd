@@ -1,9 +1,9 @@
 # One step of the max-plus recursion, forwards and back. All of it is inline.
 #
-#     reach[j] = max(delta[i] + A[i, j] for each i)        next[j] = reach[j] + B[t, j]
+#     incoming[j] = max(delta[i] + A[i, j] for each i)        next[j] = incoming[j] + B[t, j]
 #
 # Only maxima are kept going forward, which makes a step pure add-and-max. A back-pointer is found later, for
-# the winning path alone, as the first i whose sum equals reach[j]. Skipping leaves out only sums that
+# the winning path alone, as the first i whose sum equals incoming[j]. Skipping leaves out only sums that
 # cannot raise a maximum, and has no say in that search, so scores and ties are those of the plain recursion.
 
 from libc.float cimport DBL_MAX
@@ -11,24 +11,24 @@ from libc.math cimport INFINITY
 from libc.stdint cimport int32_t
 
 from pyseqlab._core._chain cimport Chain, NarrowColumn, Peak, gains_over
-from pyseqlab._core._simd cimport FEW_LABELS, Kernels, band_index, published
 from pyseqlab._core._scores cimport Pause
+from pyseqlab._core._simd cimport FEW_LABELS, Kernels, band_index, published
 
 
 cdef enum:
     TWO_ROUNDS_FROM = 88  # From this K, skipping rows pays even where scores are flat.
-    LONGEST_PAUSE = 256   # Plain steps between tries at skipping, while those fail.
+    LONGEST_PAUSE = 256   # While skipping fails, up to this many plain steps lie between two tries.
 
 
 cdef struct Step:
     const Kernels* simd
     const Chain* chain
     Pause* pause
-    int32_t* rows  # Room for `stride` labels.
+    int32_t* rows  # It has room for `stride` labels.
 
 
-# A position takes two rows of `pitch` doubles in a table: reach, then delta. A banded step reads up to a row
-# to either side of delta, where the band holds -inf, so the table needs one spare row at its end.
+# A position takes two rows of `pitch` doubles in a table: incoming, then delta. A banded step reads up to a
+# row to either side of delta, where the band holds -inf, so the table needs one spare row at its end.
 
 cdef inline Py_ssize_t table_size(const Chain* chain, Py_ssize_t positions) noexcept nogil:
     return (2 * positions + 1) * chain.pitch
@@ -61,7 +61,7 @@ cdef inline void set_narrow_columns(
     const Chain* chain, double* delta, const double* emissions
 ) noexcept nogil:
     """Work out the columns that the bounds leave out, each from its two rows."""
-    cdef double* reach = delta + chain.pitch
+    cdef double* incoming = delta + chain.pitch
     cdef const NarrowColumn* narrow
     cdef double best, score
     cdef Py_ssize_t c, r
@@ -70,12 +70,12 @@ cdef inline void set_narrow_columns(
         for r in range(2):
             score = delta[narrow.rows[r]] + chain.A[narrow.rows[r] * chain.pitch + narrow.column]
             best = score if score > best else best
-        reach[narrow.column] = best
-        reach[chain.pitch + narrow.column] = best + emissions[narrow.column]
+        incoming[narrow.column] = best
+        incoming[chain.pitch + narrow.column] = best + emissions[narrow.column]
 
 
 cdef inline void plan_pause(Pause* pause, bint skipping_paid) noexcept nogil:
-    """Flat scores tend to stay flat, so wait longer after each failure in a row before trying again."""
+    """Wait longer after each failure in a row before skipping again, since flat scores tend to stay so."""
     if skipping_paid:
         pause.next_length //= 2
     else:
@@ -88,9 +88,10 @@ cdef inline Py_ssize_t add_rows(
     Py_ssize_t count,
 ) noexcept nogil:
     cdef const Chain* chain = step.chain
-    cdef double* reach = delta + chain.pitch
+    cdef double* incoming = delta + chain.pitch
     step.simd.max_plus(
-        reach, reach + chain.pitch, known, emissions, delta, chain.A, chain.pitch, rows, count, chain.stride
+        incoming, delta + 2 * chain.pitch, known, emissions, delta, chain.A, chain.pitch, rows, count,
+        chain.stride,
     )
     return count
 
@@ -127,7 +128,7 @@ cdef inline Py_ssize_t advance_skipping(
 
 
 cdef inline Py_ssize_t best_row(const Step* step, const double* delta) noexcept nogil:
-    """The row to measure the others against. One that leads only to narrow columns would rule none out."""
+    """Choose the row to measure the others against. One that leads only to narrow columns is no use."""
     cdef const Chain* chain = step.chain
     if not chain.n_narrow:
         return step.simd.argmax(delta, chain.stride)
@@ -148,7 +149,7 @@ cdef inline Py_ssize_t choose_rivals(
 
 
 cdef inline double likely_floor(const Chain* chain, const double* delta, Py_ssize_t best) noexcept nogil:
-    """A guess at what most columns will reach. It affects speed alone."""
+    """Guess the score that most columns will reach. The guess affects speed alone."""
     cdef double high = chain.row_max[best], low = chain.row_min[best]
     return delta[best] + (high / 1.5 + low / 3 if low > -INFINITY else high)
 
@@ -161,58 +162,58 @@ cdef inline Py_ssize_t add_in_two_rounds(
     Then add only those other rows whose best sum reaches the least of these bounds.
     """
     cdef const Chain* chain = step.chain
-    cdef double* reach = delta + chain.pitch
+    cdef double* incoming = delta + chain.pitch
     cdef Py_ssize_t count = choose(step, delta, chain.row_max, guess, INFINITY)
     add_rows(step, delta, emissions, chain.nothing, step.rows, count)
-    cdef double floor = -step.simd.max_difference(chain.wide, reach, chain.stride)
+    cdef double floor = -step.simd.max_difference(chain.wide, incoming, chain.stride)
     if floor >= guess:
         return count
     cdef Py_ssize_t more = choose(step, delta, chain.row_max, floor, guess)
-    return count + add_rows(step, delta, emissions, reach, step.rows, more)
+    return count + add_rows(step, delta, emissions, incoming, step.rows, more)
 
 
 cdef inline Py_ssize_t add_peaks(
     const Step* step, double* delta, const double* emissions, Py_ssize_t count
 ) noexcept nogil:
-    """The step for an A whose rows are constant but for a few higher cells, the peaks.
+    """Take the step for an A whose rows are constant but for a few higher cells, the peaks.
 
     Every column reaches at least max(delta + row_min). Only a peak of a listed row can give it more.
     """
     cdef const Chain* chain = step.chain
-    cdef double* reach = delta + chain.pitch
+    cdef double* incoming = delta + chain.pitch
     cdef double floor = step.simd.max_sum(delta, chain.row_min, chain.stride), arrival
     cdef Py_ssize_t r, i, j, p
     cdef Peak peak
     for j in range(chain.stride):
-        reach[j] = floor if j < chain.K else -INFINITY
+        incoming[j] = floor if j < chain.K else -INFINITY
     for r in range(count):
         i = step.rows[r]
         arrival = delta[i]
         for p in range(chain.peak_starts[i], chain.peak_starts[i + 1]):
             peak = chain.peaks[p]
-            reach[peak.column] = max(reach[peak.column], arrival + peak.score)
-    add_rows(step, delta, emissions, reach, step.rows, 0)
+            incoming[peak.column] = max(incoming[peak.column], arrival + peak.score)
+    add_rows(step, delta, emissions, incoming, step.rows, 0)
     return count
 
 
 cdef inline Py_ssize_t predecessor(const Step* step, const double* delta, Py_ssize_t j) noexcept nogil:
-    """The lowest label at `delta`'s position on a best path to label j at the next."""
+    """Find the lowest label at `delta`'s position on a best path to label j at the next."""
     cdef const Chain* chain = step.chain
     cdef Py_ssize_t best = 0, r, i
-    cdef double reach = -INFINITY, score
+    cdef double incoming = -INFINITY, score
     if chain.diagonals:
         for r in range(chain.diagonals):
             i = j + chain.shifts[r]
             score = delta[i] + chain.band[band_index(j, r, chain.diagonals)]
-            best = i if score > reach else best
-            reach = score if score > reach else reach
+            best = i if score > incoming else best
+            incoming = score if score > incoming else incoming
         return best
-    reach = delta[chain.pitch + j]
+    incoming = delta[chain.pitch + j]
     if chain.columns:
-        return step.simd.find(delta, chain.columns + j * chain.pitch, reach, chain.stride)
+        return step.simd.find(delta, chain.columns + j * chain.pitch, incoming, chain.stride)
     cdef bint is_wide = chain.wide[j] == 0  # Only then do the bounds hold.
-    for r in range(choose(step, delta, chain.row_max, reach, INFINITY) if is_wide else chain.K):
+    for r in range(choose(step, delta, chain.row_max, incoming, INFINITY) if is_wide else chain.K):
         i = step.rows[r] if is_wide else r
-        if delta[i] + chain.A[i * chain.pitch + j] >= reach:
+        if delta[i] + chain.A[i * chain.pitch + j] >= incoming:
             return i
     return best

@@ -13,7 +13,7 @@ HUGE_PAGE = 2**21
 
 
 def blank_table(dtype: type[ItemType], *shape: int) -> NDArray[ItemType]:
-    """An array, not yet set, that starts on a cache line, and lies on huge pages if it is large.
+    """Allocate an array that starts on a cache line, and lies on huge pages if it is large. It is not set.
 
     With ordinary pages, finding the page can take as long as the read itself. numpy asks the system for huge
     ones for 4 MB or more. A smaller table would waste most of one.
@@ -26,7 +26,7 @@ def blank_table(dtype: type[ItemType], *shape: int) -> NDArray[ItemType]:
 
 
 def lookup_table(dtype: type[ItemType], *shape: int) -> NDArray[ItemType]:
-    """A `blank_table` of zeros. `np.zeros` would also clear the padding, whenever it reuses memory."""
+    """Allocate a `blank_table` of zeros. `np.zeros` would also clear the padding, when it reuses memory."""
     table = blank_table(dtype, *shape)
     table.fill(0)
     return table

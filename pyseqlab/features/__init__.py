@@ -1,3 +1,3 @@
-"""From tokens to integer ids."""
+"""Features turn tokens and texts into integer ids."""
 
 from pyseqlab.features.templates import GROUPS as GROUPS

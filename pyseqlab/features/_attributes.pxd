@@ -8,7 +8,7 @@ from pyseqlab.text._utf8 cimport Text
 
 
 cpdef enum Form:
-    # Read from the word alone, so they can be worked out once per vocabulary entry.
+    # These forms read the word alone, so they can be worked out once per vocabulary entry.
     BIAS
     WORD
     LOWER
@@ -24,18 +24,18 @@ cpdef enum Form:
     FIRST_CODE
     LAST_CODE
     N_PIECES
-    # Read from the sentence.
+    # These read the sentence.
     COLUMN
     CAPITALS
     BIN
-    # Read from the phrases of a word list that are found in the sentence.
+    # These read the phrases of a word list that are found in the sentence.
     PLACE
     BEGINS
     ENDS
     INSIDE
 
 
-cpdef enum Case:            # in which a word is split into pieces
+cpdef enum Case:            # A word is put in one of these cases before it is split into pieces.
     AS_WRITTEN
     LOWER_CASE
     TITLE_CASE
@@ -43,35 +43,35 @@ cpdef enum Case:            # in which a word is split into pieces
 
 cdef enum:
     N_CASES = 3
-    MOST_WORDS = 64         # that are described together, so that their cache misses overlap
-    LARGEST_NUMERAL = 12    # counts are capped at this
+    MOST_WORDS = 64         # This many words are described together, so that their cache misses overlap.
+    LARGEST_NUMERAL = 12    # Counts are capped at this number.
 
 
 cdef struct Attribute:
     Form form
-    int cut                 # keep this many leading characters, or trailing ones if negative; 0 keeps all
+    int cut                 # Keep this many leading characters, or trailing ones if negative. 0 keeps all.
     Case letter_case
-    int column              # of the input
-    int code                # a column of the table of codes
+    int column              # The attribute reads this input column.
+    int code                # It reads this column of the table of codes.
     int n_bins
-    int place               # in a token's row, or -1 if only the word's row has it
+    int place               # Its value id lies here in a token's row. With -1, only the word's row has it.
     StringTable* values
-    StringTable* words      # a lexicon gives word i the class entries[i], or none where that is negative
+    StringTable* words      # A lexicon gives word i the class entries[i], or none where that is negative.
     const int32_t* entries
     StringTable* classes
-    int32_t* value_ids      # where the class settles the value: its id for each class from -1; otherwise NULL
-    Py_ssize_t n_codes      # for a code, `entries` has a row of this many classes for each piece
-    const double* edges     # between the finest bins of a column of numbers, ascending
+    int32_t* value_ids      # If the class settles the value, this has its id for each class from -1.
+    Py_ssize_t n_codes      # For a code, `entries` has a row of this many classes for each piece.
+    const double* edges     # These ascending numbers part the finest bins of a column of numbers.
     Py_ssize_t n_edges
-    Text notation           # how that column writes its numbers
-    void* matcher           # a word list's PhraseMatcher
+    Text notation           # This says how the column writes its numbers: see `Bins.notation`.
+    void* matcher           # This is a word list's PhraseMatcher.
 
 
-cdef struct Words:
+cdef struct WordStrip:
     Py_ssize_t count
     Spelling spellings[MOST_WORDS]
     Pieces pieces[MOST_WORDS][N_CASES]
-    int32_t classes[MOST_WORDS]     # of each word, under the attribute that is named next
+    int32_t classes[MOST_WORDS]     # Each word has this class under the attribute `classified`.
     const Attribute* classified
 
 
@@ -79,17 +79,17 @@ cdef object own_classes(Form form)
 cdef int32_t find_class_value(const Attribute* attribute, int32_t entry, bint grow) except -2 nogil
 cdef int32_t bin_of(const Attribute* attribute, Text cell) noexcept nogil
 cdef int find_values(
-    const Attribute* attribute, Words* words, int32_t* ids, Py_ssize_t row_stride, Bytes room, bint grow
+    const Attribute* attribute, WordStrip* words, int32_t* ids, Py_ssize_t row_stride, Bytes room, bint grow
 ) except -1 nogil
 
 
 cdef inline int32_t class_value(const Attribute* attribute, int32_t entry, bint grow) except -2 nogil:
-    """The id of a class's value. A new one is added if `grow`, and otherwise gives -1."""
+    """Return the id of a class's value. A new one is added if `grow`, and otherwise gives -1."""
     if grow and attribute.value_ids[entry] < 0:
         attribute.value_ids[entry] = find_class_value(attribute, entry, True)
     return attribute.value_ids[entry]
 
 
 cdef inline int32_t numeral(Py_ssize_t count) noexcept nogil:
-    """The class of a count."""
+    """Return the class of a count, which is the count up to a cap."""
     return min(count, <Py_ssize_t>LARGEST_NUMERAL)

@@ -12,30 +12,30 @@ from pyseqlab.text._spelling cimport prefix, suffix
 from pyseqlab.text._strings cimport (
     Key,
     Strings,
+    filter_byte,
     find,
     first_slot,
     id_of,
     id_of_key,
     make_key,
-    marks_for,
     may_hold,
     text_of,
 )
 
 cdef enum:
-    LONGEST_ENDING = 4
+    LONGEST_ENDING = 4  # A word has at most this many characters more than its stem.
     SHORTEST_STEM = 2
-    LONGEST_PIECE = 12
+    LONGEST_KNOWN_END = 12  # A root or a head has at most this many characters.
     CACHED_SLOTS = 2048     # A table with no more slots than this stays in cache, and needs no prefetching.
 
 cdef Strings NUMERALS = Strings(map(str, range(LARGEST_NUMERAL + 1)))
 cdef Strings KIND_NAMES = Strings(
-    ["".join([sign if kinds >> i & 1 else "_" for i, sign in enumerate("Xxd.")]) for kinds in range(16)]
+    ["".join([symbol if kinds >> i & 1 else "_" for i, symbol in enumerate("Xxd.")]) for kinds in range(16)]
 )
 
 
 cdef object own_classes(Form form):
-    """The names of a form's classes, unless they come from a lexicon or it has none."""
+    """Return the names of a form's classes, or None if they come from a lexicon or it has none."""
     if form in (BIAS, LENGTH, N_PIECES, CAPITALS, BEGINS, ENDS, INSIDE):
         return NUMERALS
     return KIND_NAMES if form == KINDS else None
@@ -47,7 +47,7 @@ cdef int32_t find_class_value(const Attribute* attribute, int32_t entry, bint gr
 
 
 cdef int32_t bin_of(const Attribute* attribute, Text cell) noexcept nogil:
-    """The bin that a cell's number falls in, counted from 0, or -1 if the cell is not a numeral."""
+    """Return the bin that a cell's number falls in, counted from 0, or -1 if the cell holds no number."""
     cdef double number = parse_number(cell, attribute.notation)
     cdef Py_ssize_t i, finest = 0
     if isnan(number):
@@ -68,7 +68,7 @@ cdef inline Text class_name(const Attribute* attribute, int32_t entry) noexcept 
 
 
 cdef inline Text cut(Text text, Py_ssize_t length, bint ascii) noexcept nogil:
-    """The first `length` characters, or the last if it is negative."""
+    """Return the first `length` characters, or the last if it is negative."""
     if not ascii:
         return prefix(text, length) if length > 0 else suffix(text, -length)
     cdef Py_ssize_t size = min(text.size, length if length > 0 else -length)
@@ -76,7 +76,7 @@ cdef inline Text cut(Text text, Py_ssize_t length, bint ascii) noexcept nogil:
 
 
 cdef inline int32_t look_up(const Attribute* attribute, const Spelling* spelling) noexcept nogil:
-    """The class of a word, or failing that of its squeezed form. A cluster is first sought as written."""
+    """Return the class of a word, or else of its squeezed form. A cluster is first sought as written."""
     cdef int32_t entry = entry_of(attribute, spelling.word) if attribute.form == CLUSTER else -1
     if entry < 0:
         entry = entry_of(attribute, spelling.lower)
@@ -89,11 +89,11 @@ cdef inline int32_t code_of(const Attribute* attribute, int32_t piece) noexcept 
     return attribute.entries[piece * attribute.n_codes + attribute.code] if piece >= 0 else -1
 
 
-cdef void find_known_ends(const Attribute* attribute, Words* words, Text* ends) noexcept nogil:
-    """For each word, the longest known word that begins it, or for HEAD ends it, and that word's class.
+cdef void find_known_ends(const Attribute* attribute, WordStrip* words, Text* ends) noexcept nogil:
+    """Find the longest known word that begins each word, or for HEAD ends it, and that word's class.
 
     All the words try their longest end, then those that failed try the next, and so on. So no branch waits on
-    the table, which turns most ends away by their marks alone.
+    the table, which turns most ends away by its filter alone.
     """
     cdef StringTable table = attribute.words[0]
     cdef Py_ssize_t lengths[MOST_WORDS]
@@ -104,14 +104,14 @@ cdef void find_known_ends(const Attribute* attribute, Words* words, Text* ends) 
     cdef Py_ssize_t i, j, n, n_hopeful, n_seeking = 0, side = -1 if attribute.form == HEAD else 1
     cdef const Spelling* spelling
     cdef int32_t number
-    cdef bint is_marked
+    cdef bint passes
     for i in range(words.count):
         spelling = &words.spellings[i]
         if attribute.form == STEM:
             lengths[i] = spelling.length - 1
             least[i] = max(spelling.length - LONGEST_ENDING, <Py_ssize_t>SHORTEST_STEM)
         else:   # Scripts with larger characters have shorter words.
-            lengths[i] = min(spelling.length - 1, <Py_ssize_t>LONGEST_PIECE)
+            lengths[i] = min(spelling.length - 1, <Py_ssize_t>LONGEST_KNOWN_END)
             least[i] = 4 if spelling.lower.size < 2 * spelling.length else 2
         words.classes[i], seeking[n_seeking] = -1, i
         n_seeking += lengths[i] >= least[i]
@@ -120,14 +120,14 @@ cdef void find_known_ends(const Attribute* attribute, Words* words, Text* ends) 
         for j in range(n):
             i = seeking[j]
             keys[i] = make_key(cut(words.spellings[i].lower, side * lengths[i], words.spellings[i].ascii))
-            prefetch(marks_for(&table, keys[i]))
+            prefetch(filter_byte(&table, keys[i]))
         for j in range(n):
             i = seeking[j]
-            is_marked = may_hold(&table, keys[i])
+            passes = may_hold(&table, keys[i])
             lengths[i] -= 1
             hopeful[n_hopeful] = seeking[n_seeking] = i
-            n_hopeful += is_marked
-            n_seeking += (not is_marked) & (lengths[i] >= least[i])
+            n_hopeful += passes
+            n_seeking += (not passes) & (lengths[i] >= least[i])
         for j in range(n_hopeful):
             prefetch(first_slot(&table, keys[hopeful[j]]))
         for j in range(n_hopeful):
@@ -138,8 +138,8 @@ cdef void find_known_ends(const Attribute* attribute, Words* words, Text* ends) 
             n_seeking += (words.classes[i] < 0) & (lengths[i] >= least[i])
 
 
-cdef int spell_stems(const Attribute* attribute, Words* words, Text* values, Bytes room) except -1 nogil:
-    """The class of the longest known word that each one extends a little, then what it adds."""
+cdef int write_stems(const Attribute* attribute, WordStrip* words, Text* values, Bytes room) except -1 nogil:
+    """Write each word's stem value: the class of the longest known word that begins it, then its ending."""
     cdef Text stems[MOST_WORDS]
     cdef Text name, lower
     cdef Py_ssize_t i, start = 0
@@ -178,9 +178,9 @@ cdef inline int32_t class_of(
     return -1
 
 
-cdef void classify(const Attribute* attribute, Words* words) noexcept nogil:
+cdef void classify(const Attribute* attribute, WordStrip* words) noexcept nogil:
     """Fill in the words' classes. The prefixes of a cluster all come from one look in the lexicon."""
-    cdef Attribute own = attribute[0]   # A copy, which the compiler knows that no store changes.
+    cdef Attribute own = attribute[0]   # The compiler knows that no store changes a copy.
     cdef Text ends[MOST_WORDS]
     cdef Key key
     cdef Py_ssize_t i
@@ -193,14 +193,14 @@ cdef void classify(const Attribute* attribute, Words* words) noexcept nogil:
     if own.form == CLUSTER or own.form == LOOKUP:
         for i in range(words.count):
             key = make_key(words.spellings[i].lower)
-            prefetch(marks_for(own.words, key))
+            prefetch(filter_byte(own.words, key))
             prefetch(first_slot(own.words, key))
     for i in range(words.count):
         words.classes[i] = class_of(&own, &words.spellings[i], &words.pieces[i][<int>own.letter_case])
 
 
 cdef inline Text cut_value(Form form, Py_ssize_t length, const Spelling* spelling) noexcept nogil:
-    """A word's value, for an attribute that is cut from its own spelling."""
+    """Return a word's value, for an attribute that is cut from its own spelling."""
     cdef Text text = spelling.lower
     if form != LOWER:
         text = spelling.shape if form == SHAPE else spelling.word if form == WORD else spelling.squeezed
@@ -208,7 +208,7 @@ cdef inline Text cut_value(Form form, Py_ssize_t length, const Spelling* spellin
 
 
 cdef int find_values(
-    const Attribute* attribute, Words* words, int32_t* ids, Py_ssize_t row_stride, Bytes room, bint grow
+    const Attribute* attribute, WordStrip* words, int32_t* ids, Py_ssize_t row_stride, Bytes room, bint grow
 ) except -1 nogil:
     """Set `ids[i * row_stride]` to the id of word i's value, or to -1. `room` is scratch."""
     cdef Text values[MOST_WORDS]
@@ -216,21 +216,21 @@ cdef int find_values(
     cdef int32_t wanted[MOST_WORDS]
     cdef Py_ssize_t i, n = 0, count = words.count, length = attribute.cut
     cdef Form form = attribute.form
-    cdef StringTable table = attribute.values[0]    # A copy, which the compiler knows that no store changes.
+    cdef StringTable table = attribute.values[0]    # The compiler knows that no store changes a copy.
     if attribute.value_ids:
         classify(attribute, words)
         for i in range(count):
             ids[i * row_stride] = class_value(attribute, words.classes[i], grow)
         return 0
     if form == STEM:
-        spell_stems(attribute, words, values, room)
+        write_stems(attribute, words, values, room)
     if table.mask < CACHED_SLOTS and form != STEM:
         for i in range(count):
             ids[i * row_stride] = id_of(attribute.values, cut_value(form, length, &words.spellings[i]), grow)
         return 0
     for i in range(count):
         keys[i] = make_key(values[i] if form == STEM else cut_value(form, length, &words.spellings[i]))
-        prefetch(marks_for(&table, keys[i]))
+        prefetch(filter_byte(&table, keys[i]))
     for i in range(count):  # Most of the long values of new words are new too, and their slots are not read.
         ids[i * row_stride], wanted[n] = -1, i
         n += grow | may_hold(&table, keys[i])

@@ -1,4 +1,4 @@
-"""Sentences as integer ids: what is read under the GIL, so that the rest can run without it."""
+"""Sentences are read into integer ids under the GIL, so that the rest can run without it."""
 
 cimport cython
 from cpython.exc cimport PyErr_CheckSignals
@@ -23,14 +23,14 @@ from pyseqlab import limits
 cdef Py_ssize_t MAX_TOKEN_LENGTH = limits.MAX_TOKEN_LENGTH
 cdef Py_ssize_t MAX_SENTENCE_LENGTH = limits.MAX_SENTENCE_LENGTH
 cdef enum:
-    STRIP = 64
+    STRIP = 64  # This many tokens are looked up together, so that their cache misses overlap.
 
 
 def as_list(items, str what):
-    """Any ordered iterable as a list. A string is refused: it would give one item per character."""
+    """Turn any ordered iterable into a list. A string is refused: it would give an item per character."""
     if type(items) is list:
         return items
-    if type(items).__name__ == "ItemSequence":  # python-crfsuite's sentence, which cannot be iterated
+    if type(items).__name__ == "ItemSequence":  # python-crfsuite's sentence cannot be iterated.
         return items.items()
     if isinstance(items, (str, bytes, Mapping, Set)) or not isinstance(items, Iterable):
         hint = "; split it first" if isinstance(items, str) else ""
@@ -41,7 +41,7 @@ def as_list(items, str what):
 
 
 cdef object array_of(const void* data, Py_ssize_t count, dtype):
-    """A copy that cannot be changed."""
+    """Copy compiled memory into a read-only array."""
     return np.frombuffer((<const char*>data)[:count * np.dtype(dtype).itemsize], dtype)
 
 
@@ -102,13 +102,13 @@ cdef class Batch:
         return 0
 
     cdef str where(self):
-        """The place of the token being read."""
+        """Name the place of the token that is being read, for a message."""
         cdef Py_ssize_t position = self.n_tokens - sentence_start(self, self.n_sentences)
         return f"sentence {self.first + self.n_sentences}, token {position}"
 
 
 cdef inline bint may_compose(Text text) noexcept nogil:
-    """NFC changes nothing below U+0300, whose first byte is 0xCC."""
+    """Tell whether NFC could change a text. It changes nothing below U+0300, whose first byte is 0xCC."""
     cdef Py_ssize_t i
     for i in range(text.size):
         if <unsigned char>text.data[i] >= 0xCC:
@@ -119,7 +119,7 @@ cdef inline bint may_compose(Text text) noexcept nogil:
 cdef inline Py_ssize_t find_words(
     const StringTable* table, list tokens, Py_ssize_t first, int32_t* words
 ) noexcept:
-    """The ids of up to STRIP tokens, or -1 for all but known ASCII words. Returns how many it looked at."""
+    """Find the ids of a strip of tokens, giving -1 for all but known ASCII words, and return how many."""
     cdef Py_ssize_t i, size, count = max(0, min(PyList_GET_SIZE(tokens) - first, <Py_ssize_t>STRIP))
     cdef Key keys[STRIP]
     cdef PyObject* token
@@ -139,7 +139,7 @@ cdef tuple NUMBER_TYPES = (float, int, np.bool_, Real)
 
 
 cdef str as_numeral(number):
-    """A number as a file would have it. Equal numbers, such as 1, 1.0 and True, give the same numeral."""
+    """Write a number as a file would. Equal numbers, such as 1, 1.0 and True, give the same numeral."""
     if isinstance(number, (int, np.integer)):
         return str(int(number))
     number = float(number)
@@ -161,11 +161,11 @@ cdef class WordBatch(Batch):
 
     @property
     def words(self):
-        """The id of each token's word, negative outside the vocabulary."""
+        """Return the id of each token's word, negative outside the vocabulary."""
         return self.column(0)
 
     def column(self, Py_ssize_t index):
-        """The id of each token's cell in one column, counted from 0."""
+        """Return the id of each token's cell in one column, counted from 0."""
         return array_of(self.ids.data, self.ids.size, np.int32)[index::len(self.vocabularies)]
 
     cdef int clear(self, Py_ssize_t first) except -1:
@@ -175,7 +175,7 @@ cdef class WordBatch(Batch):
 
     @cython.boundscheck(True)
     cdef int add_tokens(self, list tokens) except -1:
-        """Known ASCII words take a short cut, a strip at a time."""
+        """Add the tokens of a sentence. Known ASCII words take a short cut, a strip at a time."""
         if self.n_columns:
             return Batch.add_tokens(self, tokens)
         cdef int32_t words[STRIP]
@@ -260,21 +260,21 @@ cdef class FeatureBatch(Batch):
         return Batch.clear(self, first)
 
     def to_arrays(self):
-        """Copies, as in a sparse matrix with a row per token: (row offsets, feature ids, values)."""
+        """Copy the batch as a sparse matrix with a row per token: (row offsets, feature ids, values)."""
         ids = array_of(self.ids.data, self.ids.size, np.int32)
         values = array_of(self.values.data, self.values.size, np.float64)
         ends = array_of(self.ends.data, self.ends.size, np.int64)
         return ends, ids, values if len(values) else np.ones(len(ids))
 
-    def put_first(self, const uint8_t[::1] marked not None):
-        """Within each token, move the marked features ahead of the others. There is a mark for every id."""
+    def put_first(self, const uint8_t[::1] chosen not None):
+        """Within each token, move the chosen features ahead of the others. `chosen` is indexed by id."""
         cdef int32_t* ids = self.ids.data
         cdef double* values = self.values.data
         cdef Py_ssize_t t, i, front
         for t in range(self.n_tokens):
             front = self.ends.data[t]
             for i in range(front, self.ends.data[t + 1]):
-                if marked[ids[i]]:
+                if chosen[ids[i]]:
                     ids[front], ids[i] = ids[i], ids[front]
                     if self.values.size:
                         values[front], values[i] = values[i], values[front]

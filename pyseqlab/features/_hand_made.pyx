@@ -27,17 +27,17 @@ from pyseqlab import limits
 cdef double MAX_MAGNITUDE = limits.MAX_MAGNITUDE
 cdef int MAX_DEPTH = limits.MAX_FEATURE_DEPTH
 cdef enum:
-    MOST_WAITING = 512
-    MOST_BLOCKS_KEPT = 1024
+    MOST_WAITING = 512  # Names are looked up once this many mentions wait.
+    MOST_BLOCKS_KEPT = 1024  # The ids of this many dense blocks are remembered.
     UNKNOWN = -1
     SPELLED = -2
 
 
-cdef struct Mention:        # a feature of a token that waits for its id
+cdef struct Mention:        # A mention is a feature of a token that waits for its id.
     Key key
-    Py_ssize_t end          # of its name in `spelling`
+    Py_ssize_t end          # Its name ends at this offset in `spelled`.
     double value
-    int32_t number          # an id, UNKNOWN, or SPELLED until the name is looked up
+    int32_t number          # This is an id, UNKNOWN, or SPELLED until the name is looked up.
 
 
 cdef inline int append(Bytes buffer, Text text) except -1:
@@ -47,7 +47,7 @@ cdef inline int append(Bytes buffer, Text text) except -1:
 
 @cython.final
 cdef class HandMadeBatch(FeatureBatch):
-    """Numbers features by `names`. One that is not there is added if `grow`, and otherwise left out.
+    """A batch that gives features their ids in `names`. A new one is added if `grow`, or else left out.
 
     `block_sizes` has the length of each dense block by its prefix, and grows likewise. With `cut_at_nul` a
     name ends at its first NUL, as it does in CRFsuite.
@@ -56,16 +56,16 @@ cdef class HandMadeBatch(FeatureBatch):
     cdef Strings names
     cdef dict block_sizes, block_ids
     cdef bint grow, cut_at_nul
-    cdef Bytes prefix       # the keys of the enclosing dicts, each with its colon
-    cdef Bytes spelling     # the names of the waiting mentions, end to end
+    cdef Bytes prefix       # This holds the keys of the enclosing dicts, each with its colon.
+    cdef Bytes spelled      # The names of the waiting mentions lie here, end to end.
     cdef Structs mentions
-    cdef Int64s token_ends  # the size of `mentions` after each waiting token
-    cdef Bytes utf8         # of the str being read
+    cdef Int64s token_ends  # This is the size of `mentions` after each waiting token.
+    cdef Bytes utf8         # The str that is being read is encoded here.
 
     def __cinit__(self, Strings names not None, dict block_sizes not None, *, bint grow, bint cut_at_nul):
         self.names, self.block_sizes, self.block_ids = names, block_sizes, {}
         self.grow, self.cut_at_nul = grow, cut_at_nul
-        self.prefix, self.spelling, self.utf8 = Bytes(), Bytes(), Bytes()
+        self.prefix, self.spelled, self.utf8 = Bytes(), Bytes(), Bytes()
         self.mentions, self.token_ends = Structs(sizeof(Mention)), Int64s()
 
     cdef int add_token(self, token) except -1:
@@ -100,8 +100,8 @@ cdef class HandMadeBatch(FeatureBatch):
         for key, value in entries.items():
             if PyUnicode_Check(value) or isinstance(value, bytes):
                 self.begin_name(key)
-                self.spelling.append(c":")
-                self.spell(self.spelling, value)
+                self.spelled.append(c":")
+                self.spell(self.spelled, value)
                 self.mention(SPELLED, 1)
             elif value is True or value is False:
                 self.add_number(key, value is True)
@@ -120,7 +120,7 @@ cdef class HandMadeBatch(FeatureBatch):
         return added
 
     cdef bint add_group(self, group, int depth) except -1:
-        """Add the features in a container. False if it is none."""
+        """Add the features in a container. Return false if it is not a container."""
         if isinstance(group, dict):
             self.add_dict(<dict>group, depth + 1)
         elif isinstance(group, (list, tuple)):
@@ -157,7 +157,7 @@ cdef class HandMadeBatch(FeatureBatch):
         return 0
 
     cdef int add_block(self, array) except -1:
-        """Element i is the feature `prefix:i`."""
+        """Add an array as a dense block, in which element i is the feature `prefix:i`."""
         if array.ndim == 1 and array.dtype.kind in "OSUT":
             return self.add_list(array.tolist())
         if array.ndim != 1 or array.dtype.kind not in "biuf":
@@ -180,7 +180,7 @@ cdef class HandMadeBatch(FeatureBatch):
             raise ValueError(f"{self.feature('*')} has {size} values, but in training it has {expected}")
         ids = self.block_ids.get(prefix)
         if ids is None or len(ids) != size:
-            ids = np.array([self.names.find(f"{prefix}{i}", self.grow) for i in range(size)], np.int32)
+            ids = np.array([self.names.find(f"{prefix}{i}", grow=self.grow) for i in range(size)], np.int32)
             if len(self.block_ids) < MOST_BLOCKS_KEPT:
                 self.block_ids[prefix] = ids
         return ids
@@ -197,12 +197,12 @@ cdef class HandMadeBatch(FeatureBatch):
 
     cdef inline int begin_name(self, string) except -1:
         if self.prefix.size:
-            append(self.spelling, Text(self.prefix.data, self.prefix.size))
-        return self.spell(self.spelling, string)
+            append(self.spelled, Text(self.prefix.data, self.prefix.size))
+        return self.spell(self.spelled, string)
 
     cdef inline int mention(self, int32_t number, double value) except -1:
         cdef Mention* mention = <Mention*>self.mentions.extend(1)
-        mention.end, mention.value, mention.number = self.spelling.size, value, number
+        mention.end, mention.value, mention.number = self.spelled.size, value, number
         return 0
 
     cdef int look_up(self) except -1 nogil:
@@ -215,7 +215,7 @@ cdef class HandMadeBatch(FeatureBatch):
         cdef bint weighted = self.values.size > 0
         for i in range(count):
             if mentions[i].number == SPELLED:
-                text = Text(self.spelling.data + start, mentions[i].end - start)
+                text = Text(self.spelled.data + start, mentions[i].end - start)
                 if self.cut_at_nul:
                     nul = <const char*>memchr(text.data, 0, text.size)
                     text.size = nul - text.data if nul else text.size
@@ -230,7 +230,7 @@ cdef class HandMadeBatch(FeatureBatch):
             if mentions[i].number == SPELLED:
                 mentions[i].number = id_of_key(table, mentions[i].key, self.grow)
         self.keep_known(weighted)
-        self.spelling.size = self.mentions.size = self.token_ends.size = 0
+        self.spelled.size = self.mentions.size = self.token_ends.size = 0
         return 0
 
     cdef int keep_known(self, bint weighted) except -1 nogil:

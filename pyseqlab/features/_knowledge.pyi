@@ -8,11 +8,12 @@ from typing_extensions import Self
 from pyseqlab.features.lexicon import Lexicon
 from pyseqlab.text._strings import Strings
 
+def units(cells: Strings) -> list[bytes]: ...
 def parse_numbers(strings: Strings, notation: bytes) -> NDArray[np.float64]: ...
 
 @final
 class PieceSplitter:
-    def __new__(cls, vocabulary: Strings, replacements: Lexicon, subwords: bool) -> Self: ...
+    def __new__(cls, vocabulary: Strings, replacements: Lexicon, *, subwords: bool) -> Self: ...
 
 PLACES: tuple[str, ...]
 

@@ -1,28 +1,37 @@
-"""Finds the phrases of a word list in a sentence.
-
-Both are first written in one joined form: lower case, with a space only between two letters or digits of a
-script that puts spaces between words. So "St. Louis" matches the tokens "St", ".", "Louis", and a Chinese
-word matches its characters, but "Isa" does not match "is", "a".
-"""
+"""The compiled side of outside knowledge: numbers for `Bins`, pieces for `Codes`, phrases for `WordList`."""
 
 cimport cython
 from libc.math cimport INFINITY, NAN, isnan, pow
 from libc.stdint cimport uint32_t
 from libc.string cimport memcmp, memcpy, memset
 
-from pyseqlab.text._spelling cimport Py_UNICODE_ISALPHA, Spelling, spell
-from pyseqlab.text._strings cimport Key, Strings, find, id_of, make_key, may_hold, text_of
-from pyseqlab.text._utf8 cimport encode, take_character
+from pyseqlab.text._spelling cimport (
+    Py_UNICODE_ISALNUM,
+    Py_UNICODE_ISALPHA,
+    Py_UNICODE_ISSPACE,
+    Spelling,
+    find_spelling,
+    is_han,
+    is_kana,
+    prefix,
+    suffix,
+)
+from pyseqlab.text._strings cimport Key, find, id_of, make_key, may_hold, text_of
+from pyseqlab.text._utf8 cimport encode, put_character, take_character
 
 import numpy as np
 
 from pyseqlab import limits
 
 
-# Reads numerals. Python's parser needs the GIL, and C's depends on the locale.
+# Numbers. They are parsed here because Python's parser needs the GIL, and C's depends on the locale.
 
 cdef enum:
     LONGEST = 320   # The largest double has 309 digits.
+
+
+cdef inline bint is_digit(Text text, Py_ssize_t position) noexcept nogil:
+    return position < text.size and c"0" <= text.data[position] <= c"9"
 
 
 cdef inline bint take(Text text, Py_ssize_t* position, char wanted) noexcept nogil:
@@ -42,14 +51,14 @@ cdef inline double take_sign(Text text, Py_ssize_t* position) noexcept nogil:
 cdef inline Py_ssize_t take_digits(Text text, Py_ssize_t* position, double* number) noexcept nogil:
     """Append the next digits to a number, and count them."""
     cdef Py_ssize_t start = position[0]
-    while position[0] < text.size and c"0" <= text.data[position[0]] <= c"9":
+    while is_digit(text, position[0]):
         number[0] = 10 * number[0] + (text.data[position[0]] - c"0")
         position[0] += 1
     return position[0] - start
 
 
 cdef double parse_plain(Text text) noexcept nogil:
-    """The value of a numeral such as 12, -0.5, 1e-07 or -inf, to about 15 digits. NaN for any other text."""
+    """Read a numeral such as 12, -0.5, 1e-07 or -inf, to about 15 digits. Any other text gives NaN."""
     cdef Py_ssize_t position = 0, n_decimals = 0
     cdef double mantissa = 0, exponent = 0, exponent_sign = 1, sign = take_sign(text, &position)
     if text.size - position == 3 and memcmp(text.data + position, b"inf", 3) == 0:
@@ -69,24 +78,24 @@ cdef double parse_plain(Text text) noexcept nogil:
 
 
 cdef inline bint starts_group(Text text, Py_ssize_t position) noexcept nogil:
-    """Whether three digits come next, or two and a comma, as in India's 1,23,456."""
+    """Tell whether three digits come next, or two and a comma, as in India's 1,23,456."""
     cdef double unused = 0
     cdef Py_ssize_t n_digits = take_digits(text, &position, &unused)
     return n_digits == 3 or (n_digits == 2 and take(text, &position, c","))
 
 
-cdef double parse_grouped(Text text, Py_UCS4 decimal_mark) noexcept nogil:
-    """The value of a numeral that has this decimal mark, and may have separators between its thousands."""
+cdef double parse_grouped(Text text, Py_UCS4 decimal_sign) noexcept nogil:
+    """Read a numeral that has this decimal sign, and may have separators between its thousands."""
     cdef char plain[LONGEST]
     cdef Py_ssize_t position = 0, size = 0, group = 0
-    cdef bint has_mark = False
+    cdef bint has_point = False
     cdef Py_UCS4 character
     while position < text.size:
         character = take_character(text, &position)
-        if character == decimal_mark:
-            character, has_mark = ".", True
+        if character == decimal_sign:
+            character, has_point = ".", True
         elif character in ".,'’ \u00a0\u2009\u202f":
-            if has_mark or not 0 < size - group <= 3 or plain[0] == c"0" or not starts_group(text, position):
+            if has_point or not 0 < size - group <= 3 or plain[0] == c"0" or not starts_group(text, position):
                 return NAN
             group = size
             continue
@@ -97,45 +106,106 @@ cdef double parse_grouped(Text text, Py_UCS4 decimal_mark) noexcept nogil:
     return parse_plain(Text(&plain[0], size))
 
 
-cdef double sign_around(Text text, Py_ssize_t start, Py_ssize_t stop, Text unit) noexcept nogil:
-    """1 or -1, by what surrounds the numeral from `start` to `stop`. NaN unless its letters are the unit's.
+cdef inline bint starts_exponent(Text text, Py_ssize_t position) noexcept nogil:
+    if not take(text, &position, c"e") and not take(text, &position, c"E"):
+        return False
+    take_sign(text, &position)
+    return is_digit(text, position)
+
+
+cdef inline bint ends_in_letter(Text text) noexcept nogil:
+    cdef Py_ssize_t position = 0
+    return text.size and Py_UNICODE_ISALPHA(take_character(suffix(text, 1), &position))
+
+
+cdef Text find_numeral(Text cell) noexcept nogil:
+    """Find a cell's numeral, which goes from its first digit to the last before a letter. It may be empty."""
+    cdef Py_ssize_t start = 0, position, stop
+    while start < cell.size and not is_digit(cell, start):
+        start += 1
+    position = stop = start
+    while position < cell.size:
+        if is_digit(cell, position):
+            position = stop = position + 1
+        elif starts_exponent(cell, position):
+            position += 1
+        elif Py_UNICODE_ISALPHA(take_character(cell, &position)):
+            break
+    # A point belongs to the numeral in ".5", but to the abbreviation in "Rs.5".
+    if 0 < start < stop and cell.data[start - 1] in b".," and not ends_in_letter(Text(cell.data, start - 1)):
+        start -= 1
+    return Text(cell.data + start, stop - start)
+
+
+cdef Text find_unit(Text cell, Text numeral, char* room) noexcept nogil:
+    """Copy a cell's unit, which is the letters and digits outside its numeral, into LONGEST bytes of room."""
+    cdef Py_ssize_t position = 0, size = 0
+    cdef uint32_t character
+    while position < cell.size and size + 4 <= LONGEST:
+        if cell.data + position == numeral.data:
+            position += numeral.size
+            continue
+        character = take_character(cell, &position)
+        if Py_UNICODE_ISALNUM(character):
+            size = put_character(room + size, character) - room
+    return Text(room, size)
+
+
+cdef bint is_same_unit(Text a, Text b) noexcept nogil:
+    """Tell whether units agree. One of two letters or more may take an ending of up to two, as "day" does."""
+    if a.size > b.size:
+        a, b = b, a
+    cdef Text ending = Text(b.data + a.size, b.size - a.size)
+    cdef bint is_plural = prefix(a, 1).size < a.size and prefix(ending, 2).size == ending.size
+    return memcmp(a.data, b.data, a.size) == 0 and (not ending.size or is_plural and ends_in_letter(ending))
+
+
+cdef double find_sign(Text cell, Text numeral) noexcept nogil:
+    """Return 1 or -1 by what surrounds a cell's numeral, or NaN if the cell is a name.
 
     Accounts write a negative number as (12) or 12-. Letters that lead up to digits, as in B12 or ARG-1, make
-    a name, unless a space or a dollar sign follows them.
+    a name, unless a space, a point or a dollar sign follows them.
     """
-    cdef Py_ssize_t position = 0, matched = 0
-    cdef bint is_negative = stop < text.size and text.data[stop] == c"-", is_name = False
+    cdef Py_ssize_t position = 0, start = numeral.data - cell.data, stop = start + numeral.size
+    cdef bint is_negative = take(cell, &stop, c"-"), is_name = False
     cdef Py_UCS4 character
-    while (position := stop if position == start else position) < text.size:
-        character = take_character(text, &position)
-        if Py_UNICODE_ISALPHA(character):
-            if matched == unit.size or take_character(unit, &matched) != character:
-                return NAN
-            is_name |= position <= start
-        elif position <= start:
-            is_negative |= character in "-−–("
-            is_name &= character not in " \u00a0$"
-    return NAN if is_name or matched < unit.size else -1 if is_negative else 1
+    while position < start:
+        character = take_character(cell, &position)
+        is_negative |= character in "-−–("
+        is_name = Py_UNICODE_ISALPHA(character) or is_name and character not in " \u00a0.$"
+    return NAN if is_name else -1 if is_negative else 1
 
 
-cdef double parse_number(Text text, Text notation) noexcept nogil:
-    """The value of a cell such as -$1,234.50 or 12,5 kg, or NaN. `Bins.notation` explains the notation."""
-    cdef Py_ssize_t start = 0, stop = text.size
-    while start < stop and not c"0" <= text.data[start] <= c"9":
-        start += 1
-    while start < stop and not c"0" <= text.data[stop - 1] <= c"9":
-        stop -= 1
-    if start == stop or notation.size < 2:
-        return parse_plain(text)
-    start -= start > 0 and text.data[start - 1] in b".,"
-    cdef double number = parse_grouped(Text(text.data + start, stop - start), notation.data[0])
+cdef double parse_number(Text cell, Text notation) noexcept nogil:
+    """Read a cell such as -$1,234.50 or 12,5 kg, or return NaN. `Bins.notation` explains the notation."""
+    cdef char room[LONGEST]
+    cdef Text numeral = find_numeral(cell)
+    if not numeral.size or notation.size < 2:
+        return parse_plain(cell)
+    if not is_same_unit(find_unit(cell, numeral, room), Text(notation.data + 2, notation.size - 2)):
+        return NAN
+    cdef double number = parse_grouped(numeral, notation.data[0])
     if isnan(number):
-        number = parse_grouped(Text(text.data + start, stop - start), notation.data[1])
-    return number * sign_around(text, start, stop, Text(notation.data + 2, notation.size - 2))
+        number = parse_grouped(numeral, notation.data[1])
+    return number * find_sign(cell, numeral)
+
+
+def units(Strings cells not None):
+    """List the unit of each cell that has a numeral, in UTF-8."""
+    cdef char room[LONGEST]
+    cdef Text cell, numeral, unit
+    found = []
+    for i in range(len(cells)):
+        cell = text_of(&cells.table, i)
+        numeral = find_numeral(cell)
+        if numeral.size:
+            unit = find_unit(cell, numeral, room)
+            found.append(unit.data[:unit.size])
+    return found
 
 
 def parse_numbers(Strings strings not None, bytes notation not None):
-    """The value of each string, or NaN."""
+    """Read each string as `parse_number` does, with NaN for one that holds no number."""
     cdef double[::1] numbers = np.empty(len(strings))
     cdef Py_ssize_t i
     for i in range(numbers.shape[0]):
@@ -143,7 +213,7 @@ def parse_numbers(Strings strings not None, bytes notation not None):
     return np.asarray(numbers)
 
 
-# Splits a word into the pieces that have pretrained vectors.
+# Pieces. A word is split into those that have pretrained vectors.
 #
 # One method serves every kind of subword vocabulary: take the longest piece that fits, and repeat. That is
 # WordPiece's own rule. For BPE and SentencePiece it may cut a rare word elsewhere than the model would, which
@@ -151,13 +221,14 @@ def parse_numbers(Strings strings not None, bytes notation not None):
 
 @cython.final
 cdef class PieceSplitter:
-    """With `subwords`, a piece that begins a word has a space before it. Without, only whole words match.
+    """A splitter of words into pieces. Without `subwords`, only whole words match.
 
+    With it, a piece that begins a word has a space before it in the vocabulary.
     `replacements` maps single characters to what the model's tokenizer makes of them: "É" may become "e",
     and a hyphen that always stands alone becomes " - ".
     """
 
-    def __cinit__(self, Strings vocabulary not None, replacements, bint subwords):
+    def __cinit__(self, Strings vocabulary not None, replacements, *, bint subwords):
         cdef int32_t code_point, number
         self.vocabulary, self.subwords = vocabulary, subwords
         self.characters = <Strings?>replacements.words
@@ -217,12 +288,12 @@ cdef class PieceSplitter:
         return 0
 
 
-cdef extern from "Python.h" nogil:
-    bint Py_UNICODE_ISALNUM(uint32_t character)
-    bint Py_UNICODE_ISSPACE(uint32_t character)
+# Phrases. A word list and a sentence are both written in one *joined* form: lower case, with a space only
+# between two letters or digits of a script that puts spaces between words. So "St. Louis" matches the tokens
+# "St", ".", "Louis", and a Chinese word matches its characters, but "Isa" does not match "is", "a".
 
 PLACES = ("alone", "first", "inside", "last")
-"""Where a token may stand in a phrase, in the order of the bits below."""
+"""A token may stand in these places in a phrase. They are in the order of the bits below."""
 
 cdef enum:
     ALONE = 1
@@ -232,10 +303,8 @@ cdef enum:
 
 
 cdef inline bint is_spaced(uint32_t character) noexcept nogil:
-    """Whether it is a letter or digit, other than kana and Han characters."""
-    if 0x3040 <= character < 0x3100 or 0x3400 <= character < 0xA000 or character >= 0x20000:
-        return False
-    return Py_UNICODE_ISALNUM(character)
+    """Tell whether a character is a letter or digit, other than kana and Han characters."""
+    return not is_kana(character) and not is_han(character) and Py_UNICODE_ISALNUM(character)
 
 
 @cython.final
@@ -243,7 +312,7 @@ cdef class JoinedTokens:
     """Tokens in the joined form, with the place of each."""
 
     def __cinit__(self):
-        self.text, self.starts, self.stops, self.spelling = Bytes(), Int64s(), Int64s(), SpellingScratch()
+        self.text, self.starts, self.stops, self.spelling = Bytes(), Int64s(), Int64s(), Bytes()
 
     cdef void clear(self) noexcept nogil:
         self.text.size = self.starts.size = self.stops.size = 0
@@ -254,7 +323,7 @@ cdef class JoinedTokens:
         cdef Py_ssize_t begin, position = 0, start = -1
         cdef uint32_t character
         cdef bint spaced, after_gap = True
-        spell(token, self.spelling, &spelling)
+        find_spelling(token, self.spelling, &spelling)
         while position < spelling.lower.size:
             begin = position
             character = take_character(spelling.lower, &position)
@@ -273,7 +342,7 @@ cdef class JoinedTokens:
 
 
 def joined_forms(entries):
-    """The distinct joined forms of some strings, without the empty one."""
+    """Return the distinct joined forms of some strings, without the empty one."""
     cdef Strings forms = Strings()
     cdef JoinedTokens joined = JoinedTokens()
     cdef Bytes utf8 = Bytes()
@@ -290,7 +359,7 @@ def joined_forms(entries):
 
 @cython.final
 cdef class PhraseMatcher:
-    """For phrases in the joined form."""
+    """An index of phrases in the joined form, with which `match_phrases` finds them in a sentence."""
 
     def __cinit__(self, Strings phrases not None):
         cdef Py_ssize_t number, stop, position, most = limits.MAX_PHRASE_BYTES

@@ -12,7 +12,7 @@ from pyseqlab.text._strings import Strings
 class DocumentBatch(Batch): ...
 
 @final
-class RunCounts: ...
+class NgramCounts: ...
 
 @final
 class Ngrams:
@@ -20,12 +20,13 @@ class Ngrams:
         cls,
         tables: Sequence[Strings],
         rules: str,
+        *,
         is_cut: NDArray[np.bool_] | None = None,
         stems: bool = False,
     ) -> Self: ...
     @property
     def tables(self) -> list[Strings]: ...
     def learn(
-        self, texts: DocumentBatch, most_runs: int, room: int
+        self, texts: DocumentBatch, *, most_ngrams: int, room: int
     ) -> tuple[FeatureBatch, NDArray[np.bool_]]: ...
     def encode(self, texts: DocumentBatch) -> FeatureBatch: ...

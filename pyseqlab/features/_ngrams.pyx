@@ -1,4 +1,4 @@
-"""The features of texts: words, pieces of words, and runs of two and three words.
+"""The features of texts: words, pieces of words, and n-grams of two and three words.
 
 Each kind has a table, and a feature's id is its id there plus the sizes of the tables before. A pair's key is
 the ids of two words, and a triple's the ids of two pairs that overlap, so no string is ever built, and most
@@ -24,14 +24,20 @@ from pyseqlab import limits
 from pyseqlab._core.aligned import lookup_table
 
 
-# Whole texts: copied under the GIL, so that they can be split into words without it.
-
 cdef Py_ssize_t MAX_TEXT_LENGTH = limits.MAX_TEXT_LENGTH
+
+cdef enum:
+    EDGE = 0            # This word stands before and after every text. On its own it is the bias.
+    SHORTEST_PIECE = 3  # Pieces are measured in characters, counting a space on each side of the word.
+    LONGEST_PIECE = 5
+    LONGEST_CUT = 96    # A word of more bytes than this has no pieces.
+    STEM_LENGTH = 4
+    STRIP = 256         # The keys of this many positions are prefetched before any is sought.
 
 
 @cython.final
 cdef class DocumentBatch(Batch):
-    """Texts in NFC. Each counts as a sentence of one token."""
+    """Texts are copied here in NFC, to be split without the GIL. Each counts as a sentence of one token."""
 
     def __cinit__(self):
         self.texts, self.ends, self.utf8 = Bytes(), Int64s(), Bytes()
@@ -52,7 +58,7 @@ cdef class DocumentBatch(Batch):
             )
         if PyUnicode_KIND(string) > 1:  # Latin-1 is always in NFC.
             string = normalize("NFC", string)
-            if "Σ" in string or "İ" in string:  # The only two that the scanner cannot lower alone.
+            if "Σ" in string or "İ" in string:  # The scanner cannot lower just these two by itself.
                 string = str.lower(string)
         encode(string, self.utf8, &text)
         memcpy(self.texts.extend(text.size), text.data, text.size)
@@ -62,15 +68,6 @@ cdef class DocumentBatch(Batch):
 
     cdef str where(self):
         return f"text {self.first + self.n_sentences}"
-
-
-cdef enum:
-    EDGE = 0            # the word before and after every text; on its own it is the bias
-    SHORTEST_PIECE = 3  # in characters, counting a space before the word and one after it
-    LONGEST_PIECE = 5
-    LONGEST_CUT = 96    # bytes of a word; a longer one has no pieces
-    STEM_LENGTH = 4
-    STRIP = 256         # positions whose keys are all being fetched before any is sought
 
 
 cdef int find_words(StringTable* table, Scanner words, int32_t* ids, bint grow) except -1 nogil:
@@ -88,8 +85,8 @@ cdef int find_words(StringTable* table, Scanner words, int32_t* ids, bint grow) 
 
 
 @cython.final
-cdef class RunCounts:
-    """How often each run in a stream occurs: 0, 1, or 2 for more. Runs can share a cell, which only adds."""
+cdef class NgramCounts:
+    """How often each n-gram of a stream occurs: 0, 1, or 2 for more. Some share a cell, which only adds."""
 
     def __cinit__(self, Int32s parts not None):
         self.mask = (1 << int(parts.size).bit_length()) - 1
@@ -101,16 +98,16 @@ cdef class RunCounts:
             cell = self.cell(parts.data + i)
             cell[0] += (cell[0] < 2) & ((parts.data[i] | parts.data[i + 1]) >= 0)
 
-    cdef inline uint8_t* cell(self, const int32_t* run) noexcept nogil:
-        return &self.cells[make_key(Text(<char*>run, 8)).hash >> 8 & self.mask]
+    cdef inline uint8_t* cell(self, const int32_t* ngram) noexcept nogil:
+        return &self.cells[make_key(Text(<char*>ngram, 8)).hash >> 8 & self.mask]
 
 
-cdef int find_runs(
-    StringTable* table, const int32_t* parts, Py_ssize_t count, int32_t* ids, bint grow, RunCounts counts
+cdef int find_ngrams(
+    StringTable* table, const int32_t* parts, Py_ssize_t count, int32_t* ids, bint grow, NgramCounts counts
 ) except -1 nogil:
-    """The id of each part with the next, for a strip. Each stage leaves fewer to seek, without a branch.
+    """Find the id of each part with the next, for a strip. Each stage leaves fewer, without a branch.
 
-    If `counts` are given, a run that they show to occur only once gets no id.
+    If `counts` are given, an n-gram that they show to occur only once gets no id.
     """
     cdef int32_t places[STRIP]
     cdef Key keys[STRIP]
@@ -162,11 +159,11 @@ cdef class Ngrams:
     """One thread's reader. Given a table of words alone, it counts each word of a text.
 
     Given a table for every kind, it gives each word, pair and triple once per text. Each distinct word that
-    is unknown, or marked in `is_cut`, also gives its pieces. `rules` are the scanner's. With `stems`, as in
+    is unknown, or chosen by `is_cut`, also gives its pieces. `rules` are the scanner's. With `stems`, as in
     format 1, a word's one piece is its first four characters, which counts once per text.
     """
 
-    def __cinit__(self, tables, rules, is_cut=None, bint stems=False):
+    def __cinit__(self, tables, rules, *, is_cut=None, bint stems=False):
         self.tables, self.n_kinds = list(tables), len(tables)
         if self.n_kinds not in (1, TRIPLES + 1) or not len(self.tables[WORDS]):
             raise ValueError("the tables of features are incomplete")
@@ -179,10 +176,10 @@ cdef class Ngrams:
         self.words, self.pairs, self.triples, self.ends = Int32s(), Int32s(), Int32s(), Int64s()
         self.to_cut, self.seen, self.unknown_hashes = Int32s(), Bytes(), Int64s()
 
-    def learn(self, DocumentBatch texts not None, Py_ssize_t most_runs, Py_ssize_t room):
-        """Fill the tables. Returns the texts' features, and which words are cut into pieces.
+    def learn(self, DocumentBatch texts not None, *, Py_ssize_t most_ngrams, Py_ssize_t room):
+        """Fill the tables, and return the texts' features, and which words are cut into pieces.
 
-        The `most_runs` commonest pairs are kept, and as many triples. The rarest words are cut, until
+        The `most_ngrams` commonest pairs are kept, and as many triples. The rarest words are cut, until
         the average text has `room` words and pieces.
         """
         cdef FeatureBatch batch = FeatureBatch()
@@ -193,8 +190,8 @@ cdef class Ngrams:
         self.is_cut = np.zeros(self.lookups[WORDS].count, np.uint8)
         if self.n_kinds > PAIRS:
             self.learn_pieces(room * texts.n_sentences - self.words.size)
-            self.learn_runs(PAIRS, self.words, self.pairs, most_runs)
-            self.learn_runs(TRIPLES, self.pairs, self.triples, most_runs)
+            self.learn_kind(PAIRS, self.words, self.pairs, most_ngrams)
+            self.learn_kind(TRIPLES, self.pairs, self.triples, most_ngrams)
         if sum(map(len, self.tables)) > INT32_MAX:
             raise ValueError("there are over two billion distinct features")
         for i in range(texts.n_sentences):
@@ -203,7 +200,7 @@ cdef class Ngrams:
         return batch, np.asarray(self.is_cut).view(bool)
 
     def encode(self, DocumentBatch texts not None):
-        """The features of some texts that are in the tables."""
+        """Return those features of some texts that are in the tables."""
         cdef FeatureBatch batch = FeatureBatch()
         for i in range(texts.n_sentences):
             PyErr_CheckSignals()
@@ -243,7 +240,7 @@ cdef class Ngrams:
         return 0
 
     cdef int add_text(self, Text text, bint grow) except -1 nogil:
-        """Append the words of a text. A -1 ends them, so that no run reaches into the next."""
+        """Append the words of a text. A -1 ends them, so that no n-gram reaches into the next."""
         self.scanner.split_lower(text)
         cdef Py_ssize_t n = self.scanner.count
         cdef int32_t* ids = self.words.extend(n + 3)
@@ -251,14 +248,17 @@ cdef class Ngrams:
         ids[0], ids[n + 1], ids[n + 2] = EDGE, -1 if self.n_kinds == 1 else EDGE, -1
         return find_words(self.lookups[WORDS], self.scanner, ids + 1, grow)
 
-    cdef int join(self, int kind, Int32s shorter, Int32s longer, bint grow, RunCounts counts) except -1 nogil:
+    cdef int join(
+        self, int kind, Int32s shorter, Int32s longer, bint grow, NgramCounts counts
+    ) except -1 nogil:
         """Fill the stream of pairs from that of words, or the stream of triples from that of pairs."""
         cdef const int32_t* parts = shorter.data
-        cdef Py_ssize_t i = 0, last = shorter.size - 1
+        cdef Py_ssize_t i = 0, count, last = shorter.size - 1
         longer.size = 0
         cdef int32_t* ids = longer.extend(shorter.size)
         while i < last:
-            find_runs(self.lookups[kind], parts + i, min(last - i, <Py_ssize_t>STRIP), ids + i, grow, counts)
+            count = min(last - i, <Py_ssize_t>STRIP)
+            find_ngrams(self.lookups[kind], parts + i, count, ids + i, grow, counts)
             i += STRIP
             if i & 0xFFFFF == 0:
                 with gil:
@@ -267,12 +267,12 @@ cdef class Ngrams:
             ids[last] = -1
         return 0
 
-    cdef int learn_runs(self, int kind, Int32s shorter, Int32s longer, Py_ssize_t most) except -1:
-        """Fill the table and the stream of a kind with its `most` commonest runs.
+    cdef int learn_kind(self, int kind, Int32s shorter, Int32s longer, Py_ssize_t most) except -1:
+        """Fill the table and the stream of a kind with its `most` commonest n-grams.
 
-        In a large corpus most runs occur once, and would all be dropped, so they are never put in the table.
+        In a large corpus most occur once, and would all be dropped, so those are never put in the table.
         """
-        cdef RunCounts counts = RunCounts(shorter) if shorter.size > most else None
+        cdef NgramCounts counts = NgramCounts(shorter) if shorter.size > most else None
         if counts is not None and np.count_nonzero(counts.cells) <= most:
             counts = None
         with nogil:
@@ -280,16 +280,16 @@ cdef class Ngrams:
         return self.prune(kind, longer, most, 0 if counts is None else 1)
 
     cdef int prune(self, int kind, Int32s stream, Py_ssize_t most, Py_ssize_t too_rare) except -1:
-        """Drop runs that occur `too_rare` times, and then the rarest until at most `most` are left.
+        """Drop n-grams that occur `too_rare` times, and then the rarest until at most `most` are left.
 
-        Those equally rare go together.
+        N-grams that are equally rare are kept or dropped together.
         """
         cdef Strings table = self.tables[kind]
         if table.table.count <= most and not too_rare:
             return 0
         cdef int32_t* ids = stream.data
         cdef Py_ssize_t i, n = stream.size
-        cdef int32_t[::1] numbers = np.zeros(table.table.count + 1, np.int32)  # by id + 1
+        cdef int32_t[::1] numbers = np.zeros(table.table.count + 1, np.int32)  # It is indexed by id + 1.
         for i in range(n):
             numbers[ids[i] + 1] += numbers[ids[i] + 1] < INT32_MAX
         counts = np.asarray(numbers)[1:]
@@ -309,7 +309,7 @@ cdef class Ngrams:
         cdef char padded[LONGEST_CUT + 2]
         cdef Text pieces[(LONGEST_PIECE - SHORTEST_PIECE + 1) * LONGEST_CUT]
         cdef Py_ssize_t i, word, n_words = self.lookups[WORDS].count
-        cdef int64_t[::1] counts = np.zeros(n_words + 1, np.int64)  # by id + 1
+        cdef int64_t[::1] counts = np.zeros(n_words + 1, np.int64)  # It is indexed by id + 1.
         if most <= 0:
             return 0
         for i in range(self.words.size):
@@ -336,7 +336,7 @@ cdef class Ngrams:
             memset(self.seen.data, 0, self.seen.size)
         self.stamp = self.stamp % 255 + 1
 
-        self.add_runs(WORDS, self.words, text, batch.ids)
+        self.add_known(WORDS, self.words, text, batch.ids)
         self.to_cut.size = 0
         if self.n_kinds == 1:
             self.length = batch.ids.size - first
@@ -349,14 +349,14 @@ cdef class Ngrams:
             for i in range(self.to_cut.size if with_pieces else 0):
                 self.add_pieces(self.to_cut.data[i], batch.ids, False)
             first = first if self.stems else batch.ids.size
-            self.add_runs(PAIRS, self.pairs, text, batch.ids)
-            self.add_runs(TRIPLES, self.triples, text, batch.ids)
+            self.add_known(PAIRS, self.pairs, text, batch.ids)
+            self.add_known(TRIPLES, self.triples, text, batch.ids)
             self.drop_repeats(batch.ids, first)
         batch.ends.append(batch.ids.size)
         batch.n_tokens += 1
         return batch.end_sentence()
 
-    cdef int add_runs(self, int kind, Int32s stream, Py_ssize_t text, Int32s ids) except -1 nogil:
+    cdef int add_known(self, int kind, Int32s stream, Py_ssize_t text, Int32s ids) except -1 nogil:
         """Append the feature id of everything known in one text's stretch of a stream."""
         cdef Py_ssize_t i, n = ids.size, first = self.first_id(kind)
         cdef Py_ssize_t start = self.ends.data[text - 1] if text else 0, end = self.ends.data[text]

@@ -17,10 +17,11 @@ class Featurizer:
         attributes: list[tuple[AttributeSpec, Strings, Knowledge | None]],
         families: list[tuple[list[tuple[int, int]], list[int], Strings, NDArray[np.uint16] | None]],
         words: NDArray[np.int32],
+        *,
         grow: bool,
     ) -> Self: ...
     def fill_keys(
-        self, batch: WordBatch, chosen: NDArray[np.bool_] | None, keys: NDArray[np.int32], grow: bool
+        self, batch: WordBatch, keys: NDArray[np.int32], *, chosen: NDArray[np.bool_] | None = None
     ) -> None: ...
     def number_features(self, batch: WordBatch, keys: NDArray[np.int32]) -> FeatureBatch: ...
 

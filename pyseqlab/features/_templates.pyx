@@ -1,4 +1,4 @@
-"""Templates, run compiled: from word ids to value ids, and from those to feature ids.
+"""The compiled side of templates, which turns word ids into value ids, and those into feature ids.
 
 A word's row has the value id of each attribute of the word alone, the key id of each family that joins such
 attributes, and last the first character of the word's shape. The vocabulary's rows are worked out once.
@@ -8,24 +8,15 @@ that are needed, and the attributes that depend on the sentence.
 """
 
 cimport cython
-from libc.stdint cimport uint8_t, uint32_t
+from libc.stdint cimport uint8_t
 from libc.string cimport memcmp, memcpy, memset
 
 from pyseqlab._core._simd cimport prefetch
 from pyseqlab.features._attributes cimport (
-    AS_WRITTEN,
-    BEGINS,
-    BIN,
-    COLUMN,
-    ENDS,
-    FIRST_CODE,
-    LOWER_CASE,
     MOST_WORDS,
     N_CASES,
-    N_PIECES,
-    PLACE,
-    STEM,
-    TITLE_CASE,
+    Case,
+    Form,
     bin_of,
     class_value,
     find_class_value,
@@ -35,8 +26,8 @@ from pyseqlab.features._attributes cimport (
 )
 from pyseqlab.features._batch cimport FeatureBatch, cell_text, novel_text, sentence_length, sentence_start
 from pyseqlab.features._knowledge cimport Match, PhraseMatcher, match_phrases
-from pyseqlab.text._spelling cimport ROOM_PER_BYTE, spell_into
-from pyseqlab.text._strings cimport Key, first_slot, id_of_key, make_key, marks_for, may_hold, text_of
+from pyseqlab.text._spelling cimport ROOM_PER_BYTE, Py_UNICODE_TOUPPER, find_spelling_in
+from pyseqlab.text._strings cimport Key, first_slot, id_of_key, make_key, filter_byte, may_hold, text_of
 from pyseqlab.text._utf8 cimport put_character, take_character
 
 import numpy as np
@@ -44,17 +35,13 @@ import numpy as np
 from pyseqlab._core.aligned import blank_table
 
 
-cdef extern from "Python.h" nogil:
-    uint32_t Py_UNICODE_TOUPPER(uint32_t character)
-
-
 cdef enum:
-    SMALL_INDEX = 1 << 14   # cells
+    SMALL_INDEX = 1 << 14   # A key index of up to this many cells stays in cache.
 
 
 @cython.final
 cdef class FeaturizerScratch:
-    """The memory that one thread runs an Featurizer in."""
+    """The memory that one thread runs a Featurizer in."""
 
     def __cinit__(self):
         self.rows, self.novel_rows = Int32s(), Int32s()
@@ -82,7 +69,7 @@ cdef inline void copy_row(int32_t* out, const int32_t* row, Py_ssize_t width) no
 
 
 cdef inline int32_t share_of_capitals(const int32_t* rows, Py_ssize_t width, Py_ssize_t T) noexcept nogil:
-    """Among a sentence's cased words, in quarters rounded up: 0 stands for none at all."""
+    """Return the share of a sentence's cased words that have a capital, in quarters rounded up."""
     cdef int32_t initial, capitals = 0, cased = 0
     cdef Py_ssize_t t
     for t in range(T):
@@ -95,7 +82,7 @@ cdef inline int32_t share_of_capitals(const int32_t* rows, Py_ssize_t width, Py_
 cdef int find_keys(
     const Family* family, const int32_t* rows, Py_ssize_t width, Py_ssize_t count, int32_t* keys, bint grow
 ) except -1 nogil:
-    """The id of a family's key at each row, or -1."""
+    """Find the id of a family's key at each row, or -1."""
     cdef Py_ssize_t i
     if family.n_parts == 1:
         for i in range(count):
@@ -121,14 +108,14 @@ cdef inline int find_conjunctions(
     const Family* family, int n_parts, const int32_t* rows, Py_ssize_t width, Py_ssize_t count,
     int32_t* keys, bint grow,
 ) except -1 nogil:
-    """Every key's address is worked out before any is read, so that the cache misses overlap."""
+    """Find the keys of several parts. All addresses are found first, so that the cache misses overlap."""
     cdef int32_t parts[MOST_KEYS][MAX_PARTS]
     cdef Key hashed[MOST_KEYS]
     cdef int32_t wanted[MOST_KEYS]
     cdef Py_ssize_t i, j, n = 0
-    cdef int32_t signs
+    cdef int32_t any_missing
     cdef Key key
-    cdef Family own = family[0]     # Copies, which the compiler knows that no store changes.
+    cdef Family own = family[0]     # The compiler knows that no store changes these copies.
     cdef StringTable table = own.keys[0]
     if own.has_small_index:
         for i in range(count):
@@ -142,14 +129,14 @@ cdef inline int find_conjunctions(
             keys[i] = own.index[keys[i]] - 1
         return 0
     for i in range(count):
-        signs = 0
+        any_missing = 0
         for j in range(n_parts):
             parts[i][j] = rows[i * width + own.places[j]]
-            signs |= parts[i][j]
+            any_missing |= parts[i][j]
         key = make_key(Text(<char*>parts[i], n_parts * sizeof(int32_t)))
-        # A part with no value id is -1, which makes `signs` negative. Such a key is not looked up.
-        keys[i], hashed[i].head, hashed[i].hash = signs, key.head, key.hash
-        prefetch(marks_for(&table, key))
+        # A part with no value id is -1, which makes `any_missing` negative. Its key is not looked up.
+        keys[i], hashed[i].head, hashed[i].hash = any_missing, key.head, key.hash
+        prefetch(filter_byte(&table, key))
     for i in range(count):
         wanted[n] = i
         n += (keys[i] >= 0) & (grow | may_hold(&table, hashed[i]))
@@ -165,20 +152,20 @@ cdef inline int find_conjunctions(
 
 @cython.final
 cdef class Featurizer:
-    """Runs over the tables of a `WordFeatures`, which checks them.
+    """The templates of a `WordFeatures`, compiled to run over its tables. That class checks them.
 
     `attributes` holds (attribute, values, knowledge) and `families` (parts, shifts, keys, key index).
     The vocabulary entries in `words` are described at once, and a batch may use no others. With `grow`, the
     tables take new values.
     """
 
-    def __cinit__(self, Strings vocabulary not None, attributes, families, const int32_t[:] words, bint grow):
+    def __cinit__(self, Strings vocabulary not None, attributes, families, words, *, bint grow):
         self.owners = [attributes, families]
         self.vocabulary, self.n_entries = vocabulary, N_EDGES + len(vocabulary)
-        self.pool = Pool()
+        self.pool, self.grow = Pool(), grow
         self.set_attributes(attributes)
         self.set_families(families)
-        self.describe_entries(words, grow)
+        self.describe_entries(words)
 
     cdef int set_attributes(self, attributes) except -1:
         cdef Attribute* attribute
@@ -194,24 +181,24 @@ cdef class Featurizer:
             attribute.letter_case, attribute.n_bins = described.letter_case, described.n_bins
             attribute.code = described.code
             attribute.values = &(<Strings?>values).table
-            attribute.place = -1 if attribute.form < COLUMN else self.token_width
-            self.token_width += attribute.form >= COLUMN
-            self.n_word_attributes += attribute.form < COLUMN
-            self.first_of_lists += attribute.form < PLACE
+            attribute.place = -1 if attribute.form < Form.COLUMN else self.token_width
+            self.token_width += attribute.form >= Form.COLUMN
+            self.n_word_attributes += attribute.form < Form.COLUMN
+            self.first_of_lists += attribute.form < Form.PLACE
             if knowledge is not None:
                 self.attach(attribute, knowledge)
             if (classes := own_classes(attribute.form)) is not None:
                 attribute.classes = &(<Strings>classes).table
-            if attribute.classes and attribute.form != STEM:
+            if attribute.classes and attribute.form != Form.STEM:
                 value_ids = np.empty(2 + attribute.classes.count, np.int32)
                 self.owners.append(value_ids)
                 attribute.value_ids = &value_ids[1]
                 for j in range(-1, attribute.classes.count):
                     attribute.value_ids[j] = find_class_value(attribute, j, False)
         for i in range(self.n_attributes):  # A bin reads its cell's text from the table of the column.
-            for j in range(self.n_attributes if self.attributes[i].form == BIN else 0):
+            for j in range(self.n_attributes if self.attributes[i].form == Form.BIN else 0):
                 attribute = self.attributes + j
-                if attribute.form == COLUMN and attribute.column == self.attributes[i].column:
+                if attribute.form == Form.COLUMN and attribute.column == self.attributes[i].column:
                     self.attributes[i].words = attribute.values
         return 0
 
@@ -220,13 +207,13 @@ cdef class Featurizer:
         cdef const int32_t[::1] entries
         cdef const double[::1] edges
         attribute.classes = &(<Strings?>knowledge.classes).table
-        if attribute.form == BIN:
+        if attribute.form == Form.BIN:
             edges = knowledge.edges
             attribute.edges, attribute.n_edges = &edges[0], edges.shape[0]
             attribute.notation = Text(<bytes?>knowledge.notation, len(knowledge.notation))
-        elif attribute.form >= PLACE:
+        elif attribute.form >= Form.PLACE:
             attribute.matcher = <void*>(<PhraseMatcher?>knowledge.matcher)
-        elif FIRST_CODE <= attribute.form <= N_PIECES:
+        elif Form.FIRST_CODE <= attribute.form <= Form.N_PIECES:
             entries = knowledge.table.ravel()
             attribute.entries, attribute.n_codes = &entries[0], knowledge.table.shape[1]
             self.splitter = <PieceSplitter?>knowledge.splitter
@@ -238,7 +225,7 @@ cdef class Featurizer:
         return 0
 
     cdef int set_families(self, families) except -1:
-        """Also settle what the two kinds of row hold."""
+        """Compile the families, and settle what a word's row and a token's row hold."""
         cdef Family* family
         cdef const uint16_t[::1] entries
         cdef Py_ssize_t i, j, index, offset
@@ -277,7 +264,7 @@ cdef class Featurizer:
                 )
         return 0
 
-    cdef int describe_entries(self, const int32_t[:] words, bint grow) except -1:
+    cdef int describe_entries(self, const int32_t[:] words) except -1:
         """Fill in both rows of the edges and of these words."""
         cdef FeaturizerScratch scratch = FeaturizerScratch()
         cdef int32_t* rows = scratch.novel_rows.reserve(MOST_WORDS * self.word_width)
@@ -288,12 +275,12 @@ cdef class Featurizer:
         for entry in range(N_EDGES):
             self.word_rows[entry, :] = entry
             self.token_rows[entry, :] = entry
-        self.join_attributes(&self.word_rows[0, 0], N_EDGES, grow)
+        self.join_attributes(&self.word_rows[0, 0], N_EDGES)
         for first in range(0, words.shape[0], <Py_ssize_t>MOST_WORDS):
             count = min(words.shape[0] - first, <Py_ssize_t>MOST_WORDS)
             for i in range(count):
                 texts[i] = text_of(&self.vocabulary.table, words[first + i])
-            self.describe_words(texts, count, rows, scratch, grow)
+            self.describe_words(texts, count, rows, scratch)
             for i in range(count):
                 entry = N_EDGES + words[first + i]
                 memcpy(&self.word_rows[entry, 0], rows + i * width, width * sizeof(int32_t))
@@ -304,40 +291,40 @@ cdef class Featurizer:
         """Fill in the word's pieces as written, and in each other Case that is read."""
         cdef Text word = spelling.word, text = spelling.lower
         cdef Py_ssize_t i
-        self.splitter.split(word, scratch.normal, &pieces[<int>AS_WRITTEN])
-        for i in range(<int>LOWER_CASE, N_CASES):
+        self.splitter.split(word, scratch.normal, &pieces[<int>Case.AS_WRITTEN])
+        for i in range(<int>Case.LOWER_CASE, N_CASES):
             if self.cases >> i & 1:
-                if i == TITLE_CASE:
+                if i == Case.TITLE_CASE:
                     title_case(spelling.lower, scratch.title, &text)
                 if text.size == word.size and memcmp(text.data, word.data, word.size) == 0:
-                    pieces[i] = pieces[<int>AS_WRITTEN]
+                    pieces[i] = pieces[<int>Case.AS_WRITTEN]
                 else:
                     self.splitter.split(text, scratch.normal, &pieces[i])
-        if not pieces[<int>AS_WRITTEN].count:   # Many tables of whole words have lower case only.
-            self.splitter.split(spelling.lower, scratch.normal, &pieces[<int>AS_WRITTEN])
+        if not pieces[<int>Case.AS_WRITTEN].count:   # Many tables of whole words have lower case only.
+            self.splitter.split(spelling.lower, scratch.normal, &pieces[<int>Case.AS_WRITTEN])
         return 0
 
     cdef int describe_words(
-        self, const Text* texts, Py_ssize_t count, int32_t* rows, FeaturizerScratch scratch, bint grow
+        self, const Text* texts, Py_ssize_t count, int32_t* rows, FeaturizerScratch scratch
     ) except -1 nogil:
         """Fill in the rows of up to MOST_WORDS words."""
-        cdef Words* words = &scratch.words
+        cdef WordStrip* words = &scratch.words
         cdef Py_ssize_t i, size = 0, width = self.word_width
         for i in range(count):
             size += texts[i].size
         cdef char* room = scratch.spellings.reserve(ROOM_PER_BYTE * size)
         words.count, words.classified = count, NULL
         for i in range(count):
-            spell_into(texts[i], room, &words.spellings[i])
+            find_spelling_in(texts[i], room, &words.spellings[i])
             room += ROOM_PER_BYTE * texts[i].size
             rows[i * width + width - 1] = words.spellings[i].shape.data[0] if texts[i].size else 0
             if self.cases:
                 self.split(&words.spellings[i], scratch, words.pieces[i])
         for i in range(self.n_word_attributes):
-            find_values(self.attributes + i, words, rows + i, width, scratch.values, grow)
-        return self.join_attributes(rows, count, grow)
+            find_values(self.attributes + i, words, rows + i, width, scratch.values, self.grow)
+        return self.join_attributes(rows, count)
 
-    cdef int join_attributes(self, int32_t* rows, Py_ssize_t count, bint grow) except -1 nogil:
+    cdef int join_attributes(self, int32_t* rows, Py_ssize_t count) except -1 nogil:
         """Fill in the keys of the conjunctions in some words' rows."""
         cdef int32_t keys[MOST_WORDS]
         cdef const Family* family
@@ -345,7 +332,7 @@ cdef class Featurizer:
         for f in range(self.n_families):
             family = self.families + f
             if family.of_word and family.n_parts > 1:
-                find_keys(family, rows, self.word_width, count, keys, grow)
+                find_keys(family, rows, self.word_width, count, keys, self.grow)
                 for i in range(count):
                     rows[i * self.word_width + family.key_place] = keys[i]
         return 0
@@ -358,7 +345,7 @@ cdef class Featurizer:
         token[<int>ENTRY], token[<int>INITIAL] = entry, word[self.word_width - 1]
 
     cdef int32_t* describe(
-        self, WordBatch batch, Py_ssize_t first, Py_ssize_t stop, FeaturizerScratch scratch, bint grow
+        self, WordBatch batch, Py_ssize_t first, Py_ssize_t stop, FeaturizerScratch scratch
     ) except NULL nogil:
         """Fill in a row for each token of some sentences, and return the first.
 
@@ -372,10 +359,10 @@ cdef class Featurizer:
         for sentence in range(first, stop):
             self.copy_entries(batch, sentence, rows, scratch)
             rows += (sentence_length(batch, sentence) + gap) * width
-        self.describe_novel(scratch, grow)
+        self.describe_novel(scratch)
         rows = start
         for sentence in range(first, stop):
-            self.describe_sentence(batch, sentence, rows, scratch, grow)
+            self.describe_sentence(batch, sentence, rows, scratch)
             rows += (sentence_length(batch, sentence) + gap) * width
         return start
 
@@ -404,21 +391,21 @@ cdef class Featurizer:
                 (<int32_t**>scratch.novel_tokens.extend(1))[0] = rows + t * width
         return 0
 
-    cdef int describe_novel(self, FeaturizerScratch scratch, bint grow) except -1 nogil:
+    cdef int describe_novel(self, FeaturizerScratch scratch) except -1 nogil:
         """Fill in both rows of each novel word that was listed."""
         cdef Py_ssize_t i, count, first = 0, width = self.word_width
         cdef int32_t* rows = scratch.novel_rows.reserve(scratch.novel.size * width)
         cdef int32_t** tokens = <int32_t**>scratch.novel_tokens.data
         while first < scratch.novel.size:
             count = min(scratch.novel.size - first, <Py_ssize_t>MOST_WORDS)
-            self.describe_words(<Text*>scratch.novel.data + first, count, rows + first * width, scratch, grow)
+            self.describe_words(<Text*>scratch.novel.data + first, count, rows + first * width, scratch)
             for i in range(first, first + count):
                 self.fill_token(tokens[i], rows + i * width, self.n_entries + i)
             first += count
         return 0
 
     cdef int describe_sentence(
-        self, WordBatch batch, Py_ssize_t sentence, int32_t* rows, FeaturizerScratch scratch, bint grow
+        self, WordBatch batch, Py_ssize_t sentence, int32_t* rows, FeaturizerScratch scratch
     ) except -1 nogil:
         """Fill in the attributes that are not of the word alone."""
         cdef Py_ssize_t t, i, width = self.token_width, T = sentence_length(batch, sentence)
@@ -431,23 +418,23 @@ cdef class Featurizer:
         for i in range(self.n_word_attributes, self.first_of_lists):
             attribute = self.attributes + i
             values = rows + attribute.place
-            if attribute.form == COLUMN:
+            if attribute.form == Form.COLUMN:
                 for t in range(T):
                     values[t * width] = max(-1, ids[t * n_columns + attribute.column])
-            elif attribute.form == BIN:
+            elif attribute.form == Form.BIN:
                 for t in range(T):
                     cell = cell_text(batch, attribute.words, ids[t * n_columns + attribute.column])
-                    values[t * width] = class_value(attribute, bin_of(attribute, cell), grow)
+                    values[t * width] = class_value(attribute, bin_of(attribute, cell), self.grow)
             else:
-                value = class_value(attribute, share_of_capitals(rows, width, T), grow)
+                value = class_value(attribute, share_of_capitals(rows, width, T), self.grow)
                 for t in range(T):
                     values[t * width] = value
         if self.first_of_lists < self.n_attributes:
-            self.describe_phrases(batch, sentence, rows, scratch, grow)
+            self.describe_phrases(batch, sentence, rows, scratch)
         return 0
 
     cdef int describe_phrases(
-        self, WordBatch batch, Py_ssize_t sentence, int32_t* rows, FeaturizerScratch scratch, bint grow
+        self, WordBatch batch, Py_ssize_t sentence, int32_t* rows, FeaturizerScratch scratch
     ) except -1 nogil:
         """Fill in the attributes that read word lists."""
         cdef Py_ssize_t t, i, T = sentence_length(batch, sentence), n_columns = max(batch.n_columns, 1)
@@ -465,20 +452,18 @@ cdef class Featurizer:
                 matched = attribute.matcher
                 match_phrases(<PhraseMatcher>matched, scratch.joined, matches)
             for t in range(T):
-                if attribute.form == PLACE:
+                if attribute.form == Form.PLACE:
                     entry = matches[t].places
-                elif attribute.form == BEGINS:
+                elif attribute.form == Form.BEGINS:
                     entry = numeral(matches[t].begins)
-                elif attribute.form == ENDS:
+                elif attribute.form == Form.ENDS:
                     entry = numeral(matches[t].ends)
                 else:
                     entry = numeral(matches[t].inside)
-                rows[t * self.token_width + attribute.place] = class_value(attribute, entry, grow)
+                rows[t * self.token_width + attribute.place] = class_value(attribute, entry, self.grow)
         return 0
 
-    def fill_keys(
-        self, WordBatch batch not None, const uint8_t[::1] chosen, int32_t[:, ::1] keys, bint grow
-    ):
+    def fill_keys(self, WordBatch batch not None, int32_t[:, ::1] keys, *, const uint8_t[::1] chosen=None):
         """Give each token of the chosen sentences, or of all, a key id per template, or -1."""
         cdef FeaturizerScratch scratch = FeaturizerScratch()
         cdef Py_ssize_t sentence, T, t, count, f, s, i, n_templates = keys.shape[1]
@@ -488,10 +473,11 @@ cdef class Featurizer:
         cdef int32_t found[MOST_KEYS]
         cdef const int32_t* words[MOST_KEYS]
         cdef Py_ssize_t width = self.token_width, n_keys
+        cdef bint grow = self.grow
         for sentence in range(batch.n_sentences):
             if chosen is not None and not chosen[sentence]:
                 continue
-            rows = self.describe(batch, sentence, sentence + 1, scratch, grow)
+            rows = self.describe(batch, sentence, sentence + 1, scratch)
             t, T = 0, sentence_length(batch, sentence)
             while t < T:
                 count = min(T - t, <Py_ssize_t>STRIP)

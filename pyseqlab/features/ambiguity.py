@@ -20,10 +20,10 @@ from pyseqlab.text._spelling import lower_forms
 from pyseqlab.text._strings import Strings
 
 LEARNED = {"tag": 1, "tags": 3}
-"""The lexicons, and the most labels in a class of each."""
+"""These lexicons are learned, and a class of each has at most this many labels."""
 
 SMALLEST_SHARE = 0.1
-"""Of a word's contexts, for a label other than its commonest to enter its class."""
+"""A label other than a word's commonest enters its class if it has this share of the word's contexts."""
 
 FOLDS = 10
 
@@ -31,7 +31,7 @@ IdArray = NDArray[np.int32]
 
 
 class AmbiguityClasses:
-    """Learned from sentences of these `lengths`. `gold` is -1 where a token's label is not known."""
+    """The classes that are learned from sentences of these `lengths`. `gold` is -1 for an unknown label."""
 
     def __init__(
         self,
@@ -53,11 +53,11 @@ class AmbiguityClasses:
         self._entries = self._classify(np.ones(len(self._forms), bool), self._context_labels)
 
     def lexicons(self, names: Iterable[str]) -> dict[str, Lexicon]:
-        """These lexicons, as learned from all the sentences."""
+        """Return the named lexicons, as learned from all the sentences."""
         return {name: Lexicon(self._forms, self._entries[name], self._classes) for name in names}
 
     def folds(self, names: Sequence[str]) -> Iterator[tuple[NDArray[np.bool_], dict[str, Lexicon]]]:
-        """For each fold, which sentences it has, and the lexicons that they may see.
+        """Yield the sentences that each fold has, and the lexicons that they may see.
 
         A fold is a stretch of the corpus, as a new document would be. Contexts are numbered as they first
         appear, and a sentence goes by its highest, so one that is repeated joins its first copy.
@@ -75,24 +75,24 @@ class AmbiguityClasses:
             yield folds == fold, {name: Lexicon(self._forms, entries[name], self._classes) for name in names}
 
     def _classify(self, wanted: NDArray[np.bool_], context_labels: IdArray) -> dict[str, IdArray]:
-        """In each lexicon, the class id of each wanted word, or -1."""
+        """Find the class id of each wanted word in each lexicon, or -1."""
         labels = np.where(wanted[self._context_forms], context_labels, np.int32(-1))
         counts = count_pairs(self._context_forms, labels, len(self._forms), len(self._labels))
         return {name: self._classes_of(table) for name, table in _commonest_labels(counts)}
 
     def _classes_of(self, table: IdArray) -> IdArray:
-        """The class id of each row of labels, which count from 1 so that 0 is none."""
+        """Return the class id of each row of labels, which count from 1 so that 0 is none."""
         numbers = number_rows(table)
         distinct = np.empty((numbers.max() + 1, table.shape[1]), np.int32)
         distinct[numbers] = table
         names = ([self._labels[label - 1] for label in row if label] for row in distinct.tolist())
         return np.array(
-            [self._classes.find(" ".join(name), True) if name else -1 for name in names], np.int32
+            [self._classes.find(" ".join(name), grow=True) if name else -1 for name in names], np.int32
         )[numbers]
 
 
 def _commonest_labels(counts: SparseMatrix) -> Iterator[tuple[str, IdArray]]:
-    """For each lexicon, each word's class as a sorted row of labels, which count from 1."""
+    """Yield each lexicon's name, and each word's class as a sorted row of labels, which count from 1."""
     words, n_words = counts.rows, len(counts.starts) - 1
     commonest_first = np.argsort(words * (counts.values.max(initial=0) + 1) - counts.values, kind="stable")
     ranks = np.arange(len(words)) - counts.starts[words]

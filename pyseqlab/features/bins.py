@@ -8,13 +8,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pyseqlab.errors import warn
-from pyseqlab.features._knowledge import parse_numbers
+from pyseqlab.features._knowledge import parse_numbers, units
 from pyseqlab.features.templates import EDGES, MAX_BINS
 from pyseqlab.storage.model_file import Archive
 from pyseqlab.text._strings import Strings
 
 FEW_CODES, SHARE_OF_CODES = 3, 0.05
-"""So many of a column's distinct cells, or this share, may be placeholders or have a stray leading zero."""
+"""Up to this many of a column's distinct cells, or this share, may be placeholders or have a leading zero."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,17 +23,17 @@ class Bins:
 
     edges: NDArray[np.float64]
     notation: bytes
-    """The two decimal marks in the order that they are tried, and then the letters of any unit: `,.kg`.
+    """The notation is the two decimal signs in the order that they are tried, and then any unit: `,.kg`.
     It is empty in models of format 2, which read only numerals such as -1.5e3."""
 
     classes: ClassVar[Strings] = Strings(map(str, range(MAX_BINS)))
 
     @classmethod
     def learn(cls, table: Strings, column: str) -> "Bins | None":
-        """The bins for a column's table of cells, or None unless most are numbers, and not bit strings."""
+        """Learn bins from a column's cells. Return None unless most are numbers, and not bit strings."""
         cells = _without_edges(table)
-        [(letters, _)] = Counter("".join(filter(str.isalpha, cell)) for cell in cells).most_common(1)
-        unit = max(b"", letters.encode(), key=lambda unit: _count_numerals(cells, b".," + unit))
+        [(unit, _)] = Counter(units(cells) or [b""]).most_common(1)
+        # The lead is positive if more cells can be read with a decimal point than with a comma.
         lead = _count_numerals(cells, b".." + unit) - _count_numerals(cells, b",," + unit)
         notation = (b".," if lead >= 0 else b",.") + unit
         parsed = parse_numbers(cells, notation)
@@ -43,7 +43,7 @@ class Bins:
         numerals = cells.take(np.flatnonzero(~np.isnan(parsed)))
         if any(map(_is_padded, numerals)) and not any(cell.strip("01") for cell in numerals):
             return None
-        # No cell shows which mark is the decimal one. That matters only if it changes the numbers' order.
+        # No cell shows which sign is the decimal one. That matters only if it changes the numbers' order.
         other = parse_numbers(cells, b",." + unit)
         if lead == 0 and (np.diff(other[parsed.argsort()]) < 0).any():
             first = np.flatnonzero(np.abs(parsed - other) > 0)[0]
@@ -55,7 +55,7 @@ class Bins:
         return cls(numbers[above - 1] / 2 + numbers[above] / 2, notation)
 
     def suffice(self, table: Strings, cell_ids: NDArray[np.int32]) -> bool:
-        """Whether the cells are of no use as categories: most occur once, and few are words or codes."""
+        """Tell whether bins can replace the categories: most cells occur once, and few are words or codes."""
         cells = _without_edges(table)
         n_codes = len(cells) - _count_numerals(cells, self.notation) + sum(map(_is_padded, cells))
         are_distinct = 2 * np.count_nonzero(np.bincount(cell_ids) == 1) >= len(cell_ids)
@@ -81,5 +81,5 @@ def _count_numerals(cells: Strings, notation: bytes) -> int:
 
 
 def _is_padded(cell: str) -> bool:
-    """Whether it is digits with a leading zero, as a postcode or a cluster's bit string may be."""
+    """Tell whether a cell is digits with a leading zero, as a postcode or a cluster's bit string may be."""
     return cell.startswith("0") and cell[1:].isdigit()

@@ -17,25 +17,25 @@ from pyseqlab.storage.model_file import Archive, get_strings, put_strings
 from pyseqlab.text._strings import Strings
 
 MIN_CLUSTER_SIZE = 4
-"""On average. A small table gets fewer clusters, since a cluster of one word says nothing of any other."""
+"""A small table gets fewer clusters, to average this size: one of a single word says nothing of others."""
 
 
 class Codes:
-    """`table` has a row of codes for each of `pieces`. `PieceSplitter` explains the other two."""
+    """A row of codes for each piece. `PieceSplitter` explains `replacements` and `subwords`."""
 
     def __init__(
         self, pieces: Strings, table: NDArray[np.int32], replacements: Lexicon, subwords: bool
     ) -> None:
         self.pieces, self.table = pieces, np.ascontiguousarray(table, np.int32)
         self.replacements, self.subwords = replacements, subwords
-        self.splitter = PieceSplitter(pieces, replacements, subwords)
+        self.splitter = PieceSplitter(pieces, replacements, subwords=subwords)
         self.classes = Strings(map(str, range(table.max() + 1)))
 
     @classmethod
     def from_vectors(cls, vectors: WordVectors) -> "Codes":
-        """Where a piece is listed twice, the first counts."""
+        """Cluster vectors into codes. Where a piece is listed twice, the first counts."""
         pieces = Strings()
-        ids = np.array([pieces.find(piece, True) for piece in vectors.pieces])
+        ids = np.array([pieces.find(piece, grow=True) for piece in vectors.pieces])
         most = max(2, len(ids) // MIN_CLUSTER_SIZE)
         table = kmeans.cluster(vectors.table, [min(size, most) for size in CODE_SIZES])
         first_rows = np.unique(ids, return_index=True)[1]

@@ -16,6 +16,7 @@ from pyseqlab.storage.model_file import Archive, get_strings, put_strings
 from pyseqlab.text._strings import Strings
 
 TOKENS_SAMPLED = 200
+"""This many tokens are looked at to tell whether tuples are columns or the names of features."""
 
 
 def is_hand_made(token: Any) -> bool:
@@ -23,7 +24,7 @@ def is_hand_made(token: Any) -> bool:
 
 
 def typical_token(sentences: Iterable[Any]) -> tuple[Any, Iterator[Any]]:
-    """A token that shows what kind the sentences have, and the sentences, as if still unread.
+    """Return a token that shows what kind the sentences have, and the sentences, as if still unread.
 
     To python-crfsuite a tuple is a list of feature names, and here it is a word with columns. Tuples whose
     lengths vary cannot be columns, so they are taken as lists. Others get a warning if they look like names.
@@ -52,14 +53,14 @@ def typical_token(sentences: Iterable[Any]) -> tuple[Any, Iterator[Any]]:
 
 
 def _look_like_names(tokens: list[tuple[Any, ...]]) -> bool:
-    """Whether, where the words should be, nearly all have `name=value`, `name:value` or the same string."""
+    """Tell whether nearly all the first cells are like `name=value` or `name:value`, or are one string."""
     words = [str(token[0]) for token in tokens if token]
     n_named = sum(bool(re.match(r"[^=:]+[=:](?!//).", word)) for word in words)
     return n_named > 0.9 * len(words) or (len(set(words)) == 1 and len(set(map(repr, tokens))) > 5)
 
 
 class HandMadeFeatures:
-    """It has the methods of WordFeatures that a linear model uses. Names match byte for byte."""
+    """Hand-made features, which a linear model uses like WordFeatures. Names match as bytes."""
 
     kind = "features"
     n_columns = 0
@@ -75,27 +76,26 @@ class HandMadeFeatures:
         return HandMadeBatch(self._table, self._block_sizes, grow=grow, cut_at_nul=self._cut_at_nul)
 
     def learn(self, batch: HandMadeBatch, gold: NDArray[np.int32], labels: Sequence[str]) -> FeatureBatch:
-        """Reading the batch gave its features their ids, and the labels add nothing."""
+        """Return the batch as it is, since reading it gave its features their ids."""
         return batch
 
     def encode(self, sentences: Iterable[Any]) -> FeatureBatch:
-        """The features of some sentences, leaving out those without an id."""
+        """Return the features of some sentences, leaving out those without an id."""
         return self.reader().read(sentences)
 
     def describe(self, tokens: Iterable[Any]) -> list[dict[str, float]]:
-        """Every feature of each token by name, including those that have no id here."""
+        """Name every feature of each token, including those that have no id here."""
         scratch = HandMadeFeatures(cut_at_nul=self._cut_at_nul)
         ends, ids, values = scratch.reader(grow=True).read([tokens]).to_arrays()
         mentions = list(zip(scratch.names(ids), values.tolist(), strict=True))
-        described: list[dict[str, float]] = []
-        for start, stop in pairwise(ends):
-            described.append({})
+        described = [dict[str, float]() for _ in ends[1:]]
+        for token, (start, stop) in zip(described, pairwise(ends), strict=True):
             for name, value in mentions[start:stop]:
-                described[-1][name] = described[-1].get(name, 0) + value
+                token[name] = token.get(name, 0) + value
         return described
 
     def prune(self, n_weights: NDArray[np.int64]) -> NDArray[np.int64]:
-        """Forget the features without weights. Returns the old id of each one left."""
+        """Forget the features without weights, and return the old id of each one left."""
         kept = np.flatnonzero(n_weights)
         if len(kept) < len(n_weights):
             self._table = self._table.take(kept)
@@ -116,7 +116,7 @@ class HandMadeFeatures:
 
 
 def _as_text(name: bytes) -> str:
-    """A name that was given as bytes need not be UTF-8."""
+    """Decode a name, which need not be UTF-8 if it was given as bytes."""
     try:
         return name.decode(errors="surrogatepass")
     except UnicodeDecodeError:

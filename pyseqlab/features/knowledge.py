@@ -1,11 +1,11 @@
-"""What attributes look things up in, and how the settings `clusters`, `word_lists` and `vectors` give it."""
+"""Outside knowledge, which the settings `clusters`, `word_lists` and `vectors` give to attributes."""
 
 import hashlib
 import os
 import re
 import threading
 from collections.abc import Callable, Hashable, Iterable, Mapping
-from typing import Any, TypeVar
+from typing import Any
 
 from pyseqlab.features.bins import Bins
 from pyseqlab.features.codes import Codes
@@ -14,19 +14,18 @@ from pyseqlab.features.templates import LIST_NAME
 from pyseqlab.features.word_lists import WordList
 from pyseqlab.formats import huggingface
 from pyseqlab.formats.clusters import read_clusters, read_word_list
-from pyseqlab.formats.vectors import read_vectors, vectors_from_pair
+from pyseqlab.formats.vectors import WordVectors, read_vectors, vectors_from_pair
 from pyseqlab.storage.model_file import Archive
 
 Knowledge = Lexicon | WordList | Codes | Bins
-Made = TypeVar("Made")
 
 CACHED_SOURCES = 4
-_cache: dict[Hashable, Any] = {}
+_cache: dict[Hashable, Codes] = {}
 _cache_lock = threading.Lock()
 
 
 def given_lexicons(clusters: Any, word_lists: Any, vectors: Any) -> dict[str, Knowledge]:
-    """What the three settings hold, by the names that attributes know it by."""
+    """Read the three settings into lexicons, under the names that attributes know them by."""
     lexicons: dict[str, Knowledge] = {}
     if isinstance(clusters, str | os.PathLike):
         clusters = read_clusters(clusters)
@@ -47,8 +46,10 @@ def given_lexicons(clusters: Any, word_lists: Any, vectors: Any) -> dict[str, Kn
 
 
 def lexicon_settings(lexicons: Mapping[str, Knowledge]) -> dict[str, Any]:
-    """The settings that give these lexicons again."""
-    lists = {name[5:]: words for name, words in lexicons.items() if name.startswith("list:")}
+    """Return the settings that give these lexicons again."""
+    lists = {
+        name.removeprefix("list:"): words for name, words in lexicons.items() if name.startswith("list:")
+    }
     return {
         "clusters": lexicons.get("cluster"),
         "word_lists": lists or None,
@@ -69,31 +70,30 @@ def _codes(source: Any) -> Codes:
         vectors = vectors_from_pair(source)
         digest = hashlib.sha256(repr((vectors.pieces, vectors.table.shape)).encode())
         digest.update(vectors.table.data)
-        return _once(digest.digest(), lambda: Codes.from_vectors(vectors))
+        return _cached_codes(digest.digest(), lambda: vectors)
     name = os.fsdecode(source)
     if name.startswith(huggingface.PREFIX):
-        return _once(name, lambda: Codes.from_vectors(huggingface.read_model(name)))
+        return _cached_codes(name, lambda: huggingface.read_model(name))
     if os.path.isdir(name):
         files = sorted(entry.path for entry in os.scandir(name) if entry.is_file())
-        return _once(_versions(files), lambda: Codes.from_vectors(huggingface.read_model(name)))
+        return _cached_codes(_versions(files), lambda: huggingface.read_model(name))
     if not os.path.exists(name):
         raise FileNotFoundError(
             f"{name}: there is no such file or folder of vectors; a Hugging Face model is written hf://NAME"
         )
-    return _once(_versions([name]), lambda: Codes.from_vectors(read_vectors(name)))
+    return _cached_codes(_versions([name]), lambda: read_vectors(name))
 
 
 def _versions(paths: Iterable[str]) -> Hashable:
-    """Something that changes when any of these files does."""
+    """Return a key that changes when any of these files does."""
     found = {os.path.realpath(path): os.stat(path) for path in paths}
     return tuple((path, file.st_size, file.st_mtime_ns, file.st_ctime_ns) for path, file in found.items())
 
 
-def _once(key: Hashable, make: Callable[[], Made]) -> Made:
-    """Remember the last few results, so that the fits of a grid search share the work."""
+def _cached_codes(key: Hashable, read: Callable[[], WordVectors]) -> Codes:
+    """Cluster some vectors. The last few results are kept, so that the fits of a grid search share them."""
     with _cache_lock:
-        made: Made = _cache.pop(key) if key in _cache else make()
-        _cache[key] = made
+        codes = _cache[key] = _cache.pop(key) if key in _cache else Codes.from_vectors(read())
         if len(_cache) > CACHED_SOURCES:
             del _cache[next(iter(_cache))]
-        return made
+        return codes

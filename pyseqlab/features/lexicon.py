@@ -25,14 +25,14 @@ class Lexicon(Mapping[str, str]):
 
     @classmethod
     def exact(cls, mapping: Mapping[str, str]) -> "Lexicon":
-        """With just these words."""
+        """Make a lexicon of just the words in a mapping."""
         classes = Strings()
-        entries = np.array([classes.find(name, True) for name in mapping.values()], np.int32)
+        entries = np.array([classes.find(name, grow=True) for name in mapping.values()], np.int32)
         return cls(Strings(mapping), entries, classes)
 
     @classmethod
     def from_mapping(cls, mapping: Mapping[str, str]) -> "Lexicon":
-        """With these words and their lower case, which takes the first one's class unless it has its own."""
+        """Make a lexicon that also has each word's lower case, by default in the first such word's class."""
         if isinstance(mapping, Lexicon):
             return mapping
         for word, name in mapping.items():

@@ -15,10 +15,10 @@ from pyseqlab.text.characters import RULES
 PRESETS = {"basic": ("words",), "default": ("words", "pieces", "pairs", "triples")}
 
 BIAS = "<BIAS>"
-"""Feature 0, which every text has. Words are in lower case, so none can take a name in capitals."""
+"""Every text has this feature, whose id is 0. Words are in lower case, so none can take its name."""
 
-MOST_RUNS = 250_000
-"""Pairs, and triples, that a model keeps. A small corpus needs its rare ones, and a large one does not."""
+MOST_NGRAMS = 250_000
+"""A model keeps this many pairs, and as many triples. Only a small corpus needs its rare ones."""
 
 WORDS_AND_PIECES = 250
 """Pieces fill the average training text up to this size. Long texts have enough evidence without them."""
@@ -36,17 +36,17 @@ class NgramFeatures(NamedTuple):
     preset: str
     tables: list[Strings]
     rules: str
-    """The name of the scanner's rules that gave the words."""
+    """The scanner splits texts into words by the rules of this name."""
     is_cut: NDArray[np.bool_]
-    """For each word, whether its pieces are features too. Those of an unknown word always are."""
+    """This says for each word whether its pieces are features too. Those of an unknown word always are."""
     stems: bool = False
-    """Whether a word's only piece is its first four characters, as in format 1."""
+    """If this is set, a word's only piece is its first four characters, as in format 1."""
 
     @classmethod
     def learn(cls, preset: str, texts: DocumentBatch) -> tuple["NgramFeatures", FeatureBatch]:
         rules = "between spaces" if preset == "basic" else "words"
         reader = Ngrams([Strings([BIAS] if kind == "words" else []) for kind in PRESETS[preset]], rules)
-        batch, is_cut = reader.learn(texts, MOST_RUNS, WORDS_AND_PIECES)
+        batch, is_cut = reader.learn(texts, most_ngrams=MOST_NGRAMS, room=WORDS_AND_PIECES)
         return cls(preset, reader.tables, rules, is_cut), batch
 
     @property
@@ -54,17 +54,17 @@ class NgramFeatures(NamedTuple):
         return sum(map(len, self.tables))
 
     def by_kind(self, values: Mapping[str, float]) -> NDArray[np.float64]:
-        """For each feature, the value of its kind."""
+        """Give each feature the value of its kind."""
         return np.repeat([values[kind] for kind in PRESETS[self.preset]], list(map(len, self.tables)))
 
     def reader(self) -> Ngrams:
-        return Ngrams(self.tables, self.rules, self.is_cut, self.stems)
+        return Ngrams(self.tables, self.rules, is_cut=self.is_cut, stems=self.stems)
 
     def encode(self, texts: DocumentBatch) -> FeatureBatch:
         return self.reader().encode(texts)
 
     def pruned(self, used: NDArray[np.bool_]) -> tuple["NgramFeatures", NDArray[np.int64]]:
-        """Without the pieces and runs that nothing uses, and the old id of each feature that is left."""
+        """Drop the pieces and n-grams that nothing uses. Return what is left, with its old ids."""
         if self.preset == "basic":
             return self, np.arange(len(used))
         words, pieces, pairs, triples = np.split(used.copy(), np.cumsum([*map(len, self.tables[:-1])]))
@@ -80,7 +80,7 @@ class NgramFeatures(NamedTuple):
         return self._replace(tables=tables), np.flatnonzero(np.concatenate([words, pieces, pairs, triples]))
 
     def names(self, ids: Iterable[int]) -> list[str]:
-        """Such as `good`, `exce-`, `-ell-`, `not good` and `<START> not bad`."""
+        """Name features, as in `good`, `exce-`, `-ell-`, `not good` and `<START> not bad`."""
         firsts = np.cumsum([0, *map(len, self.tables)]).tolist()
         return [self._name(feature, firsts) for feature in ids]
 
@@ -92,19 +92,17 @@ class NgramFeatures(NamedTuple):
             piece = self.tables[1][feature - firsts[1]]
             return f"{piece}-" if self.stems else f"-{piece}-".replace("- ", "").replace(" -", "")
         if feature < firsts[3]:
-            run = self._halves(2, feature - firsts[2])
+            ngram = self._halves(2, feature - firsts[2])
         else:
             left, right = self._halves(3, feature - firsts[3])
-            run = [*self._halves(2, left), self._halves(2, right)[1]]
-        return " ".join([words[word] if word else "<END>" if i else "<START>" for i, word in enumerate(run)])
+            ngram = [*self._halves(2, left), self._halves(2, right)[1]]
+        return " ".join(words[word] if word else "<END>" if i else "<START>" for i, word in enumerate(ngram))
 
     def _halves(self, kind: int, number: int) -> list[int]:
         return memoryview(self.tables[kind].raw(number)).cast("i").tolist()
 
     def store(self, archive: Archive) -> None:
-        archive.header["features"] = self.preset
-        archive.header["word_rules"] = self.rules
-        archive.header["stems"] = self.stems
+        archive.header |= {"features": self.preset, "word_rules": self.rules, "stems": self.stems}
         archive.put("is_cut", self.is_cut.view(np.uint8))
         for kind, table in zip(PRESETS[self.preset], self.tables, strict=True):
             put_strings(archive, kind, table)
@@ -120,10 +118,10 @@ class NgramFeatures(NamedTuple):
             raise ValueError("the words do not start with the bias")
         for table in tables[:2]:
             _check_text(*table.to_arrays())
-        for runs, parts in zip(tables[2:], tables[::2], strict=False):
-            keys, sizes = runs.to_arrays()
+        for ngrams, parts in zip(tables[2:], tables[::2], strict=False):
+            keys, sizes = ngrams.to_arrays()
             if (sizes != 8).any() or (keys.view(np.uint32) >= len(parts)).any():
-                raise ValueError("a run of words names a part that is not there")
+                raise ValueError("an n-gram names a part that is not there")
         is_cut = archive.get("is_cut", np.uint8, len(tables[0]), within=range(2)).astype(bool)
         return cls(preset, tables, rules, is_cut, bool(archive.header["stems"]))
 

@@ -30,7 +30,7 @@ class SparseMatrix(NamedTuple):
     def from_cells(
         cls, n_rows: int, rows: ArrayLike, columns: ArrayLike, values: ArrayLike
     ) -> "SparseMatrix":
-        """From cells in any order."""
+        """Make a matrix from cells in any order."""
         rows = np.asarray(rows, np.int64)
         order = np.argsort(rows, kind="stable")
         counts = np.bincount(rows, minlength=n_rows)
@@ -38,22 +38,22 @@ class SparseMatrix(NamedTuple):
 
     @classmethod
     def stacked(cls, matrices: Sequence["SparseMatrix"]) -> "SparseMatrix":
-        """The rows of the first, then those of the second, and so on."""
+        """Stack matrices: the rows of the first, then those of the second, and so on."""
         parts = zip(*((matrix.counts, matrix.columns, matrix.values) for matrix in matrices), strict=True)
         return cls.from_counts(*map(np.concatenate, parts))
 
     @property
     def counts(self) -> NDArray[np.int64]:
-        """The number of cells in each row."""
+        """Return the number of cells in each row."""
         return np.diff(self.starts)
 
     @property
     def rows(self) -> NDArray[np.int64]:
-        """The row of each cell."""
+        """Return the row of each cell."""
         return np.arange(len(self.starts) - 1).repeat(self.counts)
 
     def take(self, rows: NDArray[np.integer]) -> "SparseMatrix":
-        """These rows, in this order."""
+        """Return a matrix of these rows, in this order."""
         firsts = self.starts[rows]
         counts = self.starts[rows + 1] - firsts
         cells = np.arange(counts.sum()) + (firsts - (counts.cumsum() - counts)).repeat(counts)
@@ -67,7 +67,7 @@ class SparseMatrix(NamedTuple):
     def by_name(
         self, name_rows: Callable[[NDArray[np.int64]], list[str]], columns: Sequence[Any]
     ) -> dict[tuple[str, Any], float]:
-        """The cells, keyed by the names of their row and column."""
+        """Return the cells, keyed by the names of their row and column."""
         counts = self.counts
         rows = np.array(name_rows(np.flatnonzero(counts)), object).repeat(counts[counts > 0])
         keys = zip(rows, np.array(columns, object)[self.columns], strict=True)
@@ -77,23 +77,23 @@ class SparseMatrix(NamedTuple):
         return self.only(self.values != 0)
 
     def only(self, kept: NDArray[np.bool_]) -> "SparseMatrix":
-        """The cells that are marked."""
+        """Keep only the cells for which `kept` is true."""
         starts = self.starts - np.flatnonzero(~kept).searchsorted(self.starts)
         return SparseMatrix(starts, self.columns[kept], self.values[kept])
 
     def rounded(self) -> "SparseMatrix":
-        """To single precision, which halves a model file, but for any value beyond its range."""
+        """Round to single precision, which halves a model file. A value beyond its range stays as it is."""
         with np.errstate(over="ignore", under="ignore"):
             singles = self.values.astype(np.float32)
         in_range = np.isfinite(singles) & (np.abs(singles) >= np.finfo(np.float32).tiny)
         return self._replace(values=np.where(in_range, singles, self.values))
 
-    def rounded_to(self, unit: float, least: float = 1) -> "SparseMatrix":
-        """To multiples of `unit`, without zeros, and without rows in which no cell comes to `least` units."""
+    def rounded_to(self, unit: float, *, least: float = 1) -> "SparseMatrix":
+        """Round to multiples of `unit`. Drop zeros, and rows in which no cell comes to `least` units."""
         return SparseMatrix(*round_cells(*self, unit, least))
 
     def union(self, other: "SparseMatrix") -> "SparseMatrix":
-        """These cells, and those of a table with as many rows that are not among them."""
+        """Add the cells that this matrix lacks from another with as many rows."""
         keys = np.concatenate([table.rows << 32 | table.columns for table in (self, other)])
         keys, firsts = np.unique(keys, return_index=True)
         values = np.concatenate([self.values, other.values])[firsts]
@@ -119,7 +119,7 @@ class PackedMatrix(NamedTuple):
     columns: NDArray[np.integer]
     values: NDArray[Any]
     unit: float
-    """What the values count in. If it is 0 they are floats, and stand for themselves."""
+    """The values count in this unit. If it is 0 they are floats, and stand for themselves."""
 
     def unpacked(self) -> SparseMatrix:
         values = np.multiply(self.values, self.unit or 1, dtype=np.float64)
@@ -149,7 +149,7 @@ def count_pairs(
     *,
     amounts: NDArray[np.float64] | None = None,
 ) -> SparseMatrix:
-    """How often each key occurs with each label, as a row per key, in which the labels ascend.
+    """Count how often each key occurs with each label, as a row per key, in which the labels ascend.
 
     Token t has the label `labels[t]`. Its key is `keys[t]`, or if `keys` is a FeatureBatch, its features are
     its keys. A token counts as 1, or as its amount. One with a negative key or label is left out.

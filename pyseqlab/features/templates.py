@@ -1,6 +1,8 @@
-"""The template language, and the named groups written in it.
+r"""The template language, the named groups that are written in it, and the names of features.
 
 A template joins up to four attributes with `+`, each at an offset from the token: `suffix3[-1]+shape`.
+A feature's name is its template, `=`, and the value of each part, as in `lower[-1]+lower=the|dog`.
+`<s>` and `</s>` are the values before and after a sentence. A backslash makes `|`, `\` and those two text.
 """
 
 import re
@@ -15,8 +17,14 @@ MAX_PARTS = 4
 MAX_BINS = 64
 LIST_NAME = r"[\w.-]+"
 
+EDGES = (b"\xff<s>", b"\xff</s>")
+"""These two values lie before and after a sentence. No text equals them, since 0xFF is not UTF-8."""
+
+PREVIOUS = "<prev>="
+"""A transition is named as a feature, such as `<prev>=DET`, of the label that follows."""
+
 CODE_SIZES = (32, 64, 128, 256, 512, 512, 1024, 2048)
-"""The number of clusters behind `code1`, `code2` and so on. Saved models rely on there being eight."""
+"""`code1`, `code2` and so on have these numbers of clusters. Saved models rely on there being eight."""
 
 GROUPS: dict[str, tuple[str, ...]] = {
     "basic": ("bias", "word"),
@@ -80,16 +88,16 @@ class AttributeSpec(NamedTuple):
     cut: int = 0
     """Keep this many leading characters, or trailing ones if it is negative."""
     column: int = 0
-    """The input column, counted from 0."""
+    """The attribute reads this input column, counted from 0."""
     lexicon: str | None = None
     code: int = 0
-    """The column of the table of codes."""
+    """It reads this column of the table of codes."""
     letter_case: Case = Case.AS_WRITTEN
     n_bins: int = 0
 
 
 Template = tuple[tuple[int, str], ...]
-"""(offset, attribute name) for each part, in sorted order."""
+"""A template has an (offset, attribute name) for each part, in sorted order."""
 
 _PLAIN = {
     "bias": AttributeSpec(Form.BIAS),
@@ -113,13 +121,11 @@ _PLAIN = {
     "titlepieces": AttributeSpec(Form.N_PIECES, lexicon="vectors", letter_case=Case.TITLE_CASE),
 }
 _OF_LISTS = {"list": Form.PLACE, "begins": Form.BEGINS, "ends": Form.ENDS, "inside": Form.INSIDE}
+_CASES = {"": Case.AS_WRITTEN, "lower": Case.LOWER_CASE, "title": Case.TITLE_CASE}
 _CODES = {
-    "code": (Form.FIRST_CODE, Case.AS_WRITTEN),
-    "lastcode": (Form.LAST_CODE, Case.AS_WRITTEN),
-    "lowercode": (Form.FIRST_CODE, Case.LOWER_CASE),
-    "lowerlastcode": (Form.LAST_CODE, Case.LOWER_CASE),
-    "titlecode": (Form.FIRST_CODE, Case.TITLE_CASE),
-    "titlelastcode": (Form.LAST_CODE, Case.TITLE_CASE),
+    case + name: AttributeSpec(form, lexicon="vectors", letter_case=letter_case)
+    for case, letter_case in _CASES.items()
+    for name, form in (("code", Form.FIRST_CODE), ("lastcode", Form.LAST_CODE))
 }
 
 
@@ -139,7 +145,7 @@ def attribute_named(name: str) -> AttributeSpec:
     elif kind == "column" and number > 1:
         return AttributeSpec(Form.COLUMN, column=number - 1)
     elif kind in _CODES and number <= len(CODE_SIZES):
-        return AttributeSpec(_CODES[kind][0], lexicon="vectors", code=number - 1, letter_case=_CODES[kind][1])
+        return _CODES[kind]._replace(code=number - 1)
     raise ValueError(
         f"unknown feature {name!r}: the groups are {', '.join(GROUPS)}; the attributes are "
         f"{', '.join(_PLAIN)}, prefixN, suffixN, clusterN, {'N, '.join(_CODES)}N (to {len(CODE_SIZES)}), "
@@ -148,7 +154,7 @@ def attribute_named(name: str) -> AttributeSpec:
 
 
 def parse_parts(text: str) -> list[tuple[int, str]]:
-    """A template's (offset, attribute name) pairs, in the order written."""
+    """Read a template's (offset, attribute name) pairs, in the order written."""
     parts = []
     for part in re.split(r"(?<!\[)\+", text.replace(" ", "")):
         match = re.fullmatch(r"([^\[\]]+)(?:\[([+-]?[0-9]{1,9})\])?", part)
@@ -164,19 +170,24 @@ def parse_parts(text: str) -> list[tuple[int, str]]:
 
 
 def parse(text: str) -> Template:
+    """Read a template, such as `suffix3[-1]+shape`."""
     return tuple(sorted(parse_parts(text)))
 
 
 def spell(template: Template) -> str:
-    """The inverse of `parse`."""
+    """Write a template as `parse` reads it."""
     return "+".join(f"{name}[{offset}]" if offset else name for offset, name in template)
 
 
 def select(
-    features: str | Iterable[str], n_columns: int, lexicons: Collection[str], continuous: Collection[str] = ()
+    features: str | Iterable[str],
+    n_columns: int,
+    lexicons: Collection[str],
+    *,
+    continuous: Collection[str] = (),
 ) -> tuple[list[str], list[Template]]:
-    """As `expand`, but it is an error to ignore knowledge that the user gave."""
-    groups, chosen = expand(features, n_columns, lexicons, continuous)
+    """Do as `expand` does, but refuse features that ignore knowledge which the user gave."""
+    groups, chosen = expand(features, n_columns, lexicons, continuous=continuous)
     read = lexicons_read(chosen)
     for lexicon in lexicons:
         group = {"cluster": "clusters", "vectors": "vectors", "list": "word-lists"}.get(lexicon.split(":")[0])
@@ -187,9 +198,13 @@ def select(
 
 
 def expand(
-    features: str | Iterable[str], n_columns: int, lexicons: Collection[str], continuous: Collection[str] = ()
+    features: str | Iterable[str],
+    n_columns: int,
+    lexicons: Collection[str],
+    *,
+    continuous: Collection[str] = (),
 ) -> tuple[list[str], list[Template]]:
-    """(group names, templates) for a `features` setting, given the columns and lexicons at hand.
+    """List the groups and the templates of a `features` setting, given the columns and lexicons at hand.
 
     A column holds numbers if it has bins among the lexicons, and categories unless it is `continuous`.
     """
@@ -225,44 +240,32 @@ def lexicons_read(templates: Iterable[Template]) -> set[str]:
     return set(filter(None, (attribute_named(name).lexicon for parts in templates for _, name in parts)))
 
 
-r"""Feature names: a template, `=`, and the value of each part, as in `lower[-1]+lower=the|dog`.
-
-`<s>` and `</s>` are the values before and after a sentence. A backslash marks `|`, `\` and those two as text.
-"""
-
-
-EDGES = (b"\xff<s>", b"\xff</s>")
-"""The two values beyond a sentence. No text equals them, since 0xFF is not UTF-8."""
-
-PREVIOUS = "<prev>="
-"""A transition is named as a feature, such as `<prev>=DET`, of the label that follows."""
-
 _SPECIAL = re.compile(r"[\\|]|\A(?=</?s>\Z)")
 _VALUE = re.compile(r"((?:\\.|[^\\|])*)\|", re.DOTALL)
 
 
-def _show(value: bytes) -> str:
+def _show_value(value: bytes) -> str:
     if value in EDGES:
         return value[1:].decode()
     return _SPECIAL.sub(r"\\\g<0>", value.decode(errors="surrogatepass"))
 
 
-def _read(text: str) -> bytes:
+def _read_value(text: str) -> bytes:
     if text in ("<s>", "</s>"):
         return b"\xff" + text.encode()
     return normalize("NFC", re.sub(r"\\([\\|<])", r"\1", text)).encode(errors="surrogatepass")
 
 
 def feature_name(template: str, values: Sequence[bytes]) -> str:
-    return template if template == "bias" else f"{template}={'|'.join(map(_show, values))}"
+    return template if template == "bias" else f"{template}={'|'.join(map(_show_value, values))}"
 
 
 def split_name(name: str) -> tuple[Template, list[bytes]]:
-    """The inverse of `feature_name`."""
+    """Read a feature's name into its template and the value of each part."""
     head, equals, tail = name.partition("=")
     parts = parse_parts(head)
     texts = [tail] if len(parts) == 1 else _VALUE.findall(tail + "|")
     if len(texts) != len(parts) or (not equals and head != "bias"):
         raise ValueError(f"the feature {name!r} needs a value for each part, as in 'lower[-1]+lower=the|dog'")
-    ordered = sorted(zip(parts, map(_read, texts), strict=True))
+    ordered = sorted(zip(parts, map(_read_value, texts), strict=True))
     return tuple(part for part, _ in ordered), [value for _, value in ordered]

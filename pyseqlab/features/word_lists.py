@@ -17,7 +17,7 @@ class WordList:
         " ".join(place for bit, place in enumerate(PLACES) if places >> bit & 1)
         for places in range(2 ** len(PLACES))
     )
-    """The value of `list:NAME` for each set of places."""
+    """Each set of places is one value of the attribute `list:NAME`."""
 
     def __init__(self, phrases: Strings) -> None:
         self.matcher = PhraseMatcher(phrases)
@@ -26,7 +26,7 @@ class WordList:
     def from_entries(cls, entries: Iterable[str]) -> "WordList":
         if isinstance(entries, WordList):
             return entries
-        if isinstance(entries, Lexicon):  # From a model of format 1, where each whole entry is "alone".
+        if isinstance(entries, Lexicon):  # In a list of format 1, each whole entry is "alone".
             entries = [word for word, places in entries.items() if "alone" in places]
         return cls(joined_forms(map(_composed, entries)))
 
@@ -35,7 +35,7 @@ class WordList:
 
     @classmethod
     def restore(cls, archive: Archive, name: str) -> "WordList | Lexicon":
-        """Format 1 has a lexicon instead, which gives a word its places whatever its neighbours are."""
+        """Read a stored list. Format 1 has a lexicon, which gives a word its places in any context."""
         if f"{name}/entries" in archive.arrays:
             return Lexicon.restore(archive, name)
         return cls(get_strings(archive, f"{name}/phrases"))

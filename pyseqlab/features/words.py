@@ -35,6 +35,7 @@ from pyseqlab.text._strings import Strings, strings_from_arrays
 
 INDEX_CELLS = 2**25
 INDEX_CELLS_PER_KEY = 64
+"""The key indexes of a model have at most so many cells in all, and each about so many for a key."""
 
 
 def _shifted(template: Template, shift: int) -> Template:
@@ -42,24 +43,26 @@ def _shifted(template: Template, shift: int) -> Template:
 
 
 def _attributes(names: Iterable[str], lexicons: Mapping[str, Knowledge]) -> dict[str, AttributeSpec]:
-    """In the order that the featurizer needs: by form, except that those of one word list stand together."""
+    """Parse attributes into the featurizer's order: by form, but with those of one word list together."""
     attributes = {name: attribute_named(name) for name in names}
     for name, attribute in attributes.items():
         if attribute.form >= Form.PLACE and isinstance(lexicons.get(attribute.lexicon or ""), Lexicon):
-            attributes[name] = attribute._replace(form=Form.LOOKUP)  # A word list of format 1.
+            attributes[name] = attribute._replace(
+                form=Form.LOOKUP
+            )  # Format 1 stored a word list as a lexicon.
     return dict(
         sorted(attributes.items(), key=lambda item: (min(item[1].form, Form.PLACE), item[1].lexicon or ""))
     )
 
 
 def _conjunction_keys(parts: NDArray[np.int32]) -> Strings:
-    """A table whose strings are the bytes of these rows of value ids."""
+    """Return a table whose strings are the bytes of these rows of value ids."""
     sizes = np.full(len(parts), parts.itemsize * parts.shape[1], np.int64)
     return strings_from_arrays(parts.ravel().view(np.uint8), sizes)
 
 
 class WordFeatures:
-    """Gives each feature of a word in its context an id.
+    """The tables that give an id to each feature of a word in its context.
 
     Templates that differ only by a shift, such as `lower[-1]` and `lower[1]`, form a family and share keys.
     The keys of a one-part family are its attribute's values. Those of a conjunction are the value ids of its
@@ -69,11 +72,7 @@ class WordFeatures:
     def __init__(
         self, templates: Sequence[Template], n_columns: int, lexicons: Mapping[str, Knowledge]
     ) -> None:
-        if (
-            not templates
-            or len(templates) > limits.MAX_TEMPLATES
-            or not 0 <= n_columns <= limits.MAX_INPUT_COLUMNS
-        ):
+        if not (0 < len(templates) <= limits.MAX_TEMPLATES and 0 <= n_columns <= limits.MAX_INPUT_COLUMNS):
             raise ValueError(
                 f"a model takes 1 to {limits.MAX_TEMPLATES:,} templates "
                 f"and up to {limits.MAX_INPUT_COLUMNS} input columns"
@@ -95,7 +94,7 @@ class WordFeatures:
         self._lexicon_names = sorted({a.lexicon for a in self.attributes.values() if a.lexicon})
         self.lexicons = {name: lexicons[name] for name in self._lexicon_names if name in lexicons}
         self.vocabulary = Strings()
-        self._occurrences = np.zeros(0, np.int64)  # of each word, in the sentences last learned
+        self._occurrences = np.zeros(0, np.int64)  # Each word occurred so often when last learned.
         self.tables = {spell(family): Strings() for family in self.families}
         self.tables |= {name: Strings(EDGES) for name in self.attributes}
 
@@ -104,7 +103,7 @@ class WordFeatures:
         return "columns" if self.n_columns else "words"
 
     def with_numeric_columns(self, batch: WordBatch, features: str | Iterable[str]) -> "WordFeatures":
-        """The `features` again, now that `reader(grow=True)` has shown which columns hold numbers."""
+        """Choose the `features` again, now that `reader(grow=True)` has shown which columns hold numbers."""
         lexicons, continuous = dict(self.lexicons), []
         for index, column in enumerate(self._columns, 1):
             if bins := Bins.learn(self.tables[column], column):
@@ -115,16 +114,18 @@ class WordFeatures:
                 raise ValueError(f"a template reads {name}, but that column does not hold numbers that vary")
         if len(lexicons) == len(self.lexicons):
             return self
-        chosen = WordFeatures(
-            select(features, self.n_columns, lexicons, continuous)[1], self.n_columns, lexicons
-        )
+        _, templates = select(features, self.n_columns, lexicons, continuous=continuous)
+        chosen = WordFeatures(templates, self.n_columns, lexicons)
         chosen.vocabulary = self.vocabulary
         chosen.tables |= {column: self.tables[column] for column in self._columns}
         return chosen
 
     def sizes(self) -> list[int]:
-        """The number of features in each family."""
+        """Return the number of features in each family."""
         return [len(self.tables[spell(family)]) * len(shifts) for family, shifts in self.families.items()]
+
+    def _first_ids(self) -> dict[Template, int]:
+        return dict(zip(self.families, itertools.accumulate([0, *self.sizes()]), strict=False))
 
     def reader(self, *, grow: bool = False) -> WordBatch:
         vocabularies = [self.vocabulary, *(self.tables[name] for name in self._columns)]
@@ -147,14 +148,14 @@ class WordFeatures:
             )
             for family, shifts in self.families.items()
         ]
-        return Featurizer(self.vocabulary, attributes, families, words, grow)
+        return Featurizer(self.vocabulary, attributes, families, words, grow=grow)
 
     def _key_parts(self, family: Template) -> NDArray[np.int32]:
-        """A row for each key of a conjunction, with its parts' value ids."""
+        """Return a row for each key of a conjunction, with its parts' value ids."""
         return self.tables[spell(family)].to_arrays()[0].view(np.int32).reshape(-1, len(family))
 
     def _key_index(self, family: Template) -> NDArray[np.uint16] | None:
-        """A conjunction's key ids by its parts' value ids, all plus 1. If small, this beats hashing."""
+        """Tabulate a conjunction's key ids by its value ids, all plus 1, if that is small enough to pay."""
         keys, shape = self.tables[spell(family)], [len(self.tables[name]) + 1 for _, name in family]
         most = min(INDEX_CELLS // len(self.families), INDEX_CELLS_PER_KEY * (len(keys) + 256))
         if len(family) == 1 or len(keys) >= 2**16 or math.prod(shape) > most:
@@ -167,12 +168,12 @@ class WordFeatures:
 
     @functools.cached_property
     def featurizer(self) -> Featurizer:
-        """For encoding and scoring. Whatever changes the tables afterwards must drop it."""
+        """This featurizer serves encoding and scoring. Whatever changes the tables must drop it."""
         return self._featurizer(self.lexicons, np.arange(len(self.vocabulary), dtype=np.int32), grow=False)
 
     @property
     def unlearned(self) -> list[str]:
-        """The lexicons that have yet to be learned from the labels."""
+        """Return the lexicons that have yet to be learned from the labels."""
         return [name for name in self._lexicon_names if name not in self.lexicons]
 
     def learn(self, batch: WordBatch, gold: NDArray[np.int32], labels: Sequence[str]) -> FeatureBatch:
@@ -184,7 +185,7 @@ class WordFeatures:
         for chosen, learned in classes.folds(names) if classes else [(np.ones(len(lengths), bool), {})]:
             present = np.flatnonzero(np.bincount(words[chosen.repeat(lengths)])).astype(np.int32)
             featurizer = self._featurizer(self.lexicons | learned, present, grow=True)
-            featurizer.fill_keys(batch, chosen, keys, True)
+            featurizer.fill_keys(batch, keys, chosen=chosen)
         if classes:
             self.lexicons |= classes.lexicons(names)
         if sum(self.sizes()) >= 2**31:
@@ -193,28 +194,27 @@ class WordFeatures:
         return featurizer.number_features(batch, keys)
 
     def encode(self, sentences: Iterable[Any]) -> FeatureBatch:
-        """The features of some sentences, leaving out those without an id."""
+        """Return the features of some sentences, leaving out those without an id."""
         batch = self.reader().read(sentences)
         keys = np.empty((batch.n_tokens, len(self.templates)), np.int32)
-        self.featurizer.fill_keys(batch, None, keys, False)
+        self.featurizer.fill_keys(batch, keys)
         return self.featurizer.number_features(batch, keys)
 
     def describe(self, tokens: Iterable[Any]) -> list[dict[str, float]]:
-        """Every feature of each token by name, including those that have no id here."""
+        """Name every feature of each token, including those that have no id here."""
         scratch = WordFeatures(self.templates, self.n_columns, self.lexicons)
-        ends, ids, _ = scratch.learn(
-            scratch.reader(grow=True).read([tokens]), np.empty(0, np.int32), []
-        ).to_arrays()
+        batch = scratch.reader(grow=True).read([tokens])
+        ends, ids, _ = scratch.learn(batch, np.empty(0, np.int32), []).to_arrays()
         names = scratch.names(ids)
         return [dict.fromkeys(names[start:stop], 1.0) for start, stop in itertools.pairwise(ends)]
 
     def prune(self, n_weights: NDArray[np.int64]) -> NDArray[np.int64]:
-        """Forget the keys without weights, and put the common ones first. Returns each feature's old id.
+        """Forget the keys without weights, and put the common ones first. Return each feature's old id.
 
         Tagging waits mostly for memory, so what it reads most should share pages. A common value has weights
         for more labels than a rare one, and a conjunction is at most as common as its rarest part.
         """
-        starts = dict(zip(self.families, itertools.accumulate([0, *self.sizes()]), strict=False))
+        starts = self._first_ids()
         joined = {name for family in self.families if len(family) > 1 for _, name in family}
         old_ids = {}
         new_value_ids: dict[str, NDArray[np.intp]] = {}
@@ -244,7 +244,7 @@ class WordFeatures:
         return np.concatenate([old_ids[family] for family in self.families])
 
     def names(self, ids: NDArray[np.integer]) -> list[str]:
-        """The name of each feature, such as `suffix3[-1]=ing`."""
+        """Return the name of each feature, such as `suffix3[-1]=ing`."""
         starts = np.cumsum([0, *self.sizes()])
         owners = np.searchsorted(starts, ids, side="right") - 1
         families = [
@@ -267,31 +267,26 @@ class WordFeatures:
     def from_names(
         cls, names: Iterable[str], lexicons: Mapping[str, Knowledge]
     ) -> tuple["WordFeatures", list[int]]:
-        """The features with just these names, and the id of each."""
+        """Return the features with just these names, and the id of each."""
         named = [split_name(name) for name in names]
         templates = list(dict.fromkeys([parse("bias"), *(template for template, _ in named)]))
         last_column = max(attribute_named(name).column for template in templates for _, name in template)
         features = cls(templates, last_column and last_column + 1, lexicons)
-        if len(features.lexicons) < len(features._lexicon_names):
+        if features.unlearned:
             raise ValueError(
                 "bins and ambiguity classes, such as tags, are learned by fit and cannot be set by hand"
             )
         places = []
         for template, values in named:
             family = _shifted(template, -template[0][0])
-            parts = [
-                features.tables[name].find(value, True)
-                for (_, name), value in zip(family, values, strict=True)
-            ]
-            key = (
-                features.tables[spell(family)].find(np.array(parts, np.int32).tobytes(), True)
-                if parts[1:]
-                else parts[0]
-            )
+            tables = [features.tables[name] for _, name in family]
+            ids = [table.find(value, grow=True) for table, value in zip(tables, values, strict=True)]
+            joined = np.array(ids, np.int32).tobytes()
+            key = features.tables[spell(family)].find(joined, grow=True) if len(ids) > 1 else ids[0]
             shifts = features.families[family]
             places.append((family, key * len(shifts) + shifts.index(template[0][0])))
         features.vocabulary = Strings(values[0] for template, values in named if template == parse("word"))
-        starts = dict(zip(features.families, itertools.accumulate([0, *features.sizes()]), strict=False))
+        starts = features._first_ids()
         return features, [starts[family] + rank for family, rank in places]
 
     def store(self, archive: Archive) -> None:

@@ -180,7 +180,7 @@ class Evaluation:
         ]
 
         def at_offsets(tags: TagRows) -> list[list[Span]]:
-            chunks = Chunks.of(tags).by_sentence(self.scheme if self.strict else None)
+            chunks = Chunks.of(tags).by_sentence(strict_in=self.scheme if self.strict else None)
             return [
                 [chunk.span(text, places) for chunk in row if None not in gold[chunk.start : chunk.stop]]
                 for text, places, row, gold in zip(texts, offsets, chunks, self.gold, strict=True)

@@ -1,4 +1,4 @@
-"""Span labels such as `B-PER`: their schemes, the spans they mark and the sequences they allow.
+"""Span labels such as `B-PER`: their schemes, the chunks they spell and the sequences they allow.
 
 A label has a role (Begin, Inside, End, Single or Outside) and a type. A chunk is a span of tokens, as
 conlleval reads it from the labels. A stray is a label whose role is not the one that the scheme gives to its

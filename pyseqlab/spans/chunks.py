@@ -1,4 +1,4 @@
-"""The chunks that rows of labels mark."""
+"""The chunks that rows of labels spell."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain
@@ -11,14 +11,14 @@ from pyseqlab.spans.schemes import SCHEMES, parse_labels
 
 TagRows = Sequence[Sequence[Any]]
 Place = tuple[int, int]
-"""A sentence and a position in it, counted from 0."""
+"""A place is a sentence and a position in it, counted from 0."""
 
 _ROLES = "BIESO?"
 _B, _I, _E, _S, _O, _UNKNOWN = range(len(_ROLES))
 
 
 class Span(NamedTuple):
-    """A labelled stretch of a text. `text` is the characters `start` to `end - 1` of the text as given."""
+    """A labelled part of a text. `text` is the characters `start` to `end - 1` of the text as given."""
 
     start: int
     end: int
@@ -35,13 +35,13 @@ class Chunk(NamedTuple):
     stop: int
 
     def span(self, text: str, offsets: Sequence[Sequence[Any]]) -> Span:
-        """This chunk in a text, given a row that begins with a start and an end for each token."""
+        """Place this chunk in a text, given a row that begins with a start and an end for each token."""
         start, end = offsets[self.start][0], offsets[self.stop - 1][1]
         return Span(start, end, self.type, text[start:end], None)
 
 
 def distinct_labels(tags: TagRows) -> list[str]:
-    """The labels in order of appearance, without the partial ones."""
+    """Return the labels in order of appearance, without the partial ones."""
     try:
         found = dict.fromkeys(chain.from_iterable(tags))
     except TypeError:  # A set of labels cannot be a key.
@@ -79,28 +79,25 @@ class Chunks:
         self._same_type[1:-1] &= self.types[:-1] == self.types[1:]
         self._beside_unknown = across(unknown, inside) | across(inside, unknown)
         joined = across(goes_on, carries_on) & self._same_type
-        self.starts, self.stops = (
-            np.flatnonzero(inside & ~joined[:-1]),
-            np.flatnonzero(inside & ~joined[1:]) + 1,
-        )
+        self.starts = np.flatnonzero(inside & ~joined[:-1])
+        self.stops = np.flatnonzero(inside & ~joined[1:]) + 1
         # Beside an unknown tag, a label's own role says whether its chunk reaches that far.
         self._joined = joined | across(unknown, carries_on) | across(goes_on, unknown)
 
     @classmethod
     def of(cls, tags: TagRows, labels: Sequence[str] | None = None) -> "Chunks":
-        """The chunks of lists of tags. `labels`, if given, holds every label that they use."""
+        """Return the chunks of lists of tags. `labels`, if given, holds every label that they use."""
         labels = distinct_labels(tags) if labels is None else labels
         number = {label: i for i, label in enumerate(labels)}
         try:
             ids = np.fromiter(map(number.__getitem__, chain.from_iterable(tags)), np.intp)
         except (KeyError, TypeError):
-            ids = np.array(
-                [number[tag] if isinstance(tag, str) else -1 for row in tags for tag in row], np.intp
-            )
+            numbers = (number[tag] if isinstance(tag, str) else -1 for tag in chain.from_iterable(tags))
+            ids = np.fromiter(numbers, np.intp)
         return cls(ids, map(len, tags), labels)
 
-    def by_sentence(self, strict_in: str | None = None) -> list[list[Chunk]]:
-        """Each sentence's chunks: all of them, or those that are well formed in a scheme."""
+    def by_sentence(self, *, strict_in: str | None = None) -> list[list[Chunk]]:
+        """List each sentence's chunks: all of them, or those that are well formed in a scheme."""
         starts, stops = self.well_formed(strict_in) if strict_in else (self.starts, self.stops)
         sentences = np.searchsorted(self.offsets, starts, "right") - 1
         firsts, rows = self.offsets[sentences], [list[Chunk]() for _ in self.offsets[1:]]
@@ -110,19 +107,19 @@ class Chunks:
         return rows
 
     def places(self, tokens: NDArray[np.bool_]) -> list[Place]:
-        """Where the marked tokens are."""
+        """List the places of the tokens for which `tokens` is true."""
         indices = np.flatnonzero(tokens)
         sentences = np.searchsorted(self.offsets, indices, side="right") - 1
         return list(zip(sentences.tolist(), (indices - self.offsets[sentences]).tolist(), strict=True))
 
     def holding(self, tokens: NDArray[np.bool_]) -> NDArray[np.bool_]:
-        """Which chunks hold a marked token."""
+        """Tell which chunks hold a token for which `tokens` is true."""
         before = np.concatenate([[0], np.cumsum(tokens)])
         held: NDArray[np.bool_] = before[self.stops] > before[self.starts]
         return held
 
     def proper_roles(self, scheme: str) -> NDArray[np.int8]:
-        """The role that the scheme gives to each token."""
+        """Return the role that the scheme gives to each token."""
         first, middle, last, single = map(_ROLES.index, SCHEMES[scheme])
         before, after = self._joined[:-1], self._joined[1:]
         roles = np.array([single, first, last, middle], np.int8)[2 * before + after]
@@ -134,28 +131,29 @@ class Chunks:
         return np.where(self.inside & ~self.foreign, roles, self.roles)
 
     def strays(self, scheme: str) -> NDArray[np.bool_]:
+        """Tell which tokens have another role than the scheme gives them."""
         strays: NDArray[np.bool_] = self.proper_roles(scheme) != self.roles
         return strays
 
     def mended(self, scheme: str) -> NDArray[np.intp]:
-        """Well-formed ids for the same chunks, with -1 throughout a chunk that the labels cannot spell."""
-        spelling = np.full((len(_ROLES), len(self.type_names) + 1), -1)
+        """Return well-formed ids for the same chunks, with -1 throughout one that the labels cannot spell."""
+        label_for = np.full((len(_ROLES), len(self.type_names) + 1), -1)
         counts = np.bincount(self.ids + 1, minlength=len(self.labels) + 1)[1:]
         for i in np.argsort(counts, kind="stable"):  # Of two spellings, the commoner is written last.
             role, name, letter = self.parsed[i]
             if letter:
-                spelling[_ROLES.index(role), self.type_names.index(name)] = i
+                label_for[_ROLES.index(role), self.type_names.index(name)] = i
         roles = self.proper_roles(scheme)
-        ids = np.where(roles == self.roles, self.ids, spelling[roles, self.types])
+        ids = np.where(roles == self.roles, self.ids, label_for[roles, self.types])
         # A label that cannot stand alone is of use only if its type has a first label and a last one.
         first, _, last, single = map(_ROLES.index, SCHEMES[scheme])
-        can_be_long = (spelling[first] >= 0) & (spelling[last] >= 0)
+        can_be_long = (label_for[first] >= 0) & (label_for[last] >= 0)
         lost = self.holding((ids < 0) | ((roles != single) & ~self.foreign & ~can_be_long[self.types]))
         ids[np.flatnonzero(self.inside)[np.repeat(lost, self.stops - self.starts)]] = -1
         return ids
 
     def well_formed(self, scheme: str) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
-        """The starts and stops of the chunks that are spelled as the scheme demands."""
+        """Return the starts and stops of the chunks that are spelled as the scheme demands."""
         strays = self.strays(scheme)
         if scheme != "iob1":
             kept = ~self.holding(strays)
@@ -171,5 +169,5 @@ class Chunks:
 
 
 def find_spans(labels: Sequence[str]) -> Iterator[Chunk]:
-    """One sentence's chunks by conlleval's rules, under which a stray `I-X` opens a chunk."""
+    """Find one sentence's chunks by conlleval's rules, under which a stray `I-X` opens a chunk."""
     return iter(Chunks.of([labels]).by_sentence()[0])

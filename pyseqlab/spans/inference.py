@@ -1,4 +1,4 @@
-"""Which scheme some labels follow, if any."""
+"""Infer the scheme that some labels follow, and find and mend the labels that break it."""
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
@@ -16,8 +16,10 @@ from pyseqlab.spans.schemes import (
     scheme_named,
 )
 
+_PLACES_SHOWN = 5
 
-def _may_mark_spans(labels: Sequence[str]) -> bool:
+
+def _may_be_span_labels(labels: Sequence[str]) -> bool:
     """Rule out plain tags, among which a letter such as `S`, or the end of `N-M`, only looks like a role."""
     parsed = parse_labels(labels)
     if mostly_foreign(labels):
@@ -42,9 +44,9 @@ def _bioes_or_bilou(letters: Counter[str]) -> str:
 
 
 def scheme_of_labels(labels: Iterable[str]) -> str | None:
-    """The scheme that a list of labels suggests, for a model whose training data is not at hand."""
+    """Return the scheme that a list of labels suggests, for a model whose training data is not at hand."""
     labels = list(labels)
-    if not _may_mark_spans(labels):
+    if not _may_be_span_labels(labels):
         return None
     parsed = [label for label in parse_labels(labels) if label.letter and label.role != "O"]
     roles = Counter(label.role for label in parsed)
@@ -58,12 +60,12 @@ def scheme_of_labels(labels: Iterable[str]) -> str | None:
 
 
 def infer_scheme(tags: TagRows, labels: Sequence[str] | None = None) -> str | None:
-    """The scheme that most chunks in these label sequences follow, or None if the labels are plain tags.
+    """Return the scheme that most chunks in these rows follow, or None if the labels are plain tags.
 
     A caller that knows the distinct `labels` saves time by giving them.
     """
     labels = distinct_labels(tags) if labels is None else labels
-    if not _may_mark_spans(labels):
+    if not _may_be_span_labels(labels):
         return None
     chunks = Chunks.of(tags, labels)
     counts = np.bincount(chunks.ids + 1, minlength=len(labels) + 1)[1:].tolist()
@@ -91,13 +93,8 @@ def infer_scheme(tags: TagRows, labels: Sequence[str] | None = None) -> str | No
     return None
 
 
-# Labels that break their scheme: finding, mending and reporting them.
-
-_PLACES_SHOWN = 5
-
-
 def repair(tags: TagRows, scheme: str, labels: Iterable[str] = ()) -> list[list[Any]]:
-    """The same chunks in well-formed labels, using only those in `tags` and `labels`.
+    """Spell the same chunks in well-formed labels, using only those in `tags` and `labels`.
 
     A chunk that these cannot spell becomes None throughout. Partial and foreign labels stay as they are.
     """
@@ -118,14 +115,11 @@ class Faults(NamedTuple):
     foreign: dict[Place, str]
 
     def message(self, name_place: Callable[[int, int], str] = "sentence {}, token {}".format) -> str:
-        """One line that counts the faults and names the first few. It is empty if there are none."""
+        """Count the faults in one line, and name the first few. The line is empty if there are none."""
+        scheme = f"the {self.scheme} scheme"
         parts = []
         for found, one, several in (
-            (
-                self.strays,
-                f"stray label breaks the {self.scheme} scheme",
-                f"stray labels break the {self.scheme} scheme",
-            ),
+            (self.strays, f"stray label breaks {scheme}", f"stray labels break {scheme}"),
             (self.foreign, "label is not a span label", "labels are not span labels"),
         ):
             # Each label's first place comes before any label's second, so that a rare one is named too.
@@ -139,10 +133,10 @@ class Faults(NamedTuple):
 
 
 def find_faults(tags: TagRows, scheme: str) -> Faults:
-    """The stray and the foreign labels."""
+    """Find the stray and the foreign labels."""
     chunks, scheme = Chunks.of(tags), scheme_named(scheme)
     strays, foreign = (
-        dict(zip(chunks.places(marked), map(chunks.labels.__getitem__, chunks.ids[marked]), strict=True))
-        for marked in (chunks.strays(scheme), chunks.foreign)
+        dict(zip(chunks.places(faulty), map(chunks.labels.__getitem__, chunks.ids[faulty]), strict=True))
+        for faulty in (chunks.strays(scheme), chunks.foreign)
     )
     return Faults(scheme, strays, foreign)

@@ -1,4 +1,4 @@
-"""The sequences of labels that a scheme allows."""
+"""The span schemes: the role and type that a label spells, and the sequences that each scheme allows."""
 
 import functools
 import re
@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-# The schemes, and the role and type that a label spells.
+Constraints = tuple[NDArray[np.float64], NDArray[np.float64], NDArray[np.float64]]
 
 SCHEMES = {
     "iob2": "BIIB",
@@ -19,9 +19,10 @@ SCHEMES = {
     "ioe2": "IIEE",
     "ioe1": "IIII",
 }
-"""The roles of a chunk's first, middle and last token, and of a token alone. Ties go to the earlier scheme.
+"""Each scheme gives these roles to a chunk's first, middle and last token, and to a token alone.
 
-Where two chunks of one type touch, IOB1 begins the second with B, and IOE1 ends the first with E.
+When one is inferred, ties go to the earlier. Where two chunks of one type touch, IOB1 begins the second with
+B, and IOE1 ends the first with E.
 """
 
 PARTING_ROLE = {"iob1": "B", "ioe1": "E"}
@@ -37,10 +38,11 @@ _ROLE_OF_LETTER = dict(zip("BIMELSU", "BIIEESS", strict=True))
 _ROLE_FIRST = re.compile(r"(?P<letter>[BIMELSUbimelsu])(?:[-_](?P<type>.+))?", re.DOTALL)
 _ROLE_LAST = re.compile(r"(?P<type>.+)[-_](?P<letter>[BIMELSUbimelsu])", re.DOTALL)
 A_FEW = 5
+"""Up to this many foreign labels, or chunks that cannot be mended, are taken as slips in the data."""
 
 
 def scheme_named(name: str) -> str:
-    """The key in `SCHEMES` for a scheme's name or usual alias, in any case."""
+    """Return the key in `SCHEMES` for a scheme's name or usual alias, in any case."""
     key = re.sub(r"[-_ ]", "", name.lower()) if isinstance(name, str) else None
     for scheme in SCHEMES:
         if key in (scheme, *_ALIASES.get(scheme, "").split()):
@@ -52,11 +54,11 @@ class ParsedLabel(NamedTuple):
     role: str
     type: str
     letter: str = ""
-    """The role as it is spelled, in upper case. Empty for a foreign label."""
+    """This is the role as it is spelled, in upper case. It is empty for a foreign label."""
 
 
 @functools.lru_cache(maxsize=2**14)
-def _parse(label: str, role_last: bool = False) -> ParsedLabel:
+def _parse(label: str, *, role_last: bool = False) -> ParsedLabel:
     if label in ("O", "o"):
         return ParsedLabel("O", "", "O")
     for pattern in (_ROLE_LAST, _ROLE_FIRST) if role_last else (_ROLE_FIRST, _ROLE_LAST):
@@ -67,13 +69,13 @@ def _parse(label: str, role_last: bool = False) -> ParsedLabel:
 
 
 def parse_labels(labels: Sequence[str]) -> list[ParsedLabel]:
-    """Labels that can be read from either end, such as `E-MAIL-B`, are read like most of the others."""
+    """Parse labels. One that can be read from either end, such as `E-MAIL-B`, is read like most others."""
     last, first = (sum(map(bool, map(pattern.fullmatch, labels))) for pattern in (_ROLE_LAST, _ROLE_FIRST))
-    return [_parse(label, last > first) for label in labels]
+    return [_parse(label, role_last=last > first) for label in labels]
 
 
 def role_and_type(label: str) -> tuple[str, str]:
-    """A label's role, one of "BIESO", and its type. Only the outside label gives ("O", "").
+    """Return a label's role, one of "BIESO", and its type. Only the outside label gives ("O", "").
 
     A foreign label is its own type. A word such as `MISC` is a chunk of one token, and `0` or `X` is in none.
     """
@@ -81,7 +83,7 @@ def role_and_type(label: str) -> tuple[str, str]:
 
 
 def roles_and_types(labels: Sequence[str]) -> list[tuple[str, str]]:
-    """`role_and_type` for a model's labels, which together settle whether the role comes first or last."""
+    """Give `role_and_type` of a model's labels, which together settle whether the role comes first."""
     return [label[:2] for label in parse_labels(labels)]
 
 
@@ -90,19 +92,19 @@ def roles_of(scheme: str) -> str:
 
 
 def is_span_label(label: object, scheme: str | None = None) -> bool:
-    """Whether this is `O`, or a role with an optional type: a role of `scheme`, or by default of any."""
+    """Tell whether a label is `O`, or a role with an optional type: one of `scheme`, or of any scheme."""
     if not isinstance(label, str) or not _parse(label).letter:
         return False
     return scheme is None or _parse(label).role in roles_of(scheme_named(scheme))
 
 
 def are_unmistakable(labels: Sequence[str]) -> bool:
-    """Whether some label is spelled as no plain tag is: B or I, and then a type."""
+    """Tell whether some label is spelled as no plain tag is: B or I, and then a type."""
     return any(label[:2].upper() in ("B-", "B_", "I-", "I_") and len(label) > 2 for label in labels)
 
 
 def mostly_foreign(labels: Sequence[str]) -> bool:
-    """Whether the foreign labels outnumber the others. A few never do beside a label such as `B-PER`."""
+    """Tell whether foreign labels outnumber the others. A few never do beside a label such as `B-PER`."""
     foreign = sum(not _parse(label).letter for label in labels)
     return 2 * foreign > len(labels) and (foreign > A_FEW or not are_unmistakable(labels))
 
@@ -123,7 +125,7 @@ def check_span_labels(labels: Iterable[str], scheme: str, *, any_role: bool = Fa
 
 
 def in_every_role(labels: Sequence[str], scheme: str) -> list[str]:
-    """The types of some labels in each role of a scheme, spelled in the manner of those labels."""
+    """Spell the types of some labels in each role of a scheme, in the manner of those labels."""
     letters = "BILU" if scheme == "bilou" else roles_of(scheme).removesuffix("O")
     spelled = {}
     for label, (_, name, letter) in zip(labels, parse_labels(labels), strict=True):
@@ -134,11 +136,8 @@ def in_every_role(labels: Sequence[str], scheme: str) -> list[str]:
     return [label for group in spelled.values() for label in group]
 
 
-Constraints = tuple[NDArray[np.float64], NDArray[np.float64], NDArray[np.float64]]
-
-
 def span_constraints(labels: Iterable[str] | Mapping[Any, str], scheme: str = "iob2") -> Constraints:
-    """(A, start, end) for a decoder: 0 where the scheme allows a step, and -inf where it does not.
+    """Return (A, start, end) for a decoder: 0 where the scheme allows a step, and -inf where it does not.
 
     `labels` is a list, or a dict from index to label such as a Hugging Face model's `id2label`. A foreign
     label, such as `[PAD]`, may stand wherever `O` may. Where no label can stand alone, as with only `B` and
@@ -179,7 +178,7 @@ def _listed(labels: Iterable[str] | Mapping[Any, str]) -> list[str]:
         raise TypeError("labels must be a list of strings, not one string")
     if not isinstance(labels, Mapping):
         return list(labels)
-    if all(isinstance(value, int | np.integer) for value in labels.values()):  # A label2id dict.
+    if all(isinstance(value, int | np.integer) for value in labels.values()):  # This is a label2id dict.
         by_index = {str(index): label for label, index in labels.items()}
     else:  # The keys are strings if the dict was read from JSON.
         by_index = {str(index): label for index, label in labels.items()}

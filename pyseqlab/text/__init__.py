@@ -1,1 +1,1 @@
-"""UTF-8, interned strings and the spelling of words."""
+"""UTF-8, interned strings, the spelling of words, punctuation and the scanner."""

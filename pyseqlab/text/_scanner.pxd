@@ -5,16 +5,16 @@ from pyseqlab._core._memory cimport Bytes, Int32s
 from pyseqlab.text._utf8 cimport Text
 
 
-cpdef enum Gap:     # what lies before a token
+cpdef enum Gap:     # A gap is what lies before a token.
     NO_GAP
     SPACE
-    LINE_BREAK      # also the start of the text
+    LINE_BREAK      # The start of the text counts as one too.
 
 
 @cython.final
 cdef class CharacterTable:
     cdef object classify
-    cdef uint8_t[::1] classes   # by character, or 0 until one is first met
+    cdef uint8_t[::1] classes   # Each character has its class here, or 0 until it is first met.
 
     cdef int learn(self, uint32_t character) except -1 nogil
 
@@ -24,7 +24,7 @@ cdef class Scanner:
     cdef CharacterTable table
     cdef Bytes lower, edges
 
-    # The last text and its tokens. Token i is text.data[starts.data[i]:ends.data[i]].
+    # These are the last text and its tokens. Token i is text.data[starts.data[i]:ends.data[i]].
     cdef Text text
     cdef Py_ssize_t count
     cdef Int32s starts, ends

@@ -19,5 +19,5 @@ class Scanner:
     def __new__(cls, rules: str) -> Scanner: ...
 
 def scan(
-    text: str, rules: str = "runs"
+    text: str, *, rules: str = "runs"
 ) -> tuple[NDArray[np.int32], NDArray[np.int32], NDArray[np.uint8]]: ...

@@ -56,10 +56,10 @@ cdef dict CLASSES = {
     "flag half": ALONE | FLAG_HALF,
     "apostrophe": ALONE | APOSTROPHE,
 }
-cdef dict TABLES = {}  # by the name of their rules
+cdef dict TABLES = {}  # Each CharacterTable is kept under the name of its rules.
 
 cdef uint64_t ONES = 0x0101010101010101
-cdef uint64_t GATHER = 0x0102040810204080   # times a bit in each byte, it has all eight in its top byte
+cdef uint64_t GATHER = 0x0102040810204080   # A product with this has a bit of each byte in its top byte.
 
 
 @cython.final
@@ -72,7 +72,7 @@ cdef class CharacterTable:
             self.learn(character)
 
     cdef int learn(self, uint32_t character) except -1 nogil:
-        """Threads may share a table, since all of them would write the same byte."""
+        """Find and keep the class of a character. Threads that do so at once write the same byte."""
         cdef int found = KNOWN | (HAS_LOWER_CASE if Py_UNICODE_TOLOWER(character) != character else 0)
         with gil:
             found |= <int>CLASSES[self.classify(chr(character))]
@@ -87,7 +87,7 @@ cdef inline int class_of(CharacterTable table, uint32_t character) except -1 nog
 
 
 cdef inline uint64_t edges_between(uint64_t before, uint64_t after) noexcept nogil:
-    """For the two classes in each byte: bit 0 if a token starts between them, and bit 1 if one ends there."""
+    """Compare the classes in each byte. Set bit 0 if a token starts between them, and bit 1 if one ends."""
     cdef uint64_t shared = before & after
     cdef uint64_t apart = ~(shared >> 1 | shared >> 2) & ONES
     return after & apart | (before & apart) << 1
@@ -99,7 +99,7 @@ cdef inline uint64_t ascii_lower(uint64_t eight) noexcept nogil:
 
 
 cdef inline bint carries_on(int previous, int current) noexcept nogil:
-    """Whether a special case puts a character in the token before it."""
+    """Tell whether a special case puts a character in the token before it."""
     cdef int case = current & CASE_BITS
     if case == SYMBOL:
         return previous & (CASE_BITS | RUN_BITS) == ALONE | JOINER
@@ -108,7 +108,7 @@ cdef inline bint carries_on(int previous, int current) noexcept nogil:
     return (case == MARK or case == JOINER) and previous & IN_TOKEN
 
 
-cdef inline Py_ssize_t mark_edges(CharacterTable table, Text text, char* edges, char* lower) except -1 nogil:
+cdef inline Py_ssize_t write_edges(CharacterTable table, Text text, char* edges, char* lower) except -1 nogil:
     """Write the edges before each byte and after the last, and return the number of bytes.
 
     Unless `lower` is NULL, it gets the text in lower case with plain apostrophes, and the edges are its own.
@@ -159,21 +159,21 @@ cdef inline Py_ssize_t mark_edges(CharacterTable table, Text text, char* edges, 
 cdef Py_ssize_t list_edges(const char* edges, Py_ssize_t size, int bit, int32_t* out) noexcept nogil:
     """List and count the places up to `size` that have this bit. Masks of 64 spare a branch for each."""
     cdef Py_ssize_t first = 0, count = 0, i
-    cdef uint64_t marked
+    cdef uint64_t bits
     while first <= size:
-        marked = 0
+        bits = 0
         for i in range(8):
-            marked |= (load(edges + first + 8 * i, 8) >> bit & ONES) * GATHER >> 56 << 8 * i
-        while marked:
-            out[count] = first + lowest_bit(marked)
-            count, marked = count + 1, marked & marked - 1
+            bits |= (load(edges + first + 8 * i, 8) >> bit & ONES) * GATHER >> 56 << 8 * i
+        while bits:
+            out[count] = first + lowest_bit(bits)
+            count, bits = count + 1, bits & bits - 1
         first += 64
     return count
 
 
 cdef inline int find_tokens(Scanner scanner, Text text, char* lower, Py_ssize_t most_bytes) except -1 nogil:
     cdef char* edges = scanner.edges.reserve(most_bytes + 64)
-    cdef Py_ssize_t size = mark_edges(scanner.table, text, edges, lower)
+    cdef Py_ssize_t size = write_edges(scanner.table, text, edges, lower)
     scanner.text = Text(lower, size) if lower else text
     scanner.count = list_edges(edges, size, 0, scanner.starts.reserve(text.size))
     list_edges(edges, size, 1, scanner.ends.reserve(text.size))
@@ -225,8 +225,8 @@ cdef inline Py_ssize_t count_characters(Text text, Py_ssize_t start, Py_ssize_t 
     return count
 
 
-def scan(text, rules="runs"):
-    """Arrays of starts and ends, so that a token is `text[start:end]`, and of the `Gap` before each."""
+def scan(text, *, rules="runs"):
+    """Return the starts and ends of the tokens, each `text[start:end]`, and the `Gap` before each."""
     if not isinstance(text, str):
         raise TypeError(f"a text must be str, not {type(text).__name__}")
     limits.check_text_length(PyUnicode_GET_LENGTH(text))

@@ -11,17 +11,17 @@ cdef extern from "Python.h" nogil:
     bint Py_UNICODE_ISTITLE(uint32_t character)
     bint Py_UNICODE_ISALPHA(uint32_t character)
     bint Py_UNICODE_ISDIGIT(uint32_t character)
+    bint Py_UNICODE_ISALNUM(uint32_t character)
+    bint Py_UNICODE_ISSPACE(uint32_t character)
+    uint32_t Py_UNICODE_TOUPPER(uint32_t character)
 
 
 cdef enum:
     CAPITAL = 1
-    LETTER = 2          # in lower case, or of a script without case
+    LETTER = 2          # This kind is a letter in lower case, or of a script without case.
     DIGIT = 4
     OTHER = 8
-
-
-cdef enum:
-    ROOM_PER_BYTE = 6   # for the three forms of a word, none of which is over twice its size
+    ROOM_PER_BYTE = 6   # A word has three forms, and none is over twice its size.
 
 
 cdef struct Spelling:
@@ -29,21 +29,27 @@ cdef struct Spelling:
     Text lower          # "nooo-42"
     Text squeezed       # "no0"
     Text shape          # "Xx-d"
-    Py_ssize_t length   # in characters
+    Py_ssize_t length   # The length counts characters.
     bint ascii
-    int kinds           # of character that it holds, as flags
+    int kinds           # These flags say which kinds of character the word holds.
 
 
-cdef class SpellingScratch:
-    cdef Bytes room
+cdef void find_spelling_in(Text word, char* room, Spelling* spelling) noexcept nogil
+cdef int find_spelling(Text word, Bytes room, Spelling* spelling) except -1 nogil
 
 
-cdef void spell_into(Text word, char* room, Spelling* spelling) noexcept nogil
-cdef int spell(Text word, SpellingScratch scratch, Spelling* spelling) except -1 nogil
+# Saved models hold shapes and word lists that were made with these two ranges, so they must not change.
+
+cdef inline bint is_kana(uint32_t character) noexcept nogil:
+    return 0x3040 <= character < 0x3100
+
+
+cdef inline bint is_han(uint32_t character) noexcept nogil:
+    return 0x3400 <= character < 0xA000 or character >= 0x20000
 
 
 cdef inline Text prefix(Text text, Py_ssize_t length) noexcept nogil:
-    """The first `length` characters, or all of a shorter text."""
+    """Return the first `length` characters, or all of a shorter text."""
     cdef Py_ssize_t end = 0
     while length and end < text.size:
         end += 1
@@ -54,7 +60,7 @@ cdef inline Text prefix(Text text, Py_ssize_t length) noexcept nogil:
 
 
 cdef inline Text suffix(Text text, Py_ssize_t length) noexcept nogil:
-    """The last `length` characters, or all of a shorter text."""
+    """Return the last `length` characters, or all of a shorter text."""
     cdef Py_ssize_t start = text.size
     while length and start:
         start -= 1

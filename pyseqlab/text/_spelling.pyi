@@ -1,11 +1,6 @@
-from typing import final
-
 import numpy as np
 from numpy.typing import NDArray
 
 from pyseqlab.text._strings import Strings
 
 def lower_forms(words: Strings) -> tuple[Strings, NDArray[np.int32]]: ...
-
-@final
-class SpellingScratch: ...

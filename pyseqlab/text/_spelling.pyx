@@ -1,6 +1,5 @@
 """The forms of a word that features are cut from, in any script."""
 
-cimport cython
 from libc.stdint cimport int32_t
 
 from pyseqlab.text._strings cimport Strings, id_of, text_of
@@ -14,21 +13,21 @@ cdef enum:
 
 
 cdef inline uint32_t lower_case(uint32_t character) noexcept nogil:
-    """Both small sigmas fold to one, so that a Greek word in capitals meets its lower case."""
+    """Lower a character. Both small sigmas become one, so that Greek in capitals meets its lower case."""
     if character < 0x80:
         return character + 32 if c"A" <= character <= c"Z" else character
     return SIGMA if character == FINAL_SIGMA else Py_UNICODE_TOLOWER(character)
 
 
-cdef inline uint32_t symbol(uint32_t character, uint32_t previous) noexcept nogil:
-    """What stands for a character in a shape, given the character before it."""
+cdef inline uint32_t shape_of(uint32_t character, uint32_t previous) noexcept nogil:
+    """Return what stands for a character in a shape, given the character before it."""
     if character < 0x80:
         if c"a" <= character <= c"z":
             return c"x"
         if c"A" <= character <= c"Z":
             return c"X"
         return c"d" if c"0" <= character <= c"9" else character
-    if Py_UNICODE_ISLOWER(character) or 0x300 <= character < 0x370:     # or a combining accent
+    if Py_UNICODE_ISLOWER(character) or 0x300 <= character < 0x370:     # That range is the combining accents.
         return c"x"
     if Py_UNICODE_ISUPPER(character) or Py_UNICODE_ISTITLE(character):
         return c"X"
@@ -36,98 +35,90 @@ cdef inline uint32_t symbol(uint32_t character, uint32_t previous) noexcept nogi
         return c"d"
     if Py_UNICODE_ISALPHA(character):
         # Japanese and Korean mix scripts as others mix cases.
-        if 0x3040 <= character < 0x3100:
+        if is_kana(character):
             return c"h" if character < 0x30A0 else c"k"
-        return c"c" if 0x3400 <= character < 0xA000 or character >= 0x20000 else c"a"
-    if 0x590 <= character < 0x2000 and character >> 7 == previous >> 7:  # a vowel sign or a point
+        return c"c" if is_han(character) else c"a"
+    if 0x590 <= character < 0x2000 and character >> 7 == previous >> 7:  # It is a vowel mark or a point.
         return c"a"
     if character >= 0x1F000 or 0x2600 <= character < 0x27C0 or character == 0x200D or character == 0xFE0F:
-        return c"e"                                                     # part of an emoji
+        return c"e"                                                     # It is part of an emoji.
     return character
 
 
-cdef inline int kind_of(uint32_t sign) noexcept nogil:
-    if sign == c"X":
+cdef inline int kind_of(uint32_t symbol) noexcept nogil:
+    if symbol == c"X":
         return CAPITAL
-    if sign == c"d":
+    if symbol == c"d":
         return DIGIT
-    return LETTER if c"a" <= sign <= c"z" and sign != c"e" else OTHER
+    return LETTER if c"a" <= symbol <= c"z" and symbol != c"e" else OTHER
 
 
-@cython.final
-cdef class SpellingScratch:
-    """The memory behind a Spelling."""
-
-    def __cinit__(self):
-        self.room = Bytes()
-
-
-cdef struct Signs:      # of one ASCII character
+cdef struct AsciiForms:      # This is what one ASCII character becomes in each form of a word.
     char lower, squeezed, shape, kind
 
 
-cdef Signs ASCII_SIGNS[128]
+cdef AsciiForms ASCII_FORMS[128]
 cdef uint32_t code
 for code in range(128):
-    ASCII_SIGNS[code] = Signs(
-        lower_case(code), c"0" if c"0" <= code <= c"9" else lower_case(code), symbol(code, 0),
-        kind_of(symbol(code, 0)),
+    ASCII_FORMS[code] = AsciiForms(
+        lower_case(code), c"0" if c"0" <= code <= c"9" else lower_case(code), shape_of(code, 0),
+        kind_of(shape_of(code, 0)),
     )
 
 
-cdef int spell(Text word, SpellingScratch scratch, Spelling* spelling) except -1 nogil:
-    """Fill `spelling` with forms that live in `scratch`."""
-    spell_into(word, scratch.room.reserve(ROOM_PER_BYTE * word.size), spelling)
+cdef int find_spelling(Text word, Bytes room, Spelling* spelling) except -1 nogil:
+    """Fill `spelling` with forms that live in `room`."""
+    find_spelling_in(word, room.reserve(ROOM_PER_BYTE * word.size), spelling)
     return 0
 
 
-cdef inline bint spell_ascii(Text word, char* room, Spelling* spelling) noexcept nogil:
-    """The same forms without a branch for each character. The result is false if the word is not ASCII."""
+cdef inline bint find_ascii_spelling(Text word, char* room, Spelling* spelling) noexcept nogil:
+    """Fill `spelling` without a branch for each character. Return false if the word is not ASCII."""
     cdef char* squeezed = room + 2 * word.size
     cdef char* shape = room + 4 * word.size
     cdef Py_ssize_t i, n_squeezed = 0, n_shape = 0
-    cdef int kinds = 0, previous_small = 0, previous_sign = -1
-    cdef Signs signs
+    cdef int kinds = 0, previous_small = 0, previous_symbol = -1
+    cdef AsciiForms forms
     for i in range(word.size):
         if word.data[i] & 0x80:
             return False
-        signs = ASCII_SIGNS[<unsigned char>word.data[i]]
-        room[i], squeezed[n_squeezed], shape[n_shape] = signs.lower, signs.squeezed, signs.shape
-        n_squeezed += (signs.kind != OTHER) & (signs.squeezed != previous_small)
-        n_shape += signs.shape != previous_sign
-        previous_small = previous_small if signs.kind == OTHER else signs.squeezed
-        previous_sign = signs.shape
-        kinds |= signs.kind
+        forms = ASCII_FORMS[<unsigned char>word.data[i]]
+        room[i], squeezed[n_squeezed], shape[n_shape] = forms.lower, forms.squeezed, forms.shape
+        n_squeezed += (forms.kind != OTHER) & (forms.squeezed != previous_small)
+        n_shape += forms.shape != previous_symbol
+        previous_small = previous_small if forms.kind == OTHER else forms.squeezed
+        previous_symbol = forms.shape
+        kinds |= forms.kind
     spelling[0] = Spelling(
         word, Text(room, word.size), Text(squeezed, n_squeezed), Text(shape, n_shape), word.size, True, kinds
     )
     return True
 
 
-cdef void spell_into(Text word, char* room, Spelling* spelling) noexcept nogil:
+cdef void find_spelling_in(Text word, char* room, Spelling* spelling) noexcept nogil:
     """Fill `spelling` with forms that live in `room`, which has ROOM_PER_BYTE for each byte of the word."""
-    if spell_ascii(word, room, spelling):
+    if find_ascii_spelling(word, room, spelling):
         return
     cdef Py_ssize_t position = 0, length = 0
     cdef char* lower = room
     cdef char* squeezed = room + 2 * word.size
     cdef char* shape = room + 4 * word.size
-    cdef uint32_t character, small, sign, previous = 0, previous_small = 0, previous_sign = 0
+    cdef uint32_t character, small, symbol, previous = 0, previous_small = 0, previous_symbol = 0
     cdef int kind, kinds = 0
     while position < word.size:
         character = take_character(word, &position)
         small = lower_case(character)
-        sign = symbol(character, previous)
-        kind = kind_of(sign)
+        symbol = shape_of(character, previous)
+        kind = kind_of(symbol)
         lower = put_character(lower, small)
         if kind == DIGIT:
             small = c"0"
         if kind != OTHER and small != previous_small:
             squeezed = put_character(squeezed, small)
             previous_small = small
-        if sign != previous_sign or not length:
-            shape = put_character(shape, sign)
-        previous, previous_sign = character, sign
+        if symbol != previous_symbol or not length:
+            shape = put_character(shape, symbol)
+        previous, previous_symbol = character, symbol
         kinds |= kind
         length += 1
     spelling.word = word
@@ -138,13 +129,13 @@ cdef void spell_into(Text word, char* room, Spelling* spelling) noexcept nogil:
 
 
 def lower_forms(Strings words not None):
-    """The distinct lower-cased forms of some words, and the id of each word's form."""
+    """Return the distinct lower-cased forms of some words, and the id of the form of each."""
     cdef Strings forms = Strings()
     cdef int32_t[::1] ids = np.empty(len(words), np.int32)
-    cdef SpellingScratch scratch = SpellingScratch()
+    cdef Bytes room = Bytes()
     cdef Spelling spelling
     cdef int32_t i
     for i in range(words.table.count):
-        spell(text_of(&words.table, i), scratch, &spelling)
+        find_spelling(text_of(&words.table, i), room, &spelling)
         ids[i] = id_of(&forms.table, spelling.lower, True)
     return forms, np.asarray(ids)

@@ -1,3 +1,5 @@
+# The hash table behind `Strings`. Looking a string up is inline, so that callers can prefetch between stages.
+
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t, uint64_t
 from libc.string cimport memcmp, memcpy
 
@@ -7,29 +9,29 @@ from pyseqlab.text._utf8 cimport Text
 
 cdef struct Key:
     Text text
-    uint64_t head       # with the size, it determines a text of up to 8 bytes
-    uint64_t hash       # its low byte is the size, capped at 255
+    uint64_t head       # Together with the size, these bytes determine a text of up to 8 bytes.
+    uint64_t hash       # The low byte of the hash is the size, capped at 255.
 
 
 cdef struct Slot:
-    uint64_t head       # or for a text of over 8 bytes, its offset in `texts`
-    uint32_t check      # the low half of the hash
-    int32_t number      # the id plus 1, so that a zeroed slot is empty
+    uint64_t head       # This is the key's head, or for a text of over 8 bytes, its offset in `texts`.
+    uint32_t check      # This is the low half of the hash.
+    int32_t number      # This is the id plus 1, so that a zeroed slot is empty.
 
 
 cdef struct StringTable:
-    Slot* slots         # open addressing, at most five eighths full
-    uint8_t* marks      # a byte per slot, where each key whose search begins there sets one bit
+    Slot* slots         # The slots use open addressing, and at most five eighths are full.
+    uint8_t* filter     # This Bloom filter has a byte per slot. Each key sets a bit at its first slot.
     uint64_t mask
     int32_t count
-    const char* texts   # all strings, end to end
-    const int64_t* starts   # count + 1 offsets into texts
-    void* owner         # the Strings that this is part of, which holds the memory
+    const char* texts   # All the strings lie here, end to end.
+    const int64_t* starts   # These are count + 1 offsets into the texts.
+    void* owner         # This is the Strings that holds the memory.
 
 
 cdef class Strings:
     cdef StringTable table
-    cdef uint8_t[::1] slots, marks
+    cdef uint8_t[::1] slots, filter
     cdef Bytes texts
     cdef Int64s starts
 
@@ -74,7 +76,7 @@ cdef inline Key make_key(Text text) noexcept nogil:
 
 
 cdef inline Key make_word_key(Text text) noexcept nogil:
-    """The same key, for running text, where sizes cannot be predicted.
+    """Give the key that `make_key` does, but faster in running text, where sizes cannot be predicted.
 
     Both ways to read a short text are taken, without a branch, and the wrong one reads zeros instead.
     """
@@ -98,31 +100,31 @@ cdef inline Text text_of(const StringTable* table, int32_t number) noexcept nogi
 
 
 cdef inline Slot* first_slot(const StringTable* table, Key key) noexcept nogil:
-    """Where the search for a key begins: the address to prefetch."""
+    """Return the slot where the search for a key begins, which is the address to prefetch."""
     return table.slots + (key.hash >> 32 & table.mask)
 
 
-cdef inline uint8_t* marks_for(const StringTable* table, Key key) noexcept nogil:
-    """What `may_hold` reads: the address to prefetch."""
-    return table.marks + (key.hash >> 32 & table.mask)
+cdef inline uint8_t* filter_byte(const StringTable* table, Key key) noexcept nogil:
+    """Return the byte that `may_hold` reads, which is the address to prefetch."""
+    return table.filter + (key.hash >> 32 & table.mask)
 
 
-cdef inline uint8_t mark_of(Key key) noexcept nogil:
+cdef inline uint8_t filter_bit(Key key) noexcept nogil:
     return 1 << (key.hash >> 29 & 7)
 
 
 cdef inline bint may_hold(const StringTable* table, Key key) noexcept nogil:
-    """False for most absent keys, from memory a sixteenth the size of the slots."""
-    return marks_for(table, key)[0] & mark_of(key) != 0
+    """Rule out most absent keys by the filter, which is a sixteenth the size of the slots."""
+    return filter_byte(table, key)[0] & filter_bit(key) != 0
 
 
 cdef inline const char* likely_text(const StringTable* table, Key key) noexcept nogil:
-    """What to prefetch for a long key, once its slot has arrived."""
+    """Return the address to prefetch for a long key, once its slot has arrived."""
     return <const char*>(<size_t>table.texts + (first_slot(table, key).head if key.text.size > 8 else 0))
 
 
 cdef inline bint holds_long(const StringTable* table, const Slot* slot, Text text) noexcept nogil:
-    """Whether a slot has this text of over 8 bytes, given that their checks, and so capped sizes, agree."""
+    """Tell whether a slot has this text of over 8 bytes, given that their checks agree."""
     cdef const char* stored = table.texts + slot.head
     cdef Py_ssize_t last = text.size - 8
     if text.size <= 16:
@@ -133,7 +135,7 @@ cdef inline bint holds_long(const StringTable* table, const Slot* slot, Text tex
 
 
 cdef inline int32_t find(const StringTable* table, Key key) noexcept nogil:
-    """The id of a key, or -1. A text of up to 8 bytes is settled by its slot alone."""
+    """Return the id of a key, or -1. A text of up to 8 bytes is settled by its slot alone."""
     cdef const Slot* slot = first_slot(table, key)
     while slot.number:
         if slot.check == <uint32_t>key.hash:
@@ -144,7 +146,7 @@ cdef inline int32_t find(const StringTable* table, Key key) noexcept nogil:
 
 
 cdef inline int32_t id_of_key(StringTable* table, Key key, bint grow) except -2 nogil:
-    """A new key is added if `grow`, and otherwise gives -1."""
+    """Return the id of a key. A new one is added if `grow`, and otherwise gives -1."""
     cdef int32_t number = find(table, key)
     return insert(table, key) if number < 0 and grow else number
 

@@ -11,17 +11,17 @@ import numpy as np
 from pyseqlab._core.aligned import lookup_table
 
 cdef enum:
-    STRIP = 64  # strings whose cache misses overlap
+    STRIP = 64  # This many strings are placed together, so that their cache misses overlap.
 
 # Every table starts with these, which stay empty: its first string makes it take memory of its own.
 cdef Slot NO_SLOT = Slot(0, 0, 0)
-cdef uint8_t NO_MARKS = 0
+cdef uint8_t NO_FILTER = 0
 
 
 cdef inline bint place(StringTable* table, Key key, int32_t number) noexcept nogil:
     """Give a slot to a stored string. The result is false if it has one already."""
     cdef uint64_t i = first_slot(table, key) - table.slots
-    table.marks[i] |= mark_of(key)
+    table.filter[i] |= filter_bit(key)
     while table.slots[i].number:
         if table.slots[i].check == <uint32_t>key.hash and find(table, key) >= 0:
             return False
@@ -42,9 +42,9 @@ cdef int make_room(StringTable* table, int64_t count) except -1 with gil:
     while 5 * size < 8 * count:
         size *= 2
     cdef uint8_t[::1] slots = lookup_table(np.uint8, size * sizeof(Slot))
-    cdef uint8_t[::1] marks = lookup_table(np.uint8, size)
-    (<Strings>table.owner).slots, (<Strings>table.owner).marks = slots, marks
-    table.slots, table.marks, table.mask = <Slot*>&slots[0], &marks[0], size - 1
+    cdef uint8_t[::1] filter = lookup_table(np.uint8, size)
+    (<Strings>table.owner).slots, (<Strings>table.owner).filter = slots, filter
+    table.slots, table.filter, table.mask = <Slot*>&slots[0], &filter[0], size - 1
     for first in range(0, table.count, <Py_ssize_t>STRIP):
         n = min(table.count - first, <Py_ssize_t>STRIP)
         for i in range(n):
@@ -79,14 +79,14 @@ cdef class Strings:
 
     def __cinit__(self):
         self.table.owner = <void*>self
-        self.table.slots, self.table.marks = &NO_SLOT, &NO_MARKS
+        self.table.slots, self.table.filter = &NO_SLOT, &NO_FILTER
         self.texts, self.starts = Bytes(), Int64s()
         self.starts.append(0)
         self.table.texts, self.table.starts = self.texts.data, self.starts.data
 
     def __init__(self, strings=()):
         for string in strings:
-            self.find(string, True)
+            self.find(string, grow=True)
 
     def __len__(self):
         return self.table.count
@@ -102,20 +102,20 @@ cdef class Strings:
         return strings_from_arrays, self.to_arrays()
 
     def raw(self, Py_ssize_t number):
-        """The bytes with this id."""
+        """Return the bytes of the string with this id."""
         if not 0 <= number < self.table.count:
             raise IndexError(number)
         cdef Text text = text_of(&self.table, number)
         return text.data[:text.size]
 
-    def find(self, string, bint grow=False):
-        """The id of a str or bytes. A new one is added if `grow`, and otherwise gives -1."""
+    def find(self, string, *, bint grow=False):
+        """Return the id of a str or bytes. A new one is added if `grow`, and otherwise gives -1."""
         if isinstance(string, str):
             string = str.encode(string, "utf-8", "surrogatepass")
         return id_of(&self.table, Text(<bytes?>string, len(string)), grow)
 
     def take(self, const int64_t[::1] numbers not None):
-        """A new table of the strings with these distinct ids."""
+        """Make a new table of the strings with these distinct ids."""
         cdef Strings taken = Strings()
         cdef Py_ssize_t i
         for i in range(numbers.shape[0]):
@@ -127,13 +127,13 @@ cdef class Strings:
         return taken
 
     def to_arrays(self):
-        """All the bytes end to end, and the size of each string."""
+        """Return all the bytes end to end, and the size of each string."""
         texts = np.frombuffer(self.texts.data[:self.texts.size], np.uint8)
         return texts, np.diff(<int64_t[:self.starts.size]>self.starts.data)
 
 
 def strings_from_arrays(const uint8_t[::1] texts not None, const int64_t[::1] sizes not None):
-    """The inverse of `Strings.to_arrays`, which checks its input."""
+    """Make a table from the arrays that `Strings.to_arrays` gave, and check them."""
     cdef Strings strings = Strings()
     cdef Py_ssize_t i, end = 0
     cdef int64_t* ends = strings.starts.extend(sizes.shape[0])

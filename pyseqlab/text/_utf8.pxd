@@ -32,6 +32,7 @@ cdef inline char* put_character(char* out, uint32_t character) noexcept nogil:
 
 
 cdef inline bint continues(char byte) noexcept nogil:
+    """Tell whether a byte is any but the first of its character."""
     return byte & 0xC0 == 0x80
 
 

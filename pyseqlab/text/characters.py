@@ -1,13 +1,13 @@
 """The rules by which the scanner splits a text. Each is a function that gives a character's class.
 
-    space, line break   no part of any token
-    letter, digit       joins its neighbours of the same class
-    alone               a token of its own
-    mark                stays with the character before it, or else stands alone
-    joiner              a mark that also joins a symbol to what stands alone before it, as in emoji sequences
-    symbol              alone, but for that
-    flag half           alone, but two of them make one token
-    apostrophe          a letter between two letters, and otherwise alone
+    space, line break   It is no part of any token.
+    letter, digit       It joins its neighbours of the same class.
+    alone               It is a token of its own.
+    mark                It stays with the character before it, or else stands alone.
+    joiner              It is a mark that also joins the next symbol to what stands alone, as in emoji.
+    symbol              It stands alone, unless it follows such a joiner.
+    flag half           It stands alone, but two of them make one token.
+    apostrophe          It is a letter between two letters, and otherwise stands alone.
 
 Saved models name their rules, so a change to a rule needs a new name.
 """
@@ -20,12 +20,14 @@ ZERO_WIDTH_JOINER = "\u200d"
 ZERO_WIDTH_NON_JOINER = "\u200c"
 
 # Python has no table of scripts or of grapheme clusters, so these are told by how their names begin.
+# With `_lacks_spaces`, this is the list of scripts without spaces for all new code. Two older lists stay as
+# saved models need them: `_FORMAT_1_ALONE` below, and kana and Han in _spelling.pxd.
 _WITHOUT_SPACES = (
     "BALINESE", "BUGINESE", "HANGUL", "JAVANESE", "KHMER", "LAO", "MYANMAR", "NEW TAI LUE", "TAI ",
     "THAI", "TIBETAN",
 )  # fmt: skip
 _LIKE_MARKS = (
-    "HANGUL JUNGSEONG", "HANGUL JONGSEONG",  # The vowel and the last consonant of a syllable in NFD.
+    "HANGUL JUNGSEONG", "HANGUL JONGSEONG",  # These are the later letters of a syllable in NFD.
     "HALFWIDTH KATAKANA VOICED", "HALFWIDTH KATAKANA SEMI-VOICED",
     "THAI CHARACTER SARA AM", "LAO VOWEL SIGN AM",
     "EMOJI MODIFIER", "TAG ", "CANCEL TAG",
@@ -34,13 +36,13 @@ _LIKE_MARKS = (
 
 
 def _lacks_spaces(character: str) -> bool:
-    """Whether its script writes no spaces between words or, as Korean, none before their endings."""
+    """Tell whether a character's script has no spaces between words or, as Korean, before their endings."""
     is_wide = unicodedata.east_asian_width(character) in ("W", "H")
     return is_wide or unicodedata.name(character, "").startswith(_WITHOUT_SPACES)
 
 
 def runs(character: str) -> str:
-    """Runs of letters, runs of digits, and each other character, all with their marks."""
+    """Split a text into runs of letters, runs of digits, and each other character, all with their marks."""
     category, name = unicodedata.category(character), unicodedata.name(character, "")
     if character.isspace():
         return "space" if character.splitlines() == [character] else "line break"
@@ -59,7 +61,7 @@ def runs(character: str) -> str:
 
 
 def words(character: str) -> str:
-    """As `runs`, but letters, digits and inner apostrophes stay together, and a byte-order mark is space."""
+    """Split as `runs` does, but keep letters, digits and inner apostrophes together, and skip a BOM."""
     if character in "'’":
         return "apostrophe"
     kind = "space" if character == BYTE_ORDER_MARK else runs(character)
@@ -67,7 +69,7 @@ def words(character: str) -> str:
 
 
 def between_spaces(character: str) -> str:
-    """The tokens of `str.split`."""
+    """Split a text as `str.split` does."""
     return runs(character) if character.isspace() else "letter"
 
 
@@ -78,7 +80,7 @@ _FORMAT_1_ALONE = (
 
 
 def format_1_words(character: str) -> str:
-    """The words of a classifier that was saved in format 1."""
+    """Split a text as a classifier that was saved in format 1 did."""
     if character.isspace() or character in "'’":
         return words(character)
     if any(ord(character) in block for block in _FORMAT_1_ALONE):

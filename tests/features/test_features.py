@@ -214,7 +214,7 @@ def named_sums(tagger):
 def test_emissions_are_sums_of_named_weights_whatever_is_presummed(
     tagger, named_sums, block_bytes, cells, target, request
 ):
-    request.addfinalizer(functools.partial(_simd.use_target, _simd.current_target()))
+    request.addfinalizer(functools.partial(_simd.use_target, _simd.cpu_target()))
     _simd.use_target(target)
     (sentences, expected), emissions = named_sums, tagger._model.emissions
     packed, scale = emissions.packed, 1
@@ -276,7 +276,7 @@ def test_other_weights_are_packed_as_they_are(values):
 
 def test_rounding_drops_zeros_and_weak_rows():
     table = SparseMatrix.from_counts(np.array([2, 0, 3]), [0, 1, 0, 1, 2], [0.7, -0.6, 0.2, -0.8, 0.4])
-    assert table.rounded_to(0.5, 2).to_dense(3).tolist() == [[0, 0, 0], [0, 0, 0], [0, -1, 0.5]]
+    assert table.rounded_to(0.5, least=2).to_dense(3).tolist() == [[0, 0, 0], [0, 0, 0], [0, -1, 0.5]]
     assert table.rounded_to(0.5).counts.tolist() == [2, 0, 2]
 
 

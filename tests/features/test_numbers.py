@@ -1,4 +1,4 @@
-"""Input s that hold numbers."""
+"""Input columns that hold numbers."""
 
 from pathlib import Path
 
@@ -49,6 +49,12 @@ def continental(text):
         "USD {:,.2f}".format,
         "{:.3f} кг".format,
         "{:09.2f}".format,
+        "{:.2f} m2".format,
+        "{:.2f} l/100km".format,
+        "{:.3e} kg".format,
+        "Rs.{:.2f}".format,
+        lambda x: f"руб.{100 * x:.0f}",
+        lambda x: f"{x:.3f} {'day' if 0.5 < x < 8 else 'days'}",
         lambda x: f"{x - 2:.3f}".replace("-", "−"),
         lambda x: continental(f"{x:.3f}"),
         lambda x: continental(f"{1000 * x:,.2f}\u00a0€"),
@@ -72,6 +78,12 @@ def test_numbers_stay_numbers_however_they_are_written(tmp_path, write):
         (".,", {"−5": -5, "-$5": -5, "€-5": -5, "(5)": -5, "5-": -5, "5,-": 5, "<.5": 0.5, "5 %": 5}),
         (".,", dict.fromkeys(["1-2", "1/2", "12:30", "1.2.3", "1 2", "5kg", "$", "1" * 400], np.nan)),
         (".,kg", {"5kg": 5, "-5 kg.": -5, "5": np.nan, "5 g": np.nan, "5k": np.nan, "kg5": np.nan}),
+        (".,m2", {"81.34 m2": 81.34, "5m2": 5, "5 m3": np.nan, "5 m": np.nan, "5 mm2": np.nan}),
+        (".,kg", {"3.686e+01 kg": 36.86, "1E3kg": 1000, "5 e kg": np.nan, "5 " + "k" * 400: np.nan}),
+        (".,Rs", {"Rs.4087": 4087, "Rs. 40.5": 40.5, "Rs .5": 0.5, "-Rs.5": -5, "Rs5": np.nan}),
+        (".,days", {"1 day": 1, "3 days": 3, "3 d": np.nan, "3 weeks": np.nan, "3 days 4": np.nan}),
+        (".,inch", {"1 inch": 1, "3 inches": 3, "3 inchworms": np.nan}),
+        (".,m", {"5 m": 5, "5 mm": np.nan, "5 mi": np.nan}),
         (",.R", {"-R$ 1.234,50": -1234.5, "R$5": 5}),
     ],
 )
@@ -140,6 +152,8 @@ def test_bins_are_quantiles_and_other_cells_have_none():
         (["ARG-0", "ARG-1", "ARG-2"] * 5, True, False),
         (["1sg", "3sg", "1pl", "3pl"] * 5, True, False),
         ([f"2020-01-{day}" for day in range(10, 30)], True, False),
+        (["1 day", "3 days"] * 5, True, True),
+        ([f"{hour}h{hour + 10}" for hour in range(24)], True, False),
         (["1", "2", "NN", "VB", "DT"] * 5, True, False),
         ([7] * 5, True, False),
     ],

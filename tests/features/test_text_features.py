@@ -125,7 +125,7 @@ def test_the_rarest_words_are_cut_while_there_is_room(monkeypatch, room, cut):
 @given(st.lists(st.text("abcdefg", max_size=60), max_size=6), st.integers(1, 40))
 def test_the_pairs_that_are_kept_are_the_commonest(letters, most):
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(texts, "MOST_RUNS", most)
+        patch.setattr(texts, "MOST_NGRAMS", most)
         found = extract("default", list(map(" ".join, letters)))
     counts = Counter(" ".join(pair) for text in letters for pair in pairwise(["<START>", *text, "<END>"]))
     too_rare = sorted([*counts.values(), *[0] * (most + 1)], reverse=True)[most]
@@ -134,7 +134,7 @@ def test_the_pairs_that_are_kept_are_the_commonest(letters, most):
 
 
 def test_the_rarest_runs_go_when_there_are_too_many(monkeypatch):
-    monkeypatch.setattr(texts, "MOST_RUNS", 4)
+    monkeypatch.setattr(texts, "MOST_NGRAMS", 4)
     first, _, last = extract("default", ["a b", "a b", "a c d"])
     assert first == default(["a", "b"])
     assert set(last) == {BIAS, "a", "c", "d", "<START> a"}

@@ -37,7 +37,7 @@ def naive_scan(text, rules):
 
 
 def scanned(text, rules="runs"):
-    return list(zip(*(array.tolist() for array in scan(text, rules)), strict=True))
+    return list(zip(*(array.tolist() for array in scan(text, rules=rules)), strict=True))
 
 
 def tokens(text, rules="runs"):
@@ -104,7 +104,7 @@ def test_bad_arguments_are_named(monkeypatch):
     with pytest.raises(TypeError, match="not bytes"):
         scan(b"a")
     with pytest.raises(ValueError, match="no rules named 'lines'"):
-        scan("a", "lines")
+        scan("a", rules="lines")
     monkeypatch.setattr(limits, "MAX_TEXT_LENGTH", 2)
     with pytest.raises(ValueError, match="3 characters, and the limit is 2"):
         scan("abc")

@@ -16,7 +16,7 @@ from pyseqlab._core._memory cimport Bytes, Doubles
 from pyseqlab._core._simd cimport stride_for
 from pyseqlab._core._scores cimport spend
 from pyseqlab.features._batch cimport UNOBSERVED, WordBatch, novel_text, sentence_length, sentence_start
-from pyseqlab.text._spelling cimport Spelling, SpellingScratch, prefix, spell, suffix
+from pyseqlab.text._spelling cimport Spelling, find_spelling, prefix, suffix
 from pyseqlab.text._strings cimport Strings, StringTable, id_of, text_of
 from pyseqlab.text._utf8 cimport Text
 from pyseqlab.models._labeller cimport Scorer, ScorerScratch
@@ -68,12 +68,12 @@ cdef int find_clues(
 
 @cython.final
 cdef class BackoffScratch(ScorerScratch):
-    cdef SpellingScratch spelling
+    cdef Bytes spelling
     cdef Bytes key
     cdef Doubles by_capital, by_shape, by_prefix
 
     def __cinit__(self):
-        self.spelling, self.key = SpellingScratch(), Bytes()
+        self.spelling, self.key = Bytes(), Bytes()
         self.by_capital, self.by_shape, self.by_prefix = Doubles(), Doubles(), Doubles()
 
 
@@ -86,7 +86,7 @@ def spelling_clues(Strings words not None):
     cdef int32_t word
     for word in range(words.table.count):
         PyErr_CheckSignals()
-        spell(text_of(&words.table, word), scratch.spelling, &spelling)
+        find_spelling(text_of(&words.table, word), scratch.spelling, &spelling)
         find_clues(&clues.table, &spelling, scratch.key, True, &ids[word, 0])
     return clues, np.asarray(ids)
 
@@ -187,7 +187,7 @@ cdef class BackoffScorer(Scorer):
         cdef Text text = (
             text_of(&self.words.table, word) if word >= 0 else novel_text(<WordBatch>scratch.batch, word)
         )
-        spell(text, scratch.spelling, &spelling)
+        find_spelling(text, scratch.spelling, &spelling)
         find_clues(&self.clues.table, &spelling, scratch.key, False, clues)
         cdef int32_t form = id_of(&self.forms.table, spelling.lower, False)
         cdef double total = self.guess(clues, scores, scratch)

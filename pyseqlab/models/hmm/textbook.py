@@ -185,7 +185,7 @@ def _word_table(rows: list[dict[str, float]]) -> TextbookTable:
     cells: dict[tuple[int, int], float] = {}
     for tag, row in enumerate(rows):
         for key, score in row.items():
-            word = words.find(normalize("NFC", key[1:] if _LIKE_UNKNOWN.fullmatch(key) else key), True)
+            word = words.find(normalize("NFC", key[1:] if _LIKE_UNKNOWN.fullmatch(key) else key), grow=True)
             if cells.setdefault((word, tag), score) != score:
                 raise ValueError(
                     f"emission has the word {key!r} in two Unicode forms with different values; keep one"

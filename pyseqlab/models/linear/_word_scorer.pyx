@@ -396,7 +396,7 @@ cdef class WordScorer(Scorer):
             if length * self.row_stride >= RUN_SCORES:
                 break
         cdef const int32_t* tokens = self.featurizer.describe(
-            <WordBatch>scratch.batch, first, stop, scratch.featurizing, False
+            <WordBatch>scratch.batch, first, stop, scratch.featurizing
         )
         # Keys near an end add to positions beyond it. Margins take those sums, and spare a test for each.
         cdef char* sums = scratch.sums.reserve((length + 2 * gap) * row_size) + gap * row_size

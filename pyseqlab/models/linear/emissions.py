@@ -114,7 +114,7 @@ def round_perceptron(
     update = math.ldexp(float(np.float32(mantissa)), exponent)  # Short enough for its multiples to be exact.
     if is_correction:
         return weights.rounded_to(update * CORRECTION_UNIT)
-    return weights.rounded_to(_fine_enough(update, sample, FEWEST_UNITS), LEAST_UNITS)
+    return weights.rounded_to(_fine_enough(update, sample, FEWEST_UNITS), least=LEAST_UNITS)
 
 
 def round_crf(weights: SparseMatrix) -> SparseMatrix:
