@@ -15,6 +15,9 @@ from pyseqlab._core._scores cimport ScoreRows, Scratch, ready_rows
 cdef int viterbi_rows(const Chain* chain, const ScoreRows* B, int32_t* path, Scratch scratch) except -1 nogil
 cdef int greedy_rows(const Chain* chain, const ScoreRows* B, int32_t* path, Scratch scratch) except -1 nogil
 
+# Compute delta at all T >= 1 positions, in the scratch, and return the first row, or NULL if B is bad.
+cdef const double* all_deltas(const Chain* chain, const ScoreRows* B, Scratch scratch) except? NULL nogil
+
 # Find why a recursion found no finite score: B is bad, no path exists, or a sum overflowed.
 cdef int diagnose(const Chain* chain, const ScoreRows* B, Scratch scratch) except -1 nogil
 

@@ -88,6 +88,12 @@ cdef int viterbi_by_blocks(
         first = settled
 
 
+cdef const double* all_deltas(const Chain* chain, const ScoreRows* B, Scratch scratch) except? NULL nogil:
+    cdef Trellis trellis
+    lay_out(&trellis, chain, B, B.count, scratch)
+    return trellis.deltas if fill(&trellis, 0, B.count - 1) else NULL
+
+
 cdef int lay_out(
     Trellis* trellis, const Chain* chain, const ScoreRows* B, Py_ssize_t block, Scratch scratch
 ) except -1 nogil:

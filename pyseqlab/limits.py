@@ -60,8 +60,6 @@ def check_sentence_cells(index: int, n_tokens: int, n_labels: int) -> None:
         )
 
 
-def check_text_length(length: int) -> None:
+def check_text_length(length: int, *, name: str = "the text") -> None:
     if length > MAX_TEXT_LENGTH:
-        raise ValueError(
-            f"the text has {length:,} characters, and the limit is {MAX_TEXT_LENGTH:,}; split it"
-        )
+        raise ValueError(f"{name} has {length:,} characters, and the limit is {MAX_TEXT_LENGTH:,}; split it")

@@ -2,7 +2,7 @@
 
 cimport cython
 from cpython.buffer cimport PyBUF_WRITABLE, PyBuffer_Release, PyObject_GetBuffer
-from libc.math cimport INFINITY
+from libc.math cimport INFINITY, isfinite
 from libc.stdint cimport int32_t, int64_t
 from libc.string cimport memset
 
@@ -10,23 +10,17 @@ from pyseqlab._core._chain cimport Chain, Transitions
 from pyseqlab._core._forward cimport Posteriors, Potentials, Samples, forward_backward_rows, sample_rows
 from pyseqlab._core._memory cimport Int32s, Int64s, Structs
 from pyseqlab._core._scores cimport (
-    OK,
-    OVERFLOWED,
-    STRIP_CELLS,
-    Reader,
     ScoreArray,
     ScoreRows,
     Scratch,
+    Status,
     check,
-    read,
-    reader_of,
     score_at,
     sequence_of,
     spend,
 )
 from pyseqlab._core._simd cimport kernels
-from pyseqlab._core._step cimport Step, advance, first_delta, table_size
-from pyseqlab._viterbi cimport diagnose, greedy_rows, viterbi_rows
+from pyseqlab._viterbi cimport all_deltas, diagnose, greedy_rows, viterbi_rows
 
 import numpy as np
 
@@ -45,11 +39,9 @@ def best_path(Transitions transitions not None, B, *, bint greedy=False):
     cdef Scratch scratch = Scratch.__new__(Scratch)
     path = empty(rows.count, LABEL)
     cdef int32_t* labels = <int32_t*>address(path)
+    decode = greedy_rows if greedy else viterbi_rows
     with nogil:
-        if greedy:
-            check(greedy_rows(&transitions.chain, &rows, labels, scratch), scratch, -1)
-        else:
-            check(viterbi_rows(&transitions.chain, &rows, labels, scratch), scratch, -1)
+        check(decode(&transitions.chain, &rows, labels, scratch), scratch, -1)
     return path, scratch.score
 
 
@@ -215,7 +207,7 @@ cdef class ScoreBatch:
 
     cdef inline int check_sequence(self, int status, Scratch scratch, Py_ssize_t s) except -1 nogil:
         """Raise the error of a status, at a position that counts the holes of a mask too."""
-        if status != OK and status != OVERFLOWED and self.mask is not None:
+        if status != Status.OK and status != Status.OVERFLOWED and self.mask is not None:
             with gil:
                 scratch.position = np.flatnonzero(self.mask[s])[scratch.position]
         return check(status, scratch, s)
@@ -311,7 +303,7 @@ cdef class Lattice:
     cdef const Chain* chain
     cdef ScoreRows B
     cdef Scratch scratch
-    cdef double* deltas
+    cdef const double* deltas
     cdef int32_t* firsts   # Each node has its first entry here.
     cdef int32_t* path     # These are the labels of the current path.
     cdef int32_t* trail    # These are its entries, one for each position.
@@ -322,6 +314,10 @@ cdef class Lattice:
     def __cinit__(self, Transitions transitions, ScoreArray scores):
         self.chain, self.B, self.scratch = &transitions.chain, scores.rows(), Scratch()
         cdef Py_ssize_t T = self.B.count
+        with nogil:
+            self.deltas = all_deltas(self.chain, &self.B, self.scratch)
+            if not self.deltas or not isfinite(self.best_score()):
+                check(diagnose(self.chain, &self.B, self.scratch), self.scratch, -1)
         self.firsts = self.scratch.int32s((T + 1) * self.chain.K)
         memset(self.firsts, 0, (T + 1) * self.chain.K * sizeof(int32_t))
         self.path, self.trail = self.scratch.int32s(T + 1), self.scratch.int32s(T + 1)
@@ -330,32 +326,11 @@ cdef class Lattice:
         self.entry_buffer, self.cursors = Structs(sizeof(Candidate)), Int32s()
         self.entry_buffer.extend(1)
         self.cursors.extend(self.chain.K)
-        with nogil:
-            if not self.forward():
-                check(diagnose(self.chain, &self.B, self.scratch), self.scratch, -1)
-            self.trail[T] = self.entry_at(T, 0, FIRST)
+        self.trail[T] = self.entry_at(T, 0, FIRST)
 
-    cdef bint forward(self) except -1 nogil:
-        """Compute every delta. Return false if B is bad or the best score is not finite."""
-        cdef const Chain* chain = self.chain
-        cdef Py_ssize_t pitch = chain.pitch, t, j
-        cdef double* strip = self.scratch.doubles(STRIP_CELLS + chain.K)
-        cdef Reader reader = reader_of(kernels(), &self.B, chain.K, strip)
-        cdef Step step = Step(reader.simd, chain, &self.scratch.pause, self.scratch.int32s(chain.stride))
-        cdef double* delta = first_delta(self.scratch.doubles(table_size(chain, self.B.count)), chain)
-        cdef const double* emissions
-        self.deltas = delta
-        for t in range(self.B.count):
-            emissions = read(&reader, t, 1)
-            if not emissions:
-                return False
-            if t == 0:
-                for j in range(chain.stride):
-                    delta[j] = chain.start[j] + emissions[j]
-            else:
-                spend(&self.scratch.effort, (advance(&step, delta, emissions) + 16) * chain.stride)
-                delta += 2 * pitch
-        return -INFINITY < reader.simd.max_sum(delta, chain.end, chain.stride) < INFINITY
+    cdef double best_score(self) noexcept nogil:
+        cdef const double* last = self.deltas + 2 * (self.B.count - 1) * self.chain.pitch
+        return kernels().max_sum(last, self.chain.end, self.chain.stride)
 
     cdef tuple best(self, labels):
         """Follow the end's current entry back to position 0."""

@@ -1,4 +1,4 @@
-from typing import Any, final
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -6,11 +6,7 @@ from typing_extensions import disjoint_base
 
 from pyseqlab._core._memory import Pool
 
-@final
-class ScoreArray:
-    def __new__(cls, scores: ArrayLike, name: str) -> ScoreArray: ...
-    @property
-    def array(self) -> NDArray[np.floating[Any]]: ...
+__all__ = ["Scratch", "checked_sequence"]
 
 def checked_sequence(B: ArrayLike, K: int) -> NDArray[np.floating[Any]]: ...
 

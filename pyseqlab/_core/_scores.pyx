@@ -14,6 +14,7 @@ from pyseqlab import limits
 from pyseqlab.errors import NoPathError, bad_score, overflow
 from pyseqlab.threads import stop_if_abandoned
 
+__all__ = ["Scratch", "checked_sequence"]
 
 cdef object asarray = np.asarray
 

@@ -6,13 +6,11 @@ from libc.stdint cimport uint32_t
 from libc.string cimport memcmp, memcpy, memset
 
 from pyseqlab.text._spelling cimport (
-    Py_UNICODE_ISALNUM,
     Py_UNICODE_ISALPHA,
     Py_UNICODE_ISSPACE,
     Spelling,
     find_spelling,
-    is_han,
-    is_kana,
+    is_spaced,
     prefix,
     suffix,
 )
@@ -27,7 +25,7 @@ from pyseqlab import limits
 # Numbers. They are parsed here because Python's parser needs the GIL, and C's depends on the locale.
 
 cdef enum:
-    LONGEST = 320   # The largest double has 309 digits.
+    LONGEST = 320   # A numeral or a unit has up to this many bytes. The largest double has 309 digits.
 
 
 cdef inline bint is_digit(Text text, Py_ssize_t position) noexcept nogil:
@@ -127,7 +125,7 @@ cdef Text find_numeral(Text cell) noexcept nogil:
     while position < cell.size:
         if is_digit(cell, position):
             position = stop = position + 1
-        elif starts_exponent(cell, position):
+        elif cell.data[position] in b"., " or starts_exponent(cell, position):
             position += 1
         elif Py_UNICODE_ISALPHA(take_character(cell, &position)):
             break
@@ -146,7 +144,7 @@ cdef Text find_unit(Text cell, Text numeral, char* room) noexcept nogil:
             position += numeral.size
             continue
         character = take_character(cell, &position)
-        if Py_UNICODE_ISALNUM(character):
+        if c"0" <= character <= c"9" or Py_UNICODE_ISALPHA(character):
             size = put_character(room + size, character) - room
     return Text(room, size)
 
@@ -156,8 +154,10 @@ cdef bint is_same_unit(Text a, Text b) noexcept nogil:
     if a.size > b.size:
         a, b = b, a
     cdef Text ending = Text(b.data + a.size, b.size - a.size)
-    cdef bint is_plural = prefix(a, 1).size < a.size and prefix(ending, 2).size == ending.size
-    return memcmp(a.data, b.data, a.size) == 0 and (not ending.size or is_plural and ends_in_letter(ending))
+    return memcmp(a.data, b.data, a.size) == 0 and (
+        not ending.size
+        or prefix(a, 1).size < a.size and prefix(ending, 2).size == ending.size and ends_in_letter(ending)
+    )
 
 
 cdef double find_sign(Text cell, Text numeral) noexcept nogil:
@@ -190,18 +190,11 @@ cdef double parse_number(Text cell, Text notation) noexcept nogil:
     return number * find_sign(cell, numeral)
 
 
-def units(Strings cells not None):
-    """List the unit of each cell that has a numeral, in UTF-8."""
+def unit_of(bytes cell not None):
+    """Return a cell's unit, or None if it has no numeral."""
     cdef char room[LONGEST]
-    cdef Text cell, numeral, unit
-    found = []
-    for i in range(len(cells)):
-        cell = text_of(&cells.table, i)
-        numeral = find_numeral(cell)
-        if numeral.size:
-            unit = find_unit(cell, numeral, room)
-            found.append(unit.data[:unit.size])
-    return found
+    cdef Text text = Text(cell, len(cell)), numeral = find_numeral(text)
+    return room[:find_unit(text, numeral, room).size] if numeral.size else None
 
 
 def parse_numbers(Strings strings not None, bytes notation not None):
@@ -302,11 +295,6 @@ cdef enum:
     LAST = 8
 
 
-cdef inline bint is_spaced(uint32_t character) noexcept nogil:
-    """Tell whether a character is a letter or digit, other than kana and Han characters."""
-    return not is_kana(character) and not is_han(character) and Py_UNICODE_ISALNUM(character)
-
-
 @cython.final
 cdef class JoinedTokens:
     """Tokens in the joined form, with the place of each."""
@@ -387,8 +375,7 @@ cdef inline bint holds(Strings strings, Key key) noexcept nogil:
 
 cdef void match_phrases(PhraseMatcher matcher, JoinedTokens tokens, Match* matches) noexcept nogil:
     """Fill in a Match for each token. Phrases may overlap. None spans a blank token."""
-    cdef Py_ssize_t first, last, T = tokens.starts.size
-    cdef Py_ssize_t start
+    cdef Py_ssize_t first, last, start, T = tokens.starts.size
     cdef Key key
     memset(matches, 0, T * sizeof(Match))
     for first in range(T):

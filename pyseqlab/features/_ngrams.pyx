@@ -52,10 +52,7 @@ cdef class DocumentBatch(Batch):
         if not PyUnicode_Check(string):
             raise TypeError(f"{self.where()} is {type(string).__name__}, but a classifier reads str")
         if PyUnicode_GET_LENGTH(string) > MAX_TEXT_LENGTH:
-            raise ValueError(
-                f"{self.where()} has {len(string):,} characters, and the limit is {MAX_TEXT_LENGTH:,}; "
-                "split it"
-            )
+            limits.check_text_length(PyUnicode_GET_LENGTH(string), name=self.where())
         if PyUnicode_KIND(string) > 1:  # Latin-1 is always in NFC.
             string = normalize("NFC", string)
             if "Σ" in string or "İ" in string:  # The scanner cannot lower just these two by itself.

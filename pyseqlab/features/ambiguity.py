@@ -86,9 +86,8 @@ class AmbiguityClasses:
         distinct = np.empty((numbers.max() + 1, table.shape[1]), np.int32)
         distinct[numbers] = table
         names = ([self._labels[label - 1] for label in row if label] for row in distinct.tolist())
-        return np.array(
-            [self._classes.find(" ".join(name), grow=True) if name else -1 for name in names], np.int32
-        )[numbers]
+        ids = [self._classes.find(" ".join(name), grow=True) if name else -1 for name in names]
+        return np.array(ids, np.int32)[numbers]
 
 
 def _commonest_labels(counts: SparseMatrix) -> Iterator[tuple[str, IdArray]]:

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pyseqlab.errors import warn
-from pyseqlab.features._knowledge import parse_numbers, units
+from pyseqlab.features._knowledge import parse_numbers, unit_of
 from pyseqlab.features.templates import EDGES, MAX_BINS
 from pyseqlab.storage.model_file import Archive
 from pyseqlab.text._strings import Strings
@@ -32,7 +32,8 @@ class Bins:
     def learn(cls, table: Strings, column: str) -> "Bins | None":
         """Learn bins from a column's cells. Return None unless most are numbers, and not bit strings."""
         cells = _without_edges(table)
-        [(unit, _)] = Counter(units(cells) or [b""]).most_common(1)
+        units = (unit_of(cells.raw(i)) for i in range(len(cells)))
+        [(unit, _)] = Counter([unit for unit in units if unit is not None] or [b""]).most_common(1)
         # The lead is positive if more cells can be read with a decimal point than with a comma.
         lead = _count_numerals(cells, b".." + unit) - _count_numerals(cells, b",," + unit)
         notation = (b".," if lead >= 0 else b",.") + unit

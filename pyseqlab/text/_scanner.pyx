@@ -18,6 +18,8 @@ import numpy as np
 from pyseqlab import limits
 from pyseqlab.text import characters
 
+__all__ = ["Gap", "scan"]
+
 
 cdef enum:
     # A character's class is a byte. Two neighbours are in one token if they share one of the run bits.

@@ -48,6 +48,11 @@ cdef inline bint is_han(uint32_t character) noexcept nogil:
     return 0x3400 <= character < 0xA000 or character >= 0x20000
 
 
+cdef inline bint is_spaced(uint32_t character) noexcept nogil:
+    """Tell whether a character is a letter or digit, other than kana and Han characters."""
+    return not is_kana(character) and not is_han(character) and Py_UNICODE_ISALNUM(character)
+
+
 cdef inline Text prefix(Text text, Py_ssize_t length) noexcept nogil:
     """Return the first `length` characters, or all of a shorter text."""
     cdef Py_ssize_t end = 0
