@@ -77,7 +77,7 @@ cdef struct WordStrip:
 
 cdef object own_classes(Form form)
 cdef int32_t find_class_value(const Attribute* attribute, int32_t entry, bint grow) except -2 nogil
-cdef int32_t bin_of(const Attribute* attribute, Text cell) noexcept nogil
+cdef int32_t finest_bin(const Attribute* attribute, Text cell) noexcept nogil
 cdef int find_values(
     const Attribute* attribute, WordStrip* words, int32_t* ids, Py_ssize_t row_stride, Bytes room, bint grow
 ) except -1 nogil

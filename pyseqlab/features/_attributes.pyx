@@ -46,15 +46,15 @@ cdef int32_t find_class_value(const Attribute* attribute, int32_t entry, bint gr
     return id_of(attribute.values, cut(name, attribute.cut, False) if attribute.cut else name, grow)
 
 
-cdef int32_t bin_of(const Attribute* attribute, Text cell) noexcept nogil:
-    """Return the bin that a cell's number falls in, counted from 0, or -1 if the cell holds no number."""
+cdef int32_t finest_bin(const Attribute* attribute, Text cell) noexcept nogil:
+    """Return the finest bin that a cell's number falls in, counted from 0, or -1 if it holds no number."""
     cdef double number = parse_number(cell, attribute.notation)
     cdef Py_ssize_t i, finest = 0
     if isnan(number):
         return -1
     for i in range(attribute.n_edges):
         finest += number > attribute.edges[i]
-    return finest * attribute.n_bins // (attribute.n_edges + 1)
+    return finest
 
 
 cdef inline int32_t entry_of(const Attribute* attribute, Text word) noexcept nogil:

@@ -354,7 +354,7 @@ cdef class Ngrams:
         return batch.end_sentence()
 
     cdef int add_known(self, int kind, Int32s stream, Py_ssize_t text, Int32s ids) except -1 nogil:
-        """Append the feature id of everything known in one text's stretch of a stream."""
+        """Append the feature id of everything known in one text's part of a stream."""
         cdef Py_ssize_t i, n = ids.size, first = self.first_id(kind)
         cdef Py_ssize_t start = self.ends.data[text - 1] if text else 0, end = self.ends.data[text]
         cdef int32_t* out = ids.reserve(n + end - start)

@@ -49,6 +49,7 @@ cdef class FeaturizerScratch:
     cdef Bytes values       # Values that are not slices of a spelling are put together here.
     cdef Bytes title        # This holds the word in title case.
     cdef Bytes normal       # This holds the word as a PieceSplitter reads it.
+    cdef Int32s bins        # Each token of the sentence has its finest bin in one column here.
     cdef JoinedTokens joined
     cdef Structs matches    # Each token of the sentence has a Match here.
 

@@ -17,10 +17,10 @@ from pyseqlab.features._attributes cimport (
     N_CASES,
     Case,
     Form,
-    bin_of,
     class_value,
     find_class_value,
     find_values,
+    finest_bin,
     numeral,
     own_classes,
 )
@@ -44,7 +44,7 @@ cdef class FeaturizerScratch:
     """The memory that one thread runs a Featurizer in."""
 
     def __cinit__(self):
-        self.rows, self.novel_rows = Int32s(), Int32s()
+        self.rows, self.novel_rows, self.bins = Int32s(), Int32s(), Int32s()
         self.novel, self.novel_tokens = Structs(sizeof(Text)), Structs(sizeof(int32_t*))
         self.spellings, self.values = Bytes(), Bytes()
         self.title, self.normal = Bytes(), Bytes()
@@ -413,7 +413,8 @@ cdef class Featurizer:
         cdef const int32_t* ids = batch.ids.data + sentence_start(batch, sentence) * n_columns
         cdef const Attribute* attribute
         cdef int32_t* values
-        cdef int32_t value
+        cdef int32_t* bins = NULL
+        cdef int32_t value, parsed_column = -1
         cdef Text cell
         for i in range(self.n_word_attributes, self.first_of_lists):
             attribute = self.attributes + i
@@ -422,9 +423,14 @@ cdef class Featurizer:
                 for t in range(T):
                     values[t * width] = max(-1, ids[t * n_columns + attribute.column])
             elif attribute.form == Form.BIN:
+                if attribute.column != parsed_column:  # All the bins of a column share one reading of it.
+                    parsed_column, bins = attribute.column, scratch.bins.reserve(T)
+                    for t in range(T):
+                        cell = cell_text(batch, attribute.words, ids[t * n_columns + attribute.column])
+                        bins[t] = finest_bin(attribute, cell)
                 for t in range(T):
-                    cell = cell_text(batch, attribute.words, ids[t * n_columns + attribute.column])
-                    values[t * width] = class_value(attribute, bin_of(attribute, cell), self.grow)
+                    value = bins[t] * attribute.n_bins // (attribute.n_edges + 1) if bins[t] >= 0 else -1
+                    values[t * width] = class_value(attribute, value, self.grow)
             else:
                 value = class_value(attribute, share_of_capitals(rows, width, T), self.grow)
                 for t in range(T):

@@ -91,7 +91,7 @@ class AttributeSpec(NamedTuple):
     """The attribute reads this input column, counted from 0."""
     lexicon: str | None = None
     code: int = 0
-    """It reads this column of the table of codes."""
+    """The attribute reads this column of the table of codes."""
     letter_case: Case = Case.AS_WRITTEN
     n_bins: int = 0
 

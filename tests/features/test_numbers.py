@@ -163,6 +163,14 @@ def test_a_column_is_read_as_categories_numbers_or_both(cells, categories, bins)
     assert ("column2" in found, "bin4:column2" in found) == (categories, bins)
 
 
+def test_each_column_has_its_own_bins():
+    rows = [("word", f"{number} m2", f"{-number} days") for number in range(1, 65)]
+    tagger = sl.PerceptronTagger().fit([rows], [["A"] * len(rows)])
+    ends = [rows[0], rows[-1]]
+    assert values_of(tagger, "bin4:column2", ends) == ["0", "3"]
+    assert values_of(tagger, "bin4:column3", ends) == ["3", "0"]
+
+
 def test_equal_numbers_are_one_category():
     tagger = sl.PerceptronTagger().fit(tokens([0, 1] * 5), [["A"], ["B"]] * 5)
     cells = [1, 1.0, True, np.True_, np.float32(1), "1"]
