@@ -19,7 +19,7 @@ from pyseqlab.errors import NoPathError, warn
 __all__ = ["CRF", "SKIPPED"]
 
 SKIPPED = -100
-"""The tag of a position that is left out, as in `torch.nn.CrossEntropyLoss`."""
+"""A position with this tag is left out, as in `torch.nn.CrossEntropyLoss`."""
 
 _REDUCTIONS = ("none", "sum", "mean", "token_mean")
 
@@ -83,7 +83,7 @@ class CRF(nn.Module):
 
     def __getattr__(self, name: str) -> Any:
         # Hugging Face's from_pretrained builds a model without values, and initialises only layers that it
-        # knows. It asks each layer for this mark just before, and has put it on the parameters it loaded.
+        # knows. It asks each layer for this flag just before, and has put it on the parameters it loaded.
         if name == "_is_hf_initialized" and vars(self).get("_lacks_values"):
             for parameter in self.parameters():
                 if not getattr(parameter, name, False):
@@ -97,7 +97,7 @@ class CRF(nn.Module):
     def forward(
         self, emissions: Tensor, tags: Tensor, mask: Tensor | None = None, reduction: str = "sum"
     ) -> Tensor:
-        """The log likelihood of the tags. Its negative is the loss.
+        """Return the log likelihood of the tags. Its negative is the loss.
 
         `tags` has a label for each position, or -100 to skip it. For partial labels, it is instead a bool
         tensor in the shape of `emissions` that is true for each label that a position may take.
@@ -117,7 +117,7 @@ class CRF(nn.Module):
         return likelihoods.sum() / max(1, int(kept.sum())) if reduction == "token_mean" else likelihoods.sum()
 
     def _likelihoods(self, B: Tensor, gold: NDArray[Any], kept: NDArray[np.bool_]) -> Tensor:
-        """Emissions that overflowed give their sequence NaN, also as a gradient, so a step can be skipped."""
+        """Score each sequence. One whose emissions overflowed gets NaN, so that a step can be skipped."""
         tables = self.transitions, self.start_transitions, self.end_transitions
         wants_gradient = torch.is_grad_enabled() and any(tensor.requires_grad for tensor in (B, *tables))
         with contextlib.suppress(ValueError):
@@ -130,7 +130,7 @@ class CRF(nn.Module):
 
     @torch.compiler.disable
     def decode(self, emissions: Tensor, mask: Tensor | None = None) -> list[list[int]]:
-        """The best path of each sequence, with a label for each position that the mask keeps."""
+        """Return the best path of each sequence, with a label for each position that the mask keeps."""
         kept, B = self._kept(emissions, mask), _to_numpy(self._batch_major(emissions))
         try:
             paths, _ = self.decoder().viterbi_batch(B, mask=kept, n_jobs=self.n_jobs)
@@ -144,7 +144,7 @@ class CRF(nn.Module):
     def nbest(
         self, emissions: Tensor, n: int, mask: Tensor | None = None
     ) -> list[list[tuple[list[int], float]]]:
-        """For each sequence, up to n pairs of a path and its log probability, best first."""
+        """List for each sequence up to n pairs of a path and its log probability, best first."""
         kept, B = self._kept(emissions, mask), _to_numpy(self._batch_major(emissions))
         decoder = self.decoder()
         log_z = decoder.log_partition_batch(B, mask=kept, n_jobs=self.n_jobs).tolist()
@@ -155,18 +155,18 @@ class CRF(nn.Module):
 
     @torch.compiler.disable
     def marginals(self, emissions: Tensor, mask: Tensor | None = None) -> Tensor:
-        """The probability of each label at each position, or 0 where that is skipped. It has no gradient."""
+        """Return each label's probability at each position, or 0 where it is skipped. It has no gradient."""
         kept, B = self._kept(emissions, mask), _to_numpy(self._batch_major(emissions))
         marginals = self.decoder().marginals_batch(B, mask=kept, n_jobs=self.n_jobs)
-        return self._batch_major(_like(marginals, emissions)).contiguous()
+        return self._batch_major(_to_tensor(marginals, emissions)).contiguous()
 
     def decoder(self) -> Decoder:
-        """A `pyseqlab.Decoder` of the present scores, which works on numpy arrays without PyTorch."""
+        """Return a `pyseqlab.Decoder` of the present scores, which works on numpy arrays without PyTorch."""
         A, start, end = self._tables(self.transitions, self.start_transitions, self.end_transitions)
         return Decoder(A, start=start, end=end)
 
     def _tables(self, *learned: Tensor) -> list[Floats]:
-        """A, start and end as new arrays, with the constraints added."""
+        """Copy A, start and end, and add the constraints."""
         fixed = self.constraints or (0.0, 0.0, 0.0)
         return [_to_numpy(a).astype(np.float64) + b for a, b in zip(learned, fixed, strict=True)]
 
@@ -193,7 +193,7 @@ class CRF(nn.Module):
     def _gold(
         self, emissions: Tensor, tags: Tensor, kept: NDArray[np.bool_]
     ) -> tuple[NDArray[Any], NDArray[np.bool_]]:
-        """Check the tags. Returns a batch-major copy, and the positions that neither they nor `kept` skip."""
+        """Check the tags. Return a batch-major copy, and the positions that neither they nor `kept` skip."""
         partial = tags.dim() == 3 and tags.dtype == torch.bool
         _check_shape("tags", tags, emissions.shape if partial else emissions.shape[:2])
         if tags.is_floating_point():
@@ -211,7 +211,7 @@ class CRF(nn.Module):
         return gold, kept
 
 
-class _Likelihood(NamedTuple):
+class _Gradients(NamedTuple):
     """Each sequence's log likelihood, its gradient by B, and the weighted sum of its gradients by A."""
 
     values: Floats
@@ -219,7 +219,7 @@ class _Likelihood(NamedTuple):
     by_transitions: Floats
 
 
-class _Problem:
+class _Sequences:
     """One batch as numpy arrays. A log likelihood is the gold paths' log total less that of all paths."""
 
     def __init__(
@@ -228,7 +228,7 @@ class _Problem:
         self.A, self.start, self.end = tables
         self.decoder = Decoder(self.A, start=self.start, end=self.end)
         self.B, self.gold, self.kept, self.n_jobs = B, gold, kept, n_jobs
-        # The kept positions, end to end, and which of them begin and end a sequence.
+        # These list the kept positions end to end, and those that begin and end a sequence.
         lengths = kept.sum(axis=1)
         self.sequences = np.arange(len(kept)).repeat(lengths)
         self.positions = np.flatnonzero(kept) - self.sequences * kept.shape[1]
@@ -239,18 +239,18 @@ class _Problem:
         log_z = self.decoder.log_partition_batch(self.B, mask=self.kept, n_jobs=self.n_jobs)
         return (self._partial_posteriors(None)[0] if self.gold.ndim == 3 else self._path_scores()) - log_z
 
-    def with_gradients(self, weights: Floats | None = None) -> _Likelihood:
+    def with_gradients(self, weights: Floats | None = None) -> _Gradients:
         log_z, marginals, counts = self._posteriors(self.B, weights)
         if self.gold.ndim == 3:
             gold_log_z, gold_marginals, gold_counts = self._partial_posteriors(weights)
-            return _Likelihood(gold_log_z - log_z, gold_marginals - marginals, gold_counts - counts)
+            return _Gradients(gold_log_z - log_z, gold_marginals - marginals, gold_counts - counts)
         labels, K = self.gold[self.kept], len(self.A)
         by_emissions = np.negative(marginals, out=marginals)
         by_emissions[self.sequences, self.positions, labels] += 1
         shares = np.ones(len(labels)) if weights is None else weights[self.sequences]
         shares[self.lasts] = 0  # No transition leads from one sequence to the next.
         seen = np.bincount(labels[:-1] * K + labels[1:], shares[:-1], K * K).reshape(K, K)
-        return _Likelihood(self._path_scores() - log_z, by_emissions, seen - counts)
+        return _Gradients(self._path_scores() - log_z, by_emissions, seen - counts)
 
     def _posteriors(self, B: Floats, weights: Floats | None) -> tuple[Floats, Floats, Floats]:
         return self.decoder.posteriors_batch(B, mask=self.kept, weights=weights, n_jobs=self.n_jobs)
@@ -286,11 +286,11 @@ class _LogLikelihood(torch.autograd.Function):
         wants_gradient: bool,
     ) -> Tensor:
         tables = layer._tables(transitions, start, end)
-        problem = _Problem(tables, _to_numpy(emissions), gold, kept, layer.n_jobs)
+        batch = _Sequences(tables, _to_numpy(emissions), gold, kept, layer.n_jobs)
         if wants_gradient:
             ctx.save_for_backward(emissions, transitions)
-            ctx.problem, ctx.likelihood = problem, problem.with_gradients()
-        values = ctx.likelihood.values if wants_gradient else problem.values()
+            ctx.batch, ctx.likelihood = batch, batch.with_gradients()
+        values = ctx.likelihood.values if wants_gradient else batch.values()
         dtype = torch.promote_types(emissions.dtype, transitions.dtype)
         return torch.tensor(values, dtype=dtype, device=emissions.device)
 
@@ -300,34 +300,33 @@ class _LogLikelihood(torch.autograd.Function):
         if torch.is_grad_enabled():
             raise RuntimeError("the CRF layer has no second derivatives, so create_graph must be False")
         emissions, transitions = ctx.saved_tensors
-        problem, likelihood, weights = ctx.problem, ctx.likelihood, _to_numpy(gradient).astype(np.float64)
+        batch, likelihood, weights = ctx.batch, ctx.likelihood, _to_numpy(gradient).astype(np.float64)
         # The counts were summed with equal weights. Only a loss that weighs sequences needs a second pass.
         # If a weight overflowed, it is taken for all, so that the gradient is not finite either.
         if len(weights) and ((weights == weights[0]).all() or not np.isfinite(weights).all()):
             by_transitions = weights[np.abs(weights).argmax()] * likelihood.by_transitions
         else:
-            by_transitions = problem.with_gradients(weights).by_transitions
+            by_transitions = batch.with_gradients(weights).by_transitions
         by_start, by_end = (
-            weights[problem.sequences[at]]
-            @ likelihood.by_emissions[problem.sequences[at], problem.positions[at]]
-            for at in (problem.firsts, problem.lasts)
+            weights[batch.sequences[at]] @ likelihood.by_emissions[batch.sequences[at], batch.positions[at]]
+            for at in (batch.firsts, batch.lasts)
         )
-        by_emissions = _like(likelihood.by_emissions, emissions) * gradient[:, None, None]
-        by_tables = (_like(array, transitions) for array in (by_transitions, by_start, by_end))
+        by_emissions = _to_tensor(likelihood.by_emissions, emissions) * gradient[:, None, None]
+        by_tables = (_to_tensor(array, transitions) for array in (by_transitions, by_start, by_end))
         return by_emissions, *by_tables, None, None, None, None
 
 
 def _to_numpy(tensor: Tensor) -> Any:
-    """A view where the tensor is on the CPU. Narrow floats are widened, since numpy lacks some."""
+    """Give a tensor to numpy, as a view if it is on the CPU. Narrow floats are widened for numpy."""
     if torch.jit.is_tracing():
         raise RuntimeError("the CRF layer cannot be traced: trace the network alone, and then call the layer")
     tensor = tensor.detach().cpu()
     return (tensor.float() if tensor.is_floating_point() and tensor.element_size() < 4 else tensor).numpy()
 
 
-def _like(array: Floats, model: Tensor) -> Tensor:
-    """The type is changed first, since some devices lack float64."""
-    return torch.from_numpy(array).to(model.dtype).to(model.device)
+def _to_tensor(array: Floats, other: Tensor) -> Tensor:
+    """Give an array the type of `other`, and only then its device, since some devices lack float64."""
+    return torch.from_numpy(array).to(other.dtype).to(other.device)
 
 
 def _check_shape(name: str, tensor: Tensor, shape: tuple[int, ...]) -> None:

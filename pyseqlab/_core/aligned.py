@@ -6,14 +6,14 @@ from typing import TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-Scalar = TypeVar("Scalar", bound=np.generic)
+ItemType = TypeVar("ItemType", bound=np.generic)
 
 CACHE_LINE = 64
 HUGE_PAGE = 2**21
 
 
-def blank_table(dtype: type[Scalar], *shape: int) -> NDArray[Scalar]:
-    """An array, not yet set, that starts on a cache line, and lies on huge pages if it is large.
+def blank_table(dtype: type[ItemType], *shape: int) -> NDArray[ItemType]:
+    """Allocate an array that starts on a cache line, and lies on huge pages if it is large. It is not set.
 
     With ordinary pages, finding the page can take as long as the read itself. numpy asks the system for huge
     ones for 4 MB or more. A smaller table would waste most of one.
@@ -25,8 +25,8 @@ def blank_table(dtype: type[Scalar], *shape: int) -> NDArray[Scalar]:
     return memory[start : start + size].view(dtype).reshape(shape)
 
 
-def lookup_table(dtype: type[Scalar], *shape: int) -> NDArray[Scalar]:
-    """A `blank_table` of zeros. `np.zeros` would also clear the padding, whenever it reuses memory."""
+def lookup_table(dtype: type[ItemType], *shape: int) -> NDArray[ItemType]:
+    """Allocate a `blank_table` of zeros. `np.zeros` would also clear the padding, when it reuses memory."""
     table = blank_table(dtype, *shape)
     table.fill(0)
     return table

@@ -11,7 +11,7 @@ from pyseqlab.models.classifier.base import Classifier
 from pyseqlab.models.raw_text.annotations import gold_spans
 from pyseqlab.models.raw_text.extractor import SpanExtractor
 from pyseqlab.models.tagger import Tagger
-from pyseqlab.spans import Chunks, Span, Tags
+from pyseqlab.spans import Chunks, Span, TagRows
 from pyseqlab.text.printing import table
 
 CONTEXT = 25
@@ -50,8 +50,8 @@ class Evaluation:
     def __init__(
         self,
         sentences: Sequence[Sequence[Any]],
-        gold: Tags,
-        predicted: Tags,
+        gold: TagRows,
+        predicted: TagRows,
         *,
         known: Iterable[bool] | None = None,
         scheme: str | None = None,
@@ -101,8 +101,8 @@ class Evaluation:
         texts = list(map(" ".join, words))
         offsets = list(map(word_offsets, texts, words))
 
-        def at_offsets(tags: Tags) -> list[list[Span]]:
-            chunks = Chunks.of(tags).by_sentence(self.scheme if self.strict else None)
+        def at_offsets(tags: TagRows) -> list[list[Span]]:
+            chunks = Chunks.of(tags).by_sentence(strict_in=self.scheme if self.strict else None)
             return [
                 [chunk.span(text, places) for chunk in row if None not in gold[chunk.start : chunk.stop]]
                 for text, places, row, gold in zip(texts, offsets, chunks, self.gold, strict=True)

@@ -1,4 +1,4 @@
-"""Span labels such as `B-PER`: their schemes, the spans they mark and the sequences they allow.
+"""Span labels such as `B-PER`: their schemes, the chunks they spell and the sequences they allow.
 
 A label has a role (Begin, Inside, End, Single or Outside) and a type. A chunk is a span of tokens, as
 conlleval reads it from the labels. A stray is a label whose role is not the one that the scheme gives to its
@@ -9,7 +9,7 @@ is a partial label: it is unknown, so it is neither evidence nor a fault.
 from pyseqlab.spans.chunks import Chunk as Chunk
 from pyseqlab.spans.chunks import Chunks as Chunks
 from pyseqlab.spans.chunks import Span as Span
-from pyseqlab.spans.chunks import Tags as Tags
+from pyseqlab.spans.chunks import TagRows as TagRows
 from pyseqlab.spans.chunks import distinct_labels as distinct_labels
 from pyseqlab.spans.chunks import find_spans as find_spans
 from pyseqlab.spans.inference import find_faults as find_faults

@@ -213,4 +213,4 @@ def _rounded(
     update = math.ldexp(float(np.float32(mantissa)), exponent)  # With so few bits, its multiples are exact.
     if is_correction:
         return weights.rounded_to(update * CORRECTION_UNIT)
-    return weights.rounded_to(fine_unit(update, sample, fewest_units=FEWEST_UNITS), LEAST_UNITS)
+    return weights.rounded_to(fine_unit(update, sample, fewest_units=FEWEST_UNITS), least=LEAST_UNITS)
