@@ -45,7 +45,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument("-o", "--output", metavar="MODEL", help="default: a new file named after TRAIN")
     parser.add_argument("--limit", type=int, metavar="N", help="train on N examples, drawn after shuffling")
-    parser.add_argument("--folds", type=int, metavar="N", help="cross-validate first, on N parts of TRAIN")
+    parser.add_argument("--folds", type=int, metavar="N", help="cross-validate first, on N folds of TRAIN")
     parser.add_argument(
         "--groups", type=typed_text, metavar="COLUMN", help="hold out together the examples that agree here"
     )

@@ -1,11 +1,12 @@
 """A reader takes a Request, works out the file's Layout, and yields ParsedBlocks."""
 
 import re
-import unicodedata
 from array import array
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from itertools import chain, count
 from typing import Any, Literal, NamedTuple
+
+from pyseqlab.text.printing import spellings
 
 LABEL_JOINER = "|"
 """This stands between the parts of a label that is made of several columns, as in `NOUN|Number=Sing`."""
@@ -21,13 +22,6 @@ FOR_PROSE = "--format raw for prose (--format text if spaces part all its words)
 
 Column = int | str
 """A user gives a column by its name, or by its number from 1."""
-
-
-def spellings(label: object) -> set[str]:
-    """List how a file may spell a label: with accents composed or apart, or as Python or JSON would."""
-    if isinstance(label, str):
-        return {label, unicodedata.normalize("NFC", label), unicodedata.normalize("NFD", label)}
-    return {str(label), str(label).lower()}
 
 
 def unused_name(names: Iterable[str], *preferred: str) -> str:

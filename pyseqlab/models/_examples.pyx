@@ -1,5 +1,6 @@
 """Hashes that find the repeats and the near-copies among training examples."""
 
+from cpython.exc cimport PyErr_CheckSignals
 from libc.stdint cimport int32_t, int64_t, uint16_t, uint64_t
 from libc.string cimport memcpy, memset
 
@@ -14,10 +15,11 @@ from unicodedata import normalize
 
 import numpy as np
 
+from pyseqlab import limits
+
 cdef enum:
     N_BINS = 64         # A text's sketch holds this many hashes.
     N_KEYS = 32         # This many of its n-grams lead to the texts that it is compared with.
-    MIDDLE = 600        # Of a long text, only this many characters in the middle are compared.
 
 
 def fingerprints(FeatureBatch batch not None, LabelSets gold not None, const int64_t[::1] starts not None):
@@ -59,9 +61,9 @@ def compare_texts(list texts not None, double least):
     cdef Bytes copy = Bytes()
     cdef Text utf8
     for i in range(n):
-        j = max(len(texts[i]) - MIDDLE, 0) // 2
-        middle = normalize("NFC", texts[i][j:j + MIDDLE])
-        encode(middle, copy, &utf8)
+        PyErr_CheckSignals()
+        text = normalize("NFC", texts[i][:limits.MAX_TEXT_LENGTH])
+        encode(text, copy, &utf8)
         scanner.split_lower(utf8)
         hashes[i], best = sketch(scanner, &sketches[i, 0], keys), least
         for j in range(N_KEYS):

@@ -56,7 +56,7 @@ class Estimator(ScikitLearnProtocol):
 
     @functools.cached_property
     def _model(self) -> AnyModel:
-        """Fitting or loading puts an attribute in this one's place."""
+        """The fitted model. Until fitting or loading sets this attribute, reading it raises an error."""
         raise NotFittedError(f"this {type(self).__name__} is not fitted: call fit, or load a saved model")
 
     @functools.cached_property

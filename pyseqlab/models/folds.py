@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from pyseqlab.errors import warn
 from pyseqlab.features._batch import as_list
 from pyseqlab.models._examples import compare_texts
 from pyseqlab.models.examples import Indices, first_copies
@@ -24,11 +25,15 @@ NEAR_COPY = 0.35
 """Two texts are near-copies if they have this share of their words and pairs of words in common."""
 
 FEW_COPIES = 5
-"""This many near-copies always stay together. More are parted if they would fill a fold, or be over half of
-their kind, as the texts of one template may be."""
+"""Up to this many near-copies always share a fold. A larger set, such as the texts of one template, is parted
+if it would fill a fold or be over half of the examples of its kind."""
 
 STRETCHES = 3
-"""A fold has this many stretches of each kind. They are long, so that a fold is as new as a new document."""
+"""Without a seed, each kind's examples are cut into this many stretches for each fold. Neighbours then
+mostly share a fold, so that held-out text is about as new as a new document."""
+
+MOSTLY, NOTICEABLE = 0.8, 10
+"""Calibration parts a group that has over this share of a kind, and warns if that is so many examples."""
 
 
 def number_groups(groups: Groups, n_examples: int) -> Indices | None:
@@ -38,6 +43,10 @@ def number_groups(groups: Groups, n_examples: int) -> Indices | None:
     names, numbers = as_list(groups, "groups"), dict[Hashable, int]()
     if len(names) != n_examples:
         raise ValueError(f"there are {n_examples:,} examples, but groups has {len(names):,} entries")
+    for index, name in enumerate(names):
+        is_missing = not isinstance(name, str) and str(name) in ("None", "nan", "<NA>", "NaT")
+        if is_missing or not isinstance(name, Hashable):
+            raise ValueError(f"example {index} has the group {name!r:.60}, but each needs a name or a number")
     return np.array([numbers.setdefault(name, len(numbers)) for name in names], np.int64)
 
 
@@ -63,6 +72,7 @@ class Folds(NamedTuple):
         groups: Indices | None = None,
         n_folds: int = N_FOLDS,
         seed: int | None = None,
+        for_calibration: bool = True,
     ) -> "Folds":
         """Deal out each kind's groups in the corpus's order, or with a seed, in a random one.
 
@@ -76,6 +86,8 @@ class Folds(NamedTuple):
         rarest = np.full(len(texts), len(counts))
         np.minimum.at(rarest, owners, by_rarity[kinds])
 
+        if groups is not None and for_calibration:
+            groups = _with_kinds_spread(groups, rarest)
         joined = _join_copies(originals, nearest, rarest, groups, n_folds)
         _, firsts, group_of = np.unique(joined, return_index=True, return_inverse=True)
         strata = np.full(len(firsts), len(counts))
@@ -104,12 +116,25 @@ class Folds(NamedTuple):
                 yield np.flatnonzero(~is_held), np.flatnonzero(is_held & ~self.is_repeat)
 
 
+def _with_kinds_spread(groups: Indices, rarest: Indices) -> Indices:
+    """The groups, less the examples of any kind that lies mostly in one, and so could never be held out."""
+    pairs = first_copies(groups * (rarest.max(initial=0) + 1) + rarest)
+    sizes = np.bincount(pairs)[pairs]
+    is_freed = sizes > MOSTLY * np.bincount(rarest)[rarest]
+    if (sizes[is_freed] >= NOTICEABLE).any():
+        warn(
+            f"one group has nearly all the examples of a label, so calibration parts {is_freed.sum():,} "
+            "examples from their groups, and its confidences may run high on a new group"
+        )
+    return np.where(is_freed, -1 - np.arange(len(groups)), groups)
+
+
 def _join_copies(
     originals: Indices, nearest: NDArray[np.int32], rarest: Indices, groups: Indices | None, n_folds: int
 ) -> Indices:
     """Each example's group, once it has joined the earlier example that it repeats or is most like."""
     is_first = originals == np.arange(len(originals))
-    given = originals if groups is None else groups
+    given = originals if groups is None else first_copies(groups)
     parents, sizes = list(range(len(given))), np.bincount(given, is_first, len(given)).tolist()
     most = np.minimum(np.bincount(rarest, is_first)[rarest] / 2, is_first.sum() / n_folds).clip(FEW_COPIES)
 

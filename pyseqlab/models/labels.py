@@ -10,9 +10,9 @@ from numpy.typing import NDArray
 
 from pyseqlab import limits
 from pyseqlab.features._batch import as_list
-from pyseqlab.formats.layout import spellings
 from pyseqlab.metrics import TagScores
 from pyseqlab.models._labels import LabelSets, as_label, number_tags
+from pyseqlab.text.printing import spellings
 
 Label: TypeAlias = Any
 """A str, an int or a bool. All the labels of one model have the same type."""
@@ -104,10 +104,8 @@ def _composed(label: Label) -> Label:
 
 def named_by(tags: Iterable[Tag]) -> list[Label]:
     """Every label that some checked tags name."""
-    groups = (
-        sorted(tag, key=repr) if isinstance(tag, frozenset) else [tag] for tag in tags if tag is not None
-    )
-    return [label for group in groups for label in group]
+    sets = (sorted(tag, key=repr) if isinstance(tag, frozenset) else [tag] for tag in tags if tag is not None)
+    return [label for labels in sets for label in labels]
 
 
 def read_tags(

@@ -89,7 +89,7 @@ def _adapted(method: Callable[..., Any]) -> Callable[..., Any]:
             keywords[names[alias]] = keywords.pop(alias)
         result = method(*arguments, **keywords)
         is_ragged = type(result) is list and result and type(result[0]) is list
-        return RaggedList(result) if is_ragged and _is_in_cross_val_predict() else result
+        return Rows(result) if is_ragged and _is_in_cross_val_predict() else result
 
     return adapted
 
@@ -102,13 +102,14 @@ def _is_in_cross_val_predict() -> bool:
     return frame is not None
 
 
-class RaggedList(list[Any]):
+class Rows(list[Any]):
     """A list of lists that `np.concatenate` joins with others row by row, however long the rows are.
 
-    `cross_val_predict` joins the predictions for its folds in that way. No other caller gets one.
+    `cross_val_predict` joins the predictions for its folds in that way. No other caller gets one, but
+    pickles of 0.2.0 may hold some.
     """
 
     def __array_function__(self, function: Any, types: Any, arguments: Any, keywords: Any) -> Any:
-        if function is np.concatenate and all(isinstance(part, RaggedList) for part in arguments[0]):
+        if function is np.concatenate and all(isinstance(part, Rows) for part in arguments[0]):
             return np.fromiter((row for part in arguments[0] for row in part), object)
         return function.__wrapped__(*arguments, **keywords)

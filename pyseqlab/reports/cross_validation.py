@@ -1,12 +1,13 @@
-"""Score a model on each part of some data, after training it on the other parts."""
+"""Score a model on each fold of some data, after training it on the other folds."""
 
 import statistics
-from collections.abc import Callable, Iterable
+import zlib
+from collections.abc import Callable, Iterable, Set
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from pyseqlab.models.checks import as_texts, check_integer
+from pyseqlab.models.checks import as_sentences, as_texts, check_integer
 from pyseqlab.models.classifier.base import Classifier
 from pyseqlab.models.examples import Indices
 from pyseqlab.models.folds import Folds, Groups, number_groups
@@ -68,16 +69,16 @@ def cross_validate(
     # If one fold holds all the spans, the model that is trained without it sees no span labels.
     scheme = infer_scheme(gold) if getattr(model, "scheme", None) == "auto" else None
 
-    def part(fold: int, held_out: bool) -> tuple[list[Any], list[Any]]:
+    def examples(fold: int, *, held_out: bool) -> tuple[list[Any], list[Any]]:
         chosen = np.flatnonzero((fold_of == fold) == held_out).tolist()
         return [inputs[i] for i in chosen], [gold[i] for i in chosen]
 
     evaluations = []
     for fold in range(folds):
         try:
-            rest = None if numbers is None else numbers[fold_of != fold]
-            fitted = type(model)(**model.get_params()).fit(*part(fold, False), groups=rest)
-            found = evaluate(fitted, *part(fold, True))
+            options = {} if numbers is None else {"groups": numbers[fold_of != fold]}
+            fitted = type(model)(**model.get_params()).fit(*examples(fold, held_out=False), **options)
+            found = evaluate(fitted, *examples(fold, held_out=True))
         except ValueError as error:
             raise ValueError(f"in fold {fold + 1} of {folds}: {error}") from error
         if scheme and not found.scheme:
@@ -100,12 +101,27 @@ def assign_folds(
     elif isinstance(model, SpanExtractor):
         kinds = [[span.label for span in row] for row in check_spans(as_texts(inputs), gold)]
     else:
-        kinds = read_tags(gold, list(map(len, inputs)), partial=True)
-    texts = [example if isinstance(example, str) else " ".join(map(str, example)) for example in inputs]
+        kinds = read_tags(gold, list(map(len, as_sentences(inputs))), partial=True)
+        inputs = [" ".join(map(_as_word, tokens)) for tokens in inputs]
     owners = np.arange(len(kinds)).repeat(list(map(len, kinds)))
     numbers = np.unique(np.array([str(kind) for row in kinds for kind in row], str), return_inverse=True)[1]
-    fold_of = Folds.deal(texts, owners, numbers, groups=groups, n_folds=folds, seed=seed).numbers
+    fold_of = Folds.deal(
+        list(map(str, inputs)),
+        owners,
+        numbers,
+        groups=groups,
+        n_folds=folds,
+        seed=seed,
+        for_calibration=False,
+    ).numbers
     if (n_filled := len(np.unique(fold_of))) < folds:
         unit = "different text" if groups is None else "group"
         raise ValueError(f"{folds} folds are too many for {counted(n_filled, unit)}")
     return fold_of
+
+
+def _as_word(token: Any) -> str:
+    """A token as one word, for comparing sentences. Hand-made features become their checksum."""
+    if isinstance(token, str):
+        return token
+    return str(zlib.crc32(ascii(sorted(map(str, token)) if isinstance(token, Set) else token).encode()))

@@ -26,7 +26,9 @@ def _from_format_1(header: Header, arrays: Arrays) -> None:
     header["constrained"] = header["emissions"] in ("linear", "backoff")
     header["experience"] = header.pop("examples", header.pop("tokens_learned", 0))
     header["any_length"] = False
-    if header.setdefault("scheme", None) is None and header.get("cut_at_nul"):  # It came from CRFsuite.
+    if header.setdefault("scheme", None) is None and header.get(
+        "cut_at_nul"
+    ):  # The model came from CRFsuite.
         header["scheme"], header["constrained"] = scheme_of_labels(header["labels"]), False
     if "steps" in arrays:
         steps = arrays.pop("steps")
@@ -34,7 +36,7 @@ def _from_format_1(header: Header, arrays: Arrays) -> None:
     if header["emissions"] == "texts":
         _texts_from_format_1(header, arrays)
     for name in [name for name in arrays if name.startswith("keys/") and "+" in name]:
-        family, _, member = name.rpartition("/")  # A conjunction's keys were strings of int32.
+        family, _, member = name.rpartition("/")  # Format 1 kept a conjunction's keys as bytes.
         keys = arrays.pop(name)
         if member == "texts":
             arrays[f"{family}/parts"] = keys.view("<i4").reshape(-1, family.count("+") + 1)

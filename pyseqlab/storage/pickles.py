@@ -14,7 +14,7 @@ from typing import Any
 OLD_MODULES = {
     *("_chain", "features._strings", "formats.model_file", "models.baseline", "models.crf"),
     *("models.naive_bayes", "models.perceptron", "models.perceptron_classifier"),
-    "models.classifier.emissions",
+    *("models.classifier.emissions", "reports.span_evaluation"),
     *(f"models.text{name}" for name in ("", "._runs", ".annotations", ".chunks", ".confidence")),
     *(f"models.text.{name}" for name in ("emissions", "extractor", "segmenter")),
 }
@@ -23,6 +23,7 @@ HOMES = {
     "Adjustment": "models.raw_text.annotations",
     "Archive": "storage.model_file",
     "Break": "models.raw_text._runs",
+    "SpanEvaluation": "reports.evaluation",
     "SpanReport": "models.raw_text.annotations",
     "restore": "_core._chain",
     "strings_from_arrays": "text._strings",
@@ -30,11 +31,11 @@ HOMES = {
 """Where each class or function of an old module is today, unless it is a public name of the package."""
 
 ONLY_VALUES = ("Calibration", "ChunkFinder", "Reading", "RunEmissions", "Segmenter", "TextEmissions")
-"""The classes of 0.2.0 that are not rebuilt, since a model's archive can hold all that they did."""
+"""An old pickle's objects of these classes load as plain tuples, whose values then go into an archive."""
 
 
 def unpickle(kind: str | type, model_file: bytes | None, attributes: dict[str, Any]) -> Any:
-    """An estimator, from its class or the name of one of ours, its file if it is fitted, and all else."""
+    """Rebuild an estimator from its class or its name, its file if it is fitted, and its attributes."""
     from pyseqlab.storage.model_file import read_model
 
     cls: Any = getattr(sys.modules["pyseqlab"], kind) if isinstance(kind, str) else kind

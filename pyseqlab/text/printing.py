@@ -42,3 +42,10 @@ def table(rows: Iterable[Sequence[object]], align: str) -> str:
         return cell + space if side == "<" else space + cell
 
     return "\n".join("  ".join(map(pad, row, widths, align)).rstrip(" ") for row in cells)
+
+
+def spellings(label: object) -> set[str]:
+    """List how a file may spell a label: with accents composed or apart, or as Python or JSON would."""
+    if isinstance(label, str):
+        return {label, unicodedata.normalize("NFC", label), unicodedata.normalize("NFD", label)}
+    return {str(label), str(label).lower()}

@@ -120,6 +120,43 @@ def test_groups_are_counted():
         cross_validate(sl.PerceptronClassifier(), texts, labels, groups=authors)
 
 
+@pytest.mark.parametrize("missing", [None, float("nan"), np.nan, ["a"]])
+def test_a_missing_group_is_refused(missing):
+    with pytest.raises(ValueError, match="example 1 has the group"):
+        sl.PerceptronClassifier().fit(["a", "b"], ["x", "y"], groups=["a", missing])
+
+
+def test_a_class_that_lies_in_one_group_is_still_calibrated():
+    (texts, labels), new = topics(600, 2), topics(600, 2, seed=1)
+    groups = [-1 if label == "topic 0" else i for i, label in enumerate(labels)]
+    with pytest.warns(UserWarning, match="one group has nearly all the examples of a label"):
+        classifier = sl.PerceptronClassifier().fit(texts, labels, groups=groups)
+    assert classifier.predict_proba(new[0]).max(axis=1).mean() == pytest.approx(
+        classifier.score(*new), abs=0.05
+    )
+
+
+def test_long_texts_are_compared_whole():
+    rng, model = random.Random(0), sl.NaiveBayesClassifier()
+    rows = [[new_word(rng) for _ in range(1000)] for _ in range(30)]
+    texts = [" ".join(words[part]) for part in (slice(None), slice(700), slice(300, None)) for words in rows]
+    folds = assign_folds(model, texts, ["a", "b"] * 45, 5, 0).reshape(3, 30)
+    assert (folds == folds[0]).all()
+    with_footer = [f"{new_word(rng)} {texts[0]}" for _ in range(100)]
+    assert len(set(assign_folds(model, with_footer, ["a", "b"] * 50, 5, 0))) == 5
+
+
+@pytest.mark.parametrize("make", [lambda word: {"word": word, "bias": 1}, lambda word: {f"w={word}", "bias"}])
+def test_sentences_of_hand_made_features_are_compared_token_by_token(make):
+    rng = random.Random(0)
+    rows = [[make(new_word(rng)) for _ in range(12)] for _ in range(50)]
+    folds = assign_folds(
+        sl.CRFTagger(), rows + [row[1:] for row in rows], [["X"] * n for n in [12] * 50 + [11] * 50], 5, 0
+    )
+    assert folds[:50].tolist() == folds[50:].tolist()
+    assert np.bincount(folds).tolist() == [20] * 5
+
+
 def test_the_texts_of_one_template_are_still_shared_out():
     texts = [f"Your parcel number {i} will arrive on Monday before noon" for i in range(100)]
     assert np.bincount(assign_folds(sl.NaiveBayesClassifier(), texts, ["a", "b"] * 50, 4, 0)).min() >= 10
@@ -132,7 +169,7 @@ def test_a_split_parts_no_group_and_holds_out_no_new_kind(rows):
         np.array([row[1:] for row in rows], int).reshape(-1, 2).T,
     )
     groups = np.unique(groups, return_inverse=True)[1]
-    folds = Folds.deal(texts, np.arange(len(rows)), kinds, groups=groups)
+    folds = Folds.deal(texts, np.arange(len(rows)), kinds, groups=groups, for_calibration=False)
     assert len(set(zip(groups, folds.numbers, strict=True))) == len(set(groups))
     for rest, held in folds.splits():
         assert set(kinds[held]) <= set(kinds[rest])

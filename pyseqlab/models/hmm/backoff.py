@@ -16,7 +16,7 @@ from pyseqlab.features.sparse import SparseMatrix, count_pairs
 from pyseqlab.models.checks import check_number
 from pyseqlab.models.fitted import Scores, Tokens
 from pyseqlab.models.hmm._backoff_scorer import BackoffScorer, product_at, spelling_attributes
-from pyseqlab.models.hmm.counting import Corpus
+from pyseqlab.models.hmm.counting import WordCorpus
 from pyseqlab.models.hmm.word_table import NamedCells, feature_names, known_words, name_cells
 from pyseqlab.models.labels import Labels
 from pyseqlab.storage.model_file import Archive, get_strings, put_strings
@@ -58,7 +58,8 @@ class BackoffTable:
     attributes: Strings
     """The capitals, shapes, prefixes and suffixes of the words."""
     cells: SparseMatrix
-    """A row of C / a for each word, form and attribute, and then the shifts after and before each form."""
+    """Each word, form and attribute has a row of its counts over their strength. Then each form has a row of
+    shifts for the word after it, and one for the word before."""
     rare: Scores
     """Each tag's share of the vocabulary."""
     frequencies: Scores
@@ -70,7 +71,7 @@ class BackoffTable:
     token_kind = "words"
 
     @classmethod
-    def estimate(cls, corpus: Corpus, steps: Scores, spellings: Spellings, k: float) -> "BackoffTable":
+    def estimate(cls, corpus: WordCorpus, steps: Scores, spellings: Spellings, k: float) -> "BackoffTable":
         """The emissions of a corpus, whose counts of tag pairs are `steps`."""
         K, (forms, form_ids, attributes, attribute_ids) = corpus.n_labels, spellings
         by_word = corpus.word_counts()

@@ -11,7 +11,7 @@ from pyseqlab.models._labeller import Scorer
 from pyseqlab.models.estimator import OnPass
 from pyseqlab.models.fitted import FittedModel, Tagged, Tags, Tokens
 from pyseqlab.models.hmm._table_scorer import TableScorer
-from pyseqlab.models.hmm.counting import Corpus, Ids, dev_record
+from pyseqlab.models.hmm.counting import Ids, WordCorpus, dev_record
 from pyseqlab.models.hmm.word_table import WordTable
 from pyseqlab.models.labels import Label
 from pyseqlab.models.tagger import Tagger
@@ -47,7 +47,7 @@ class BaselineTagger(Tagger):
 
     _emission_kinds = (RankTable,)
     _model: FittedModel[RankTable]
-    decoder = "greedy"  # It has no transition scores, so this is exact, and quicker with many labels.
+    decoder = "greedy"  # Without transition scores greedy decoding is exact, and it is quicker.
 
     def __init__(self, *, scheme: str | None = "auto") -> None:
         self.scheme = scheme
@@ -55,7 +55,7 @@ class BaselineTagger(Tagger):
     def _learn(
         self, sentences: Iterable[Tokens], tags: Tags, dev: Tagged | None, report: OnPass
     ) -> FittedModel[RankTable]:
-        corpus = Corpus.read(sentences, tags, self.scheme, mend=False)
+        corpus = WordCorpus.read(sentences, tags, self.scheme, mend=False)
         labels, scheme, _ = corpus.gold
         words, tag_ids = corpus.words, corpus.tags
         if not (counted := tag_ids >= 0).all():

@@ -16,7 +16,7 @@ from pyseqlab.errors import NoPathError
 from pyseqlab.features.sparse import SparseMatrix, count_pairs
 from pyseqlab.models.fitted import AnyModel, FittedModel, Scores, constraints
 from pyseqlab.models.hmm._table_scorer import add_rows
-from pyseqlab.models.hmm.counting import Corpus, Ids
+from pyseqlab.models.hmm.counting import Ids, WordCorpus
 from pyseqlab.models.hmm.textbook import Counts, Estimates, Smoothing, TextbookTable, estimate, sparse
 
 Textbook = FittedModel[TextbookTable]
@@ -26,7 +26,7 @@ FORBIDDEN_STEP = -100.0
 
 
 def iterate(
-    model: Textbook, corpus: Corpus, k: Smoothing, prior: Counts | None = None
+    model: Textbook, corpus: WordCorpus, k: Smoothing, prior: Counts | None = None
 ) -> Iterator[tuple[float, Textbook]]:
     """Yield, for each iteration, the corpus's log likelihood under the model and the next model.
 
@@ -50,7 +50,7 @@ def iterate(
         yield log_likelihood, model
 
 
-def start_at_random(corpus: Corpus, seed: int) -> Estimates:
+def start_at_random(corpus: WordCorpus, seed: int) -> Estimates:
     """Tables in which each state emits each word about as often as the corpus does, times a random factor."""
     rng, K, vocabulary = np.random.default_rng(seed), corpus.n_labels, corpus.vocabulary
     _check_size(len(vocabulary), K)
@@ -59,7 +59,7 @@ def start_at_random(corpus: Corpus, seed: int) -> Estimates:
     return estimate(Counts(sparse(1 + rng.random((K + 1, K))), sparse(words)), vocabulary, Smoothing(0, 0))
 
 
-def start_from_labels(corpus: Corpus) -> Estimates:
+def start_from_labels(corpus: WordCorpus) -> Estimates:
     """Tables from the partial labels alone, in which nothing that these allow is impossible.
 
     A token with a set of labels counts equally for each. A word with a token of unknown tag gets one more
@@ -81,7 +81,7 @@ def start_from_labels(corpus: Corpus) -> Estimates:
     return estimate(counts, vocabulary, Smoothing(0, 0), labelled)
 
 
-def best_tags(model: AnyModel, corpus: Corpus) -> Ids:
+def best_tags(model: AnyModel, corpus: WordCorpus) -> Ids:
     """The corpus's tags, where each that is not known is the one that the model finds best."""
     is_open, tags = _has_unknown_tags(corpus), corpus.tags.copy()
     partial, decoder = corpus.select(is_open), _decoder(model, corpus)
@@ -91,7 +91,7 @@ def best_tags(model: AnyModel, corpus: Corpus) -> Ids:
     return np.where(corpus.tags < 0, tags, corpus.tags)
 
 
-def _expected_counts(model: Textbook, corpus: Corpus, words: Ids, rows: Ids) -> tuple[float, Counts]:
+def _expected_counts(model: Textbook, corpus: WordCorpus, words: Ids, rows: Ids) -> tuple[float, Counts]:
     """The E step. It takes a block of sentences at a time, so memory does not grow with their number."""
     K, decoder = corpus.n_labels, _decoder(model, corpus)
     steps, emitted = np.zeros((K + 1, K)), np.zeros((len(words), K))
@@ -121,7 +121,7 @@ def _log_likelihood(model: Textbook, counts: Counts) -> float:
     )
 
 
-def _decoder(model: AnyModel, corpus: Corpus) -> Decoder:
+def _decoder(model: AnyModel, corpus: WordCorpus) -> Decoder:
     """The model's chain, under the span constraints of the corpus."""
     try:
         allowed = constraints(model.labels, corpus.gold.scheme, model.any_length)
@@ -131,14 +131,14 @@ def _decoder(model: AnyModel, corpus: Corpus) -> Decoder:
     return Decoder(A + np.asarray(model.transitions), start=start + np.asarray(model.start), end=end)
 
 
-def _has_unknown_tags(corpus: Corpus) -> NDArray[np.bool_]:
+def _has_unknown_tags(corpus: WordCorpus) -> NDArray[np.bool_]:
     """For each sentence, whether some token has no single label."""
     unknown = np.zeros(len(corpus.lengths), bool)
     unknown[corpus.lengths > 0] = np.minimum.reduceat(corpus.tags, corpus.firsts) < 0
     return unknown
 
 
-def _renumbered(corpus: Corpus, tokens: NDArray[np.bool_] | bool = True) -> tuple[Ids, Ids]:
+def _renumbered(corpus: WordCorpus, tokens: NDArray[np.bool_] | bool = True) -> tuple[Ids, Ids]:
     """The distinct words of these tokens, and each token's place among them, or -1."""
     wanted = (corpus.words >= 0) & tokens
     present = np.bincount(corpus.words[wanted], minlength=1) > 0

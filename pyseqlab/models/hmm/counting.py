@@ -20,7 +20,7 @@ from pyseqlab.text.punctuation import Punctuation
 Ids = NDArray[np.int32]
 
 
-class Corpus(NamedTuple):
+class WordCorpus(NamedTuple):
     """Training sentences, with an id for each word and tag, end to end."""
 
     sentences: list[list[Any]]
@@ -32,7 +32,7 @@ class Corpus(NamedTuple):
     """The label that each token counts for. One with -1, such as one with no single label, is left out."""
 
     @classmethod
-    def read(cls, sentences: Iterable[Tokens], tags: Tags, scheme: str | None, *, mend: bool) -> "Corpus":
+    def read(cls, sentences: Iterable[Tokens], tags: Tags, scheme: str | None, *, mend: bool) -> "WordCorpus":
         """Sentences whose tags decide the labels. A row of tags may be None, for an unlabelled sentence."""
         vocabulary, listed, rows = Strings(), as_sentences(sentences), as_list(tags, "tags")
         batch = WordBatch([vocabulary], grow=True).read(listed)
@@ -48,7 +48,7 @@ class Corpus(NamedTuple):
         known: Strings,
         sentences: Iterable[Tokens],
         tags: Tags | None,
-    ) -> "Corpus":
+    ) -> "WordCorpus":
         """Sentences for a model that has its labels. Its `known` words keep their ids. A word may be None."""
         vocabulary, listed = known.take(np.arange(len(known))), as_sentences(sentences)
         batch = WordBatch([vocabulary], grow=True, unobserved=True).read(listed)
@@ -63,13 +63,13 @@ class Corpus(NamedTuple):
             raise ValueError(f"there are {len(listed)} sentences, but {len(rows)} rows of tags")
         return cls(listed, batch.lengths, vocabulary, batch.words, Gold(labels, scheme, sets), sets.ids)
 
-    def select(self, chosen: NDArray[np.bool_]) -> "Corpus":
+    def select(self, chosen: NDArray[np.bool_]) -> "WordCorpus":
         """The chosen sentences, with the same ids."""
         if chosen.all():
             return self
         tokens, (set_ids, members) = chosen.repeat(self.lengths), self.gold.sets.table()
         sets = [np.flatnonzero(row).tolist() for row in members[self.n_labels :]]
-        return Corpus(
+        return WordCorpus(
             [self.sentences[i] for i in np.flatnonzero(chosen).tolist()],
             self.lengths[chosen],
             self.vocabulary,

@@ -18,14 +18,14 @@ from pyseqlab.models.folds import Folds, Groups, number_groups
 from pyseqlab.models.hmm._backoff_scorer import BackoffScorer
 from pyseqlab.models.hmm.backoff import BackoffTable, Spellings, smoothed_steps
 from pyseqlab.models.hmm.baum_welch import FORBIDDEN_STEP, best_tags
-from pyseqlab.models.hmm.counting import Corpus, Ids
+from pyseqlab.models.hmm.counting import Ids, WordCorpus
 from pyseqlab.models.hmm.textbook import Smoothing
 
 ROUNDS = 3
 """Each token chooses from its set of labels this many times. More rounds gain little."""
 
 USUAL_TEMPERATURE, PRIOR_STRENGTH = 1.4, 20
-"""Most corpora need about this temperature. That counts as much as about a hundred held-out tokens."""
+"""Calibration starts from the temperature that most corpora need, with a prior of this precision."""
 
 MOST_HELD_OUT, MOST_SCORES = 4000, 500_000
 """At most this many tokens are scored, and with many labels few enough for this many scores."""
@@ -37,7 +37,7 @@ LEAST_MARGINAL = 1e-12
 """No marginal counts as less than this, so that its log is finite."""
 
 
-def train_extension(corpus: Corpus, k: Smoothing, seed: int, groups: Groups) -> FittedModel[BackoffTable]:
+def train_extension(corpus: WordCorpus, k: Smoothing, seed: int, groups: Groups) -> FittedModel[BackoffTable]:
     """The calibrated model of a corpus. Tokens whose tag is None are not counted."""
     spellings, numbers = Spellings.of(corpus.vocabulary), number_groups(groups, len(corpus.lengths))
     starts, segments = segment_starts(corpus.lengths, corpus.gold), corpus.sentences
@@ -70,7 +70,7 @@ def train_extension(corpus: Corpus, k: Smoothing, seed: int, groups: Groups) -> 
     return _model_of(corpus, spellings, k, temperature)
 
 
-def _estimate(corpus: Corpus, spellings: Spellings, k: Smoothing) -> tuple[Scores, BackoffTable]:
+def _estimate(corpus: WordCorpus, spellings: Spellings, k: Smoothing) -> tuple[Scores, BackoffTable]:
     """The log of each step's probability, with the start as the last row, and the emissions."""
     counts = corpus.step_counts()
     emissions = BackoffTable.estimate(corpus, counts, spellings, k.k_emission)
@@ -78,7 +78,7 @@ def _estimate(corpus: Corpus, spellings: Spellings, k: Smoothing) -> tuple[Score
 
 
 def _model_of(
-    corpus: Corpus, spellings: Spellings, k: Smoothing, temperature: float
+    corpus: WordCorpus, spellings: Spellings, k: Smoothing, temperature: float
 ) -> FittedModel[BackoffTable]:
     (labels, scheme, _), (steps, emissions) = corpus.gold, _estimate(corpus, spellings, k)
     steps, emissions = steps / temperature, replace(emissions, temperature=temperature)
@@ -86,7 +86,7 @@ def _model_of(
 
 
 def _temperature(
-    corpus: Corpus, spellings: Spellings, k: Smoothing, sentences: list[list[str]], gold: Ids
+    corpus: WordCorpus, spellings: Spellings, k: Smoothing, sentences: list[list[str]], gold: Ids
 ) -> float:
     """The temperature that suits a corpus's model on some new sentences, whose gold labels are end to end.
 
@@ -110,7 +110,9 @@ def _temperature(
     return USUAL_TEMPERATURE / max(float(factor), LEAST_WEIGHT)
 
 
-def _choose_from_sets(corpus: Corpus, spellings: Spellings, k: Smoothing, halves: Indices, seed: int) -> Ids:
+def _choose_from_sets(
+    corpus: WordCorpus, spellings: Spellings, k: Smoothing, halves: Indices, seed: int
+) -> Ids:
     """The corpus's tags, with one label for each token that has a set of them.
 
     The first choice is random. Then each half of the tokens chooses again by a model that has not counted

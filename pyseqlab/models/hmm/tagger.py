@@ -14,7 +14,7 @@ from pyseqlab.models.fitted import Allowed, AnyModel, FittedModel, Scores, Tagge
 from pyseqlab.models.folds import Groups
 from pyseqlab.models.hmm import baum_welch
 from pyseqlab.models.hmm.backoff import BackoffTable
-from pyseqlab.models.hmm.counting import Corpus, dev_record, reusable
+from pyseqlab.models.hmm.counting import WordCorpus, dev_record, reusable
 from pyseqlab.models.hmm.extension import train_extension
 from pyseqlab.models.hmm.textbook import (
     Counts,
@@ -122,18 +122,18 @@ class HMMTagger(Tagger):
     def _smoothing(self) -> Smoothing:
         return Smoothing(*(check_number(name, getattr(self, name)) for name in Smoothing._fields))
 
-    def _read(self, sentences: Iterable[Tokens], tags: Tags | None) -> Corpus:
+    def _read(self, sentences: Iterable[Tokens], tags: Tags | None) -> WordCorpus:
         extension = check_flag("extension", self.extension)
         if (tags is None) == (self.n_states is None):
             raise ValueError("give either tags, or n_states to learn that many states from unlabelled text")
         if tags is not None:
-            return Corpus.read(sentences, tags, self.scheme, mend=extension)
+            return WordCorpus.read(sentences, tags, self.scheme, mend=extension)
         if extension:
             raise ValueError("the extension needs labels; with n_states, use the textbook model")
         n_states = check_integer("n_states", self.n_states, at_least=1)
         if n_states > limits.MAX_LABELS:
             raise ValueError(f"n_states must be at most {limits.MAX_LABELS:,}, not {n_states:,}")
-        return Corpus.read_for(Labels(range(n_states)), None, Strings(), sentences, None)
+        return WordCorpus.read_for(Labels(range(n_states)), None, Strings(), sentences, None)
 
     def _learn(
         self,
@@ -147,7 +147,7 @@ class HMMTagger(Tagger):
         return self._train(self._read(sentences, tags), smoothing, dev, report, groups)
 
     def _train(
-        self, corpus: Corpus, k: Smoothing, dev: Tagged | None, report: OnPass, groups: Groups = None
+        self, corpus: WordCorpus, k: Smoothing, dev: Tagged | None, report: OnPass, groups: Groups = None
     ) -> AnyModel:
         usual = ITERATIONS_WITH_LABELS if self.n_states is None else ITERATIONS_WITHOUT
         iterations = check_integer(
@@ -211,7 +211,7 @@ class HMMTagger(Tagger):
                 "again, or give keep_counts=False to learn from these sentences alone"
             )
         scheme = None if tags is None else model.scheme
-        corpus = Corpus.read_for(model.labels, scheme, emissions.words, sentences, tags)
+        corpus = WordCorpus.read_for(model.labels, scheme, emissions.words, sentences, tags)
         prior = emissions.labelled if keep else None
         if prior is not None and tags is not None and Counts.of(corpus).includes(prior):
             prior = None

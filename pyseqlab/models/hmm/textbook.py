@@ -14,7 +14,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from pyseqlab.features.sparse import SparseMatrix, count_pairs
 from pyseqlab.models.fitted import Scores
-from pyseqlab.models.hmm.counting import Corpus
+from pyseqlab.models.hmm.counting import WordCorpus
 from pyseqlab.models.hmm.word_table import UNKNOWN, WordTable, name_cells
 from pyseqlab.models.labels import Label, Labels
 from pyseqlab.storage.model_file import Archive
@@ -37,7 +37,7 @@ class Counts(NamedTuple):
     """The counts with each word, in a row for that word."""
 
     @classmethod
-    def of(cls, corpus: Corpus) -> "Counts":
+    def of(cls, corpus: WordCorpus) -> "Counts":
         return cls(sparse(corpus.step_counts()), corpus.word_counts())
 
     def plus(self, other: "Counts", times: float = 1) -> "Counts":

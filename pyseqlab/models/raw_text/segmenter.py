@@ -115,11 +115,11 @@ TEMPLATES = [
 """Column 2 is the gaps around a run, 3 its spaced word, 4 its place in that, and 5 the rules' decision."""
 
 SENTENCES_IN_PARAGRAPH = 8
-"""Training joins this many, to learn where they end, unless they are such as citations or addresses."""
+"""To learn where sentences end, training joins this many of them, if the corpus ends them at stops."""
 
 MOST_ACTIONS, FEW_ACTIONS = 40, 12
-"""Each label slows the segmenter, so an action loses its cuts if it is not among this many commonest, or if
-it was seen only once and is not among the few."""
+"""Each label slows the segmenter, so only the MOST_ACTIONS commonest actions keep their cuts. An action that
+was seen only once must be among the FEW_ACTIONS commonest."""
 
 Aligned = tuple[str, list[SurfaceToken]]
 
