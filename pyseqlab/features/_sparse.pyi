@@ -3,14 +3,6 @@ from numpy.typing import NDArray
 
 from pyseqlab.features._batch import FeatureBatch
 
-def common_unit(values: NDArray[np.float64]) -> float: ...
-def round_cells(
-    starts: NDArray[np.int64],
-    columns: NDArray[np.int32],
-    values: NDArray[np.float64],
-    unit: float,
-    least: float,
-) -> tuple[NDArray[np.int64], NDArray[np.int32], NDArray[np.float64]]: ...
 def count_cells(
     keys: NDArray[np.int32] | FeatureBatch,
     labels: NDArray[np.int32],

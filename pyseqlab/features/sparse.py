@@ -1,5 +1,6 @@
 """A sparse matrix of weights or counts: a row for each feature or word, and a column for each label."""
 
+import math
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
@@ -7,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from pyseqlab.features._batch import FeatureBatch
-from pyseqlab.features._sparse import common_unit, count_cells, round_cells
+from pyseqlab.features._sparse import count_cells
 from pyseqlab.storage.model_file import Archive, narrowest
 
 
@@ -90,7 +91,9 @@ class SparseMatrix(NamedTuple):
 
     def rounded_to(self, unit: float, *, least: float = 1) -> "SparseMatrix":
         """Round to multiples of `unit`. Drop zeros, and rows in which no cell comes to `least` units."""
-        return SparseMatrix(*round_cells(*self, unit, least))
+        units, rows = np.rint(self.values * (1 / unit)), self.rows
+        is_strong = np.bincount(rows, np.abs(units) >= least) > 0
+        return self._replace(values=units * unit).only((units != 0) & is_strong[rows])
 
     def union(self, other: "SparseMatrix") -> "SparseMatrix":
         """Add the cells that this matrix lacks from another with as many rows."""
@@ -100,7 +103,7 @@ class SparseMatrix(NamedTuple):
         return self.from_cells(len(self.starts) - 1, keys >> 32, keys & 0xFFFFFFFF, values)
 
     def packed(self) -> "PackedMatrix":
-        unit = common_unit(self.values)
+        unit = _common_unit(self.values)
         values = (self.values / unit).astype(np.int16) if unit else self.values
         return PackedMatrix(narrowest(self.counts), narrowest(self.columns), narrowest(values), unit)
 
@@ -139,6 +142,22 @@ class PackedMatrix(NamedTuple):
         columns = archive.checked("weights/columns", np.int32, int(counts.sum()), within=range(n_columns))
         values = archive.checked("weights/values", np.int16 if unit else np.float64, len(columns))
         return cls(counts, columns, values, unit)
+
+
+def _common_unit(values: NDArray[np.float64]) -> float:
+    """Find the largest number of which every value is a multiple that fits int16, or 0 if there is none.
+
+    The unit may have 38 significant bits, so that every such multiple of it is exact in double precision.
+    """
+    unit, largest = 0.0, np.abs(values).max(initial=0)
+    if not largest < 1e30:
+        return 0.0
+    for size in np.unique(np.abs(values[values != 0])):
+        while size:  # This is Euclid's algorithm. Remainders are exact in floating point.
+            unit, size = float(size), math.fmod(unit, size)
+        if largest >= 2**15 * unit or unit < 1e-30:
+            return 0.0
+    return (unit or 1.0) if (math.frexp(unit)[0] * 2.0**38).is_integer() else 0.0
 
 
 def count_pairs(
