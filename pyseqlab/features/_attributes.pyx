@@ -89,70 +89,38 @@ cdef inline int32_t code_of(const Attribute* attribute, int32_t piece) noexcept 
     return attribute.entries[piece * attribute.n_codes + attribute.code] if piece >= 0 else -1
 
 
-cdef void find_known_ends(const Attribute* attribute, WordStrip* words, Text* ends) noexcept nogil:
-    """Find the longest known word that begins each word, or for HEAD ends it, and that word's class.
-
-    All the words try their longest end, then those that failed try the next, and so on. So no branch waits on
-    the table, which turns most ends away by its filter alone.
-    """
-    cdef StringTable table = attribute.words[0]
-    cdef Py_ssize_t lengths[MOST_WORDS]
-    cdef Py_ssize_t least[MOST_WORDS]
-    cdef Key keys[MOST_WORDS]
-    cdef int32_t seeking[MOST_WORDS]
-    cdef int32_t hopeful[MOST_WORDS]
-    cdef Py_ssize_t i, j, n, n_hopeful, n_seeking = 0, side = -1 if attribute.form == HEAD else 1
-    cdef const Spelling* spelling
-    cdef int32_t number
-    cdef bint passes
-    for i in range(words.count):
-        spelling = &words.spellings[i]
-        if attribute.form == STEM:
-            lengths[i] = spelling.length - 1
-            least[i] = max(spelling.length - LONGEST_ENDING, <Py_ssize_t>SHORTEST_STEM)
-        else:   # Scripts with larger characters have shorter words.
-            lengths[i] = min(spelling.length - 1, <Py_ssize_t>LONGEST_KNOWN_END)
-            least[i] = 4 if spelling.lower.size < 2 * spelling.length else 2
-        words.classes[i], seeking[n_seeking] = -1, i
-        n_seeking += lengths[i] >= least[i]
-    while n_seeking:
-        n, n_seeking, n_hopeful = n_seeking, 0, 0
-        for j in range(n):
-            i = seeking[j]
-            keys[i] = make_key(cut(words.spellings[i].lower, side * lengths[i], words.spellings[i].ascii))
-            prefetch(filter_byte(&table, keys[i]))
-        for j in range(n):
-            i = seeking[j]
-            passes = may_hold(&table, keys[i])
-            lengths[i] -= 1
-            hopeful[n_hopeful] = seeking[n_seeking] = i
-            n_hopeful += passes
-            n_seeking += (not passes) & (lengths[i] >= least[i])
-        for j in range(n_hopeful):
-            prefetch(first_slot(&table, keys[hopeful[j]]))
-        for j in range(n_hopeful):
-            i = hopeful[j]
-            number = find(&table, keys[i])
-            words.classes[i], ends[i] = attribute.entries[number] if number >= 0 else -1, keys[i].text
-            seeking[n_seeking] = i
-            n_seeking += (words.classes[i] < 0) & (lengths[i] >= least[i])
+cdef int32_t find_known_end(const Attribute* attribute, const Spelling* spelling, Text* end) noexcept nogil:
+    """Point `end` at the longest known word that begins a word, or for HEAD ends it, and return its class."""
+    cdef Py_ssize_t length, most = spelling.length - 1, least, side = -1 if attribute.form == HEAD else 1
+    cdef int32_t entry
+    if attribute.form == STEM:
+        least = max(spelling.length - LONGEST_ENDING, <Py_ssize_t>SHORTEST_STEM)
+    else:   # Scripts with larger characters have shorter words.
+        most = min(most, <Py_ssize_t>LONGEST_KNOWN_END)
+        least = 4 if spelling.lower.size < 2 * spelling.length else 2
+    for length in range(most, least - 1, -1):
+        end[0] = cut(spelling.lower, side * length, spelling.ascii)
+        entry = entry_of(attribute, end[0])
+        if entry >= 0:
+            return entry
+    return -1
 
 
 cdef int write_stems(const Attribute* attribute, WordStrip* words, Text* values, Bytes room) except -1 nogil:
     """Write each word's stem value: the class of the longest known word that begins it, then its ending."""
-    cdef Text stems[MOST_WORDS]
-    cdef Text name, lower
+    cdef Text stem, name, lower
+    cdef int32_t entry
     cdef Py_ssize_t i, start = 0
     cdef char* out
-    find_known_ends(attribute, words, stems)
-    words.classified, room.size = attribute, 0
+    room.size = 0
     for i in range(words.count):
-        if words.classes[i] >= 0:
-            name, lower = class_name(attribute, words.classes[i]), words.spellings[i].lower
-            out = room.extend(name.size + 1 + lower.size - stems[i].size)
+        entry = find_known_end(attribute, &words.spellings[i], &stem)
+        if entry >= 0:
+            name, lower = class_name(attribute, entry), words.spellings[i].lower
+            out = room.extend(name.size + 1 + lower.size - stem.size)
             memcpy(out, name.data, name.size)
             out[name.size] = c"+"
-            memcpy(out + name.size + 1, lower.data + stems[i].size, lower.size - stems[i].size)
+            memcpy(out + name.size + 1, lower.data + stem.size, lower.size - stem.size)
         values[i].size = room.size
     for i in range(words.count):    # Only now has `room` stopped moving.
         values[i] = Text(room.data + start, values[i].size - start)
@@ -163,12 +131,15 @@ cdef int write_stems(const Attribute* attribute, WordStrip* words, Text* values,
 cdef inline int32_t class_of(
     const Attribute* attribute, const Spelling* spelling, const Pieces* pieces
 ) noexcept nogil:
+    cdef Text end
     if attribute.form == KINDS:
         return spelling.kinds
     elif attribute.form == LENGTH:
         return numeral(spelling.length)
     elif attribute.form == LOOKUP or attribute.form == CLUSTER:
         return look_up(attribute, spelling)
+    elif attribute.form == ROOT or attribute.form == HEAD:
+        return find_known_end(attribute, spelling, &end)
     elif attribute.form == FIRST_CODE:
         return code_of(attribute, pieces.first)
     elif attribute.form == LAST_CODE:
@@ -181,20 +152,10 @@ cdef inline int32_t class_of(
 cdef void classify(const Attribute* attribute, WordStrip* words) noexcept nogil:
     """Fill in the words' classes. The prefixes of a cluster all come from one look in the lexicon."""
     cdef Attribute own = attribute[0]   # The compiler knows that no store changes a copy.
-    cdef Text ends[MOST_WORDS]
-    cdef Key key
     cdef Py_ssize_t i
     if own.form == CLUSTER and words.classified and words.classified.form == CLUSTER:
         return
     words.classified = attribute
-    if own.form == ROOT or own.form == HEAD:
-        find_known_ends(attribute, words, ends)
-        return
-    if own.form == CLUSTER or own.form == LOOKUP:
-        for i in range(words.count):
-            key = make_key(words.spellings[i].lower)
-            prefetch(filter_byte(own.words, key))
-            prefetch(first_slot(own.words, key))
     for i in range(words.count):
         words.classes[i] = class_of(&own, &words.spellings[i], &words.pieces[i][<int>own.letter_case])
 

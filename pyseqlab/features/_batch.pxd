@@ -17,7 +17,6 @@ cdef class Batch:
 
     cdef int clear(self, Py_ssize_t first) except -1
     cdef int add_sentence(self, sentence) except -1
-    cdef int add_tokens(self, list tokens) except -1
     cdef int add_token(self, token) except -1
     cdef int end_sentence(self) except -1 nogil
     cdef str where(self)

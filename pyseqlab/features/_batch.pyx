@@ -1,16 +1,12 @@
 """Sentences are read into integer ids under the GIL, so that the rest can run without it."""
 
-cimport cython
 from cpython.exc cimport PyErr_CheckSignals
-from cpython.list cimport PyList_GET_ITEM, PyList_GET_SIZE
-from cpython.object cimport PyObject
 from cpython.unicode cimport PyUnicode_Check, PyUnicode_GET_LENGTH
 from libc.stdint cimport uint8_t
 from libc.string cimport memcpy
 
-from pyseqlab._core._simd cimport prefetch
-from pyseqlab.text._strings cimport Key, find, first_slot, id_of, make_key, make_word_key
-from pyseqlab.text._utf8 cimport PyUnicode_DATA, PyUnicode_IS_ASCII, encode
+from pyseqlab.text._strings cimport find, id_of, make_key
+from pyseqlab.text._utf8 cimport encode
 
 from collections.abc import Iterable, Mapping, Set
 from numbers import Real
@@ -22,8 +18,6 @@ from pyseqlab import limits
 
 cdef Py_ssize_t MAX_TOKEN_LENGTH = limits.MAX_TOKEN_LENGTH
 cdef Py_ssize_t MAX_SENTENCE_LENGTH = limits.MAX_SENTENCE_LENGTH
-cdef enum:
-    STRIP = 64  # This many tokens are looked up together, so that their cache misses overlap.
 
 
 def as_list(items, str what):
@@ -84,14 +78,10 @@ cdef class Batch:
                 f"sentence {self.first + self.n_sentences} has {len(sentence):,} tokens, and the limit is "
                 f"{MAX_SENTENCE_LENGTH:,}; split it"
             )
-        self.add_tokens(<list>sentence)
-        return self.end_sentence()
-
-    cdef int add_tokens(self, list tokens) except -1:
-        for token in tokens:
+        for token in <list>sentence:
             self.add_token(token)
             self.n_tokens += 1
-        return 0
+        return self.end_sentence()
 
     cdef int add_token(self, token) except -1:
         raise NotImplementedError
@@ -114,25 +104,6 @@ cdef inline bint may_compose(Text text) noexcept nogil:
         if <unsigned char>text.data[i] >= 0xCC:
             return True
     return False
-
-
-cdef inline Py_ssize_t find_words(
-    const StringTable* table, list tokens, Py_ssize_t first, int32_t* words
-) noexcept:
-    """Find the ids of a strip of tokens, giving -1 for all but known ASCII words, and return how many."""
-    cdef Py_ssize_t i, size, count = max(0, min(PyList_GET_SIZE(tokens) - first, <Py_ssize_t>STRIP))
-    cdef Key keys[STRIP]
-    cdef PyObject* token
-    for i in range(count):
-        token, words[i] = PyList_GET_ITEM(tokens, first + i), -1
-        if PyUnicode_Check(<object>token) and PyUnicode_IS_ASCII(<object>token):
-            size = PyUnicode_GET_LENGTH(<object>token)
-            keys[i], words[i] = make_word_key(Text(<char*>PyUnicode_DATA(<object>token), size)), 0
-            prefetch(first_slot(table, keys[i]))
-    for i in range(count):
-        if words[i] == 0:
-            words[i] = find(table, keys[i])
-    return count
 
 
 cdef tuple NUMBER_TYPES = (float, int, np.bool_, Real)
@@ -172,25 +143,6 @@ cdef class WordBatch(Batch):
         self.ids.size = self.novel.size = 0
         self.novel_starts.size = 1
         return Batch.clear(self, first)
-
-    @cython.boundscheck(True)
-    cdef int add_tokens(self, list tokens) except -1:
-        """Add the tokens of a sentence. Known ASCII words take a short cut, a strip at a time."""
-        if self.n_columns:
-            return Batch.add_tokens(self, tokens)
-        cdef int32_t words[STRIP]
-        cdef Py_ssize_t i, count, done = 0
-        while done < len(tokens):
-            with cython.critical_section(tokens):
-                count = find_words(&(<Strings>self.vocabularies[0]).table, tokens, done, words)
-            for i in range(count):
-                if words[i] >= 0:
-                    self.ids.append(words[i])
-                else:
-                    self.add_token(tokens[done + i])
-                self.n_tokens += 1
-            done += count
-        return 0
 
     cdef int add_token(self, token) except -1:
         cdef Py_ssize_t i

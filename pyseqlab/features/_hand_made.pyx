@@ -5,7 +5,6 @@ Names are spelled into one buffer and looked up a sentence at a time, so that th
 
 cimport cython
 from cpython.bytes cimport PyBytes_AS_STRING, PyBytes_GET_SIZE
-from cpython.list cimport PyList_GET_ITEM
 from cpython.unicode cimport PyUnicode_Check, PyUnicode_DecodeUTF8
 from libc.math cimport fabs
 from libc.stdint cimport int32_t
@@ -14,7 +13,7 @@ from libc.string cimport memchr, memcpy
 from pyseqlab._core._memory cimport Bytes, Int64s, Structs
 from pyseqlab._core._simd cimport prefetch
 from pyseqlab.features._batch cimport Batch, FeatureBatch
-from pyseqlab.text._strings cimport Key, Strings, StringTable, first_slot, id_of_key, likely_text, make_key
+from pyseqlab.text._strings cimport Key, Strings, StringTable, first_slot, id_of_key, make_key
 from pyseqlab.text._utf8 cimport Text, encode
 
 from collections.abc import Mapping, Set
@@ -86,9 +85,6 @@ cdef class HandMadeBatch(FeatureBatch):
         return Batch.end_sentence(self)
 
     cdef int add_list(self, list names) except -1:
-        cdef Py_ssize_t i
-        for i in range(len(names)):
-            prefetch(PyList_GET_ITEM(names, i))
         for name in names:
             self.begin_name(name)
             self.mention(SPELLED, 1)
@@ -223,9 +219,6 @@ cdef class HandMadeBatch(FeatureBatch):
                 prefetch(first_slot(table, mentions[i].key))
             start = mentions[i].end
             weighted |= mentions[i].value != 1
-        for i in range(count):
-            if mentions[i].number == SPELLED:
-                prefetch(likely_text(table, mentions[i].key))
         for i in range(count):
             if mentions[i].number == SPELLED:
                 mentions[i].number = id_of_key(table, mentions[i].key, self.grow)

@@ -13,7 +13,7 @@ from libc.string cimport memcpy, memset
 
 from pyseqlab._core._simd cimport prefetch
 from pyseqlab.text._spelling cimport prefix
-from pyseqlab.text._strings cimport Key, Strings, first_slot, id_of_key, make_key, may_hold, text_of
+from pyseqlab.text._strings cimport Key, Strings, first_slot, id_of, id_of_key, make_key, may_hold, text_of
 from pyseqlab.text._utf8 cimport PyUnicode_GET_LENGTH, PyUnicode_KIND, continues, encode
 
 from unicodedata import normalize
@@ -217,7 +217,6 @@ cdef class Ngrams:
         """Append the feature ids of the known pieces of a word, which is given as in `to_cut`."""
         cdef char padded[LONGEST_CUT + 2]
         cdef Text pieces[(LONGEST_PIECE - SHORTEST_PIECE + 1) * LONGEST_CUT]
-        cdef Key keys[(LONGEST_PIECE - SHORTEST_PIECE + 1) * LONGEST_CUT]
         cdef Text text = text_of(self.lookups[WORDS], word) if word >= 0 else self.scanner.token(~word)
         cdef Py_ssize_t i, count, first = self.first_id(PIECES)
         cdef int32_t number
@@ -226,12 +225,9 @@ cdef class Ngrams:
             count = pieces[0].size < text.size
         else:
             count = cut(text, padded, pieces)
-        for i in range(count):
-            keys[i] = make_key(pieces[i])
-            prefetch(first_slot(self.lookups[PIECES], keys[i]))
         ids.reserve(ids.size + count)
         for i in range(count):
-            number = id_of_key(self.lookups[PIECES], keys[i], grow)
+            number = id_of(self.lookups[PIECES], pieces[i], grow)
             ids.data[ids.size] = first + number
             ids.size += number >= 0
         return 0

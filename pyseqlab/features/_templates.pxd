@@ -36,7 +36,6 @@ cdef struct Family:         # A family is templates that are shifts of one anoth
     StringTable* keys
     const uint16_t* index   # Unless NULL, it has the key id plus 1 for all value ids, which start at -1.
     int strides[MAX_PARTS]
-    bint has_small_index    # If this is set, the index stays in cache.
 
 
 cdef class FeaturizerScratch:

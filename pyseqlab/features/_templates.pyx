@@ -27,16 +27,12 @@ from pyseqlab.features._attributes cimport (
 from pyseqlab.features._batch cimport FeatureBatch, cell_text, novel_text, sentence_length, sentence_start
 from pyseqlab.features._knowledge cimport Match, PhraseMatcher, match_phrases
 from pyseqlab.text._spelling cimport ROOM_PER_BYTE, Py_UNICODE_TOUPPER, find_spelling_in
-from pyseqlab.text._strings cimport Key, first_slot, id_of_key, make_key, filter_byte, may_hold, text_of
+from pyseqlab.text._strings cimport Key, first_slot, id_of_key, make_key, may_hold, text_of
 from pyseqlab.text._utf8 cimport put_character, take_character
 
 import numpy as np
 
 from pyseqlab._core.aligned import blank_table
-
-
-cdef enum:
-    SMALL_INDEX = 1 << 14   # A key index of up to this many cells stays in cache.
 
 
 @cython.final
@@ -114,13 +110,7 @@ cdef inline int find_conjunctions(
     cdef int32_t wanted[MOST_KEYS]
     cdef Py_ssize_t i, j, n = 0
     cdef int32_t any_missing
-    cdef Key key
-    cdef Family own = family[0]     # The compiler knows that no store changes these copies.
-    cdef StringTable table = own.keys[0]
-    if own.has_small_index:
-        for i in range(count):
-            keys[i] = own.index[index_cell(&own, n_parts, rows + i * width)] - 1
-        return 0
+    cdef Family own = family[0]     # The compiler knows that no store changes a copy.
     if own.index:
         for i in range(count):
             keys[i] = index_cell(&own, n_parts, rows + i * width)
@@ -133,20 +123,13 @@ cdef inline int find_conjunctions(
         for j in range(n_parts):
             parts[i][j] = rows[i * width + own.places[j]]
             any_missing |= parts[i][j]
-        key = make_key(Text(<char*>parts[i], n_parts * sizeof(int32_t)))
+        keys[i], wanted[n], hashed[n] = -1, i, make_key(Text(<char*>parts[i], n_parts * sizeof(int32_t)))
         # A part with no value id is -1, which makes `any_missing` negative. Its key is not looked up.
-        keys[i], hashed[i].head, hashed[i].hash = any_missing, key.head, key.hash
-        prefetch(filter_byte(&table, key))
-    for i in range(count):
-        wanted[n] = i
-        n += (keys[i] >= 0) & (grow | may_hold(&table, hashed[i]))
-        keys[i] = -1
+        n += (any_missing >= 0) & (grow | may_hold(own.keys, hashed[n]))
     for j in range(n):
-        prefetch(first_slot(&table, hashed[wanted[j]]))
+        prefetch(first_slot(own.keys, hashed[j]))
     for j in range(n):
-        i = wanted[j]
-        key = Key(Text(<char*>parts[i], n_parts * sizeof(int32_t)), hashed[i].head, hashed[i].hash)
-        keys[i] = id_of_key(own.keys, key, grow)
+        keys[wanted[j]] = id_of_key(own.keys, hashed[j], grow)
     return 0
 
 
@@ -238,7 +221,7 @@ cdef class Featurizer:
             family.keys = &(<Strings?>keys).table
             if key_index is not None:
                 entries = key_index.ravel("K")
-                family.index, family.has_small_index = &entries[0], entries.shape[0] <= SMALL_INDEX
+                family.index = &entries[0]
                 for j in range(family.n_parts):
                     family.strides[j] = key_index.strides[j] // sizeof(uint16_t)
                     family.index += family.strides[j]

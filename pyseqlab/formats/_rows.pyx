@@ -343,7 +343,7 @@ cdef class ColumnParser(RowParser):
     """This parser reads a token from each row of CoNLL-U, of CSV, or of columns parted by blanks."""
 
     cdef bint numbered, conllu, is_word_list
-    cdef Py_ssize_t width, padded_width, needed, header_line, id_column, sentence_column
+    cdef Py_ssize_t width, padded_width, header_line, id_column, sentence_column
     cdef const long long[::1] input_columns, label_columns
     cdef bytes header
     cdef Pool pool
@@ -362,7 +362,6 @@ cdef class ColumnParser(RowParser):
         if not layout.input_columns or not all([0 <= column < self.padded_width for column in columns]):
             raise ValueError("the layout names a column that it does not have")
         self.width = max(self.width, max(columns) + 1)
-        self.needed = max(columns) + 1 if layout.label_columns and layout.separator == "\t" else 0
         self.input_columns = array.array("q", layout.input_columns)
         self.label_columns = array.array("q", layout.label_columns)
         self.pool = Pool()
@@ -436,10 +435,6 @@ cdef class ColumnParser(RowParser):
                 filled = count
             if cell.stop == row.stop:
                 break
-            # The later cells need only be counted, which is most of a CoNLL-U line.
-            if count == self.needed and filled and not self.quoted:
-                if count + count_of(cell.stop, row.stop, self.separator) == self.width:
-                    return row.stop
             cell.start = next_cell(cell.stop, row.stop, self.separator)
         if not filled:
             return NULL

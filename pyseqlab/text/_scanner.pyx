@@ -8,7 +8,6 @@ cimport cython
 from libc.stdint cimport uint64_t
 from libc.string cimport memcpy, memset
 
-from pyseqlab._core._simd cimport lowest_bit
 from pyseqlab.text._spelling cimport Py_UNICODE_TOLOWER
 from pyseqlab.text._strings cimport load
 from pyseqlab.text._utf8 cimport PyUnicode_GET_LENGTH, continues, encode, put_character, take_character
@@ -61,7 +60,6 @@ cdef dict CLASSES = {
 cdef dict TABLES = {}  # Each CharacterTable is kept under the name of its rules.
 
 cdef uint64_t ONES = 0x0101010101010101
-cdef uint64_t GATHER = 0x0102040810204080   # A product with this has a bit of each byte in its top byte.
 
 
 @cython.final
@@ -153,32 +151,25 @@ cdef inline Py_ssize_t write_edges(CharacterTable table, Text text, char* edges,
             size = put_character(lower + size, character) - lower
         else:
             size = position
-    memset(edges + size, 0, 64)
     edges[size] = edges_between(previous, 0)
     return size
 
 
 cdef Py_ssize_t list_edges(const char* edges, Py_ssize_t size, int bit, int32_t* out) noexcept nogil:
-    """List and count the places up to `size` that have this bit. Masks of 64 spare a branch for each."""
-    cdef Py_ssize_t first = 0, count = 0, i
-    cdef uint64_t bits
-    while first <= size:
-        bits = 0
-        for i in range(8):
-            bits |= (load(edges + first + 8 * i, 8) >> bit & ONES) * GATHER >> 56 << 8 * i
-        while bits:
-            out[count] = first + lowest_bit(bits)
-            count, bits = count + 1, bits & bits - 1
-        first += 64
+    """List and count the places up to `size` that have this bit."""
+    cdef Py_ssize_t count = 0, i
+    for i in range(size + 1):
+        out[count] = i
+        count += edges[i] >> bit & 1
     return count
 
 
 cdef inline int find_tokens(Scanner scanner, Text text, char* lower, Py_ssize_t most_bytes) except -1 nogil:
-    cdef char* edges = scanner.edges.reserve(most_bytes + 64)
+    cdef char* edges = scanner.edges.reserve(most_bytes + 8)
     cdef Py_ssize_t size = write_edges(scanner.table, text, edges, lower)
     scanner.text = Text(lower, size) if lower else text
-    scanner.count = list_edges(edges, size, 0, scanner.starts.reserve(text.size))
-    list_edges(edges, size, 1, scanner.ends.reserve(text.size))
+    scanner.count = list_edges(edges, size, 0, scanner.starts.reserve(text.size + 1))
+    list_edges(edges, size, 1, scanner.ends.reserve(text.size + 1))
     return 0
 
 
@@ -219,9 +210,6 @@ cdef class Scanner:
 
 cdef inline Py_ssize_t count_characters(Text text, Py_ssize_t start, Py_ssize_t end) noexcept nogil:
     cdef Py_ssize_t i, count = end - start
-    if count <= 16 and start + 16 <= text.size:     # Most tokens are short, with only ASCII near them.
-        if not (load(text.data + start, 8) | load(text.data + start + 8, 8)) & 0x80 * ONES:
-            return count
     for i in range(start, end):
         count -= continues(text.data[i])
     return count

@@ -75,25 +75,6 @@ cdef inline Key make_key(Text text) noexcept nogil:
     return Key(text, head, mix(mix(head) + rest) & ~0xFFULL | <uint64_t>min(size, 255))
 
 
-cdef inline Key make_word_key(Text text) noexcept nogil:
-    """Give the key that `make_key` does, but faster in running text, where sizes cannot be predicted.
-
-    Both ways to read a short text are taken, without a branch, and the wrong one reads zeros instead.
-    """
-    if text.size > 8:
-        return make_key(text)
-    cdef const char* zeros = "\0\0\0\0\0\0\0\0"
-    cdef size_t size = text.size, distance = <size_t>text.data - <size_t>zeros
-    cdef size_t is_wide = -<size_t>(size >= 4), is_narrow = -<size_t>(size - 1 < 3)
-    cdef const char* wide = <const char*>(<size_t>zeros + (distance & is_wide))
-    cdef const unsigned char* narrow = <const unsigned char*>(<size_t>zeros + (distance & is_narrow))
-    return short_key(
-        text,
-        load(wide, 4) | load(wide + (size - 4 & is_wide), 4) << 32
-        | narrow[0] | narrow[size >> 1] << 8 | narrow[size - 1 & is_narrow] << 16,
-    )
-
-
 cdef inline Text text_of(const StringTable* table, int32_t number) noexcept nogil:
     cdef const int64_t* starts = table.starts + number
     return Text(table.texts + starts[0], starts[1] - starts[0])
@@ -116,11 +97,6 @@ cdef inline uint8_t filter_bit(Key key) noexcept nogil:
 cdef inline bint may_hold(const StringTable* table, Key key) noexcept nogil:
     """Rule out most absent keys by the filter, which is a sixteenth the size of the slots."""
     return filter_byte(table, key)[0] & filter_bit(key) != 0
-
-
-cdef inline const char* likely_text(const StringTable* table, Key key) noexcept nogil:
-    """Return the address to prefetch for a long key, once its slot has arrived."""
-    return <const char*>(<size_t>table.texts + (first_slot(table, key).head if key.text.size > 8 else 0))
 
 
 cdef inline bint holds_long(const StringTable* table, const Slot* slot, Text text) noexcept nogil:

@@ -4,14 +4,9 @@ cimport cython
 from cpython.unicode cimport PyUnicode_DecodeUTF8
 from libc.stdint cimport INT32_MAX
 
-from pyseqlab._core._simd cimport prefetch
-
 import numpy as np
 
 from pyseqlab._core.aligned import lookup_table
-
-cdef enum:
-    STRIP = 64  # This many strings are placed together, so that their cache misses overlap.
 
 # Every table starts with these, which stay empty: its first string makes it take memory of its own.
 cdef Slot NO_SLOT = Slot(0, 0, 0)
@@ -35,8 +30,7 @@ cdef inline bint place(StringTable* table, Key key, int32_t number) noexcept nog
 cdef int make_room(StringTable* table, int64_t count) except -1 with gil:
     """Rebuild the slots so that `count` strings fill at most five eighths."""
     cdef int64_t size = 8
-    cdef Key keys[STRIP]
-    cdef Py_ssize_t first, i, n
+    cdef Py_ssize_t i
     if count >= INT32_MAX:
         raise ValueError("there are over two billion distinct strings")
     while 5 * size < 8 * count:
@@ -45,14 +39,9 @@ cdef int make_room(StringTable* table, int64_t count) except -1 with gil:
     cdef uint8_t[::1] filter = lookup_table(np.uint8, size)
     (<Strings>table.owner).slots, (<Strings>table.owner).filter = slots, filter
     table.slots, table.filter, table.mask = <Slot*>&slots[0], &filter[0], size - 1
-    for first in range(0, table.count, <Py_ssize_t>STRIP):
-        n = min(table.count - first, <Py_ssize_t>STRIP)
-        for i in range(n):
-            keys[i] = make_key(text_of(table, first + i))
-            prefetch(first_slot(table, keys[i]))
-        for i in range(n):
-            if not place(table, keys[i], first + i):
-                raise ValueError("a string stands twice in its table")
+    for i in range(table.count):
+        if not place(table, make_key(text_of(table, i)), i):
+            raise ValueError("a string stands twice in its table")
     return 0
 
 

@@ -155,10 +155,6 @@ cdef class AveragedTable:
         cdef const double* row
         cdef const Entry* entry
         for f in range(features.shape[0]):
-            row = row_at(&self.origins[0], self.handles[features[min(f + 24, features.shape[0] - 1)]])
-            for i in range(3):
-                prefetch(row + 8 * i)
-                prefetch(row + 8 * i + TOTAL)
             row = row_at(&self.origins[0], self.handles[features[f]])
             if self.handles[features[f]] & DENSE:
                 for i in range(self.n_columns):
