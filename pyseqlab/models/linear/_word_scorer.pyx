@@ -52,10 +52,7 @@ ctypedef fused Cell:
     double
 
 cdef enum:
-    CELLS_PER_WEIGHT = 8    # This many cells of a dense row are added in the time of one sparse weight.
-    WEIGHTS_PER_ROW = 12    # Finding a sparse row takes as long as adding this many of its weights.
     LONG_ROW = 256          # A row of more bytes is summed for one position at a time.
-    CACHED_BYTES = 1 << 16  # A dense family of up to this size stays in cache, and needs no prefetching.
     WORD_SHARE = 32         # A family of one word serves only rare words, so it gets 1 / 32 of the budget.
 
 
@@ -63,7 +60,6 @@ cdef struct FamilyWeights:
     # A dense family has a block for each key from -1, with a row for each shift. A sparse one has NULL here.
     char* blocks
     Py_ssize_t block_size
-    bint is_cached
     # A sparse family has the cells starts[key] to starts[key + 1], for each key from -1.
     const int64_t* starts
     const int32_t* places   # A cell's place counts cells from the start of the row of its key's position.
@@ -85,14 +81,6 @@ cdef object largest_magnitude(values):
     return max(int(values.max(initial=0)), -int(values.min(initial=0)))
 
 
-cdef bint pays_to_be_dense(counts, Py_ssize_t row_stride) except -1:
-    """Say whether dense rows are faster. Common features have more weights, so a row counts once for each."""
-    if row_stride <= CELLS_PER_WEIGHT * WEIGHTS_PER_ROW:
-        return True
-    counts = counts.astype(np.int64)
-    return row_stride <= CELLS_PER_WEIGHT * (WEIGHTS_PER_ROW + counts @ counts / max(counts.sum(), 1))
-
-
 cdef int fill_rows(Cell* rows, Py_ssize_t row_stride, weights, const Cell* cells) except -1:
     """Put each cell in its row and column."""
     cdef const int32_t[::1] counts = weights.counts.astype(np.int32)
@@ -108,23 +96,15 @@ cdef int fill_rows(Cell* rows, Py_ssize_t row_stride, weights, const Cell* cells
 cdef inline void add_cells(
     const FamilyWeights* table, const Cell* cells, const int32_t* keys, char** rows, Py_ssize_t count
 ) noexcept nogil:
-    """Add each key's cells to its row. Keys with cells are picked without a branch, so that reads overlap."""
+    """Add each key's cells to its row."""
     cdef const int64_t* starts = table.starts
     cdef const int32_t* places = table.places
-    cdef int32_t wanted[MOST_KEYS]
-    cdef Py_ssize_t i, j, c, n = 0
+    cdef Py_ssize_t i, c
     cdef Cell* row
     for i in range(count):
-        c, wanted[n] = starts[keys[i]], i
-        n += starts[keys[i] + 1] > c
-        prefetch(places + c)
-        prefetch(cells + c)
-    for j in range(n):
-        i = wanted[min(j + 1, n - 1)]   # The next key may have many cells, and only the first has come.
-        for c in range(starts[keys[i]] + 16, starts[keys[i] + 1], 16):
-            prefetch(places + c)
-            prefetch(cells + c)
-        i = wanted[j]
+        prefetch(places + starts[keys[i]])
+        prefetch(cells + starts[keys[i]])
+    for i in range(count):
         row = <Cell*>rows[i]
         for c in range(starts[keys[i]], starts[keys[i] + 1]):
             row[places[c]] += cells[c]
@@ -136,8 +116,8 @@ cdef class WeightTables:
     """A linear model's weights, laid out family by family. `sizes` counts the features of each family.
 
     Where the weights are multiples of one unit and no token's sum can overflow, a cell is a 16-bit count of
-    that unit. Otherwise it is a double. A family is dense where whole rows are the faster way, up to `budget`
-    bytes in all. The constructor makes these choices, and `lay_out` then fills the tables.
+    that unit. Otherwise it is a double. The smallest families are dense, up to `budget` bytes in all.
+    The constructor makes these choices, and `lay_out` then fills the tables.
     """
 
     cdef double unit                # This is 0 if the cells are doubles.
@@ -163,8 +143,7 @@ cdef class WeightTables:
         self.dense_sizes, left = [0] * len(sizes), budget
         for f in np.argsort(sizes, kind="stable"):
             size = (sizes[f] + featurizer.families[f].n_shifts) * self.row_size
-            fits = size <= min(left, budget // WORD_SHARE if featurizer.families[f].of_word else budget)
-            if fits and pays_to_be_dense(self.weights[f].counts, self.row_stride):
+            if size <= min(left, budget // WORD_SHARE if featurizer.families[f].of_word else budget):
                 self.dense_sizes[f], left = size, left - size
 
     cdef char* lay_out(self, Py_ssize_t spare_size) except NULL:
@@ -181,7 +160,6 @@ cdef class WeightTables:
             table.blocks, table.block_size = NULL, family.n_shifts * self.row_size
             if self.dense_sizes[f]:
                 table.blocks = free + table.block_size
-                table.is_cached = self.dense_sizes[f] <= CACHED_BYTES
                 free += <Py_ssize_t>self.dense_sizes[f]
                 self.fill_dense(table, self.weights[f])
             else:
@@ -221,7 +199,7 @@ cdef class WeightTables:
     cdef void add_sparse(
         self, Py_ssize_t f, const int32_t* keys, char** rows, Py_ssize_t count
     ) noexcept nogil:
-        """Add the weights of up to MOST_KEYS keys, at every shift. `rows` has each key's own row."""
+        """Add the weights of some keys, at every shift. `rows` has each key's own row."""
         cdef const FamilyWeights* table = self.families + f
         if self.unit:
             add_cells(table, <const int16_t*>table.cells, keys, rows, count)
@@ -266,15 +244,11 @@ cdef inline void add_source(Sources* sources, Py_ssize_t index, Py_ssize_t offse
 
 
 cdef inline void list_blocks(
-    char** lane, char* blocks, Py_ssize_t size, const int32_t* keys, Py_ssize_t count, bint is_cached
+    char** lane, char* blocks, Py_ssize_t size, const int32_t* keys, Py_ssize_t count
 ) noexcept nogil:
     """Point to each key's block, and prefetch it, or the start of a long one."""
     cdef Py_ssize_t i
     cdef char* block
-    if is_cached:
-        for i in range(count):
-            lane[i] = blocks + keys[i] * size
-        return
     for i in range(count):
         block = lane[i] = blocks + keys[i] * size
         prefetch(block)
@@ -290,7 +264,7 @@ cdef inline void list_family(
     char** lanes, const FamilyWeights* tables, Py_ssize_t f, const int32_t* keys, Py_ssize_t count
 ) noexcept nogil:
     lanes += FAMILY_LANES + f * MOST_KEYS
-    list_blocks(lanes, tables[f].blocks, tables[f].block_size, keys, count, tables[f].is_cached)
+    list_blocks(lanes, tables[f].blocks, tables[f].block_size, keys, count)
 
 
 @cython.final
@@ -392,13 +366,16 @@ cdef class WordScorer(Scorer):
         return self.take_rows(<WordScratch>scratch, sentence)
 
     cdef inline double* take_rows(self, WordScratch scratch, Py_ssize_t sentence) except NULL nogil:
-        cdef Py_ssize_t T = sentence_length(scratch.batch, sentence)
+        cdef Py_ssize_t i, T = sentence_length(scratch.batch, sentence)
         if not scratch.tokens_left:
             self.score_sequence(scratch, sentence)
         cdef double* B = <double*>scratch.next_rows
-        if self.tables.unit:
+        cdef const int16_t* counts = <int16_t*>scratch.next_rows
+        cdef double unit = self.tables.unit
+        if unit:
             B = scratch.emissions.reserve(T * self.row_stride)
-            scratch.simd.scale_shorts(B, <int16_t*>scratch.next_rows, self.tables.unit, T * self.row_stride)
+            for i in range(T * self.row_stride):
+                B[i] = counts[i] * unit
         scratch.next_rows += (T + self.featurizer.before + self.featurizer.after) * self.tables.row_size
         scratch.tokens_left -= T
         self.parts.spread(B, self.row_stride, T, scratch)
@@ -442,7 +419,7 @@ cdef class WordScorer(Scorer):
         for t in range(n_keys):
             entry = tokens[(t - self.behind) * width + ENTRY]
             keys[t] = entry if entry < n_blocks else ZEROS
-        list_blocks(lanes + WORD_LANE, self.word_blocks, self.block_size, keys, n_keys, False)
+        list_blocks(lanes + WORD_LANE, self.word_blocks, self.block_size, keys, n_keys)
         for f in range(self.featurizer.n_families):
             family, table = self.featurizer.families + f, self.tables.families + f
             if table.blocks and not family.of_word:
