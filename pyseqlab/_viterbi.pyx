@@ -13,7 +13,6 @@ from pyseqlab._core._scores cimport (
     fetch_ahead,
     read,
     reader_of,
-    row_ahead,
     spend,
 )
 from pyseqlab._core._simd cimport FEW_LABELS, Kernels, Steps, kernels
@@ -134,7 +133,7 @@ cdef bint fill(Trellis* trellis, Py_ssize_t first, Py_ssize_t last) except -1 no
                 delta[j] = chain.start[j] + emissions[j]
             emissions, t, count = emissions + row_stride, 1, count - 1
         if has_few_labels(chain):
-            advance_together(trellis, t - 1 - first, emissions, count, row_ahead(&trellis.reader, t))
+            advance_together(trellis, t - 1 - first, emissions, count)
             effort = count * chain.K
         else:
             for r in range(count):
@@ -147,7 +146,7 @@ cdef bint fill(Trellis* trellis, Py_ssize_t first, Py_ssize_t last) except -1 no
 
 
 cdef inline void advance_together(
-    const Trellis* trellis, Py_ssize_t index, const double* B, Py_ssize_t count, const char* ahead
+    const Trellis* trellis, Py_ssize_t index, const double* B, Py_ssize_t count
 ) noexcept nogil:
     """Take `count` steps from the position at this index of the block.
 
@@ -159,9 +158,8 @@ cdef inline void advance_together(
     cdef const double* row_min = NULL if pause.steps_left else chain.row_min
     cdef Steps steps = Steps(
         delta=trellis.deltas + index * trellis.spacing, leaders=trellis.leaders + index, B=B, A=chain.A,
-        row_min=row_min, row_max=chain.row_max, ahead=ahead, count=count,
+        row_min=row_min, row_max=chain.row_max, count=count,
         K=chain.K, pitch=chain.pitch, row_stride=trellis.reader.row_stride,
-        ahead_bytes=trellis.reader.rows.row_bytes,
     )
     cdef Py_ssize_t led = trellis.step.simd.max_plus_steps(&steps)
     if pause.steps_left:
@@ -182,14 +180,12 @@ cdef inline Py_ssize_t finish(const Chain* chain, const double* delta, Scratch s
 cdef inline void trace_back(const Trellis* trellis, int32_t* path, Py_ssize_t last) noexcept nogil:
     """Fill in path[:last] from path[last]."""
     cdef Py_ssize_t label = path[last], t
-    cdef const Chain* chain = trellis.step.chain
-    if has_few_labels(chain):
-        trellis.step.simd.trace_steps(
-            path, trellis.deltas, trellis.leaders, last, chain.columns, chain.pitch, chain.K
-        )
-        return
+    cdef bint has_leaders = has_few_labels(trellis.step.chain)
     for t in range(last - 1, -1, -1):
-        label = predecessor(&trellis.step, trellis.deltas + t * trellis.spacing, label)
+        if has_leaders and trellis.leaders[t] >= 0:
+            label = trellis.leaders[t]
+        else:
+            label = predecessor(&trellis.step, trellis.deltas + t * trellis.spacing, label)
         path[t] = label
 
 

@@ -23,6 +23,7 @@ cdef struct Chain:
     double* A          # Every row of doubles here is padded with -inf.
     double* start      # A trainer may write start[:K] and end[:K] directly.
     double* end
+    bint mutable       # If this is set, a trainer may change A.
 
     double* columns    # This is A transposed, or NULL where K is large.
     NarrowColumn* narrow  # Viterbi does these columns apart, since their -inf would ruin the bounds.
@@ -34,8 +35,6 @@ cdef struct Chain:
     double* nothing    # This row is all -inf.
 
     # The rest are shortcuts for an A that never changes. Otherwise they are NULL or 0.
-    double** gains     # gains[i] is the row that gains_over has made for row i, or NULL.
-    double* gain_rows  # This is the memory of those rows.
     Py_ssize_t diagonals  # If few diagonals hold a finite score, this counts them.
     int32_t* shifts    # Each of those diagonals has its i - j here, in ascending order.
     double* band       # Their scores lie here, in the order of band_index.
@@ -46,7 +45,7 @@ cdef struct Chain:
 cdef class Transitions:
     cdef Chain chain
     cdef Pool pool
-    cdef int allocate(self, Py_ssize_t K, bint mutable) except -1
+    cdef int allocate(self, Py_ssize_t K) except -1
     cdef double* padded_rows(self, Py_ssize_t count) except NULL
     cdef int find_band(self) except -1
     cdef int find_peaks(self) except -1
@@ -59,5 +58,3 @@ cdef void add_transition(Chain* chain, Py_ssize_t i, Py_ssize_t j, double amount
 cdef void set_transitions(Chain* chain, const double* A, Py_ssize_t row_stride) noexcept nogil
 # Tighten the bounds that add_transition has only widened, in O(K^2). It affects speed alone.
 cdef void refresh_bounds(Chain* chain) noexcept nogil
-
-cdef const double* gains_over(const Chain* chain, Py_ssize_t best, double* scratch_row) noexcept nogil

@@ -1,11 +1,11 @@
 """Transition scores, laid out for the recursions."""
 
 cimport cython
-from libc.math cimport INFINITY, nextafter
-from libc.string cimport memcpy, memset
+from libc.math cimport INFINITY
+from libc.string cimport memcpy
 
 from pyseqlab._core._scores cimport ScoreArray, ScoreRows, copy_rows
-from pyseqlab._core._simd cimport BAND_TILE, FEW_LABELS, Kernels, band_index, kernels, publish, stride_for
+from pyseqlab._core._simd cimport BAND_TILE, FEW_LABELS, Kernels, band_index, kernels, stride_for
 
 import numpy as np
 
@@ -27,11 +27,12 @@ cdef class Transitions:
         cdef ScoreArray table = ScoreArray(A, "A")
         if table.view.ndim != 2 or table.view.shape[0] != table.view.shape[1] or table.view.shape[0] == 0:
             raise ValueError(f"A must have shape (K, K) for K >= 1 labels, not {table.array.shape}")
-        self.allocate(table.view.shape[0], mutable)
+        self.allocate(table.view.shape[0])
 
         cdef Chain* chain = &self.chain
         cdef ScoreRows rows = table.rows()
         cdef Py_ssize_t i
+        chain.mutable = mutable
         for i in range(chain.K):
             if not copy_rows(&rows, i, 1, chain.K, chain.A + i * chain.pitch):
                 raise ValueError(f"A holds NaN or +inf in row {i}; scores must be finite or -inf")
@@ -46,7 +47,7 @@ cdef class Transitions:
             self.find_peaks()
 
     def __reduce__(self):
-        return restore, (*self.tables(), self.chain.gains == NULL)
+        return restore, (*self.tables(), self.chain.mutable)
 
     @property
     def n_labels(self):
@@ -60,7 +61,7 @@ cdef class Transitions:
         cdef double[::1] start = <double[:K]>self.chain.start, end = <double[:K]>self.chain.end
         return np.array(A[:, :K]), np.array(start), np.array(end)
 
-    cdef int allocate(self, Py_ssize_t K, bint mutable) except -1:
+    cdef int allocate(self, Py_ssize_t K) except -1:
         cdef Chain* chain = &self.chain
         cdef Py_ssize_t pitch = (K + 7) & ~7, j
         if pitch % 64 == 0:
@@ -78,10 +79,6 @@ cdef class Transitions:
         for j in range(K):
             chain.start[j] = chain.end[j] = chain.zeros[j] = 0
             chain.nothing[j] = -INFINITY
-        if not mutable:
-            chain.gain_rows = self.pool.doubles(K * chain.stride)
-            chain.gains = <double**>self.pool.take(K, sizeof(double*))
-            memset(chain.gains, 0, K * sizeof(double*))
         return 0
 
     cdef double* padded_rows(self, Py_ssize_t count) except NULL:
@@ -217,24 +214,3 @@ cdef void refresh_bounds(Chain* chain) noexcept nogil:
     for i in range(chain.K):
         chain.row_max[i] = simd.max_sum(chain.wide, chain.A + i * chain.pitch, chain.stride)
         chain.row_min[i] = -simd.max_difference(chain.wide, chain.A + i * chain.pitch, chain.stride)
-
-
-cdef const double* gains_over(const Chain* chain, Py_ssize_t best, double* scratch_row) noexcept nogil:
-    """Make and keep gains[i] = max(A[i] - A[best]), the most that row i can gain on row `best` in one step.
-
-    Gains are rounded up, so that they stay bounds. A column that both rows forbid gives NaN, and is passed
-    over. Threads that make the same row at once write the same numbers.
-    """
-    cdef const Kernels* simd = kernels()
-    cdef double* gains = chain.gain_rows + best * chain.stride
-    cdef double gain
-    cdef Py_ssize_t i
-    for i in range(chain.stride):
-        scratch_row[i] = chain.A[best * chain.pitch + i] - chain.wide[i]  # No row gains in a narrow column.
-    for i in range(chain.K):
-        gain = simd.max_difference(chain.A + i * chain.pitch, scratch_row, chain.stride)
-        gains[i] = nextafter(gain, INFINITY)
-    for i in range(chain.K, chain.stride):
-        gains[i] = -INFINITY
-    publish(chain.gains + best, gains)
-    return gains

@@ -70,16 +70,13 @@ cdef inline const double* read(Reader* reader, Py_ssize_t first, Py_ssize_t coun
     return read_checked(reader, first, count)
 
 
-cdef inline const char* row_ahead(const Reader* reader, Py_ssize_t t) noexcept nogil:
-    """Return the address to prefetch while row t is worked on: in the next strip, or the next sequence."""
-    cdef const ScoreRows* rows = reader.rows
-    return <const char*>(<size_t>rows.data + <size_t>(t + min(reader.strip, rows.count)) * rows.row_bytes)
-
-
 cdef inline void fetch_ahead(const Reader* reader, Py_ssize_t t) noexcept nogil:
+    """While row t is worked on, prefetch its like in the next strip, or in the next sequence."""
+    cdef const ScoreRows* rows = reader.rows
+    cdef size_t ahead = <size_t>rows.data + <size_t>(t + min(reader.strip, rows.count)) * rows.row_bytes
     cdef Py_ssize_t line
-    for line in range(0 if reader.rows.ready else (reader.K + 7) // 8):
-        prefetch(<void*>(<size_t>row_ahead(reader, t) + 64 * line))
+    for line in range(0 if rows.ready else (reader.K + 7) // 8):
+        prefetch(<void*>(ahead + 64 * line))
 
 
 cdef enum Status:

@@ -19,8 +19,7 @@ typedef struct {
     double *delta;
     int32_t *leaders;
     const double *B, *A, *row_min, *row_max;
-    const char *ahead;
-    ptrdiff_t count, K, pitch, row_stride, ahead_bytes;
+    ptrdiff_t count, K, pitch, row_stride;
 } Steps;
 
 typedef struct {
@@ -43,7 +42,6 @@ typedef struct {
     void (*sum_scaled_rows)(double *, const double **, const double *, ptrdiff_t, ptrdiff_t);
     void (*sum_double_blocks)(const RowSums *, ptrdiff_t);
     void (*sum_short_blocks)(const RowSums *, ptrdiff_t);
-    void (*scale_shorts)(double *, const int16_t *, double, ptrdiff_t);
     int (*copy_scores)(double *, const void *, int, ptrdiff_t);
     ptrdiff_t (*argmax)(const double *, ptrdiff_t);
     double (*max_sum)(const double *, const double *, ptrdiff_t);
@@ -53,8 +51,6 @@ typedef struct {
     void (*max_plus)(double *, double *, const double *, const double *, const double *, const double *,
                      ptrdiff_t, const int32_t *, ptrdiff_t, ptrdiff_t);
     ptrdiff_t (*max_plus_steps)(const Steps *);
-    void (*trace_steps)(int32_t *, const double *, const int32_t *, ptrdiff_t, const double *, ptrdiff_t,
-                        ptrdiff_t);
     void (*max_plus_band)(double *, const double *, const double *, const double *, const int32_t *,
                           ptrdiff_t, ptrdiff_t);
     int (*max_plus_narrow)(double *, int32_t *, const double *, ptrdiff_t, ptrdiff_t, const double *,
@@ -83,8 +79,6 @@ SIMD_INLINE void simd_prefetch(const void *address) {
     __asm__ volatile("");
 }
 #define simd_lowest_bit(bits) __builtin_ctzll(bits)
-#define simd_publish(slot, row) __sync_bool_compare_and_swap(slot, NULL, row)
-#define simd_published(slot) __atomic_load_n(slot, __ATOMIC_ACQUIRE)
 #else
 #include <intrin.h>
 #ifdef PYSEQLAB_AS_MSVC /* MinGW's own definition says `extern`. */
@@ -103,8 +97,6 @@ SIMD_INLINE int simd_lowest_bit(uint64_t bits) {
     _BitScanForward(&index, (unsigned long)(bits >> 32));
     return (int)index + 32;
 }
-#define simd_publish(slot, row) (!_InterlockedCompareExchangePointer((void *volatile *)(slot), row, NULL))
-#define simd_published(slot) (*(double *volatile *)(slot))
 #endif
 
 /* Tell AddressSanitizer which bytes of an allocation are in use. */
@@ -428,38 +420,24 @@ PRIMITIVE void NAMED(sum_double_blocks)(const RowSums *sums, ptrdiff_t n) {
     EACH_TILE(j, n, NAMED(double_blocks_tile)(*sums, j, WIDTH))
 }
 
-/* A row of 16-bit integers is a line or two of cache, so vectors of eight serve every target. With so few
- * vectors in a row, finding it is half the work, and two positions share that. An odd one is its own pair. */
+/* A row of 16-bit integers is a line or two of cache, so vectors of eight serve every target. */
 HELPER void NAMED(short_blocks_tile)(RowSums s, ptrdiff_t j, int width) {
-    int together = width <= 48 ? 2 : 1;
-    for (ptrdiff_t i = 0; i < s.n_positions; i += together) {
-        SHORTS(vec8) sum[2][TILE / 8];
-        char *const *blocks[2];
-        for (int k = 0; k < together; k++) {
-            blocks[k] = s.blocks + s.positions[i + k < s.n_positions ? i + k : i];
-            SEAL(blocks[k]);
-            for (int c = 0; c < width; c += 8) sum[k][c / 8] = SHORTS(zero)();
+    for (ptrdiff_t i = 0; i < s.n_positions; i++) {
+        char *const *blocks = s.blocks + s.positions[i];
+        SHORTS(vec8) sum[TILE / 8];
+        SEAL(blocks);
+        for (int c = 0; c < width; c += 8) sum[c / 8] = SHORTS(zero)();
+        for (ptrdiff_t r = 0; r < s.n_sources; r++) {
+            const int16_t *row = SOURCE_ROW(int16_t, blocks, s.sources[r]);
+            for (int c = 0; c < width; c += 8) sum[c / 8] = SHORTS(plus)(sum[c / 8], row + c, width - c < 8);
         }
-        for (ptrdiff_t r = 0; r < s.n_sources; r++)
-            for (int k = 0; k < together; k++) {
-                const int16_t *row = SOURCE_ROW(int16_t, blocks[k], s.sources[r]);
-                for (int c = 0; c < width; c += 8)
-                    sum[k][c / 8] = SHORTS(plus)(sum[k][c / 8], row + c, width - c < 8);
-            }
-        for (int k = 0; k < together; k++) {
-            int16_t *out = SOURCE_ROW(int16_t, blocks[k], s.out);
-            for (int c = 0; c < width; c += 8) SHORTS(store)(out + c, sum[k][c / 8], width - c < 8);
-        }
+        int16_t *out = SOURCE_ROW(int16_t, blocks, s.out);
+        for (int c = 0; c < width; c += 8) SHORTS(store)(out + c, sum[c / 8], width - c < 8);
     }
 }
 
 PRIMITIVE void NAMED(sum_short_blocks)(const RowSums *sums, ptrdiff_t n) {
     EACH_TILE(j, n, NAMED(short_blocks_tile)(*sums, j, WIDTH))
-}
-
-/* Compilers vectorise this loop by themselves. */
-PRIMITIVE void NAMED(scale_shorts)(double *out, const int16_t *shorts, double unit, ptrdiff_t n) {
-    for (ptrdiff_t j = 0; j < n; j++) out[j] = shorts[j] * unit;
 }
 
 PRIMITIVE int NAMED(copy_scores)(double *out, const void *from, int single, ptrdiff_t n) {
@@ -553,20 +531,14 @@ HELPER void NAMED(take_row)(vec *best, double score, const double *row, int widt
 HELPER void NAMED(max_plus_tile)(double *incoming, double *next, const double *known, const double *emissions,
                                  const double *delta, const double *A, ptrdiff_t pitch, const int32_t *rows,
                                  ptrdiff_t count, int width) {
-    /* A tile of few vectors would wait on each maximum in turn, so it takes rows from both ends at once. */
-    int both_ends = width <= 4 * LANES;
-    vec best[TILE / LANES], other[TILE / LANES];
-    EACH_VECTOR(v) best[v] = other[v] = GET(known, v);
+    vec best[TILE / LANES];
+    EACH_VECTOR(v) best[v] = GET(known, v);
     if (rows)
         for (ptrdiff_t r = 0; r < count; r++)
             NAMED(take_row)(best, delta[rows[r]], A + rows[r] * pitch, width);
     else
-        for (ptrdiff_t i = 0; i < count; i++) {
-            NAMED(take_row)(best, delta[i], A + i * pitch, width);
-            if (both_ends) count--, NAMED(take_row)(other, delta[count], A + count * pitch, width);
-        }
+        for (ptrdiff_t i = 0; i < count; i++) NAMED(take_row)(best, delta[i], A + i * pitch, width);
     EACH_VECTOR(v) {
-        if (both_ends) best[v] = larger(other[v], best[v]);
         PUT(next, v, add(best[v], GET(emissions, v)));
         PUT(incoming, v, best[v]);
     }
@@ -605,7 +577,6 @@ HELPER ptrdiff_t NAMED(steps_tile)(Steps s, int width) {
     for (ptrdiff_t t = 0; t < s.count; t++) {
         vec incoming[FEW_LABELS / LANES + 1];
         int leader = s.leaders[t] = s.row_min ? NAMED(find_leader)(&s, width) : -1;
-        for (int j = 0; j < width; j += 8) simd_prefetch(s.ahead + t * s.ahead_bytes + j * sizeof(double));
         if (leader < 0) {
             NAMED(take_all_rows)(incoming, &s, width);
         } else {
@@ -622,22 +593,6 @@ HELPER ptrdiff_t NAMED(steps_tile)(Steps s, int width) {
 PRIMITIVE ptrdiff_t NAMED(max_plus_steps)(const Steps *steps) {
     WITH_WIDTH(steps->K, return NAMED(steps_tile)(*steps, WIDTH))
     return 0;
-}
-
-HELPER void NAMED(trace_tile)(int32_t *path, const double *deltas, const int32_t *leaders, ptrdiff_t last,
-                              const double *columns, ptrdiff_t pitch, int width) {
-    ptrdiff_t j = path[last];
-    for (ptrdiff_t t = last - 1; t >= 0; t--) {
-        const double *delta = deltas + 2 * pitch * t, *incoming = delta + pitch;
-        if (leaders[t] >= 0) j = leaders[t];
-        else j = NAMED(first_term)(delta, columns + j * pitch, 1, incoming[j], width);
-        path[t] = (int32_t)j;
-    }
-}
-
-PRIMITIVE void NAMED(trace_steps)(int32_t *path, const double *deltas, const int32_t *leaders, ptrdiff_t last,
-                                  const double *columns, ptrdiff_t pitch, ptrdiff_t K) {
-    WITH_WIDTH(K, NAMED(trace_tile)(path, deltas, leaders, last, columns, pitch, WIDTH))
 }
 
 HELPER void NAMED(band_tile)(double *next, const double *emissions, const double *delta, const double *band,
@@ -828,9 +783,9 @@ PRIMITIVE void NAMED(add_counts)(double *counts, const double *factors, const do
 static const Kernels NAMED(kernels) = {
     TARGET_NAME,
     NAMED(add_row), NAMED(add_scaled), NAMED(sum_rows), NAMED(sum_scaled_rows), NAMED(sum_double_blocks),
-    NAMED(sum_short_blocks), NAMED(scale_shorts),
+    NAMED(sum_short_blocks),
     NAMED(copy_scores), NAMED(argmax), NAMED(max_sum), NAMED(max_difference), NAMED(find), NAMED(select),
-    NAMED(max_plus), NAMED(max_plus_steps), NAMED(trace_steps), NAMED(max_plus_band), NARROW,
+    NAMED(max_plus), NAMED(max_plus_steps), NAMED(max_plus_band), NARROW,
     NAMED(exp_sum), NAMED(multiply), NAMED(divide), NAMED(copy_capped), NAMED(vector_matrix),
     NAMED(forward_steps), NAMED(backward_steps), NAMED(add_counts),
 };

@@ -4,7 +4,7 @@
 # at a multiple of 64 bytes. Fetch the table once per batch: `cdef const Kernels* simd = kernels()`.
 
 from libc.stddef cimport ptrdiff_t
-from libc.stdint cimport int16_t, int32_t, uint64_t
+from libc.stdint cimport int32_t
 
 
 cdef extern from "_simd.h" nogil:
@@ -16,8 +16,7 @@ cdef extern from "_simd.h" nogil:
         const double* A       # It has K rows, `pitch` apart.
         const double* row_min  # These two bound each row of A. With NULL, no leader is sought.
         const double* row_max
-        const char* ahead     # Each step prefetches a row from here on. They lie `ahead_bytes` apart.
-        ptrdiff_t count, K, pitch, row_stride, ahead_bytes
+        ptrdiff_t count, K, pitch, row_stride
 
     ctypedef struct RowSource:
         # Position t has the row that lies `offset` bytes into blocks[t + index].
@@ -47,8 +46,6 @@ cdef extern from "_simd.h" nogil:
         # Make the sums that a RowSums describes, of doubles or of int16, which wrap around.
         void sum_double_blocks(const RowSums* sums, ptrdiff_t n) noexcept nogil
         void sum_short_blocks(const RowSums* sums, ptrdiff_t n) noexcept nogil
-        # out = shorts * unit, for any n
-        void scale_shorts(double* out, const int16_t* shorts, double unit, ptrdiff_t n) noexcept nogil
         # Find the first largest of row[:n], for any n >= 1: pass K, and padding is not read.
         ptrdiff_t argmax(const double* row, ptrdiff_t n) noexcept nogil
         # Copy any n doubles, or floats if `single`. The result is false if one is NaN or +inf.
@@ -72,11 +69,6 @@ cdef extern from "_simd.h" nogil:
         ) noexcept nogil
         # Take the steps, and count those that had a leader.
         ptrdiff_t max_plus_steps(const Steps* steps) noexcept nogil
-        # Fill in path[:last] from path[last], after such steps. `columns` is A transposed.
-        void trace_steps(
-            int32_t* path, const double* deltas, const int32_t* leaders, ptrdiff_t last,
-            const double* columns, ptrdiff_t pitch, ptrdiff_t K,
-        ) noexcept nogil
         # next[j] = max(delta[j + shifts[d]] + band[band_index(j, d, count)] for d < count) + emissions[j]
         void max_plus_band(
             double* next, const double* emissions, const double* delta, const double* band,
@@ -126,10 +118,6 @@ cdef extern from "_simd.h" nogil:
         FEW_LABELS
 
     void prefetch "simd_prefetch"(const void* address)
-    int lowest_bit "simd_lowest_bit"(uint64_t bits)
-    # Fill an empty slot that other threads read. The result is false if another thread was first.
-    bint publish "simd_publish"(double** slot, double* row)
-    double* published "simd_published"(double** slot)
 
 
 cdef const Kernels* kernels() noexcept nogil

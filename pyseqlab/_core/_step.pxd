@@ -10,9 +10,9 @@ from libc.float cimport DBL_MAX
 from libc.math cimport INFINITY
 from libc.stdint cimport int32_t
 
-from pyseqlab._core._chain cimport Chain, NarrowColumn, Peak, gains_over
+from pyseqlab._core._chain cimport Chain, NarrowColumn, Peak
 from pyseqlab._core._scores cimport Pause
-from pyseqlab._core._simd cimport FEW_LABELS, Kernels, band_index, published
+from pyseqlab._core._simd cimport FEW_LABELS, Kernels, band_index
 
 
 cdef enum:
@@ -97,34 +97,28 @@ cdef inline Py_ssize_t add_rows(
 
 
 cdef inline Py_ssize_t choose(
-    const Step* step, const double* delta, const double* bounds, double floor, double ceiling
+    const Step* step, const double* delta, double floor, double ceiling
 ) noexcept nogil:
-    """List the rows with floor <= delta + bounds < ceiling, but never one that nothing reaches."""
+    """List the rows with floor <= delta + row_max < ceiling, but never one that nothing reaches."""
     floor = floor if floor > -DBL_MAX else -DBL_MAX
-    return step.simd.select(step.rows, delta, bounds, floor, ceiling, step.chain.stride)
+    return step.simd.select(step.rows, delta, step.chain.row_max, floor, ceiling, step.chain.stride)
 
 
 cdef inline Py_ssize_t advance_skipping(
     const Step* step, double* delta, const double* emissions
 ) noexcept nogil:
-    """Add only the rows that can win a column, by the sharpest bound that is worth its cost."""
+    """Add only the rows that can win a column."""
     cdef const Chain* chain = step.chain
-    cdef Py_ssize_t best = best_row(step, delta), count, spent = 0
-    cdef const double* gains = published(chain.gains + best) if chain.gains else NULL
+    cdef Py_ssize_t best = best_row(step, delta), count
     if not delta[best] < INFINITY:
         return add_rows(step, delta, emissions, chain.nothing, NULL, chain.K)
-    count = choose_rivals(step, delta, best, gains)
-
-    if chain.gains and not gains and count > 2 + chain.K // 32:
-        # Working out the gains over a row costs one plain step. That pays only if few rows are close to it.
-        if choose(step, delta, chain.row_max, likely_floor(chain, delta, best), INFINITY) <= chain.K // 16:
-            gains, spent = gains_over(chain, best, delta + chain.pitch), chain.K // 4
-        count = choose_rivals(step, delta, best, gains)
+    # A row is out if its highest sum is below the best row's lowest. Rounding keeps that order.
+    count = choose(step, delta, delta[best] + chain.row_min[best], INFINITY)
     if chain.peaks and count > 8:
-        return spent + add_peaks(step, delta, emissions, count)
+        return add_peaks(step, delta, emissions, count)
     if chain.K >= TWO_ROUNDS_FROM and count > chain.K // 8:
-        return spent + add_in_two_rounds(step, delta, emissions, likely_floor(chain, delta, best))
-    return spent + add_rows(step, delta, emissions, chain.nothing, step.rows, count)
+        return add_in_two_rounds(step, delta, emissions, likely_floor(chain, delta, best))
+    return add_rows(step, delta, emissions, chain.nothing, step.rows, count)
 
 
 cdef inline Py_ssize_t best_row(const Step* step, const double* delta) noexcept nogil:
@@ -134,18 +128,6 @@ cdef inline Py_ssize_t best_row(const Step* step, const double* delta) noexcept 
         return step.simd.argmax(delta, chain.stride)
     cdef double top = step.simd.max_sum(delta, chain.row_max, chain.stride)
     return step.simd.find(delta, chain.row_max, top, chain.stride)
-
-
-cdef inline Py_ssize_t choose_rivals(
-    const Step* step, const double* delta, Py_ssize_t best, const double* gains
-) noexcept nogil:
-    """List the rows that could beat the best row in some column."""
-    cdef const Chain* chain = step.chain
-    if not gains:
-        # A row is out if its highest sum is below the best row's lowest. Rounding keeps that order.
-        return choose(step, delta, chain.row_max, delta[best] + chain.row_min[best], INFINITY)
-    # A row is out if it trails the best row by more than it can gain on it in any column.
-    return choose(step, delta, gains, delta[best], INFINITY)
 
 
 cdef inline double likely_floor(const Chain* chain, const double* delta, Py_ssize_t best) noexcept nogil:
@@ -163,12 +145,12 @@ cdef inline Py_ssize_t add_in_two_rounds(
     """
     cdef const Chain* chain = step.chain
     cdef double* incoming = delta + chain.pitch
-    cdef Py_ssize_t count = choose(step, delta, chain.row_max, guess, INFINITY)
+    cdef Py_ssize_t count = choose(step, delta, guess, INFINITY)
     add_rows(step, delta, emissions, chain.nothing, step.rows, count)
     cdef double floor = -step.simd.max_difference(chain.wide, incoming, chain.stride)
     if floor >= guess:
         return count
-    cdef Py_ssize_t more = choose(step, delta, chain.row_max, floor, guess)
+    cdef Py_ssize_t more = choose(step, delta, floor, guess)
     return count + add_rows(step, delta, emissions, incoming, step.rows, more)
 
 
@@ -212,7 +194,7 @@ cdef inline Py_ssize_t predecessor(const Step* step, const double* delta, Py_ssi
     if chain.columns:
         return step.simd.find(delta, chain.columns + j * chain.pitch, incoming, chain.stride)
     cdef bint is_wide = chain.wide[j] == 0  # Only then do the bounds hold.
-    for r in range(choose(step, delta, chain.row_max, incoming, INFINITY) if is_wide else chain.K):
+    for r in range(choose(step, delta, incoming, INFINITY) if is_wide else chain.K):
         i = step.rows[r] if is_wide else r
         if delta[i] + chain.A[i * chain.pitch + j] >= incoming:
             return i
