@@ -140,14 +140,6 @@ SIMD_INLINE int simd_lowest_bit(uint64_t bits) {
     ONE_TILE(k + 1, call) ONE_TILE(k + 2, call) ONE_TILE(k + 3, call) ONE_TILE(k + 4, call)
 #define ONE_TILE(k, call) case k: { enum { WIDTH = 4 * (k) }; if (WIDTH <= TILE) call; } break;
 
-/* Run `call` with K's stride as the constant WIDTH, for 4 < K <= FEW_LABELS. */
-#define WITH_WIDTH(K, call)                                                           \
-    switch ((K + 3) >> 2) {                                                           \
-        ONE_WIDTH(2, call) ONE_WIDTH(3, call) ONE_WIDTH(4, call)                      \
-        ONE_WIDTH(5, call) ONE_WIDTH(6, call) ONE_WIDTH(7, call)                      \
-    }
-#define ONE_WIDTH(k, call) case k: { enum { WIDTH = 4 * (k) }; call; } break;
-
 /* Run `call`, with copies for the smallest K, in which the compiler can unroll every loop. */
 #define WITH_SMALL_K(K, call) \
     if (K == 2) { call; } else if (K == 3) { call; } else if (K == 4) { call; } else { call; }
@@ -169,9 +161,9 @@ SIMD_INLINE int simd_lowest_bit(uint64_t bits) {
 /* ---- Targets ----
  *
  * OP(name) names loadu, storeu, set1, add, sub, mul, div and max, where max(NaN, b) is b, as on x86.
- * widen loads floats; at_least gives a bit for each lane where a >= b; largest is the maximum across lanes;
- * lane copies one lane to all; exponent shifts each lane's bits left by 52. With 8 lanes, load_half repeats
- * four doubles and store_half stores the low four. TILE is as many columns as the registers hold.
+ * at_least gives a bit for each lane where a >= b; largest is the maximum across lanes; lane copies one lane
+ * to all; exponent shifts each lane's bits left by 52. With 8 lanes, load_half repeats four doubles and
+ * store_half stores the low four. TILE is as many columns as the registers hold.
  * SHORTS(name) names vec8, of eight int16, and its zero, plus and store, which can take just `half`. */
 
 /* Plain C serves CPUs not named below. It has AVX-512's 8 lanes, so any machine can test that logic. */
@@ -191,7 +183,6 @@ static inline double portable_shift(double x) {
 }
 LANEWISE(loadu, (const double *p), p[i])
 LANEWISE(load_half, (const double *p), p[i & 3])
-LANEWISE(widen, (const float *p), p[i])
 LANEWISE(set1, (double x), x)
 LANEWISE(add, (Octet a, Octet b), a.at[i] + b.at[i])
 LANEWISE(sub, (Octet a, Octet b), a.at[i] - b.at[i])
@@ -229,7 +220,6 @@ static inline void portable_shorts_store(int16_t *p, portable_shorts_vec8 a, int
 #define OP(name) portable_##name
 #define load_half portable_load_half
 #define store_half portable_store_half
-#define widen portable_widen
 #define at_least portable_at_least
 #define largest portable_largest
 #define lane(a, i) portable_set1((a).at[i])
@@ -253,7 +243,6 @@ SIMD_INLINE void shorts_store(int16_t *p, __m128i a, int half) {
 }
 #define vec __m128d
 #define OP(name) _mm_##name##_pd
-#define widen(p) _mm_cvtps_pd(_mm_castsi128_ps(_mm_loadl_epi64((const __m128i *)(p))))
 #define at_least(a, b) _mm_movemask_pd(_mm_cmpge_pd(a, b))
 #define largest largest_of_2
 #define lane(a, i) ((i) ? _mm_unpackhi_pd(a, a) : _mm_unpacklo_pd(a, a))
@@ -284,7 +273,6 @@ SIMD_INLINE void shorts_store(int16_t *p, int16x8_t a, int half) {
 }
 #define vec float64x2_t
 #define OP(name) neon_##name
-#define widen(p) vcvt_f64_f32(vld1_f32(p))
 #define at_least(a, b) neon_bits(vcgeq_f64(a, b))
 #define largest vmaxnmvq_f64
 #define lane(a, i) ((i) ? vdupq_laneq_f64(a, 1) : vdupq_laneq_f64(a, 0))
@@ -310,7 +298,6 @@ SIMD_INLINE void shorts_store(int16_t *p, int16x8_t a, int half) {
 #define TILE 56
 #define vec __m256d
 #define OP(name) _mm256_##name##_pd
-#define widen(p) _mm256_cvtps_pd(_mm_loadu_ps(p))
 #define at_least(a, b) _mm256_movemask_pd(_mm256_cmp_pd(a, b, _CMP_GE_OQ))
 #define largest(a) largest_of_2(_mm_max_pd(_mm256_castpd256_pd128(a), _mm256_extractf128_pd(a, 1)))
 #define exponent(a) _mm256_castsi256_pd(_mm256_slli_epi64(_mm256_castpd_si256(a), 52))
@@ -325,7 +312,6 @@ SIMD_INLINE void shorts_store(int16_t *p, int16x8_t a, int half) {
 #define OP(name) _mm512_##name##_pd
 #define load_half(p) _mm512_broadcast_f64x4(_mm256_loadu_pd(p))
 #define store_half(p, a) _mm256_storeu_pd(p, _mm512_castpd512_pd256(a))
-#define widen(p) _mm512_cvtps_pd(_mm256_loadu_ps(p))
 #define at_least(a, b) _mm512_cmp_pd_mask(a, b, _CMP_GE_OQ)
 #define largest _mm512_reduce_max_pd
 #define exponent(a) _mm512_castsi512_pd(_mm512_slli_epi64(_mm512_castpd_si512(a), 52))
@@ -441,19 +427,16 @@ PRIMITIVE void NAMED(sum_short_blocks)(const RowSums *sums, ptrdiff_t n) {
 }
 
 PRIMITIVE int NAMED(copy_scores)(double *out, const void *from, int single, ptrdiff_t n) {
-    const double *doubles = (const double *)from;
-    const float *floats = (const float *)from;
+    const double *doubles = single ? out : (const double *)from;
     int all = (1 << LANES) - 1, fine = all;
     ptrdiff_t j = 0;
+    for (ptrdiff_t i = 0; single && i < n; i++) out[i] = ((const float *)from)[i];
     for (; j + LANES <= n; j += LANES) {
-        vec scores = single ? widen(floats + j) : get(doubles + j, LANES);
+        vec scores = get(doubles + j, LANES);
         fine &= at_least(splat(DBL_MAX), scores);
         put(out + j, scores, LANES);
     }
-    for (; j < n; j++) {
-        out[j] = single ? floats[j] : doubles[j];
-        fine &= out[j] <= DBL_MAX ? all : 0;
-    }
+    for (; j < n; j++) fine &= (out[j] = doubles[j]) <= DBL_MAX ? all : 0;
     return fine == all;
 }
 
@@ -591,8 +574,14 @@ HELPER ptrdiff_t NAMED(steps_tile)(Steps s, int width) {
 }
 
 PRIMITIVE ptrdiff_t NAMED(max_plus_steps)(const Steps *steps) {
-    WITH_WIDTH(steps->K, return NAMED(steps_tile)(*steps, WIDTH))
-    return 0;
+    switch ((steps->K + 3) >> 2) { /* Each stride for 4 < K <= FEW_LABELS gets a copy of its own. */
+        case 2: return NAMED(steps_tile)(*steps, 8);
+        case 3: return NAMED(steps_tile)(*steps, 12);
+        case 4: return NAMED(steps_tile)(*steps, 16);
+        case 5: return NAMED(steps_tile)(*steps, 20);
+        case 6: return NAMED(steps_tile)(*steps, 24);
+        default: return NAMED(steps_tile)(*steps, 28);
+    }
 }
 
 HELPER void NAMED(band_tile)(double *next, const double *emissions, const double *delta, const double *band,
@@ -800,7 +789,6 @@ static const Kernels NAMED(kernels) = {
 #undef OP
 #undef load_half
 #undef store_half
-#undef widen
 #undef at_least
 #undef largest
 #undef lane

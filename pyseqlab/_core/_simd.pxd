@@ -10,7 +10,7 @@ from libc.stdint cimport int32_t
 cdef extern from "_simd.h" nogil:
     ctypedef struct Steps:
         # These are max-plus steps that are taken in one call, for 4 < K <= FEW_LABELS.
-        double* delta         # It points at the first position, in a table as _step.pxd lays it out.
+        double* delta         # It points at the first position, in a table as _viterbi.pyx lays it out.
         int32_t* leaders      # Each step writes the row that wins every column, or -1 if none is known.
         const double* B       # It has `count` rows, `row_stride` apart.
         const double* A       # It has K rows, `pitch` apart.

@@ -1,3 +1,3 @@
-"""Features turn tokens and texts into integer ids."""
+"""Features turn tokens into integer ids."""
 
 from pyseqlab.features.templates import GROUPS as GROUPS

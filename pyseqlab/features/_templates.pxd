@@ -2,7 +2,6 @@ cimport cython
 from libc.stdint cimport int32_t, int64_t, uint16_t
 
 from pyseqlab._core._memory cimport Bytes, Int32s, Pool, Structs
-from pyseqlab.features._attributes cimport Attribute, WordStrip
 from pyseqlab.features._batch cimport WordBatch
 from pyseqlab.features._knowledge cimport JoinedTokens, PieceSplitter, Pieces
 from pyseqlab.text._spelling cimport Spelling
@@ -10,7 +9,43 @@ from pyseqlab.text._strings cimport Strings, StringTable
 from pyseqlab.text._utf8 cimport Text
 
 
+cpdef enum Form:
+    # These forms read the word alone, so they can be worked out once per vocabulary entry.
+    BIAS
+    WORD
+    LOWER
+    SQUEEZED
+    SHAPE
+    KINDS
+    LENGTH
+    LOOKUP
+    STEM
+    HEAD
+    ROOT
+    CLUSTER
+    FIRST_CODE
+    LAST_CODE
+    N_PIECES
+    # These read the sentence.
+    COLUMN
+    CAPITALS
+    BIN
+    # These read the phrases of a word list that are found in the sentence.
+    PLACE
+    BEGINS
+    ENDS
+    INSIDE
+
+
+cpdef enum Case:            # A word is put in one of these cases before it is split into pieces.
+    AS_WRITTEN
+    LOWER_CASE
+    TITLE_CASE
+
+
 cdef enum:
+    N_CASES = 3
+    MOST_WORDS = 64                 # This many words go together, so that their cache misses overlap.
     MAX_PARTS = 4
     MAX_SHIFTS = 17
     STRIP = 128                     # This many tokens go together, so that their cache misses overlap.
@@ -24,6 +59,34 @@ cdef enum:                          # These are the first places in a token's ro
     ENTRY                           # This is an edge, N_EDGES plus a word's id, or a novel word after those.
     INITIAL                         # This is the first character of the word's shape.
     N_FIXED_PLACES
+
+
+cdef struct Attribute:
+    Form form
+    int cut                 # Keep this many leading characters, or trailing ones if negative. 0 keeps all.
+    Case letter_case
+    int column              # The attribute reads this input column.
+    int code                # It reads this column of the table of codes.
+    int n_bins
+    int place               # Its value id lies here in a token's row. With -1, only the word's row has it.
+    StringTable* values
+    StringTable* words      # A lexicon gives word i the class entries[i], or none where that is negative.
+    const int32_t* entries
+    StringTable* classes
+    int32_t* value_ids      # If the class settles the value, this has its id for each class from -1.
+    Py_ssize_t n_codes      # For a code, `entries` has a row of this many classes for each piece.
+    const double* edges     # These ascending numbers part the finest bins of a column of numbers.
+    Py_ssize_t n_edges
+    Text notation           # This says how the column writes its numbers: see `Bins.notation`.
+    void* matcher           # This is a word list's PhraseMatcher.
+
+
+cdef struct WordStrip:
+    Py_ssize_t count
+    Spelling spellings[MOST_WORDS]
+    Pieces pieces[MOST_WORDS][N_CASES]
+    int32_t classes[MOST_WORDS]     # Each word has this class under the attribute `classified`.
+    const Attribute* classified
 
 
 cdef struct Family:         # A family is templates that are shifts of one another, and so share their keys.

@@ -10,7 +10,7 @@ from collections.abc import Collection, Iterable, Sequence
 from typing import NamedTuple
 from unicodedata import normalize
 
-from pyseqlab.features._attributes import Case, Form
+from pyseqlab.features._templates import Case, Form
 
 MAX_OFFSET = 8
 MAX_PARTS = 4

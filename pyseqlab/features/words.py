@@ -11,9 +11,8 @@ from numpy.typing import NDArray
 
 from pyseqlab import limits
 from pyseqlab._core.aligned import lookup_table
-from pyseqlab.features._attributes import Form
 from pyseqlab.features._batch import FeatureBatch, WordBatch
-from pyseqlab.features._templates import Featurizer
+from pyseqlab.features._templates import Featurizer, Form
 from pyseqlab.features.ambiguity import LEARNED, AmbiguityClasses
 from pyseqlab.features.bins import Bins
 from pyseqlab.features.knowledge import Knowledge, restore_lexicon

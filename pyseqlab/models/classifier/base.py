@@ -9,11 +9,11 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from pyseqlab.errors import warn
-from pyseqlab.features.ngrams import check_preset
 from pyseqlab.features.sparse import SparseMatrix
 from pyseqlab.models.calibration import softmax
 from pyseqlab.models.checks import as_texts, check_flag, check_integer
 from pyseqlab.models.classifier.calibration import fit_held_out
+from pyseqlab.models.classifier.ngrams import check_preset
 from pyseqlab.models.classifier.problem import (
     ClassWeight,
     DocumentProblem,

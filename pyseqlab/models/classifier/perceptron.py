@@ -6,12 +6,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pyseqlab.features._batch import FeatureBatch
-from pyseqlab.features._ngrams import DocumentBatch
 from pyseqlab.features.sparse import SparseMatrix
 from pyseqlab.metrics import Tally
 from pyseqlab.models._labeller import Labeller
 from pyseqlab.models._labels import LabelSets
-from pyseqlab.models.classifier._documents import n_features_in, scaled
+from pyseqlab.models.classifier._documents import DocumentBatch, n_features_in, scaled
 from pyseqlab.models.classifier.base import Classifier
 from pyseqlab.models.classifier.calibration import offset
 from pyseqlab.models.classifier.problem import ClassWeight, DocumentProblem, Examples

@@ -8,11 +8,11 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from pyseqlab.features._batch import FeatureBatch, as_list
-from pyseqlab.features._ngrams import DocumentBatch
-from pyseqlab.features.ngrams import NgramFeatures
 from pyseqlab.features.sparse import SparseMatrix, count_pairs
 from pyseqlab.models._labels import LabelSets, as_label
 from pyseqlab.models.checks import as_texts, check_number
+from pyseqlab.models.classifier._documents import DocumentBatch
+from pyseqlab.models.classifier.ngrams import NgramFeatures
 from pyseqlab.models.examples import Indices, find_repeats
 from pyseqlab.models.folds import Groups, number_groups
 from pyseqlab.models.labels import Label, Labels

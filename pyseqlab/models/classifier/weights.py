@@ -8,12 +8,11 @@ from typing import ClassVar, final
 import numpy as np
 
 from pyseqlab import limits
-from pyseqlab.features._ngrams import DocumentBatch
-from pyseqlab.features.ngrams import NgramFeatures
 from pyseqlab.features.sparse import SparseMatrix
 from pyseqlab.models._labeller import Labeller, Scorer
 from pyseqlab.models.checks import check_number
-from pyseqlab.models.classifier._documents import DocumentScorer
+from pyseqlab.models.classifier._documents import DocumentBatch, DocumentScorer
+from pyseqlab.models.classifier.ngrams import NgramFeatures
 from pyseqlab.models.fitted import Scores
 from pyseqlab.models.labels import Labels
 from pyseqlab.models.linear._feature_scorer import Parts

@@ -21,7 +21,7 @@ from sklearn.utils.class_weight import compute_sample_weight
 
 import pyseqlab as sl
 from benchmarks.calibration import calibration_error
-from pyseqlab.features import ngrams as text_features
+from pyseqlab.models.classifier import ngrams as text_features
 from pyseqlab.models.classifier import perceptron
 from tests.models.classifier.made_up import topics
 

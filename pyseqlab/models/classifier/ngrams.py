@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pyseqlab.features._batch import FeatureBatch
-from pyseqlab.features._ngrams import DocumentBatch, Ngrams
+from pyseqlab.models.classifier._documents import DocumentBatch, Ngrams
 from pyseqlab.storage.model_file import Archive, get_strings, put_strings
 from pyseqlab.text._strings import Strings, strings_from_arrays
 from pyseqlab.text.characters import RULES

@@ -11,9 +11,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pyseqlab.features import ngrams as texts
-from pyseqlab.features._ngrams import DocumentBatch
-from pyseqlab.features.ngrams import BIAS, NgramFeatures
+from pyseqlab.models.classifier import ngrams as texts
+from pyseqlab.models.classifier._documents import DocumentBatch
+from pyseqlab.models.classifier.ngrams import BIAS, NgramFeatures
 from pyseqlab.storage.model_file import Archive
 
 
