@@ -1,5 +1,6 @@
 """Imports point one way, and importing the package stays light."""
 
+import ast
 import graphlib
 import re
 import subprocess
@@ -84,6 +85,8 @@ def test_models_are_imported_on_first_use():
 
 
 def test_type_checkers_see_the_names_that_programs_do():
-    declared = re.findall(r"from pyseqlab\S+ import (\w+) as", (PACKAGE / "__init__.py").read_text("utf-8"))
+    stub = ast.parse((PACKAGE / "__init__.pyi").read_text("utf-8"))
+    declared = [node.asname for node in ast.walk(stub) if isinstance(node, ast.alias) and node.asname]
     assert sorted(declared) == sorted(pyseqlab.__all__)
+    assert all(hasattr(pyseqlab, name) for name in declared)
     assert not hasattr(pyseqlab, "no_such_name")

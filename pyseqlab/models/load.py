@@ -1,26 +1,21 @@
 """Open a saved model of any kind."""
 
-import importlib
+import sys
 from typing import Any
 
 from pyseqlab.storage.atomic import Path
 from pyseqlab.storage.crfsuite import is_crfsuite, read_crfsuite
 from pyseqlab.storage.model_file import ModelFileError, read_model, reporting_damage
 
-KINDS = {
-    "NaiveBayesClassifier": "classifier.naive_bayes",
-    "PerceptronClassifier": "classifier.perceptron",
-    "BaselineTagger": "hmm.baseline",
-    "HMMTagger": "hmm.tagger",
-    "CRFTagger": "linear.crf",
-    "PerceptronTagger": "linear.perceptron",
-    "SpanExtractor": "raw_text.extractor",
-}
-"""Each model's module. Only the one that a file needs is imported."""
+KINDS = (
+    *("BaselineTagger", "HMMTagger", "PerceptronTagger", "CRFTagger"),
+    *("NaiveBayesClassifier", "PerceptronClassifier", "SpanExtractor"),
+)
+"""A file may hold the models with these public names. Only the one that it needs is imported."""
 
 
 def _kind(name: str) -> Any:
-    return getattr(importlib.import_module(f"pyseqlab.models.{KINDS[name]}"), name)
+    return getattr(sys.modules["pyseqlab"], name)
 
 
 def load(path: Path) -> Any:
