@@ -43,8 +43,8 @@ class NotFittedError(ValueError, AttributeError):
 class Estimator(ScikitLearnProtocol):
     """Settings, and once it is fitted or loaded, one `FittedModel`.
 
-    A subclass takes its settings as keywords and keeps them as given. Its `fit` makes the fitted model
-    between `_start_fit` and `_finish_fit`.
+    A subclass takes its settings as keywords and keeps them as given, as a dataclass does. Its `fit` makes
+    the fitted model between `_start_fit` and `_finish_fit`.
     """
 
     _emission_kinds: ClassVar[tuple[type[Emissions], ...]]

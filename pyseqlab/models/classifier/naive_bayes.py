@@ -1,6 +1,7 @@
 """Multinomial Naive Bayes."""
 
 from collections.abc import Iterable
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -18,6 +19,7 @@ UNSEEN = "<UNSEEN>"
 """In `weights()`, this name stands for any known feature that training never saw with a label."""
 
 
+@dataclass(kw_only=True, eq=False, repr=False)
 class NaiveBayesClassifier(Classifier):
     """Multinomial Naive Bayes for raw texts: a baseline that trains by counting.
 
@@ -63,18 +65,10 @@ class NaiveBayesClassifier(Classifier):
     ['pos']
     """
 
-    def __init__(
-        self,
-        *,
-        features: str = "basic",
-        alpha: float = 1.0,
-        class_weight: ClassWeight = None,
-        calibrate: bool = False,
-    ) -> None:
-        self.features = features
-        self.alpha = alpha
-        self.class_weight = class_weight
-        self.calibrate = calibrate
+    features: str = "basic"
+    alpha: float = 1.0
+    class_weight: ClassWeight = None
+    calibrate: bool = False
 
     def _trainer(self) -> "NaiveBayesTrainer":
         return NaiveBayesTrainer(check_number("alpha", self.alpha, at_least=1e-100))

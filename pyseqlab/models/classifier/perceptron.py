@@ -1,5 +1,6 @@
 """The averaged perceptron for documents."""
 
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -42,6 +43,7 @@ CALIBRATION_FEATURES = 2_000_000
 """Calibration trains on texts with about this many features in all, or on a quarter if that is more."""
 
 
+@dataclass(kw_only=True, eq=False, repr=False)
 class PerceptronClassifier(Classifier):
     """A linear classifier of raw texts, short or long, trained by the averaged perceptron with a margin.
 
@@ -105,30 +107,16 @@ class PerceptronClassifier(Classifier):
     # For the default settings, calibration finds between 1 and 3.5 on the corpora of the benchmarks.
     _usual_temperature = 2.0
 
-    def __init__(
-        self,
-        *,
-        features: str = "default",
-        passes: int = 10,
-        average: bool = True,
-        margin: float = 2.5,
-        refine: bool | None = None,
-        dropout: float | None = None,
-        class_weight: ClassWeight = None,
-        calibrate: bool = True,
-        shuffle: bool = True,
-        seed: int = 0,
-    ) -> None:
-        self.features = features
-        self.passes = passes
-        self.average = average
-        self.margin = margin
-        self.refine = refine
-        self.dropout = dropout
-        self.class_weight = class_weight
-        self.calibrate = calibrate
-        self.shuffle = shuffle
-        self.seed = seed
+    features: str = "default"
+    passes: int = 10
+    average: bool = True
+    margin: float = 2.5
+    refine: bool | None = None
+    dropout: float | None = None
+    class_weight: ClassWeight = None
+    calibrate: bool = True
+    shuffle: bool = True
+    seed: int = 0
 
     def _trainer(self) -> "PerceptronTrainer":
         return PerceptronTrainer(PerceptronSettings.of(self, usual_dropout=USUAL_DROPOUT))

@@ -17,7 +17,7 @@ from pyseqlab.models.checks import check_number
 from pyseqlab.models.fitted import Scores, Tokens
 from pyseqlab.models.hmm._backoff_scorer import BackoffScorer, product_at, spelling_attributes
 from pyseqlab.models.hmm.counting import Corpus
-from pyseqlab.models.hmm.word_table import NamedCells, feature_names, known_words, name_cells
+from pyseqlab.models.hmm.word_table import NamedCells, known_words, named_by_feature
 from pyseqlab.models.labels import Labels
 from pyseqlab.storage.model_file import Archive, get_strings, put_strings
 from pyseqlab.text._spelling import lower_forms
@@ -120,14 +120,14 @@ class BackoffTable:
         return BackoffScorer(self)
 
     def named_cells(self, labels: Labels) -> NamedCells:
-        """Yield ((feature, label), score) for the words and the neighbours that each tag was seen with."""
-        seen = self.cells.take(np.arange(len(self.words)))._replace(
-            values=BackoffScorer(self, 0).seen_scores()
-        )
-        yield from name_cells(seen, feature_names("word", self.words), labels)
-        names = [*feature_names("lower[-1]", self.forms), *feature_names("lower[+1]", self.forms)]
-        shifts = self.cells.take(self.first_rows()[2] + np.arange(len(names)))
-        yield from name_cells(shifts._replace(values=shifts.values * (1 / self.temperature)), names, labels)
+        """The scores of the words and the neighbours that each tag was seen with, by (feature, label)."""
+        seen, scores = self.cells.take(np.arange(len(self.words))), BackoffScorer(self, 0).seen_scores()
+        named = named_by_feature(seen._replace(values=scores), "word", self.words, labels)
+        scaled = self.cells._replace(values=self.cells.values * (1 / self.temperature))
+        for template, first in zip(["lower[-1]", "lower[+1]"], self.first_rows()[2:], strict=False):
+            shifts = scaled.take(first + np.arange(len(self.forms)))
+            named |= named_by_feature(shifts, template, self.forms, labels)
+        return named
 
     def store(self, archive: Archive) -> None:
         for name in "words", "forms", "attributes":

@@ -73,7 +73,7 @@ class BaselineTagger(Tagger):
 
     def weights(self) -> dict[tuple[str, Label], float]:
         """The score of each ("word=dog", tag) that was seen. Any other pair scores as ("<UNK>", tag)."""
-        return dict(self._model.emissions.named_cells(self._model.labels))
+        return self._model.emissions.named_cells(self._model.labels)
 
 
 def _minus_ranks(keys: Ids, tags: Ids, n_keys: int) -> SparseMatrix:

@@ -1,6 +1,7 @@
 """The first-order hidden Markov model."""
 
 from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
 from itertools import islice, product
 
 import numpy as np
@@ -38,6 +39,7 @@ START = "<start>"
 """The initial probability of a tag is named as this feature of it."""
 
 
+@dataclass(kw_only=True, eq=False, repr=False)
 class HMMTagger(Tagger):
     """A first-order hidden Markov model of words and tags, with no end state.
 
@@ -91,27 +93,16 @@ class HMMTagger(Tagger):
     """
 
     _emission_kinds = (TextbookTable, BackoffTable)
-    _model: AnyModel
+    _model: AnyModel = field(init=False)
     _takes_groups = True
 
-    def __init__(
-        self,
-        *,
-        k_transition: float = 0.1,
-        k_emission: float = 1e-6,
-        extension: bool = False,
-        scheme: str | None = "auto",
-        n_states: int | None = None,
-        iterations: int | None = None,
-        seed: int = 0,
-    ) -> None:
-        self.k_transition = k_transition
-        self.k_emission = k_emission
-        self.extension = extension
-        self.scheme = scheme
-        self.n_states = n_states
-        self.iterations = iterations
-        self.seed = seed
+    k_transition: float = 0.1
+    k_emission: float = 1e-6
+    extension: bool = False
+    scheme: str | None = "auto"
+    n_states: int | None = None
+    iterations: int | None = None
+    seed: int = 0
 
     @property
     def temperature_(self) -> float:
@@ -297,7 +288,7 @@ class HMMTagger(Tagger):
         """Every score by (feature, tag): "<start>", "<prev>=DET", "word=dog" and so on."""
         labels = self._model.labels
         steps = product([*(f"{PREVIOUS}{label}" for label in labels), START], labels)
-        weights = dict(self._model.emissions.named_cells(labels))
+        weights: dict[tuple[str, Label], float] = self._model.emissions.named_cells(labels)
         return weights | dict(zip(steps, self._steps().ravel().tolist(), strict=True))
 
 

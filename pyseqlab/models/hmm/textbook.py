@@ -15,7 +15,7 @@ from numpy.typing import ArrayLike, NDArray
 from pyseqlab.features.sparse import SparseMatrix, count_pairs
 from pyseqlab.models.fitted import Scores
 from pyseqlab.models.hmm.counting import Corpus
-from pyseqlab.models.hmm.word_table import UNKNOWN, WordTable, name_cells
+from pyseqlab.models.hmm.word_table import UNKNOWN, WordTable
 from pyseqlab.models.labels import Label, Labels
 from pyseqlab.storage.model_file import Archive
 from pyseqlab.text._strings import Strings
@@ -163,7 +163,7 @@ def by_name(labels: Labels, steps: Scores, emissions: WordTable) -> Tables:
         label: {UNKNOWN: score} for label, score in zip(labels, emissions.unseen.tolist(), strict=True)
     }
     keys = ["\\" + word if _LIKE_UNKNOWN.fullmatch(word) else word for word in emissions.words]
-    for (key, label), score in name_cells(emissions.cells, keys, labels):
+    for (key, label), score in emissions.cells.by_name(lambda ids: [keys[i] for i in ids], labels).items():
         emission[label][key] = score
     return Tables(initial, dict(zip(labels, rows, strict=True)), emission)
 

@@ -1,6 +1,5 @@
 """Emission scores by word and tag, stored for the pairs that were seen."""
 
-from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import ClassVar, TypeVar
 
@@ -18,19 +17,13 @@ from pyseqlab.text._strings import Strings
 
 UNKNOWN = "<UNK>"
 
-NamedCells = Iterator[tuple[tuple[str, Label], float]]
+NamedCells = dict[tuple[str, Label], float]
 AnyTable = TypeVar("AnyTable", bound="WordTable")
 
 
-def feature_names(template: str, values: Strings) -> list[str]:
-    return [feature_name(template, [values.raw(i)]) for i in range(len(values))]
-
-
-def name_cells(cells: SparseMatrix, rows: list[str], labels: Sequence[Label]) -> NamedCells:
-    for row, column, value in zip(
-        cells.rows.tolist(), cells.columns.tolist(), cells.values.tolist(), strict=True
-    ):
-        yield (rows[row], labels[column]), value
+def named_by_feature(cells: SparseMatrix, template: str, values: Strings, labels: Labels) -> NamedCells:
+    """The cells by (feature, label), where row i is the feature that gives `template` the i-th value."""
+    return cells.by_name(lambda rows: [feature_name(template, [values.raw(i)]) for i in rows], labels)
 
 
 def known_words(vocabulary: Strings, tokens: Tokens) -> list[bool]:
@@ -69,9 +62,9 @@ class WordTable:
         return scores
 
     def named_cells(self, labels: Labels) -> NamedCells:
-        """Yield ((feature, label), score) for every entry."""
-        yield from name_cells(self.cells, feature_names("word", self.words), labels)
-        yield from zip([(UNKNOWN, label) for label in labels], self.unseen.tolist(), strict=True)
+        """The score of every entry, by (feature, label)."""
+        unseen = {(UNKNOWN, label): score for label, score in zip(labels, self.unseen.tolist(), strict=True)}
+        return named_by_feature(self.cells, "word", self.words, labels) | unseen
 
     def store(self, archive: Archive) -> None:
         put_strings(archive, "words", self.words)

@@ -1,6 +1,7 @@
 """The linear-chain conditional random field (Lafferty et al., 2001)."""
 
 from collections.abc import Callable, Iterable
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -18,6 +19,7 @@ TOLERANCE, USUAL_ITERATIONS = 0.005, 100
 """Whoever allows more passes than usual wants the optimum, so the default tolerance then shrinks."""
 
 
+@dataclass(kw_only=True, eq=False, repr=False)
 class CRFTagger(LinearTagger):
     """A linear-chain conditional random field: a linear tagger whose scores are probabilities.
 
@@ -88,42 +90,22 @@ class CRFTagger(LinearTagger):
     ['DET', 'NOUN']
     """
 
-    def __init__(
-        self,
-        *,
-        features: str | Iterable[str] = "default",
-        c1: float = 0.05,
-        c2: float = 0.2,
-        max_iterations: int = USUAL_ITERATIONS,
-        tolerance: float | None = None,
-        min_freq: float = 1,
-        all_possible_states: bool | None = None,
-        all_possible_transitions: bool | None = None,
-        refine: bool | None = None,
-        recall_cost: float | None = None,
-        seed: int = 0,
-        labels: Iterable[Label] | None = None,
-        clusters: Clusters | None = None,
-        word_lists: WordLists | None = None,
-        vectors: VectorSource | None = None,
-        scheme: str | None = "auto",
-    ) -> None:
-        self.features = features
-        self.c1 = c1
-        self.c2 = c2
-        self.max_iterations = max_iterations
-        self.tolerance = tolerance
-        self.min_freq = min_freq
-        self.all_possible_states = all_possible_states
-        self.all_possible_transitions = all_possible_transitions
-        self.refine = refine
-        self.recall_cost = recall_cost
-        self.seed = seed
-        self.labels = labels
-        self.clusters = clusters
-        self.word_lists = word_lists
-        self.vectors = vectors
-        self.scheme = scheme
+    features: str | Iterable[str] = "default"
+    c1: float = 0.05
+    c2: float = 0.2
+    max_iterations: int = USUAL_ITERATIONS
+    tolerance: float | None = None
+    min_freq: float = 1
+    all_possible_states: bool | None = None
+    all_possible_transitions: bool | None = None
+    refine: bool | None = None
+    recall_cost: float | None = None
+    seed: int = 0
+    labels: Iterable[Label] | None = None
+    clusters: Clusters | None = None
+    word_lists: WordLists | None = None
+    vectors: VectorSource | None = None
+    scheme: str | None = "auto"
 
     def _learn(
         self,

@@ -1,6 +1,7 @@
 """The averaged structured perceptron (Collins, 2002)."""
 
 from collections.abc import Iterable
+from dataclasses import dataclass
 
 from pyseqlab.models.checks import check_number
 from pyseqlab.models.estimator import OnPass
@@ -11,6 +12,7 @@ from pyseqlab.models.linear.problem import Clusters, LinearModel, Problem, Vecto
 from pyseqlab.models.linear.tagger import LinearTagger
 
 
+@dataclass(kw_only=True, eq=False, repr=False)
 class PerceptronTagger(LinearTagger):
     """A linear tagger trained by the averaged structured perceptron. It is the one to try first.
 
@@ -79,40 +81,21 @@ class PerceptronTagger(LinearTagger):
     ['DET', 'NOUN']
     """
 
-    def __init__(
-        self,
-        *,
-        features: str | Iterable[str] = "default",
-        passes: int | None = None,
-        average: bool = True,
-        margin: float = USUAL.margin,
-        refine: bool | None = None,
-        dropout: float | None = None,
-        step: float = 1.0,
-        shuffle: bool = True,
-        seed: int = 0,
-        labels: Iterable[Label] | None = None,
-        clusters: Clusters | None = None,
-        word_lists: WordLists | None = None,
-        vectors: VectorSource | None = None,
-        scheme: str | None = "auto",
-        decoder: str = "viterbi",
-    ) -> None:
-        self.features = features
-        self.passes = passes
-        self.average = average
-        self.margin = margin
-        self.refine = refine
-        self.dropout = dropout
-        self.step = step
-        self.shuffle = shuffle
-        self.seed = seed
-        self.labels = labels
-        self.clusters = clusters
-        self.word_lists = word_lists
-        self.vectors = vectors
-        self.scheme = scheme
-        self.decoder = decoder
+    features: str | Iterable[str] = "default"
+    passes: int | None = None
+    average: bool = True
+    margin: float = USUAL.margin
+    refine: bool | None = None
+    dropout: float | None = None
+    step: float = 1.0
+    shuffle: bool = True
+    seed: int = 0
+    labels: Iterable[Label] | None = None
+    clusters: Clusters | None = None
+    word_lists: WordLists | None = None
+    vectors: VectorSource | None = None
+    scheme: str | None = "auto"
+    decoder: str = "viterbi"
 
     @property
     def n_examples_(self) -> int:
