@@ -3,7 +3,7 @@
 import operator
 from collections.abc import Iterable
 from dataclasses import replace
-from typing import Any, Protocol, TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -32,37 +32,30 @@ DocumentModel = FittedModel[DocumentEmissions]
 AnyClassifier = TypeVar("AnyClassifier", bound="Classifier")
 
 
-class DocumentTrainer(Protocol):
-    """A way to find weights, with its settings checked."""
-
-    @property
-    def merges_repeats(self) -> bool:
-        """Whether a text counts once, however often it is given."""
-
-    @property
-    def takes_offsets(self) -> bool:
-        """Whether class weights need the offsets of calibration.py, which `train` must then apply."""
-
-    def train(self, problem: DocumentProblem, report: OnPass) -> DocumentEmissions:
-        """Learn from all the examples, and call `report` with a record of each pass."""
-
-    def train_on_part(self, problem: DocumentProblem, examples: Examples) -> DocumentEmissions:
-        """Learn from some examples a model whose scores are on the same scale, for calibration."""
-
-
 class Classifier(Estimator):
-    """A linear model of texts. A subclass supplies `_trainer`."""
+    """A linear model of texts. A subclass supplies `_train` and `_train_on_part`."""
 
     _emission_kinds = (DocumentEmissions,)
     _model: DocumentModel
     _usual_temperature: float | None = None
     """This stands in for a calibrated temperature. It is None where scores are logs of probabilities."""
+    _takes_offsets = False
+    """Whether class weights need the offsets of calibration.py, which `_train` must then apply."""
 
     features: str
     class_weight: ClassWeight
     calibrate: bool
 
-    def _trainer(self) -> DocumentTrainer:
+    def _merges_repeats(self) -> bool:
+        """Whether a text counts once, however often it is given."""
+        return False
+
+    def _train(self, problem: DocumentProblem, report: OnPass) -> DocumentEmissions:
+        """Learn from all the examples, and call `report` with a record of each pass."""
+        raise NotImplementedError
+
+    def _train_on_part(self, problem: DocumentProblem, examples: Examples) -> DocumentEmissions:
+        """Learn from some examples a model whose scores are on the same scale, for calibration."""
         raise NotImplementedError
 
     def fit(
@@ -92,8 +85,7 @@ class Classifier(Estimator):
             Called with each record of `history_` as it is made.
         """
         history = self._start_fit(dev, on_pass)
-        preset, trainer = check_preset(self.features), self._trainer()
-        calibrate = check_flag("calibrate", self.calibrate)
+        preset, calibrate = check_preset(self.features), check_flag("calibrate", self.calibrate)
         problem = DocumentProblem.read(
             preset,
             (texts, labels),
@@ -101,13 +93,13 @@ class Classifier(Estimator):
             sample_weight=sample_weight,
             class_weight=self.class_weight,
             groups=groups,
-            merge_repeats=trainer.merges_repeats,
+            merge_repeats=self._merges_repeats(),
         )
-        log_weights, temperature = problem.log_weights * trainer.takes_offsets, None
+        log_weights, temperature = problem.log_weights * self._takes_offsets, None
         if calibrate or log_weights.any():
-            offsets, temperature = fit_held_out(problem, trainer.train_on_part, log_weights)
+            offsets, temperature = fit_held_out(problem, self._train_on_part, log_weights)
             problem = problem._replace(offsets=offsets)
-        emissions = trainer.train(problem, history.report)
+        emissions = self._train(problem, history.report)
         if calibrate and temperature:
             emissions = replace(emissions, temperature=temperature, is_calibrated=True)
         else:

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import numpy as np
 
@@ -70,8 +69,26 @@ class NaiveBayesClassifier(Classifier):
     class_weight: ClassWeight = None
     calibrate: bool = False
 
-    def _trainer(self) -> "NaiveBayesTrainer":
-        return NaiveBayesTrainer(check_number("alpha", self.alpha, at_least=1e-100))
+    def _train(self, problem: DocumentProblem, report: OnPass) -> DocumentEmissions:
+        emissions, record = self._train_on_part(problem, problem.examples), {}
+        if problem.dev:
+            model = FittedModel(problem.labels, emissions)
+            for key, (texts, gold) in ("train", (problem.texts, problem.given)), ("dev", problem.dev):
+                record[key] = problem.labels.score([gold], [model.predict(texts)]).tokens
+        report(record)
+        return emissions
+
+    def _train_on_part(self, problem: DocumentProblem, examples: Examples) -> DocumentEmissions:
+        """Count features. Each log P(feature | label) is the label's floor plus log(1 + count / alpha)."""
+        alpha = check_number("alpha", self.alpha, at_least=1e-100)
+        n_features, n_labels = problem.features.size, len(problem.labels)
+        pairs = problem.count_features(examples)
+        labels, counts, is_bias = pairs.columns, pairs.values, pairs.rows == 0
+        totals = np.bincount(labels, counts * ~is_bias, n_labels)
+        floor = -np.log(totals / alpha + max(n_features - 1, 1))
+        values = np.log1p(counts / alpha)
+        values[is_bias] = np.log(counts[is_bias] / counts[is_bias].sum())
+        return DocumentEmissions(problem.features, n_labels, pairs._replace(values=values), floor)
 
     @property
     def _floor(self) -> Scores:
@@ -101,30 +118,3 @@ class NaiveBayesClassifier(Classifier):
     def _log_probabilities(self) -> SparseMatrix:
         cells = self._model.emissions.weights
         return cells._replace(values=cells.values + self._floor[cells.columns] * (cells.rows > 0))
-
-
-class NaiveBayesTrainer(NamedTuple):
-    """Counts features. Each log P(feature | label) is the label's floor plus log(1 + count / alpha)."""
-
-    alpha: float
-    merges_repeats: bool = False
-    takes_offsets: bool = False
-
-    def train(self, problem: DocumentProblem, report: OnPass) -> DocumentEmissions:
-        emissions, record = self.train_on_part(problem, problem.examples), {}
-        if problem.dev:
-            model = FittedModel(problem.labels, emissions)
-            for key, (texts, gold) in ("train", (problem.texts, problem.given)), ("dev", problem.dev):
-                record[key] = problem.labels.score([gold], [model.predict(texts)]).tokens
-        report(record)
-        return emissions
-
-    def train_on_part(self, problem: DocumentProblem, examples: Examples) -> DocumentEmissions:
-        n_features, n_labels = problem.features.size, len(problem.labels)
-        pairs = problem.count_features(examples)
-        labels, counts, is_bias = pairs.columns, pairs.values, pairs.rows == 0
-        totals = np.bincount(labels, counts * ~is_bias, n_labels)
-        floor = -np.log(totals / self.alpha + max(n_features - 1, 1))
-        values = np.log1p(counts / self.alpha)
-        values[is_bias] = np.log(counts[is_bias] / counts[is_bias].sum())
-        return DocumentEmissions(problem.features, n_labels, pairs._replace(values=values), floor)

@@ -1,7 +1,6 @@
 """The averaged perceptron for documents."""
 
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -106,6 +105,7 @@ class PerceptronClassifier(Classifier):
 
     # For the default settings, calibration finds between 1 and 3.5 on the corpora of the benchmarks.
     _usual_temperature = 2.0
+    _takes_offsets = True
 
     features: str = "default"
     passes: int = 10
@@ -118,31 +118,24 @@ class PerceptronClassifier(Classifier):
     shuffle: bool = True
     seed: int = 0
 
-    def _trainer(self) -> "PerceptronTrainer":
-        return PerceptronTrainer(PerceptronSettings.of(self, usual_dropout=USUAL_DROPOUT))
-
-
-class PerceptronTrainer(NamedTuple):
-    """Finds a classifier's weights by the perceptron, as `DocumentTrainer` describes."""
-
-    settings: PerceptronSettings
-    takes_offsets: bool = True
-
     @property
-    def merges_repeats(self) -> bool:
-        return self.settings.refine
+    def _settings(self) -> PerceptronSettings:
+        return PerceptronSettings.of(self, usual_dropout=USUAL_DROPOUT)
 
-    def train(self, problem: DocumentProblem, report: OnPass) -> DocumentEmissions:
-        weights = _find_weights(problem, problem.examples, self.settings, report)
+    def _merges_repeats(self) -> bool:
+        return self._settings.refine
+
+    def _train(self, problem: DocumentProblem, report: OnPass) -> DocumentEmissions:
+        weights = _find_weights(problem, problem.examples, self._settings, report)
         features, kept = problem.features.pruned(weights.counts > 0)
         return DocumentEmissions(features, len(problem.labels), weights.take(kept))
 
-    def train_on_part(self, problem: DocumentProblem, examples: Examples) -> DocumentEmissions:
-        if self.settings.refine:  # The margin then sets the scale of the scores, so fewer texts will do.
+    def _train_on_part(self, problem: DocumentProblem, examples: Examples) -> DocumentEmissions:
+        if self._settings.refine:  # The margin then sets the scale of the scores, so fewer texts will do.
             features_per_text = n_features_in(problem.batch) / len(problem.texts)
             most = max(round(CALIBRATION_FEATURES / features_per_text), len(examples.texts) // 4)
             examples = examples.take(np.random.RandomState(0).permutation(len(examples.texts)) < most)
-        weights = _find_weights(problem._replace(dev=None), examples, self.settings, lambda record: None)
+        weights = _find_weights(problem._replace(dev=None), examples, self._settings, lambda record: None)
         return DocumentEmissions(problem.features, len(problem.labels), weights)
 
 
