@@ -5,6 +5,7 @@ the first and the last label. Scores add, higher is better, and -inf forbids. In
 """
 
 import math
+from functools import cached_property
 from itertools import pairwise
 
 import numpy as np
@@ -33,20 +34,17 @@ class Decoder:
 
     def __init__(self, A: ArrayLike, *, start: ArrayLike | None = None, end: ArrayLike | None = None) -> None:
         self.transitions = Transitions(A, start, end)
-        self._potentials: Potentials | None = None
 
     def __getstate__(self) -> dict[str, object]:
-        return {**self.__dict__, "_potentials": None}
+        return {name: value for name, value in vars(self).items() if name != "potentials"}
 
     def __repr__(self) -> str:
         return f"<Decoder of {self.transitions.n_labels} labels>"
 
-    @property
+    @cached_property
     def potentials(self) -> Potentials:
         """exp(A) is made on first use. Two threads may both make it, which costs only time."""
-        if self._potentials is None:
-            self._potentials = Potentials(self.transitions)
-        return self._potentials
+        return Potentials(self.transitions)
 
     def viterbi(self, B: ArrayLike) -> tuple[LabelIds, float]:
         """Return the best path and its score. Ties go to the lowest last label, then predecessor."""

@@ -101,8 +101,6 @@ SLASH = Format(_is_slash, _slash_layout, _slash_parser, _spell_text)
 
 
 def _is_fasttext(sample: Sample) -> bool:
-    if b"__label__" not in sample.data:
-        return False
     return 2 * sum(bool(_FASTTEXT_LABEL.search(line)) for line in sample.lines.values()) > len(sample.lines)
 
 

@@ -84,11 +84,9 @@ class BackoffTable:
         votes = _normalised(by_word)
         tag_votes = np.bincount(tags, votes.values, K)
         rare = np.where(tag_votes > 0, tag_votes, 0.5) + k
-        order = np.argsort(tags.astype(np.int16), kind="stable")  # count_pairs is quickest in this order.
-        keys, width = attribute_ids[votes.rows[order]].ravel(), attribute_ids.shape[1]
-        by_attribute = count_pairs(
-            keys, tags[order].repeat(width), len(attributes), K, amounts=votes.values[order].repeat(width)
-        )
+        keys, width = attribute_ids[votes.rows].ravel(), attribute_ids.shape[1]
+        amounts = votes.values.repeat(width)
+        by_attribute = count_pairs(keys, tags.repeat(width), len(attributes), K, amounts=amounts)
 
         tables = [
             _divided(by_word, WORD_STRENGTH * _distinct_tags(by_word)),

@@ -57,9 +57,7 @@ class BaselineTagger(Tagger):
     ) -> FittedModel[RankTable]:
         corpus = Corpus.read(sentences, tags, self.scheme, mend=False)
         labels, scheme, _ = corpus.gold
-        words, tag_ids = corpus.words, corpus.tags
-        if not (counted := tag_ids >= 0).all():
-            words, tag_ids = words[counted], tag_ids[counted]
+        words, tag_ids = corpus.words[corpus.tags >= 0], corpus.tags[corpus.tags >= 0]
         if not len(words):
             raise ValueError("the baseline counts the tokens that have exactly one label, and there are none")
         cells = _minus_ranks(words, tag_ids, len(corpus.vocabulary))

@@ -65,8 +65,6 @@ class Corpus(NamedTuple):
 
     def select(self, chosen: NDArray[np.bool_]) -> "Corpus":
         """The chosen sentences, with the same ids."""
-        if chosen.all():
-            return self
         tokens, (set_ids, members) = chosen.repeat(self.lengths), self.gold.sets.table()
         sets = [np.flatnonzero(row).tolist() for row in members[self.n_labels :]]
         return Corpus(

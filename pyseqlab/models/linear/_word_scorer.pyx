@@ -81,18 +81,6 @@ cdef object largest_magnitude(values):
     return max(int(values.max(initial=0)), -int(values.min(initial=0)))
 
 
-cdef int fill_rows(Cell* rows, Py_ssize_t row_stride, weights, const Cell* cells) except -1:
-    """Put each cell in its row and column."""
-    cdef const int32_t[::1] counts = weights.counts.astype(np.int32)
-    cdef const int32_t[::1] columns = weights.columns.astype(np.int32)
-    cdef Py_ssize_t r, c, first = 0
-    for r in range(counts.shape[0]):
-        for c in range(first, first + counts[r]):
-            rows[r * row_stride + columns[c]] += cells[c]
-        first += counts[r]
-    return 0
-
-
 cdef inline void add_cells(
     const FamilyWeights* table, const Cell* cells, const int32_t* keys, char** rows, Py_ssize_t count
 ) noexcept nogil:
@@ -148,40 +136,39 @@ cdef class WeightTables:
 
     cdef char* lay_out(self, Py_ssize_t spare_size) except NULL:
         """Fill the tables, and return `spare_size` more zeroed bytes: one allocation wastes fewest pages."""
-        cdef uint8_t[::1] memory = lookup_table(np.uint8, sum(self.dense_sizes) + spare_size)
-        cdef char* free = <char*>&memory[0]
+        memory = lookup_table(np.uint8, sum(self.dense_sizes) + spare_size)
+        cdef uint8_t[::1] view = memory
         cdef FamilyWeights* table
         cdef const Family* family
-        cdef Py_ssize_t f
+        cdef Py_ssize_t f, used = 0
         self.pool, self.memory = Pool(), [memory]
         self.families = <FamilyWeights*>self.pool.take(self.featurizer.n_families, sizeof(FamilyWeights))
         for f in range(self.featurizer.n_families):
             table, family = self.families + f, self.featurizer.families + f
             table.blocks, table.block_size = NULL, family.n_shifts * self.row_size
             if self.dense_sizes[f]:
-                table.blocks = free + table.block_size
-                free += <Py_ssize_t>self.dense_sizes[f]
-                self.fill_dense(table, self.weights[f])
+                table.blocks = <char*>&view[0] + used + table.block_size
+                self.fill_dense(memory[used + table.block_size:], self.weights[f])
+                used += self.dense_sizes[f]
             else:
                 self.fill_sparse(table, family, self.weights[f])
-        return free
+        return <char*>&view[0] + used
 
     cdef object cells_of(self, weights):
-        """Return the bytes of a family's cells. One cell is added, so that the array is never empty."""
+        """Return a family's cells. One cell is added, so that the array is never empty."""
         cells = np.zeros(len(weights.values) + 1, np.int16 if self.unit else np.float64)
         cells[:len(weights.values)] = weights.values
         if weights.unit and not self.unit:
             cells *= weights.unit
-        return cells.view(np.uint8)
+        return cells
 
-    cdef int fill_dense(self, FamilyWeights* table, weights) except -1:
-        cdef const uint8_t[::1] cells = self.cells_of(weights)
-        if self.unit:
-            return fill_rows(<int16_t*>table.blocks, self.row_stride, weights, <const int16_t*>&cells[0])
-        return fill_rows(<double*>table.blocks, self.row_stride, weights, <const double*>&cells[0])
+    cdef fill_dense(self, memory, weights):
+        """Put each cell in its row and column."""
+        cells, firsts = self.cells_of(weights), np.arange(len(weights.counts)) * self.row_stride
+        memory.view(cells.dtype)[firsts.repeat(weights.counts) + weights.columns] = cells[:len(cells) - 1]
 
     cdef int fill_sparse(self, FamilyWeights* table, const Family* family, weights) except -1:
-        cdef const uint8_t[::1] cells = self.cells_of(weights)
+        cdef const uint8_t[::1] cells = self.cells_of(weights).view(np.uint8)
         cdef const int32_t[::1] counts = weights.counts.astype(np.int32)
         cdef int32_t[::1] places = np.concatenate([weights.columns, [0]], dtype=np.int32)
         cdef Py_ssize_t key, s, c, first = 0, n_keys = counts.shape[0] // family.n_shifts

@@ -234,8 +234,6 @@ def _seen_cells(problem: Problem) -> SparseMatrix:
     """Count how often each feature occurs with each label, and with each part of one."""
     n_features, parts = problem.n_features, problem.parts
     by_label = count_pairs(problem.batch, problem.gold.sets.ids, n_features, parts.n_labels)
-    if parts.n_columns == parts.n_labels:
-        return by_label
     shared = parts.of_labels().take(by_label.columns)  # Each cell gets the parts of its label.
     features = by_label.rows.astype(np.int32)
     return count_pairs(
