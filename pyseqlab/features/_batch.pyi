@@ -1,5 +1,5 @@
 from collections.abc import Iterable
-from typing import Any, TypeVar
+from typing import Any, TypeVar, final
 
 import numpy as np
 from numpy.typing import NDArray
@@ -41,3 +41,9 @@ class FeatureBatch(Batch):
     def to_arrays(self) -> tuple[NDArray[np.int64], NDArray[np.int32], NDArray[np.float64]]: ...
     def put_first(self, chosen: NDArray[np.bool_]) -> None: ...
     def compact(self, n_features: int) -> NDArray[np.int64]: ...
+
+@final
+class HandMadeBatch(FeatureBatch):
+    def __new__(
+        cls, names: Strings, block_sizes: dict[str, int], *, grow: bool, cut_at_nul: bool
+    ) -> Self: ...

@@ -10,8 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pyseqlab.errors import warn
-from pyseqlab.features._batch import FeatureBatch, as_list
-from pyseqlab.features._hand_made import HandMadeBatch
+from pyseqlab.features._batch import FeatureBatch, HandMadeBatch, as_list
 from pyseqlab.storage.model_file import Archive, get_strings, put_strings
 from pyseqlab.text._strings import Strings
 

@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from pyseqlab.features.sparse import SparseMatrix, count_pairs
 from pyseqlab.models.checks import check_number
 from pyseqlab.models.fitted import Scores, Tokens
-from pyseqlab.models.hmm._backoff_scorer import BackoffScorer, product_at, spelling_attributes
+from pyseqlab.models.hmm._scorers import BackoffScorer, product_at, spelling_attributes
 from pyseqlab.models.hmm.counting import Corpus
 from pyseqlab.models.hmm.word_table import NamedCells, known_words, named_by_feature
 from pyseqlab.models.labels import Labels

@@ -10,7 +10,7 @@ from pyseqlab.features.sparse import SparseMatrix
 from pyseqlab.models._labeller import Scorer
 from pyseqlab.models.estimator import OnPass
 from pyseqlab.models.fitted import FittedModel, Tagged, Tags, Tokens
-from pyseqlab.models.hmm._table_scorer import TableScorer
+from pyseqlab.models.hmm._scorers import TableScorer
 from pyseqlab.models.hmm.counting import Corpus, Ids, dev_record
 from pyseqlab.models.hmm.word_table import WordTable
 from pyseqlab.models.labels import Label

@@ -15,7 +15,7 @@ from pyseqlab.decoder import Decoder
 from pyseqlab.errors import NoPathError
 from pyseqlab.features.sparse import SparseMatrix, count_pairs
 from pyseqlab.models.fitted import AnyModel, FittedModel, Scores, constraints
-from pyseqlab.models.hmm._table_scorer import add_rows
+from pyseqlab.models.hmm._scorers import add_rows
 from pyseqlab.models.hmm.counting import Corpus, Ids
 from pyseqlab.models.hmm.textbook import Counts, Estimates, Smoothing, TextbookTable, estimate, sparse
 

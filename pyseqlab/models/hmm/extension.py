@@ -15,7 +15,7 @@ from pyseqlab.models.calibration import LEAST_WEIGHT, fit_weights
 from pyseqlab.models.examples import Indices, segment_starts
 from pyseqlab.models.fitted import FittedModel, Scores, constraints
 from pyseqlab.models.folds import Folds, Groups, number_groups
-from pyseqlab.models.hmm._backoff_scorer import BackoffScorer
+from pyseqlab.models.hmm._scorers import BackoffScorer
 from pyseqlab.models.hmm.backoff import BackoffTable, Spellings, smoothed_steps
 from pyseqlab.models.hmm.baum_welch import FORBIDDEN_STEP, best_tags
 from pyseqlab.models.hmm.counting import Corpus, Ids

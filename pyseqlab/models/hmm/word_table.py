@@ -10,7 +10,7 @@ from pyseqlab.features.sparse import SparseMatrix
 from pyseqlab.features.templates import feature_name
 from pyseqlab.models._labeller import Scorer
 from pyseqlab.models.fitted import Scores, Tokens
-from pyseqlab.models.hmm._table_scorer import TableScorer
+from pyseqlab.models.hmm._scorers import TableScorer
 from pyseqlab.models.labels import Label, Labels
 from pyseqlab.storage.model_file import Archive, get_strings, put_strings
 from pyseqlab.text._strings import Strings

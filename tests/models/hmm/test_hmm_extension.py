@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 import pyseqlab as sl
 from benchmarks.corpora import tagged
 from pyseqlab.models._labeller import Labeller
-from pyseqlab.models.hmm._backoff_scorer import BackoffScorer
+from pyseqlab.models.hmm._scorers import BackoffScorer
 from pyseqlab.spans import find_faults
 from tests.plain_hmm import Extension, corpora
 

@@ -5,14 +5,19 @@ from numpy.typing import NDArray
 from typing_extensions import Self
 
 from pyseqlab.features.sparse import SparseMatrix
-from pyseqlab.models._labeller import Scorer, ScorerScratch
+from pyseqlab.models._labeller import Scorer
 from pyseqlab.models.hmm.backoff import BackoffTable
 from pyseqlab.text._strings import Strings
 
-READY_BYTES: int
-
 @final
-class BackoffScratch(ScorerScratch): ...
+class TableScorer(Scorer):
+    def __new__(
+        cls, words: Strings, cells: SparseMatrix, unseen: NDArray[np.float64], *, unobserved: bool
+    ) -> Self: ...
+
+def add_rows(totals: NDArray[np.float64], places: NDArray[np.int32], rows: NDArray[np.float64]) -> None: ...
+
+READY_BYTES: int
 
 def spelling_attributes(words: Strings) -> tuple[Strings, NDArray[np.int32]]: ...
 
