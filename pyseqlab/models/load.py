@@ -21,7 +21,7 @@ def _kind(name: str) -> Any:
 def load(path: Path) -> Any:
     """The model in a file of ours or of CRFsuite's. It runs no code, and damage gives a ModelFileError."""
     if is_crfsuite(path):
-        from pyseqlab.models.linear.imported import model_from_crfsuite
+        from pyseqlab.models.linear.tagger import model_from_crfsuite
 
         with reporting_damage(path):
             return _kind("CRFTagger")._holding(model_from_crfsuite(read_crfsuite(path)))

@@ -6,8 +6,7 @@ from typing import Any
 
 from pyseqlab.formats import jsonl
 from pyseqlab.formats.corpus import corpus_files
-from pyseqlab.formats.exports.json_records import JsonRecord, read_records
-from pyseqlab.formats.exports.json_tools import text_of
+from pyseqlab.formats.exports.json_tools import JsonRecord, read_records, text_of
 from pyseqlab.formats.layout import Layout, ParsedBlock, unused_name
 from pyseqlab.formats.text_input import BLOCK_BYTES, PathLike, TextStream, read_passages, read_text, suffix_of
 from pyseqlab.spans import Span

@@ -9,8 +9,7 @@ from pathlib import Path
 from pyseqlab.formats import jsonl
 from pyseqlab.formats.corpus import Paths, corpus_files, path_list
 from pyseqlab.formats.exports import brat
-from pyseqlab.formats.exports.json_records import read_records
-from pyseqlab.formats.exports.json_tools import hold_spans, read_tasks
+from pyseqlab.formats.exports.json_tools import hold_spans, read_records, read_tasks
 from pyseqlab.formats.exports.offsets import fragments, in_characters
 from pyseqlab.formats.exports.task import UNANNOTATED, LeftOut, Task
 from pyseqlab.formats.layout import Request
