@@ -33,7 +33,6 @@ cdef enum:
     SHORTEST_STEM = 2
     LARGEST_NUMERAL = 12    # Counts are capped at this number.
     LONGEST_KNOWN_END = 12  # A root or a head has at most this many characters.
-    CACHED_SLOTS = 2048     # A table with no more slots than this stays in cache, and needs no prefetching.
 
 cdef Strings NUMERALS = Strings(map(str, range(LARGEST_NUMERAL + 1)))
 cdef Strings KIND_NAMES = Strings(
@@ -204,10 +203,6 @@ cdef int find_values(
         return 0
     if form == STEM:
         write_stems(attribute, words, values, room)
-    if table.mask < CACHED_SLOTS and form != STEM:
-        for i in range(count):
-            ids[i * row_stride] = id_of(attribute.values, cut_value(form, length, &words.spellings[i]), grow)
-        return 0
     for i in range(count):
         keys[i] = make_key(values[i] if form == STEM else cut_value(form, length, &words.spellings[i]))
         prefetch(filter_byte(&table, keys[i]))

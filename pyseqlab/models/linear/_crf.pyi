@@ -5,9 +5,11 @@ import numpy as np
 from numpy.typing import NDArray
 from typing_extensions import Self
 
+from pyseqlab.decoder import Floats
 from pyseqlab.features._batch import FeatureBatch
 from pyseqlab.features.sparse import SparseMatrix
 from pyseqlab.models._labels import LabelSets
+from pyseqlab.models.examples import Indices
 from pyseqlab.models.linear._feature_scorer import Parts
 
 @final
@@ -19,29 +21,14 @@ class Likelihood:
         parts: Parts,
         layout: SparseMatrix,
         pairs: NDArray[np.bool_],
-        constraints: tuple[NDArray[np.float64], ...],
+        constraints: tuple[Floats, ...],
         *,
         recall_cost: float = 0,
         outside: int = 0,
     ) -> Self: ...
-    def loss(
-        self,
-        starts: NDArray[np.int64],
-        order: NDArray[np.int64],
-        weights: NDArray[np.float64],
-        gradient: NDArray[np.float64],
-    ) -> float: ...
-    def descend(
-        self,
-        starts: NDArray[np.int64],
-        order: NDArray[np.int64],
-        weights: NDArray[np.float64],
-        adagrad: NDArray[np.float64],
-    ) -> float: ...
+    def loss(self, starts: Indices, order: Indices, weights: Floats, gradient: Floats) -> float: ...
+    def descend(self, starts: Indices, order: Indices, weights: Floats, adagrad: Floats) -> float: ...
 
 def minimise(
-    evaluate: Callable[[NDArray[np.float64], NDArray[np.float64]], float],
-    x: NDArray[np.float64],
-    l1: NDArray[np.float64],
-    first_step: float,
-) -> Iterator[tuple[float, NDArray[np.float64]]]: ...
+    evaluate: Callable[[Floats, Floats], float], x: Floats, l1: Floats, first_step: float
+) -> Iterator[tuple[float, Floats]]: ...
