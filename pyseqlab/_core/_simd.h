@@ -19,8 +19,7 @@ typedef struct {
     double *delta;
     int32_t *leaders;
     const double *B, *A, *row_min, *row_max;
-    const char *ahead;
-    ptrdiff_t count, K, pitch, row_stride, ahead_bytes;
+    ptrdiff_t count, K, pitch, row_stride;
 } Steps;
 
 typedef struct {
@@ -43,7 +42,6 @@ typedef struct {
     void (*sum_scaled_rows)(double *, const double **, const double *, ptrdiff_t, ptrdiff_t);
     void (*sum_double_blocks)(const RowSums *, ptrdiff_t);
     void (*sum_short_blocks)(const RowSums *, ptrdiff_t);
-    void (*scale_shorts)(double *, const int16_t *, double, ptrdiff_t);
     int (*copy_scores)(double *, const void *, int, ptrdiff_t);
     ptrdiff_t (*argmax)(const double *, ptrdiff_t);
     double (*max_sum)(const double *, const double *, ptrdiff_t);
@@ -53,8 +51,6 @@ typedef struct {
     void (*max_plus)(double *, double *, const double *, const double *, const double *, const double *,
                      ptrdiff_t, const int32_t *, ptrdiff_t, ptrdiff_t);
     ptrdiff_t (*max_plus_steps)(const Steps *);
-    void (*trace_steps)(int32_t *, const double *, const int32_t *, ptrdiff_t, const double *, ptrdiff_t,
-                        ptrdiff_t);
     void (*max_plus_band)(double *, const double *, const double *, const double *, const int32_t *,
                           ptrdiff_t, ptrdiff_t);
     int (*max_plus_narrow)(double *, int32_t *, const double *, ptrdiff_t, ptrdiff_t, const double *,
@@ -83,8 +79,6 @@ SIMD_INLINE void simd_prefetch(const void *address) {
     __asm__ volatile("");
 }
 #define simd_lowest_bit(bits) __builtin_ctzll(bits)
-#define simd_publish(slot, row) __sync_bool_compare_and_swap(slot, NULL, row)
-#define simd_published(slot) __atomic_load_n(slot, __ATOMIC_ACQUIRE)
 #else
 #include <intrin.h>
 #ifdef PYSEQLAB_AS_MSVC /* MinGW's own definition says `extern`. */
@@ -103,8 +97,6 @@ SIMD_INLINE int simd_lowest_bit(uint64_t bits) {
     _BitScanForward(&index, (unsigned long)(bits >> 32));
     return (int)index + 32;
 }
-#define simd_publish(slot, row) (!_InterlockedCompareExchangePointer((void *volatile *)(slot), row, NULL))
-#define simd_published(slot) (*(double *volatile *)(slot))
 #endif
 
 /* Tell AddressSanitizer which bytes of an allocation are in use. */
@@ -148,14 +140,6 @@ SIMD_INLINE int simd_lowest_bit(uint64_t bits) {
     ONE_TILE(k + 1, call) ONE_TILE(k + 2, call) ONE_TILE(k + 3, call) ONE_TILE(k + 4, call)
 #define ONE_TILE(k, call) case k: { enum { WIDTH = 4 * (k) }; if (WIDTH <= TILE) call; } break;
 
-/* Run `call` with K's stride as the constant WIDTH, for 4 < K <= FEW_LABELS. */
-#define WITH_WIDTH(K, call)                                                           \
-    switch ((K + 3) >> 2) {                                                           \
-        ONE_WIDTH(2, call) ONE_WIDTH(3, call) ONE_WIDTH(4, call)                      \
-        ONE_WIDTH(5, call) ONE_WIDTH(6, call) ONE_WIDTH(7, call)                      \
-    }
-#define ONE_WIDTH(k, call) case k: { enum { WIDTH = 4 * (k) }; call; } break;
-
 /* Run `call`, with copies for the smallest K, in which the compiler can unroll every loop. */
 #define WITH_SMALL_K(K, call) \
     if (K == 2) { call; } else if (K == 3) { call; } else if (K == 4) { call; } else { call; }
@@ -177,9 +161,9 @@ SIMD_INLINE int simd_lowest_bit(uint64_t bits) {
 /* ---- Targets ----
  *
  * OP(name) names loadu, storeu, set1, add, sub, mul, div and max, where max(NaN, b) is b, as on x86.
- * widen loads floats; at_least gives a bit for each lane where a >= b; largest is the maximum across lanes;
- * lane copies one lane to all; exponent shifts each lane's bits left by 52. With 8 lanes, load_half repeats
- * four doubles and store_half stores the low four. TILE is as many columns as the registers hold.
+ * at_least gives a bit for each lane where a >= b; largest is the maximum across lanes; lane copies one lane
+ * to all; exponent shifts each lane's bits left by 52. With 8 lanes, load_half repeats four doubles and
+ * store_half stores the low four. TILE is as many columns as the registers hold.
  * SHORTS(name) names vec8, of eight int16, and its zero, plus and store, which can take just `half`. */
 
 /* Plain C serves CPUs not named below. It has AVX-512's 8 lanes, so any machine can test that logic. */
@@ -199,7 +183,6 @@ static inline double portable_shift(double x) {
 }
 LANEWISE(loadu, (const double *p), p[i])
 LANEWISE(load_half, (const double *p), p[i & 3])
-LANEWISE(widen, (const float *p), p[i])
 LANEWISE(set1, (double x), x)
 LANEWISE(add, (Octet a, Octet b), a.at[i] + b.at[i])
 LANEWISE(sub, (Octet a, Octet b), a.at[i] - b.at[i])
@@ -237,7 +220,6 @@ static inline void portable_shorts_store(int16_t *p, portable_shorts_vec8 a, int
 #define OP(name) portable_##name
 #define load_half portable_load_half
 #define store_half portable_store_half
-#define widen portable_widen
 #define at_least portable_at_least
 #define largest portable_largest
 #define lane(a, i) portable_set1((a).at[i])
@@ -261,7 +243,6 @@ SIMD_INLINE void shorts_store(int16_t *p, __m128i a, int half) {
 }
 #define vec __m128d
 #define OP(name) _mm_##name##_pd
-#define widen(p) _mm_cvtps_pd(_mm_castsi128_ps(_mm_loadl_epi64((const __m128i *)(p))))
 #define at_least(a, b) _mm_movemask_pd(_mm_cmpge_pd(a, b))
 #define largest largest_of_2
 #define lane(a, i) ((i) ? _mm_unpackhi_pd(a, a) : _mm_unpacklo_pd(a, a))
@@ -292,7 +273,6 @@ SIMD_INLINE void shorts_store(int16_t *p, int16x8_t a, int half) {
 }
 #define vec float64x2_t
 #define OP(name) neon_##name
-#define widen(p) vcvt_f64_f32(vld1_f32(p))
 #define at_least(a, b) neon_bits(vcgeq_f64(a, b))
 #define largest vmaxnmvq_f64
 #define lane(a, i) ((i) ? vdupq_laneq_f64(a, 1) : vdupq_laneq_f64(a, 0))
@@ -318,7 +298,6 @@ SIMD_INLINE void shorts_store(int16_t *p, int16x8_t a, int half) {
 #define TILE 56
 #define vec __m256d
 #define OP(name) _mm256_##name##_pd
-#define widen(p) _mm256_cvtps_pd(_mm_loadu_ps(p))
 #define at_least(a, b) _mm256_movemask_pd(_mm256_cmp_pd(a, b, _CMP_GE_OQ))
 #define largest(a) largest_of_2(_mm_max_pd(_mm256_castpd256_pd128(a), _mm256_extractf128_pd(a, 1)))
 #define exponent(a) _mm256_castsi256_pd(_mm256_slli_epi64(_mm256_castpd_si256(a), 52))
@@ -333,7 +312,6 @@ SIMD_INLINE void shorts_store(int16_t *p, int16x8_t a, int half) {
 #define OP(name) _mm512_##name##_pd
 #define load_half(p) _mm512_broadcast_f64x4(_mm256_loadu_pd(p))
 #define store_half(p, a) _mm256_storeu_pd(p, _mm512_castpd512_pd256(a))
-#define widen(p) _mm512_cvtps_pd(_mm256_loadu_ps(p))
 #define at_least(a, b) _mm512_cmp_pd_mask(a, b, _CMP_GE_OQ)
 #define largest _mm512_reduce_max_pd
 #define exponent(a) _mm512_castsi512_pd(_mm512_slli_epi64(_mm512_castpd_si512(a), 52))
@@ -428,28 +406,19 @@ PRIMITIVE void NAMED(sum_double_blocks)(const RowSums *sums, ptrdiff_t n) {
     EACH_TILE(j, n, NAMED(double_blocks_tile)(*sums, j, WIDTH))
 }
 
-/* A row of 16-bit integers is a line or two of cache, so vectors of eight serve every target. With so few
- * vectors in a row, finding it is half the work, and two positions share that. An odd one is its own pair. */
+/* A row of 16-bit integers is a line or two of cache, so vectors of eight serve every target. */
 HELPER void NAMED(short_blocks_tile)(RowSums s, ptrdiff_t j, int width) {
-    int together = width <= 48 ? 2 : 1;
-    for (ptrdiff_t i = 0; i < s.n_positions; i += together) {
-        SHORTS(vec8) sum[2][TILE / 8];
-        char *const *blocks[2];
-        for (int k = 0; k < together; k++) {
-            blocks[k] = s.blocks + s.positions[i + k < s.n_positions ? i + k : i];
-            SEAL(blocks[k]);
-            for (int c = 0; c < width; c += 8) sum[k][c / 8] = SHORTS(zero)();
+    for (ptrdiff_t i = 0; i < s.n_positions; i++) {
+        char *const *blocks = s.blocks + s.positions[i];
+        SHORTS(vec8) sum[TILE / 8];
+        SEAL(blocks);
+        for (int c = 0; c < width; c += 8) sum[c / 8] = SHORTS(zero)();
+        for (ptrdiff_t r = 0; r < s.n_sources; r++) {
+            const int16_t *row = SOURCE_ROW(int16_t, blocks, s.sources[r]);
+            for (int c = 0; c < width; c += 8) sum[c / 8] = SHORTS(plus)(sum[c / 8], row + c, width - c < 8);
         }
-        for (ptrdiff_t r = 0; r < s.n_sources; r++)
-            for (int k = 0; k < together; k++) {
-                const int16_t *row = SOURCE_ROW(int16_t, blocks[k], s.sources[r]);
-                for (int c = 0; c < width; c += 8)
-                    sum[k][c / 8] = SHORTS(plus)(sum[k][c / 8], row + c, width - c < 8);
-            }
-        for (int k = 0; k < together; k++) {
-            int16_t *out = SOURCE_ROW(int16_t, blocks[k], s.out);
-            for (int c = 0; c < width; c += 8) SHORTS(store)(out + c, sum[k][c / 8], width - c < 8);
-        }
+        int16_t *out = SOURCE_ROW(int16_t, blocks, s.out);
+        for (int c = 0; c < width; c += 8) SHORTS(store)(out + c, sum[c / 8], width - c < 8);
     }
 }
 
@@ -457,25 +426,17 @@ PRIMITIVE void NAMED(sum_short_blocks)(const RowSums *sums, ptrdiff_t n) {
     EACH_TILE(j, n, NAMED(short_blocks_tile)(*sums, j, WIDTH))
 }
 
-/* Compilers vectorise this loop by themselves. */
-PRIMITIVE void NAMED(scale_shorts)(double *out, const int16_t *shorts, double unit, ptrdiff_t n) {
-    for (ptrdiff_t j = 0; j < n; j++) out[j] = shorts[j] * unit;
-}
-
 PRIMITIVE int NAMED(copy_scores)(double *out, const void *from, int single, ptrdiff_t n) {
-    const double *doubles = (const double *)from;
-    const float *floats = (const float *)from;
+    const double *doubles = single ? out : (const double *)from;
     int all = (1 << LANES) - 1, fine = all;
     ptrdiff_t j = 0;
+    for (ptrdiff_t i = 0; single && i < n; i++) out[i] = ((const float *)from)[i];
     for (; j + LANES <= n; j += LANES) {
-        vec scores = single ? widen(floats + j) : get(doubles + j, LANES);
+        vec scores = get(doubles + j, LANES);
         fine &= at_least(splat(DBL_MAX), scores);
         put(out + j, scores, LANES);
     }
-    for (; j < n; j++) {
-        out[j] = single ? floats[j] : doubles[j];
-        fine &= out[j] <= DBL_MAX ? all : 0;
-    }
+    for (; j < n; j++) fine &= (out[j] = doubles[j]) <= DBL_MAX ? all : 0;
     return fine == all;
 }
 
@@ -553,20 +514,14 @@ HELPER void NAMED(take_row)(vec *best, double score, const double *row, int widt
 HELPER void NAMED(max_plus_tile)(double *incoming, double *next, const double *known, const double *emissions,
                                  const double *delta, const double *A, ptrdiff_t pitch, const int32_t *rows,
                                  ptrdiff_t count, int width) {
-    /* A tile of few vectors would wait on each maximum in turn, so it takes rows from both ends at once. */
-    int both_ends = width <= 4 * LANES;
-    vec best[TILE / LANES], other[TILE / LANES];
-    EACH_VECTOR(v) best[v] = other[v] = GET(known, v);
+    vec best[TILE / LANES];
+    EACH_VECTOR(v) best[v] = GET(known, v);
     if (rows)
         for (ptrdiff_t r = 0; r < count; r++)
             NAMED(take_row)(best, delta[rows[r]], A + rows[r] * pitch, width);
     else
-        for (ptrdiff_t i = 0; i < count; i++) {
-            NAMED(take_row)(best, delta[i], A + i * pitch, width);
-            if (both_ends) count--, NAMED(take_row)(other, delta[count], A + count * pitch, width);
-        }
+        for (ptrdiff_t i = 0; i < count; i++) NAMED(take_row)(best, delta[i], A + i * pitch, width);
     EACH_VECTOR(v) {
-        if (both_ends) best[v] = larger(other[v], best[v]);
         PUT(next, v, add(best[v], GET(emissions, v)));
         PUT(incoming, v, best[v]);
     }
@@ -605,7 +560,6 @@ HELPER ptrdiff_t NAMED(steps_tile)(Steps s, int width) {
     for (ptrdiff_t t = 0; t < s.count; t++) {
         vec incoming[FEW_LABELS / LANES + 1];
         int leader = s.leaders[t] = s.row_min ? NAMED(find_leader)(&s, width) : -1;
-        for (int j = 0; j < width; j += 8) simd_prefetch(s.ahead + t * s.ahead_bytes + j * sizeof(double));
         if (leader < 0) {
             NAMED(take_all_rows)(incoming, &s, width);
         } else {
@@ -620,24 +574,14 @@ HELPER ptrdiff_t NAMED(steps_tile)(Steps s, int width) {
 }
 
 PRIMITIVE ptrdiff_t NAMED(max_plus_steps)(const Steps *steps) {
-    WITH_WIDTH(steps->K, return NAMED(steps_tile)(*steps, WIDTH))
-    return 0;
-}
-
-HELPER void NAMED(trace_tile)(int32_t *path, const double *deltas, const int32_t *leaders, ptrdiff_t last,
-                              const double *columns, ptrdiff_t pitch, int width) {
-    ptrdiff_t j = path[last];
-    for (ptrdiff_t t = last - 1; t >= 0; t--) {
-        const double *delta = deltas + 2 * pitch * t, *incoming = delta + pitch;
-        if (leaders[t] >= 0) j = leaders[t];
-        else j = NAMED(first_term)(delta, columns + j * pitch, 1, incoming[j], width);
-        path[t] = (int32_t)j;
+    switch ((steps->K + 3) >> 2) { /* Each stride for 4 < K <= FEW_LABELS gets a copy of its own. */
+        case 2: return NAMED(steps_tile)(*steps, 8);
+        case 3: return NAMED(steps_tile)(*steps, 12);
+        case 4: return NAMED(steps_tile)(*steps, 16);
+        case 5: return NAMED(steps_tile)(*steps, 20);
+        case 6: return NAMED(steps_tile)(*steps, 24);
+        default: return NAMED(steps_tile)(*steps, 28);
     }
-}
-
-PRIMITIVE void NAMED(trace_steps)(int32_t *path, const double *deltas, const int32_t *leaders, ptrdiff_t last,
-                                  const double *columns, ptrdiff_t pitch, ptrdiff_t K) {
-    WITH_WIDTH(K, NAMED(trace_tile)(path, deltas, leaders, last, columns, pitch, WIDTH))
 }
 
 HELPER void NAMED(band_tile)(double *next, const double *emissions, const double *delta, const double *band,
@@ -828,9 +772,9 @@ PRIMITIVE void NAMED(add_counts)(double *counts, const double *factors, const do
 static const Kernels NAMED(kernels) = {
     TARGET_NAME,
     NAMED(add_row), NAMED(add_scaled), NAMED(sum_rows), NAMED(sum_scaled_rows), NAMED(sum_double_blocks),
-    NAMED(sum_short_blocks), NAMED(scale_shorts),
+    NAMED(sum_short_blocks),
     NAMED(copy_scores), NAMED(argmax), NAMED(max_sum), NAMED(max_difference), NAMED(find), NAMED(select),
-    NAMED(max_plus), NAMED(max_plus_steps), NAMED(trace_steps), NAMED(max_plus_band), NARROW,
+    NAMED(max_plus), NAMED(max_plus_steps), NAMED(max_plus_band), NARROW,
     NAMED(exp_sum), NAMED(multiply), NAMED(divide), NAMED(copy_capped), NAMED(vector_matrix),
     NAMED(forward_steps), NAMED(backward_steps), NAMED(add_counts),
 };
@@ -845,7 +789,6 @@ static const Kernels NAMED(kernels) = {
 #undef OP
 #undef load_half
 #undef store_half
-#undef widen
 #undef at_least
 #undef largest
 #undef lane

@@ -1,17 +1,16 @@
 """The averaged perceptron for documents."""
 
-from typing import NamedTuple
+from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
 
 from pyseqlab.features._batch import FeatureBatch
-from pyseqlab.features._ngrams import DocumentBatch
 from pyseqlab.features.sparse import SparseMatrix
 from pyseqlab.metrics import Tally
 from pyseqlab.models._labeller import Labeller
 from pyseqlab.models._labels import LabelSets
-from pyseqlab.models.classifier._documents import n_features_in, scaled
+from pyseqlab.models.classifier._documents import DocumentBatch, n_features_in, scaled
 from pyseqlab.models.classifier.base import Classifier
 from pyseqlab.models.classifier.calibration import offset
 from pyseqlab.models.classifier.problem import ClassWeight, DocumentProblem, Examples
@@ -43,6 +42,7 @@ CALIBRATION_FEATURES = 2_000_000
 """Calibration trains on texts with about this many features in all, or on a quarter if that is more."""
 
 
+@dataclass(kw_only=True, eq=False, repr=False)
 class PerceptronClassifier(Classifier):
     """A linear classifier of raw texts, short or long, trained by the averaged perceptron with a margin.
 
@@ -105,57 +105,37 @@ class PerceptronClassifier(Classifier):
 
     # For the default settings, calibration finds between 1 and 3.5 on the corpora of the benchmarks.
     _usual_temperature = 2.0
+    _takes_offsets = True
 
-    def __init__(
-        self,
-        *,
-        features: str = "default",
-        passes: int = 10,
-        average: bool = True,
-        margin: float = 2.5,
-        refine: bool | None = None,
-        dropout: float | None = None,
-        class_weight: ClassWeight = None,
-        calibrate: bool = True,
-        shuffle: bool = True,
-        seed: int = 0,
-    ) -> None:
-        self.features = features
-        self.passes = passes
-        self.average = average
-        self.margin = margin
-        self.refine = refine
-        self.dropout = dropout
-        self.class_weight = class_weight
-        self.calibrate = calibrate
-        self.shuffle = shuffle
-        self.seed = seed
-
-    def _trainer(self) -> "PerceptronTrainer":
-        return PerceptronTrainer(PerceptronSettings.of(self, usual_dropout=USUAL_DROPOUT))
-
-
-class PerceptronTrainer(NamedTuple):
-    """Finds a classifier's weights by the perceptron, as `DocumentTrainer` describes."""
-
-    settings: PerceptronSettings
-    takes_offsets: bool = True
+    features: str = "default"
+    passes: int = 10
+    average: bool = True
+    margin: float = 2.5
+    refine: bool | None = None
+    dropout: float | None = None
+    class_weight: ClassWeight = None
+    calibrate: bool = True
+    shuffle: bool = True
+    seed: int = 0
 
     @property
-    def merges_repeats(self) -> bool:
-        return self.settings.refine
+    def _settings(self) -> PerceptronSettings:
+        return PerceptronSettings.of(self, usual_dropout=USUAL_DROPOUT)
 
-    def train(self, problem: DocumentProblem, report: OnPass) -> DocumentEmissions:
-        weights = _find_weights(problem, problem.examples, self.settings, report)
+    def _merges_repeats(self) -> bool:
+        return self._settings.refine
+
+    def _train(self, problem: DocumentProblem, report: OnPass) -> DocumentEmissions:
+        weights = _find_weights(problem, problem.examples, self._settings, report)
         features, kept = problem.features.pruned(weights.counts > 0)
         return DocumentEmissions(features, len(problem.labels), weights.take(kept))
 
-    def train_on_part(self, problem: DocumentProblem, examples: Examples) -> DocumentEmissions:
-        if self.settings.refine:  # The margin then sets the scale of the scores, so fewer texts will do.
+    def _train_on_part(self, problem: DocumentProblem, examples: Examples) -> DocumentEmissions:
+        if self._settings.refine:  # The margin then sets the scale of the scores, so fewer texts will do.
             features_per_text = n_features_in(problem.batch) / len(problem.texts)
             most = max(round(CALIBRATION_FEATURES / features_per_text), len(examples.texts) // 4)
             examples = examples.take(np.random.RandomState(0).permutation(len(examples.texts)) < most)
-        weights = _find_weights(problem._replace(dev=None), examples, self.settings, lambda record: None)
+        weights = _find_weights(problem._replace(dev=None), examples, self._settings, lambda record: None)
         return DocumentEmissions(problem.features, len(problem.labels), weights)
 
 

@@ -10,7 +10,7 @@ from pyseqlab.features.sparse import SparseMatrix
 from pyseqlab.models._labeller import Scorer
 from pyseqlab.models.estimator import OnPass
 from pyseqlab.models.fitted import FittedModel, Tagged, Tags, Tokens
-from pyseqlab.models.hmm._table_scorer import TableScorer
+from pyseqlab.models.hmm._scorers import TableScorer
 from pyseqlab.models.hmm.counting import Ids, WordCorpus, dev_record
 from pyseqlab.models.hmm.word_table import WordTable
 from pyseqlab.models.labels import Label
@@ -57,9 +57,7 @@ class BaselineTagger(Tagger):
     ) -> FittedModel[RankTable]:
         corpus = WordCorpus.read(sentences, tags, self.scheme, mend=False)
         labels, scheme, _ = corpus.gold
-        words, tag_ids = corpus.words, corpus.tags
-        if not (counted := tag_ids >= 0).all():
-            words, tag_ids = words[counted], tag_ids[counted]
+        words, tag_ids = corpus.words[corpus.tags >= 0], corpus.tags[corpus.tags >= 0]
         if not len(words):
             raise ValueError("the baseline counts the tokens that have exactly one label, and there are none")
         cells = _minus_ranks(words, tag_ids, len(corpus.vocabulary))
@@ -73,7 +71,7 @@ class BaselineTagger(Tagger):
 
     def weights(self) -> dict[tuple[str, Label], float]:
         """The score of each ("word=dog", tag) that was seen. Any other pair scores as ("<UNK>", tag)."""
-        return dict(self._model.emissions.named_cells(self._model.labels))
+        return self._model.emissions.named_cells(self._model.labels)
 
 
 def _minus_ranks(keys: Ids, tags: Ids, n_keys: int) -> SparseMatrix:

@@ -65,8 +65,6 @@ class WordCorpus(NamedTuple):
 
     def select(self, chosen: NDArray[np.bool_]) -> "WordCorpus":
         """The chosen sentences, with the same ids."""
-        if chosen.all():
-            return self
         tokens, (set_ids, members) = chosen.repeat(self.lengths), self.gold.sets.table()
         sets = [np.flatnonzero(row).tolist() for row in members[self.n_labels :]]
         return WordCorpus(
