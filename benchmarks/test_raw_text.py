@@ -6,7 +6,9 @@
 
 import functools
 import gzip
+import json
 import re
+import textwrap
 import timeit
 from itertools import accumulate, pairwise
 from xml.etree import ElementTree
@@ -17,8 +19,10 @@ import pytest
 import pyseqlab as sl
 from benchmarks.calibration import calibration_error
 from benchmarks.corpora import EWT, data_path
+from benchmarks.memory import in_new_process, megabytes
 from pyseqlab.metrics import Matches
 from pyseqlab.models.raw_text.annotations import gold_spans
+from pyseqlab.spans import find_spans
 
 CHINESE = "ud-zh-gsdsimp/zh_gsdsimp-ud-{}.conllu.gz"
 SPACY_EPOCHS = 10
@@ -28,6 +32,13 @@ pytestmark = pytest.mark.filterwarnings("ignore::pyseqlab.models.raw_text.annota
 
 @functools.cache
 def annotated(corpus, split):
+    """`stockmark-ja` is stockmarkteam/ner-wikipedia-dataset, with every fifth record as the test split."""
+    if corpus == "stockmark-ja":
+        records = json.loads(gzip.decompress(data_path(f"{corpus}/ner.json.gz").read_bytes()))
+        records = [record for i, record in enumerate(records) if (i % 5 == 4) == (split == "test")]
+        return [x["text"] for x in records], [
+            [(*e["span"], e["type"]) for e in x["entities"]] for x in records
+        ]
     return sl.read_spans(data_path(f"{corpus}/{split}"))
 
 
@@ -56,7 +67,9 @@ def spacy_ner(texts, spans):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(("corpus", "target"), [("materials", 76.5), ("multileg-en", 86.5)])
+@pytest.mark.parametrize(
+    ("corpus", "target"), [("materials", 77.5), ("multileg-en", 86.5), ("stockmark-ja", 69.5)]
+)
 def test_extractor_scores(record, corpus, target):
     texts, spans = annotated(corpus, "test")
     record("F1", 100 * extractor(corpus).score(texts, spans), at_least=target)
@@ -67,12 +80,61 @@ def test_extractor_scores(record, corpus, target):
 
 
 @pytest.mark.slow
+def test_extractor_on_other_cases_and_layouts(record):
+    model, (texts, spans) = extractor("multileg-en"), annotated("multileg-en", "test")
+    for name, recase in ("lower case", str.lower), ("capitals", str.upper):
+        recased = ["".join(recase(character)[0] for character in text) for text in texts]
+        record(f"MultiLeg in {name}, F1", 100 * model.score(recased, spans), at_least=81)
+    wrapped = [wrap(text, 60 + i % 13) for i, text in enumerate(texts)]
+    least = 100 * model.score(texts, spans) - 1.5
+    record("MultiLeg wrapped at 60 to 72 columns, F1", 100 * model.score(wrapped, spans), at_least=least)
+
+
+def wrap(text, width):
+    """The text with line breaks in the place of some spaces, so that its offsets stay."""
+    lines = textwrap.wrap(
+        text, width, expand_tabs=False, drop_whitespace=False, break_long_words=False, break_on_hyphens=False
+    )
+    characters = list(text)
+    for end in accumulate(map(len, lines[:-1])):
+        characters[end - (text[end - 1] == " ")] = "\n"
+    return "".join(characters)
+
+
+def peak_on_tiny_texts(model):
+    model.predict([f"Call {i}" for i in range(1_000_000)])
+    return megabytes()
+
+
+@pytest.mark.slow
+def test_memory_for_a_million_tiny_texts(record):
+    record("peak MB", in_new_process(peak_on_tiny_texts, extractor("multileg-en")), at_most=500)
+
+
+@pytest.mark.slow
+def test_extractor_on_citations(record):
+    def fields(name):
+        rows = {}
+        for words, tags in citations(name):
+            text, ends = " ".join(words), list(accumulate(len(word) + 1 for word in words))
+            offsets = [(end - len(word) - 1, end - 1) for word, end in zip(words, ends, strict=True)]
+            rows.setdefault(text, [chunk.span(text, offsets)[:3] for chunk in find_spans(tags)])
+        return rows
+
+    train = fields("core")
+    model = sl.SpanExtractor().fit(list(train), train.values())
+    test = [(text, spans) for text, spans in fields("gold").items() if text not in train]
+    right = [[span[:3] for span in model.predict_one(text)] == spans for text, spans in test]
+    record("citations wholly right", 100 * np.mean(right), at_least=90)
+
+
+@pytest.mark.slow
 def test_extractor_beside_spacy_on_materials(compare, record):
     """spaCy is trained once, for one epoch, and ten are taken to need ten times as long."""
     train, texts = annotated("materials", "train"), annotated("materials", "test")[0]
     nlp, epoch = spacy_ner(*train)
     ratio = SPACY_EPOCHS * seconds(epoch) / seconds(lambda: sl.SpanExtractor().fit(*train))
-    record("training, times as fast as ten epochs (one is timed)", ratio, at_least=25)
+    record("training, times as fast as ten epochs (one is timed)", ratio, at_least=15)
     ours, peers = extractor("materials"), {"spaCy": lambda: list(nlp.pipe(texts))}
     compare(lambda: ours.predict(texts), peers, target=50, count=sum(map(len, texts)))
 

@@ -51,7 +51,7 @@ def posteriors(Potentials potentials not None, B, *, bint want_marginals=False, 
     cdef ScoreArray scores = sequence_of(B, K)
     cdef ScoreRows rows = scores.rows()
     cdef Scratch scratch = Scratch.__new__(Scratch)
-    cdef Posteriors out = Posteriors(NULL, K, NULL)
+    cdef Posteriors out = Posteriors(NULL, K, NULL, NULL)
     marginals = empty((rows.count if want_marginals else 0, K))
     counts = np.zeros((K if want_counts else 0, potentials.factors.chain.stride))
     if want_marginals:
@@ -183,7 +183,7 @@ cdef class ScoreBatch:
         cdef Scratch scratch = Scratch()
         cdef Py_ssize_t first = block.start, stop = block.stop, s
         cdef Py_ssize_t stride = potentials.factors.chain.stride, size = self.K * stride
-        cdef Posteriors out = Posteriors(NULL, self.K, NULL)
+        cdef Posteriors out = Posteriors(NULL, self.K, NULL, NULL)
         cdef double[:, ::1] total = np.zeros((self.K if want_counts else 0, stride))
         cdef double[:, ::1] counts = total if weights is None else np.zeros_like(total)
         cdef ScoreRows rows

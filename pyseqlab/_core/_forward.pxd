@@ -24,7 +24,10 @@ cdef struct Factors:
     double* E
     double* columns
 
-    # Otherwise E is NULL, and A is 0 but for a few listed pairs of labels.
+    # Under span constraints, E may be 0 outside this rectangle but for a few listed pairs of labels.
+    Py_ssize_t first_row, n_rows, first_column, n_columns   # Without a rectangle, n_rows is 0.
+
+    # If E is NULL, then A is 0 but for a few listed pairs.
     double* base      # For a pair that is not listed, E[i, j] is base[j].
     Pair* pairs
     Py_ssize_t n_pairs
@@ -35,6 +38,7 @@ cdef class Potentials:
     cdef Transitions transitions
     cdef Pool pool
     cdef int list_pairs(self, mask) except -1
+    cdef int find_rectangle(self) except -1
 
 
 # Catch up after A has changed, with an exponential for each cell or listed pair. Changes to start and end
@@ -42,10 +46,20 @@ cdef class Potentials:
 cdef void refresh_factors(Factors* factors) noexcept nogil
 
 
+cdef struct PathChunks:
+    # Label i and a following label j are in one chunk if leads[i] == follows[j]. Each is negative if never.
+    const int32_t* path
+    Py_ssize_t first   # The shares before this position are not wanted.
+    const int32_t* leads
+    const int32_t* follows
+    double* shares     # It gets a number for each position. A chunk's probability is the product of its own.
+
+
 cdef struct Posteriors:
-    double* marginals  # p(label j at t) is written to [t * row_stride + j]. NULL asks for log Z alone.
+    double* marginals  # Unless it is NULL, p(label j at t) is written to [t * row_stride + j].
     Py_ssize_t row_stride
     double* counts     # Unless it is NULL, expected counts are added to its K rows of `chain.stride`.
+    PathChunks* chunks  # Unless it is NULL, its shares are filled in. The factors must hold all of E.
 
 
 cdef struct Samples:

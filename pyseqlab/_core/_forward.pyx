@@ -23,7 +23,7 @@ from libc.math cimport INFINITY, exp, log
 from libc.string cimport memcpy, memset
 
 from pyseqlab._core._scores cimport OK, STRIP_CELLS, Reader, block_length, fetch_ahead, read, reader_of, spend
-from pyseqlab._core._simd cimport Kernels, kernels
+from pyseqlab._core._simd cimport Kernels, kernels, stride_for
 from pyseqlab._viterbi cimport diagnose
 
 import numpy as np
@@ -81,18 +81,23 @@ cdef int forward_backward_rows(
 ) except -1 nogil:
     cdef Sweep sweep
     cdef int status = find_log_z(&sweep, factors, B, scratch)
-    if status != OK or B.count == 0 or not out.marginals:
+    if status != OK or B.count == 0 or not (out.marginals or out.chunks):
         return status
-    cdef Py_ssize_t pitch = factors.chain.pitch, steps = sweep.count - 1, j
+    cdef Py_ssize_t pitch = factors.chain.pitch, steps = sweep.count - 1, low, j
+    cdef Py_ssize_t wanted_from = out.chunks.first if out.chunks and not (out.marginals or out.counts) else 0
     cdef double mass = last_mass(&sweep)
     for j in range(factors.chain.stride):
         sweep.marginals[steps * pitch + j] = sweep.alpha[steps * pitch + j] / mass
     while True:
-        backward(&sweep, steps, out.counts)
-        write_marginals(&sweep, out)
+        low = max(wanted_from - sweep.first, 0)
+        backward(&sweep, low, steps, out.counts)
+        if out.marginals:
+            write_marginals(&sweep, out)
+        if out.chunks:
+            write_shares(&sweep, low, steps, out.chunks)
         if out.counts:
             add_counts(&sweep, steps, out.counts)
-        if sweep.first == 0:
+        if sweep.first <= wanted_from:
             return OK
         steps = sweep.block
         memcpy(sweep.marginals + steps * pitch, sweep.marginals, factors.chain.stride * sizeof(double))
@@ -369,13 +374,13 @@ cdef inline void add_term(Sum* sum, double term) noexcept nogil:
 
 # The backward pass
 
-cdef int backward(const Sweep* sweep, Py_ssize_t stop, double* counts) except -1 nogil:
-    """Fill in the marginals and ratios before index `stop`, whose marginals are given."""
+cdef int backward(const Sweep* sweep, Py_ssize_t low, Py_ssize_t stop, double* counts) except -1 nogil:
+    """Fill in the marginals and ratios from index `low` up to `stop`, whose marginals are given."""
     cdef const Chain* chain = sweep.chain
     cdef Py_ssize_t start, at
-    while stop:
+    while stop > low:
         start = stop
-        while chain.K < MANY_LABELS and start and not sweep.has_tiny[start - 1]:
+        while chain.K < MANY_LABELS and start > low and not sweep.has_tiny[start - 1]:
             start -= 1
         if start < stop:
             at = start * chain.pitch
@@ -440,6 +445,43 @@ cdef inline void write_marginals(const Sweep* sweep, Posteriors out) noexcept no
             out.marginals + (sweep.first + index) * out.row_stride,
             sweep.marginals + index * sweep.chain.pitch, 1, sweep.chain.K,
         )
+
+
+cdef void write_shares(
+    const Sweep* sweep, Py_ssize_t low, Py_ssize_t steps, const PathChunks* chunks
+) noexcept nogil:
+    """Write the block's shares in the probabilities of the path's chunks.
+
+    By the Markov property, a chunk's probability is the product of its marginals, times a factor for each
+    step. Inside the chunk, that is p(i, j) / (p(i) p(j)). At an edge, it is the chance that the chunk goes no
+    further, given the label there.
+    """
+    cdef Py_ssize_t pitch = sweep.chain.pitch, K = sweep.chain.K, index, i, j, other
+    cdef const int32_t* path = chunks.path + sweep.first
+    cdef const double* E = sweep.factors.E
+    cdef const double* alpha
+    cdef const double* ratios
+    cdef double* shares = chunks.shares + sweep.first
+    cdef double before, after, onwards, inwards
+    for index in range(low, sweep.count):
+        shares[index] = sweep.marginals[index * pitch + path[index]]
+    for index in range(low, steps):
+        i, j, onwards, inwards = path[index], path[index + 1], 0, 0
+        if chunks.leads[i] < 0 and chunks.follows[j] < 0:
+            continue
+        alpha, ratios = sweep.alpha + index * pitch, sweep.incoming + index * pitch
+        before = max(sweep.marginals[index * pitch + i], TINY)
+        after = max(sweep.marginals[(index + 1) * pitch + j], TINY)
+        if chunks.leads[i] == chunks.follows[j]:
+            shares[index] *= alpha[i] * E[i * pitch + j] * ratios[j] / (before * after)
+            continue
+        for other in range(K):
+            if chunks.leads[i] == chunks.follows[other]:
+                onwards += alpha[i] * E[i * pitch + other] * ratios[other]
+            if chunks.leads[other] == chunks.follows[j]:
+                inwards += alpha[other] * E[other * pitch + j] * ratios[j]
+        shares[index] *= 1 - onwards / before
+        shares[index + 1] *= 1 - inwards / after
 
 
 cdef int add_counts(const Sweep* sweep, Py_ssize_t steps, double* counts) except -1 nogil:
@@ -530,6 +572,29 @@ cdef class Potentials:
             factors.E, factors.columns = self.pool.doubles(K * pitch), self.pool.doubles(K * pitch)
         with nogil:
             refresh_factors(factors)
+        if factors.E != NULL and K >= MANY_LABELS and factors.chain.n_narrow and not factors.chain.mutable:
+            self.find_rectangle()
+
+    cdef int find_rectangle(self) except -1:
+        """Bound the cells of the wide columns and list the other cells, if that halves the work of a step."""
+        cdef Factors* factors = &self.factors
+        cdef Py_ssize_t K = factors.chain.K, p, j
+        allowed = np.isfinite(self.transitions.tables()[0])
+        rows, columns = np.nonzero(allowed & (np.asarray(<double[:K]>factors.chain.wide) == 0))
+        top, bottom = rows.min(initial=K) & ~3, stride_for(rows.max(initial=0) + 1)
+        left, right = columns.min(initial=K) & ~3, stride_for(columns.max(initial=0) + 1)
+        allowed[top:bottom, left:right] = False
+        if not 0 < len(rows) or (bottom - top) * (right - left) + CELLS_PER_PAIR * allowed.sum() > K * K // 2:
+            return 0
+        factors.first_row, factors.n_rows = top, bottom - top
+        factors.first_column, factors.n_columns = left, right - left
+        self.list_pairs(allowed)
+        for p in range(factors.n_pairs):
+            j = factors.pairs[p].row * factors.chain.pitch + factors.pairs[p].column
+            factors.pairs[p].excess = factors.E[j]
+        for j in range(factors.chain.stride):
+            factors.base[j] = factors.offsets[j] == -INFINITY
+        return 0
 
     cdef int list_pairs(self, mask) except -1:
         """List the pairs diagonal by diagonal. Neighbours then add to different sums, and need not wait."""
@@ -603,35 +668,50 @@ cdef void refresh_pairs(Factors* factors) noexcept nogil:
 
 cdef void times_factors(const Factors* factors, double* out, const double* x, int32_t* labels) noexcept nogil:
     """Set out = x @ E for x >= 0, with `labels` as scratch. Listed pairs give 0 for an inaccurate sum."""
-    if factors.E:
+    if factors.E and not factors.n_rows:
         times_table(factors.chain, out, x, factors.E, labels)
         return
     cdef const Pair* pairs = factors.pairs
-    cdef Py_ssize_t n = factors.chain.stride, p, j
-    cdef double total = sum_of(x, n)
+    cdef Py_ssize_t n = factors.chain.stride, pitch = factors.chain.pitch, p, j
+    cdef Py_ssize_t top = factors.first_row, left = factors.first_column
+    cdef double total = 1 if factors.E else sum_of(x, n)
     for j in range(n):
         out[j] = total * factors.base[j]
+    if factors.E:
+        kernels().vector_matrix(
+            out + left, x + top, factors.E + top * pitch + left, pitch,
+            min(factors.n_rows, factors.chain.K - top), factors.n_columns,
+        )
     for p in range(factors.n_pairs):
         out[pairs[p].column] += x[pairs[p].row] * pairs[p].excess
     total *= CANCELLED
-    for j in range(n):
+    for j in range(0 if factors.E else n):
         out[j] = out[j] if out[j] >= total * factors.base[j] else 0
 
 
 cdef void factors_times(const Factors* factors, double* out, const double* x, int32_t* labels) noexcept nogil:
     """Set out = E @ x for x >= 0, with `labels` as scratch."""
-    if factors.E:
+    if factors.E and not factors.n_rows:
         times_table(factors.chain, out, x, factors.columns, labels)
         return
     cdef const Pair* pairs = factors.pairs
-    cdef Py_ssize_t n = factors.chain.stride, p, i
-    kernels().multiply(out, x, factors.base, n)
-    cdef double total = sum_of(out, n)
-    for i in range(n):
-        out[i] = total
+    cdef Py_ssize_t n = factors.chain.stride, pitch = factors.chain.pitch, p, i
+    cdef Py_ssize_t top = factors.first_row, left = factors.first_column
+    cdef double total
+    if factors.E:
+        memset(out, 0, n * sizeof(double))
+        kernels().vector_matrix(
+            out + top, x + left, factors.columns + left * pitch + top, pitch,
+            min(factors.n_columns, factors.chain.K - left), factors.n_rows,
+        )
+    else:
+        kernels().multiply(out, x, factors.base, n)
+        total = sum_of(out, n)
+        for i in range(n):
+            out[i] = total
     for p in range(factors.n_pairs):
         out[pairs[p].row] += x[pairs[p].column] * pairs[p].excess
-    for i in range(n):
+    for i in range(0 if factors.E else n):
         out[i] = out[i] if out[i] > 0 else 0  # Rounding may have left it just below.
 
 

@@ -3,12 +3,19 @@
 import argparse
 import contextlib
 import gzip
+import re
 import sys
 from collections.abc import Iterator
 from typing import IO, Any
 
 from pyseqlab.cli.console import counting_lines, say
-from pyseqlab.cli.files import add_file_arguments, add_jobs_argument, check_not_input, file_options
+from pyseqlab.cli.files import (
+    add_file_arguments,
+    add_jobs_argument,
+    check_not_input,
+    file_options,
+    typed_text,
+)
 from pyseqlab.models.load import load
 from pyseqlab.storage.atomic import write_atomically
 from pyseqlab.streaming import predict_files
@@ -31,6 +38,15 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--wrapped", action="store_true", help="join hard-wrapped lines, up to each blank one"
     )
+    parser.add_argument(
+        "--min-confidence",
+        type=float,
+        metavar="P",
+        help="an extractor's least confidence; 0 keeps every span",
+    )
+    parser.add_argument(
+        "--labels", action="append", type=typed_text, help="an extractor's only labels, parted by commas"
+    )
     add_jobs_argument(parser)
     add_file_arguments(parser, labelled=False)
 
@@ -46,7 +62,12 @@ def execute(args: argparse.Namespace) -> None:
     check_not_input(args.output or _descriptor(sys.stdout), [args.model, *inputs])
     files: list[Any] = [sys.stdin.buffer if name == "-" else name for name in names]
     details = {"as_json": args.json, "confidence": args.confidence, "nbest": args.nbest}
-    details |= {"conllu": args.conllu, "wrapped": args.wrapped}
+    details |= {"conllu": args.conllu, "wrapped": args.wrapped, "min_confidence": args.min_confidence}
+    details["labels"] = args.labels and [
+        label
+        for text in args.labels
+        for label in ([text] if text in model.labels_ else re.findall(r"[^,\s]+", text))
+    ]
     answers = predict_files(
         model, files, append=args.append, n_jobs=args.jobs, **details, **file_options(args)
     )

@@ -25,7 +25,7 @@ KINDS: dict[str, Any] = {
 
 HELP = {
     "features": "'default', 'basic', or feature groups and templates parted by commas",
-    "passes": "passes over the training data; a tagger takes 10, or more on a small corpus",
+    "passes": "passes over the training data; a tagger or an extractor goes on until the data is fitted",
     "average": "use the mean of the weights over all of training",
     "margin": "how far the right label must win before an example is left alone",
     "refine": "go beyond the textbook algorithm; by default on unless features are basic or the margin is 0",
@@ -116,7 +116,7 @@ def add_settings(parser: argparse.ArgumentParser, kinds: list[str]) -> None:
             _flag(name),
             dest=name,
             default=argparse.SUPPRESS,
-            help=f"{HELP.get(name, '')} [{', '.join(defaults)}]",
+            help=f"{HELP.get(name, '')} [{'; '.join(defaults)}]",
             **_SPECIAL.get(name) or _by_type(next(iter(parameters.values())).annotation),
         )
     parser.set_defaults(setting_names=list(owners))

@@ -14,6 +14,7 @@ from typing import NamedTuple
 import numpy as np
 
 from pyseqlab.limits import MAX_RECORD_BYTES, MAX_TEXT_LENGTH
+from pyseqlab.text._wrapping import Unwrapper
 
 PathLike = str | os.PathLike[str]
 
@@ -29,7 +30,11 @@ JSON_LINE = re.compile(rb'(\xef\xbb\xbf)?[\s,]*[\[{][\[{\s]*"')
 
 _LINE = re.compile(r"[^\r\n]+|(?:^|(?<=\n)|(?<=\r)(?!\n))(?=[\r\n])")
 _PARAGRAPH = re.compile(r"[^\r\n]*?\S[^\r\n]*(?:(?:\r\n|\n|\r)[^\S\r\n]*\S[^\r\n]*)*|[^\r\n]+")
-_TO_LAST_BLANK_LINE = re.compile(r".*(?:^|\n|\r(?!\n))[ \t]*(?:\r\n|\n|\r)", re.DOTALL)
+_TO_LAST_END = {
+    "line": re.compile(r".*[\r\n]", re.DOTALL),
+    "paragraph": re.compile(r".*(?:^|\n|\r(?!\n))[ \t]*(?:\r\n|\n|\r)", re.DOTALL),
+    "text": re.compile(r"(?!)"),
+}
 
 
 def option(name: str) -> str:
@@ -182,21 +187,26 @@ class Passage(NamedTuple):
                 yield Passage(found[0], line, self.offset + done)
 
 
-def read_passages(stream: TextStream, *, wrapped: bool) -> Iterator[Passage]:
-    """Yield passages of whole lines, or of whole paragraphs, as they arrive. They add up to the input."""
-    held: list[str] = []
-    line, offset, n_held, newline = 1, 0, 0, ""
-    for text in map(bytes.decode, stream.blocks()):
-        ready = _TO_LAST_BLANK_LINE.match(text) if wrapped else None
-        cut = len(text) if not wrapped else ready.end() if ready else 0
-        if n_held + (cut or len(text)) > MAX_TEXT_LENGTH:
-            unit = "paragraph" if wrapped else "line"
+def read_passages(
+    stream: TextStream, unit: str, *, unwrapper: Unwrapper | None = None
+) -> Iterator[tuple[Passage, str]]:
+    """Yield passages as they arrive, each with its unwrapped text. They add up to the input.
+
+    A passage has whole units, where `unit` is "line", "paragraph" or "text". An unwrapper's wrapped lines
+    count as one.
+    """
+    given, unwrapped, line, offset = "", "", 1, 0
+    for text in map(bytes.decode, chain(stream.blocks(), [b""])):
+        new = unwrapper.feed(text) if unwrapper else text
+        ready = _TO_LAST_END[unit].match(new)
+        cut = len(unwrapped) + ready.end() if ready else 0
+        given += text
+        unwrapped += new
+        if (cut or len(given)) > MAX_TEXT_LENGTH:
             raise stream.fault(None, f"a {unit} is longer than the limit of {MAX_TEXT_LENGTH:,} characters")
+        if not text:
+            unwrapped, cut = unwrapped + (unwrapper.flush() if unwrapper else ""), len(given)
         if cut:
-            passage, newline = Passage("".join([*held, text[:cut]]), line, offset), stream.newline.decode()
-            yield passage
-            held, line, offset, n_held = [], line + passage.text.count(newline), offset + len(passage.text), 0
-        held.append(text[cut:])
-        n_held += len(text) - cut
-    if n_held:
-        yield Passage("".join(held), line, offset)
+            yield Passage(given[:cut], line, offset), unwrapped[:cut]
+            line, offset = line + given.count(stream.newline.decode(), 0, cut), offset + cut
+            given, unwrapped = given[cut:], unwrapped[cut:]

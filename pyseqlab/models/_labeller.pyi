@@ -6,6 +6,7 @@ from numpy.typing import NDArray
 from typing_extensions import Self, disjoint_base
 
 from pyseqlab._core._chain import Transitions
+from pyseqlab._core._forward import Potentials
 from pyseqlab._core._scores import Scratch
 from pyseqlab.features._batch import Batch
 from pyseqlab.models._labels import LabelSets
@@ -23,6 +24,18 @@ class Labeller:
         self, sentences: list[Any], allowed: LabelSets | None, use_greedy: bool, first: int
     ) -> list[Any]: ...
     def tag_batch(self, batch: Batch, use_greedy: bool) -> list[Any]: ...
+    def chunks(
+        self,
+        sentences: list[Any],
+        allowed: LabelSets | None,
+        first: int,
+        links: NDArray[np.int32],
+        potentials: Potentials,
+        *,
+        temperature: float,
+        use_greedy: bool,
+        outside: bool,
+    ) -> Iterator[tuple[NDArray[np.int32], NDArray[np.float64]]]: ...
     def emissions(
         self, sentences: list[Any], allowed: LabelSets | None, first: int
     ) -> Iterator[tuple[int, NDArray[np.float64], list[int]]]: ...

@@ -12,6 +12,7 @@ from libc.stdint cimport int32_t
 from libc.string cimport memcpy
 
 from pyseqlab._core._chain cimport Transitions
+from pyseqlab._core._forward cimport PathChunks, Posteriors, Potentials, forward_backward
 from pyseqlab._core._simd cimport kernels, prefetch, stride_for
 from pyseqlab._viterbi cimport greedy, viterbi
 from pyseqlab._core._scores cimport check
@@ -138,6 +139,70 @@ cdef class Labeller:
             done += scratch.batch.n_sentences
         self.put_back(scratch)
 
+    def chunks(
+        self, list sentences not None, LabelSets allowed, Py_ssize_t first, const int32_t[:, ::1] links,
+        Potentials potentials not None, *, double temperature, bint use_greedy, bint outside,
+    ):
+        """For each block, the best paths' chunks as rows (sentence, first, stop, label), and their chances.
+
+        `links` is as from `Chunks.links`, with a column for each label. `potentials` are those of the
+        transitions at the `temperature`. With `outside`, each token outside the chunks counts as one too.
+        """
+        cdef ScorerScratch scratch = self.take_scratch()
+        cdef Py_ssize_t done = 0, s, n
+        cdef int32_t[:, ::1] rows
+        cdef double[::1] shares
+        if links is None or links.shape[0] != 3 or not links.shape[1] == potentials.factors.chain.K == self.K:
+            raise ValueError("the links, the potentials and the labels differ in size")
+        if self.transitions is None or not potentials.factors.E:
+            raise ValueError("chunks need transitions, and potentials that hold every pair of labels")
+        while done < len(sentences):
+            self.read_block(scratch, sentences, allowed, done, first)
+            found, chances = np.empty((scratch.batch.n_tokens, 4), np.int32), np.empty(scratch.batch.n_tokens)
+            rows, shares, n = found, chances, 0
+            with nogil:
+                for s in range(scratch.batch.n_sentences):
+                    if sentence_length(scratch.batch, s):
+                        n += self.find_chunks(
+                            scratch, allowed, s, &links[0, 0], potentials, temperature, use_greedy, outside,
+                            &rows[n, 0], &shares[n],
+                        )
+            yield found[:n], chances[:n]
+            done += scratch.batch.n_sentences
+        self.put_back(scratch)
+
+    cdef Py_ssize_t find_chunks(
+        self, ScorerScratch scratch, LabelSets allowed, Py_ssize_t s, const int32_t* links,
+        Potentials potentials, double temperature, bint use_greedy, bint outside, int32_t* rows, double* out,
+    ) except -1 nogil:
+        """List and count one sentence's chunks. Forward-backward runs only if it has some."""
+        cdef Py_ssize_t T = sentence_length(scratch.batch, s), stride = self.scorer.row_stride, n = 0, t, i
+        cdef int32_t* path = scratch.paths.reserve(T)
+        cdef double* B = self.decode(scratch, allowed, s, use_greedy, path)
+        cdef PathChunks chunks = PathChunks(path, 0, links, links + self.K, out)
+        cdef double chance, scale = 1 / temperature
+        cdef int status
+        for t in range(T):
+            if t and chunks.leads[path[t - 1]] == chunks.follows[path[t]]:
+                rows[4 * n - 2] = t + 1
+            elif outside or links[2 * self.K + path[t]]:
+                rows[4 * n], rows[4 * n + 1], rows[4 * n + 2] = scratch.batch.first + s, t, t + 1
+                rows[4 * n + 3], n = path[t], n + 1
+        if n:
+            chunks.first = max(rows[1] - 1, 0)
+            for t in range(T * stride):
+                B[t] *= scale
+            status = forward_backward(
+                &potentials.factors, B, stride, T, Posteriors(NULL, 0, NULL, &chunks), scratch
+            )
+            check(status, scratch, scratch.batch.first + s)
+        for i in range(n):  # A chunk's number is never past its first token, so `out` can hold both in turn.
+            chance = 1
+            for t in range(rows[4 * i + 1], rows[4 * i + 2]):
+                chance *= out[t]
+            out[i] = min(max(chance, 0), 1)
+        return n
+
     cdef ScorerScratch take_scratch(self):
         cdef ScorerScratch scratch
         with cython.critical_section(self):
@@ -213,19 +278,25 @@ cdef class Labeller:
 
     cdef int decode_block(self, ScorerScratch scratch, LabelSets allowed, bint use_greedy) except -1 nogil:
         cdef int32_t* paths = scratch.paths.reserve(scratch.batch.n_tokens)
-        cdef Py_ssize_t s, T
-        cdef int status
+        cdef Py_ssize_t s
         for s in range(scratch.batch.n_sentences):
-            T = sentence_length(scratch.batch, s)
             if self.transitions is None:
                 paths[s] = scratch.simd.argmax(self.scorer.fill(scratch, s), self.K)
-            elif T:
-                status = (greedy if use_greedy else viterbi)(
-                    &self.transitions.chain, self.score(scratch, allowed, s), self.scorer.row_stride, T,
-                    paths + sentence_start(scratch.batch, s), scratch,
-                )
-                check(status, scratch, scratch.batch.first + s)
+            elif sentence_length(scratch.batch, s):
+                self.decode(scratch, allowed, s, use_greedy, paths + sentence_start(scratch.batch, s))
         return 0
+
+    cdef inline double* decode(
+        self, ScorerScratch scratch, LabelSets allowed, Py_ssize_t s, bint use_greedy, int32_t* path
+    ) except NULL nogil:
+        """Write the best path of a sentence that is not empty, and return its emissions."""
+        cdef double* B = self.score(scratch, allowed, s)
+        cdef int status = (greedy if use_greedy else viterbi)(
+            &self.transitions.chain, B, self.scorer.row_stride, sentence_length(scratch.batch, s), path,
+            scratch,
+        )
+        check(status, scratch, scratch.batch.first + s)
+        return B
 
     cdef int name_block(self, ScorerScratch scratch, list tagged) except -1:
         cdef const int32_t* path = scratch.paths.data

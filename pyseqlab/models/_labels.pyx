@@ -107,6 +107,11 @@ cdef class LabelSets:
         table[np.arange(self.n_labels, len(table)).repeat(np.diff(self.starts)), self.members] = True
         return np.asarray(self.set_ids), table
 
+    def take(self, tokens):
+        """The sets of these tokens, given as their numbers or as a mask."""
+        sets = np.split(np.asarray(self.members), np.asarray(self.starts)[1:])[:len(self.starts) - 1]
+        return LabelSets(np.asarray(self.set_ids)[tokens], self.n_labels, sets)
+
     cdef const int32_t* labels_of(self, Py_ssize_t token, Py_ssize_t* count) noexcept nogil:
         """A token's labels, which ascend. `count` is set to their number."""
         cdef Py_ssize_t extra = self.set_ids[token] - self.n_labels

@@ -17,7 +17,8 @@ from numpy.typing import NDArray
 from pyseqlab.models.fitted import Scores
 
 LEAST_WEIGHT = 0.1
-"""Even scores that tell nothing keep this weight, so that a model's best label stays its likeliest."""
+"""The first evidence is the model's own score. It keeps this weight even if it seems to tell nothing, so
+that a higher score always means a higher probability."""
 
 MOST_STEPS = 50
 """Newton's method takes at most this many steps."""
@@ -59,6 +60,9 @@ def fit_weights(
         second = np.tensordot(weighted * importance[:, None, None], evidence, ([0, 1], [0, 1]))
         hessian = second - (means.T * importance) @ means + strength * np.eye(n_weights)
         step, before = np.linalg.solve(hessian, gradient), loss(weights)
+        if weights[0] - step[0] < LEAST_WEIGHT:  # The first weight stops there, and the others make up.
+            step[0] = weights[0] - LEAST_WEIGHT
+            step[1:] = np.linalg.solve(hessian[1:, 1:], gradient[1:] - hessian[1:, 0] * step[0])
         while gradient @ step > LEAST_GAIN and loss(weights - step) > before:
             step /= 2
         if gradient @ step <= LEAST_GAIN:

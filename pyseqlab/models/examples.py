@@ -1,4 +1,10 @@
-"""Cutting long sequences and finding repeated ones, so that the data's shape does not steer training."""
+"""Preparing training examples: cutting long sentences, finding repeats and adding other cases."""
+
+import zlib
+from collections.abc import Callable, Collection
+from itertools import chain, pairwise
+from typing import Any
+from unicodedata import normalize
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,6 +24,39 @@ overshoot, since all its mistakes push the same way."""
 
 LONGEST_WHOLE = 3 * SEGMENT
 """A sentence of up to this many tokens is not cut."""
+
+RECASED = 0.15
+"""This share of the segments is learned again in lower case, and as many in capitals."""
+
+
+def with_other_cases(
+    sentences: list[list[Any]], gold: Gold, columns: Collection[int]
+) -> tuple[list[list[Any]], Gold]:
+    """The sentences and their gold labels, followed by copies of some segments in another case.
+
+    Without those, a tagger of names relies on capitals, and finds few in text that lacks them or is all
+    capitals. A segment's own words choose whether it is copied, so repeats and order make no difference.
+    Tokens are words, or tuples whose `columns` are recased.
+    """
+    tokens, copies = list(chain.from_iterable(sentences)), []
+    words, taken = (
+        [x[0] for x in tokens] if isinstance(tokens[0], tuple) else tokens,
+        list(range(len(tokens))),
+    )
+    for start, stop in pairwise(segment_starts(np.array(list(map(len, sentences))), gold).tolist()):
+        text = " ".join(words[start:stop])
+        choice = zlib.crc32(normalize("NFC", text).encode(errors="replace")) / 2**32
+        recase = str.lower if choice < RECASED else str.upper
+        if choice < 2 * RECASED and recase(text) != text:
+            copies.append([_recased(token, recase, columns) for token in tokens[start:stop]])
+            taken += range(start, stop)
+    return sentences + copies, gold._replace(sets=gold.sets.take(np.array(taken)))
+
+
+def _recased(token: Any, recase: Callable[[str], str], columns: Collection[int]) -> Any:
+    if isinstance(token, str):
+        return recase(token)
+    return tuple([recase(cell) if i in columns else cell for i, cell in enumerate(token)])
 
 
 def segment_starts(

@@ -1,10 +1,11 @@
 """A fitted model of any kind, and the questions that it answers."""
 
 import contextlib
-from collections.abc import Callable, Iterable, Iterator, Sequence
+import functools
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import pairwise
-from typing import Any, ClassVar, Generic, Protocol, TypeVar
+from typing import Any, ClassVar, Generic, NamedTuple, Protocol, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,7 +17,7 @@ from pyseqlab.models._labeller import Labeller, Scorer
 from pyseqlab.models._labels import LabelSets
 from pyseqlab.models.checks import as_sentences, check_integer
 from pyseqlab.models.labels import Labels, Tag, read_allowed, read_tags
-from pyseqlab.spans import check_span_labels, scheme_named, scheme_tables
+from pyseqlab.spans import Chunks, check_span_labels, scheme_named, scheme_tables
 from pyseqlab.storage.model_file import Archive
 from pyseqlab.storage.pickles import keep_archive
 from pyseqlab.text._strings import Strings
@@ -82,6 +83,16 @@ class NoTaggingError(NoPathError):
         if self.greedy:
             return f"{where}: greedy decoding reached a dead end; a path may exist, so try Viterbi"
         return f"{where}: no path exists, since every label there is forbidden or cannot be reached"
+
+
+class FoundChunks(NamedTuple):
+    """The chunks of some best paths, in order. Each has the label of its first token."""
+
+    sentences: NDArray[np.int32]
+    firsts: NDArray[np.int32]
+    stops: NDArray[np.int32]
+    labels: NDArray[np.integer]
+    probabilities: Scores
 
 
 @dataclass(frozen=True, eq=False)
@@ -233,6 +244,45 @@ class FittedModel(Generic[Emissions_co]):
             return (marginals[start:stop] for start, stop in pairwise(starts))
 
         return self.map_emissions(query, sentences, allowed, n_jobs)
+
+    def find_chunks(
+        self,
+        sentences: list[Any],
+        *,
+        labels: Collection[int] | None = None,
+        n_jobs: int | None = 1,
+        greedy: bool = False,
+        outside: bool = False,
+    ) -> FoundChunks:
+        """The chunks of the best paths that keep to these label ids, each with its exact probability.
+
+        With `outside`, each token that is in no chunk counts as a chunk too.
+        """
+        temperature, links, decoder = self._posterior
+
+        def work(part: slice) -> list[tuple[NDArray[np.int32], Scores]]:
+            some, K, allowed = sentences[part], len(self.labels), None
+            if labels is not None:
+                allowed = LabelSets(np.full(sum(map(len, some)), K, np.int32), K, [labels])
+            options: Any = {"temperature": temperature, "use_greedy": greedy, "outside": outside}
+            return list(self.labeller.chunks(some, allowed, part.start, links, decoder.potentials, **options))
+
+        blocks = map_slices(work, len(sentences), n_jobs) or [(np.empty((0, 4), np.int32), np.empty(0))]
+        rows, probabilities = (
+            blocks[0] if len(blocks) == 1 else map(np.concatenate, zip(*blocks, strict=True))
+        )
+        return FoundChunks._make([*rows.T, probabilities])
+
+    @functools.cached_property
+    def _posterior(self) -> tuple[float, NDArray[np.int32], Decoder]:
+        """What the scores are divided by to give probabilities, the labels' links, and a decoder of those."""
+        temperature, K = getattr(self.emissions, "posterior_temperature", 1.0), len(self.labels)
+        A, start, end = (table / temperature for table in self._chain())
+        return (
+            temperature,
+            Chunks(np.arange(K), [K], self.labels.names).links(),
+            Decoder(A, start=start, end=end),
+        )
 
     def log_partition(self, tokens: Tokens, tags: Iterable[Tag] | None = None) -> float:
         """The log of the sum of exp(score) over all taggings, or over those that agree with `tags`."""

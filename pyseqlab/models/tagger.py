@@ -1,7 +1,8 @@
 """What every tagger offers."""
 
 import dataclasses
-from collections.abc import Iterable, Sequence
+import itertools
+from collections.abc import Iterable, Iterator, Sequence
 from typing import TypeVar
 
 from pyseqlab._core._decode import nbest
@@ -136,13 +137,24 @@ class Tagger(Estimator):
         return words.spans(self._model.predict(words.sentences, None, n_jobs, greedy=self._is_greedy()))
 
     def predict_entities(self, text: str, *, wrapped: bool = False) -> list[Span]:
-        """The spans that the labels of `predict_text` mark, in text order and with no confidence."""
+        """The spans that the labels of `predict_text` mark, in text order.
+
+        If the tagger has probabilities, a span's confidence is that of exactly these words with this type.
+        """
         if not self.scheme_:
             raise ValueError("this model's labels do not mark spans; predict_text gives each word's label")
         sentences = self.predict_text(text, wrapped=wrapped)
         chunks = Chunks.of([[word.label for word in row] for row in sentences], self._model.labels)
         rows = zip(sentences, chunks.by_sentence(), strict=True)
-        return [chunk.span(text, words) for words, row in rows for chunk in row]
+        confidences = self._chunk_confidences([word.text for word in row] for row in sentences)
+        return [chunk.span(text, words, next(confidences)) for words, row in rows for chunk in row]
+
+    def _chunk_confidences(self, sentences: Iterable[Tokens]) -> Iterator[float | None]:
+        """The probability of each chunk in the sentences' best labels, or Nones if the tagger has none."""
+        if not hasattr(self, "predict_marginals"):
+            return itertools.repeat(None)
+        found = self._model.find_chunks(list(sentences), greedy=self._is_greedy())
+        return map(float, found.probabilities)
 
     def predict_nbest(
         self, tokens: Tokens, n: int, *, allowed: Sequence[Tag] | None = None

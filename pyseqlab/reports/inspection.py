@@ -11,6 +11,7 @@ import numpy as np
 from pyseqlab.features.templates import PREVIOUS
 from pyseqlab.models.checks import check_integer
 from pyseqlab.models.linear.tagger import LinearTagger
+from pyseqlab.models.raw_text.emissions import span_evidence
 from pyseqlab.models.raw_text.extractor import SpanExtractor
 from pyseqlab.models.tagger import Tagger
 from pyseqlab.text.printing import counted, printable, table
@@ -72,13 +73,11 @@ def explain(model: Any, example: Any, *, top: int = 5) -> str:
     """Show why each token of a sentence, or a text, gets its label and not the next best.
 
     Each line gives what one feature or transition adds to the label's lead. They sum to the lead.
-    For an extractor, this lists the text's spans with their confidences.
+    For an extractor, this lists the text's spans, also those that were dropped, and explains each.
     """
     check_integer("top", top, at_least=1)
     if isinstance(model, SpanExtractor):
-        spans = [(*span[:3], f"{span.confidence:.2%}", span.text) for span in model.predict_one(example)]
-        heading = "start", "end", "label", "confidence", "text"
-        return table([heading, *spans], ">><><") if spans else "No spans."
+        return _explain_spans(model, example, top=top)
     if not isinstance(model, Tagger):
         label, evidence = model.predict_one(example), model.feature_scores(example)
         return _compare_with_rival(model.labels_, "The text", label, evidence, top=top)
@@ -97,6 +96,19 @@ def explain(model: Any, example: Any, *, top: int = 5) -> str:
             evidence[f"(before {tags[t + 1]})"] = A[:, path[t + 1]]
         word = token if isinstance(token, str) else token[0] if isinstance(token, tuple) else f"token {t}"
         sections.append(_compare_with_rival(model.labels_, word, tags[t], evidence, top=top))
+    return "\n\n".join(sections)
+
+
+def _explain_spans(extractor: SpanExtractor, text: str, *, top: int) -> str:
+    """Set each span of the best path against the same runs with another type, or as no span."""
+    model, kept = extractor._model, set(extractor.predict_one(text))
+    if not (spans := extractor.predict_one(text, min_confidence=0)):
+        return "No spans."
+    rows = [(*x[:3], f"{x.confidence:.2%}", "" if x in kept else "dropped", x.text) for x in spans]
+    sections = [table([("start", "end", "label", "confidence", "", "text"), *rows], ">><><<")]
+    choices = extractor.labels_ + ["no span"] * model.emissions.has_outside
+    for span, evidence in zip(spans, span_evidence(model, text), strict=True):
+        sections.append(_compare_with_rival(choices, span.text, span.label, evidence, top=top))
     return "\n\n".join(sections)
 
 

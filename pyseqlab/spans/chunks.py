@@ -34,10 +34,10 @@ class Chunk(NamedTuple):
     start: int
     stop: int
 
-    def span(self, text: str, offsets: Sequence[Sequence[Any]]) -> Span:
+    def span(self, text: str, offsets: Sequence[Sequence[Any]], confidence: float | None = None) -> Span:
         """Place this chunk in a text, given a row that begins with a start and an end for each token."""
         start, end = offsets[self.start][0], offsets[self.stop - 1][1]
-        return Span(start, end, self.type, text[start:end], None)
+        return Span(start, end, self.type, text[start:end], confidence)
 
 
 def distinct_labels(tags: TagRows) -> list[str]:
@@ -74,7 +74,8 @@ class Chunks:
             return gaps
 
         unknown = self.roles == _UNKNOWN
-        goes_on, carries_on = self.roles <= _I, (self.roles == _I) | (self.roles == _E)
+        self._goes_on = goes_on = self.roles <= _I
+        self._carries_on = carries_on = (self.roles == _I) | (self.roles == _E)
         self._same_type = across(inside & ~self.foreign, inside & ~self.foreign)
         self._same_type[1:-1] &= self.types[:-1] == self.types[1:]
         self._beside_unknown = across(unknown, inside) | across(inside, unknown)
@@ -95,6 +96,15 @@ class Chunks:
             numbers = (number[tag] if isinstance(tag, str) else -1 for tag in chain.from_iterable(tags))
             ids = np.fromiter(numbers, np.intp)
         return cls(ids, map(len, tags), labels)
+
+    def links(self) -> NDArray[np.int32]:
+        """Three rows, with a number for each token: what it leads, what it follows, and whether it is inside.
+
+        Two neighbours are in one chunk if the first leads what the second follows.
+        """
+        leads = np.where(self._goes_on & ~self.foreign, self.types, -1)
+        follows = np.where(self._carries_on & ~self.foreign, self.types, -2)
+        return np.array([leads, follows, self.inside], np.int32)
 
     def by_sentence(self, *, strict_in: str | None = None) -> list[list[Chunk]]:
         """List each sentence's chunks: all of them, or those that are well formed in a scheme."""

@@ -60,9 +60,21 @@ def _from_format_2(header: Header, arrays: Arrays) -> None:
             header["temperature"] = 2.0
     for name in [name for name in arrays if name.startswith("clues/")]:
         arrays[name.replace("clues", "attributes")] = arrays.pop(name)
+    if header["emissions"] == "runs":
+        _extractor_from_format_2(header, arrays)
     for model in header, header.get("segmenter", {}):
         model["punctuation"] = [False, [], True]
         model.setdefault("n_trained", model.pop("experience", 0))
+
+
+def _extractor_from_format_2(header: Header, arrays: Arrays) -> None:
+    """An extractor had no affixes or cues, took lines as they came, and calibrated all types alike."""
+    header |= {"scanner": "runs", "unwraps": False, "temperature": 60}
+    n_types = len(header["types"])
+    for name in "prefixes", "suffixes", "cues":
+        arrays[f"{name}/texts"] = arrays[f"{name}/sizes"] = np.zeros(0, np.uint8)
+    arrays["confidence_weights"] = np.append(arrays["confidence_weights"][[1, 0, 2, 3]], np.zeros(n_types))
+    arrays["cut_offs"] = np.full(n_types, float(header.pop("least_confidence")))
 
 
 MIGRATIONS: dict[int, Callable[[Header, Arrays], None]] = {1: _from_format_1, 2: _from_format_2}

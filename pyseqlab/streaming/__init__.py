@@ -2,7 +2,7 @@
 
 import codecs
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from io import BufferedReader
 from itertools import chain
 from typing import Any, TypeGuard
@@ -49,6 +49,8 @@ def predict_files(
     nbest: int | None = None,
     conllu: bool = False,
     wrapped: bool = False,
+    min_confidence: float | None = None,
+    labels: Collection[str] | None = None,
     n_jobs: int | None = 1,
     **options: Any,
 ) -> Iterator[bytes]:
@@ -58,7 +60,7 @@ def predict_files(
     A column is added, unless `column` names one to replace and `append` is false. The answer is in the
     input's format and encoding. With `as_json`, `confidence` or `nbest` it is JSON Lines, and with `conllu`
     CoNLL-U; those, and an extractor's answers, are in UTF-8. With `wrapped` the input is raw text, in which
-    only a blank line is a break.
+    only a blank line is a break. `min_confidence` and `labels` are those of an extractor's `predict`.
     """
     request = request_for(model, labelled=False, **options)
     if nbest is not None:
@@ -72,6 +74,8 @@ def predict_files(
         from pyseqlab.streaming.extracting import ExtractorJob
 
         kind, request = ExtractorJob, request._replace(unit="document", labels=frozenset())
+    elif min_confidence is not None or labels is not None:
+        raise ValueError("--min-confidence and --labels are for extractors: leave them out")
     as_json = as_json or confidence or nbest is not None
     files = [files] if isinstance(files, str | os.PathLike | BufferedReader) else list(files)
     job = kind(
@@ -83,6 +87,7 @@ def predict_files(
         nbest=nbest,
         conllu=conllu,
         wrapped=wrapped,
+        choices={"min_confidence": min_confidence, "labels": labels},
         n_threads=thread_count(n_jobs),
         has_many_files=len(files) > 1 or any(map(_is_folder, files)),
     )

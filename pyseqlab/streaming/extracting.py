@@ -1,16 +1,26 @@
 """Extract spans from lines of text, from documents in a folder, from JSON, or from a table's cells."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 from pyseqlab.formats import jsonl
 from pyseqlab.formats.corpus import corpus_files
 from pyseqlab.formats.exports.json_tools import JsonRecord, read_records, text_of
 from pyseqlab.formats.layout import Layout, ParsedBlock, unused_name
-from pyseqlab.formats.text_input import BLOCK_BYTES, PathLike, TextStream, read_passages, read_text, suffix_of
+from pyseqlab.formats.text_input import (
+    BLOCK_BYTES,
+    Passage,
+    PathLike,
+    TextStream,
+    read_passages,
+    read_text,
+    suffix_of,
+)
+from pyseqlab.models.raw_text._runs import Break
 from pyseqlab.spans import Span
-from pyseqlab.streaming.job import Job, encode_lines, json_lines, span_objects, to_json
+from pyseqlab.streaming.job import Job, JsonObject, encode_lines, json_lines, span_objects, to_json
+from pyseqlab.text._wrapping import Unwrapper
 
 _TABLE_SUFFIXES = (".csv", ".tsv")
 _BRAT_SUFFIXES = (".ann", ".conf")
@@ -23,6 +33,7 @@ class ExtractorJob(Job):
     def __post_init__(self) -> None:
         if self.conllu or self.nbest:
             raise ValueError("--conllu and --nbest are for taggers, and this model extracts spans")
+        self.predict([])  # It checks the choices.
 
     def label_folder(self, folder: PathLike) -> Iterator[bytes]:
         """Label each file under a folder as one text, unless it holds JSON or a table."""
@@ -43,22 +54,30 @@ class ExtractorJob(Job):
         if format == "jsonl" or (format is None and jsonl.holds_json(stream)):
             return self._label_records(stream)
         is_table = self.request.names_columns or stream.suffix in _TABLE_SUFFIXES
-        if format in ("raw", "text") or not (format or is_table):
+        if format in ("raw", "text"):
             return self._label_lines(stream)
-        return super().label_stream(stream)
+        return super().label_stream(stream) if format or is_table else self._label_text(stream)
 
     def answer(self, stream: TextStream, layout: Layout, block: ParsedBlock, labels: list[Any]) -> bytes:
         cells = labels if self.as_json else [to_json(span_objects(spans)) for spans in labels]
         return super().answer(stream, layout, block, cells)
 
+    def predict(self, inputs: list[Any]) -> list[Any]:
+        return list(self.model.predict(inputs, n_jobs=self.n_threads, **self.choices))
+
     def _label_lines(self, stream: TextStream) -> Iterator[bytes]:
-        for passage in read_passages(stream, wrapped=self.wrapped):
-            lines = list(passage.split(wrapped=self.wrapped))
-            objects = (
-                {"line": line.line, "text": line.text, "spans": span_objects(spans, offset=line.offset)}
-                for line, spans in zip(lines, self.predict([line.text for line in lines]), strict=True)
-            )
-            yield self.json_lines_of(stream, objects)
+        """Take each line as a text of its own, or with `wrapped` each paragraph."""
+        for passage, _ in read_passages(stream, "paragraph" if self.wrapped else "line"):
+            parts = list(passage.split(wrapped=self.wrapped))
+            yield self.json_lines_of(stream, map(_describe, parts, self.predict([x.text for x in parts])))
+
+    def _label_text(self, stream: TextStream) -> Iterator[bytes]:
+        """Find the spans that `predict` finds in the whole text, a passage at a time."""
+        reader = self.model._model.emissions.reader
+        unit = ["line", "paragraph", "text"][max(reader.least_break - Break.NEW_LINE, 0)]
+        for passage, plain in read_passages(stream, unit, unwrapper=Unwrapper() if reader.unwraps else None):
+            [spans] = self.model._find([reader.read(passage.text, plain)], 1, self.n_threads, **self.choices)
+            yield self.json_lines_of(stream, _by_line(passage, spans))
 
     def _label_records(self, stream: TextStream) -> Iterator[bytes]:
         if self.request.column is not None:
@@ -66,6 +85,24 @@ class ExtractorJob(Job):
         for records in _record_blocks(stream):
             found = self.predict([text_of(record, self.request) for record in records])
             yield encode_lines(map(_with_spans, records, found))
+
+
+def _describe(line: Passage, spans: Iterable[Sequence[Any]]) -> JsonObject:
+    return {"line": line.line, "text": line.text, "spans": span_objects(spans, offset=line.offset)}
+
+
+def _by_line(passage: Passage, spans: list[Span]) -> Iterator[JsonObject]:
+    """Make an object for each line of a passage. Those that a span joins share one."""
+    lines, stop = passage.split(wrapped=False), 0
+    for text, number, offset in lines:
+        start, first = offset - passage.offset, stop
+        while stop < len(spans) and spans[stop].start < start + len(text):
+            while spans[stop].end > start + len(text):
+                last = next(lines)
+                text = passage.text[start : last.offset - passage.offset + len(last.text)]
+            stop += 1
+        own = [(a - start, b - start, *rest) for a, b, *rest in spans[first:stop]]
+        yield _describe(Passage(text, number, offset), own)
 
 
 def _record_blocks(stream: TextStream) -> Iterator[list[JsonRecord]]:

@@ -13,7 +13,6 @@ from pyseqlab.formats.corpus import corpus_files, files_under, read_document
 from pyseqlab.formats.layout import Layout, ParsedBlock, Request
 from pyseqlab.formats.registry import find_layout, read_blocks, write_labels
 from pyseqlab.formats.text_input import PathLike, TextStream, open_text
-from pyseqlab.spans import Span
 from pyseqlab.text.printing import printable
 
 JsonObject = dict[str, Any]
@@ -33,6 +32,8 @@ class Job:
     nbest: int | None
     conllu: bool
     wrapped: bool
+    choices: dict[str, Any]
+    """These are the options of an extractor's `predict`."""
     n_threads: int
     has_many_files: bool
 
@@ -147,7 +148,7 @@ def no_tagging(stream: TextStream, line: int, token: object) -> ValueError:
     return stream.fault(line, f"no tagging is possible at {token!r}: train with smoothing")
 
 
-def span_objects(spans: Iterable[Span], *, offset: int | None = None) -> list[JsonObject]:
+def span_objects(spans: Iterable[Sequence[Any]], *, offset: int | None = None) -> list[JsonObject]:
     """Describe spans for JSON. If their text is only some of a file, `offset` is where it starts there."""
     objects = []
     for start, end, label, text, confidence in spans:

@@ -78,7 +78,7 @@ class TaggerJob(Job):
         return ConlluWriter(self.model.labels_, self.request.trained)
 
     def _label_raw_text(self, stream: TextStream) -> Iterator[bytes]:
-        for passage in read_passages(stream, wrapped=self.wrapped):
+        for passage, _ in read_passages(stream, "paragraph" if self.wrapped else "line"):
             try:
                 if self.as_json:
                     yield from self._json_of_passage(stream, passage)
@@ -180,7 +180,8 @@ class TaggerJob(Job):
     def _text_objects(self, texts: list[TaggedText]) -> Iterator[JsonObject]:
         """Describe each text, with the lists of its sentences joined."""
         tags = [row for text in texts for row in text.tags]
-        sentences = self.json_objects([row for text in texts for row in text.tokens], tags)
+        sentences = self.json_objects(tokens := [row for text in texts for row in text.tokens], tags)
+        confidences = self.model._chunk_confidences(tokens if self.model.scheme_ else [])
         chunks = iter(Chunks.of(tags, self.model.labels_).by_sentence() if self.model.scheme_ else [])
         for text in texts:
             own, offsets = list(islice(sentences, len(text.tokens))), list(text.offsets)
@@ -192,7 +193,9 @@ class TaggerJob(Job):
             if self.nbest:
                 answer["nbest"] = _join_nbest([sentence["nbest"] for sentence in own], self.nbest)
             if self.model.scheme_:
-                entities = (chunk.span(text.text, row) for row in offsets for chunk in next(chunks))
+                entities = (
+                    chunk.span(text.text, row, next(confidences)) for row in offsets for chunk in next(chunks)
+                )
                 answer["entities"] = span_objects(entities, offset=text.offset)
             yield answer
 
@@ -203,12 +206,12 @@ class TaggerJob(Job):
         """
         start, size = 0, SEGMENT_LENGTH
         while start + 2 * size < len(text):
-            runs = Runs(text[start : start + size], skip_bom=True)
+            runs = Runs(text[start : start + size].replace("\ufeff", " "))
             segments = runs.segments(Break.BLANK_LINE if self.wrapped else Break.NEW_LINE)
             if len(segments) < 3:  # The window's end may have moved the last cut.
                 size *= 2
                 continue
-            segment = text[start : start + int(runs.to_arrays()[0][segments[-2][1]])]
+            segment = text[start : start + int(runs.to_arrays()[0][segments[-2].first])]
             yield segment, self._split_and_tag(segment)
             start += len(segment)
         yield text[start:], self._split_and_tag(text[start:])

@@ -34,6 +34,7 @@ cdef struct Spelling:
     int kinds           # These flags say which kinds of character the word holds.
 
 
+cdef uint32_t shape_of(uint32_t character, uint32_t previous) noexcept nogil
 cdef void find_spelling_in(Text word, char* room, Spelling* spelling) noexcept nogil
 cdef int find_spelling(Text word, Bytes room, Spelling* spelling) except -1 nogil
 

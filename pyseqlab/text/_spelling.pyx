@@ -19,7 +19,7 @@ cdef inline uint32_t lower_case(uint32_t character) noexcept nogil:
     return SIGMA if character == FINAL_SIGMA else Py_UNICODE_TOLOWER(character)
 
 
-cdef inline uint32_t shape_of(uint32_t character, uint32_t previous) noexcept nogil:
+cdef uint32_t shape_of(uint32_t character, uint32_t previous) noexcept nogil:
     """Return what stands for a character in a shape, given the character before it."""
     if character < 0x80:
         if c"a" <= character <= c"z":

@@ -60,6 +60,14 @@ def runs(character: str) -> str:
     return "symbol" if category in ("So", "Sm", "Cn") and not character.isascii() else "alone"
 
 
+def graphemes(character: str) -> str:
+    """Split as `runs` does, but keep a stack of Khmer or Myanmar consonants together."""
+    kind, name = runs(character), unicodedata.name(character, "")
+    if name in ("KHMER SIGN COENG", "MYANMAR SIGN VIRAMA"):
+        return "joiner"
+    return "symbol" if character.isalpha() and name.startswith(("KHMER", "MYANMAR")) else kind
+
+
 def words(character: str) -> str:
     """Split as `runs` does, but keep letters, digits and inner apostrophes together, and skip a BOM."""
     if character in "'’":
@@ -92,6 +100,7 @@ def format_1_words(character: str) -> str:
 
 RULES: dict[str, Callable[[str], str]] = {
     "runs": runs,
+    "graphemes": graphemes,
     "words": words,
     "between spaces": between_spaces,
     "format 1 words": format_1_words,

@@ -111,6 +111,13 @@ def test_a_pipe_is_answered_at_once(model, exchange):
     converse(process, process.stdin.fileno(), [exchange])
 
 
+def test_with_a_format_even_a_full_line_is_answered_at_once(model):
+    process, line = start("predict", model, "--format", "raw"), b"so " * 20
+    converse(
+        process, process.stdin.fileno(), [(line + b"\n", b'{"line": 1, "text": "%s", "spans": []}\n' % line)]
+    )
+
+
 def test_scores_are_the_library_s(model):
     scores = json.loads(run("evaluate", model, demo.SPANS_DEV, "--json").text)
     assert scores["f1"] == sl.load(model).score(*sl.read_spans(demo.SPANS_DEV))

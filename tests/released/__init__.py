@@ -62,6 +62,14 @@ def train_all():
     }
 
 
+def approximately(model, expected):
+    """Some recorded answers, to compare with. Release 0.2.0 gave only an estimate of a span's probability."""
+    import pytest
+
+    tolerance = {"abs": 1e-4} if isinstance(model, sl.SpanExtractor) else {}
+    return [[labels, pytest.approx(score, **tolerance)] for labels, score in expected]
+
+
 def answers(model):
     """[labels, score] for each of some inputs that the model has not seen."""
     if isinstance(model, sl.SpanExtractor):

@@ -20,7 +20,7 @@ import pyseqlab as sl
 from pyseqlab import limits
 from pyseqlab.models.load import KINDS
 from pyseqlab.storage import model_file
-from tests.released import FOLDER, answers
+from tests.released import FOLDER, answers, approximately
 
 FILES = sorted(FOLDER.glob("format-*/*.model"))
 EVERY_FILE = pytest.mark.parametrize("path", FILES, ids=lambda path: f"{path.parent.name}/{path.stem}")
@@ -32,7 +32,7 @@ PERCEPTRON = FOLDER / "format-1" / "perceptron.model"
 def test_released_models_open_whole(path, tmp_path):
     expected, model = json.loads(path.with_suffix(".json").read_text()), sl.load(path)
     assert (model.labels_, model.n_weights_) == (expected["labels"], expected["weights"])
-    assert answers(model) == [[labels, pytest.approx(score)] for labels, score in expected["answers"]]
+    assert answers(model) == approximately(model, expected["answers"])
     model.save(tmp_path / "again")
     assert sl.load(tmp_path / "again").weights() == model.weights()
 

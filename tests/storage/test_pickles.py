@@ -16,7 +16,7 @@ from pathlib import Path
 import pytest
 
 import pyseqlab as sl
-from tests.released import FOLDER, SENTENCES, TAGS, answers
+from tests.released import FOLDER, SENTENCES, TAGS, answers, approximately
 
 OLD = sorted(FOLDER.glob("format-*/models.pickle.xz"))
 EVERY_RELEASE = pytest.mark.parametrize("path", OLD, ids=lambda path: path.parent.name)
@@ -44,7 +44,7 @@ def test_released_pickles_open_whole(path, tmp_path):
     models = unpickled(path)
     for file in path.parent.glob("*.model"):
         model, expected = models[file.stem], json.loads(file.with_suffix(".json").read_text())
-        assert answers(model) == [[labels, pytest.approx(score)] for labels, score in expected["answers"]]
+        assert answers(model) == approximately(model, expected["answers"])
         model.save(tmp_path / "unpickled")
         sl.load(file).save(tmp_path / "loaded")
         twins = [sl.load(tmp_path / name) for name in ("unpickled", "loaded")]

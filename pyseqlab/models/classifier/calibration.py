@@ -16,7 +16,7 @@ from dataclasses import replace
 import numpy as np
 
 from pyseqlab.features.sparse import SparseMatrix
-from pyseqlab.models.calibration import LEAST_WEIGHT, fit_weights
+from pyseqlab.models.calibration import fit_weights
 from pyseqlab.models.classifier.problem import DocumentProblem, Examples
 from pyseqlab.models.classifier.weights import DocumentEmissions
 from pyseqlab.models.fitted import Scores
@@ -61,11 +61,11 @@ def fit_held_out(
     spread, factor = -scores.mean() or 1.0, 0.0
     if changes.any():
         both = fit_weights(np.stack([scores, changes], axis=2) / spread, gold, [1, 0], WEAK_PRIOR, weights)
-        factor = np.clip(both[1] / max(both[0], LEAST_WEIGHT), 0, 1)
+        factor = np.clip(both[1] / both[0], 0, 1)
     [sharpness] = fit_weights(
         (scores + factor * changes)[:, :, None] / spread, gold, [1], WEAK_PRIOR, weights
     )
-    return factor * log_weights if factor else None, float(np.float32(spread / max(sharpness, LEAST_WEIGHT)))
+    return factor * log_weights if factor else None, float(np.float32(spread / sharpness))
 
 
 def offset(weights: SparseMatrix, offsets: Scores) -> SparseMatrix:

@@ -19,7 +19,7 @@ from pyseqlab.models.estimator import OnPass, PassRecord
 from pyseqlab.models.labels import Label
 from pyseqlab.models.linear._feature_scorer import FeatureScorer
 from pyseqlab.models.linear._perceptron import Perceptron
-from pyseqlab.models.linear.perceptron_trainer import PerceptronSettings, run_passes
+from pyseqlab.models.linear.perceptron_trainer import PerceptronSettings, Stopping, run_passes
 
 USUAL_DROPOUT = 0.5
 
@@ -168,7 +168,9 @@ def _find_weights(
         predicted = Labeller(FeatureScorer(weights, parts), None, labels).tag_batch(texts, False)
         return labels.score([given], [predicted]).tokens
 
-    for n_right, n_texts in run_passes(perceptron, starts[:-1], settings, n_tokens=batch.n_tokens):
+    for n_right, n_texts in run_passes(
+        perceptron, starts[:-1], settings, n_tokens=batch.n_tokens, stopping=Stopping()
+    ):
         record: PassRecord = {"updates": n_texts - n_right}
         if dev and dev_batch:
             plain = export(average=False)

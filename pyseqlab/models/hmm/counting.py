@@ -8,7 +8,6 @@ from numpy.typing import NDArray
 
 from pyseqlab.features._batch import WordBatch, as_list
 from pyseqlab.features.sparse import SparseMatrix, count_pairs
-from pyseqlab.models._labels import LabelSets
 from pyseqlab.models.checks import as_sentences
 from pyseqlab.models.estimator import PassRecord
 from pyseqlab.models.fitted import AnyModel, Scores, Tagged, Tags, Tokens
@@ -65,14 +64,13 @@ class WordCorpus(NamedTuple):
 
     def select(self, chosen: NDArray[np.bool_]) -> "WordCorpus":
         """The chosen sentences, with the same ids."""
-        tokens, (set_ids, members) = chosen.repeat(self.lengths), self.gold.sets.table()
-        sets = [np.flatnonzero(row).tolist() for row in members[self.n_labels :]]
+        tokens = chosen.repeat(self.lengths)
         return WordCorpus(
             [self.sentences[i] for i in np.flatnonzero(chosen).tolist()],
             self.lengths[chosen],
             self.vocabulary,
             self.words[tokens],
-            self.gold._replace(sets=LabelSets(set_ids[tokens], self.n_labels, sets)),
+            self.gold._replace(sets=self.gold.sets.take(tokens)),
             self.tags[tokens],
         )
 

@@ -11,7 +11,7 @@ import numpy as np
 
 from pyseqlab.decoder import Decoder
 from pyseqlab.models._labeller import Labeller
-from pyseqlab.models.calibration import LEAST_WEIGHT, fit_weights
+from pyseqlab.models.calibration import fit_weights
 from pyseqlab.models.examples import Indices, segment_starts
 from pyseqlab.models.fitted import FittedModel, Scores, constraints
 from pyseqlab.models.folds import Folds, Groups, number_groups
@@ -107,7 +107,7 @@ def _temperature(
     likeliest = np.argsort(-marginals)[:, :CANDIDATES]
     evidence = np.log(np.take_along_axis(marginals, likeliest, axis=1) + LEAST_MARGINAL)[:, :, None]
     [factor] = fit_weights(evidence, (likeliest == gold[scored, None]).argmax(axis=1), [1], PRIOR_STRENGTH)
-    return USUAL_TEMPERATURE / max(float(factor), LEAST_WEIGHT)
+    return USUAL_TEMPERATURE / float(factor)
 
 
 def _choose_from_sets(

@@ -195,7 +195,7 @@ cdef class Likelihood:
 
     cdef int marginalise(self, double* B, Py_ssize_t T, double* counts) except -1 nogil:
         """Turn scores into marginals, and add to the transitions' `counts`. The scratch keeps log Z."""
-        cdef Posteriors out = Posteriors(B, self.row_stride, counts)
+        cdef Posteriors out = Posteriors(B, self.row_stride, counts, NULL)
         return forward_backward(&self.potentials.factors, B, self.row_stride, T, out, self.scratch)
 
     cdef double follow_path(self, const int32_t* path, const double* B, Py_ssize_t T) noexcept nogil:

@@ -50,6 +50,9 @@ WINDOW = 5
 MOST_PAIRED_LABELS = 100
 """With more labels, a transition weight for every pair costs more than all the rest of training."""
 
+RECASED_COST = 1.2
+"""Copies in other cases make a CRF trust capitals less and find fewer names. This factor makes up for it."""
+
 LEAST_TEMPERATURE, COST_PER_DEGREE = 1.2, 4
 """Many features fit their training words so well that the model is a little too sure of new ones, and
 a recall cost makes it more so. Its weights are divided by a temperature, which changes no label."""
@@ -113,7 +116,7 @@ class Optimiser:
         )
         self.visits = visits_by_token(self.starts, self.sentences)
         outside, cost = problem.recall_cost(self.visits)
-        self.outside, self.recall_cost = outside or 0, cost * refine
+        self.outside, self.recall_cost = outside or 0, cost * (RECASED_COST if problem.is_recased else refine)
         if settings.recall_cost is not None and outside is not None:
             self.recall_cost = settings.recall_cost
         self.temperature = max(LEAST_TEMPERATURE if refine else 1, 1 + self.recall_cost / COST_PER_DEGREE)

@@ -1,13 +1,15 @@
 """What a linear model knows about tokens: a weight for each feature and each label or part of one."""
 
 import functools
+from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import ClassVar, final
+from typing import Any, ClassVar, final
 
 import numpy as np
 
 from pyseqlab import limits
 from pyseqlab.features.hand_made import HandMadeFeatures
+from pyseqlab.features.knowledge import lexicon_settings
 from pyseqlab.features.sparse import PackedMatrix, SparseMatrix
 from pyseqlab.features.words import WordFeatures
 from pyseqlab.models._labeller import Scorer
@@ -48,6 +50,10 @@ class LinearEmissions:
         return self.packed.unpacked()
 
     def scorer(self) -> Scorer:
+        return self._scorer
+
+    @functools.cached_property
+    def _scorer(self) -> Scorer:
         if isinstance(self.features, WordFeatures):
             return WordScorer(self.packed, self.parts.compile(), self.features)
         return FeatureScorer(self.packed.unpacked(), self.parts.compile(), self.features.reader)
@@ -55,6 +61,10 @@ class LinearEmissions:
     @property
     def words(self) -> Strings:
         return self._word_features().vocabulary
+
+    def knowledge(self) -> Mapping[str, Any]:
+        """The model's clusters, word lists and vectors, as the settings that would give them."""
+        return lexicon_settings(self.features.lexicons) if isinstance(self.features, WordFeatures) else {}
 
     def known(self, tokens: Tokens) -> list[bool]:
         return list((self._word_features().reader().read([tokens]).words >= 0).tolist())

@@ -22,11 +22,8 @@ from pyseqlab.models.linear._perceptron import Perceptron, drop_features
 from pyseqlab.models.linear.emissions import fine_unit
 from pyseqlab.models.linear.problem import Problem, Solution
 
-USUAL_PASSES, WELL_FITTED = 10, 0.9
-"""By default a tagger makes this many passes, and more until this share of the tokens needs no update."""
-
 MOST_PASSES, MOST_TOKENS = 100, 1_000_000
-"""Those further passes end once training has made this many in all, or has read this many tokens."""
+"""To fit a small corpus, training may make this many passes, as long as it reads only this many tokens."""
 
 MOST_SINGLETONS = 400_000
 """If more features than this occur only once, they are left out."""
@@ -81,11 +78,27 @@ class PerceptronSettings(NamedTuple):
         )
 
 
-USUAL = PerceptronSettings()
+class Stopping(NamedTuple):
+    """When training ends, unless the settings give the number of passes.
+
+    It makes the `fewest` passes, and more until the share `enough` of the tokens needs no update. The
+    `most` passes are a limit for a large corpus.
+    """
+
+    fewest: int = 10
+    enough: float = 0
+    most: int = 10
+
+
+USUAL, UNTIL_FITTED = PerceptronSettings(), Stopping(enough=0.9)
 
 
 def train_perceptron(
-    problem: Problem, *, settings: PerceptronSettings = USUAL, report: OnPass | None = None
+    problem: Problem,
+    *,
+    settings: PerceptronSettings = USUAL,
+    report: OnPass | None = None,
+    stopping: Stopping = UNTIL_FITTED,
 ) -> Solution:
     """Find a tagger's weights, and call `report` with a record of each pass."""
     batch, gold, start = problem.batch, problem.gold, problem.start
@@ -121,8 +134,9 @@ def train_perceptron(
             weights = _rounded(weights, sample, settings.learning_rate, is_correction=bool(start))
         return weights, perceptron.export_transitions(average=average)
 
-    enough = (1 if start else WELL_FITTED) if settings.refine else 0
-    for right in run_passes(perceptron, examples, settings, n_tokens=n_tokens, enough=enough):
+    if start or not settings.refine:  # A correction goes on until it is wholly learned.
+        stopping = Stopping(enough=settings.refine)
+    for right in run_passes(perceptron, examples, settings, n_tokens=n_tokens, stopping=stopping):
         record: PassRecord = {"train": right}
         if problem.has_dev:
             plain, averaged = (
@@ -146,23 +160,19 @@ def run_passes(
     settings: PerceptronSettings,
     *,
     n_tokens: int,
-    enough: float = 0,
+    stopping: Stopping,
 ) -> Iterator[Tally]:
-    """Train, and yield after each pass how many of the examples' `n_tokens` tokens needed no update.
-
-    A small corpus with few or weak features gives too few updates in the usual passes. So unless the settings
-    give their number, passes go on until the share `enough` of the tokens is right.
-    """
+    """Train, and yield after each pass how many of the examples' `n_tokens` tokens needed no update."""
     random = np.random.RandomState(settings.seed)  # Unlike a Generator's, its stream never changes.
     perceptron.random_state, order = random.randint(2**31 - 1), examples.copy()
-    fewest = settings.passes or USUAL_PASSES
-    most = settings.passes or min(MOST_PASSES, MOST_TOKENS / n_tokens)
+    fewest = settings.passes or stopping.fewest
+    last = settings.passes or max(stopping.most, min(MOST_PASSES, MOST_TOKENS / n_tokens))
     for number in itertools.count(1):
         if settings.shuffle:
             random.shuffle(order)
         right = Tally(perceptron.learn_pass(order), n_tokens)
         yield right
-        if number >= fewest and (right.accuracy >= enough or number >= most):
+        if number >= fewest and (right.accuracy >= stopping.enough or number >= last):
             return
 
 

@@ -19,9 +19,10 @@ from pyseqlab.features.sparse import SparseMatrix
 from pyseqlab.features.words import WordFeatures
 from pyseqlab.metrics import TagScores
 from pyseqlab.models._labeller import Labeller
-from pyseqlab.models.examples import segment_starts
+from pyseqlab.models.checks import as_sentences
+from pyseqlab.models.examples import segment_starts, with_other_cases
 from pyseqlab.models.fitted import FittedModel, Scores, Tagged, Tags, Tokens, constraints
-from pyseqlab.models.gold import read_gold
+from pyseqlab.models.gold import Gold, read_gold
 from pyseqlab.models.labels import Label, read_tags
 from pyseqlab.models.linear._feature_scorer import FeatureScorer
 from pyseqlab.models.linear.emissions import Features, LinearEmissions
@@ -51,6 +52,9 @@ class Recipe(NamedTuple):
     vectors: VectorSource | None = None
     column_templates: Sequence[str] = ()
     """If there are any, these templates read the columns after the word, and `features` only the word."""
+    cased_columns: Sequence[int] = ()
+    """These columns, from 0, are also learned in other cases: always, if there are `column_templates`, and
+    otherwise where the labels mark entities."""
 
     def empty_features(self, token: Any) -> tuple[list[str], Features]:
         """Return the chosen groups, and empty tables of features for tokens like this one."""
@@ -87,6 +91,10 @@ class Problem:
     costs no more than the new sentences do. With `dev`, `dev_features` lists the ones that occur there.
     """
 
+    gold: Gold
+    _label_parts: LabelParts
+    _present: NDArray[np.int64]
+
     def __init__(
         self,
         recipe: Recipe,
@@ -100,6 +108,8 @@ class Problem:
         self._groups, features = (
             (old.emissions.groups, _copy(old.emissions.features)) if old else recipe.empty_features(token)
         )
+        if recases := recipe.cased_columns and not old and isinstance(features, WordFeatures):
+            sentences = as_sentences(sentences)
         read: Any = features.reader(grow=True).read(sentences)
         self._old, self._punctuation = old, old.punctuation if old else Punctuation()
         if not old and isinstance(features, WordFeatures):
@@ -109,6 +119,10 @@ class Problem:
                 self._punctuation = Punctuation.learn(features.vocabulary, read.words, read.lengths)
         self._features, self.of_words = features, isinstance(features, WordFeatures)
         self._read_labels(recipe, tags, read.lengths)
+        self.is_recased = bool(recases and (recipe.column_templates or self.recall_cost()[1]))
+        if self.is_recased:
+            sentences, self.gold = with_other_cases(as_sentences(sentences), self.gold, recipe.cased_columns)
+            read = features.reader(grow=True).read(sentences)
         if isinstance(features, WordFeatures) and features.unlearned:
             # Ambiguity classes are learned on folds of sentences, which a few long ones would leave empty.
             is_stop = np.isin(read.words, find_stops(features.vocabulary))
@@ -162,7 +176,7 @@ class Problem:
         masks = [[family in own and shift == 0 for shift in shifts] for family, shifts in families]
         return np.concatenate(list(map(np.resize, masks, self._features.sizes())))[self._present]
 
-    def recall_cost(self, visits: NDArray[np.int64]) -> tuple[int | None, float]:
+    def recall_cost(self, visits: NDArray[np.int64] | None = None) -> tuple[int | None, float]:
         """Return the id of the label O, if there is one, and by how much more it should lose inside a span.
 
         Where spans are rare, a learner that weighs all mistakes alike gets its training spans right by their

@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from pyseqlab.features.hand_made import HandMadeFeatures
-from pyseqlab.features.knowledge import Knowledge, given_lexicons, lexicon_settings
+from pyseqlab.features.knowledge import Knowledge, given_lexicons
 from pyseqlab.features.sparse import SparseMatrix
 from pyseqlab.features.templates import PREVIOUS
 from pyseqlab.features.words import WordFeatures
@@ -66,7 +66,8 @@ class LinearTagger(Tagger):
         raise NotImplementedError
 
     def _recipe(self) -> Recipe:
-        return Recipe(self.features, self.labels, self.scheme, self.clusters, self.word_lists, self.vectors)
+        knowledge, cased = (self.clusters, self.word_lists, self.vectors), [0] if self.refined else []
+        return Recipe(self.features, self.labels, self.scheme, *knowledge, cased_columns=cased)
 
     def partial_fit(
         self: AnyLinear,
@@ -139,9 +140,8 @@ class LinearTagger(Tagger):
         """What each feature of one token adds to the score of each label."""
         return self._model.emissions.feature_scores(tokens, position)
 
-    def _settings_in_model(self) -> dict[str, Any]:
-        features = self._model.emissions.features
-        return lexicon_settings(features.lexicons if isinstance(features, WordFeatures) else {})
+    def _settings_in_model(self) -> Mapping[str, Any]:
+        return self._model.emissions.knowledge()
 
 
 def model_from_weights(

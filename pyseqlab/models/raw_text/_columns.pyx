@@ -1,22 +1,24 @@
 """A run as a token of four columns: its text, the gaps around it, its spaced word, and its place in that.
 
-A segmenter has a fifth, which is what the rules make of the run. Training reads such tokens as tuples.
-Prediction writes their ids straight into a batch.
+There may be a fifth, which is the run's note: what the rules make of it for a segmenter, or the last cue for
+an extractor. `notes` lists what each number of a note stands for, and is empty if there are none. Training
+reads such tokens as tuples. Prediction writes their ids straight into a batch.
 """
 
 cimport cython
 from libc.stdint cimport int32_t
 
 from pyseqlab._core._simd cimport prefetch
-from pyseqlab.features._batch cimport Batch, WordBatch
+from pyseqlab.features._batch cimport WordBatch
 from pyseqlab.models._labeller cimport Scorer, ScorerScratch
-from pyseqlab.models.raw_text._runs cimport NEW_LINE, SENTENCE, Runs, form_of
+from pyseqlab.models.raw_text._runs cimport NEW_LINE, Runs, Segment, form_of
 from pyseqlab.text._strings cimport StringTable, Strings, find, first_slot, make_key
+from pyseqlab.text._utf8 cimport Text
 
 import numpy as np
 
 cdef enum:
-    N_COLUMNS = 4       # without that of the rules
+    N_COLUMNS = 4       # without that of the notes
     LONGEST_SPACED = 30     # characters
 
 cdef enum:  # what the third column holds; numbers and long spaced words are too varied to learn one by one
@@ -32,8 +34,6 @@ cdef tuple SHOWN = ("", "number", "long")
 cdef tuple PLACES = tuple(
     [kind + before + after for kind in ("", "mail", "link") for before in "-w" for after in "-w"]
 )
-# What the rules end with the run, and whether they also end a word inside it.
-cdef tuple RULINGS = tuple([end + cut for end in ("nothing", "word", "sentence") for cut in ("", " cut")])
 
 
 cdef struct SpacedWord:
@@ -91,24 +91,19 @@ cdef inline int place_of(const SpacedWord* spaced, Py_ssize_t i) noexcept:
     return 4 * spaced.kind + 2 * (spaced.first_word < i) + (i < spaced.last_word)
 
 
-cdef inline int ruling_of(Runs runs, Py_ssize_t i) noexcept:
-    return 2 * min(runs.endings.data[i], <int>SENTENCE) + (runs.cuts.data[i] > 0)
-
-
-cdef inline int check_segment(Runs runs, Py_ssize_t first, Py_ssize_t stop) except -1:
-    if runs is None or not 0 <= first <= stop <= runs.count:
-        raise IndexError("the text has no such runs")
+cdef inline int check_notes(Runs runs, Py_ssize_t n_notes) except -1:
+    if n_notes and runs.notes is None:
+        raise ValueError("the runs have no notes")
     return 0
 
 
-def tokens_of(tuple segment not None):
-    """A tuple of columns for each run of a segment, with the fifth if the rules have been applied."""
-    cdef Runs runs
-    cdef Py_ssize_t first, stop, i
+def tokens_of(Segment segment not None, notes):
+    """A tuple of columns for each run of a segment."""
+    cdef Runs runs = segment.runs
+    cdef Py_ssize_t first = segment.first, stop = segment.stop, i
     cdef SpacedWord spaced
     cdef list tokens = []
-    runs, first, stop = segment
-    check_segment(runs, first, stop)
+    check_notes(runs, len(notes))
     spaced.stop = first
     while spaced.stop < stop:
         spaced = spaced_word_at(runs, spaced.stop, stop)
@@ -116,36 +111,41 @@ def tokens_of(tuple segment not None):
         for i in range(spaced.first, spaced.stop):
             gaps, place = GAPS[gaps_of(runs, i, first, stop)], PLACES[place_of(&spaced, i)]
             token = text_of(runs, i, i + 1), gaps, shown, place
-            tokens.append(token if runs.endings is None else (*token, RULINGS[ruling_of(runs, i)]))
+            tokens.append((*token, notes[runs.notes.data[i]]) if notes else token)
     return tokens
 
 
 @cython.final
+@cython.internal
 cdef class SegmentBatch(WordBatch):
     """Its sentences are segments."""
 
-    cdef int32_t[::1] gap_ids, spaced_ids, place_ids, ruling_ids
+    cdef int32_t[::1] gap_ids, spaced_ids, place_ids, note_ids
 
-    def __init__(self, vocabularies, *, bint columns):
-        if self.n_columns not in (N_COLUMNS, N_COLUMNS + 1):
+    cdef int find_ids(self, notes) except -1:
+        vocabularies = self.vocabularies
+        if self.n_columns != N_COLUMNS + bool(notes):
             raise ValueError("the model does not read the runs of a text")
         self.gap_ids = np.array([vocabularies[1].find(name) for name in GAPS], np.int32)
         self.spaced_ids = np.array([vocabularies[2].find(name) for name in SHOWN], np.int32)
         self.place_ids = np.array([vocabularies[3].find(name) for name in PLACES], np.int32)
-        if self.n_columns > N_COLUMNS:
-            self.ruling_ids = np.array([vocabularies[4].find(name) for name in RULINGS], np.int32)
+        self.note_ids = np.array([vocabularies[4].find(name) for name in notes], np.int32)
+        return 0
 
-    cdef int add_sentence(self, segment) except -1:
-        cdef Runs runs
-        cdef Py_ssize_t first, stop, i
+    @cython.boundscheck(True)
+    cdef int32_t note_id(self, Py_ssize_t note) except? -1:
+        return self.note_ids[note]
+
+    cdef int add_sentence(self, sentence) except -1:
+        if not isinstance(sentence, Segment):
+            raise TypeError("this model reads the segments of a text")
+        cdef Runs runs = (<Segment>sentence).runs
+        cdef Py_ssize_t first = (<Segment>sentence).first, stop = (<Segment>sentence).stop, i
         cdef SpacedWord spaced
         cdef int32_t word, shown
         cdef int32_t* ids
         cdef const StringTable* words = &(<Strings>self.vocabularies[0]).table
-        runs, first, stop = <tuple?>segment
-        check_segment(runs, first, stop)
-        if self.n_columns > N_COLUMNS and runs.endings is None:
-            raise ValueError("the rules have not been applied")
+        check_notes(runs, self.note_ids.shape[0])
         for i in range(first, stop):
             if not runs.settled.data[i]:
                 prefetch(first_slot(words, make_key(runs.scanner.token(i))))
@@ -156,23 +156,27 @@ cdef class SegmentBatch(WordBatch):
                 continue
             self.n_tokens += spaced.stop - spaced.first
             if spaced.shown == ITS_TEXT:
-                shown = self.id_of(text_of(runs, spaced.first, spaced.stop), 2)
+                shown = self.id_of(runs, spaced.first, spaced.stop, 2)
             else:
                 shown = self.spaced_ids[spaced.shown]
             for i in range(spaced.first, spaced.stop):
-                word = find(words, make_key(runs.scanner.token(i)))
-                if word < 0:
-                    word = self.id_of(text_of(runs, i, i + 1), 0)
+                word = self.id_of(runs, i, i + 1, 0)
                 ids = self.ids.extend(self.n_columns)
                 ids[0], ids[1] = word, self.gap_ids[gaps_of(runs, i, first, stop)]
                 ids[2], ids[3] = shown, self.place_ids[place_of(&spaced, i)]
                 if self.n_columns > N_COLUMNS:
-                    ids[4] = self.ruling_ids[ruling_of(runs, i)]
+                    ids[4] = self.note_id(runs.notes.data[i])
         return self.end_sentence()
 
-    cdef int32_t id_of(self, str string, Py_ssize_t column) except? -1:
-        """The id that any batch gives to a string in this column, be it unknown or not in NFC."""
-        self.add_string(string, <Strings>self.vocabularies[column])
+    cdef inline int32_t id_of(self, Runs runs, Py_ssize_t first, Py_ssize_t stop, int column) except? -1:
+        """The id that any batch gives to some runs' text in this column, be it unknown or not in NFC."""
+        cdef Strings vocabulary = <Strings>self.vocabularies[column]
+        cdef Text text = runs.scanner.token(first)
+        text.size = runs.scanner.ends.data[stop - 1] - runs.scanner.starts.data[first]
+        cdef int32_t known = find(&vocabulary.table, make_key(text))
+        if known >= 0:
+            return known
+        self.add_string(text_of(runs, first, stop), vocabulary)
         self.ids.size -= 1
         return self.ids.data[self.ids.size]
 
@@ -182,13 +186,17 @@ cdef class SegmentScorer(Scorer):
     """A scorer of these columns, given a batch that reads segments."""
 
     cdef Scorer scorer
+    cdef tuple notes
 
-    def __init__(self, Scorer scorer not None):
-        self.scorer, self.row_stride = scorer, scorer.row_stride
+    def __init__(self, Scorer scorer not None, notes):
+        self.scorer, self.row_stride, self.notes = scorer, scorer.row_stride, tuple(notes)
+        self.new_scratch()  # It raises unless the scorer reads these columns.
 
     cdef ScorerScratch new_scratch(self):
         cdef ScorerScratch scratch = self.scorer.new_scratch()
-        scratch.batch = <Batch>SegmentBatch((<WordBatch?>scratch.batch).vocabularies, columns=True)
+        cdef SegmentBatch batch = SegmentBatch((<WordBatch?>scratch.batch).vocabularies, columns=True)
+        batch.find_ids(self.notes)
+        scratch.batch = batch
         return scratch
 
     cdef double* fill(self, ScorerScratch scratch, Py_ssize_t sentence) except NULL nogil:

@@ -1,7 +1,9 @@
 cimport cython
+from libc.stdint cimport uint32_t
 
 from pyseqlab._core._memory cimport Bytes, Int32s
 from pyseqlab.text._scanner cimport Scanner
+from pyseqlab.text._spelling cimport is_han, is_kana, shape_of
 
 
 cpdef enum Break:   # how firmly a run is parted from the one before it
@@ -19,6 +21,10 @@ cpdef enum Ending:  # what ends with a run or a word
     SENTENCE_UNLESS_LOWER_CASE  # that is, unless the next word begins in lower case
 
 
+cdef inline uint32_t script_of(uint32_t character) noexcept:
+    return shape_of(character, 0) if is_kana(character) or is_han(character) else 0
+
+
 @cython.final
 cdef class Runs:
     cdef str given, text        # the text as it was given, and as it was scanned
@@ -30,6 +36,8 @@ cdef class Runs:
     cdef Bytes settled          # for each run, whether it is a word that needs no tagging
     cdef Bytes endings          # after `apply_rules`, the Ending that the rules give to each run
     cdef Int32s cuts            # and the offset inside the run at which they end a word, or 0
+    cdef Int32s notes           # None, or for each run the number of what its fifth column says
+    cdef bint by_script         # whether a spaced word also ends between kana and Han, or the two kana
 
     cpdef list segments(self, int least)
 
@@ -37,11 +45,19 @@ cdef class Runs:
         """Where the spaced word that begins with run `first` stops, at `stop` or before."""
         first += 1
         while first < stop and self.starts.data[first] == self.ends.data[first - 1]:
+            if self.by_script and script_of(self.initial(first)) != script_of(self.initial(first - 1)):
+                break
             first += 1
         return first
 
     cdef inline Py_UCS4 initial(self, Py_ssize_t i) noexcept:
         return self.text[self.starts.data[i]]
+
+
+@cython.final
+cdef class Segment:
+    cdef readonly Runs runs
+    cdef readonly Py_ssize_t first, stop
 
 
 cdef str form_of(str text, Py_ssize_t start, Py_ssize_t end)

@@ -5,6 +5,7 @@ from typing import Any, final
 import numpy as np
 from numpy.typing import NDArray
 
+from pyseqlab.models.fitted import FoundChunks
 from pyseqlab.spans import Span
 from pyseqlab.text._strings import Strings
 
@@ -23,23 +24,44 @@ class Ending(IntEnum):
 
 @final
 class Runs:
-    def __new__(cls, text: str, skip_bom: bool = False) -> Runs: ...
+    def __new__(
+        cls,
+        text: str,
+        rules: str = ...,
+        prefixes: Strings | None = None,
+        suffixes: Strings | None = None,
+        given: str | None = None,
+    ) -> Runs: ...
     def __len__(self) -> int: ...
+    def word(self, i: int) -> str: ...
     def to_arrays(self) -> tuple[NDArray[np.int32], NDArray[np.int32], NDArray[np.uint8]]: ...
     def settle(self, plain: Strings) -> None: ...
+    def note_cues(self, cues: Strings, least: int) -> None: ...
     def apply_rules(
         self, least: int, split_spaced: Callable[[tuple[str, ...]], Sequence[tuple[int, int]]]
     ) -> None: ...
     def by_rules(self) -> list[tuple[int, int]]: ...
-    def segments(self, least: int) -> list[tuple[Runs, int, int]]: ...
+    def segments(self, least: int) -> list[Segment]: ...
 
-def spans_of_segments(
-    segments: list[tuple[Runs, int, int]],
-    firsts: NDArray[np.intp],
-    stops: NDArray[np.intp],
-    labels: list[str],
+@final
+class Segment:
+    def __new__(cls, runs: Runs, first: int, stop: int) -> Segment: ...
+    def __len__(self) -> int: ...
+    @property
+    def runs(self) -> Runs: ...
+    @property
+    def first(self) -> int: ...
+    @property
+    def stop(self) -> int: ...
+
+def add_spans(
+    spans: list[list[Span]],
+    owners: list[int],
+    segments: list[Segment],
+    found: FoundChunks,
+    types: list[str],
     confidences: NDArray[np.float64],
-) -> list[list[Span]]: ...
+) -> None: ...
 
 @final
 class Words:

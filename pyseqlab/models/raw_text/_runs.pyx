@@ -18,7 +18,7 @@ from libc.string cimport memset
 from pyseqlab._core._memory cimport Int32s
 from pyseqlab.text._scanner cimport LINE_BREAK
 from pyseqlab.text._strings cimport Strings, find, make_key
-from pyseqlab.text._utf8 cimport Text, encode
+from pyseqlab.text._utf8 cimport Text, continues, encode
 
 from unicodedata import category, normalize
 
@@ -26,6 +26,7 @@ import numpy as np
 
 from pyseqlab import limits
 from pyseqlab.spans import Span
+from pyseqlab.text.punctuation import is_stop
 
 
 cdef extern from "Python.h":
@@ -38,25 +39,30 @@ cdef type SPAN = Span
 cdef enum:
     LONGEST_SEGMENT = 2000    # runs
     LONGEST_FORM = 1000     # characters of a run or a word that a tagger is shown
+    LONGEST_AFFIX = 32      # bytes
     SHORTEST_LAST_WORD = 4  # a shorter word before a period may well be an abbreviation
 
 
 @cython.final
 cdef class Runs:
-    """The runs of one text. With `skip_bom`, a byte-order mark counts as a space."""
+    """The runs of one text, by the scanner's `rules`. A run is also cut after a prefix or before a suffix.
 
-    def __cinit__(self, text, bint skip_bom=False):
+    If the text has been tidied, character for character, spans are sliced from the one that was `given`.
+    """
+
+    def __cinit__(self, text, rules="runs", Strings prefixes=None, Strings suffixes=None, given=None):
         if not isinstance(text, str):
             raise TypeError(f"a text must be str, not {type(text).__name__}")
         limits.check_text_length(len(text))
-        self.given = str.__str__(text)
-        self.text = self.given.replace("\ufeff", " ") if skip_bom else self.given
-        self.scanner, self.utf8 = Scanner("runs"), Bytes()
+        self.text, self.given = str.__str__(text), str.__str__(text if given is None else given)
+        self.scanner, self.utf8, self.by_script = Scanner(rules), Bytes(), rules != "runs"
         cdef Scanner scanner = self.scanner
         cdef Text utf8
         cdef Py_ssize_t i
         encode(self.text, self.utf8, &utf8)
         scanner.split(utf8)
+        if prefixes is not None and suffixes is not None and prefixes.table.count + suffixes.table.count:
+            cut_affixes(scanner, prefixes, suffixes)
         self.count, self.starts, self.ends, self.breaks = scanner.count, Int32s(), Int32s(), Bytes()
         cdef char* breaks = self.breaks.extend(self.count + 1)
         scanner.locate(self.starts.extend(self.count), self.ends.extend(self.count), <uint8_t*>breaks)
@@ -72,6 +78,12 @@ cdef class Runs:
 
     def __len__(self):
         return self.count
+
+    def word(self, Py_ssize_t i):
+        """A run's text in lower case."""
+        if not 0 <= i < self.count:
+            raise IndexError("the text has no such run")
+        return form_of(self.text, self.starts.data[i], self.ends.data[i]).lower()
 
     def to_arrays(self):
         """The start and the end of each run, and the `Break` before it."""
@@ -92,6 +104,18 @@ cdef class Runs:
                 and find(&plain.table, make_key(self.scanner.token(i))) >= 0
             )
 
+    def note_cues(self, Strings cues not None, int least):
+        """Note for each run 1 more than the id of the last cue, or 0 if a stop or a break has come since."""
+        cdef Py_ssize_t i
+        cdef const char* breaks = self.breaks.data
+        cdef int32_t note = 0
+        self.notes = Int32s()
+        cdef int32_t* notes = self.notes.extend(self.count)
+        for i in range(self.count):
+            if note and (breaks[i] >= least or breaks[i] and ends_clause(self, i)):
+                note = 0
+            note = notes[i] = find(&cues.table, make_key(self.scanner.token(i))) + 1 or note
+
     def apply_rules(self, int least, split_spaced):
         """Note where the rules end words and sentences. A break of `least` or more ends a sentence.
 
@@ -99,11 +123,13 @@ cdef class Runs:
         """
         cdef Py_ssize_t first, stop, spaced_stop, end, length, i
         cdef int ending
+        cdef Segment segment
         self.endings, self.cuts = Bytes(), Int32s()
         cdef char* endings = <char*>memset(self.endings.extend(self.count), NOTHING, self.count)
         memset(self.cuts.extend(self.count), 0, self.count * sizeof(int32_t))
-        for _, first, stop in self.segments(least):
+        for segment in self.segments(least):
             PyErr_CheckSignals()
+            first, stop = segment.first, segment.stop
             while first < stop:
                 spaced_stop, end = self.spaced_stop(first, stop), self.starts.data[first]
                 if spaced_stop > first + 1 or not self.initial(first).isalnum():
@@ -126,6 +152,9 @@ cdef class Runs:
                     endings[first] = WORD
                 first = spaced_stop
             endings[stop - 1] = SENTENCE
+        self.notes = Int32s()
+        for i in range(self.count):
+            self.notes.append(2 * endings[i] + (self.cuts.data[i] > 0))
 
     def by_rules(self):
         """After `apply_rules`, each run's Ending, and the offset inside it at which a word ends, or 0."""
@@ -134,7 +163,7 @@ cdef class Runs:
         return [(self.endings.data[i], self.cuts.data[i]) for i in range(self.count)]
 
     cpdef list segments(self, int least):
-        """(self, first, stop) for each segment. One ends at a break of `least` or more, or if it is long."""
+        """The text's segments. One ends at a break of `least` or more, or where it has become long."""
         cdef const char* breaks = self.breaks.data
         cdef Py_ssize_t first = 0, stop, i
         cdef list segments = []
@@ -146,9 +175,51 @@ cdef class Runs:
                 for i in range(stop, first + LONGEST_SEGMENT // 2, -1):
                     if break_rank(self, i) > break_rank(self, stop):
                         stop = i
-            segments.append((self, first, stop))
+            segments.append(Segment.__new__(Segment, self, first, stop))
             first = stop
         return segments
+
+
+@cython.final
+@cython.no_gc
+cdef class Segment:
+    """The runs of a text from `first` to `stop`, which are tagged as one sequence."""
+
+    def __cinit__(self, Runs runs not None, Py_ssize_t first, Py_ssize_t stop):
+        if not 0 <= first <= stop <= runs.count:
+            raise IndexError("the text has no such runs")
+        self.runs, self.first, self.stop = runs, first, stop
+
+    def __len__(self):
+        return self.stop - self.first
+
+
+cdef int cut_affixes(Scanner scanner, Strings prefixes, Strings suffixes) except -1:
+    """Cut the scanner's tokens after each prefix that they begin with, and before each suffix."""
+    cdef Int32s starts = Int32s(), ends = Int32s()
+    cdef Py_ssize_t i, cut, rest
+    cdef Text run
+    for i in range(scanner.count):
+        run = scanner.token(i)
+        starts.append(scanner.starts.data[i])
+        for cut in range(1, run.size):
+            rest = run.size - cut
+            if not continues(run.data[cut]) and (
+                cut <= LONGEST_AFFIX and find(&prefixes.table, make_key(Text(run.data, cut))) >= 0
+                or rest <= LONGEST_AFFIX and find(&suffixes.table, make_key(Text(run.data + cut, rest))) >= 0
+            ):
+                ends.append(scanner.starts.data[i] + cut)
+                starts.append(scanner.starts.data[i] + cut)
+        ends.append(scanner.ends.data[i])
+    scanner.starts, scanner.ends, scanner.count = starts, ends, starts.size
+    return 0
+
+
+cdef inline bint ends_clause(Runs runs, Py_ssize_t i) except -1:
+    """Whether a stop comes before run i, other than that of an abbreviation as in `Art. 5`."""
+    if i < 2 or runs.initial(i - 1).isalnum() or not is_stop(runs.initial(i - 1)):
+        return False
+    return runs.initial(i).isupper() or runs.ends.data[i - 2] - runs.starts.data[i - 2] >= SHORTEST_LAST_WORD
 
 
 # Saved extractors depend on where these two functions cut, so they keep their own short lists of stops.
@@ -196,26 +267,25 @@ cdef inline void set_item(new_tuple, Py_ssize_t i, item) noexcept:
 
 
 @cython.boundscheck(True)
-def spans_of_segments(
-    list segments not None, const Py_ssize_t[:] firsts not None, const Py_ssize_t[:] stops not None,
-    list labels not None, const double[:] confidences not None,
-):
-    """For each segment, a list of Span. Span i is the runs firsts[i] to stops[i] - 1 of all the segments."""
-    cdef Runs runs
-    cdef Py_ssize_t first, stop, start, end, i = 0, before = 0
-    cdef list spans = [], some
-    for runs, first, stop in segments:
-        some = []
-        while i < firsts.shape[0] and firsts[i] - before < stop - first:
-            start, end = first + firsts[i] - before, first + stops[i] - before
-            if runs is None or not 0 <= start < end <= runs.count:
-                raise IndexError("the text has no such runs")
-            start, end = runs.starts.data[start], runs.ends.data[end - 1]
-            some.append(new_span(start, end, labels[i], runs.given[start:end], confidences[i]))
-            i += 1
-        spans.append(some)
-        before += stop - first
-    return spans
+def add_spans(list spans, list owners, list segments, found, list types, confidences):
+    """Add a Span for each of the `FoundChunks` whose confidence is not NaN to the list of its text.
+
+    Segment i is of the text `owners[i]`, and a chunk's label is an index into `types`.
+    """
+    cdef const int32_t[:] numbers = found.sentences, firsts = found.firsts, stops = found.stops
+    cdef const Py_ssize_t[:] labels = found.labels
+    cdef const double[:] sure = confidences
+    cdef Segment segment
+    cdef Py_ssize_t start, end, i
+    for i in range(numbers.shape[0]):
+        if sure[i] == sure[i]:
+            segment = segments[numbers[i]]
+            if segment is None or not 0 <= firsts[i] < stops[i] <= segment.stop - segment.first:
+                raise IndexError("the segment has no such runs")
+            start = segment.runs.starts.data[segment.first + firsts[i]]
+            end = segment.runs.ends.data[segment.first + stops[i] - 1]
+            text, row = segment.runs.given[start:end], spans[owners[numbers[i]]]
+            row.append(new_span(offset(start), offset(end), types[labels[i]], text, sure[i]))
 
 
 cdef enum:
@@ -245,10 +315,11 @@ cdef class Words:
             raise ValueError("the rules have not been applied")
         self.runs, self.text, self.sentences, self.sentence = runs, runs.text, [], []
         self.starts, self.ends = Int32s(), Int32s()
+        cdef Segment segment
         segments = runs.segments(least)
         rows = tag(segments, None, False, 0) if tag else [None] * len(segments)
-        for (_, first, stop), labels in zip(segments, rows):
-            self.add_segment(first, stop, labels, actions, expansions)
+        for segment, labels in zip(segments, rows):
+            self.add_segment(segment.first, segment.stop, labels, actions, expansions)
 
     @cython.boundscheck(True)
     cdef int add_segment(

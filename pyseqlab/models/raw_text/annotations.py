@@ -2,21 +2,20 @@
 
 import operator
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 from unicodedata import normalize
 
 from pyseqlab.features._batch import as_list
 from pyseqlab.models.checks import as_texts
 from pyseqlab.models.raw_text._runs import Runs
+from pyseqlab.models.raw_text.reader import Annotated, RunSpan, TextReader, learn_reader
 from pyseqlab.spans import Span
 
-Spans = Iterable[Iterable[Sequence[Any]]]
-"""For each text, its spans. Each begins with a start, an end and a label."""
+Spans = Iterable[Iterable[Sequence[Any] | Mapping[str, Any]]]
+"""For each text, its spans. Each begins with a start, an end and a label, or has those as keys."""
 
-Annotated = tuple[Runs, list[tuple[int, int, str]]]
-"""A text, with (first run, stop, label) for each of its spans, in order. No two of them overlap."""
-
+_KEYS = "start", "end", "label"
 _PLACES_SHOWN = 3
 _CHANGES = {
     "widened": "widened to whole tokens",
@@ -76,10 +75,12 @@ def check_spans(texts: list[str], spans: Spans) -> list[list[Span]]:
 
 def _checked(span: Any, text: str, index: int) -> Span:
     try:
-        start, end, label = operator.index(span[0]), operator.index(span[1]), span[2]
+        start, end, label = (span[key] for key in (_KEYS if isinstance(span, Mapping) else range(3)))
+        start, end = operator.index(start), operator.index(end)
     except (TypeError, LookupError):
         raise TypeError(
-            f"text {index}: a span is (start, end, label), with whole numbers as offsets, not {span!r:.80}"
+            f"text {index}: a span is (start, end, label) or a dict of those, with whole numbers as offsets, "
+            f"not {span!r:.80}"
         ) from None
     if not isinstance(label, str):
         raise TypeError(f"text {index}: a span's label must be str, not {label!r:.40}")
@@ -96,8 +97,8 @@ def _trimmed(span: Span) -> tuple[int, int]:
     return start, start + len(text.strip())
 
 
-def _fit_to_runs(runs: Runs, spans: list[Span]) -> tuple[list[tuple[int, int, str]], dict[int, str]]:
-    """(first run, stop, label) for the spans that can be learned, and the changes by the spans' numbers.
+def _fit_to_runs(runs: Runs, spans: list[Span]) -> tuple[list[RunSpan], dict[int, str]]:
+    """The spans that can be learned, and the changes by the spans' numbers.
 
     Of spans that share a run the longest is kept, then the earliest, then the one that was given first.
     """
@@ -116,23 +117,30 @@ def _fit_to_runs(runs: Runs, spans: list[Span]) -> tuple[list[tuple[int, int, st
             changes[i] = "overlapping"
         else:
             taken[first:stop] = b"\1" * (stop - first)
-            kept[start, end, span.label] = first, stop, span.label
-            if starts[first] != start or ends[stop - 1] != end:
+            is_exact = bool(starts[first] == start and ends[stop - 1] == end)
+            kept[start, end, span.label] = RunSpan(first, stop, span.label, is_exact)
+            if not is_exact:
                 changes[i] = "widened"
             elif (start, end) != span[:2]:
                 changes[i] = "trimmed"
     return sorted(kept.values()), changes
 
 
-def annotate(texts: Iterable[str], spans: Spans) -> tuple[list[Annotated], SpanReport]:
-    """The texts with the spans that can be learned, and a report of what was changed."""
+def annotate(
+    texts: Iterable[str], spans: Spans, reader: TextReader | None = None
+) -> tuple[list[Annotated], SpanReport, TextReader]:
+    """The texts with the spans that can be learned, a report of what was changed, and the texts' reader.
+
+    Unless it is given, that reader is one that cuts the runs where the spans usually do.
+    """
     texts, annotated, changes = as_texts(texts), [], []
-    for index, (text, row) in enumerate(zip(texts, check_spans(texts, spans), strict=True)):
-        runs = Runs(text, skip_bom=True)
-        kept, changed = _fit_to_runs(runs, row)
+    rows = check_spans(texts, spans)
+    reader = reader or learn_reader(texts, ([*map(_trimmed, row)] for row in rows))
+    for index, (text, row) in enumerate(zip(texts, rows, strict=True)):
+        kept, changed = _fit_to_runs(runs := reader.read(text), row)
         annotated.append((runs, kept))
         changes += [Adjustment(changed[i], index, row[i]) for i in sorted(changed)]
-    return annotated, SpanReport(changes)
+    return annotated, SpanReport(changes), reader
 
 
 def report_spans(texts: Iterable[str], spans: Spans) -> SpanReport:

@@ -1,82 +1,91 @@
-"""The probability that a predicted span is right.
+"""The probability that a predicted span is right, and the cut-off under which it is left out.
 
 The probabilities that follow from a perceptron's scores rank spans well, but are not calibrated. A logistic
 regression on held-out spans corrects them.
 """
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from pyseqlab.metrics import Matches, sum_matches
 from pyseqlab.models.calibration import fit_weights
-from pyseqlab.models.examples import Indices
-from pyseqlab.models.fitted import Scores
-from pyseqlab.models.folds import Folds
-from pyseqlab.models.linear.perceptron import PerceptronTagger
-from pyseqlab.models.raw_text.chunks import ChunkFinder, Example, chunks_end_to_end
-from pyseqlab.models.raw_text.emissions import reading_segments
+from pyseqlab.models.fitted import FoundChunks, Scores
 from pyseqlab.storage.model_file import Archive
 
-PRIOR = 0, 1, 0, 0
-"""The weights that leave a probability as it is. With few held-out spans, the fitted ones stay near these."""
+USUAL_WEIGHTS = 0.5, 0, 0, -0.5
+"""Most corpora give about these to a span's log odds, to 1, to its being one run, and to its log length."""
 
-ENOUGH_HELD_OUT = 1500
-"""One fold after another is held out, until they have had this many spans."""
+N_SHARED = len(USUAL_WEIGHTS)
+
+SURE_GAIN = 1
+"""Types that gain by a cut-off get one, if on all held-out spans it gains this many standard errors."""
+
+
+class Trial(NamedTuple):
+    """The spans that a model of `n_passes` found in held-out text, which has `n_gold` true ones."""
+
+    evidence: Scores
+    types: NDArray[np.intp]
+    right: NDArray[np.bool_]
+    n_gold: int
+    n_passes: int
+
+
+def held_out_f1(trials: list[Trial]) -> float:
+    return sum_matches(Matches(x.n_gold, len(x.right), int(x.right.sum())) for x in trials).f1
 
 
 class Calibration(NamedTuple):
-    weights: Scores
-    least_confidence: float
-    """Half the held-out F1 score. A span that is less likely lowers the expected F1 (Lipton et al., 2014)."""
+    """The regression's weights, with a last one for each type, and each type's cut-off."""
 
-    def confidences(self, probabilities: Scores, lengths: NDArray[np.intp]) -> Scores:
-        log_odds = (evidence_of(probabilities, lengths) * self.weights).sum(axis=1)
+    weights: Scores
+    cut_offs: Scores
+
+    @classmethod
+    def fit(cls, trials: list[Trial], log_lengths: Scores) -> "Calibration":
+        """Fit the spans of some trials. With few of them, the weights stay near the usual ones.
+
+        A span's length counts against the mean of its type in `log_lengths`, so that a rare long type is
+        not doubted for that. A confidence under half the F1 lowers the expected F1 (Lipton et al., 2014).
+        """
+        n_types, nothing = (
+            len(log_lengths),
+            (np.empty((0, N_SHARED)), np.empty(0, np.intp), np.empty(0, bool)),
+        )
+        shared, types, right = map(np.concatenate, zip(nothing, *(x[:3] for x in trials), strict=True))
+        evidence = np.zeros((len(right), 2, N_SHARED + n_types))
+        evidence[:, 1, :N_SHARED] = shared
+        evidence[:, 1, N_SHARED - 1] -= log_lengths[types]
+        evidence[np.arange(len(right)), 1, N_SHARED + types] = 1
+        weights = fit_weights(evidence, right.astype(np.intp), [*USUAL_WEIGHTS, *[0] * n_types], strength=1)
+        weights[N_SHARED:] -= (weights[N_SHARED - 1] * log_lengths).astype(np.float32)
+        half_f1 = held_out_f1(trials) / 2
+        dropped = cls(weights, np.zeros(n_types)).confidences(shared, types) < half_f1
+        gains = np.bincount(types[dropped], half_f1 - right[dropped], n_types)
+        helps = gains.sum() > SURE_GAIN * np.sqrt(dropped.sum() * half_f1 * (1 - half_f1))
+        return cls(weights, half_f1 * (helps & (gains > 0)))
+
+    def confidences(self, evidence: Scores, types: NDArray[np.intp]) -> Scores:
+        log_odds = (evidence * self.weights[:N_SHARED]).sum(axis=1) + self.weights[N_SHARED + types]
         sure: Scores = np.exp(-np.logaddexp(0, -log_odds))
         return sure
 
     def store(self, archive: Archive) -> None:
         archive.put("confidence_weights", self.weights)
-        archive.header["least_confidence"] = self.least_confidence
+        archive.put("cut_offs", self.cut_offs)
 
     @classmethod
-    def restore(cls, archive: Archive) -> "Calibration":
-        weights = archive.get("confidence_weights", np.float64, len(PRIOR))
-        least = float(archive.header["least_confidence"])
-        if not np.isfinite(weights).all() or not 0 <= least <= 0.5:
+    def restore(cls, archive: Archive, n_types: int) -> "Calibration":
+        weights = archive.get("confidence_weights", np.float64, N_SHARED + n_types)
+        cut_offs = archive.get("cut_offs", np.float64, n_types)
+        if not np.isfinite(weights).all() or not np.all((cut_offs >= 0) & (cut_offs <= 0.5)):
             raise ValueError("a number of the confidence is out of range")
-        return cls(weights, least)
+        return cls(weights, cut_offs)
 
 
-def evidence_of(probabilities: Scores, lengths: NDArray[np.intp]) -> Scores:
-    """The regression's inputs for each span: 1, its log odds, whether it is one token, and its log length."""
-    p = probabilities.clip(1e-6, 1 - 1e-4)
-    return np.array([np.ones(len(p)), np.log(p / (1 - p)), lengths == 1, np.log(lengths)]).T
-
-
-def calibrate(
-    tagger: PerceptronTagger,
-    examples: list[Example],
-    sentences: list[list[Any]],
-    tags: list[list[str]],
-    groups: Indices | None,
-) -> Calibration:
-    """Fit the tagger anew on parts of the examples, and see how it does on the rest."""
-    texts = [" ".join([token[0] for token in tokens]) for tokens in sentences]
-    owners = np.arange(len(examples)).repeat([len(example.chunks) for example in examples])
-    types = np.array([number for example in examples for *_, number in example.chunks])
-    evidence, right, n_gold = [np.empty((0, len(PRIOR)))], [], 0
-    for rest, held in Folds.deal(texts, owners, types, groups=groups).splits():
-        held_out = [examples[i] for i in held]
-        tagger.fit([sentences[i] for i in rest], [tags[i] for i in rest])
-        found = ChunkFinder(reading_segments(tagger._model)).find([example.segment for example in held_out])
-        gold = set(chunks_end_to_end(held_out))
-        evidence.append(evidence_of(found.probabilities, found.stops - found.firsts))
-        right += [chunk in gold for chunk in zip(*(column.tolist() for column in found[:3]), strict=True)]
-        n_gold += len(gold)
-        if n_gold >= ENOUGH_HELD_OUT:
-            break
-    for_being_right = np.concatenate(evidence)
-    choices = np.stack([np.zeros_like(for_being_right), for_being_right], axis=1)
-    weights = fit_weights(choices, np.array(right, np.int64), PRIOR, strength=1)
-    return Calibration(weights, sum(right) / max(n_gold + len(right), 1))
+def evidence_of(found: FoundChunks) -> Scores:
+    """The regression's inputs that all types share, in a row for each span."""
+    p, lengths = found.probabilities.clip(1e-6, 1 - 1e-4), found.stops - found.firsts
+    return np.array([np.log(p / (1 - p)), np.ones(len(p)), lengths == 1, np.log(lengths)]).T

@@ -1,21 +1,23 @@
 """Labelled spans of raw text, such as named entities."""
 
-import dataclasses
-import functools
-from collections.abc import Iterable, Iterator, Mapping
-from itertools import chain
-from typing import Any, NamedTuple
+from collections.abc import Iterable, Iterator, Mapping, Set
+from dataclasses import dataclass, field
+from typing import Any
+from unicodedata import normalize
+
+import numpy as np
 
 from pyseqlab.errors import warn
-from pyseqlab.features.knowledge import lexicon_settings
+from pyseqlab.features._batch import as_list
 from pyseqlab.features.templates import PREVIOUS
 from pyseqlab.metrics import Matches, exact_matches, sum_matches
-from pyseqlab.models.checks import as_texts
-from pyseqlab.models.estimator import Estimator, NotFittedError, OnPass
+from pyseqlab.models.checks import as_texts, check_integer, check_number, check_seed
+from pyseqlab.models.estimator import Estimator, OnPass
+from pyseqlab.models.fitted import FittedModel, Scores
 from pyseqlab.models.folds import Groups, number_groups
 from pyseqlab.models.linear.perceptron import PerceptronTagger
 from pyseqlab.models.linear.problem import Clusters, Recipe, VectorSource, WordLists
-from pyseqlab.models.raw_text._runs import Break, Runs, spans_of_segments
+from pyseqlab.models.raw_text._runs import Runs, Segment, add_spans
 from pyseqlab.models.raw_text.annotations import (
     Adjustment,
     SpanReport,
@@ -24,48 +26,18 @@ from pyseqlab.models.raw_text.annotations import (
     annotate,
     gold_spans,
 )
-from pyseqlab.models.raw_text.chunks import (
-    ChunkFinder,
-    examples_of,
-    labels_for,
-    least_break,
-    tagged,
-)
-from pyseqlab.models.raw_text.confidence import Calibration, calibrate
-from pyseqlab.models.raw_text.emissions import RunEmissions, Segment, reading_segments
+from pyseqlab.models.raw_text.confidence import evidence_of
+from pyseqlab.models.raw_text.emissions import SpanEmissions, SpanModel
+from pyseqlab.models.raw_text.training import SETTINGS, Trainer
 from pyseqlab.spans import Span
 from pyseqlab.storage.model_file import Archive
-from pyseqlab.threads import map_threads
+from pyseqlab.threads import thread_count
 
-TEMPLATES = ["column2", "column3", "shape[-2]", "shape[2]", "shape[-1]+shape+shape[1]", "lower[3]"]
-"""Added to the chosen features. Column 2 is the gaps around a run, and column 3 its spaced word."""
-
-MARGIN, DROPOUT = 120, 0.4
-"""Larger than usual. Rare spans need many passes, in which common ones would be overfitted."""
-
-PASSES, SMALL_CORPUS = 20, 10_000
-"""For a corpus of fewer tokens than this, the perceptron decides how many passes it needs."""
-
-BLOCK_TOKENS = 4000
+BLOCK_RUNS, RUNS_PER_SEGMENT = 20_000, 20
+"""Each thread gets about this many runs at a time. A segment takes the memory of so many more."""
 
 
-class Reading(NamedTuple):
-    """All that a fitted extractor reads a text with."""
-
-    finder: ChunkFinder
-    types: list[str]
-    least_break: int
-    """A text is cut into segments at each `Break` of this kind or a firmer one."""
-    calibration: Calibration
-
-
-class _RunTagger(PerceptronTagger):
-    """Reads the chosen features from a run as from a word, and the TEMPLATES from its other columns."""
-
-    def _recipe(self) -> Recipe:
-        return super()._recipe()._replace(column_templates=TEMPLATES)
-
-
+@dataclass(kw_only=True, eq=False, repr=False)
 class SpanExtractor(Estimator):
     """Finds labelled spans, such as named entities, in raw text of any length and script.
 
@@ -76,6 +48,8 @@ class SpanExtractor(Estimator):
     ----------
     features, clusters, word_lists, vectors
         As for `PerceptronTagger`. Features of the spacing around each token are always added.
+    passes : int, optional
+        By default training makes 20, and more until the data is fitted, unless held-out data suffers by them.
     seed : int, default 0
 
     Attributes
@@ -88,23 +62,16 @@ class SpanExtractor(Estimator):
         The size of the model, a record of each pass, and a dict of your own that is saved with the model.
     """
 
-    _emission_kinds = (RunEmissions,)
-    report_: SpanReport
+    _emission_kinds = (SpanEmissions,)
+    _model: SpanModel = field(init=False)
+    report_: SpanReport = field(init=False)
 
-    def __init__(
-        self,
-        *,
-        features: str | Iterable[str] = "default",
-        clusters: Clusters | None = None,
-        word_lists: WordLists | None = None,
-        vectors: VectorSource | None = None,
-        seed: int = 0,
-    ) -> None:
-        self.features = features
-        self.clusters = clusters
-        self.word_lists = word_lists
-        self.vectors = vectors
-        self.seed = seed
+    features: str | Iterable[str] = "default"
+    clusters: Clusters | None = None
+    word_lists: WordLists | None = None
+    vectors: VectorSource | None = None
+    passes: int | None = None
+    seed: int = 0
 
     def fit(
         self,
@@ -117,14 +84,15 @@ class SpanExtractor(Estimator):
     ) -> "SpanExtractor":
         """Learn from scratch, and return the extractor. If this fails, the extractor stays as it was.
 
-        A span is trimmed of white space and widened to whole tokens. Of spans that then overlap, the longest
-        is learned, or of equal ones the earliest. A `SpanWarning` counts those widened or left out.
+        A span is trimmed of white space. One that cuts a word is widened, unless several leave out the same
+        prefix or suffix. Of spans that overlap, the longest is learned, or of equal ones the earliest. A
+        `SpanWarning` counts those widened or left out.
 
         Parameters
         ----------
         texts : iterable of str
             A text without spans is a negative example.
-        spans : for each text, an iterable of (start, end, label)
+        spans : for each text, an iterable of (start, end, label), or of mappings with those keys
         dev : (texts, spans), optional
             Held-out data, which is scored after each pass. It never changes the model.
         groups : iterable, optional
@@ -135,71 +103,136 @@ class SpanExtractor(Estimator):
             them and before unlikely ones are dropped, so `score` may differ a little.
         """
         history = self._start_fit(dev, on_pass)
-        annotated, changes = annotate(texts, spans)
+        passes = None if self.passes is None else check_integer("passes", self.passes, at_least=1)
+        settings = SETTINGS._replace(passes=passes, seed=check_seed(self.seed))
+        recipe = Recipe(self.features, None, "bioes", self.clusters, self.word_lists, self.vectors)
+        annotated, changes, reader = annotate(texts, spans)
         numbers = number_groups(groups, len(annotated))
-        types = sorted({label for _, found in annotated for _, _, label in found})
-        if not types:
+        if not any(found for _, found in annotated):
             raise ValueError("there is nothing to train on: no text has a span")
         if message := SpanReport(each for each in changes if each.change != "trimmed").message():
             warn(f"in training, {message}", SpanWarning)
-        least = least_break(annotated)
-        examples = examples_of(annotated, types, least)
-        held_out = None
-        if dev is not None:
-            dev_annotated = annotate(*dev)[0]
-            others = {label for _, found in dev_annotated for _, _, label in found}.difference(types)
-            held_out = tagged(examples_of(dev_annotated, [*types, *sorted(others)], least))
-        sentences, tags = tagged(examples)
-        tagger = _RunTagger(
-            labels=labels_for(len(types)),
-            scheme="bioes",
-            margin=MARGIN,
-            dropout=DROPOUT,
-            passes=None if sum(map(len, tags)) < SMALL_CORPUS else PASSES,
-            **self.get_params(),
+        reader = reader.fitted_to(annotated)
+        held_out = None if dev is None else annotate(*dev, reader)[0]
+        model = Trainer(annotated, reader, recipe).train(
+            settings, dev=held_out, groups=numbers, report=history.report
         )
-        model = reading_segments(tagger.fit(sentences, tags, dev=held_out, on_pass=history.report)._model)
-        tagger.set_params(**tagger._settings_in_model(), passes=len(tagger.history_))
-        numbers = None if numbers is None else numbers[[example.text for example in examples]]
-        calibration = calibrate(tagger, examples, sentences, tags, numbers)
-        self._reading, self.report_ = Reading(ChunkFinder(model), types, least, calibration), changes
+        self.report_ = changes
         return self._finish_fit(model, history)
-
-    @functools.cached_property
-    def _reading(self) -> Reading:
-        """Fitting or loading puts an attribute in this one's place."""
-        raise NotFittedError("this SpanExtractor is not fitted: call fit, or load a saved model")
 
     @property
     def labels_(self) -> list[str]:
-        return list(self._reading.types)
+        return list(self._model.emissions.types)
 
-    def predict(self, texts: Iterable[str], n_jobs: int | None = 1) -> list[list[Span]]:
-        """The spans of each text, in text order. `n_jobs` is a number of threads, or -1 for one on each core.
+    def predict(
+        self,
+        texts: Iterable[str],
+        n_jobs: int | None = 1,
+        *,
+        min_confidence: float | None = None,
+        labels: Iterable[str] | None = None,
+    ) -> list[list[Span]]:
+        """The spans of each text, in text order.
 
-        A span's confidence is the probability that exactly this span, with this label, is right. Spans so
-        unlikely that they would lower the F1 score are left out.
+        A span's confidence is the probability that exactly this span, with this label, is right.
+
+        Parameters
+        ----------
+        texts : iterable of str
+        n_jobs : int, default 1
+            The number of threads, or -1 for one on each core.
+        min_confidence : float, optional
+            Spans with less are left out, so 0 keeps all. By default only those go that would lower the F1.
+        labels : iterable of str, optional
+            The only labels that these texts can have. Decoding and the confidences take that as known, so to
+            leave out the spans of other labels, filter the answer instead.
         """
-        finder, types, least, calibration = self._reading
         texts = as_texts(texts)
+        return self._find(self._read(texts), len(texts), n_jobs, min_confidence=min_confidence, labels=labels)
 
-        def work(block: tuple[list[int], list[Segment]]) -> Iterable[tuple[int, list[Span]]]:
-            owners, segments = block
-            found = finder.find(segments)
-            sure = calibration.confidences(found.probabilities, found.stops - found.firsts)
-            kept = sure >= calibration.least_confidence
-            labels = [types[number] for number in found.types[kept].tolist()]
-            rows = spans_of_segments(segments, found.firsts[kept], found.stops[kept], labels, sure[kept])
-            return zip(owners, rows, strict=True)
+    def predict_one(
+        self, text: str, *, min_confidence: float | None = None, labels: Iterable[str] | None = None
+    ) -> list[Span]:
+        """The spans of one text, in text order. The options are those of `predict`."""
+        return self.predict([text], min_confidence=min_confidence, labels=labels)[0]
 
-        spans: list[list[Span]] = [[] for _ in texts]
-        for index, some in chain.from_iterable(map_threads(work, list(_blocks(texts, least)), n_jobs)):
-            spans[index] += some
+    def doubt(self, texts: Iterable[str], *, n_jobs: int | None = 1) -> Scores:
+        """For each text, a number from 0 to 1 that is the higher, the likelier its answer has a mistake.
+
+        It is the model's own chance that its least sure decision is wrong: to find a span, or to leave a word
+        out of every span. So it also ranks the texts in which nothing was found.
+        """
+        texts = as_texts(texts)
+        least = np.ones(len(texts))
+        for owners, segments in self._blocks(self._read(texts), n_jobs):
+            found = self._model.find_chunks(segments, n_jobs=n_jobs, outside=True)
+            np.minimum.at(least, np.array(owners, np.intp)[found.sentences], found.probabilities)
+        return 1 - least
+
+    def _read(self, texts: list[str]) -> Iterator[Runs]:
+        read = self._model.emissions.reader.read
+        for index, text in enumerate(texts):
+            if not isinstance(text, str):
+                raise TypeError(f"text {index} must be str, not {type(text).__name__}")
+            yield read(text)
+
+    def _blocks(self, texts: Iterable[Runs], n_jobs: int | None) -> Iterator[tuple[list[int], list[Segment]]]:
+        """The texts' segments in lists of a useful size, with the number of each segment's text."""
+        least, most = self._model.emissions.reader.least_break, BLOCK_RUNS * thread_count(n_jobs)
+        owners, segments, size = [], [], 0
+        for index, runs in enumerate(texts):
+            for segment in runs.segments(least):
+                owners.append(index)
+                segments.append(segment)
+                if (size := size + len(segment) + RUNS_PER_SEGMENT) >= most:
+                    yield owners, segments
+                    owners, segments, size = [], [], 0
+        yield owners, segments
+
+    def _find(
+        self,
+        texts: Iterable[Runs],
+        n_texts: int,
+        n_jobs: int | None,
+        *,
+        min_confidence: float | None,
+        labels: Iterable[str] | None,
+    ) -> list[list[Span]]:
+        """The spans of texts that have been read."""
+        emissions, allowed = self._model.emissions, self._label_ids(labels)
+        cut_offs, names = emissions.calibration.cut_offs, emissions.types
+        if min_confidence is not None:
+            if not 0 <= check_number("min_confidence", min_confidence, at_least=-np.inf) <= 1:
+                raise ValueError(f"min_confidence must be from 0 to 1, not {min_confidence}")
+            cut_offs = np.full_like(cut_offs, min_confidence)
+        spans: list[list[Span]] = [[] for _ in range(n_texts)]
+        for owners, segments in self._blocks(texts, n_jobs):
+            found = self._model.find_chunks(segments, labels=allowed, n_jobs=n_jobs)
+            types = emissions.label_types[found.labels]
+            sure = emissions.calibration.confidences(evidence_of(found), types)
+            add_spans(
+                spans,
+                owners,
+                segments,
+                found._replace(labels=types),
+                names,
+                np.where(sure >= cut_offs[types], sure, np.nan),
+            )
         return spans
 
-    def predict_one(self, text: str) -> list[Span]:
-        """The spans of one text, in text order."""
-        return self.predict([text])[0]
+    def _label_ids(self, labels: Iterable[str] | None) -> list[int] | None:
+        """The ids of O and of the tagger's labels for these types."""
+        if labels is None:
+            return None
+        types = self._model.emissions.types
+        listed = labels if isinstance(labels, Set) else as_list(labels, "labels")
+        wanted = [normalize("NFC", label) if isinstance(label, str) else label for label in listed]
+        if unknown := [label for label in wanted if label not in types]:
+            raise ValueError(f"the model has no label {unknown[0]!r}; it has {', '.join(types[:50])}")
+        if not wanted and not self._model.emissions.has_outside:
+            raise ValueError("this model gives every word a label, so labels must name at least one")
+        numbers = [-1, *map(types.index, wanted)]
+        return list(np.flatnonzero(np.isin(self._model.emissions.label_types, numbers)).tolist())
 
     def matches(self, texts: Iterable[str], spans: Spans) -> dict[str, Matches]:
         """For each label, how many spans were given, how many were predicted, and how many agree exactly.
@@ -216,8 +249,8 @@ class SpanExtractor(Estimator):
 
     def weights(self) -> dict[tuple[str, str], float]:
         """Every weight that is not 0, by (feature, label), with labels such as `B-PER`."""
-        types, model = self._reading.types, self._model
-        tagger = PerceptronTagger._holding(dataclasses.replace(model, emissions=model.emissions.linear))
+        types, model = self._model.emissions.types, self._model
+        linear = FittedModel(model.labels, model.emissions.linear, model.transitions)
 
         def named(label: str) -> str:
             return label[:2] + types[int(label[2:])] if label[2:].isdigit() else label
@@ -227,29 +260,14 @@ class SpanExtractor(Estimator):
                 PREVIOUS + named(name.removeprefix(PREVIOUS)) if name.startswith(PREVIOUS) else name,
                 named(label),
             ): weight
-            for (name, label), weight in tagger.weights().items()
+            for (name, label), weight in PerceptronTagger._holding(linear).weights().items()
         }
 
     def _settings_in_model(self) -> Mapping[str, Any]:
-        return lexicon_settings(self._model.emissions.linear.features.lexicons)
-
-    def _to_archive(self) -> Archive:
-        archive = super()._to_archive()
-        archive.header |= {"types": self._reading.types, "least_break": self._reading.least_break}
-        self._reading.calibration.store(archive)
-        return archive
-
-    def _restore(self, archive: Archive) -> None:
-        super()._restore(archive)
-        types, least = archive.strings("types"), Break(archive.header["least_break"])
-        if list(self._model.labels) != labels_for(len(types)):
-            raise ValueError("the tagger does not match the labels of the spans")
-        self._reading = Reading(ChunkFinder(self._model), types, least, Calibration.restore(archive))
-        self.predict_one("a")  # It raises unless the tagger reads runs.
+        return self._model.emissions.linear.knowledge()
 
     def _attributes_to_pickle(self) -> dict[str, Any]:
         attributes = super()._attributes_to_pickle()
-        attributes.pop("_reading", None)
         if "report_" in attributes:
             attributes["report_"] = [(change, text, *span) for change, text, span in self.report_]
         return attributes
@@ -258,20 +276,3 @@ class SpanExtractor(Estimator):
         super()._unpickle(archive, attributes)
         if isinstance(rows := attributes.get("report_"), list):
             self.report_ = SpanReport(Adjustment(change, text, Span(*span)) for change, text, *span in rows)
-
-
-def _blocks(texts: list[str], least: int) -> Iterator[tuple[list[int], list[Segment]]]:
-    """The segments of all the texts in lists of a useful size, with the number of each segment's text."""
-    owners, segments, size = [], [], 0
-    for index, text in enumerate(texts):
-        if not isinstance(text, str):
-            raise TypeError(f"text {index} must be str, not {type(text).__name__}")
-        for segment in Runs(text, skip_bom=True).segments(least):
-            owners.append(index)
-            segments.append(segment)
-            size += segment[2] - segment[1]
-            if size >= BLOCK_TOKENS:
-                yield owners, segments
-                owners, segments, size = [], [], 0
-    if segments:
-        yield owners, segments

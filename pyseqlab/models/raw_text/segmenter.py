@@ -15,7 +15,7 @@ from pyseqlab.models.linear.emissions import LinearEmissions
 from pyseqlab.models.linear.perceptron_trainer import train_perceptron
 from pyseqlab.models.linear.problem import Problem, Recipe
 from pyseqlab.models.raw_text._columns import tokens_of
-from pyseqlab.models.raw_text._runs import Break, Ending, Runs, Words
+from pyseqlab.models.raw_text._runs import Break, Ending, Runs, Segment, Words
 from pyseqlab.models.raw_text.alignment import SurfaceToken, align
 from pyseqlab.models.raw_text.emissions import RunEmissions
 from pyseqlab.models.raw_text.rules import RuleSplitter, rules_for
@@ -25,6 +25,9 @@ from pyseqlab.text.punctuation import Punctuation
 
 FOLLOW_RULES = "rules"
 """The label of a run that the rules split rightly. With little data, it wins wherever there is doubt."""
+
+RULINGS = [end + cut for end in ("nothing", "word", "sentence") for cut in ("", " cut")]
+"""A run's note says what the rules end with it, and whether they also end a word inside it."""
 
 _LABEL = re.compile(r"(nothing|word|sentence)((?: -?[0-9]{1,9})*)( expand)?( begun)?")
 
@@ -69,6 +72,11 @@ class Segmenter(RunEmissions):
 
     name: ClassVar[str] = "segmenter"
 
+    @property
+    def notes(self) -> Sequence[str]:
+        """A segmenter of format 2 does not read the rules."""
+        return RULINGS if self.linear.features.n_columns > 4 else ()
+
     @classmethod
     def of(
         cls, linear: LinearEmissions, labels: Labels, expansions: dict[str, list[str]], plain: Strings
@@ -76,7 +84,7 @@ class Segmenter(RunEmissions):
         return cls(linear, {label: Action.of(label) for label in labels}, expansions, plain)
 
     def store(self, archive: Archive) -> None:
-        super().store(archive)
+        self.linear.store(archive)
         archive.header["expansions"] = self.expansions
         put_strings(archive, "plain_words", self.plain)
 
@@ -87,7 +95,7 @@ class Segmenter(RunEmissions):
             if not isinstance(words, list) or len(words) < 2 or not all(isinstance(w, str) for w in words):
                 raise ValueError("a token does not stand for a list of words")
         plain = get_strings(archive, "plain_words")
-        return cls.of(RunEmissions.restore(archive, labels).linear, labels, expansions, plain)
+        return cls.of(LinearEmissions.restore(archive, labels), labels, expansions, plain)
 
 
 def split(model: AnyModel, text: str, least: int) -> Words:
@@ -141,7 +149,7 @@ def learn_segmenter(aligned: list[Aligned], punctuation: Punctuation) -> FittedM
         aligned, SENTENCES_IN_PARAGRAPH if punctuation.stops_end_sentences else 1
     ):
         runs = rules.read(text, Break.BLANK_LINE)
-        rows.append(tokens_of((runs, 0, len(runs))))
+        rows.append(tokens_of(Segment(runs, 0, len(runs)), RULINGS))
         actions.append(_corrections(text, runs, endings))
     common = Counter(action for row in actions for action in row if action).most_common()
     labels: dict[Action | None, str] = {None: FOLLOW_RULES}

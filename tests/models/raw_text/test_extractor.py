@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 import pyseqlab as sl
 from pyseqlab.metrics import Matches, exact_matches
 from pyseqlab.models.raw_text._columns import tokens_of
-from pyseqlab.models.raw_text._runs import Break, Runs
+from pyseqlab.models.raw_text._runs import Break
 from pyseqlab.models.raw_text.annotations import SpanWarning, gold_spans, report_spans
 
 PEOPLE = ["Ada Byron", "Zoë Núñez", "Иван Петров", "Bo", "王小明"]
@@ -80,12 +80,12 @@ def test_a_huge_token_is_no_error(extractor):
 
 
 def test_segments_score_as_their_tokens_do(extractor):
-    text = "Then Zoe\u0308 (www.a.org/x, b@c.de) paid 3.50\nto Ulan-Ude, " + "a-" * 30
-    segments = Runs(text).segments(Break.BLANK_LINE)
+    text = "Then Zoe\u0308 (www.a.org/x, b@c.de) paid 3.50\nto Ulan-Ude, 東京のホテル " + "a-" * 30
     emissions = extractor._model.emissions
+    segments = emissions.reader.read(text).segments(Break.BLANK_LINE)
     of_tokens = type(extractor._model)(extractor._model.labels, emissions.linear)
     [(_, B, _)] = extractor._model.labeller.emissions(segments, None, 0)
-    np.testing.assert_array_equal(B, of_tokens.ask(np.asarray, tokens_of(segments[0])))
+    np.testing.assert_array_equal(B, of_tokens.ask(np.asarray, tokens_of(segments[0], emissions.notes)))
 
 
 def test_spans_may_cross_lines_and_sentences_if_the_training_spans_do():

@@ -1,0 +1,153 @@
+"""Training an extractor: its spans become BIOES labels of runs, which the perceptron learns."""
+
+from bisect import bisect_left
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from pyseqlab.models.estimator import OnPass, PassRecord
+from pyseqlab.models.examples import Indices
+from pyseqlab.models.fitted import FittedModel, Tagged
+from pyseqlab.models.folds import Folds
+from pyseqlab.models.linear.perceptron_trainer import PerceptronSettings, Stopping, train_perceptron
+from pyseqlab.models.linear.problem import Problem, Recipe
+from pyseqlab.models.raw_text._columns import tokens_of
+from pyseqlab.models.raw_text._runs import Segment
+from pyseqlab.models.raw_text.confidence import Calibration, Trial, evidence_of, held_out_f1
+from pyseqlab.models.raw_text.emissions import SpanEmissions, SpanModel, labels_for
+from pyseqlab.models.raw_text.reader import Annotated, RunSpan, TextReader
+
+TEMPLATES = [
+    *("column2", "column3", "shape[-2]", "shape[2]", "shape[-1]+shape+shape[1]", "lower[3]"),
+    *("lower[-2]+lower[-1]", "lower[1]+lower[2]"),
+]
+"""These are added to the chosen features. Column 2 is the gaps around a run, and 3 its spaced word."""
+
+SETTINGS = PerceptronSettings(margin=120, dropout=0.4)
+"""These are larger than a tagger's. Rare spans need many passes, in which common ones would be overfitted."""
+
+FEWEST_PASSES, MOST_PASSES, FITTED = 20, 50, 0.25
+"""Between these limits, passes go on until the updates in one are at most this share of the runs in spans."""
+
+ENOUGH_HELD_OUT = 1500
+"""One fold after another is held out, until they have had this many spans."""
+
+STRAY_WORDS = 0.01
+"""If at most this share of the words is outside the spans, every word is meant to have a field."""
+
+
+class Example(NamedTuple):
+    """A segment of the text with the number `text`, as tokens and tags. Its spans count its own runs."""
+
+    segment: Segment
+    tokens: list[Any]
+    tags: list[str]
+    spans: list[RunSpan]
+    text: int
+
+
+def examples_of(annotated: list[Annotated], reader: TextReader, types: list[str]) -> list[Example]:
+    """The texts in segments, as they will be cut to predict. A cut that would part a span is not made."""
+    numbers, examples = {label: i for i, label in enumerate(types)}, []
+    for text, (runs, spans) in enumerate(annotated):
+        first = done = 0
+        for stop in (segment.stop for segment in runs.segments(reader.least_break)):
+            upto = bisect_left(spans, (stop,), done)
+            if upto > done and spans[upto - 1].stop > stop:
+                continue
+            own = [x._replace(first=x.first - first, stop=x.stop - first) for x in spans[done:upto]]
+            segment, tags = Segment(runs, first, stop), ["O"] * (stop - first)
+            for a, b, label, _ in own:
+                number = numbers.setdefault(label, len(numbers))
+                tags[a:b] = [f"{role}-{number}" for role in ("S" if b == a + 1 else f"B{'I' * (b - a - 2)}E")]
+            examples.append(Example(segment, tokens_of(segment, reader.notes), tags, own, text))
+            first, done = stop, upto
+    return examples
+
+
+class Trainer:
+    """Trains models on the examples of some annotated texts: first on folds of them, and then on all."""
+
+    def __init__(self, annotated: list[Annotated], reader: TextReader, recipe: Recipe) -> None:
+        self.reader, self.types = reader, sorted({span.label for _, spans in annotated for span in spans})
+        self.examples = examples = examples_of(annotated, reader, self.types)
+        self.inside = np.array([tag != "O" for example in examples for tag in example.tags])
+        self.recipe = recipe._replace(
+            labels=labels_for(len(self.types), not self.inside.all()),
+            column_templates=TEMPLATES + ["column5"] * bool(reader.notes),
+            cased_columns=(0, 2),
+        )
+        spans = [(i, int(x.tags[a][2:]), b - a) for i, x in enumerate(examples) for a, b, *_ in x.spans]
+        self.owners, self.span_types, lengths = np.array(spans).T
+        self.log_lengths = np.bincount(self.span_types, np.log(lengths)) / np.bincount(self.span_types)
+
+    def train(
+        self,
+        settings: PerceptronSettings,
+        *,
+        dev: list[Annotated] | None,
+        groups: Indices | None,
+        report: OnPass,
+    ) -> SpanModel:
+        """Train until the data is fitted, unless the fewest passes do better on held-out folds."""
+        texts = [" ".join([token[0] for token in example.tokens]) for example in self.examples]
+        groups = None if groups is None else groups[[example.text for example in self.examples]]
+        folds = Folds.deal(texts, self.owners, self.span_types, groups=groups)
+        trials = self._try(folds, settings)
+        if not settings.passes and trials and trials[0].n_passes > FEWEST_PASSES and _are_enough(trials):
+            shorter = self._try(folds, settings._replace(passes=FEWEST_PASSES))
+            if held_out_f1(shorter) >= held_out_f1(trials):
+                trials, settings = shorter, settings._replace(passes=FEWEST_PASSES)
+        calibration = Calibration.fit(trials, self.log_lengths)
+        is_word = np.array([token[0][0].isalnum() for example in self.examples for token in example.tokens])
+        if (is_word & ~self.inside).sum() <= STRAY_WORDS * is_word.sum():
+            calibration = calibration._replace(cut_offs=np.zeros(len(self.types)))
+        held_out = None if dev is None else _tagged(examples_of(dev, self.reader, self.types))
+        return self._fit(self.examples, settings, calibration, dev=held_out, report=report)
+
+    def _try(self, folds: Folds, settings: PerceptronSettings) -> list[Trial]:
+        """Train without one fold after another and judge on it, until there have been enough spans."""
+        trials, usual = list[Trial](), Calibration.fit([], self.log_lengths)
+        for rest, held in folds.splits():
+            records: list[PassRecord] = []
+            model = self._fit([self.examples[i] for i in rest], settings, usual, report=records.append)
+            trials.append(_judge(model, [self.examples[i] for i in held], n_passes=len(records)))
+            if _are_enough(trials):
+                break
+        return trials
+
+    def _fit(
+        self,
+        examples: list[Example],
+        settings: PerceptronSettings,
+        calibration: Calibration,
+        *,
+        report: OnPass,
+        dev: Tagged | None = None,
+    ) -> SpanModel:
+        problem = Problem(self.recipe, *_tagged(examples), dev=dev)
+        stopping = Stopping(FEWEST_PASSES, 1 - FITTED * self.inside.mean(), MOST_PASSES)
+        linear = problem.model(train_perceptron(problem, settings=settings, report=report, stopping=stopping))
+        self.recipe = self.recipe._replace(**linear.emissions.knowledge())  # So vectors are read only once.
+        emissions = SpanEmissions(
+            linear.emissions, self.reader, self.types, "O" in linear.labels, calibration
+        )
+        return FittedModel(linear.labels, emissions, linear.transitions, scheme=linear.scheme)
+
+
+def _tagged(examples: list[Example]) -> Tagged:
+    return [example.tokens for example in examples], [example.tags for example in examples]
+
+
+def _are_enough(trials: list[Trial]) -> bool:
+    return sum(trial.n_gold for trial in trials) >= ENOUGH_HELD_OUT
+
+
+def _judge(model: SpanModel, examples: list[Example], *, n_passes: int) -> Trial:
+    """Find the spans of some held-out examples, and tell which are right. One that was widened is not."""
+    found, types = model.find_chunks([example.segment for example in examples]), model.emissions.types
+    numbers = model.emissions.label_types[found.labels]
+    gold = {(i, *span) for i, example in enumerate(examples) for span in example.spans}
+    rows = zip(*(column.tolist() for column in (*found[:3], numbers)), strict=True)
+    right = np.array([(*place, types[k], True) in gold for *place, k in rows], bool)
+    return Trial(evidence_of(found), numbers, right, len(gold), n_passes)
