@@ -40,7 +40,9 @@ def test_uner_trained_on_dev(record, vectors):
         for split in ("dev", "test")
     )
     record("alone", 100 * sl.PerceptronTagger().fit(*dev).score(*test))
-    record("with vectors", 100 * sl.PerceptronTagger(vectors=vectors).fit(*dev).score(*test), at_least=68)
+    tagger = sl.PerceptronTagger(vectors=vectors).fit(*dev)
+    record("with vectors", 100 * tagger.score(*test), at_least=68)
+    record("the same in lower case", 100 * tagger.score([map(str.lower, row) for row in test[0]], test[1]))
 
 
 def test_daily547_with_vectors_and_clusters(record, vectors):
