@@ -13,6 +13,10 @@ cdef struct Pair:
     double excess     # This is E[row, column] - base[column].
 
 
+cdef struct Interval:
+    Py_ssize_t first, count
+
+
 cdef struct Factors:
     # E is exp(A - offsets), so that it cannot overflow.
     const Chain* chain
@@ -25,7 +29,7 @@ cdef struct Factors:
     double* columns
 
     # Under span constraints, E may be 0 outside this rectangle but for a few listed pairs of labels.
-    Py_ssize_t first_row, n_rows, first_column, n_columns   # Without a rectangle, n_rows is 0.
+    Interval rectangle_rows, rectangle_columns  # Without a rectangle, these are empty.
 
     # If E is NULL, then A is 0 but for a few listed pairs.
     double* base      # For a pair that is not listed, E[i, j] is base[j].

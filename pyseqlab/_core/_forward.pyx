@@ -584,10 +584,10 @@ cdef class Potentials:
         top, bottom = rows.min(initial=K) & ~3, stride_for(rows.max(initial=0) + 1)
         left, right = columns.min(initial=K) & ~3, stride_for(columns.max(initial=0) + 1)
         allowed[top:bottom, left:right] = False
-        if not 0 < len(rows) or (bottom - top) * (right - left) + CELLS_PER_PAIR * allowed.sum() > K * K // 2:
+        if not len(rows) or (bottom - top) * (right - left) + CELLS_PER_PAIR * allowed.sum() > K * K // 2:
             return 0
-        factors.first_row, factors.n_rows = top, bottom - top
-        factors.first_column, factors.n_columns = left, right - left
+        factors.rectangle_rows = Interval(top, bottom - top)
+        factors.rectangle_columns = Interval(left, right - left)
         self.list_pairs(allowed)
         for p in range(factors.n_pairs):
             j = factors.pairs[p].row * factors.chain.pitch + factors.pairs[p].column
@@ -668,51 +668,65 @@ cdef void refresh_pairs(Factors* factors) noexcept nogil:
 
 cdef void times_factors(const Factors* factors, double* out, const double* x, int32_t* labels) noexcept nogil:
     """Set out = x @ E for x >= 0, with `labels` as scratch. Listed pairs give 0 for an inaccurate sum."""
-    if factors.E and not factors.n_rows:
+    cdef Py_ssize_t n = factors.chain.stride, j
+    cdef double total
+    if factors.rectangle_rows.count:
+        memcpy(out, factors.base, n * sizeof(double))
+        times_rectangle(factors.chain, out, x, factors.E, factors.rectangle_rows, factors.rectangle_columns)
+        add_pairs(factors, out, x, False)
+    elif factors.E:
         times_table(factors.chain, out, x, factors.E, labels)
-        return
-    cdef const Pair* pairs = factors.pairs
-    cdef Py_ssize_t n = factors.chain.stride, pitch = factors.chain.pitch, p, j
-    cdef Py_ssize_t top = factors.first_row, left = factors.first_column
-    cdef double total = 1 if factors.E else sum_of(x, n)
-    for j in range(n):
-        out[j] = total * factors.base[j]
-    if factors.E:
-        kernels().vector_matrix(
-            out + left, x + top, factors.E + top * pitch + left, pitch,
-            min(factors.n_rows, factors.chain.K - top), factors.n_columns,
-        )
-    for p in range(factors.n_pairs):
-        out[pairs[p].column] += x[pairs[p].row] * pairs[p].excess
-    total *= CANCELLED
-    for j in range(0 if factors.E else n):
-        out[j] = out[j] if out[j] >= total * factors.base[j] else 0
+    else:
+        total = sum_of(x, n)
+        for j in range(n):
+            out[j] = total * factors.base[j]
+        add_pairs(factors, out, x, False)
+        total *= CANCELLED
+        for j in range(n):
+            out[j] = out[j] if out[j] >= total * factors.base[j] else 0
 
 
 cdef void factors_times(const Factors* factors, double* out, const double* x, int32_t* labels) noexcept nogil:
     """Set out = E @ x for x >= 0, with `labels` as scratch."""
-    if factors.E and not factors.n_rows:
-        times_table(factors.chain, out, x, factors.columns, labels)
-        return
-    cdef const Pair* pairs = factors.pairs
-    cdef Py_ssize_t n = factors.chain.stride, pitch = factors.chain.pitch, p, i
-    cdef Py_ssize_t top = factors.first_row, left = factors.first_column
+    cdef Py_ssize_t n = factors.chain.stride, i
     cdef double total
-    if factors.E:
+    if factors.rectangle_rows.count:
         memset(out, 0, n * sizeof(double))
-        kernels().vector_matrix(
-            out + top, x + left, factors.columns + left * pitch + top, pitch,
-            min(factors.n_columns, factors.chain.K - left), factors.n_rows,
+        times_rectangle(
+            factors.chain, out, x, factors.columns, factors.rectangle_columns, factors.rectangle_rows
         )
+        add_pairs(factors, out, x, True)
+    elif factors.E:
+        times_table(factors.chain, out, x, factors.columns, labels)
     else:
         kernels().multiply(out, x, factors.base, n)
         total = sum_of(out, n)
         for i in range(n):
             out[i] = total
+        add_pairs(factors, out, x, True)
+        for i in range(n):
+            out[i] = out[i] if out[i] > 0 else 0  # Rounding may have left it just below.
+
+
+cdef inline void add_pairs(const Factors* factors, double* out, const double* x, bint back) noexcept nogil:
+    """Add the listed pairs' share of x @ E to `out`, or going back, their share of E @ x."""
+    cdef const Pair* pairs = factors.pairs
+    cdef Py_ssize_t p
     for p in range(factors.n_pairs):
-        out[pairs[p].row] += x[pairs[p].column] * pairs[p].excess
-    for i in range(0 if factors.E else n):
-        out[i] = out[i] if out[i] > 0 else 0  # Rounding may have left it just below.
+        if back:
+            out[pairs[p].row] += x[pairs[p].column] * pairs[p].excess
+        else:
+            out[pairs[p].column] += x[pairs[p].row] * pairs[p].excess
+
+
+cdef inline void times_rectangle(
+    const Chain* chain, double* out, const double* x, const double* table, Interval rows, Interval columns
+) noexcept nogil:
+    """Set out[columns] = x[rows] @ table[rows, columns]."""
+    kernels().vector_matrix(
+        out + columns.first, x + rows.first, table + rows.first * chain.pitch + columns.first, chain.pitch,
+        min(rows.count, chain.K - rows.first), columns.count,
+    )
 
 
 cdef inline double sum_of(const double* row, Py_ssize_t n) noexcept nogil:

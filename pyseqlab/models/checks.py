@@ -25,6 +25,12 @@ def as_texts(texts: Iterable[str]) -> list[str]:
     return as_list(texts, "texts")
 
 
+def check_text(text: Any, index: int) -> str:
+    if not isinstance(text, str):
+        raise TypeError(f"text {index} must be str, not {type(text).__name__}")
+    return text
+
+
 def check_number(name: str, value: Any, *, at_least: float = 0, below: float = 1e100) -> float:
     if isinstance(value, bool) or not isinstance(value, numbers.Real):
         raise TypeError(f"{name} must be a number, not {type(value).__name__}")

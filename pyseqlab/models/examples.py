@@ -39,10 +39,8 @@ def with_other_cases(
     Tokens are words, or tuples whose `columns` are recased.
     """
     tokens, copies = list(chain.from_iterable(sentences)), []
-    words, taken = (
-        [x[0] for x in tokens] if isinstance(tokens[0], tuple) else tokens,
-        list(range(len(tokens))),
-    )
+    words = [token[0] for token in tokens] if isinstance(tokens[0], tuple) else tokens
+    taken = list(range(len(tokens)))
     for start, stop in pairwise(segment_starts(np.array(list(map(len, sentences))), gold).tolist()):
         text = " ".join(words[start:stop])
         choice = zlib.crc32(normalize("NFC", text).encode(errors="replace")) / 2**32

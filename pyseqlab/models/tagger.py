@@ -151,7 +151,7 @@ class Tagger(Estimator):
 
     def _chunk_confidences(self, sentences: Iterable[Tokens]) -> Iterator[float | None]:
         """The probability of each chunk in the sentences' best labels, or Nones if the tagger has none."""
-        if not hasattr(self, "predict_marginals"):
+        if not (self.scheme_ and hasattr(self, "predict_marginals")):
             return itertools.repeat(None)
         found = self._model.find_chunks(list(sentences), greedy=self._is_greedy())
         return map(float, found.probabilities)

@@ -101,8 +101,9 @@ def assign_folds(
     elif isinstance(model, SpanExtractor):
         kinds = [[span.label for span in row] for row in check_spans(as_texts(inputs), gold)]
     else:
-        kinds = read_tags(gold, list(map(len, as_sentences(inputs))), partial=True)
-        inputs = [" ".join(map(_as_word, tokens)) for tokens in inputs]
+        sentences = as_sentences(inputs)
+        kinds = read_tags(gold, list(map(len, sentences)), partial=True)
+        inputs = [" ".join(map(_as_word, tokens)) for tokens in sentences]
     owners = np.arange(len(kinds)).repeat(list(map(len, kinds)))
     numbers = np.unique(np.array([str(kind) for row in kinds for kind in row], str), return_inverse=True)[1]
     fold_of = Folds.deal(

@@ -181,7 +181,7 @@ class TaggerJob(Job):
         """Describe each text, with the lists of its sentences joined."""
         tags = [row for text in texts for row in text.tags]
         sentences = self.json_objects(tokens := [row for text in texts for row in text.tokens], tags)
-        confidences = self.model._chunk_confidences(tokens if self.model.scheme_ else [])
+        confidences = self.model._chunk_confidences(tokens)
         chunks = iter(Chunks.of(tags, self.model.labels_).by_sentence() if self.model.scheme_ else [])
         for text in texts:
             own, offsets = list(islice(sentences, len(text.tokens))), list(text.offsets)

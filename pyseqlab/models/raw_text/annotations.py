@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from unicodedata import normalize
 
 from pyseqlab.features._batch import as_list
-from pyseqlab.models.checks import as_texts
+from pyseqlab.models.checks import as_texts, check_text
 from pyseqlab.models.raw_text._runs import Runs
 from pyseqlab.models.raw_text.reader import Annotated, RunSpan, TextReader, learn_reader
 from pyseqlab.spans import Span
@@ -67,8 +67,7 @@ def check_spans(texts: list[str], spans: Spans) -> list[list[Span]]:
         raise ValueError(f"there are {len(texts):,} texts but {len(rows):,} lists of spans")
     checked = []
     for index, (text, row) in enumerate(zip(texts, rows, strict=True)):
-        if not isinstance(text, str):
-            raise TypeError(f"text {index} must be str, not {type(text).__name__}")
+        check_text(text, index)
         checked.append([_checked(span, text, index) for span in as_list(row, f"the spans of text {index}")])
     return checked
 

@@ -50,10 +50,8 @@ class Calibration(NamedTuple):
         A span's length counts against the mean of its type in `log_lengths`, so that a rare long type is
         not doubted for that. A confidence under half the F1 lowers the expected F1 (Lipton et al., 2014).
         """
-        n_types, nothing = (
-            len(log_lengths),
-            (np.empty((0, N_SHARED)), np.empty(0, np.intp), np.empty(0, bool)),
-        )
+        n_types = len(log_lengths)
+        nothing = np.empty((0, N_SHARED)), np.empty(0, np.intp), np.empty(0, bool)
         shared, types, right = map(np.concatenate, zip(nothing, *(x[:3] for x in trials), strict=True))
         evidence = np.zeros((len(right), 2, N_SHARED + n_types))
         evidence[:, 1, :N_SHARED] = shared

@@ -11,7 +11,7 @@ from pyseqlab.errors import warn
 from pyseqlab.features._batch import as_list
 from pyseqlab.features.templates import PREVIOUS
 from pyseqlab.metrics import Matches, exact_matches, sum_matches
-from pyseqlab.models.checks import as_texts, check_integer, check_number, check_seed
+from pyseqlab.models.checks import as_texts, check_integer, check_number, check_seed, check_text
 from pyseqlab.models.estimator import Estimator, OnPass
 from pyseqlab.models.fitted import FittedModel, Scores
 from pyseqlab.models.folds import Groups, number_groups
@@ -171,10 +171,7 @@ class SpanExtractor(Estimator):
 
     def _read(self, texts: list[str]) -> Iterator[Runs]:
         read = self._model.emissions.reader.read
-        for index, text in enumerate(texts):
-            if not isinstance(text, str):
-                raise TypeError(f"text {index} must be str, not {type(text).__name__}")
-            yield read(text)
+        return (read(check_text(text, index)) for index, text in enumerate(texts))
 
     def _blocks(self, texts: Iterable[Runs], n_jobs: int | None) -> Iterator[tuple[list[int], list[Segment]]]:
         """The texts' segments in lists of a useful size, with the number of each segment's text."""

@@ -72,8 +72,9 @@ class TextReader:
     def fitted_to(self, annotated: list[Annotated]) -> "TextReader":
         """This reader with the cues and the breaks that some texts call for. Their runs get the notes too."""
         reader = replace(self, cues=_find_cues(annotated), least_break=_find_least_break(annotated))
-        for runs, _ in annotated:
-            runs.note_cues(reader.cues, reader.least_break)
+        if reader.notes:
+            for runs, _ in annotated:
+                runs.note_cues(reader.cues, reader.least_break)
         return reader
 
     @functools.cached_property

@@ -9,6 +9,7 @@ from typing import ClassVar, NamedTuple
 from unicodedata import category, normalize
 
 from pyseqlab.errors import warn
+from pyseqlab.models.checks import check_text
 from pyseqlab.models.fitted import AnyModel, FittedModel
 from pyseqlab.models.labels import Labels
 from pyseqlab.models.linear.emissions import LinearEmissions
@@ -171,8 +172,7 @@ def align_texts(sentences: Sequence[Sequence[str]], texts: Sequence[str]) -> lis
         raise ValueError(f"there are {len(sentences):,} sentences but {len(texts):,} texts")
     aligned, lost = [], []
     for index, (words, text) in enumerate(zip(sentences, texts, strict=True)):
-        if not isinstance(text, str):
-            raise TypeError(f"text {index} must be str, not {type(text).__name__}")
+        check_text(text, index)
         if not all(isinstance(word, str) for word in words):
             raise TypeError(f"sentence {index}: texts are for taggers of words (str) only")
         text = _tidy(text)
