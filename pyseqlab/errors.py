@@ -1,10 +1,11 @@
 """Warnings, and the errors that several layers raise."""
 
+import importlib
 import operator
 import sys
 import warnings
 from types import FrameType
-from typing import SupportsIndex
+from typing import Any, SupportsIndex
 
 
 def warn(message: str, category: type[Warning] = UserWarning) -> None:
@@ -14,6 +15,14 @@ def warn(message: str, category: type[Warning] = UserWarning) -> None:
     while frame and frame.f_globals.get("__name__", "").partition(".")[0] == "pyseqlab":
         frame, level = frame.f_back, level + 1
     warnings.warn(message, category, stacklevel=level)
+
+
+def import_extra(module: str, extra: str, purpose: str) -> Any:
+    """Import an optional library. If it is missing, the error names the extra that brings it."""
+    try:
+        return importlib.import_module(module)
+    except ImportError as error:
+        raise ImportError(f"{purpose} needs {error.name}: pip install 'pyseqlab[{extra}]'") from None
 
 
 def as_integer(value: SupportsIndex, name: str, *, least: int | None = None) -> int:

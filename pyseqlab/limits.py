@@ -22,7 +22,7 @@ MAX_RECORD_BYTES = 2**30
 """One sentence or document in a file may take this many bytes."""
 
 MAX_COLUMNS = 1024
-"""A tagged file may have this many columns."""
+"""A tagged file may have this many columns, and records this many keys."""
 
 MAX_TEMPLATES = 2000
 """One model may have this many feature templates."""
@@ -42,8 +42,8 @@ MAX_NBEST_CELLS = 100_000_000
 MAX_SAMPLED_LABELS = 250_000_000
 """In `sample`, positions times paths may come to this, when they take 3 GB."""
 
-MAX_FEATURE_DEPTH = 32
-"""The dicts in one token of hand-made features may be nested this deep."""
+MAX_NESTING = 32
+"""Hand-made features, YAML, and the objects around a record's spans may be nested this deep."""
 
 MAX_MAGNITUDE = 1e100
 """A hand-made feature's value, or its weight, may be this large. Sums of their products cannot overflow."""

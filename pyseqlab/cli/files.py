@@ -7,6 +7,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from pyseqlab.formats.corpus import files_under
+from pyseqlab.formats.records.offsets import UNITS
 from pyseqlab.formats.registry import FORMATS
 
 
@@ -17,7 +18,7 @@ def typed_text(argument: str) -> str:
 
 def add_file_arguments(parser: argparse.ArgumentParser, *, labelled: bool = True) -> None:
     group = parser.add_argument_group("reading files", "Whatever is left out is recognised from the file.")
-    formats = list(FORMATS["sentence"] | FORMATS["document"])
+    formats = ["jsonl", *FORMATS["sentence"] | FORMATS["document"]]
     group.add_argument("--format", choices=formats, metavar="NAME", help=f"one of {', '.join(formats)}")
     group.add_argument(
         "--column",
@@ -39,8 +40,17 @@ def add_file_arguments(parser: argparse.ArgumentParser, *, labelled: bool = True
         group.add_argument(
             "--unknown", type=typed_text, metavar="TAG", help="the tag of tokens whose label is unknown"
         )
+        group.add_argument("--offsets", choices=UNITS, help="what an export's offsets count")
         group.add_argument(
-            "--offsets", choices=["characters", "utf-16"], help="what an export's offsets count"
+            "--label-names",
+            type=lambda text: typed_text(text).replace(",", " ").split(),
+            metavar="NAMES",
+            help="the names of labels that are numbers, from 0, parted by commas",
+        )
+        group.add_argument("--empty", choices=["negative", "skip"], help="what texts without spans are")
+        group.add_argument("--approved", action="store_true", help="take predict's own answers as gold")
+        group.add_argument(
+            "--skip-faulty", action="store_true", help="leave out faulty records, and list them"
         )
 
 
@@ -49,8 +59,8 @@ def add_jobs_argument(parser: argparse.ArgumentParser) -> None:
 
 
 def file_options(args: argparse.Namespace) -> dict[str, Any]:
-    names = "format", "column", "inputs", "header", "encoding", "unknown", "offsets"
-    return {name: getattr(args, name, None) for name in names}
+    names = "format column inputs header encoding unknown offsets label_names empty approved skip_faulty"
+    return {name: getattr(args, name) for name in names.split() if name in args}
 
 
 def check_not_input(output: str | int, inputs: Iterable[str | int | None]) -> None:

@@ -47,6 +47,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--labels", action="append", type=typed_text, help="an extractor's only labels, parted by commas"
     )
+    parser.add_argument(
+        "--to", choices=["label-studio", "doccano", "prodigy"], help="write pre-annotations for this tool"
+    )
+    parser.add_argument(
+        "--most-doubtful", type=int, metavar="N", help="with --to, keep the N texts most worth annotating"
+    )
     add_jobs_argument(parser)
     add_file_arguments(parser, labelled=False)
 
@@ -63,6 +69,7 @@ def execute(args: argparse.Namespace) -> None:
     files: list[Any] = [sys.stdin.buffer if name == "-" else name for name in names]
     details = {"as_json": args.json, "confidence": args.confidence, "nbest": args.nbest}
     details |= {"conllu": args.conllu, "wrapped": args.wrapped, "min_confidence": args.min_confidence}
+    details |= {"to": args.to, "most_doubtful": args.most_doubtful}
     details["labels"] = args.labels and [
         label
         for text in args.labels

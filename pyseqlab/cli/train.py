@@ -17,7 +17,7 @@ from pyseqlab.cli.files import add_file_arguments, check_not_input, file_options
 from pyseqlab.cli.labelled import read_labelled
 from pyseqlab.cli.settings import KINDS, add_settings, build_model, setting_files
 from pyseqlab.features.words import WordFeatures
-from pyseqlab.formats.exports import is_export
+from pyseqlab.formats.corpus import holds_spans
 from pyseqlab.formats.layout import Request
 from pyseqlab.models.checks import check_integer
 from pyseqlab.models.linear.tagger import LinearTagger
@@ -60,7 +60,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def execute(args: argparse.Namespace) -> None:
     request = Request("sentence", **file_options(args))
-    args.model = args.model or ("extractor" if is_export(args.train, request) else "perceptron")
+    args.model = args.model or ("extractor" if holds_spans(args.train, request) else "perceptron")
     also_used = ["shuffle", "seed"] * (args.limit is not None) + ["seed"] * (args.folds is not None)
     model, is_demo = build_model(args, also_used=also_used), not args.train
     if not isinstance(model, Tagger):
@@ -149,7 +149,10 @@ def _check_plan(args: argparse.Namespace, *, needs_name: bool) -> None:
 def _free_name(train: str) -> str:
     """Name a model after its training file, so that it replaces no file in the current folder."""
     name = os.path.basename(os.path.abspath(train))
-    stem = re.sub(r"(?i)(\.(conllu?|iob2?|txt|ann|[ct]sv|jsonl?))?(\.gz)?$", "", name) or "corpus"
+    stem = (
+        re.sub(r"(?i)(\.(conllu?|iob2?|txt|ann|[ct]sv|jsonl?|xml|ya?ml|parquet|spacy))?(\.gz)?$", "", name)
+        or "corpus"
+    )
     names = (f"{stem}-{number}.model" for number in itertools.count(2))
     return next(name for name in chain([f"{stem}.model"], names) if not os.path.lexists(name))
 

@@ -256,7 +256,7 @@ cdef class FeatureBatch(Batch):
 # spelled into one buffer and looked up a sentence at a time, so that their cache misses overlap.
 
 cdef double MAX_MAGNITUDE = limits.MAX_MAGNITUDE
-cdef int MAX_DEPTH = limits.MAX_FEATURE_DEPTH
+cdef int MAX_DEPTH = limits.MAX_NESTING
 cdef enum:
     MOST_WAITING = 512  # Names are looked up once this many mentions wait.
     MOST_BLOCKS_KEPT = 1024  # The ids of this many dense blocks are remembered.

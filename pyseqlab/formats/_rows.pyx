@@ -16,7 +16,7 @@ import array
 
 from pyseqlab import limits
 from pyseqlab.formats import layout as layouts
-from pyseqlab.formats.layout import COMMENT, ParsedBlock
+from pyseqlab.formats.layout import COMMENT, NESTED_TAGS, ParsedBlock
 from pyseqlab.spans import is_span_label
 
 cdef Py_ssize_t max_sentence_length = limits.MAX_SENTENCE_LENGTH, max_token_length = limits.MAX_TOKEN_LENGTH
@@ -371,6 +371,10 @@ cdef class ColumnParser(RowParser):
         cdef Range content = trim(row)
         if content.start == content.stop:
             return self.sentence_column < 0
+        # Where the word would otherwise be missing, a byte-order mark is the word.
+        if self.line > 1 and row.start[0] == self.separator and self.input_columns[0] == 0:
+            row.start = start
+            content = trim(row)
         # Files that were joined end to end repeat their header.
         if self.line == self.header_line or (self.width > 1 and equal(content, whole(self.header))):
             self.headers.append((content if self.separator == b" " else row).stop - self.origin)
@@ -450,6 +454,8 @@ cdef class ColumnParser(RowParser):
         """Say how to mend a row with too many cells. `surplus` is its text from the last column on."""
         if self.separator != b" ":
             remedy = "look for a separator inside a token"
+        elif all([len(x) > 2 and is_span_label(x) for x in surplus.split()]):
+            return NESTED_TAGS.format(surplus[:60])
         elif len(first := surplus.split(" ")[0]) > 2 and is_span_label(first):
             return f"the label {surplus[:60]!r} holds a space, so part the columns with tabs"
         else:

@@ -95,7 +95,8 @@ def _rebuild_text(rows: str, layout: Layout) -> str:
         cells = dict(zip(layout.names, row.split("\t"), strict=False))
         if id := re.fullmatch(r"[\ufeff ]*(\d{1,9})(?:-(\d{1,9}))? *", cells.get("id", "")):
             if int(id[1]) > covered:
-                strings += [cells.get("form", ""), "" if "SpaceAfter=No" in cells.get("misc", "") else " "]
+                is_joined = "SpaceAfter=No" in cells.get("misc", "").strip().split("|")
+                strings += [cells.get("form", ""), "" if is_joined else " "]
             covered = max(covered, int(id[2] or 0))
     return "".join(strings[:-1])
 

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from pyseqlab.errors import import_extra
 from pyseqlab.formats.vectors import WordVectors, check_finite
 
 PREFIX = "hf://"
@@ -31,14 +32,10 @@ FindFile = Callable[[str], Path | None]
 
 def read_model(source: str) -> WordVectors:
     """Read a folder, or `hf://NAME` or `hf://NAME@REVISION`, which is downloaded to the hub's cache."""
-    try:
-        import huggingface_hub  # noqa: F401
-        import safetensors
-        import tokenizers  # noqa: F401
-    except ImportError as error:
-        raise ImportError(
-            f"reading a Hugging Face model needs {error.name}: pip install 'pyseqlab[vectors]'"
-        ) from None
+    _, safetensors, _ = (
+        import_extra(module, "vectors", "reading a Hugging Face model")
+        for module in ("huggingface_hub", "safetensors", "tokenizers")
+    )
 
     def find(file: str) -> Path | None:
         if source.startswith(PREFIX):

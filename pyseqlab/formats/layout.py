@@ -2,11 +2,15 @@
 
 import re
 from array import array
+from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
 from itertools import chain, count
 from typing import Any, Literal, NamedTuple
 
-from pyseqlab.text.printing import spellings
+from pyseqlab.formats.records.record import Record
+from pyseqlab.formats.text_input import option
+from pyseqlab.text.printing import counted, spellings
 
 LABEL_JOINER = "|"
 """This stands between the parts of a label that is made of several columns, as in `NOUN|Number=Sing`."""
@@ -15,6 +19,11 @@ COMMENT = re.compile(r"# (.*=|id \S|sent_id|newdoc|newpar)")
 """Before a sentence, such a line is a comment even if it has as many cells as a token's line."""
 
 UNCLOSED_QUOTE = 'a quote is never closed: put quotes around the cell and double those in it, as in """"'
+
+NESTED_TAGS = (
+    "{!r} are the tags of nested spans, and a tagger gives a token one: keep only the first, or give the "
+    "spans by their offsets to an extractor"
+)
 
 FOR_DOCUMENTS = "for documents, train --model classifier (in Python, read_documents)"
 
@@ -80,6 +89,24 @@ class Layout(NamedTuple):
         return f"{self.format}, input from column {inputs}, labels from column {labels}"
 
 
+@dataclass
+class Notes:
+    """Notes say what reading a corpus has left out or assumed."""
+
+    left_out: Counter[tuple[str, str]] = field(default_factory=Counter)
+    """A key is a noun, and the words that follow it in a message."""
+    missing: list[str] = field(default_factory=list)
+    """These are the quotes that are not in their texts, each with its place."""
+    remarks: list[str] = field(default_factory=list)
+
+    def lines(self) -> list[str]:
+        parts = [f"{counted(n, noun)} {which}" for (noun, which), n in (+self.left_out).items()]
+        if self.missing:
+            shown = "; ".join(self.missing[:3]) + "; ..." * (len(self.missing) > 3)
+            parts.append(f"{counted(len(self.missing), 'quote')} not found in the text ({shown})")
+        return [f"left out: {', '.join(parts)}"] * bool(parts) + list(dict.fromkeys(self.remarks))
+
+
 class Request(NamedTuple):
     """A request says what to read from a file, with all that is known before the file is opened."""
 
@@ -95,6 +122,13 @@ class Request(NamedTuple):
     unknown: str | None = None
     offsets: str | None = None
     groups: str | None = None
+    label_names: Sequence[str] | None = None
+    empty: str | None = None
+    approved: bool = False
+    skip_faulty: bool = False
+
+    notes: Notes = Notes()
+    """`read_corpus` gives each corpus its own."""
 
     labelled: bool = True
     """If this is false, no labels are read: the file is read so that labels can be written into it."""
@@ -117,6 +151,14 @@ class Request(NamedTuple):
     @property
     def names_columns(self) -> bool:
         return any(option is not None for option in (self.column, self.inputs, self.groups))
+
+    def refuse(self, place: str, problem: str) -> None:
+        """Raise the error for a faulty record, or with `skip_faulty`, note that it is left out."""
+        if not self.skip_faulty:
+            remedy = f"; {option('skip_faulty')} leaves out such records" * self.labelled
+            raise ValueError(f"{place}: {problem}{remedy}") from None
+        self.notes.left_out["record", "with a fault"] += 1
+        self.notes.remarks.append(f"left out {place}: {problem}")
 
     def with_training(self, labels: Iterable[object], n_inputs: int, layout: Layout | None) -> "Request":
         """Note the training data's labels and layout, so that another file is read in the same way."""
@@ -145,7 +187,6 @@ class ParsedBlock(NamedTuple):
     text: bytes
     inputs: list[Any]
     labels: list[Any]
-    """In JSON Lines that are yet to be labelled, each record has here the key that its label will get."""
     lines: "array[int]"
     """Each token, or each document, has the number of its line here."""
     slots: "array[int]"
@@ -154,3 +195,5 @@ class ParsedBlock(NamedTuple):
     """The header rows end at these offsets in `text`."""
     following: list[Any]
     """If the last sentence is only a segment of a very long one, these tokens come next."""
+    records: Sequence[Record] = ()
+    """If the inputs came from records, these stand in place of `text` and its slots."""

@@ -10,7 +10,7 @@ from itertools import islice
 
 from pyseqlab.formats._rows import LineParser
 from pyseqlab.formats.layout import Layout, Request
-from pyseqlab.formats.records import ParsedRow, record_parser
+from pyseqlab.formats.rows import ParsedRow, row_parser
 from pyseqlab.formats.sample import Format, Parser, Sample
 from pyseqlab.formats.tables import spell_cells
 from pyseqlab.formats.text_input import TextStream
@@ -42,7 +42,11 @@ def _text_parser(stream: TextStream, layout: Layout, request: Request) -> Parser
     def read(line: int, cells: list[str], ends: list[int]) -> ParsedRow | None:
         return None if request.labelled else (cells[0], "", ends[0], ends[0])
 
-    return record_parser(stream, layout, read) if request.documents else LineParser(stream, layout, request)
+    return (
+        row_parser(stream, layout, request, read)
+        if request.documents
+        else LineParser(stream, layout, request)
+    )
 
 
 def _spell_text(label: str, layout: Layout) -> list[str]:
@@ -122,7 +126,7 @@ def _fasttext_parser(stream: TextStream, layout: Layout, request: Request) -> Pa
             )
         return document, "".join(labels[:1]), ends[0], ends[0]
 
-    return record_parser(stream, layout, read)
+    return row_parser(stream, layout, request, read)
 
 
 FASTTEXT = Format(_is_fasttext, _fasttext_layout, _fasttext_parser, _spell_text)

@@ -1,12 +1,12 @@
-"""Any file is read and written in three steps: `find_layout`, `read_blocks` and `write_labels`."""
+"""A file of lines is read and written in three steps: `find_layout`, `read_blocks` and `write_labels`."""
 
+import re
 from collections.abc import Iterator
 from itertools import chain
 from typing import Any
 
 from pyseqlab.formats._rows import splice
 from pyseqlab.formats.conllu import CONLLU
-from pyseqlab.formats.jsonl import JSONL
 from pyseqlab.formats.layout import FOR_DOCUMENTS, Layout, ParsedBlock, Request
 from pyseqlab.formats.lines import FASTTEXT, SLASH, TEXT
 from pyseqlab.formats.sample import Format, Sample
@@ -17,7 +17,6 @@ from pyseqlab.limits import MAX_RECORD_BYTES
 FORMATS: dict[str, dict[str, Format]] = {
     "sentence": {
         "conllu": CONLLU,
-        "jsonl": JSONL,
         "slash": SLASH,
         "csv": CSV,
         "columns": COLUMNS,
@@ -25,7 +24,6 @@ FORMATS: dict[str, dict[str, Format]] = {
         "raw": TEXT,
     },
     "document": {
-        "jsonl": JSONL,
         "fasttext": FASTTEXT,
         "csv": CSV,
         "tsv": TSV,
@@ -41,7 +39,7 @@ def find_layout(stream: TextStream, request: Request) -> Layout:
     formats, sample = FORMATS[request.unit], Sample(stream, request)
     if request.format not in (None, *formats):
         raise ValueError(
-            f"unknown format {request.format!r} for {request.unit}s: choose from {', '.join(formats)}"
+            f"unknown format {request.format!r} for {request.unit}s: choose from jsonl, {', '.join(formats)}"
         )
     if not sample.lines:
         return TEXT.layout(sample)
@@ -49,6 +47,8 @@ def find_layout(stream: TextStream, request: Request) -> Layout:
     by_contents = (name for name, format in formats.items() if format.recognise(sample))
     if request.format not in ("text", "raw") and sample.first.startswith("#FORMAT=WebAnno"):
         raise stream.fault(1, "this is WebAnno TSV, which is not read: export the project as CoNLL 2002")
+    if request.labelled and re.match(r"\w+\|t\|", sample.first):
+        raise stream.fault(1, "this is PubTator, which is not read: convert it to brat's format or to JSON")
     if request.labelled and not request.documents and FASTTEXT.recognise(sample):
         raise stream.fault(None, f"these are fastText's lines, and a tagger reads tokens: {FOR_DOCUMENTS}")
     name = request.format or next(chain(by_suffix, by_contents))
@@ -89,7 +89,5 @@ def write_labels(block: ParsedBlock, labels: list[Any], layout: Layout, request:
         return tuple(cell.encode(errors="backslashreplace") for cell in format.spell(label, layout))
 
     rows = [labels] if request.documents else [list(map(tuple, labels))] if layout.lists else labels
-    if layout.format == "jsonl":
-        rows = [list(zip(block.labels, rows[0], strict=True))]
     name = "" if layout.label_columns else layout.separator + layout.new_name
     return splice(block.text, block.slots, rows, spell, block.headers, name.encode())

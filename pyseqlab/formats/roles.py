@@ -6,12 +6,13 @@ with a usual name; else by position. Where that leaves a doubt, the user is aske
 
 import numbers
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from itertools import groupby, islice, pairwise
+from typing import Protocol
 
 from pyseqlab.formats.layout import FOR_DOCUMENTS, LABEL_JOINER, Column, Layout, Request, unused_name
-from pyseqlab.formats.records import is_bracketed, list_items
-from pyseqlab.formats.sample import FORMAT_LINES, RowsByLine, Sample, filled_width
+from pyseqlab.formats.rows import is_bracketed, list_items
+from pyseqlab.formats.sample import FORMAT_LINES, RowsByLine, filled_width
 from pyseqlab.formats.text_input import option
 from pyseqlab.spans import scheme_of_labels
 
@@ -22,7 +23,7 @@ INPUT_NAMES = {
 }
 LABEL_NAMES = {
     "sentence": ["(tag|label)s?"],
-    "document": ["label", "labels?|class|category|sentiment|target|intent|topic|tag"],
+    "document": ["label", "labels?|class|category|cats|sentiment|target|intent|topic|tag"],
 }
 ID_NAME = "(.*[ _])?(id|idx|index)"
 SENTENCE_NAME = r"sent(ence)?[ _.-]*(#|id|idx|index|no|nr|num|number)?\.?"
@@ -73,10 +74,19 @@ def starts_with_header(rows: RowsByLine, request: Request, *, quoted: bool = Fal
     return is_named(first[-1], *labels) if len(first) > 1 else quoted and is_named(first[0], *inputs)
 
 
+class Source(Protocol):
+    """A source is the sample of a file, or of some records, that rows were taken from."""
+
+    @property
+    def request(self) -> Request: ...
+    def fault(self, line: int | None, problem: str) -> ValueError: ...
+    def has_breaks(self, lines: Iterable[int]) -> bool: ...
+
+
 class _Columns:
     """This holds a sample's cells by column, and searches the columns for each role."""
 
-    def __init__(self, sample: Sample, layout: Layout, rows: RowsByLine) -> None:
+    def __init__(self, sample: Source, layout: Layout, rows: RowsByLine) -> None:
         self.sample, self.request, self.layout, self.rows = sample, sample.request, layout, rows
         whole_rows = [row for row in rows.values() if len(row) >= layout.width]
         columns = list(islice(zip(*whole_rows, strict=False), layout.width))
@@ -185,9 +195,17 @@ class _Columns:
 
 
 def choose_columns(
-    sample: Sample, layout: Layout, rows: RowsByLine, *, usual_labels: Sequence[int] = ()
+    sample: Source,
+    layout: Layout,
+    rows: RowsByLine,
+    *,
+    usual_labels: Sequence[int] = (),
+    unfit: Sequence[int] = (),
 ) -> Layout:
-    """Give a layout's columns their roles. `usual_labels` is where its format has the labels, if anywhere."""
+    """Give a layout's columns their roles. `usual_labels` is where its format has the labels, if anywhere.
+
+    An `unfit` column gets a role only if the user names it.
+    """
     request, columns = sample.request, _Columns(sample, layout, rows)
     inputs = [columns.find(column, "inputs") for column in request.input_list]
     parts = [request.column] if request.column is not None else []
@@ -206,7 +224,7 @@ def choose_columns(
         numbered=0 in ids and not request.documents, group_column=(groups or [-1])[0]
     )
 
-    free = [i for i in range(layout.width) if i not in (*ids, *groups, *labels)]
+    free = [i for i in range(layout.width) if i not in (*ids, *groups, *labels, *unfit)]
     inputs = inputs or _input_columns(columns, free)
     if not request.documents and request.labels and len(inputs) != request.n_inputs:
         raise columns.ask(f"the model reads {request.n_inputs} input columns, not {len(inputs)}", "inputs")
@@ -276,13 +294,16 @@ def _find_sentences(
         raise columns.ask(f"column {word + 1} is empty, and the words were looked for there", "inputs")
     if words and all(map(is_bracketed, words)):
         columns.layout = layout._replace(lists="brackets")
-    elif layout.format == "jsonl" or (is_text and request.format != "columns"):
+    elif (layout.format == "jsonl" and not request.labelled) or (is_text and request.format != "columns"):
         columns.layout = layout._replace(lists="spaces")
     else:
         before = [i for i in sorted([*ids, *free]) if i < word] if layout.names else ids
         before = [i for i in before if not columns.named([i], *LABEL_NAMES["sentence"], TAG_NAME)]
         named = columns.named([*ids, *free], SENTENCE_NAME)
         found = named[0] if named else columns.sentence_column(before)
+        if layout.format == "jsonl" and (found < 0 or is_text):
+            columns.layout = layout._replace(lists="spaces")
+            return
         columns.layout = layout._replace(sentence_column=found)
         is_unparted = found < 0 and request.labelled and not columns.sample.has_breaks(columns.rows)
         if is_unparted and not request.inputs and any(_is_running_text(columns.cells[i]) for i in free):

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from pyseqlab.formats._rows import split_rows
 from pyseqlab.formats.layout import COMMENT, FOR_PROSE, Layout, ParsedBlock, Request
-from pyseqlab.formats.text_input import JSON_LINE, SAMPLE_BYTES, TextStream
+from pyseqlab.formats.text_input import SAMPLE_BYTES, TextStream
 
 RowsByLine = dict[int, list[str]]
 """This maps the number of each row's line to the row's cells."""
@@ -97,7 +97,7 @@ class Sample:
         first, newline, rest = head.decode().lstrip().partition("\n")
         if request.labelled or not newline:
             return False
-        if request.format in ("raw", "text", "slash", "jsonl") or re.fullmatch(r'\{\s*".*\}\s*', first):
+        if request.format in ("raw", "text", "slash"):
             return True
         may_be_header = "\t" in first or TIGHT_SEPARATOR.search(first.rstrip("\r")) is not None
         if request.documents:
@@ -114,7 +114,7 @@ class Sample:
 def _shortened(head: bytes, newline: bytes) -> bytes:
     """Drop the words in the middle of a huge last line, since they say nothing of the format."""
     line = head.rfind(newline, 0, SAMPLE_BYTES) + 1
-    if len(head) - line < 8 * SAMPLE_BYTES or JSON_LINE.match(head, line):
+    if len(head) - line < 8 * SAMPLE_BYTES:
         return head
     start, stop = head.find(b" ", line + SAMPLE_BYTES), head.rfind(b" ", line, -SAMPLE_BYTES)
     if not 0 <= start < stop:

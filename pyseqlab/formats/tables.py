@@ -6,12 +6,13 @@ differ in their separators, and in the evidence by which each is recognised.
 
 import json
 import re
+from collections.abc import Iterator
 from itertools import islice
 
-from pyseqlab.formats._rows import ColumnParser
+from pyseqlab.formats._rows import ColumnParser, split_rows
 from pyseqlab.formats.layout import LABEL_JOINER, UNCLOSED_QUOTE, Layout, Request
-from pyseqlab.formats.records import ParsedRow, read_example, record_parser
 from pyseqlab.formats.roles import choose_columns, has_usual_names, starts_with_header
+from pyseqlab.formats.rows import ParsedRow, read_example, row_parser
 from pyseqlab.formats.sample import TIGHT_SEPARATOR, Format, Parser, Sample, filled_width, usual_width
 from pyseqlab.formats.text_input import TextStream
 from pyseqlab.limits import MAX_COLUMNS
@@ -83,7 +84,7 @@ def _table_parser(stream: TextStream, layout: Layout, request: Request) -> Parse
         if label_column >= 0:
             start, end = ends[label_column] + (label_column > 0), ends[label_column + 1]
             label = cells[label_column]
-        text, label = read_example([cells[i] for i in inputs], label, request)
+        text, label = read_example([cells[i] for i in inputs], [label], request)
         return text, label, start, end
 
     def fit(cells: list[str], ends: list[int], filled: int) -> None:
@@ -102,7 +103,7 @@ def _table_parser(stream: TextStream, layout: Layout, request: Request) -> Parse
             cells[text_column:stop] = [layout.separator.join(cells[text_column:stop])]
             del ends[text_column + 1 : stop]
 
-    return record_parser(stream, layout, read)
+    return row_parser(stream, layout, request, read)
 
 
 def _label_cells(label: str | tuple[str, ...], layout: Layout) -> list[str]:
@@ -235,6 +236,29 @@ def _has_quoted_cells(sample: Sample) -> bool:
 
 def _csv_layout(sample: Sample) -> Layout:
     return _complete_layout(sample, Layout("csv", _csv_separator(sample), quoted=True))
+
+
+def named_rows(stream: TextStream, request: Request) -> Iterator[tuple[int, dict[str, str]]]:
+    """Yield the line of each row, and its cells by the names in the header, or else by their numbers."""
+    sample = Sample(stream, request._replace(unit="document", labelled=True))
+    separator = _csv_separator(sample)
+    quoted = separator != "\t" or _has_quoted_cells(sample)
+    data = b"".join(stream.blocks())
+    every, used, last_line = split_rows(data, separator, stream.newline, 1, quoted=quoted)
+    if used < len(data):
+        raise stream.fault(last_line, UNCLOSED_QUOTE)
+    rows = [(line, cells) for line, cells, _ in every if filled_width(cells)]
+    first = rows[0][1] if rows else []
+    has_header = all(re.fullmatch(r"\W?[\w .#:-]{0,40}", x) for x in first)
+    if has_header if request.header is None else request.header:
+        names, rows = [name.strip() for name in first], rows[1:]
+    else:
+        names = [str(i + 1) for i in range(len(first))]
+    for line, cells in rows:
+        if filled_width(cells) > len(names) or len(cells) < filled_width(names):
+            request.refuse(f"{stream.name}, line {line}", f"there are {len(cells)} cells, not {len(names)}")
+        else:
+            yield line, dict(zip(names, cells, strict=False))
 
 
 def _spell_csv(label: str | tuple[str, ...], layout: Layout) -> list[str]:

@@ -8,7 +8,7 @@ import os
 import re
 import zlib
 from collections.abc import Callable, Iterator
-from itertools import chain
+from itertools import chain, count
 from typing import NamedTuple
 
 import numpy as np
@@ -25,8 +25,23 @@ BLOCK_BYTES = 2**18
 SAMPLE_BYTES = 2**17
 SAMPLE_LINES = 2000
 
-JSON_LINE = re.compile(rb'(\xef\xbb\xbf)?[\s,]*[\[{][\[{\s]*"')
-"""A line that starts as JSON does may hold a whole corpus. Any other line holds one text at most."""
+JSON_LINE = re.compile(rb'(\xef\xbb\xbf)?[\s,]*([\[{][\[{\s]*"|<)')
+"""A line that starts as JSON or XML does may hold a whole corpus. Any other line holds one text at most."""
+
+PARQUET, ARROW, SPACY = "a Parquet file", "an Arrow file", "compressed data, such as spaCy's"
+
+_BINARY_KINDS = {
+    rb"PAR1\x15": PARQUET,
+    rb"ARROW1\0\0|\xff{4}": ARROW,
+    rb"x[\x01\x9c\xda].*?[\0-\x08]": SPACY,
+    rb"PK\x03\x04.*?(xl/|word/|Content_Types|mimetype)|\xd0\xcf\x11": "an office file: save it as CSV",
+    rb"PK\x03\x04|.{257}ustar[\0 ][\d ]": "an archive, zip or tar: unpack it, and name the folder",
+    rb"BZh\d1AY|\xfd7zXZ|\x28\xb5\x2f\xfd|7z\xbc\xaf": "compressed, and not by gzip: unpack it",
+    rb"\x89PNG|\xff\xd8\xff|GIF8[79]a.*?\0|II\*\0|MM\0\*|RIFF.{4}WEBP": "a picture",
+    rb"%PDF-\d": "a PDF file: save its text",
+    rb"SQLite format 3\0": "a database: export its records",
+    rb"\x80[\x02-\x05]|.*?\0{6}": "binary data",
+}
 
 _LINE = re.compile(r"[^\r\n]+|(?:^|(?<=\n)|(?<=\r)(?!\n))(?=[\r\n])")
 _PARAGRAPH = re.compile(r"[^\r\n]*?\S[^\r\n]*(?:(?:\r\n|\n|\r)[^\S\r\n]*\S[^\r\n]*)*|[^\r\n]+")
@@ -39,7 +54,15 @@ _TO_LAST_END = {
 
 def option(name: str) -> str:
     """Name an option for a message. The readers in Python have each of them but --groups."""
-    return "--groups" if name == "groups" else f"--{name} (in Python, {name}=)"
+    return "--groups" if name == "groups" else f"--{name.replace('_', '-')} (in Python, {name}=)"
+
+
+class NotTextError(ValueError):
+    """A file holds a picture, an archive or other binary data."""
+
+
+def _binary_kind(start: bytes) -> str | None:
+    return next((kind for sign, kind in _BINARY_KINDS.items() if re.match(sign, start[:512], re.S)), None)
 
 
 def suffix_of(path: PathLike) -> str:
@@ -66,7 +89,7 @@ class TextStream:
         """A line ends in LF, unless the stream's first lines end in bare carriage returns."""
         self.is_between_blocks = False
         """This is true when `lines` has given all that has arrived, so its next line may take a while."""
-        self._file, self._block_bytes = file, BLOCK_BYTES * n_threads
+        self.file, self._block_bytes = file, BLOCK_BYTES * n_threads
         self._unread = self._cut_at_line_ends(self._read())
         self._head = b""
 
@@ -81,14 +104,20 @@ class TextStream:
         except ValueError as error:
             raise self.fault(line, str(error)) from None
 
+    def binary_kind(self) -> str | None:
+        """Say what a file is, if its first bytes show that it is not text."""
+        return None if self._head else _binary_kind(self.file.peek(512).partition(b"\x1f\x8b")[0])
+
     def _read(self) -> Iterator[bytes]:
-        file = gzip.GzipFile(fileobj=self._file) if self._file.peek(1)[:1] == b"\x1f" else self._file
-        read = file.read if self._file.seekable() else file.read1
+        file = gzip.GzipFile(fileobj=self.file) if self.file.peek(1)[:1] == b"\x1f" else self.file
+        read = file.read if self.file.seekable() else file.read1
         decoder = codecs.getincrementaldecoder(self.encoding)()
         line = 1
-        while True:
+        for n_read in count():
             try:
                 raw = read(self._block_bytes)
+                if not n_read and (kind := _binary_kind(raw)):
+                    raise NotTextError(f"{self.name}: this is not text, but {kind}")
                 text = decoder.decode(raw, not raw)
                 block = raw if self.encoding == "utf-8" else text.encode()
             except (EOFError, gzip.BadGzipFile, zlib.error) as error:
@@ -112,7 +141,7 @@ class TextStream:
 
     def head(self, is_enough: Callable[[bytes], bool]) -> bytes:
         """Give the first lines without using them up. On a pipe, `is_enough` can end the wait for more."""
-        while len(self._head) < SAMPLE_BYTES and (self._file.seekable() or not is_enough(self._head)):
+        while len(self._head) < SAMPLE_BYTES and (self.file.seekable() or not is_enough(self._head)):
             if not (block := next(self._unread, b"")):
                 break
             self._head += block
@@ -123,6 +152,10 @@ class TextStream:
     def blocks(self) -> Iterator[bytes]:
         """Yield the whole stream, in blocks that end at a line break or at the end of the stream."""
         return chain([self._head] if self._head else [], self._unread)
+
+    def text(self) -> str:
+        """Read every character, with the line ends and any byte-order mark as they are."""
+        return b"".join(self.blocks()).decode()
 
     def _cut_at_line_ends(self, blocks: Iterator[bytes]) -> Iterator[bytes]:
         pending, n_characters, first = bytearray(), 0, True
@@ -165,9 +198,8 @@ def open_text(
 
 
 def read_text(path: PathLike, encoding: str) -> str:
-    """Read every character of a file, with its line ends and any byte-order mark as they are."""
     with open_text(path, encoding) as stream:
-        return b"".join(stream.blocks()).decode()
+        return stream.text()
 
 
 class Passage(NamedTuple):

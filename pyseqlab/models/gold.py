@@ -15,6 +15,7 @@ from pyseqlab.features._batch import as_list
 from pyseqlab.models._labels import LabelSets, number_tags
 from pyseqlab.models.labels import Label, Labels, Tag, named_by
 from pyseqlab.spans import (
+    are_bare,
     check_span_labels,
     find_faults,
     in_every_role,
@@ -78,6 +79,8 @@ def read_gold(
         scheme = _scheme_of(rows, whole, [*named_by(distinct), *(labels or ())])
     elif scheme is not None:
         scheme = scheme_named(scheme)
+        if are_bare(whole):
+            check_span_labels(whole, scheme)
     if scheme and (message := find_faults(rows, scheme).message()):
         warn(f"in the training tags, {message}", SpanLabelWarning)
         if mend:

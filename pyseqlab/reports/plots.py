@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from pyseqlab.errors import import_extra
 from pyseqlab.metrics import Tally
 from pyseqlab.reports.evaluation import Evaluation
 from pyseqlab.storage.atomic import Path, check_writable, write_atomically
@@ -107,10 +108,9 @@ def plot_confusions(evaluation: Evaluation, path: Path | None = None) -> "Figure
 
 def _new_figure(width: float, height: float) -> "Figure":
     """Make a figure that has no window, so that drawing works anywhere and changes no global state."""
-    try:
-        from matplotlib.figure import Figure
-    except ImportError:
-        raise ImportError("plots need matplotlib: run `pip install matplotlib`") from None
+    import_extra("matplotlib.figure", "plot", "drawing")
+    from matplotlib.figure import Figure
+
     return Figure((width, height), dpi=130, layout="constrained")
 
 

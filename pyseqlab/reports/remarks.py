@@ -11,11 +11,10 @@ from pyseqlab.errors import warn
 from pyseqlab.features._knowledge import parse_numbers
 from pyseqlab.features.bins import Bins
 from pyseqlab.features.words import WordFeatures
-from pyseqlab.formats.corpus import Corpus, Paths
-from pyseqlab.formats.exports import Export, read_export
+from pyseqlab.formats.corpus import Corpus, Source, pausing_collection, read_corpus
 from pyseqlab.formats.layout import Request
 from pyseqlab.models.raw_text.annotations import SpanWarning, gold_spans, report_spans
-from pyseqlab.spans import find_faults, infer_scheme
+from pyseqlab.spans import are_bare, find_faults, infer_scheme
 from pyseqlab.text._strings import Strings
 from pyseqlab.text.printing import counted, table
 
@@ -31,51 +30,85 @@ _FIGURES = {
 }
 
 
+@pausing_collection()
 def read_spans(
-    path: Paths,
+    path: Source,
     *,
     column: str | None = None,
     inputs: str | None = None,
     offsets: str | None = None,
     encoding: str = "utf-8",
+    empty: str | None = None,
+    approved: bool = False,
+    skip_faulty: bool = False,
 ) -> tuple[list[str], list[list[tuple[int, int, str]]]]:
-    """Read (texts, spans) from an export of doccano, Prodigy, Label Studio, spaCy or brat.
+    """Read (texts, spans) from an annotation tool's export, a language model's answers, or marked-up text.
 
     Each text has a list of (start, end, label) in text order, trimmed of white space and without repeats.
     Offsets count Python characters of that text, however the tool counted them. A `SpanWarning` says what
-    was left out, and what `SpanExtractor.fit` will widen or leave out. A faulty record is a ValueError.
+    was left out, and what `SpanExtractor.fit` will widen or leave out.
 
-    `path` is a file, a folder of files, or a list of either.
-    `column` is the JSON key of the spans, `inputs` that of the text, and `offsets` is "characters" or
-    "utf-16". What is left as None is recognised from the data.
+    Parameters
+    ----------
+    path : a file, a folder of files, a list of either, or records: dicts, a DataFrame or a Dataset
+    column, inputs : str, optional
+        The keys of the spans and of the text. By default they are recognised from the data.
+    offsets : "characters", "utf-16" or "graphemes", optional
+    empty : "negative" or "skip", optional
+        Whether texts without spans are examples. By default they are, but a long stretch of them is an error.
+    approved : bool, default False
+        Take the answers that `predict` wrote as gold, even where nobody has changed them.
+    skip_faulty : bool, default False
+        Leave out a faulty record and list it, in place of raising a ValueError.
     """
-    export = read_export(path, Request("text", None, column, inputs, encoding=encoding, offsets=offsets))
-    if changes := "; ".join(export_changes(export)):
+    request = Request("text", None, column, inputs, encoding=encoding, offsets=offsets, empty=empty)
+    corpus = read_corpus(path, request._replace(approved=approved, skip_faulty=skip_faulty))
+    if not corpus.inputs and corpus.notes.lines():
+        raise ValueError(f"no text has spans; {corpus.notes.lines()[0]}")
+    if changes := "; ".join([*corpus.notes.lines(), *_training_changes(corpus)]):
         warn(changes, SpanWarning)
-    spans = gold_spans(export.inputs, export.labels)
-    return export.inputs, [[(span.start, span.end, span.label) for span in row] for row in spans]
+    spans = gold_spans(corpus.inputs, corpus.labels)
+    return corpus.inputs, [[(span.start, span.end, span.label) for span in row] for row in spans]
+
+
+def _training_changes(corpus: Corpus) -> list[str]:
+    changes = report_spans(corpus.inputs, corpus.labels).message(corpus.place)
+    return [f"for training, {changes}"] if changes else []
 
 
 def describe_corpus(corpus: Corpus, request: Request, scheme: str | None) -> Iterator[str]:
     """Yield remarks of one line each on a corpus. `scheme` is that of the span labels, or "auto", or None."""
     labels = {unicodedata.normalize("NFC", label) for label in corpus.distinct}
-    sizes = [counted(len(corpus.files), "file")] if len(corpus.files) > 1 else []
-    sizes += [counted(len(corpus.inputs), request.unit)]
-    sizes += [] if request.documents else [counted(len(corpus.lines), "token")]
+    n_files = len({origin.split(", ")[0] for _, origin in corpus.origins})
+    sizes = [counted(n_files, "file")] * (n_files > 1) + [counted(len(corpus.inputs), request.unit)]
+    sizes += [counted(len(corpus.lines), "token")] if request.unit == "sentence" else []
+    sizes += [counted(sum(map(len, corpus.labels)), "span")] if request.unit == "text" else []
     sizes += [counted(len(set(corpus.groups)), "group")] if request.groups is not None else []
-    yield f"{corpus.layout}; {', '.join(sizes)}, {counted(len(labels), 'label')}"
+    blank = f"; {counted(corpus.labels.count([]), 'text')} without spans" if request.unit == "text" else ""
+    yield f"{corpus.layout}; {', '.join(sizes)}, {counted(len(labels), 'label')}{blank}"
     if request.unknown is not None:
         yield f"{counted(sum(row.count(None) for row in corpus.labels), 'token')} marked as unknown"
     yield from _label_remarks(labels, request)
-    if not request.documents and (scheme := infer_scheme(corpus.labels) if scheme == "auto" else scheme):
+    yield from corpus.notes.lines()
+    if request.unit == "text" and not request.labels:
+        yield from _training_changes(corpus)
+    if request.unit != "sentence":
+        return
+    if found := infer_scheme(corpus.labels) if scheme == "auto" else scheme:
         starts = [0, *accumulate(map(len, corpus.labels))]
 
         def name_place(sentence: int, position: int) -> str:
-            file, line = corpus.place(starts[sentence] + position)
-            return f"{file}, line {line}" if len(corpus.files) > 1 else f"line {line}"
+            place = corpus.place(starts[sentence] + position)
+            return place if n_files > 1 else place.rpartition(", ")[2]
 
-        faults = find_faults(corpus.labels, scheme)
+        faults = find_faults(corpus.labels, found)
         yield "; ".join(filter(None, [f"spans in the {faults.scheme} scheme", faults.message(name_place)]))
+    elif all(label.isdecimal() for label in labels):
+        yield "the tags are numbers, so no spans can be seen: if they stand for some, give --label-names"
+    elif (
+        scheme and are_bare(list(labels)) and 2 * sum(x.count("O") for x in corpus.labels) > len(corpus.lines)
+    ):
+        yield "most tags are O, and the others have no B or I: to find and score spans, say --scheme io"
 
 
 def describe_columns(features: WordFeatures, sentences: Sequence[Sequence[Sequence[str]]]) -> Iterator[str]:
@@ -93,25 +126,6 @@ def describe_columns(features: WordFeatures, sentences: Sequence[Sequence[Sequen
         if others := [repr(cells[i]) for i in np.flatnonzero(np.isnan(numbers))]:
             line += f"; there is no number in {counted(len(others), 'value')}: {', '.join(others[:5])}"
         yield line + ", ..." * (len(others) > 5)
-
-
-def describe_export(export: Export, request: Request) -> Iterator[str]:
-    """Yield remarks of one line each on an export."""
-    labels = {unicodedata.normalize("NFC", span[2]) for row in export.labels for span in row}
-    sizes = [counted(len(export.inputs), "text"), counted(sum(map(len, export.labels)), "span")]
-    sizes += [counted(len(set(export.groups)), "group")] if request.groups is not None else []
-    yield f"{' and '.join(sorted(export.tools))}; {', '.join(sizes)}, {counted(len(labels), 'label')}"
-    yield from _label_remarks(labels, request)
-    yield from export_changes(export, for_training=not request.labels)
-
-
-def export_changes(export: Export, *, for_training: bool = True) -> Iterator[str]:
-    """Say what reading an export has left out, and what training will change."""
-    if left_out := [f"{counted(n, noun)} {which}" for (noun, which), n in export.left_out.items()]:
-        yield f"left out: {', '.join(left_out)}"
-    name_place = export.places.__getitem__
-    if for_training and (changes := report_spans(export.inputs, export.labels).message(name_place)):
-        yield f"for training, {changes}"
 
 
 def _label_remarks(labels: set[str], request: Request) -> Iterator[str]:

@@ -17,6 +17,7 @@ from pyseqlab.spans.inference import infer_scheme as infer_scheme
 from pyseqlab.spans.inference import repair as repair
 from pyseqlab.spans.inference import scheme_of_labels as scheme_of_labels
 from pyseqlab.spans.schemes import SCHEMES as SCHEMES
+from pyseqlab.spans.schemes import are_bare as are_bare
 from pyseqlab.spans.schemes import check_span_labels as check_span_labels
 from pyseqlab.spans.schemes import in_every_role as in_every_role
 from pyseqlab.spans.schemes import is_span_label as is_span_label

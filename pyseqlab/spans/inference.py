@@ -10,6 +10,7 @@ from pyseqlab.spans.chunks import Chunks, Place, TagRows, distinct_labels
 from pyseqlab.spans.schemes import (
     A_FEW,
     SCHEMES,
+    are_bare,
     are_unmistakable,
     mostly_foreign,
     parse_labels,
@@ -22,7 +23,7 @@ _PLACES_SHOWN = 5
 def _may_be_span_labels(labels: Sequence[str]) -> bool:
     """Rule out plain tags, among which a letter such as `S`, or the end of `N-M`, only looks like a role."""
     parsed = parse_labels(labels)
-    if mostly_foreign(labels):
+    if mostly_foreign(labels) or are_bare(labels):
         return False
     letters = {label.letter for label in parsed}
     spelled = {(label.letter, label.type) for label in parsed}

@@ -68,8 +68,16 @@ def _parse(label: str, *, role_last: bool = False) -> ParsedLabel:
     return ParsedLabel("S" if len(label) > 1 and label[:2].isalpha() else "O", str(label))
 
 
+def are_bare(labels: Sequence[str]) -> bool:
+    """Tell whether labels are types without roles, as `PERSON` is in the IO scheme. Each then counts as I."""
+    parsed = list(map(_parse, labels))
+    return all(x.letter in ("", "O") for x in parsed) and any(x.role != "O" for x in parsed)
+
+
 def parse_labels(labels: Sequence[str]) -> list[ParsedLabel]:
     """Parse labels. One that can be read from either end, such as `E-MAIL-B`, is read like most others."""
+    if are_bare(labels):
+        return [x if x.role == "O" else ParsedLabel("I", x.type, "I") for x in map(_parse, labels)]
     last, first = (sum(map(bool, map(pattern.fullmatch, labels))) for pattern in (_ROLE_LAST, _ROLE_FIRST))
     return [_parse(label, role_last=last > first) for label in labels]
 
@@ -115,8 +123,10 @@ def check_span_labels(labels: Iterable[str], scheme: str, *, any_role: bool = Fa
     for label in labels:
         if not isinstance(label, str):
             raise TypeError(f"span labels must be strings, not {type(label).__name__}")
+    if are_bare(labels) and scheme_named(scheme) == "iob1":
+        return
     plain = mostly_foreign(labels)
-    for label, (role, _, letter) in zip(labels, parse_labels(labels), strict=True):
+    for label, (role, _, letter) in zip(labels, map(_parse, labels), strict=True):
         if not (any_role or role in roles) if letter else plain:
             raise ValueError(
                 f"{label!r} is not a label of the {scheme} scheme, whose roles are "
@@ -129,7 +139,7 @@ def in_every_role(labels: Sequence[str], scheme: str) -> list[str]:
     letters = "BILU" if scheme == "bilou" else roles_of(scheme).removesuffix("O")
     spelled = {}
     for label, (_, name, letter) in zip(labels, parse_labels(labels), strict=True):
-        if letter not in ("", "O"):
+        if letter not in ("", "O") and name != label:
             at = 0 if label[2:] == name and label[0].upper() == letter else len(label) - 1
             cased = letters.lower() if label[at].islower() else letters
             spelled[name] = [label[:at] + new + label[at + 1 :] for new in cased]

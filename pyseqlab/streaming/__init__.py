@@ -2,7 +2,8 @@
 
 import codecs
 import os
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
+from functools import partial
 from io import BufferedReader
 from itertools import chain
 from typing import Any, TypeGuard
@@ -51,6 +52,8 @@ def predict_files(
     wrapped: bool = False,
     min_confidence: float | None = None,
     labels: Collection[str] | None = None,
+    to: str | None = None,
+    most_doubtful: int | None = None,
     n_jobs: int | None = 1,
     **options: Any,
 ) -> Iterator[bytes]:
@@ -61,6 +64,7 @@ def predict_files(
     input's format and encoding. With `as_json`, `confidence` or `nbest` it is JSON Lines, and with `conllu`
     CoNLL-U; those, and an extractor's answers, are in UTF-8. With `wrapped` the input is raw text, in which
     only a blank line is a break. `min_confidence` and `labels` are those of an extractor's `predict`.
+    `to` names an annotation tool to write pre-annotations for: of every text, or of the `most_doubtful`.
     """
     request = request_for(model, labelled=False, **options)
     if nbest is not None:
@@ -69,13 +73,18 @@ def predict_files(
         if request.format not in (None, "raw"):
             raise ValueError("--wrapped is for raw text: leave out --format")
         request = request._replace(format="raw")
-    kind: type[Job] = ClassifierJob if request.documents else TaggerJob
+    kind: Callable[..., Job] = ClassifierJob if request.documents else TaggerJob
     if extracts := request.unit == "text":
         from pyseqlab.streaming.extracting import ExtractorJob
 
         kind, request = ExtractorJob, request._replace(unit="document", labels=frozenset())
     elif min_confidence is not None or labels is not None:
         raise ValueError("--min-confidence and --labels are for extractors: leave them out")
+    if to or most_doubtful is not None:
+        from pyseqlab.streaming.annotating import AnnotatingJob
+
+        kind = partial(AnnotatingJob, tool=to or "", most_doubtful=most_doubtful)
+        request = request._replace(unit="document")
     as_json = as_json or confidence or nbest is not None
     files = [files] if isinstance(files, str | os.PathLike | BufferedReader) else list(files)
     job = kind(
@@ -92,7 +101,8 @@ def predict_files(
         has_many_files=len(files) > 1 or any(map(_is_folder, files)),
     )
     answers = chain.from_iterable(job.label_folder(x) if _is_folder(x) else job.label_file(x) for x in files)
-    is_utf8 = as_json or conllu or extracts or codec_name(request.encoding) == "utf-8"
+    answers = chain(answers, job.finish())
+    is_utf8 = to or as_json or conllu or extracts or codec_name(request.encoding) == "utf-8"
     return answers if is_utf8 else _encoded(answers, request.encoding)
 
 

@@ -1,18 +1,26 @@
 """What every kind of model does with a file: read a block, label it, and write the answer."""
 
 import json
+from array import array
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from io import BufferedReader
-from typing import Any
+from itertools import chain, repeat
+from typing import Any, ClassVar
 
 import numpy as np
 
-from pyseqlab.errors import NoPathError
+from pyseqlab.errors import NoPathError, warn
 from pyseqlab.formats.corpus import corpus_files, files_under, read_document
 from pyseqlab.formats.layout import Layout, ParsedBlock, Request
+from pyseqlab.formats.records.containers import find_records
+from pyseqlab.formats.records.examples import read_examples, with_answer
+from pyseqlab.formats.records.keys import find_columns, find_text
+from pyseqlab.formats.records.record import Record
+from pyseqlab.formats.records.tools import with_data
 from pyseqlab.formats.registry import find_layout, read_blocks, write_labels
-from pyseqlab.formats.text_input import PathLike, TextStream, open_text
+from pyseqlab.formats.text_input import BLOCK_BYTES, NotTextError, PathLike, TextStream, open_text
 from pyseqlab.text.printing import printable
 
 JsonObject = dict[str, Any]
@@ -39,6 +47,9 @@ class Job:
 
     gap: bytes = b""
     """These line breaks must follow the last file's answer if another comes, to keep the two apart."""
+    layout: Layout | None = None
+    """This is the layout of the records that are being read."""
+    extracts: ClassVar[bool] = False
 
     def __post_init__(self) -> None:
         """Refuse the options that do not suit this kind of model."""
@@ -48,11 +59,47 @@ class Job:
             gap, self.gap = self.gap, b""
             if gap:
                 yield gap
-            yield from self.label_stream(stream)
+            records = self.find_records(stream)
+            for block in record_blocks(stream, records) if records else ():
+                yield from self.label_records(stream, block)
+            self.layout = None
+            yield from () if records else self.label_stream(stream)
+
+    def find_records(self, stream: TextStream) -> Iterator[Record] | None:
+        return find_records(stream, self.request)
+
+    def finish(self) -> Iterator[bytes]:
+        """Write what has waited for the last file."""
+        yield from ()
 
     def label_folder(self, folder: PathLike) -> Iterator[bytes]:
-        for path in corpus_files(folder):
-            yield from self.label_file(path)
+        for path in self.files_in(folder):
+            try:
+                yield from self.label_member(path)
+            except NotTextError as error:
+                warn(f"passed over {error}")
+
+    def files_in(self, folder: PathLike) -> Iterable[PathLike]:
+        return corpus_files(folder)
+
+    def label_member(self, path: PathLike) -> Iterator[bytes]:
+        """Label one of a folder's files."""
+        return self.label_file(path)
+
+    def read_records(self, records: list[Record]) -> tuple[Layout, ParsedBlock]:
+        """Read the inputs of some records. A file's first ones show which keys hold them."""
+        bare = [record._replace(fields=with_data(record.fields)) for record in records]
+        layout = self.layout = self.layout or (find_text if self.extracts else find_columns)(
+            bare, self.request
+        )
+        inputs = [example for _, example, _ in read_examples(bare, layout, self.request)]
+        sizes = (1 if self.request.documents else len(example) for example in inputs)
+        lines = array("q", chain.from_iterable(map(repeat, (record.number for record in records), sizes)))
+        return layout, ParsedBlock(b"", inputs, [], lines, array("q"), [], [], records)
+
+    def label_records(self, stream: TextStream, records: list[Record]) -> Iterator[bytes]:
+        layout, block = self.read_records(records)
+        yield self.answer(stream, layout, block, self.predict_block(stream, block))
 
     def label_stream(self, stream: TextStream) -> Iterator[bytes]:
         return self.label_blocks(stream, find_layout(stream, self.request))
@@ -98,9 +145,20 @@ class Job:
     def answer(self, stream: TextStream, layout: Layout, block: ParsedBlock, labels: list[Any]) -> bytes:
         if self.as_json:
             return json_lines(self.json_objects(block.inputs, labels))
+        if block.records:
+            return self.with_answers(stream, layout, block, labels)
         has_token_rows = layout.width and not (self.request.documents or layout.lists or layout.quoted)
         self.leave_gap(block.text, stream, n_breaks=2 if has_token_rows else 1)
         return write_labels(block, labels, layout, self.request)
+
+    def with_answers(
+        self, stream: TextStream, layout: Layout, block: ParsedBlock, answers: list[Any]
+    ) -> bytes:
+        """Write a block's records as JSON Lines, each with its answer."""
+        replaced = layout.names[layout.label_columns[0]] if layout.label_columns and not self.append else None
+        lines = map(partial(with_answer, name=layout.new_name, replaced=replaced), block.records, answers)
+        self.leave_gap(answer := "".join(lines).encode(errors="backslashreplace"), stream)
+        return answer
 
     def json_objects(self, inputs: list[Any], labels: list[Any]) -> Iterator[JsonObject]:
         """Describe each input and its labels as the object that `--json` writes."""
@@ -120,14 +178,16 @@ class ClassifierJob(Job):
         if self.conllu or self.wrapped:
             raise ValueError("a classifier labels whole texts: leave out --conllu and --wrapped")
 
-    def label_folder(self, folder: PathLike) -> Iterator[bytes]:
-        """Label each file under a folder as one document."""
-        for path in files_under(folder):
-            labels = self.predict(texts := [read_document(path, self.request.encoding)])
-            if self.as_json:
-                yield json_lines({"path": str(path), **each} for each in self.json_objects(texts, labels))
-            else:
-                yield f"{printable(str(labels[0]))}\t{printable(str(path))}\n".encode()
+    def files_in(self, folder: PathLike) -> Iterable[PathLike]:
+        return files_under(folder)
+
+    def label_member(self, path: PathLike) -> Iterator[bytes]:
+        """Label a file as one document."""
+        labels = self.predict(texts := [read_document(path, self.request.encoding)])
+        if self.as_json:
+            yield json_lines({"path": str(path), **each} for each in self.json_objects(texts, labels))
+        else:
+            yield f"{printable(str(labels[0]))}\t{printable(str(path))}\n".encode()
 
     def json_objects(self, inputs: list[Any], labels: list[Any]) -> Iterator[JsonObject]:
         names = self.model.labels_
@@ -142,6 +202,18 @@ class ClassifierJob(Job):
                     {"label": names[k], "confidence": round(float(rows[i][k]), 6)} for k in best
                 ]
             yield answer
+
+
+def record_blocks(stream: TextStream, records: Iterator[Record]) -> Iterator[list[Record]]:
+    """Gather records into blocks. No record is kept waiting for input that has yet to arrive."""
+    block, size = [], 0
+    for record in records:
+        block.append(record)
+        size += len(record.source) or BLOCK_BYTES // 1024
+        if size >= BLOCK_BYTES or stream.is_between_blocks:
+            yield block
+            block, size = [], 0
+    yield from [block] * bool(block)
 
 
 def no_tagging(stream: TextStream, line: int, token: object) -> ValueError:

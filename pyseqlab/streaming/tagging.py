@@ -14,6 +14,8 @@ from pyseqlab.formats._rows import tag_text
 from pyseqlab.formats.conllu import ConlluWriter
 from pyseqlab.formats.layout import Layout, ParsedBlock
 from pyseqlab.formats.lines import TEXT, word_offsets
+from pyseqlab.formats.records.record import Record
+from pyseqlab.formats.records.tools import with_data
 from pyseqlab.formats.registry import find_layout, read_blocks
 from pyseqlab.formats.text_input import Passage, TextStream, read_passages
 from pyseqlab.models.raw_text._runs import Break, Runs
@@ -50,8 +52,6 @@ class TaggerJob(Job):
                 return self._label_raw_text(stream)
             if layout.format == "text" and self.as_json and self.model.scheme_:
                 return self._label_tokenised_text(stream, layout)
-            if layout.format == "jsonl" and self.as_json and layout.lists == "spaces":
-                return self._label_json_texts(stream, layout)
         return self.label_blocks(stream, layout)
 
     def answer(self, stream: TextStream, layout: Layout, block: ParsedBlock, labels: list[Any]) -> bytes:
@@ -105,18 +105,21 @@ class TaggerJob(Job):
                 yield self.json_lines_of(stream, self._text_objects(texts))
             first_line, first_offset = first_line + len(lines) - 1, starts[-1]
 
-    def _label_json_texts(self, stream: TextStream, layout: Layout) -> Iterator[bytes]:
-        """Write an object for each record of JSON Lines, whose text is raw."""
-        for block in read_blocks(stream, layout._replace(lists=""), self.request._replace(unit="document")):
-            records = zip(block.inputs, block.lines, strict=True)
-            with stream.naming_errors():
-                for is_long, some in groupby(records, lambda record: len(record[0]) > SEGMENT_LENGTH):
-                    if is_long:
-                        for text, line in some:
-                            yield from self._json_of_long_text(stream, text, line, None)
-                    else:
-                        texts = [_tagged(text, line, None, self._split_and_tag(text)) for text, line in some]
-                        yield self.json_lines_of(stream, self._text_objects(texts))
+    def label_records(self, stream: TextStream, records: list[Record]) -> Iterator[bytes]:
+        """With `as_json`, take a record's text for raw text, and write an object about it."""
+        layout = self.layout or self.read_records(records)[0]
+        texts = [(with_data(x.fields).get(layout.names[layout.input_columns[0]]), x.number) for x in records]
+        if not (self.as_json and self.request.n_inputs == 1 and all(type(text) is str for text, _ in texts)):
+            yield from super().label_records(stream, records)
+            return
+        with stream.naming_errors():
+            for is_long, some in groupby(texts, lambda pair: len(str(pair[0])) > SEGMENT_LENGTH):
+                if is_long:
+                    for text, line in some:
+                        yield from self._json_of_long_text(stream, str(text), line, None)
+                else:
+                    tagged = [_tagged(str(x), line, None, self._split_and_tag(str(x))) for x, line in some]
+                    yield self.json_lines_of(stream, self._text_objects(tagged))
 
     def _tag_passage(self, stream: TextStream, passage: Passage) -> Iterator[bytes]:
         """Write raw text as CoNLL-U, or as it is with a tag after each word."""

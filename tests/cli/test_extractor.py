@@ -9,7 +9,7 @@ import pytest
 import pyseqlab as sl
 from pyseqlab import demo
 from tests.commands import converse, in_empty_folder, run, start, write  # noqa: F401
-from tests.test_exports import BRAT, EXPORTS, SPANS, TEXTS, lines
+from tests.formats.test_exports import BRAT, EXPORTS, SPANS, TEXTS, lines
 
 LETTERS = (
     "\ufeffWe met Kenji Mori in Osaka.\r\n\r\n😀 Nothing.\r\nThe train from Madrid\r\nto Porto was late.\r\n"

@@ -110,12 +110,13 @@ def test_tabs_in_a_text_do_not_move_its_group():
         ("in", "a/X b/Y\n", "", "no columns: leave out --groups"),
         ("in", "__label__a so\n", "--model classifier", "no columns: leave out --groups"),
         ("in/pos/1", "so", "--model classifier", "no columns: leave out --groups"),
-        ("in.ann", "", "", "no keys: leave out --groups"),
+        ("in.ann", "T1\tX 0 2\tJo", "", "no keys: leave out --groups"),
         ("in.jsonl", '{"text": "Jo", "label": [[0, 2, "PER"]]}', "", "line 1: 'doc' is missing"),
     ],
     ids=lambda value: value[:20],
 )
 def test_groups_that_are_not_there(name, text, options, message):
+    write("in.txt", "Jo")
     assert message in run("train", write(name, text).parts[0], "--groups", "doc", *options.split()).error
 
 

@@ -128,7 +128,7 @@ def test_plots():
 def test_a_plot_without_matplotlib_fails_before_training(monkeypatch):
     monkeypatch.setitem(sys.modules, "matplotlib.figure", None)
     result = run("train", TRAIN, "--dev", DEV, "--plot", "a.png")
-    assert "pip install matplotlib" in result.error
+    assert "pip install 'pyseqlab[plot]'" in result.error
     assert result.data == b""
 
 

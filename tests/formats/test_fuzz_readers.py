@@ -7,13 +7,12 @@ import random
 import pytest
 
 import pyseqlab as sl
-from pyseqlab.formats.corpus import read_corpus
-from pyseqlab.formats.exports import is_export
+from pyseqlab.formats.corpus import holds_spans, read_corpus
 from pyseqlab.formats.layout import Layout, Request
 from pyseqlab.formats.registry import FORMATS, find_layout, read_blocks, write_labels
 from pyseqlab.formats.text_input import open_text
 from pyseqlab.streaming import predict_files
-from tests import test_exports as exports
+from tests.formats import test_exports as exports
 from tests.formats import test_read_documents as documents
 from tests.formats import test_read_tagged as tagged
 
@@ -118,7 +117,7 @@ def test_damaged_exports_and_raw_text(tmp_path):
     (tmp_path / "f.txt").write_text(exports.TEXTS[0], encoding="utf-8")
 
     def read_spans(path):
-        is_export(path, Request("sentence"))
+        holds_spans([path], Request("sentence"))
         for text, spans in zip(*sl.read_spans(path), strict=True):
             assert all(0 <= start < end <= len(text) and label for start, end, label in spans)
 

@@ -218,7 +218,7 @@ def test_other_encodings_need_the_option(read, encoding):
         ('{"tokens": ["a", "b"], "tags": ["X", null]}', {}, "line 1: a list holds"),
         ('{"tokens": ["a", "b", "c"], "tags": [1, 2]}', {}, "line 1: the words number 3 and the labels 2"),
         ('{"tokens": ["a", "b"], "pos_tags": [1, 2], "ner_tags": [0, 1]}', {}, "several columns.*'ner_tags'"),
-        ('[\n  {\n    "tokens": ["a"]\n  }\n]', {}, "line 1: this is not a JSON object"),
+        ('[\n  {\n    "tokens": ["a"]\n  }\n]', {}, "there are no labels"),
         ("X\tThe\nY\tcat\nX\ta\n", {}, "too many different values.*--column"),
         ("text,labels\n,X Y Z\n", {}, "column 1 is empty.*--inputs"),
         (COLUMNS, {"column": 3}, "a number from 1 to 2"),

@@ -1,6 +1,7 @@
 """Spans as users give them: checked, fitted to the runs of their texts, and compared with predictions."""
 
 import operator
+from bisect import bisect_left, bisect_right
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
@@ -15,7 +16,7 @@ from pyseqlab.spans import Span
 Spans = Iterable[Iterable[Sequence[Any] | Mapping[str, Any]]]
 """For each text, its spans. Each begins with a start, an end and a label, or has those as keys."""
 
-_KEYS = "start", "end", "label"
+_BY_NAME, _BY_PLACE = operator.itemgetter("start", "end", "label"), operator.itemgetter(0, 1, 2)
 _PLACES_SHOWN = 3
 _CHANGES = {
     "widened": "widened to whole tokens",
@@ -74,7 +75,8 @@ def check_spans(texts: list[str], spans: Spans) -> list[list[Span]]:
 
 def _checked(span: Any, text: str, index: int) -> Span:
     try:
-        start, end, label = (span[key] for key in (_KEYS if isinstance(span, Mapping) else range(3)))
+        is_mapping = type(span) is not tuple and isinstance(span, Mapping)
+        start, end, label = _BY_NAME(span) if is_mapping else _BY_PLACE(span)
         start, end = operator.index(start), operator.index(end)
     except (TypeError, LookupError):
         raise TypeError(
@@ -101,13 +103,12 @@ def _fit_to_runs(runs: Runs, spans: list[Span]) -> tuple[list[RunSpan], dict[int
 
     Of spans that share a run the longest is kept, then the earliest, then the one that was given first.
     """
-    starts, ends, _ = runs.to_arrays()
+    starts, ends = (edges.data for edges in runs.to_arrays()[:2])
     offsets = [_trimmed(span) for span in spans]
-    firsts = ends.searchsorted([start for start, _ in offsets], "right").tolist()
-    stops = starts.searchsorted([end for _, end in offsets]).tolist()
     kept, changes, taken = {}, {}, bytearray(len(runs))
     for i in sorted(range(len(spans)), key=lambda i: (offsets[i][0] - offsets[i][1], offsets[i][0])):
-        (start, end), first, stop, span = offsets[i], firsts[i], stops[i], spans[i]
+        (start, end), span = offsets[i], spans[i]
+        first, stop = bisect_right(ends, start), bisect_left(starts, end)
         if start == end:
             changes[i] = "blank"
         elif (start, end, span.label) in kept:
@@ -116,7 +117,7 @@ def _fit_to_runs(runs: Runs, spans: list[Span]) -> tuple[list[RunSpan], dict[int
             changes[i] = "overlapping"
         else:
             taken[first:stop] = b"\1" * (stop - first)
-            is_exact = bool(starts[first] == start and ends[stop - 1] == end)
+            is_exact = starts[first] == start and ends[stop - 1] == end
             kept[start, end, span.label] = RunSpan(first, stop, span.label, is_exact)
             if not is_exact:
                 changes[i] = "widened"

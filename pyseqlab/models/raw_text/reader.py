@@ -1,6 +1,7 @@
 """How an extractor reads a text as segments of runs, and how it learns that from the training spans."""
 
 import functools
+from bisect import bisect_left, bisect_right
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
@@ -106,11 +107,10 @@ def learn_reader(texts: list[str], offsets: Iterable[list[tuple[int, int]]]) -> 
     heads, tails = [], []  # The runs at the spans' edges, each with the part that its span leaves out.
     for text, row in zip(texts, offsets, strict=True):
         if row := sorted({(start, end) for start, end in row if start < end}):
-            starts, ends, _ = scan(text, rules=RULES)
-            firsts = ends.searchsorted([start for start, _ in row], "right")
-            lasts = starts.searchsorted([end for _, end in row]) - 1
-            edges = (side[runs].tolist() for runs in (firsts, lasts) for side in (starts, ends))
-            for (start, end), a, b, c, d in zip(row, *edges, strict=True):
+            starts, ends = (edges.data for edges in scan(text, rules=RULES)[:2])
+            for start, end in row:
+                first, last = bisect_right(ends, start), bisect_left(starts, end) - 1
+                a, b, c, d = starts[first], ends[first], starts[last], ends[last]
                 heads.append((text[a:b], text[a:start]))
                 tails.append((text[c:d][::-1], text[end:d][::-1]))
     prefixes, suffixes = _usually_cut(heads), [suffix[::-1] for suffix in _usually_cut(tails)]
