@@ -16,7 +16,7 @@ import array
 
 from pyseqlab import limits
 from pyseqlab.formats import layout as layouts
-from pyseqlab.formats.layout import COMMENT, NESTED_TAGS, ParsedBlock
+from pyseqlab.formats.layout import COMMENT, ParsedBlock
 from pyseqlab.spans import is_span_label
 
 cdef Py_ssize_t max_sentence_length = limits.MAX_SENTENCE_LENGTH, max_token_length = limits.MAX_TOKEN_LENGTH
@@ -455,7 +455,7 @@ cdef class ColumnParser(RowParser):
         if self.separator != b" ":
             remedy = "look for a separator inside a token"
         elif all([len(x) > 2 and is_span_label(x) for x in surplus.split()]):
-            return NESTED_TAGS.format(surplus[:60])
+            return layouts.NESTED_TAGS.format(surplus[:60])
         elif len(first := surplus.split(" ")[0]) > 2 and is_span_label(first):
             return f"the label {surplus[:60]!r} holds a space, so part the columns with tabs"
         else:
