@@ -18,13 +18,13 @@ from pyseqlab.formats._rows import split_rows
 from pyseqlab.formats.conllu import sentence_texts
 from pyseqlab.formats.layout import LABEL_JOINER, NESTED_TAGS, Column, Layout, Notes, ParsedBlock, Request
 from pyseqlab.formats.records.containers import find_records, records_in_memory
-from pyseqlab.formats.records.examples import group_of, read_examples, read_tasks
-from pyseqlab.formats.records.keys import find_columns, find_span_keys, has_tags
+from pyseqlab.formats.records.examples import group_of, joined_rows, read_examples, read_tasks
+from pyseqlab.formats.records.keys import are_for_extractor, find_columns
 from pyseqlab.formats.records.markup import annotation_file
 from pyseqlab.formats.records.record import Record
 from pyseqlab.formats.records.tools import UNANNOTATED, annotated
 from pyseqlab.formats.registry import find_layout, read_blocks
-from pyseqlab.formats.roles import INPUT_NAMES, LABEL_NAMES, is_named
+from pyseqlab.formats.roles import LABEL_NAMES, is_named
 from pyseqlab.formats.rows import SEVERAL_CLASSES
 from pyseqlab.formats.sample import Sample, filled_width
 from pyseqlab.formats.text_input import PathLike, TextStream, open_text, option, read_text, suffix_of
@@ -186,11 +186,12 @@ def read_corpus(source: Source, request: Request, *, with_texts: bool = False) -
     request = request._replace(notes=Notes())
     whole, parts = Corpus(Layout("text"), notes=request.notes), _parts(source, request)
     if request.unit == "text":
-        tasks = read_tasks([_span_records(part, request) for part in parts], request)
+        tasks = read_tasks([joined_rows(_span_records(part, request)) for part in parts], request)
         for record, text, spans in tasks:
             whole.add(record, text, [(*span.offsets, span.label) for span in spans], request)
         whole.distinct = {span[2] for row in whole.labels for span in row}
-        whole.layout = Layout(" and ".join(sorted({task.record.tool or "records" for task in tasks})))
+        tools = sorted({task.record.tool for task in tasks} - {""})
+        whole.layout = Layout(", ".join([*tools, request.notes.keys]))
         return whole
     for part in parts:
         if not isinstance(part, Path):
@@ -253,17 +254,8 @@ def holds_spans(paths: list[str], request: Request) -> bool:
     for part in _parts(paths, request):
         if isinstance(part, Path) and part.is_file():
             try:
-                records = _span_records(part, request, 1000)
-                if records:
-                    keys = find_span_keys(records, request)
-                    if keys and keys.are_fields:  # A table of words and their lemmas is no table of fields.
-                        return not is_named(keys.text, r"\d+", *INPUT_NAMES["sentence"][:1]) and not has_tags(
-                            records
-                        )
-                    has_any = keys is not None and any(
-                        x.fields.get(key) for x in records for key in keys.keys
-                    )
-                    return has_any and (bool(records[0].tool) or not has_tags(records))
+                if records := joined_rows(_span_records(part, request, 1000)):
+                    return are_for_extractor(records, request)
             except ValueError:  # The tagger's reader says what is wrong.
                 return False
     return False
@@ -364,6 +356,7 @@ def _settle_labels(corpus: Corpus, request: Request) -> None:
     changed: dict[str, str | None] = dict.fromkeys(unknown)
     if request.label_names is not None:
         changed |= {str(number): name for number, name in enumerate(request.label_names)}
+        changed |= {f"{number}.0": name for number, name in enumerate(request.label_names)}
         if unnamed := sorted(x for x in corpus.distinct - changed.keys() if x.isdecimal()):
             raise corpus.fault(f"{option('label_names')} has no name for the label {unnamed[0]}", unnamed[0])
         corpus.distinct = {changed.get(label) or label for label in corpus.distinct}
@@ -424,7 +417,9 @@ def _check_documents(corpus: Corpus, request: Request) -> None:
     for label in counts:
         parts = re.split(r"\s*[#|,;]\s*", label)
         is_swapped = (
-            len(set(parts)) == 2 and label[len(parts[0]) : -len(parts[1])].join(parts[::-1]) in counts
+            all(parts)
+            and len(set(parts)) == 2
+            and label[len(parts[0]) : -len(parts[1])].join(parts[::-1]) in counts
         )
         if is_swapped or ("#" in label and counts.keys() >= set(parts)) or label.startswith('{"choices": ['):
             raise corpus.fault(SEVERAL_CLASSES.format(label), label)

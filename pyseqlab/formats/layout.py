@@ -98,6 +98,8 @@ class Notes:
     missing: list[str] = field(default_factory=list)
     """These are the quotes that are not in their texts, each with its place."""
     remarks: list[str] = field(default_factory=list)
+    keys: str = ""
+    """This says which keys of the records hold the texts and the spans."""
 
     def lines(self) -> list[str]:
         parts = [f"{counted(n, noun)} {which}" for (noun, which), n in (+self.left_out).items()]

@@ -33,6 +33,12 @@ FORMATS: dict[str, dict[str, Format]] = {
 }
 """Sentences and documents each have their formats, which are tried in this order."""
 
+_NOT_READ = {
+    r"\w+\|t\|": "PubTator, which is not read: convert it to brat's format or to JSON",
+    r"## ?intent:": "Rasa's Markdown, which is not read: convert it with `rasa data convert nlu`",
+    r"[^\t]{0,500}<([A-Z]\w*)>[^<]+</\1>": "text with inline tags: put each in an element, to make it XML",
+}
+
 
 def find_layout(stream: TextStream, request: Request) -> Layout:
     """Decide how to read a stream: in the format asked for, else that of its suffix or its contents."""
@@ -47,8 +53,9 @@ def find_layout(stream: TextStream, request: Request) -> Layout:
     by_contents = (name for name, format in formats.items() if format.recognise(sample))
     if request.format not in ("text", "raw") and sample.first.startswith("#FORMAT=WebAnno"):
         raise stream.fault(1, "this is WebAnno TSV, which is not read: export the project as CoNLL 2002")
-    if request.labelled and re.match(r"\w+\|t\|", sample.first):
-        raise stream.fault(1, "this is PubTator, which is not read: convert it to brat's format or to JSON")
+    for start, kind in _NOT_READ.items() if request.labelled else ():
+        if re.match(start, sample.first):
+            raise stream.fault(1, f"this is {kind}")
     if request.labelled and not request.documents and FASTTEXT.recognise(sample):
         raise stream.fault(None, f"these are fastText's lines, and a tagger reads tokens: {FOR_DOCUMENTS}")
     name = request.format or next(chain(by_suffix, by_contents))

@@ -33,7 +33,7 @@ class AnnotatingJob(Job):
 
     def __post_init__(self) -> None:
         if self.tool not in TOOLS:
-            raise ValueError(f"--to takes {', '.join(TOOLS)}, and --most-doubtful needs it")
+            raise ValueError(f"name the tool to write for with --to: {' or '.join(TOOLS)}")
         if self.as_json or self.conllu or self.append or self.request.column is not None:
             raise ValueError("--to writes the tool's own format: leave out the other options of the answer")
         if isinstance(self.model, Tagger) and not self.model.scheme_:
@@ -57,7 +57,7 @@ class AnnotatingJob(Job):
             yield from self.label_file(path)
         elif suffix_of(path) not in BRAT_SUFFIXES:
             text = read_text(path, self.request.encoding).removeprefix("\ufeff")
-            yield self._annotate([text], [{"file": Path(path).name}])
+            yield self._annotate([text], [{"file": "/".join(Path(path).parts[-2:])}])
 
     def label_records(self, stream: TextStream, records: list[Record]) -> Iterator[bytes]:
         layout, block = self.read_records(records)
@@ -102,7 +102,9 @@ class AnnotatingJob(Job):
 
 def _meta(record: Record, text_key: str) -> JsonObject:
     """Keep a record's ids and other plain values, so that the annotated text can be traced."""
-    fields = with_data(record.fields)
+    fields: JsonObject = {"id": record.fields.get("id")} | with_data(record.fields)
     fields = fields | (fields["meta"] if isinstance(fields.get("meta"), dict) else {})
     plain = {key: x for key, x in fields.items() if isinstance(x, str | int | float) and key[:1] != "_"}
-    return {key: value for key, value in plain.items() if key not in (text_key, "pyseqlab", "answer")}
+    return {
+        key: value for key, value in plain.items() if key not in (text_key, "pyseqlab", "answer", "doubt")
+    }

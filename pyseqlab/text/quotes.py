@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from itertools import accumulate, cycle
 from unicodedata import category
 
+from pyseqlab.text._scanner import scan
 from pyseqlab.text.printing import spellings
 
 _INSIDE_A_NUMBER = re.compile(r"(?<=\d)[.,]\d|(?<=\d[.,])\d")
@@ -57,8 +58,8 @@ class QuoteFinder:
                 start, end = self._offset(at), self._offset(at + len(wanted) - 1) + 1
                 if is_whole := not (_cuts_a_word(text, start) or _cuts_a_word(text, end)):
                     there = text[start:end].split()
-                    cuts_a_number = any(_INSIDE_A_NUMBER.match(text, edge) for edge in (start, end))
-                    found[start, end] = cuts_a_number, "".join(there) != squeezed, there != words
+                    is_part = any(_parts_a_token(text, edge) for edge in (start, end))
+                    found[start, end] = is_part, "".join(there) != squeezed, there != words
                 at = self.squeezed.find(wanted, at + (len(wanted) if is_whole else 1))
         least = min(found.values(), default=None)
         return sorted(place for place, differences in found.items() if differences == least)
@@ -67,6 +68,14 @@ class QuoteFinder:
 def _folded(text: str) -> str:
     """Lower the case, and keep every offset."""
     return text.replace("İ", "i").lower().replace("ς", "σ")
+
+
+def _parts_a_token(text: str, at: int) -> bool:
+    """Say whether an offset lies inside a number such as `1.5`, or inside one of the scanner's runs."""
+    if not 0 < at < len(text) or text[at - 1].isspace() or text[at].isspace():
+        return False
+    before = text[max(at - 4, 0) : at]
+    return bool(_INSIDE_A_NUMBER.match(text, at)) or len(before) not in scan(before + text[at])[0].tolist()
 
 
 def _cuts_a_word(text: str, at: int) -> bool:

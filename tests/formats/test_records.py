@@ -125,6 +125,7 @@ def test_quotes_that_are_not_there_are_counted():
         ("US and us", ["US"], "[US] and us"),
         ("RM12.50 112.50 12", ["12.50", "12"], "RM[12.50] 112.50 [12]"),
         ("İ ACME  LTD", ["Acme Ltd"], "İ [ACME  LTD]"),
+        ("राम ने आराम किया", ["राम"], "[राम] ने आराम किया"),
         ("去北京市", ["北 京"], "去[北京]市"),
         ("Zoe\u0308 Zoe", ["Zoë", "Zoe"], "[Zoe\u0308] [Zoe]"),
     ],
@@ -162,6 +163,8 @@ def test_graphemes():
         {"id": 2, "text": "👩‍🚒🇳🇴 in Oslo today", "label": [[6, 10, "LOC"]]},
     ]
     assert marked(*sl.read_spans(records)) == ["दिल्ली", "Oslo"]
+    records = [{"id": 1, "text": "सीता दिल्ली गई थी", "label": [[0, 2, "PER"], [3, 5, "LOC"]]}]
+    assert marked(*sl.read_spans(records)) == ["सीता", "दिल्ली"]
 
 
 CONTAINERS = {
@@ -480,3 +483,61 @@ def test_a_picture_in_a_folder_is_passed_over():
 )
 def test_real_corpora(name, n_texts):
     assert len(sl.read_spans(data_path(name))[0]) == n_texts
+
+
+def test_files_of_several_tools():
+    files = [
+        write("a", lines(DONE[:4])),
+        write("b", json.dumps([task(*pair, data={"text": pair[0]}) for pair in PAIRS[4:8]])),
+        write("c", lines({"text": x["text"], "label": x["ents"]} for x in RECORDS[8:])),
+    ]
+    assert sl.read_spans(files) == (TEXTS, SPANS)
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda t, spans: [
+            {"text": t, "e": [{"start": a, "end": b, "by": "me", "kind": x} for a, b, x in spans]}
+        ],
+        lambda t, spans: [{"text": t, "label": None, "spans": spans, "data": {"from": "web"}}],
+        lambda t, spans: [{"text": t, "start": a, "end": b, "type": x} for a, b, x in spans],
+        lambda t, spans: [
+            {"text": t, "reply": f"Sure!\n```json\n{json.dumps({t[a:b]: x for a, b, x in spans})}\n```"}
+        ],
+        lambda t, spans: [(t, spans)],
+        lambda t, spans: [
+            {"tokenized_text": t.split(), "ner": [[3, 4, "PER"], [7, len(t.split()) - 2, "LOC"]]}
+        ],
+    ],
+)
+def test_more_shapes_of_records(make):
+    assert sl.read_spans([record for pair in PAIRS for record in make(*pair)]) == (TEXTS, SPANS)
+
+
+def test_a_suggestion_is_no_answer():
+    records = [
+        {"text": x["text"], "ner.suggestion": x["ents"][:1], "ner.responses": [x["ents"]]} for x in RECORDS
+    ]
+    with pytest.warns(SpanWarning, match="'ner.suggestion' also holds spans"):
+        assert sl.read_spans(records) == (TEXTS, SPANS)
+
+
+def test_documents_that_resemble_something_else():
+    texts, classes = ['["a", "b"] fails', '{"a": 1}', "So #wow"], ["C", "C#", "C"]
+    records = [
+        {"text": t, "label": x, "url": "u" * 50, "tags": ["wow"]} for t, x in zip(texts, classes, strict=True)
+    ]
+    assert sl.read_documents(records) == (texts, classes)
+    rows = [
+        {"text": t, "label": x, "town": t[a:b]} for (t, (_, (a, b, _))), x in zip(PAIRS, CLASSES, strict=True)
+    ]
+    assert "--model classifier" in run("train", write("a.csv", as_csv(rows))).error
+
+
+def test_two_tags_of_classes():
+    tasks = [choice(text, "x") for text in TEXTS]
+    for each in tasks:
+        each["annotations"][0]["result"].append({"from_name": "tone", "value": {"choices": ["y"]}})
+    with pytest.raises(ValueError, match="kind or tone could be the class"):
+        sl.read_documents(tasks)

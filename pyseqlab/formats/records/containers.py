@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sized
 from itertools import chain, repeat
 from typing import Any
 
@@ -44,7 +44,7 @@ def find_records(stream: TextStream, request: Request, *, tables: bool = False) 
         return None
     head = stream.head(lambda head: bool(head.strip(b"[{ \t\r\n"))).decode().lstrip("\ufeff \t\r\n")
     if request.format or stream.suffix in TABLE_SUFFIXES:
-        is_export = request.labelled and "annotation_id" in head.partition("\n")[0]
+        is_export = request.labelled and ("annotation_id" in head.partition("\n")[0] or "'pyseqlab':" in head)
         return _table_records(stream, request) if tables or is_export else None
     if _START_OF_JSON.match(head[:1000]):
         return _json_records(stream, request)
@@ -149,6 +149,8 @@ def _fields(value: Any) -> Fields:
             return value
         case [str(text), dict(annotations)]:
             return {"text": text} | (annotations or {"entities": []})
+        case [str(text), list(spans)]:
+            return {"text": text, "entities": spans}
     raise ValueError('this is not a JSON object, nor a pair such as ["text", {"entities": []}]')
 
 
@@ -162,7 +164,11 @@ def _unwrapped(value: Any) -> list[Any]:
             return [{name: column.get(key) for name, column in value.items()} for key in parts[0]]
         if len(parts) > 1 and any(map(_has_input, parts)) and "data" not in value:
             return parts
-    if _has_input(value) or (isinstance(value.get("data"), dict) and _is_task(value)):
+    if _has_input(value) or "predictions" in value:
+        return []
+    if value.keys() >= {"columns", "data"} and isinstance(value["data"], list):  # This is pandas' "split".
+        return [dict(zip(value["columns"], row, strict=False)) for row in value["data"] if type(row) is list]
+    if isinstance(value.get("data"), dict) and str in map(type, value["data"].values()):  # This is one task.
         return []
     lists = {
         key: part
@@ -178,10 +184,6 @@ def _unwrapped(value: Any) -> list[Any]:
     if len(alike := [key for key in lists if shapes[key] == shapes[best]]) > 1:
         raise ValueError(f"there are records under {' and '.join(map(repr, alike))}: save each in a file")
     return lists[best]
-
-
-def _is_task(fields: Fields) -> bool:
-    return any(isinstance(value, str) for value in fields["data"].values())
 
 
 def _has_input(fields: Fields) -> bool:
@@ -225,10 +227,8 @@ def records_in_memory(data: Any, request: Request) -> Iterator[Record]:
     if isinstance(data, Mapping):
         if splits := [name for name, split in data.items() if hasattr(split, "features")]:
             raise ValueError(f"this holds several splits: choose one, as in data[{splits[0]!r}]")
-        if (
-            len({-1 if isinstance(x, str) or not hasattr(x, "__len__") else len(x) for x in data.values()})
-            > 1
-        ):
+        sizes = {len(x) if isinstance(x, Sized) and not isinstance(x, str) else -1 for x in data.values()}
+        if len(sizes) > 1 or -1 in sizes:
             raise ValueError("this is neither a list of records nor a dict of equally long columns")
         data = [dict(zip(data, row, strict=True)) for row in zip(*data.values(), strict=True)]
     elif hasattr(data, "with_format"):
@@ -239,6 +239,8 @@ def records_in_memory(data: Any, request: Request) -> Iterator[Record]:
         data = data.to_dicts()
     elif hasattr(data, "notna"):
         data = data.astype(object).where(data.notna(), None).to_dict("records")
+    if not isinstance(data, Iterable):
+        raise TypeError(f"give a path, a list of paths, or records, not {type(data).__name__}")
     return _numbered("the data", ((_plain(row), "") for row in data), request)
 
 

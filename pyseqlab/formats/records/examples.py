@@ -1,5 +1,6 @@
 """Turn records into examples: sentences with tags, documents with classes, or texts with spans."""
 
+import contextlib
 import json
 import re
 from collections import Counter
@@ -13,7 +14,7 @@ from pyseqlab.formats.records.containers import decode_json
 from pyseqlab.formats.records.keys import as_cell, find_span_keys, no_spans
 from pyseqlab.formats.records.offsets import fragments, in_characters, misfit, sample_of
 from pyseqlab.formats.records.record import RawSpan, Record, Task
-from pyseqlab.formats.records.spans import SpanKeys, parsed
+from pyseqlab.formats.records.spans import LABEL_CELL, SpanKeys, parsed
 from pyseqlab.formats.records.tools import UNANNOTATED
 from pyseqlab.formats.rows import SEVERAL_CLASSES, read_example
 from pyseqlab.formats.text_input import option
@@ -84,6 +85,21 @@ def group_of(record: Record, key: str) -> str:
     raise ValueError(f"{record.place}: {key!r} is missing: add it, or choose another with --groups")
 
 
+def joined_rows(records: list[Record]) -> list[Record]:
+    """Make one record for each text, if there is a record for each span."""
+    if not records or not records[0].fields.keys() >= {"text", "start", "end"}:
+        return records
+    if not any(map(LABEL_CELL.fullmatch, records[0].fields)):
+        return records
+    texts: dict[str, Record] = {}
+    for record in records:
+        span = {key: value for key, value in record.fields.items() if key != "text"}
+        whole = record._replace(fields=record.fields | {"label": []})
+        spans = texts.setdefault(str(record.fields.get("text")), whole).fields["label"]
+        spans += [] if span.get("start") in (None, "") else [span]
+    return list(texts.values())
+
+
 def read_tasks(files: list[list[Record]], request: Request) -> list[Task]:
     """Read the texts and spans of a corpus. Only a file that lacks the corpus's keys gets keys of its own."""
     read: dict[int, list[Task]] = {}
@@ -95,11 +111,25 @@ def read_tasks(files: list[list[Record]], request: Request) -> list[Task]:
             request.notes.left_out[UNANNOTATED] += sum(len(files[i]) for i in pending)
             break
         chosen = [i for i in pending if any(_has_keys(record, keys) for record in files[i])] or pending
+        shapes = {i: _shape(files[i], keys) for i in chosen}
+        if len(distinct := list(dict.fromkeys(filter(None, shapes.values())))) > 1:
+            chosen = [i for i in chosen if shapes[i] in (None, distinct[0])]
+            keys = find_span_keys([record for i in chosen for record in files[i]], request) or keys
+        request.notes.keys = request.notes.keys or str(keys)
         file_of = {id(record): i for i in chosen for record in files[i]}
         read |= {i: [] for i in chosen}
         for task in _tasks([record for i in chosen for record in files[i]], keys, request):
             read[file_of[id(task.record)]].append(task)
     return _without_unread(_merged([read[i] for i in sorted(read)], request), request)
+
+
+def _shape(records: list[Record], keys: SpanKeys) -> frozenset[str] | None:
+    """Name the cells of a file's first span. Files that differ in those are of different tools."""
+    with contextlib.suppress(ValueError):
+        for record in records:
+            for item in keys.items(record.fields):
+                return frozenset([record.tool, *(item if isinstance(item, dict) else ())])
+    return None
 
 
 def _has_keys(record: Record, keys: SpanKeys) -> bool:
@@ -108,10 +138,11 @@ def _has_keys(record: Record, keys: SpanKeys) -> bool:
 
 def _tasks(records: list[Record], keys: SpanKeys, request: Request) -> Iterator[Task]:
     tasks, left_out = [], request.notes.left_out
+    nothing = (None,) if keys.start else (None, "")  # A language model's empty answer is a failed one.
     if keys.end_is == "inclusive":
         request.notes.remarks.append("each span's end is read as its last character or token")
     for record in records:
-        if not record.is_checked and all(record.fields.get(key) is None for key in keys.keys):
+        if not record.is_checked and all(record.fields.get(key) in nothing for key in keys.keys):
             left_out[UNANNOTATED] += 1
             continue
         try:
@@ -198,7 +229,8 @@ def _suspect_stretch(tasks: list[Task]) -> list[Task]:
         # People annotate many texts in a row, so unread stretches are few beside the texts with spans.
         if len(stretch) < LEAST_TEXTS or len(stretches) - n_shorter > 1 + (len(tasks) - n_blank) / 5:
             break
-        # The shorter stretches show how often one goes on, which gives a length its beta-geometric chance.
+        # Each text after one without spans has none either, with a chance that is estimated from the shorter
+        # stretches: `a` times one went on, and `b` times one ended or none began.
         n_others -= len(stretch)
         a, b = n_others - n_shorter + 1, n_shorter + (len(tasks) - n_blank) / 2 + 1
         if n_blank - n_others < LEAST_SHARE * len(tasks) or (

@@ -6,6 +6,7 @@ sample, and keeping the one that fits the texts.
 
 import contextlib
 import json
+import math
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cache, lru_cache
 from itertools import islice, product
@@ -24,15 +25,20 @@ from pyseqlab.text.quotes import QuoteFinder
 # These are the usual names of a record's keys, and then of a span's cells. An earlier pattern wins.
 _DOCCANO = ["label", "labels", "entities"]
 _SPANS = [*_DOCCANO, "ents|spans|annotations?|ner|mentions|slots"]
-_BOOKKEEPING = "_.*|sents|relations|comments|options|meta|html|annotator|lead_time|.*_at"
+_BOOKKEEPING = "_.*|sents|relations|options|meta|annotator|lead_time|.*_at"
 _LABEL = ["labels?", LABEL_CELL.pattern.removeprefix("(?i)"), "key", "entity|slot", "outer"]
 _QUOTE = [r"(.*[_.])?text", "word|value|quote|mention|surface|span|name|entity|key"]
 _START, _END, _LENGTH = r".*(start|begin|from|\.0).*|offset", r".*(end|stop|\.1).*|to", ".*len(gth)?"
 
+_PREDICTED = r"predicted(_\d+)?|(.*\.)?suggestions?(\..*)?"
 _PREDICTED_CELLS = ["start", "end", "label", "text", "confidence"]
 
-LIKELIER = 0.25
-"""Offsets win over quotes, and the likeliest text over the others, unless they fit this much worse."""
+HANDICAP, TOKENS_HANDICAP = 0.25, 0.05
+"""A less likely reading wins only if this much more of the spans fits it: quotes in place of offsets, or
+another text than the likeliest. Tokens need less, since offsets are seldom all small enough to index them."""
+
+INCLUSIVE_GAIN, FEW_SLIPS = 5, 0.02
+"""Ends are taken as inclusive if this many times fewer spans are then wrong, and those were more than few."""
 
 Samples = dict[str, list[Record]]
 """This has, for each key, the first records in which its value is not empty."""
@@ -51,7 +57,8 @@ def _sample_keys(records: Iterable[Record]) -> Samples:
 
 
 def _values(samples: Samples, key: str) -> list[Any]:
-    return [parsed(record.fields[key]) for record in samples.get(key, ())]
+    values = [record.fields[key] for record in samples.get(key, ())]
+    return values if is_named(key, *INPUT_NAMES["document"]) else list(map(parsed, values))
 
 
 def _rank(name: str, patterns: Sequence[str]) -> int:
@@ -102,17 +109,20 @@ def find_span_keys(records: list[Record], request: Request) -> SpanKeys | None:
         )
 
     gold = {key for record in records for key in record.gold_keys}
-    keys = [key for key in samples if key in (gold or samples) and not is_named(key, _BOOKKEEPING, "tokens")]
-    own = [key for key in keys if _is_prediction(key, _values(samples, key)) and not request.approved]
+    keys = [key for key in samples if (key in gold if gold else not is_named(key, _BOOKKEEPING, "tokens"))]
+    own = [] if gold or request.approved else [x for x in keys if _is_prediction(x, _values(samples, x))]
     keys = sorted((key for key in keys if key not in own), key=lambda key: _rank(key, _SPANS))
     usual = [key for key in keys if is_named(key, *_SPANS)]
+    lists = [key for key in usual if list in map(type, _values(samples, key))]
     readings = {key: read(key) for key in keys if any(map(_is_nested, _values(samples, key)))}
-    found = {key: x or SpanKeys(texts[0], (key,)) for key, x in readings.items() if x or key in usual}
-    if found and (records[0].tool == "Label Studio" or dict in map(type, _values(samples, "spans"))):
-        return read(*found) or SpanKeys(texts[0], (*found,))  # Each tag, or each span group, has some.
+    found = {key: x or SpanKeys(texts[0], (key,)) for key, x in readings.items() if x or key in lists}
+    tags = [key for key in found if records[0].tool == "Label Studio" and found[key].label == "labels"]
+    if every := tags or (list(found) if dict in map(type, _values(samples, "spans")) else []):
+        return read(*every) or SpanKeys(texts[0], (*every,))  # Each tag, or each span group, has some.
 
     # doccano keeps its own key even where that has no spans, beside any that were imported.
-    empty = [key for key in usual if not samples[key]]
+    blanks: Any = ([], "[]") if found else ([], "[]", "")
+    empty = [key for key in usual if not samples[key] and any(x.fields.get(key) in blanks for x in records)]
     ranked = sorted(
         [*found, *empty], key=lambda k: (_rank(k, _DOCCANO), k in empty, k in found and not found[k].start)
     )
@@ -130,10 +140,23 @@ def find_span_keys(records: list[Record], request: Request) -> SpanKeys | None:
         samples[key] for key in gold & samples.keys()
     ):
         return SpanKeys(texts[0], ("spans",))
-    no_fields = *LABEL_NAMES["sentence"], *INPUT_NAMES["sentence"], "intent", ID_NAME, TAG_NAME
+    no_fields = *LABEL_NAMES["sentence"], *INPUT_NAMES["sentence"], *_SPANS, "intent", ID_NAME, TAG_NAME
     fields = [key for key in keys if key != texts[0] and not is_named(key, *no_fields)]
     fields = [key for key in fields if _share_of_quotes(key, samples[key], texts[0]) > 0.5]
     return read(*fields, are_fields=True) if fields else None
+
+
+def are_for_extractor(records: list[Record], request: Request) -> bool:
+    """Say whether records are plainly texts with spans, and not tokens with tags or texts with classes."""
+    keys = find_span_keys(records, request)
+    if keys is None or not any(record.fields.get(key) for record in records for key in keys.keys):
+        return False
+    if has_tags(records) and not records[0].tool:
+        return False
+    # A table of words with their lemmas, or of tweets with their classes and hashtags, also has quotes.
+    has_classes = "label" not in keys.keys and any(record.fields.get("label") for record in records)
+    is_guess = not keys.start or keys.label in ("key", "outer")
+    return not (is_guess and (has_classes or is_named(keys.text, r"\d+", INPUT_NAMES["sentence"][0])))
 
 
 def no_spans(records: list[Record]) -> ValueError:
@@ -152,7 +175,9 @@ def no_spans(records: list[Record]) -> ValueError:
 def _is_prediction(key: str, values: list[Any]) -> bool:
     """Say whether `predict` wrote a key."""
     spans = (value[0] for value in values[:1] if type(value) is list and value and type(value[0]) is dict)
-    return key.startswith("predict") or any(list(span)[:5] == _PREDICTED_CELLS for span in spans)
+    return is_named(key, _PREDICTED, "predictions?") or any(
+        list(span)[:5] == _PREDICTED_CELLS for span in spans
+    )
 
 
 def _share_of_quotes(key: str, records: list[Record], text_key: str) -> float:
@@ -167,16 +192,22 @@ def _share_of_quotes(key: str, records: list[Record], text_key: str) -> float:
 
 def _best_reading(choices: list[SpanKeys], records: list[Record], request: Request) -> SpanKeys | None:
     """Find the reading that fits best, given a choice for each text. Give None if there are no spans."""
-    best, least = None, 9.0
+    best, least = None, math.inf
     for rank, keys in enumerate(choices):
-        # Offsets that count characters would seldom all be small enough to be token indices.
         is_of_tokens = any(type(record.fields.get(keys.text)) is list for record in records[:1])
-        handicap = (0.05 if is_of_tokens else LIKELIER) * bool(rank) + 0.01 * rank
+        handicap = (TOKENS_HANDICAP if is_of_tokens else HANDICAP) if rank else 0
         for reading in _readings(keys, records) if handicap < least else ():
             _, wrong = _tried(reading, records)
-            if wrong > 0.02 and reading.start and reading.end_is == "exclusive" and not request.offsets:
+            is_gliner = keys.text == "tokenized_text"  # Its ends are inclusive, even where nothing shows it.
+            if (
+                (wrong > FEW_SLIPS or is_gliner)
+                and reading.start
+                and reading.end_is == "exclusive"
+                and not request.offsets
+            ):
                 tasks, fewer = _tried(inclusive := reading._replace(end_is="inclusive"), records)
-                if 5 * fewer < wrong and (is_of_tokens or reading.quote or _are_whole_names(tasks)):
+                gains = INCLUSIVE_GAIN * fewer < wrong or (is_gliner and fewer <= wrong)
+                if gains and (is_of_tokens or reading.quote or _are_whole_names(tasks)):
                     reading, wrong = inclusive, fewer
             if wrong + handicap < least:
                 best, least = reading, wrong + handicap
@@ -211,16 +242,19 @@ def _readings(keys: SpanKeys, records: list[Record]) -> Iterator[SpanKeys]:
     words = [
         x for x in names if x not in numbers and share(x, lambda cell, _: type(cell) in (str, list)) >= 0.5
     ]
-    labels = [x for x in names if LABEL_CELL.fullmatch(x) or (x in words and not is_named(x, _QUOTE[0]))]
+    not_label = "confidence|score|source" if "key" in words else f"confidence|score|source|{_QUOTE[0]}"
+    labels = [x for x in names if LABEL_CELL.fullmatch(x) or (x in words and not is_named(x, not_label))]
     # One string beside offsets is the label, so there is no need to search the texts.
     in_text = {
         x: share(x, lambda cell, text: type(cell) is str and finder(text).find(cell))
         for x in words * bool(words[1:])
     }
-    if not labels:
+    if not labels or any(cell == "text" for cell, _ in columns.get("key", ())):
         return
     distinct = {name: len({str(cell) for cell, _ in columns[name]}) for name in labels}
-    label = min(labels, key=lambda x: (in_text.get(x, 0) > 0.5, _rank(x, _LABEL), distinct[x]))
+    label = min(
+        labels, key=lambda x: (in_text.get(x, 0) > 0.5, _rank(x, _LABEL), distinct[x] == 1, distinct[x])
+    )
     quotes = [x for x in words if x != label and (in_text.get(x, 0) > 0.3 or x == "text")]
     quote = min(quotes, key=lambda x: (x != "text", -in_text.get(x, 0), _rank(x, _QUOTE)), default="")
     keys = keys._replace(label=label, quote=quote)
@@ -236,17 +270,20 @@ def _readings(keys: SpanKeys, records: list[Record]) -> Iterator[SpanKeys]:
 
 
 def _tried(keys: SpanKeys, records: list[Record]) -> tuple[list[Task], float]:
-    """Read a sample, and give the share of it that does not fit. A tool's offsets are not given up."""
+    """Read a sample, and give the share that does not fit. A tool's quotes never replace its offsets."""
     tasks = []
     for record in records:
         with contextlib.suppress(ValueError):
             tasks.append(keys.task(record, SAMPLE_SPANS))
-    wrong = misfit(sample_of(tasks)) if keys.start else 1 if records[0].tool else LIKELIER
+    wrong = misfit(sample_of(tasks)) if keys.start else 1 if records[0].tool else HANDICAP
     return tasks, 1 - len(tasks) / len(records) * (1 - wrong)
 
 
 def _are_whole_names(tasks: list[Task]) -> bool:
-    """Say whether the spans' last letters are their own. A suffix would be one letter, or vary in a name."""
+    """Say whether spans that were made a letter longer are names, and have not gained a suffix.
+
+    A suffix shows as the same last letter in every span, or as one name with several last letters.
+    """
     names = {task.text[slice(*span.offsets)] for task in tasks for span in task.spans}
     long = [name for name in names if len(name) > 2]
     is_steady = len(long) <= 1.1 * len({name[:-1] for name in long})
@@ -297,7 +334,8 @@ class _Source(NamedTuple):
 
 def find_text(records: list[Record], request: Request) -> Layout:
     """Choose the key of the text, which is all that predicting spans takes."""
-    [key, *_] = _text_keys(_sample_keys(records), request)
+    keys = _text_keys(_sample_keys(records), request)
+    key = next((key for key in keys if request.inputs or not is_named(key, ID_NAME)), "text")
     return Layout("jsonl", width=1, names=[key], input_columns=[0], new_name="spans")
 
 
@@ -315,8 +353,20 @@ def find_columns(records: list[Record], request: Request) -> Layout:
     )
     if request.labelled:
         unfit |= {
-            key for key in values if key.startswith("predict") or 2 * len(values[key]) < len(some)
+            key for key in values if is_named(key, _PREDICTED) or 2 * len(values[key]) < len(some)
         } - labels
+    if (
+        request.documents
+        and request.labelled
+        and request.column is None
+        and records[0].tool == "Label Studio"
+    ):
+        tags = {key for record in some for key in record.gold_keys}
+        unfit |= labels - tags if tags else set()
+        if len(choices := classes or sorted(labels)) > 1:
+            raise source.fault(
+                None, f"{' or '.join(choices)} could be the class: choose with {option('column')}"
+            )
     if request.documents:
         unfit |= lists - labels
         texts = _text_keys({key: samples[key] for key in values if key not in unfit}, request)

@@ -115,7 +115,7 @@ def xml_records(stream: TextStream) -> Iterator[Record]:
         raise stream.fault(
             None, f"this is XML of an unknown shape: give each field an element, as in {shape}"
         )
-    has_columns = all(any(is_named(_name(x), *INPUT_NAMES["document"][:1]) for x in each) for each in root)
+    has_columns = all(any(is_named(_name(x), *INPUT_NAMES["document"]) for x in each) for each in root)
     origin = f"{stream.name}, record"
     for number, element in enumerate(root, 1):
         if has_columns:

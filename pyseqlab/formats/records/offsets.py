@@ -48,6 +48,8 @@ _JOINING = re.compile(
 
 _FLAG, _JOINED_EMOJI = "[\U0001f1e6-\U0001f1ff]{2}", "(?<=\u200d)[\u2600-\u2b55\U0001f300-\U0001faff]"
 _GRAPHEMES = _Quirk(re.compile(f"{_FLAG}|{_JOINING.pattern}|{_JOINED_EMOJI}|\r\n"), 0)
+_CONJUNCTS = _Quirk(re.compile("(?<=[\u094d\u09cd\u0acd\u0b4d\u0c4d\u0d4d])\\w"), 0)
+"""Since Unicode 15.1, a consonant after a virama is part of the same grapheme."""
 
 Counting = frozenset[_Quirk]
 """A way of counting is a set of quirks. Python's way has none."""
@@ -90,7 +92,7 @@ def in_characters(tasks: list[Task], request: Request) -> Iterator[Task]:
     candidates = [_best_countings(task, units, request) for task in tasks]
     votes: Counter[tuple[_Quirk, bool]] = Counter()
     for task, fitting in zip(tasks, candidates, strict=True):
-        for quirk in _quirks_of(task) if fitting else ():
+        for quirk in [_CONJUNCTS] if units == "graphemes" else _quirks_of(task):
             if len(verdicts := {quirk in counting for counting in fitting}) == 1:
                 votes[quirk, verdicts.pop()] += 1
 
@@ -120,7 +122,8 @@ def _quirks_of(task: Task) -> list[_Quirk]:
 def _countings(task: Task, units: str | None) -> Iterator[tuple[Counting, list[RawSpan]]]:
     """Yield each way of counting a text, simplest first, with the spans that it gives."""
     if units == "graphemes":
-        yield frozenset(), _recounted(task, frozenset([_GRAPHEMES]))
+        for more in [(), (_CONJUNCTS,)][: 1 + bool(_CONJUNCTS.characters.search(task.text))]:
+            yield frozenset(more), _recounted(task, frozenset([_GRAPHEMES, *more]))
         return
     quirks = _quirks_of(task)
     for counting in (frozenset(some) for n in range(len(quirks) + 1) for some in combinations(quirks, n)):

@@ -1,6 +1,7 @@
 """Read the spans that a record holds, in whichever shape. Each is flattened into cells, which have roles."""
 
 import ast
+import contextlib
 import json
 import re
 from collections.abc import Iterator
@@ -14,20 +15,23 @@ from pyseqlab.limits import MAX_NESTING
 
 LABEL_CELL = re.compile(r"(?i)(.*[_.])?(type|label|tag|category|class|group)s?|label_")
 
-_START_OF_VALUE = re.compile(r"""\s*(?:```\w*\s*)?(?=\[\s*[\[\]{("']|\{\s*["'}])""")
+_START_OF_VALUE = re.compile(r"""\s*(?=\[\s*[\[\]{("']|\{\s*["'}])""")
+_FENCED = re.compile(r"```\w*\n(.*?)```", re.DOTALL)
 
 
 def parsed(value: Any) -> Any:
     """Read a list or an object that a table's cell, or a language model's answer, holds as a string."""
-    if type(value) is not str or not (start := _START_OF_VALUE.match(value)):
+    if type(value) is not str:
         return value
-    try:
-        return decode_json(value, start.end())[0]
-    except ValueError:
-        try:
-            return json.loads(json.dumps(ast.literal_eval(value.strip())))
-        except (ValueError, SyntaxError, TypeError, MemoryError, RecursionError):
-            return value
+    text = fenced[1] if "```" in value and (fenced := _FENCED.search(value)) else value
+    if not (start := _START_OF_VALUE.match(text)):
+        return value
+    with contextlib.suppress(ValueError):
+        found, end = decode_json(text, start.end())
+        return value if text[end:].strip() else found
+    with contextlib.suppress(ValueError, SyntaxError, TypeError, MemoryError, RecursionError):
+        return json.loads(json.dumps(ast.literal_eval(text.strip())))
+    return value
 
 
 def is_whole(number: Any) -> bool:
@@ -50,6 +54,10 @@ class SpanKeys(NamedTuple):
     end: str = "end"
     end_is: str = "exclusive"
     """This is "exclusive", "inclusive" or "length"."""
+
+    def __str__(self) -> str:
+        cell = "" if self.label in ("label", "labels", "key") else f" with labels from {self.label!r}"
+        return f"text from {self.text!r}, spans from {' and '.join(map(repr, self.keys))}{cell}"
 
     def items(self, fields: Fields) -> Iterator[Fields | RawSpan]:
         for key in self.keys:
@@ -112,7 +120,9 @@ def _items(value: Any, names: tuple[str, ...] = ()) -> Iterator[Fields | RawSpan
     above = dict(zip(("key", "outer"), reversed(names), strict=False)) if names else {}
     is_one = type(value) is not list or (len(value) == 2 and type(value[0]) is type(value[1]) is int)
     for item in [value] if is_one else value:
-        if type(item) is list:
+        if type(item) is list and (not item or type(item[0]) is dict):  # Argilla has a list for each person.
+            yield from _items(item, names)
+        elif type(item) is list:
             yield above | _row_cells(item) if names else _row_cells(item)
         elif type(item) is RawSpan:
             yield item

@@ -9,6 +9,7 @@ from typing import Any
 
 from pyseqlab.formats.layout import Request
 from pyseqlab.formats.records.record import Fields, Record
+from pyseqlab.formats.records.spans import parsed
 from pyseqlab.formats.text_input import option
 from pyseqlab.spans import Span
 from pyseqlab.text._scanner import scan
@@ -22,9 +23,11 @@ _UPLOAD = re.compile(r"/data/(upload|local-files)/\S+|\w+://\S+\.(txt|text|md|ht
 
 
 def with_data(fields: Fields) -> Fields:
-    """Give the fields that may hold a record's text. Label Studio keeps them under `data`."""
-    data = fields.get("data")
-    return data if isinstance(data, dict) and not isinstance(fields.get("text"), str) else fields
+    """Give the fields that may hold a record's text. A task of Label Studio's keeps them under `data`."""
+    if type(data := fields.get("data")) is not dict or type(fields.get("text")) is str:
+        return fields
+    has_tool_s_key = not fields.keys().isdisjoint(["annotations", "completions", "predictions"])
+    return data if has_tool_s_key or fields.keys() <= {"id", "data", "meta"} else fields
 
 
 def annotated(records: Iterable[Record], request: Request) -> list[Record]:
@@ -37,10 +40,13 @@ def annotated(records: Iterable[Record], request: Request) -> list[Record]:
             if "data" in fields and with_data(fields) is not fields:
                 kept += _label_studio_task(record, request)
             elif "annotation_id" in fields:  # This is Label Studio's CSV or JSON-MIN.
-                if fields["annotation_id"]:
+                if fields["annotation_id"] in (None, ""):
+                    left_out[UNANNOTATED] += 1
+                else:
                     kept.append(record._replace(tool="Label Studio", is_checked=True))
-                left_out[UNANNOTATED] += not fields["annotation_id"]
-            elif "answer" in fields and _answer(fields) and request.column != "answer":
+            elif "status" in fields and "annotation" in fields and fields["status"] == "Discarded":  # Argilla
+                left_out[_NOT_ACCEPTED] += 1
+            elif "answer" in fields and _is_prodigy_s(fields, request):
                 _check_whole_text_was_judged(fields)
                 # Prodigy has a record for each pass over a text, and for each annotator in that pass.
                 text = str(fields.get("_input_hash", record.place)), str(fields.get("text"))
@@ -75,6 +81,12 @@ def _answer(fields: Fields) -> str:
     """Read Prodigy's verdict on a record or a span, or give "" if there is none."""
     answer = str(fields.get("answer")).strip().lower()
     return answer if answer in ("accept", "reject", "ignore") else ""
+
+
+def _is_prodigy_s(fields: Fields, request: Request) -> bool:
+    """Say whether a record has Prodigy's verdict, and not a class that happens to be called `answer`."""
+    has_question = not fields.keys().isdisjoint(["_input_hash", "label", "accept", "spans"])
+    return bool(_answer(fields)) and request.column != "answer" and (has_question or not request.documents)
 
 
 def _check_whole_text_was_judged(fields: Fields) -> None:
@@ -113,7 +125,12 @@ def _label_studio_task(record: Record, request: Request) -> list[Record]:
         if "hypertextlabels" in value or "paragraphlabels" in value:
             raise ValueError("these spans lie in HTML or a dialogue: only those of a <Text> tag are read")
         paths = value.get("taxonomy") if isinstance(value.get("taxonomy"), list) else []
-        labels = value.get("labels") or value.get("choices") or ["/".join(map(str, x or ())) for x in paths]
+        labels = (
+            value.get("labels")
+            or value.get("choices")
+            or value.get("rating")
+            or ["/".join(map(str, x or ())) for x in paths]
+        )
         if "start" not in value:
             tags.setdefault(tag, []).extend(labels if isinstance(labels, list) else [labels])
         elif "labels" in value or str(result.get("id")) not in labelled or tag == request.column:
@@ -138,8 +155,9 @@ def _checksum(fields: Fields) -> str:
 
 
 def _is_unchanged(fields: Fields) -> bool:
-    meta = fields["meta"]
-    return isinstance(meta, dict) and "pyseqlab" in meta and meta["pyseqlab"] == _checksum(fields)
+    if not isinstance(meta := parsed(fields["meta"]), dict) or "pyseqlab" not in meta:
+        return False
+    return fields.keys().isdisjoint(["label", "spans", "accept"]) or meta["pyseqlab"] == _checksum(fields)
 
 
 def pre_annotation(
