@@ -6,7 +6,6 @@
 
 import functools
 import gzip
-import json
 import re
 import textwrap
 import timeit
@@ -34,11 +33,8 @@ pytestmark = pytest.mark.filterwarnings("ignore::pyseqlab.models.raw_text.annota
 def annotated(corpus, split):
     """`stockmark-ja` is stockmarkteam/ner-wikipedia-dataset, with every fifth record as the test split."""
     if corpus == "stockmark-ja":
-        records = json.loads(gzip.decompress(data_path(f"{corpus}/ner.json.gz").read_bytes()))
-        records = [record for i, record in enumerate(records) if (i % 5 == 4) == (split == "test")]
-        return [x["text"] for x in records], [
-            [(*e["span"], e["type"]) for e in x["entities"]] for x in records
-        ]
+        columns = sl.read_spans(data_path(f"{corpus}/ner.json.gz"))
+        return [[x for i, x in enumerate(column) if (i % 5 == 4) == (split == "test")] for column in columns]
     return sl.read_spans(data_path(f"{corpus}/{split}"))
 
 

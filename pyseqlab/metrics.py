@@ -1,10 +1,11 @@
 """Scores of predicted labels against gold ones: token accuracy, and precision and recall of spans."""
 
 import operator
-from collections import Counter
-from collections.abc import Collection, Iterable, Set
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterable, Mapping, Set
 from itertools import chain
 from typing import Any, NamedTuple
+from unicodedata import normalize
 
 import numpy as np
 from numpy.typing import NDArray
@@ -181,3 +182,53 @@ def exact_matches(gold: Iterable[Iterable[Span]], predicted: Iterable[Iterable[S
     )
     counts = [Counter(span[3] for span in spans) for spans in (expected, found, expected & found)]
     return {label: Matches(*(count[label] for count in counts)) for label in sorted(counts[0] | counts[1])}
+
+
+class Redaction(NamedTuple):
+    """How many gold spans a redaction covers wholly, and how many of the other characters it hides."""
+
+    recall: float
+    covered: Tally
+    hidden: Tally
+
+    @classmethod
+    def of(
+        cls,
+        recall: float,
+        texts: Iterable[str],
+        gold: Iterable[Iterable[Span]],
+        hidden: Iterable[Iterable[Span]],
+    ) -> "Redaction":
+        """Count in some texts. White space is neither covered nor hidden."""
+        covered, n_others, n_hidden = [], 0, 0
+        for text, true, found in zip(texts, gold, hidden, strict=True):
+            shown, others = list(text), list(text)
+            for start, end, *_ in found:
+                shown[start:end] = " " * (end - start)
+            covered += [not "".join(shown[start:end]).strip() for start, end, *_ in true]
+            for start, end, *_ in true:
+                shown[start:end] = others[start:end] = " " * (end - start)
+            n_shown, n_all = (sum(map(len, "".join(x).split())) for x in (shown, others))
+            n_others, n_hidden = n_others + n_all, n_hidden + n_all - n_shown
+        return cls(recall, Tally(sum(covered), len(covered)), Tally(n_hidden, n_others))
+
+
+def value_key(value: str) -> str:
+    """What two spellings of one value have in common. They may differ in their spacing."""
+    return normalize("NFC", "".join(value.split()))
+
+
+def field_tallies(
+    pairs: Iterable[tuple[Mapping[str, Any], Mapping[str, Any]]],
+) -> tuple[Tally, dict[str, Tally]]:
+    """How many (gold, predicted) records agree wholly, and in each field that either of the two has."""
+    whole, by_label = [], defaultdict(list)
+    for pair in pairs:
+        gold, found = (
+            {k: set(map(value_key, [x] if isinstance(x, str) else x)) for k, x in one.items() if x}
+            for one in pair
+        )
+        whole.append(gold == found)
+        for label in gold.keys() | found.keys():
+            by_label[label].append(gold.get(label) == found.get(label))
+    return Tally(sum(whole), len(whole)), {k: Tally(sum(x), len(x)) for k, x in sorted(by_label.items())}

@@ -5,9 +5,15 @@ import json
 import os
 
 from pyseqlab.cli.console import say
-from pyseqlab.cli.files import add_file_arguments, add_jobs_argument, check_not_input, file_options
+from pyseqlab.cli.files import (
+    add_file_arguments,
+    add_jobs_argument,
+    add_model_argument,
+    check_not_input,
+    file_options,
+    load_with_rules,
+)
 from pyseqlab.cli.labelled import read_labelled
-from pyseqlab.models.load import load
 from pyseqlab.reports.evaluation import evaluate
 from pyseqlab.reports.page import spans_page
 from pyseqlab.reports.plots import check_picture, plot_confusions
@@ -16,13 +22,14 @@ from pyseqlab.streaming import request_for
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("model", metavar="MODEL")
+    add_model_argument(parser)
     parser.add_argument("gold", nargs="+", metavar="GOLD", help="the labelled data: files or folders")
     parser.add_argument("--json", action="store_true", help="give the figures as JSON")
     parser.add_argument("--errors", action="store_true", help="also list the mistakes, in their sentences")
     parser.add_argument("--strict", action="store_true", help="count only spans that are well formed")
     parser.add_argument("--plot", metavar="PICTURE", help="draw the confusion matrix: .png, .svg or .pdf")
     parser.add_argument("--html", metavar="PAGE", help="write the texts, with right, wrong and missed spans")
+    parser.add_argument("--recall", type=float, metavar="R", help="that of the redaction that is scored")
     add_jobs_argument(parser)
     add_file_arguments(parser)
 
@@ -31,11 +38,11 @@ def execute(args: argparse.Namespace) -> None:
     if args.json and args.errors:
         raise ValueError("--errors is a table for reading, so give either it or --json")
     for output in filter(None, (args.plot, args.html)):
-        check_not_input(output, [args.model, *args.gold])
+        check_not_input(output, [args.model, args.rules, *args.gold])
         check_writable(output)
     if args.plot:
         check_picture(args.plot)
-    model = load(args.model)
+    model = load_with_rules(args)
     request, scheme = request_for(model, **file_options(args)), getattr(model, "scheme_", None)
     extracts = request.unit == "text"
     if args.html and not (extracts or scheme):
@@ -43,7 +50,9 @@ def execute(args: argparse.Namespace) -> None:
     if args.plot and extracts:
         raise ValueError("an extractor has no confusion matrix to --plot: try --html")
     gold = read_labelled(args.gold, request, scheme)
-    evaluation = evaluate(model, gold.inputs, gold.labels, strict=args.strict, n_jobs=args.jobs)
+    evaluation = evaluate(
+        model, gold.inputs, gold.labels, strict=args.strict, recall=args.recall, n_jobs=args.jobs
+    )
     if extracts:
         evaluation.names = _short(gold.places)
     if args.plot:

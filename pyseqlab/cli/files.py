@@ -9,6 +9,8 @@ from typing import Any
 from pyseqlab.formats.corpus import files_under
 from pyseqlab.formats.records.offsets import UNITS
 from pyseqlab.formats.registry import FORMATS
+from pyseqlab.formats.rule_files import read_rules
+from pyseqlab.models.load import load
 
 
 def typed_text(argument: str) -> str:
@@ -52,6 +54,18 @@ def add_file_arguments(parser: argparse.ArgumentParser, *, labelled: bool = True
         group.add_argument(
             "--skip-faulty", action="store_true", help="leave out faulty records, and list them"
         )
+
+
+def add_model_argument(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("model", metavar="MODEL")
+    parser.add_argument("--rules", metavar="FILE", help="an extractor's rules, in place of those that it has")
+
+
+def load_with_rules(args: argparse.Namespace) -> Any:
+    model = load(args.model)
+    if args.rules and not hasattr(model, "rules"):
+        raise ValueError("--rules is for extractors: leave it out")
+    return model.set_params(rules=read_rules(args.rules, encoding=args.encoding)) if args.rules else model
 
 
 def add_jobs_argument(parser: argparse.ArgumentParser) -> None:

@@ -12,7 +12,12 @@ from pyseqlab.reports.remarks import describe_corpus
 
 
 def read_labelled(
-    paths: list[str], request: Request, scheme: str | None, *, with_texts: bool = False
+    paths: list[str],
+    request: Request,
+    scheme: str | None,
+    *,
+    with_texts: bool = False,
+    nested: bool | str = "auto",
 ) -> Corpus:
     """Read a corpus, and say on standard error what it holds."""
     if "-" in paths:
@@ -26,8 +31,10 @@ def read_labelled(
         problem = f"no text has {'spans' if request.unit == 'text' else 'labels'}"
         reasons = [f"{problem}; {line}" for line in data.notes.lines()]
         raise ValueError(f"{name}: {(reasons or [f'the {kind} is empty: give one with labelled data'])[0]}")
-    for remark in describe_corpus(data, request, scheme):
+    for remark in describe_corpus(data, request, scheme, nested):
         say(f"{name}: {remark}")
+    for index, values in data.values.items():  # A value that is not in its text still counts in a record.
+        data.labels[index] = values
     for category in SpanLabelWarning, SpanWarning:  # Training would say the same, without files and lines.
         warnings.simplefilter("ignore", category)
     return data

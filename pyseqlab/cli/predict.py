@@ -12,18 +12,19 @@ from pyseqlab.cli.console import counting_lines, say
 from pyseqlab.cli.files import (
     add_file_arguments,
     add_jobs_argument,
+    add_model_argument,
     check_not_input,
     file_options,
+    load_with_rules,
     typed_text,
 )
-from pyseqlab.models.load import load
 from pyseqlab.storage.atomic import write_atomically
 from pyseqlab.streaming import predict_files
 from pyseqlab.text.printing import without_controls
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("model", metavar="MODEL")
+    add_model_argument(parser)
     parser.add_argument("files", nargs="*", metavar="FILE", help="files or folders; default: standard input")
     parser.add_argument("-o", "--output", metavar="FILE", help="default: standard output")
     parser.add_argument("--append", action="store_true", help="add a column, even if --column names one")
@@ -47,6 +48,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--labels", action="append", type=typed_text, help="an extractor's only labels, parted by commas"
     )
+    parser.add_argument("--redact", action="store_true", help="write the text with [LABEL] for each span")
+    parser.add_argument(
+        "--recall", type=float, metavar="R", help="the share of true spans to cover; for --redact, 0.98"
+    )
+    parser.add_argument(
+        "--parse", action="store_true", help="write each text's values, as a row or an object"
+    )
     parser.add_argument(
         "--to", choices=["label-studio", "doccano", "prodigy"], help="write pre-annotations for this tool"
     )
@@ -58,17 +66,18 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def execute(args: argparse.Namespace) -> None:
-    model, names = load(args.model), args.files or ["-"]
+    model, names = load_with_rules(args), args.files or ["-"]
     if "-" in names and sys.stdin is None:
         raise ValueError("standard input is closed: name a file")
     if "-" in names and sys.stdin.isatty():
         args.format = args.format or "raw"
         say("Type a line to label it. Ctrl-D (on Windows, Ctrl-Z) ends the input.")
     inputs = [_descriptor(sys.stdin) if name == "-" else name for name in names]
-    check_not_input(args.output or _descriptor(sys.stdout), [args.model, *inputs])
+    check_not_input(args.output or _descriptor(sys.stdout), [args.model, args.rules, *inputs])
     files: list[Any] = [sys.stdin.buffer if name == "-" else name for name in names]
     details = {"as_json": args.json, "confidence": args.confidence, "nbest": args.nbest}
     details |= {"conllu": args.conllu, "wrapped": args.wrapped, "min_confidence": args.min_confidence}
+    details |= {"redact": args.redact, "recall": args.recall, "parse": args.parse}
     details |= {"to": args.to, "most_doubtful": args.most_doubtful}
     details["labels"] = args.labels and [
         label

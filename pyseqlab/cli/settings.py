@@ -11,6 +11,7 @@ from typing import Any
 import pyseqlab as sl
 from pyseqlab.cli.files import typed_text
 from pyseqlab.formats.clusters import read_clusters, read_word_list
+from pyseqlab.formats.rule_files import read_rules
 from pyseqlab.spans import SCHEMES
 
 KINDS: dict[str, Any] = {
@@ -38,6 +39,8 @@ HELP = {
     "word_lists": "a file with a word on each line; give it again for more lists",
     "vectors": "pretrained word vectors: a text file, the folder of a Hugging Face model, or hf://NAME",
     "scheme": f"of span labels: auto, {', '.join(SCHEMES)}, or none to treat them as any other labels",
+    "rules": "a file of phrases and /regular expressions/, each after its label and a tab",
+    "nested": "whether spans may lie inside others; by default, if more than a few do in training",
     "decoder": "exact or left-to-right search",
     "c1": "the L1 penalty",
     "c2": "the L2 penalty",
@@ -81,6 +84,7 @@ _SPECIAL: dict[str, dict[str, Any]] = {
     "clusters": {"metavar": "FILE"},
     "word_lists": {"action": "append", "metavar": "[NAME=]FILE"},
     "vectors": {"metavar": "SOURCE"},
+    "rules": {"metavar": "FILE"},
     "scheme": {"type": str.lower, "metavar": "NAME"},
     "class_weight": {"type": _class_weights, "metavar": "WEIGHTS"},
     "decoder": {"choices": ["viterbi", "greedy"]},
@@ -145,6 +149,8 @@ def build_model(args: argparse.Namespace, *, also_used: Sequence[str] = ()) -> A
         settings["scheme"] = None
     if "clusters" in settings:
         settings["clusters"] = read_clusters(args.clusters, encoding=args.encoding)
+    if "rules" in settings:
+        settings["rules"] = read_rules(args.rules, encoding=args.encoding)
     if "word_lists" in settings:
         paths = _word_lists(args).items()
         settings["word_lists"] = {name: read_word_list(path, encoding=args.encoding) for name, path in paths}
@@ -165,4 +171,7 @@ def _word_lists(args: argparse.Namespace) -> dict[str, str]:
 
 def setting_files(args: argparse.Namespace) -> list[str | None]:
     """List the files that the settings name."""
-    return [getattr(args, "clusters", None), getattr(args, "vectors", None), *_word_lists(args).values()]
+    return [
+        *(getattr(args, name, None) for name in ("clusters", "vectors", "rules")),
+        *_word_lists(args).values(),
+    ]

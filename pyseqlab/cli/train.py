@@ -60,17 +60,31 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def execute(args: argparse.Namespace) -> None:
     request = Request("sentence", **file_options(args))
-    args.model = args.model or ("extractor" if holds_spans(args.train, request) else "perceptron")
+    args.model = args.model or (
+        "extractor" if "rules" in args or holds_spans(args.train, request) else "perceptron"
+    )
     also_used = ["shuffle", "seed"] * (args.limit is not None) + ["seed"] * (args.folds is not None)
     model, is_demo = build_model(args, also_used=also_used), not args.train
     if not isinstance(model, Tagger):
         request = request._replace(unit="text" if args.model == "extractor" else "document")
+    if is_demo and "rules" in args:
+        check_not_input(output := args.output or _free_name(args.rules), [args.rules])
+        model.save(output)
+        return report(
+            f"Saved an extractor of rules alone, for {counted(len(model.labels_), 'label')}, to {output}"
+        )
     if is_demo:
         _use_demo(args, request.unit)
     _check_plan(args, needs_name=not is_demo)
 
     scheme, with_texts = getattr(model, "scheme", "auto"), isinstance(model, Tagger) and not args.no_segmenter
-    train = read_labelled(args.train, request._replace(groups=args.groups), scheme, with_texts=with_texts)
+    train = read_labelled(
+        args.train,
+        request._replace(groups=args.groups),
+        scheme,
+        with_texts=with_texts,
+        nested=getattr(args, "nested", "auto"),
+    )
     held_out = read_labelled(args.dev, train.request_for_more(request), scheme) if args.dev else None
     dev = (held_out.inputs, held_out.labels) if held_out else None
     chosen = _draw(len(train.inputs), args)
@@ -100,6 +114,8 @@ def execute(args: argparse.Namespace) -> None:
             say(remark)
     learned = counted(model.n_weights_, "weight") + ", and how to split raw text," * ("texts" in extras)
     report(f"Learned {learned} in {time.perf_counter() - began:.2f} s")
+    if request.unit == "text" and model._model.emissions.has_outside:
+        report(model.redaction_.capitalize())
     if args.output or not is_demo:
         if request.unit != "text":
             model.metadata_["layout"] = train.layout._asdict()

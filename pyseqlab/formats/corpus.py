@@ -55,6 +55,8 @@ class Corpus:
     """If raw texts were asked for, each sentence has its own here, or None where its file has none."""
     groups: list[str] = field(default_factory=list)
     """If groups were asked for, each example has the name of its own here."""
+    values: dict[int, dict[str, list[str]]] = field(default_factory=dict)
+    """Each text whose spans were given as quotes has them here, also those that were not found in it."""
     notes: Notes = field(default_factory=Notes)
 
     def place(self, index: int) -> str:
@@ -187,7 +189,9 @@ def read_corpus(source: Source, request: Request, *, with_texts: bool = False) -
     whole, parts = Corpus(Layout("text"), notes=request.notes), _parts(source, request)
     if request.unit == "text":
         tasks = read_tasks([joined_rows(_span_records(part, request)) for part in parts], request)
-        for record, text, spans in tasks:
+        for record, text, spans, quotes in tasks:
+            for _, label, quote, _ in quotes or ():
+                whole.values.setdefault(len(whole.inputs), {}).setdefault(label, []).append(quote or "")
             whole.add(record, text, [(*span.offsets, span.label) for span in spans], request)
         whole.distinct = {span[2] for row in whole.labels for span in row}
         tools = sorted({task.record.tool for task in tasks} - {""})

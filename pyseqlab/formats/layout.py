@@ -37,7 +37,7 @@ def unused_name(names: Iterable[str], *preferred: str) -> str:
     """Choose a name for a new column that is not among `names`."""
     taken = {name.casefold() for name in names}
     choices = chain(preferred, ["predicted"], (f"predicted_{i}" for i in count(2)))
-    return next(name for name in choices if name not in taken)
+    return next(name for name in choices if name.casefold() not in taken)
 
 
 class Layout(NamedTuple):

@@ -9,7 +9,7 @@ from pyseqlab.formats._rows import splice
 from pyseqlab.formats.conllu import CONLLU
 from pyseqlab.formats.layout import FOR_DOCUMENTS, Layout, ParsedBlock, Request
 from pyseqlab.formats.lines import FASTTEXT, SLASH, TEXT
-from pyseqlab.formats.sample import Format, Sample
+from pyseqlab.formats.sample import Format, Parser, Sample
 from pyseqlab.formats.tables import COLUMNS, CSV, TSV
 from pyseqlab.formats.text_input import BLOCK_BYTES, TextStream
 from pyseqlab.limits import MAX_RECORD_BYTES
@@ -69,7 +69,10 @@ def find_layout(stream: TextStream, request: Request) -> Layout:
 
 def read_blocks(stream: TextStream, layout: Layout, request: Request) -> Iterator[ParsedBlock]:
     """Yield each sentence or document as soon as its end arrives. The blocks' texts add up to the input."""
-    parse = FORMATS[request.unit][layout.format].parser(stream, layout, request)
+    return parse_blocks(stream, FORMATS[request.unit][layout.format].parser(stream, layout, request), request)
+
+
+def parse_blocks(stream: TextStream, parse: Parser, request: Request) -> Iterator[ParsedBlock]:
     pending, left_over = bytearray(), 0
     for arrived in chain(stream.blocks(), [b""]):
         if len(pending) + len(arrived) > MAX_RECORD_BYTES:

@@ -6,10 +6,10 @@ differ in their separators, and in the evidence by which each is recognised.
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable
 from itertools import islice
 
-from pyseqlab.formats._rows import ColumnParser, split_rows
+from pyseqlab.formats._rows import ColumnParser
 from pyseqlab.formats.layout import LABEL_JOINER, UNCLOSED_QUOTE, Layout, Request
 from pyseqlab.formats.roles import choose_columns, has_usual_names, starts_with_header
 from pyseqlab.formats.rows import ParsedRow, read_example, row_parser
@@ -238,36 +238,40 @@ def _csv_layout(sample: Sample) -> Layout:
     return _complete_layout(sample, Layout("csv", _csv_separator(sample), quoted=True))
 
 
-def named_rows(stream: TextStream, request: Request) -> Iterator[tuple[int, dict[str, str]]]:
-    """Yield the line of each row, and its cells by the names in the header, or else by their numbers."""
+def table_layout(stream: TextStream, request: Request) -> Layout:
+    """Find the separator of a table, and give each column its own name: that in the header, or its number."""
     sample = Sample(stream, request._replace(unit="document", labelled=True))
     separator = _csv_separator(sample)
     quoted = separator != "\t" or _has_quoted_cells(sample)
-    data = b"".join(stream.blocks())
-    every, used, last_line = split_rows(data, separator, stream.newline, 1, quoted=quoted)
-    if used < len(data):
-        raise stream.fault(last_line, UNCLOSED_QUOTE)
-    rows = [(line, cells) for line, cells, _ in every if filled_width(cells)]
-    first = rows[0][1] if rows else []
-    has_header = all(re.fullmatch(r"\W?[\w .#:-]{0,40}", x) for x in first)
-    if has_header if request.header is None else request.header:
-        names, rows = [name.strip() for name in first], rows[1:]
-    else:
-        names = [str(i + 1) for i in range(len(first))]
-    for line, cells in rows:
-        if filled_width(cells) > len(names) or len(cells) < filled_width(names):
-            request.refuse(f"{stream.name}, line {line}", f"there are {len(cells)} cells, not {len(names)}")
-        else:
-            yield line, dict(zip(names, cells, strict=False))
+    line, first = next(iter((rows := sample.rows(separator, quoted=quoted)).items()), (0, []))
+    # Labels must have names, but a row of data that is taken for a header would not be redacted.
+    looks_named = request.labelled and all(re.fullmatch(r"\W?[\w .#:-]{0,40}", cell) for cell in first)
+    if not (
+        starts_with_header(rows, sample.request, quoted=quoted) or (looks_named and request.header is None)
+    ):
+        return Layout("csv", separator, quoted, len(first), names=[str(i + 1) for i in range(len(first))])
+    names = [name if first.count(name) == 1 else f"{name} ({i})" for i, name in enumerate(first, 1)]
+    header = sample.lines[line].rstrip("\r\n")
+    return Layout("csv", separator, quoted, filled_width(first), 0, header, line, names)
+
+
+def as_text(cell: str) -> str:
+    """Keep a spreadsheet from running a cell as a formula."""
+    return "'" + cell if _FORMULA.match(cell) else cell
+
+
+def _quoted(cell: str, layout: Layout) -> str:
+    needs_quotes = layout.quoted and not set(cell).isdisjoint([layout.separator, *'"\r\n'])
+    return '"' + cell.replace('"', '""') + '"' if needs_quotes else cell
+
+
+def spell_row(cells: Iterable[str], layout: Layout) -> str:
+    return layout.separator.join(_quoted(cell, layout) for cell in cells) + "\n"
 
 
 def _spell_csv(label: str | tuple[str, ...], layout: Layout) -> list[str]:
-    def quote(cell: str) -> str:
-        cell = "'" + cell if _FORMULA.match(cell) else cell
-        return '"' + cell.replace('"', '""') + '"' if set(cell) & {layout.separator, *'"\r\n'} else cell
-
     lead = "" if layout.label_columns else layout.separator
-    return [lead + quote(cell) for cell in _label_cells(label, layout)]
+    return [lead + _quoted(as_text(cell), layout) for cell in _label_cells(label, layout)]
 
 
 CSV = Format(_is_csv, _csv_layout, _table_parser, _spell_csv, (".csv",))

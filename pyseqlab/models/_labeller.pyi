@@ -37,5 +37,10 @@ class Labeller:
         outside: bool,
     ) -> Iterator[tuple[NDArray[np.int32], NDArray[np.float64]]]: ...
     def emissions(
-        self, sentences: list[Any], allowed: LabelSets | None, first: int
+        self,
+        sentences: list[Any],
+        allowed: LabelSets | None,
+        first: int,
+        potentials: Potentials | None = None,
+        temperature: float = 1,
     ) -> Iterator[tuple[int, NDArray[np.float64], list[int]]]: ...

@@ -128,14 +128,22 @@ cdef class Labeller:
         self.tag_block(scratch, None, use_greedy, tagged)
         return self.tracked(tagged)
 
-    def emissions(self, list sentences not None, LabelSets allowed, Py_ssize_t first):
-        """For each block: the index of its first sentence, its emissions, and where each sentence starts."""
+    def emissions(
+        self, list sentences not None, LabelSets allowed, Py_ssize_t first, Potentials potentials=None,
+        double temperature=1,
+    ):
+        """For each block: the index of its first sentence, its emissions, and where each sentence starts.
+
+        Given the `potentials` of the transitions at a `temperature`, the marginals replace the emissions.
+        """
+        if potentials is not None and potentials.factors.chain.K != self.K:
+            raise ValueError("the potentials and the labels differ in size")
         cdef ScorerScratch scratch = self.take_scratch()
         cdef Py_ssize_t s, done = 0
         while done < len(sentences):
             self.read_block(scratch, sentences, allowed, done, first)
             starts = [sentence_start(scratch.batch, s) for s in range(scratch.batch.n_sentences + 1)]
-            yield done, self.copy_emissions(scratch, allowed), starts
+            yield done, self.copy_emissions(scratch, allowed, potentials, temperature), starts
             done += scratch.batch.n_sentences
         self.put_back(scratch)
 
@@ -176,12 +184,11 @@ cdef class Labeller:
         Potentials potentials, double temperature, bint use_greedy, bint outside, int32_t* rows, double* out,
     ) except -1 nogil:
         """List and count one sentence's chunks. Forward-backward runs only if it has some."""
-        cdef Py_ssize_t T = sentence_length(scratch.batch, s), stride = self.scorer.row_stride, n = 0, t, i
+        cdef Py_ssize_t T = sentence_length(scratch.batch, s), n = 0, t, i
         cdef int32_t* path = scratch.paths.reserve(T)
         cdef double* B = self.decode(scratch, allowed, s, use_greedy, path)
         cdef PathChunks chunks = PathChunks(path, 0, links, links + self.K, out)
-        cdef double chance, scale = 1 / temperature
-        cdef int status
+        cdef double chance
         for t in range(T):
             if t and chunks.leads[path[t - 1]] == chunks.follows[path[t]]:
                 rows[4 * n - 2] = t + 1
@@ -190,12 +197,7 @@ cdef class Labeller:
                 rows[4 * n + 3], n = path[t], n + 1
         if n:
             chunks.first = max(rows[1] - 1, 0)
-            for t in range(T * stride):
-                B[t] *= scale
-            status = forward_backward(
-                &potentials.factors, B, stride, T, Posteriors(NULL, 0, NULL, &chunks), scratch
-            )
-            check(status, scratch, scratch.batch.first + s)
+            self.run_posterior(scratch, s, B, potentials, temperature, Posteriors(NULL, 0, NULL, &chunks))
         for i in range(n):  # A chunk's number is never past its first token, so `out` can hold both in turn.
             chance = 1
             for t in range(rows[4 * i + 1], rows[4 * i + 2]):
@@ -252,9 +254,23 @@ cdef class Labeller:
             )
         return B
 
-    cdef object copy_emissions(self, ScorerScratch scratch, LabelSets allowed):
+    cdef int run_posterior(
+        self, ScorerScratch scratch, Py_ssize_t s, double* B, Potentials potentials, double temperature,
+        Posteriors out,
+    ) except -1 nogil:
+        """Run forward-backward on a sentence's emissions, which are divided by the temperature in place."""
+        cdef Py_ssize_t T = sentence_length(scratch.batch, s), stride = self.scorer.row_stride, i
+        cdef double scale = 1 / temperature
+        for i in range(T * stride if scale != 1 else 0):
+            B[i] *= scale
+        cdef int status = forward_backward(&potentials.factors, B, stride, T, out, scratch)
+        return check(status, scratch, scratch.batch.first + s)
+
+    cdef object copy_emissions(
+        self, ScorerScratch scratch, LabelSets allowed, Potentials potentials, double temperature
+    ):
         cdef Py_ssize_t s, t, start
-        cdef const double* B
+        cdef double* B
         emissions = np.empty((scratch.batch.n_tokens, self.K))
         cdef double[:, ::1] rows = emissions
         with nogil:
@@ -262,6 +278,10 @@ cdef class Labeller:
                 start = sentence_start(scratch.batch, s)
                 if sentence_length(scratch.batch, s):
                     B = self.score(scratch, allowed, s)
+                    if potentials is not None:
+                        out = Posteriors(&rows[start, 0], self.K, NULL, NULL)
+                        self.run_posterior(scratch, s, B, potentials, temperature, out)
+                        continue
                     for t in range(sentence_length(scratch.batch, s)):
                         memcpy(&rows[start + t, 0], B + t * self.scorer.row_stride, self.K * sizeof(double))
         return emissions

@@ -62,8 +62,14 @@ class Estimator(ScikitLearnProtocol):
     @functools.cached_property
     def metadata_(self) -> dict[str, Any]:
         """Anything that JSON can hold. It is saved with the model."""
-        self._model  # noqa: B018 (it raises unless the model is fitted)
+        if not self._has_only_rules:
+            self._model  # noqa: B018 (it raises unless the model is fitted)
         return {}
+
+    @property
+    def _has_only_rules(self) -> bool:
+        """Whether this is an extractor that works without a fitted model."""
+        return False
 
     @property
     def labels_(self) -> list[Label]:
@@ -73,7 +79,7 @@ class Estimator(ScikitLearnProtocol):
     @property
     def n_weights_(self) -> int:
         """How many numbers the model has learned."""
-        return self._model.n_weights
+        return 0 if self._has_only_rules else self._model.n_weights
 
     def _start_fit(self, dev: object, on_pass: OnPass | None, *, resume: bool = False) -> History:
         """Check what every `fit` takes, and begin its history."""
@@ -124,13 +130,22 @@ class Estimator(ScikitLearnProtocol):
 
     def save(self, path: Path) -> None:
         """Write the model to one file, for `pyseqlab.load`. An old file is replaced only on success."""
+        archive = self._to_archive()
+        archive.header["settings"] = json.loads(json.dumps(self._settings_to_save(), default=_plain))
+        archive.header["metadata"] = self.metadata_
+        write_model(path, archive)
+
+    def _settings_to_save(self) -> dict[str, Any]:
         settings = self.get_params() | dict.fromkeys(self._settings_in_model())
         if isinstance(by_label := settings.get("class_weight"), Mapping):  # JSON's keys can only be str.
             settings["class_weight"] = list(by_label.items())
-        archive = self._to_archive()
-        archive.header["settings"] = json.loads(json.dumps(settings, default=_plain))
-        archive.header["metadata"] = self.metadata_
-        write_model(path, archive)
+        return settings
+
+    @classmethod
+    def _settings_from_file(cls, settings: dict[str, Any]) -> dict[str, Any]:
+        if isinstance(settings.get("class_weight"), list):
+            settings["class_weight"] = dict(settings["class_weight"])
+        return settings
 
     def _settings_in_model(self) -> Mapping[str, Any]:
         """Settings such as a path to clusters, whose contents the fitted model holds, with those contents.
@@ -142,8 +157,9 @@ class Estimator(ScikitLearnProtocol):
     def _to_archive(self) -> Archive:
         """The fitted model and its history. A file and a pickle each keep the settings in their own way."""
         archive = Archive({"model": type(self).__name__, "settings": {}, "metadata": {}})
-        self._model.store(archive)
-        archive.header["history"] = self.history_
+        if not self._has_only_rules:
+            self._model.store(archive)
+            archive.header["history"] = self.history_
         return archive
 
     def _restore(self, archive: Archive) -> None:
@@ -157,11 +173,9 @@ class Estimator(ScikitLearnProtocol):
 
     @classmethod
     def _from_archive(cls: type[AnyEstimator], archive: Archive) -> AnyEstimator:
-        settings = dict(archive.header["settings"])
-        if isinstance(settings.get("class_weight"), list):
-            settings["class_weight"] = dict(settings["class_weight"])
-        estimator = cls(**settings)
-        estimator._restore(archive)
+        estimator = cls(**cls._settings_from_file(dict(archive.header["settings"])))
+        if archive.arrays or not estimator._has_only_rules:
+            estimator._restore(archive)
         estimator.metadata_ = dict(archive.header["metadata"])
         return estimator
 

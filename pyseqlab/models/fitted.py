@@ -2,7 +2,7 @@
 
 import contextlib
 import functools
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import pairwise
 from typing import Any, ClassVar, Generic, NamedTuple, Protocol, TypeVar
@@ -34,6 +34,9 @@ Tagged = tuple[Iterable[Tokens], Tags]
 
 Allowed = Iterable[Sequence[Tag] | None] | None
 """For each sentence, None, or the labels that each token may take."""
+
+Constraints = Callable[[list[Any]], LabelSets] | None
+"""This gives the labels that each token of some sentences may take."""
 
 Result = TypeVar("Result")
 Emissions_co = TypeVar("Emissions_co", bound="Emissions", covariant=True)
@@ -239,39 +242,64 @@ class FittedModel(Generic[Emissions_co]):
         return A, B
 
     def marginals(self, sentences: Iterable[Tokens], allowed: Allowed, n_jobs: int | None) -> list[Scores]:
-        def query(B: Scores, starts: list[int]) -> Iterator[Scores]:
-            marginals = self.decoder.marginals_batch(B, np.diff(starts))
-            return (marginals[start:stop] for start, stop in pairwise(starts))
+        def work(some: list[Any], sets: LabelSets | None, first: int) -> list[Scores]:
+            return [
+                rows[a:b]
+                for _, rows, starts in self._marginals(some, sets, first)
+                for a, b in pairwise(starts)
+            ]
 
-        return self.map_emissions(query, sentences, allowed, n_jobs)
+        return self._in_parts(work, sentences, allowed, n_jobs)
+
+    def _marginals(
+        self, sentences: list[Any], sets: LabelSets | None, first: int
+    ) -> Iterator[tuple[int, Scores, list[int]]]:
+        temperature, _, decoder = self._posterior
+        return self.labeller.emissions(sentences, sets, first, decoder.potentials, temperature)
 
     def find_chunks(
         self,
         sentences: list[Any],
         *,
-        labels: Collection[int] | None = None,
+        allowed: Constraints = None,
         n_jobs: int | None = 1,
         greedy: bool = False,
         outside: bool = False,
     ) -> FoundChunks:
-        """The chunks of the best paths that keep to these label ids, each with its exact probability.
+        """The chunks of the best paths that keep to some constraints, each with its exact probability.
 
         With `outside`, each token that is in no chunk counts as a chunk too.
         """
         temperature, links, decoder = self._posterior
 
         def work(part: slice) -> list[tuple[NDArray[np.int32], Scores]]:
-            some, K, allowed = sentences[part], len(self.labels), None
-            if labels is not None:
-                allowed = LabelSets(np.full(sum(map(len, some)), K, np.int32), K, [labels])
+            some = sentences[part]
+            sets = allowed(some) if allowed else None
             options: Any = {"temperature": temperature, "use_greedy": greedy, "outside": outside}
-            return list(self.labeller.chunks(some, allowed, part.start, links, decoder.potentials, **options))
+            return list(self.labeller.chunks(some, sets, part.start, links, decoder.potentials, **options))
 
         blocks = map_slices(work, len(sentences), n_jobs) or [(np.empty((0, 4), np.int32), np.empty(0))]
         rows, probabilities = (
             blocks[0] if len(blocks) == 1 else map(np.concatenate, zip(*blocks, strict=True))
         )
         return FoundChunks._make([*rows.T, probabilities])
+
+    def map_posteriors(
+        self,
+        query: Callable[[Scores, int, list[int]], Result],
+        sentences: list[Any],
+        *,
+        allowed: Constraints = None,
+        n_jobs: int | None = 1,
+    ) -> list[Result]:
+        """The result of `query(marginals, index of the first sentence, starts)` for each block."""
+
+        def work(part: slice) -> list[Result]:
+            some = sentences[part]
+            blocks = self._marginals(some, allowed(some) if allowed else None, part.start)
+            return [query(marginals, part.start + done, starts) for done, marginals, starts in blocks]
+
+        return map_slices(work, len(sentences), n_jobs)
 
     @functools.cached_property
     def _posterior(self) -> tuple[float, NDArray[np.int32], Decoder]:
@@ -309,9 +337,7 @@ class FittedModel(Generic[Emissions_co]):
             if (table := getattr(self, name)) is not None:
                 archive.put(name, table)
         if self.segmenter:
-            self.segmenter.store(own := Archive())
-            archive.header["segmenter"] = own.header
-            archive.arrays |= {f"segmenter/{name}": array for name, array in own.arrays.items()}
+            archive.put_part("segmenter", self.segmenter.store)
 
     @staticmethod
     def from_archive(
@@ -319,15 +345,9 @@ class FittedModel(Generic[Emissions_co]):
     ) -> "FittedModel[Any]":
         """The inverse of `store`, for a model whose emissions, and its segmenter's, are of these kinds."""
         header, labels = archive.header, Labels(archive.header["labels"])
-        K, segmenter = len(labels), None
+        K, part = len(labels), archive.get_part("segmenter")
+        segmenter = FittedModel.from_archive(part, segmenter_kinds) if part else None
         keeps_signs, exceptions, stops_end_sentences = header["punctuation"]
-        if "segmenter" in header:
-            arrays = {
-                name.removeprefix("segmenter/"): array
-                for name, array in archive.arrays.items()
-                if name.startswith("segmenter/")
-            }
-            segmenter = FittedModel.from_archive(Archive(header["segmenter"], arrays), segmenter_kinds)
         return FittedModel(
             labels,
             {kind.name: kind for kind in kinds}[header["emissions"]].restore(archive, labels),

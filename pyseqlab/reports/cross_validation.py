@@ -99,7 +99,7 @@ def assign_folds(
     if isinstance(model, Classifier):
         kinds = [[label] for label in gold]
     elif isinstance(model, SpanExtractor):
-        kinds = [[span.label for span in row] for row in check_spans(as_texts(inputs), gold)]
+        kinds = [[span.label for span in row.spans] for row in check_spans(as_texts(inputs), gold)]
     else:
         sentences = as_sentences(inputs)
         kinds = read_tags(gold, list(map(len, sentences)), partial=True)

@@ -1,15 +1,27 @@
 """Report how well a model did on gold data, and where it went wrong."""
 
+import warnings
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import chain, compress
 from typing import Any, NamedTuple
 
 from pyseqlab.formats.lines import word_offsets
-from pyseqlab.metrics import Matches, TagScores, Tally, exact_matches, sum_matches, tally
+from pyseqlab.metrics import (
+    Matches,
+    Redaction,
+    TagScores,
+    Tally,
+    exact_matches,
+    field_tallies,
+    sum_matches,
+    tally,
+)
 from pyseqlab.models.classifier.base import Classifier
-from pyseqlab.models.raw_text.annotations import gold_spans
+from pyseqlab.models.raw_text.annotations import check_spans, gold_spans
+from pyseqlab.models.raw_text.coverage import RECALL
 from pyseqlab.models.raw_text.extractor import SpanExtractor
+from pyseqlab.models.raw_text.redaction import RedactionWarning
 from pyseqlab.models.tagger import Tagger
 from pyseqlab.spans import Chunks, Span, TagRows
 from pyseqlab.text.printing import table
@@ -26,14 +38,20 @@ def evaluate(
     gold: Iterable[Any],
     *,
     strict: bool = False,
+    recall: float | None = None,
     n_jobs: int | None = 1,
 ) -> Any:
-    """Score a model. A tagger or a classifier gives an Evaluation, and an extractor a SpanEvaluation."""
+    """Score a model. A tagger or a classifier gives an Evaluation, and an extractor a SpanEvaluation.
+
+    An extractor's redaction is scored at `recall`, and its records if most of its labels have one value.
+    """
     if isinstance(inputs, str) or isinstance(gold, str):
         raise TypeError("give a list of sentences or texts, and a list of their labels; not one string")
     inputs = list(inputs)
     if isinstance(model, SpanExtractor):
-        return SpanEvaluation(inputs, gold_spans(inputs, gold), model.predict(inputs, n_jobs=n_jobs))
+        return _evaluate_extractor(model, inputs, list(gold), RECALL if recall is None else recall, n_jobs)
+    if recall is not None:
+        raise ValueError("recall is that of an extractor's redaction: leave it out")
     labels, predicted = model._model.labels, model.predict(inputs, n_jobs=n_jobs)
     if isinstance(model, Classifier):
         texts, expected, found = ([[item] for item in items] for items in (inputs, gold, predicted))
@@ -42,6 +60,24 @@ def evaluate(
     return Evaluation(
         inputs, labels.resolve(gold, predicted), predicted, known=known, scheme=model.scheme_, strict=strict
     )
+
+
+def _evaluate_extractor(
+    model: SpanExtractor, texts: list[str], gold: list[Any], recall: float, n_jobs: int | None
+) -> "SpanEvaluation":
+    evaluation = SpanEvaluation(texts, gold_spans(texts, gold), model.predict(texts, n_jobs=n_jobs))
+    layers, rows = model._finder.layers, check_spans(texts, gold)
+    if all(layer.emissions.has_outside for layer in layers):
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore", RedactionWarning)  # These figures are measured, and no promise.
+            hidden = model.predict(texts, n_jobs, recall=recall)
+        evaluation.redaction = Redaction.of(recall, texts, evaluation.gold, hidden)
+    n_single = len(layers[0].emissions.fields.single) if layers else 0
+    if 2 * n_single > len(model.labels_) or any(row.given for row in rows):
+        evaluation.records = list(
+            zip((row.values for row in rows), model.parse(texts, n_jobs=n_jobs), strict=True)
+        )
+    return evaluation
 
 
 class Evaluation:
@@ -203,12 +239,20 @@ class SpanEvaluation:
         self.f1 = self.score = sum_matches(self.spans.values()).f1
         self.has_gold = any(gold)
         """This is false if there was no span to find, and then F1 is 0 whatever is predicted."""
+        self.redaction: Redaction | None = None
+        self.records: list[tuple[Mapping[str, Any], Mapping[str, Any]]] = []
+        """If records are scored, each text has its gold values here, and those of `parse`."""
 
     @classmethod
     def pooled(cls, folds: Sequence["SpanEvaluation"]) -> "SpanEvaluation":
         """Join several evaluations into one of all their data."""
         rows = [row for fold in folds for row in zip(fold.texts, fold.gold, fold.predicted, strict=True)]
-        return cls(*zip(*rows, strict=True))
+        whole = cls(*zip(*rows, strict=True))
+        whole.records = [pair for fold in folds for pair in fold.records] * all(x.records for x in folds)
+        if len(parts := [fold.redaction for fold in folds if fold.redaction]) == len(folds):
+            covered, hidden = (Tally(*map(sum, zip(*(x[i] for x in parts), strict=True))) for i in (1, 2))
+            whole.redaction = Redaction(parts[0].recall, covered, hidden)
+        return whole
 
     def verdicts(self) -> Iterator[list[Verdict]]:
         """Yield a list for each text, of its gold and its predicted spans in text order."""
@@ -219,14 +263,32 @@ class SpanEvaluation:
             yield sorted(verdicts, key=lambda verdict: verdict.span[:2])
 
     def to_dict(self) -> dict[str, Any]:
-        return _spans_dict(self.spans)
+        result = _spans_dict(self.spans)
+        if self.redaction:
+            recall, covered, hidden = self.redaction
+            result["redaction"] = {"recall": recall, "covered": covered.accuracy, "hidden": hidden.accuracy}
+        if self.records:
+            whole, fields = field_tallies(self.records)
+            result |= {"records": _tally_dict(whole), "fields": {x: _tally_dict(fields[x]) for x in fields}}
+        return result
 
     def summary(self) -> str:
         """Give the headline figures as a table."""
-        return table(_span_summary(self.spans), "<>")
+        rows = _span_summary(self.spans)
+        if self.records:
+            rows.append(("whole records", field_tallies(self.records)[0]))
+        if self.redaction:
+            rows.append(
+                (f"spans covered by redaction at recall {self.redaction.recall:g}", self.redaction.covered)
+            )
+            rows.append(("other characters hidden", self.redaction.hidden))
+        return table(rows, "<>")
 
     def __str__(self) -> str:
-        return f"{self.summary()}\n\n{_matches_table('span', self.spans)}"
+        sections = [self.summary(), _matches_table("span", self.spans)]
+        if self.records:
+            sections.append(table([("field", "accuracy"), *field_tallies(self.records)[1].items()], "<>"))
+        return "\n\n".join(sections)
 
     def errors(self) -> str:
         """List each wrong or missed span, in brackets between the characters around it."""

@@ -13,6 +13,7 @@ from pyseqlab.models.checks import check_integer
 from pyseqlab.models.linear.tagger import LinearTagger
 from pyseqlab.models.raw_text.emissions import span_evidence
 from pyseqlab.models.raw_text.extractor import SpanExtractor
+from pyseqlab.models.raw_text.rules import check_rules
 from pyseqlab.models.tagger import Tagger
 from pyseqlab.text.printing import counted, printable, table
 
@@ -65,6 +66,8 @@ def _settings(model: Any) -> str:
         rows.append(("feature groups", ", ".join(model.feature_groups_)))
     for name, value in model.get_params().items():
         is_large = isinstance(value, Sized) and not isinstance(value, str | list | tuple)
+        if name == "rules" and value:
+            value = [rule for rules in check_rules(value).values() for rule in rules]
         rows.append((name, f"({len(value):,} stored)" if is_large else str(value)))
     return table(rows, "<<")
 
@@ -101,14 +104,19 @@ def explain(model: Any, example: Any, *, top: int = 5) -> str:
 
 def _explain_spans(extractor: SpanExtractor, text: str, *, top: int) -> str:
     """Set each span of the best path against the same runs with another type, or as no span."""
-    model, kept = extractor._model, set(extractor.predict_one(text))
+    kept = set(extractor.predict_one(text))
     if not (spans := extractor.predict_one(text, min_confidence=0)):
         return "No spans."
-    rows = [(*x[:3], f"{x.confidence:.2%}", "" if x in kept else "dropped", x.text) for x in spans]
+    notes = ["rule" if x.confidence == 1 else "" if x in kept else "dropped" for x in spans]
+    rows = [(*x[:3], f"{x.confidence:.2%}", note, x.text) for x, note in zip(spans, notes, strict=True)]
     sections = [table([("start", "end", "label", "confidence", "", "text"), *rows], ">><><<")]
-    choices = extractor.labels_ + ["no span"] * model.emissions.has_outside
-    for span, evidence in zip(spans, span_evidence(model, text), strict=True):
-        sections.append(_compare_with_rival(choices, span.text, span.label, evidence, top=top))
+    unexplained = {span[:3] for span in spans if span.confidence != 1}
+    for layer in extractor._finder.layers:
+        choices = layer.emissions.types + ["no span"] * layer.emissions.has_outside
+        for (start, end, label), evidence in span_evidence(layer, text):
+            if (start, end, label) in unexplained:
+                unexplained.remove((start, end, label))
+                sections.append(_compare_with_rival(choices, text[start:end], label, evidence, top=top))
     return "\n\n".join(sections)
 
 

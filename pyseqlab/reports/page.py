@@ -1,9 +1,10 @@
 """Write one self-contained HTML page of texts, with their right, wrong and missed spans highlighted."""
 
 import html
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterator
 from itertools import pairwise
+from textwrap import shorten
 
 from pyseqlab.metrics import sum_matches
 from pyseqlab.reports.evaluation import SpanEvaluation, Verdict, matches_rows
@@ -26,11 +27,14 @@ th, tr:last-child td { border-bottom: 1px solid #999; font-weight: 600 }
 section { border-top: 1px solid #ddd; margin-top: .8em; content-visibility: auto;
   contain-intrinsic-size: auto 6em }
 h2 { font-size: .8em; font-weight: 400; color: #666; margin: .6em 0 0 }
-section p { white-space: pre-wrap; overflow-wrap: anywhere; line-height: 2; margin: 0 }
+section p { white-space: pre-wrap; overflow-wrap: anywhere; line-height: 2.3; margin: 0 }
 mark { background: none; color: inherit; padding: .15em 0 }
-mark.right { background: #d3f0d6 }
-mark.wrong { background: #ffd6d2 }
+mark.right, mark.wrong { border: 1px solid; border-radius: .3em; padding: .3em .1em }
+mark mark.right, mark mark.wrong { padding: .05em .1em }
+mark.right { background: #d3f0d6; border-color: #1f7434 }
+mark.wrong { background: #ffd6d2; border-color: #b3261e }
 mark.missed { border-bottom: 3px dashed #b56a00 }
+mark.twice { border-bottom: 5px double #b56a00 }
 bdi { font-size: .68em; font-weight: 600; color: #fff; border-radius: .3em; padding: .1em .35em;
   margin: 0 .15em; white-space: nowrap; user-select: none; vertical-align: .15em }
 bdi.right { background: #1f7434 }
@@ -66,21 +70,43 @@ def spans_page(evaluation: SpanEvaluation, *, title: str = "Spans") -> str:
 
 
 def _highlighted(text: str, verdicts: list[Verdict]) -> Iterator[str]:
-    """Highlight a text's spans. They may overlap, so it is cut at every edge. Each label follows its span."""
+    """Highlight a text's spans, each followed by its badge.
+
+    Predicted spans nest, so each is one element. A missed span may cross them, so it is cut at their edges,
+    and its badge waits for the end of any that it would part.
+    """
     starting, ending = defaultdict(list), defaultdict(list)
-    for verdict in verdicts:
-        starting[verdict.span.start].append(verdict.kind)
+    for verdict in sorted(verdicts, key=lambda verdict: -verdict.span.end):
+        starting[verdict.span.start].append(verdict)
         ending[verdict.span.end].append(verdict)
-    open_kinds: Counter[str] = Counter()
+    around: list[Verdict] = []
+    waiting: list[Verdict] = []
+    n_missed = 0
     for start, end in pairwise(sorted({0, len(text), *starting, *ending})):
-        open_kinds.update(starting[start])
-        escaped, kinds = _escape(text[start:end]), " ".join(+open_kinds)
-        yield f'<mark class="{kinds}">{escaped}</mark>' if kinds else escaped
-        for kind, span in ending[end]:
-            open_kinds[kind] -= 1
-            sure = "" if span.confidence is None else f", confidence {span.confidence:.2f}"
-            hint = f"{kind}: characters {span.start}-{span.end}{sure}"
-            yield f'<bdi class="{kind}" title="{hint}">{_SIGNS[kind]} {_escape(span.label)}</bdi>'
+        for verdict in starting[start]:
+            n_missed += verdict.kind == "missed"
+            if verdict.kind != "missed":
+                around.append(verdict)
+                yield f'<mark class="{verdict.kind}">'
+        escaped = _escape(text[start:end])
+        yield f'<mark class="missed{" twice" * (n_missed > 1)}">{escaped}</mark>' if n_missed else escaped
+        ended = [verdict for verdict in reversed(ending[end]) if verdict.kind == "missed"]
+        n_missed, waiting = n_missed - len(ended), waiting + ended
+        while around and around[-1].span.end <= end:
+            yield f"{_badge(around.pop(), end)}</mark>"
+        if not around:
+            yield from (_badge(verdict, end) for verdict in waiting)
+            waiting = []
+
+
+def _badge(verdict: Verdict, at: int) -> str:
+    """Name a span's label and its confidence. A badge that does not stand at its span's end quotes it."""
+    kind, (start, end, label, text, confidence) = verdict
+    words = [_SIGNS.get(kind, ""), label, "" if confidence is None else f"{confidence:.0%}"]
+    words += [f"“{shorten(text, 30, placeholder='…')}”"] * (at != end)
+    return (
+        f'<bdi class="{kind}" title="characters {start}-{end}">{_escape(" ".join(filter(None, words)))}</bdi>'
+    )
 
 
 def _escape(text: object) -> str:

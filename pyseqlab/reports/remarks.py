@@ -71,12 +71,14 @@ def read_spans(
     return corpus.inputs, [[(span.start, span.end, span.label) for span in row] for row in spans]
 
 
-def _training_changes(corpus: Corpus) -> list[str]:
-    changes = report_spans(corpus.inputs, corpus.labels).message(corpus.place)
+def _training_changes(corpus: Corpus, nested: bool | str = "auto") -> list[str]:
+    changes = report_spans(corpus.inputs, corpus.labels, nested=nested).message(corpus.place)
     return [f"for training, {changes}"] if changes else []
 
 
-def describe_corpus(corpus: Corpus, request: Request, scheme: str | None) -> Iterator[str]:
+def describe_corpus(
+    corpus: Corpus, request: Request, scheme: str | None, nested: bool | str = "auto"
+) -> Iterator[str]:
     """Yield remarks of one line each on a corpus. `scheme` is that of the span labels, or "auto", or None."""
     labels = {unicodedata.normalize("NFC", label) for label in corpus.distinct}
     n_files = len({origin.split(", ")[0] for _, origin in corpus.origins})
@@ -91,7 +93,7 @@ def describe_corpus(corpus: Corpus, request: Request, scheme: str | None) -> Ite
     yield from _label_remarks(labels, request)
     yield from corpus.notes.lines()
     if request.unit == "text" and not request.labels:
-        yield from _training_changes(corpus)
+        yield from _training_changes(corpus, nested)
     if request.unit != "sentence":
         return
     if found := infer_scheme(corpus.labels) if scheme == "auto" else scheme:

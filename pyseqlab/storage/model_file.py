@@ -7,7 +7,7 @@ import math
 import re
 import zipfile
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import IO, Any, TypeVar
 
@@ -84,6 +84,16 @@ class Archive:
         if array.size and within is not None and not within.start <= array.min() <= array.max() < within.stop:
             raise ValueError(f"{name} holds a number out of range")
         return array
+
+    def put_part(self, name: str, store: Callable[["Archive"], None]) -> None:
+        """Let a model within this one store itself under a name."""
+        store(part := Archive())
+        self.header[name] = part.header
+        self.arrays |= {f"{name}/{key}": array for key, array in part.arrays.items()}
+
+    def get_part(self, name: str) -> "Archive | None":
+        arrays = {key[len(name) + 1 :]: x for key, x in self.arrays.items() if key.startswith(f"{name}/")}
+        return Archive(self.header[name], arrays) if name in self.header else None
 
     def strings(self, name: str) -> list[str]:
         """A list of distinct strings from the header."""

@@ -52,6 +52,9 @@ def predict_files(
     wrapped: bool = False,
     min_confidence: float | None = None,
     labels: Collection[str] | None = None,
+    recall: float | None = None,
+    redact: bool = False,
+    parse: bool = False,
     to: str | None = None,
     most_doubtful: int | None = None,
     n_jobs: int | None = 1,
@@ -63,7 +66,8 @@ def predict_files(
     A column is added, unless `column` names one to replace and `append` is false. The answer is in the
     input's format and encoding. With `as_json`, `confidence` or `nbest` it is JSON Lines, and with `conllu`
     CoNLL-U; those, and an extractor's answers, are in UTF-8. With `wrapped` the input is raw text, in which
-    only a blank line is a break. `min_confidence` and `labels` are those of an extractor's `predict`.
+    only a blank line is a break. `min_confidence`, `labels` and `recall` are those of an extractor's
+    `predict`, and `redact` and `parse` ask for its methods of those names.
     `to` names an annotation tool to write pre-annotations for: of every text, or of the `most_doubtful`.
     """
     request = request_for(model, labelled=False, **options)
@@ -78,8 +82,14 @@ def predict_files(
         from pyseqlab.streaming.extracting import ExtractorJob
 
         kind, request = ExtractorJob, request._replace(unit="document", labels=frozenset())
-    elif min_confidence is not None or labels is not None:
-        raise ValueError("--min-confidence and --labels are for extractors: leave them out")
+    elif redact or parse or (min_confidence, labels, recall) != (None, None, None):
+        raise ValueError("--min-confidence, --labels, --recall, --redact and --parse are for extractors")
+    if redact + parse + bool(to) > 1 or (parse and (min_confidence, recall) != (None, None)):
+        raise ValueError("give one of --redact, --parse and --to; --parse chooses its own spans")
+    if redact or parse:
+        from pyseqlab.streaming.texts import ParsingJob, RedactingJob
+
+        kind = RedactingJob if redact else ParsingJob
     if to or most_doubtful is not None:
         from pyseqlab.streaming.annotating import AnnotatingJob
 
@@ -96,7 +106,7 @@ def predict_files(
         nbest=nbest,
         conllu=conllu,
         wrapped=wrapped,
-        choices={"min_confidence": min_confidence, "labels": labels},
+        choices={"min_confidence": min_confidence, "labels": labels, "recall": recall},
         n_threads=thread_count(n_jobs),
         has_many_files=len(files) > 1 or any(map(_is_folder, files)),
     )

@@ -6,22 +6,20 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from pyseqlab.formats.records.containers import TABLE_SUFFIXES, find_records
+from pyseqlab.formats.layout import Layout
 from pyseqlab.formats.records.record import Record
 from pyseqlab.formats.records.tools import pre_annotation, with_data
-from pyseqlab.formats.text_input import PathLike, TextStream, read_passages, read_text, suffix_of
+from pyseqlab.formats.text_input import TextStream
 from pyseqlab.models.checks import check_integer
 from pyseqlab.models.tagger import Tagger
-from pyseqlab.streaming.extracting import BRAT_SUFFIXES, RECORD_SUFFIXES
-from pyseqlab.streaming.job import Job, JsonObject, json_lines, to_json
+from pyseqlab.streaming.job import JsonObject, json_lines, to_json
+from pyseqlab.streaming.texts import TextsJob
 
 TOOLS = ("label-studio", "doccano", "prodigy")
 
 
 @dataclass(kw_only=True)
-class AnnotatingJob(Job):
-    """This job takes each record, each line, or each file of a folder as one text."""
-
+class AnnotatingJob(TextsJob):
     tool: str
     most_doubtful: int | None
     kept: list[tuple[float, int, JsonObject]] = field(default_factory=list)
@@ -29,13 +27,10 @@ class AnnotatingJob(Job):
     n_read: int = 0
     n_written: int = 0
 
-    extracts = True
-
     def __post_init__(self) -> None:
         if self.tool not in TOOLS:
             raise ValueError(f"name the tool to write for with --to: {' or '.join(TOOLS)}")
-        if self.as_json or self.conllu or self.append or self.request.column is not None:
-            raise ValueError("--to writes the tool's own format: leave out the other options of the answer")
+        super().__post_init__()
         if isinstance(self.model, Tagger) and not self.model.scheme_:
             raise ValueError("--to writes spans or classes, and this tagger's labels mark no spans")
         if self.most_doubtful is not None:
@@ -43,28 +38,14 @@ class AnnotatingJob(Job):
             if isinstance(self.model, Tagger):
                 raise ValueError("--most-doubtful is for extractors and classifiers: leave it out")
 
-    def find_records(self, stream: TextStream) -> Iterator[Record]:
-        is_table = self.request.names_columns or stream.suffix in TABLE_SUFFIXES or bool(self.request.format)
-        return find_records(stream, self.request, tables=is_table) or self._lines(stream)
+    def header(self, table: Layout) -> bytes:
+        return b""
 
-    def _lines(self, stream: TextStream) -> Iterator[Record]:
-        for passage, _ in read_passages(stream, "paragraph" if self.wrapped else "line"):
-            for text, line, _ in passage.split(wrapped=self.wrapped):
-                yield Record(f"{stream.name}, line", line, {"text": text.lstrip("\ufeff"), "line": line})
+    def leave_gap(self, written: bytes, stream: TextStream, *, n_breaks: int = 1) -> None:
+        """Leave none, since the tasks of all files form one list."""
 
-    def label_member(self, path: PathLike) -> Iterator[bytes]:
-        if suffix_of(path) in RECORD_SUFFIXES:
-            yield from self.label_file(path)
-        elif suffix_of(path) not in BRAT_SUFFIXES:
-            text = read_text(path, self.request.encoding).removeprefix("\ufeff")
-            yield self._annotate([text], [{"file": "/".join(Path(path).parts[-2:])}])
-
-    def label_records(self, stream: TextStream, records: list[Record]) -> Iterator[bytes]:
-        layout, block = self.read_records(records)
-        yield self._annotate(block.inputs, [_meta(record, layout.names[0]) for record in records])
-
-    def _annotate(self, texts: list[str], metas: list[JsonObject]) -> bytes:
-        metas = [meta for text, meta in zip(texts, metas, strict=True) if text.strip()]
+    def answer_texts(self, records: list[Record], texts: list[str], keys: list[str]) -> bytes:
+        metas = [_meta(record, keys) for text, record in zip(texts, records, strict=True) if text.strip()]
         texts, model = [text for text in texts if text.strip()], self.model
         answers: list[Any]
         if isinstance(model, Tagger):
@@ -100,11 +81,13 @@ class AnnotatingJob(Job):
             yield b"\n]\n" if self.n_written else b"[]\n"
 
 
-def _meta(record: Record, text_key: str) -> JsonObject:
+def _meta(record: Record, text_keys: list[str]) -> JsonObject:
     """Keep a record's ids and other plain values, so that the annotated text can be traced."""
     fields: JsonObject = {"id": record.fields.get("id")} | with_data(record.fields)
     fields = fields | (fields["meta"] if isinstance(fields.get("meta"), dict) else {})
+    if not record.number:  # The folders above a file are nobody else's business.
+        fields["path"] = "/".join(Path(record.origin).parts[-2:])
     plain = {key: x for key, x in fields.items() if isinstance(x, str | int | float) and key[:1] != "_"}
     return {
-        key: value for key, value in plain.items() if key not in (text_key, "pyseqlab", "answer", "doubt")
+        key: value for key, value in plain.items() if key not in (*text_keys, "pyseqlab", "answer", "doubt")
     }

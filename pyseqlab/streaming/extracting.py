@@ -1,5 +1,6 @@
 """Extract spans from lines of text, from documents in a folder, from JSON, or from a table's cells."""
 
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
@@ -13,6 +14,7 @@ from pyseqlab.text._wrapping import Unwrapper
 
 RECORD_SUFFIXES = (*JSON_SUFFIXES, *TABLE_SUFFIXES, ".parquet", ".arrow", ".spacy")
 BRAT_SUFFIXES = (".ann", ".conf")
+_MAY_CROSS_LINES = re.compile(r"\\[snrWDAZ]|[\n\r^$]")
 
 
 class ExtractorJob(Job):
@@ -64,10 +66,20 @@ class ExtractorJob(Job):
 
     def _label_text(self, stream: TextStream) -> Iterator[bytes]:
         """Find the spans that `predict` finds in the whole text, a passage at a time."""
-        reader = self.model._model.emissions.reader
+        finder = self.model._finder
+        reader = finder.reader
         unit = ["line", "paragraph", "text"][max(reader.least_break - Break.NEW_LINE, 0)]
+        choices = dict(self.choices)
+        # Any later line may repeat a name, or go on with the match of a pattern.
+        if choices.pop("recall") is not None or any(
+            _MAY_CROSS_LINES.search(x.pattern) or x.flags & re.DOTALL for x, _ in finder.rules.patterns
+        ):
+            for passage, _ in read_passages(stream, "text"):
+                yield self.json_lines_of(stream, _by_line(passage, self.predict([passage.text])[0]))
+            return
+        unit = "paragraph" if unit == "line" and finder.rules.has_long_phrases else unit
         for passage, plain in read_passages(stream, unit, unwrapper=Unwrapper() if reader.unwraps else None):
-            [spans] = self.model._find([reader.read(passage.text, plain)], 1, self.n_threads, **self.choices)
+            [spans] = finder.find([reader.read(passage.text, plain)], self.n_threads, **choices)
             yield self.json_lines_of(stream, _by_line(passage, spans))
 
 

@@ -145,7 +145,7 @@ class Page(HTMLParser):
 
     def handle_data(self, data):
         if self.open and self.open[-1][0] in ("p", "mark"):
-            self.pieces.append((set(self.open[-1][1].split()), data))
+            self.pieces.append(({kind for tag, kind in self.open if tag == "mark"}, data))
 
 
 def test_the_page_marks_spans_and_keeps_text_as_text(model):

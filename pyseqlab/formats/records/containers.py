@@ -7,11 +7,14 @@ from itertools import chain, repeat
 from typing import Any
 
 from pyseqlab.errors import import_extra
-from pyseqlab.formats.layout import FOR_PROSE, Request
+from pyseqlab.formats.layout import FOR_PROSE, Layout, Request
 from pyseqlab.formats.records import markup
 from pyseqlab.formats.records.record import Fields, Record
+from pyseqlab.formats.registry import parse_blocks
 from pyseqlab.formats.roles import INPUT_NAMES, is_named
-from pyseqlab.formats.tables import named_rows
+from pyseqlab.formats.rows import ParsedRow, row_parser
+from pyseqlab.formats.sample import filled_width
+from pyseqlab.formats.tables import table_layout
 from pyseqlab.formats.text_input import ARROW, PARQUET, SPACY, TextStream
 
 JSON_SUFFIXES = (".jsonl", ".ndjson", ".json")
@@ -45,19 +48,29 @@ def find_records(stream: TextStream, request: Request, *, tables: bool = False) 
     head = stream.head(lambda head: bool(head.strip(b"[{ \t\r\n"))).decode().lstrip("\ufeff \t\r\n")
     if request.format or stream.suffix in TABLE_SUFFIXES:
         is_export = request.labelled and ("annotation_id" in head.partition("\n")[0] or "'pyseqlab':" in head)
-        return _table_records(stream, request) if tables or is_export else None
+        return table_records(stream, request)[1] if tables or is_export else None
     if _START_OF_JSON.match(head[:1000]):
         return _json_records(stream, request)
     if stream.suffix == ".xml" or (request.labelled and _START_OF_XML.match(head[:1000])):
         return markup.xml_records(stream)
     if stream.suffix in (".yml", ".yaml") or (request.labelled and _START_OF_YAML.match(head[:1000])):
         return markup.rasa_records(stream)
-    return _table_records(stream, request) if tables and _JSON_IN_A_CELL.search(head) else None
+    return table_records(stream, request)[1] if tables and _JSON_IN_A_CELL.search(head) else None
 
 
-def _table_records(stream: TextStream, request: Request) -> Iterator[Record]:
-    origin = f"{stream.name}, line"
-    return (Record(origin, line, fields) for line, fields in named_rows(stream, request))
+def table_records(stream: TextStream, request: Request) -> tuple[Layout, Iterator[Record]]:
+    """Give the layout of a table, and a record for each of its rows."""
+    layout, origin = table_layout(stream, request), f"{stream.name}, line"
+
+    def read(line: int, cells: list[str], ends: list[int]) -> ParsedRow | None:
+        if line == layout.header_line or not (filled := filled_width(cells)):
+            return None
+        if filled > len(layout.names) or len(cells) < layout.width:
+            raise ValueError(f"there are {len(cells)} cells, not {layout.width}: quote any with a separator")
+        return Record(origin, line, dict(zip(layout.names, cells, strict=False))), "", 0, 0
+
+    blocks = parse_blocks(stream, row_parser(stream, layout, request, read), request)
+    return layout, (record for block in blocks for record in block.inputs)
 
 
 def decode_json(text: str, start: int) -> tuple[Any, int]:

@@ -150,10 +150,10 @@ def _tasks(records: list[Record], keys: SpanKeys, request: Request) -> Iterator[
         except ValueError as error:
             request.refuse(record.place, str(error))
     if not keys.start:
-        for record, text, quotes in tasks:
+        for record, text, quotes, _ in tasks:
             spans, missing = locate_quotes(text, [(span.quote or "", span.label) for span in quotes])
             request.notes.missing += [f"{quote[:40]!r} in {record.place}" for quote, _ in missing]
-            yield Task(record, text, [RawSpan((start, end), label) for start, end, label in spans])
+            yield Task(record, text, [RawSpan((start, end), label) for start, end, label in spans], quotes)
         return
     if keys.quote not in ("", "text", "points.text"):  # Under another name it may be a synonym, as in Rasa.
         tasks = [x._replace(spans=[_without_synonym(span, x.text) for span in x.spans]) for x in tasks]

@@ -334,9 +334,14 @@ class _Source(NamedTuple):
 
 def find_text(records: list[Record], request: Request) -> Layout:
     """Choose the key of the text, which is all that predicting spans takes."""
-    keys = _text_keys(_sample_keys(records), request)
-    key = next((key for key in keys if request.inputs or not is_named(key, ID_NAME)), "text")
-    return Layout("jsonl", width=1, names=[key], input_columns=[0], new_name="spans")
+    samples = _sample_keys(records)
+    likely = [key for key in _text_keys(samples, request) if not is_named(key, ID_NAME)]
+    keys = [str(x) for x in request.input_list] or likely[:1] or ["text"]
+    keys = [
+        list(samples)[int(x) - 1] if x not in samples and x.isdecimal() and 0 < int(x) <= len(samples) else x
+        for x in keys
+    ]
+    return Layout("jsonl", width=len(keys), names=keys, input_columns=range(len(keys)), new_name="spans")
 
 
 def find_columns(records: list[Record], request: Request) -> Layout:

@@ -44,3 +44,5 @@ class Task(NamedTuple):
     record: Record
     text: str
     spans: list[RawSpan]
+    quotes: list[RawSpan] | None = None
+    """These are all the quotes, if the spans had to be found by them."""

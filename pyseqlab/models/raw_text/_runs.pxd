@@ -27,7 +27,8 @@ cdef inline uint32_t script_of(uint32_t character) noexcept:
 
 @cython.final
 cdef class Runs:
-    cdef str given, text        # the text as it was given, and as it was scanned
+    cdef readonly str given     # the text as it was given
+    cdef str text               # and as it was scanned
     cdef Bytes utf8             # of `text`, unless that is ASCII
     cdef Scanner scanner        # which has each run as UTF-8
     cdef Py_ssize_t count
@@ -37,6 +38,7 @@ cdef class Runs:
     cdef Bytes endings          # after `apply_rules`, the Ending that the rules give to each run
     cdef Int32s cuts            # and the offset inside the run at which they end a word, or 0
     cdef Int32s notes           # None, or for each run the number of what its fifth column says
+    cdef Int32s forced          # None, or for each run -1 unless it is in the match of a rule
     cdef bint by_script         # whether a spaced word also ends between kana and Han, or the two kana
 
     cpdef list segments(self, int least)
@@ -58,6 +60,8 @@ cdef class Runs:
 cdef class Segment:
     cdef readonly Runs runs
     cdef readonly Py_ssize_t first, stop
+
+    cpdef str text(self, Py_ssize_t first, Py_ssize_t stop)
 
 
 cdef str form_of(str text, Py_ssize_t start, Py_ssize_t end)

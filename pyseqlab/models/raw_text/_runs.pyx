@@ -193,6 +193,13 @@ cdef class Segment:
     def __len__(self):
         return self.stop - self.first
 
+    cpdef str text(self, Py_ssize_t first, Py_ssize_t stop):
+        """The text of some of the segment's runs, as it was given."""
+        if not 0 <= first < stop <= self.stop - self.first:
+            raise IndexError("the segment has no such runs")
+        cdef Runs runs = self.runs
+        return runs.given[runs.starts.data[self.first + first]:runs.ends.data[self.first + stop - 1]]
+
 
 cdef int cut_affixes(Scanner scanner, Strings prefixes, Strings suffixes) except -1:
     """Cut the scanner's tokens after each prefix that they begin with, and before each suffix."""
@@ -267,24 +274,27 @@ cdef inline void set_item(new_tuple, Py_ssize_t i, item) noexcept:
 
 
 @cython.boundscheck(True)
-def add_spans(list spans, list owners, list segments, found, list types, confidences):
+def add_spans(list spans, list owners, list segments, found, list types, confidences, bint is_bound):
     """Add a Span for each of the `FoundChunks` whose confidence is not NaN to the list of its text.
 
-    Segment i is of the text `owners[i]`, and a chunk's label is an index into `types`.
+    Segment i is of the text `owners[i]`, and a chunk's label is an index into `types`. If the chunks are
+    bound by rules, those that are their matches are left out.
     """
     cdef const int32_t[:] numbers = found.sentences, firsts = found.firsts, stops = found.stops
     cdef const Py_ssize_t[:] labels = found.labels
     cdef const double[:] sure = confidences
     cdef Segment segment
+    cdef Int32s forced
     cdef Py_ssize_t start, end, i
     for i in range(numbers.shape[0]):
         if sure[i] == sure[i]:
-            segment = segments[numbers[i]]
-            if segment is None or not 0 <= firsts[i] < stops[i] <= segment.stop - segment.first:
-                raise IndexError("the segment has no such runs")
+            segment = <Segment?>segments[numbers[i]]
+            text, forced = segment.text(firsts[i], stops[i]), segment.runs.forced
+            if is_bound and forced is not None and forced.data[segment.first + firsts[i]] >= 0:
+                continue
             start = segment.runs.starts.data[segment.first + firsts[i]]
             end = segment.runs.ends.data[segment.first + stops[i] - 1]
-            text, row = segment.runs.given[start:end], spans[owners[numbers[i]]]
+            row = spans[owners[numbers[i]]]
             row.append(new_span(offset(start), offset(end), types[labels[i]], text, sure[i]))
 
 

@@ -70,6 +70,12 @@ class Calibration(NamedTuple):
         sure: Scores = np.exp(-np.logaddexp(0, -log_odds))
         return sure
 
+    def kept_confidences(self, found: FoundChunks, least: float | None) -> Scores:
+        """The confidences of chunks whose labels are types. Those under `least` or their cut-off are NaN."""
+        types = found.labels.astype(np.intp, copy=False)
+        sure = self.confidences(evidence_of(found), types)
+        return np.where(sure >= (self.cut_offs[types] if least is None else least), sure, np.nan)
+
     def store(self, archive: Archive) -> None:
         archive.put("confidence_weights", self.weights)
         archive.put("cut_offs", self.cut_offs)

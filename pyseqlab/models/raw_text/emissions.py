@@ -1,13 +1,15 @@
 """Linear models that read segments of raw text in place of lists of tokens."""
 
 import functools
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from typing import ClassVar
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from pyseqlab.metrics import value_key
 from pyseqlab.models._labeller import Scorer
 from pyseqlab.models.checks import check_number
 from pyseqlab.models.fitted import FittedModel, Scores
@@ -15,8 +17,38 @@ from pyseqlab.models.labels import Labels
 from pyseqlab.models.linear.emissions import LinearEmissions
 from pyseqlab.models.raw_text._columns import SegmentScorer, tokens_of
 from pyseqlab.models.raw_text.confidence import Calibration
+from pyseqlab.models.raw_text.coverage import Coverage
 from pyseqlab.models.raw_text.reader import TextReader
 from pyseqlab.storage.model_file import Archive
+
+NEARLY_ALL = 0.98
+"""A label always has one value if it does so in this share of the texts. The rest are slips."""
+
+
+class FieldKinds(NamedTuple):
+    """What the training texts show of the number of values that each label has."""
+
+    single: frozenset[str] = frozenset()
+    """These labels have at most one value in a text."""
+    required: frozenset[str] = frozenset()
+    """These have exactly one."""
+
+    @classmethod
+    def of(cls, records: list[Mapping[str, list[str]]]) -> "FieldKinds":
+        counts = [
+            {label: len(set(map(value_key, x))) for label, x in record.items() if x} for record in records
+        ]
+        n_with = Counter(label for count in counts for label in count)
+        n_one = Counter(label for count in counts for label in count if count[label] == 1)
+        required = frozenset(label for label in n_with if n_one[label] >= NEARLY_ALL * len(records))
+        return cls(required.union(label for label in n_with if n_one[label] == n_with[label]), required)
+
+    def store(self, archive: Archive) -> None:
+        archive.header |= {name: sorted(labels) for name, labels in self._asdict().items()}
+
+    @classmethod
+    def restore(cls, archive: Archive) -> "FieldKinds":
+        return cls._make(frozenset(archive.strings(x) if x in archive.header else ()) for x in cls._fields)
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,6 +83,10 @@ class SpanEmissions(RunEmissions):
     calibration: Calibration
     posterior_temperature: float = 100
     """The scores are divided by this to give probabilities. It is near the margin, which sets their scale."""
+    coverage: Coverage = field(default_factory=Coverage)
+    fields: FieldKinds = field(default_factory=FieldKinds)
+    inner: "SpanModel | None" = None
+    """If spans nest, this model finds the outermost ones, and this other the innermost."""
 
     name: ClassVar[str] = "runs"
 
@@ -58,14 +94,20 @@ class SpanEmissions(RunEmissions):
     def notes(self) -> Sequence[str]:
         return self.reader.notes
 
+    @property
+    def n_weights(self) -> int:
+        return self.linear.n_weights + (self.inner.n_weights if self.inner else 0)
+
     @functools.cached_property
     def label_types(self) -> NDArray[np.intp]:
         """The number of each label's type, or -1 for O."""
         return np.array([int(label[2:] or -1) for label in labels_for(len(self.types), self.has_outside)])
 
     def store(self, archive: Archive) -> None:
-        for part in self.linear, self.reader, self.calibration:
+        for part in self.linear, self.reader, self.calibration, self.coverage, self.fields:
             part.store(archive)
+        if self.inner:
+            archive.put_part("inner", self.inner.store)
         archive.header |= {"types": self.types, "temperature": self.posterior_temperature}
 
     @classmethod
@@ -75,16 +117,22 @@ class SpanEmissions(RunEmissions):
             raise ValueError("the tagger does not match the labels of the spans")
         calibration = Calibration.restore(archive, len(types))
         temperature = check_number("temperature", archive.header["temperature"], at_least=1)
-        return cls(linear, TextReader.restore(archive), types, "O" in labels, calibration, temperature)
+        reader, part = TextReader.restore(archive), archive.get_part("inner")
+        inner = FittedModel.from_archive(part, [cls]) if part else None
+        if inner and (inner.emissions.notes != reader.notes or inner.emissions.inner):
+            raise ValueError("the layers do not read a text in the same way")
+        more = Coverage.restore(archive), FieldKinds.restore(archive), inner
+        return cls(linear, reader, types, "O" in labels, calibration, temperature, *more)
 
 
 SpanModel = FittedModel[SpanEmissions]
 
 
-def span_evidence(model: SpanModel, text: str) -> Iterator[dict[str, Scores]]:
-    """For each span of the best path, what each feature adds to each type for those runs, and to O."""
+def span_evidence(model: SpanModel, text: str) -> Iterator[tuple[tuple[int, int, str], dict[str, Scores]]]:
+    """Each span of the best path, with what each feature adds to each type for those runs, and to O."""
     emissions, A = model.emissions, np.asarray(model.transitions)
-    for segment in emissions.reader.read(text).segments(emissions.reader.least_break):
+    starts, ends, _ = (runs := emissions.reader.read(text)).to_arrays()
+    for segment in runs.segments(emissions.reader.least_break):
         tokens, found = tokens_of(segment, emissions.notes), model.find_chunks([segment])
         [tags] = model.predict([segment])
         path = list(map(model.labels.index, tags))
@@ -97,7 +145,8 @@ def span_evidence(model: SpanModel, text: str) -> Iterator[dict[str, Scores]]:
             for t in range(first, stop):
                 for name, scores in emissions.linear.feature_scores(tokens, t).items():
                     evidence[name] = evidence.get(name, 0) + scores[choices[:, t]]
-            yield evidence
+            label = emissions.types[int(tags[first][2:])]
+            yield (int(starts[segment.first + first]), int(ends[segment.first + stop - 1]), label), evidence
 
 
 def labels_for(n_types: int, has_outside: bool) -> list[str]:

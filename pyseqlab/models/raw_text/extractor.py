@@ -1,40 +1,36 @@
 """Labelled spans of raw text, such as named entities."""
 
-from collections.abc import Iterable, Iterator, Mapping, Set
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
-from unicodedata import normalize
-
-import numpy as np
 
 from pyseqlab.errors import warn
-from pyseqlab.features._batch import as_list
 from pyseqlab.features.templates import PREVIOUS
 from pyseqlab.metrics import Matches, exact_matches, sum_matches
-from pyseqlab.models.checks import as_texts, check_integer, check_number, check_seed, check_text
+from pyseqlab.models.checks import as_texts, check_integer, check_seed
 from pyseqlab.models.estimator import Estimator, OnPass
 from pyseqlab.models.fitted import FittedModel, Scores
 from pyseqlab.models.folds import Groups, number_groups
 from pyseqlab.models.linear.perceptron import PerceptronTagger
 from pyseqlab.models.linear.problem import Clusters, Recipe, VectorSource, WordLists
-from pyseqlab.models.raw_text._runs import Runs, Segment, add_spans
 from pyseqlab.models.raw_text.annotations import (
     Adjustment,
     SpanReport,
     Spans,
     SpanWarning,
     annotate,
+    check_spans,
     gold_spans,
 )
-from pyseqlab.models.raw_text.confidence import evidence_of
-from pyseqlab.models.raw_text.emissions import SpanEmissions, SpanModel
-from pyseqlab.models.raw_text.training import SETTINGS, Trainer
+from pyseqlab.models.raw_text.coverage import RECALL
+from pyseqlab.models.raw_text.emissions import FieldKinds, SpanEmissions, SpanModel
+from pyseqlab.models.raw_text.fields import Parsed, parse
+from pyseqlab.models.raw_text.finder import Finder
+from pyseqlab.models.raw_text.redaction import find_hidden, replace_spans
+from pyseqlab.models.raw_text.rules import RulesByLabel, check_rules, rules_as_json, rules_from_json
+from pyseqlab.models.raw_text.training import SETTINGS, Trainer, with_emissions
 from pyseqlab.spans import Span
 from pyseqlab.storage.model_file import Archive
-from pyseqlab.threads import thread_count
-
-BLOCK_RUNS, RUNS_PER_SEGMENT = 20_000, 20
-"""Each thread gets about this many runs at a time. A segment takes the memory of so many more."""
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -50,12 +46,19 @@ class SpanExtractor(Estimator):
         As for `PerceptronTagger`. Features of the spacing around each token are always added.
     passes : int, optional
         By default training makes 20, and more until the data is fitted, unless held-out data suffers by them.
+    rules : dict, optional
+        For each label, phrases and compiled regular expressions whose matches are its spans. They are saved
+        with the model, and `set_params` changes them at once. With rules, an extractor needs no `fit`.
+    nested : "auto", True or False
+        Whether spans may lie inside others. "auto" says yes if more than a few training spans do.
     seed : int, default 0
 
     Attributes
     ----------
     labels_ : list of str
-        The labels of the spans, sorted.
+        The labels of the spans and of the rules, sorted.
+    redaction_ : str
+        What `redact` covered and hid on held-out data, or that there was too little of it.
     report_ : SpanReport
         The training spans that were trimmed, widened or left out. It is not saved with the model.
     n_weights_, history_, metadata_
@@ -71,6 +74,8 @@ class SpanExtractor(Estimator):
     word_lists: WordLists | None = None
     vectors: VectorSource | None = None
     passes: int | None = None
+    rules: RulesByLabel | None = None
+    nested: bool | str = "auto"
     seed: int = 0
 
     def fit(
@@ -85,14 +90,15 @@ class SpanExtractor(Estimator):
         """Learn from scratch, and return the extractor. If this fails, the extractor stays as it was.
 
         A span is trimmed of white space. One that cuts a word is widened, unless several leave out the same
-        prefix or suffix. Of spans that overlap, the longest is learned, or of equal ones the earliest. A
-        `SpanWarning` counts those widened or left out.
+        prefix or suffix. Of spans that overlap, the longest is learned, and if spans nest, the shortest too.
+        A `SpanWarning` counts those widened or left out.
 
         Parameters
         ----------
         texts : iterable of str
             A text without spans is a negative example.
         spans : for each text, an iterable of (start, end, label), or of mappings with those keys
+            Or else a dict from label to a value or a list of values, which are looked for in the text.
         dev : (texts, spans), optional
             Held-out data, which is scored after each pass. It never changes the model.
         groups : iterable, optional
@@ -106,23 +112,54 @@ class SpanExtractor(Estimator):
         passes = None if self.passes is None else check_integer("passes", self.passes, at_least=1)
         settings = SETTINGS._replace(passes=passes, seed=check_seed(self.seed))
         recipe = Recipe(self.features, None, "bioes", self.clusters, self.word_lists, self.vectors)
-        annotated, changes, reader = annotate(texts, spans)
-        numbers = number_groups(groups, len(annotated))
-        if not any(found for _, found in annotated):
-            raise ValueError("there is nothing to train on: no text has a span")
+        check_rules(self.rules)
+        rows = check_spans(texts := as_texts(texts), spans)
+        outer, inner, changes, reader = annotate(texts, rows, nested=self.nested)
+        numbers = number_groups(groups, len(texts))
+        if not any(found for _, found in outer):
+            reason = changes.message() or "no text has a span" + "; rules need no fit" * bool(self.rules)
+            raise ValueError(f"there is nothing to train on: {reason}")
         if message := SpanReport(each for each in changes if each.change != "trimmed").message():
             warn(f"in training, {message}", SpanWarning)
-        reader = reader.fitted_to(annotated)
-        held_out = None if dev is None else annotate(*dev, reader)[0]
-        model = Trainer(annotated, reader, recipe).train(
-            settings, dev=held_out, groups=numbers, report=history.report
+        reader, held_out = reader.fitted_to(outer), None
+        if dev is not None:
+            held_out = annotate(more := as_texts(dev[0]), check_spans(more, dev[1]), reader=reader).outer
+        trainer = Trainer(outer, reader, recipe, missing := [row.missing for row in rows])
+        model = trainer.train(settings, dev=held_out, groups=numbers, report=history.report)
+        inner_model = inner and Trainer(inner, reader, trainer.recipe, missing).train(
+            settings, groups=numbers
         )
+        model = with_emissions(model, inner=inner_model, fields=FieldKinds.of([row.values for row in rows]))
         self.report_ = changes
         return self._finish_fit(model, history)
 
     @property
+    def _finder(self) -> Finder:
+        """The model and the rules, ready to use. It is made again once either is another."""
+        finder: Finder | None = vars(self).get("_ready")
+        model = None if self._has_only_rules else self._model
+        if finder is None or finder.model is not model or finder.given is not self.rules:
+            finder = vars(self)["_ready"] = Finder(model, self.rules)
+        return finder
+
+    @property
+    def _has_only_rules(self) -> bool:
+        return self.rules is not None and "_model" not in vars(self)
+
+    def set_params(self, **settings: Any) -> "SpanExtractor":
+        """Change some settings, and return the extractor. New rules take effect at once."""
+        if "rules" in settings:
+            check_rules(settings["rules"])
+            vars(self).pop("_ready", None)
+        return super().set_params(**settings)
+
+    @property
     def labels_(self) -> list[str]:
-        return list(self._model.emissions.types)
+        return list(self._finder.labels)
+
+    @property
+    def redaction_(self) -> str:
+        return self._model.emissions.coverage.describe()
 
     def predict(
         self,
@@ -131,8 +168,9 @@ class SpanExtractor(Estimator):
         *,
         min_confidence: float | None = None,
         labels: Iterable[str] | None = None,
+        recall: float | None = None,
     ) -> list[list[Span]]:
-        """The spans of each text, in text order.
+        """The spans of each text, in text order. Each comes before those inside it.
 
         A span's confidence is the probability that exactly this span, with this label, is right.
 
@@ -146,15 +184,53 @@ class SpanExtractor(Estimator):
         labels : iterable of str, optional
             The only labels that these texts can have. Decoding and the confidences take that as known, so to
             leave out the spans of other labels, filter the answer instead.
+        recall : float, optional
+            Give instead the spans that `redact` hides. Their confidence is that of being in any span.
         """
-        texts = as_texts(texts)
-        return self._find(self._read(texts), len(texts), n_jobs, min_confidence=min_confidence, labels=labels)
+        finder, texts = self._finder, as_texts(texts)
+        if recall is None:
+            return finder.find(finder.read(texts), n_jobs, min_confidence=min_confidence, labels=labels)
+        if min_confidence is not None:
+            raise ValueError("give either recall or min_confidence, since each chooses the spans")
+        return find_hidden(finder, texts, recall, labels, n_jobs)
 
     def predict_one(
-        self, text: str, *, min_confidence: float | None = None, labels: Iterable[str] | None = None
+        self,
+        text: str,
+        *,
+        min_confidence: float | None = None,
+        labels: Iterable[str] | None = None,
+        recall: float | None = None,
     ) -> list[Span]:
         """The spans of one text, in text order. The options are those of `predict`."""
-        return self.predict([text], min_confidence=min_confidence, labels=labels)[0]
+        return self.predict([text], min_confidence=min_confidence, labels=labels, recall=recall)[0]
+
+    def redact(
+        self,
+        texts: Iterable[str],
+        recall: float = RECALL,
+        *,
+        labels: Iterable[str] | None = None,
+        n_jobs: int | None = 1,
+    ) -> list[str]:
+        """Each text with `[LABEL]` in the place of whatever may lie in a span. No model hides everything.
+
+        About the share `recall` of the true spans is hidden wholly, in texts like those of training. A name
+        that is surely found is also hidden wherever else it stands in its text. Only `labels` are hidden, if
+        they are given.
+        """
+        texts = as_texts(texts)
+        return list(map(replace_spans, texts, find_hidden(self._finder, texts, recall, labels, n_jobs)))
+
+    def parse(
+        self, texts: Iterable[str], *, labels: Iterable[str] | None = None, n_jobs: int | None = 1
+    ) -> list[Parsed]:
+        """For each text, a dict from label to its values, in which white space is single spaces.
+
+        A label that had at most one value in each training text gets a str, or no key if none is found. One
+        that had exactly one always gets its best. Any other label gets a list of its different values.
+        """
+        return parse(self._finder, as_texts(texts), labels, n_jobs)
 
     def doubt(self, texts: Iterable[str], *, n_jobs: int | None = 1) -> Scores:
         """For each text, a number from 0 to 1 that is the higher, the likelier its answer has a mistake.
@@ -162,74 +238,7 @@ class SpanExtractor(Estimator):
         It is the model's own chance that its least sure decision is wrong: to find a span, or to leave a word
         out of every span. So it also ranks the texts in which nothing was found.
         """
-        texts = as_texts(texts)
-        least = np.ones(len(texts))
-        for owners, segments in self._blocks(self._read(texts), n_jobs):
-            found = self._model.find_chunks(segments, n_jobs=n_jobs, outside=True)
-            np.minimum.at(least, np.array(owners, np.intp)[found.sentences], found.probabilities)
-        return 1 - least
-
-    def _read(self, texts: list[str]) -> Iterator[Runs]:
-        read = self._model.emissions.reader.read
-        return (read(check_text(text, index)) for index, text in enumerate(texts))
-
-    def _blocks(self, texts: Iterable[Runs], n_jobs: int | None) -> Iterator[tuple[list[int], list[Segment]]]:
-        """The texts' segments in lists of a useful size, with the number of each segment's text."""
-        least, most = self._model.emissions.reader.least_break, BLOCK_RUNS * thread_count(n_jobs)
-        owners, segments, size = [], [], 0
-        for index, runs in enumerate(texts):
-            for segment in runs.segments(least):
-                owners.append(index)
-                segments.append(segment)
-                if (size := size + len(segment) + RUNS_PER_SEGMENT) >= most:
-                    yield owners, segments
-                    owners, segments, size = [], [], 0
-        yield owners, segments
-
-    def _find(
-        self,
-        texts: Iterable[Runs],
-        n_texts: int,
-        n_jobs: int | None,
-        *,
-        min_confidence: float | None,
-        labels: Iterable[str] | None,
-    ) -> list[list[Span]]:
-        """The spans of texts that have been read."""
-        emissions, allowed = self._model.emissions, self._label_ids(labels)
-        cut_offs, names = emissions.calibration.cut_offs, emissions.types
-        if min_confidence is not None:
-            if not 0 <= check_number("min_confidence", min_confidence, at_least=-np.inf) <= 1:
-                raise ValueError(f"min_confidence must be from 0 to 1, not {min_confidence}")
-            cut_offs = np.full_like(cut_offs, min_confidence)
-        spans: list[list[Span]] = [[] for _ in range(n_texts)]
-        for owners, segments in self._blocks(texts, n_jobs):
-            found = self._model.find_chunks(segments, labels=allowed, n_jobs=n_jobs)
-            types = emissions.label_types[found.labels]
-            sure = emissions.calibration.confidences(evidence_of(found), types)
-            add_spans(
-                spans,
-                owners,
-                segments,
-                found._replace(labels=types),
-                names,
-                np.where(sure >= cut_offs[types], sure, np.nan),
-            )
-        return spans
-
-    def _label_ids(self, labels: Iterable[str] | None) -> list[int] | None:
-        """The ids of O and of the tagger's labels for these types."""
-        if labels is None:
-            return None
-        types = self._model.emissions.types
-        listed = labels if isinstance(labels, Set) else as_list(labels, "labels")
-        wanted = [normalize("NFC", label) if isinstance(label, str) else label for label in listed]
-        if unknown := [label for label in wanted if label not in types]:
-            raise ValueError(f"the model has no label {unknown[0]!r}; it has {', '.join(types[:50])}")
-        if not wanted and not self._model.emissions.has_outside:
-            raise ValueError("this model gives every word a label, so labels must name at least one")
-        numbers = [-1, *map(types.index, wanted)]
-        return list(np.flatnonzero(np.isin(self._model.emissions.label_types, numbers)).tolist())
+        return self._finder.doubt(as_texts(texts), n_jobs)
 
     def matches(self, texts: Iterable[str], spans: Spans) -> dict[str, Matches]:
         """For each label, how many spans were given, how many were predicted, and how many agree exactly.
@@ -245,7 +254,9 @@ class SpanExtractor(Estimator):
         return sum_matches(self.matches(texts, spans).values()).f1
 
     def weights(self) -> dict[tuple[str, str], float]:
-        """Every weight that is not 0, by (feature, label), with labels such as `B-PER`."""
+        """The outermost layer's weights that are not 0, by (feature, label), with labels like `B-PER`."""
+        if self._has_only_rules:
+            return {}
         types, model = self._model.emissions.types, self._model
         linear = FittedModel(model.labels, model.emissions.linear, model.transitions)
 
@@ -261,10 +272,19 @@ class SpanExtractor(Estimator):
         }
 
     def _settings_in_model(self) -> Mapping[str, Any]:
-        return self._model.emissions.linear.knowledge()
+        return {} if self._has_only_rules else self._model.emissions.linear.knowledge()
+
+    def _settings_to_save(self) -> dict[str, Any]:
+        return super()._settings_to_save() | {"rules": rules_as_json(self.rules)}
+
+    @classmethod
+    def _settings_from_file(cls, settings: dict[str, Any]) -> dict[str, Any]:
+        rules = settings.get("rules")
+        return settings | {"rules": None if rules is None else rules_from_json(rules)}
 
     def _attributes_to_pickle(self) -> dict[str, Any]:
         attributes = super()._attributes_to_pickle()
+        attributes.pop("_ready", None)
         if "report_" in attributes:
             attributes["report_"] = [(change, text, *span) for change, text, span in self.report_]
         return attributes

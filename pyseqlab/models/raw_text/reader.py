@@ -31,6 +31,10 @@ LONG_SPAN = 10
 FEWEST_CUED, OFTEN_CUES = 3, 0.2
 """A word is a cue if it begins this many long spans, and does so in this share of its occurrences."""
 
+FORM_LINES, FORM_LINE_RUNS, CAPTIONED = 5, 12, 0.05
+"""Texts are forms if they average this many lines of at most so many runs. There, a word is also a cue if it
+begins a line in this share of the texts."""
+
 
 class RunSpan(NamedTuple):
     """A span as the runs from `first` to `stop`. It is not exact if it had to be widened to whole runs."""
@@ -54,7 +58,7 @@ class TextReader:
     suffixes: Strings = field(default_factory=Strings)
     """A run is cut before these, as a Turkish name is from its case ending."""
     cues: Strings = field(default_factory=Strings)
-    """These words begin long spans. Each later run of the clause has the cue as a feature."""
+    """These words begin long spans, or the lines of forms. Each later run of the clause knows of the cue."""
     least_break: int = Break.FULL_STOP
     """A text is cut into segments at each `Break` of this kind or a firmer one."""
     rules: str = RULES
@@ -138,7 +142,21 @@ def _find_cues(annotated: list[Annotated]) -> Strings:
     n_ends = sum(
         runs.word(i) == ";" for runs, x in long for i in range(x.stop - 1, min(x.stop + 1, len(runs)))
     )
-    return _in_every_case(cues + [";"] * (bool(cues) and n_inside <= n_ends))
+    return _in_every_case(cues + [";"] * (bool(cues) and n_inside <= n_ends) + _find_captions(annotated))
+
+
+def _find_captions(annotated: list[Annotated]) -> list[str]:
+    """If the texts are forms, such as receipts, the words that often begin a line, such as `total`."""
+    firsts = [(runs, (runs.to_arrays()[2] >= Break.NEW_LINE).nonzero()[0].tolist()) for runs, _ in annotated]
+    n_lines, n_runs = sum(len(lines) for _, lines in firsts), sum(len(runs) for runs, _ in firsts)
+    if n_lines < FORM_LINES * len(annotated) or n_runs > FORM_LINE_RUNS * n_lines:
+        return []
+    counts = Counter(word for runs, lines in firsts for word in dict.fromkeys(map(runs.word, lines)))
+    return [
+        word
+        for word, n in counts.items()
+        if word.isalpha() and n >= max(FEWEST_CUED, CAPTIONED * len(annotated))
+    ]
 
 
 def _find_least_break(annotated: list[Annotated]) -> int:

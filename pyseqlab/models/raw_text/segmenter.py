@@ -19,7 +19,7 @@ from pyseqlab.models.raw_text._columns import tokens_of
 from pyseqlab.models.raw_text._runs import Break, Ending, Runs, Segment, Words
 from pyseqlab.models.raw_text.alignment import SurfaceToken, align
 from pyseqlab.models.raw_text.emissions import RunEmissions
-from pyseqlab.models.raw_text.rules import RuleSplitter, rules_for
+from pyseqlab.models.raw_text.splitting import RuleSplitter, rules_for
 from pyseqlab.storage.model_file import Archive, get_strings, put_strings
 from pyseqlab.text._strings import Strings
 from pyseqlab.text.punctuation import Punctuation

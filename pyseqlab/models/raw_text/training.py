@@ -1,21 +1,25 @@
 """Training an extractor: its spans become BIOES labels of runs, which the perceptron learns."""
 
 from bisect import bisect_left
+from dataclasses import replace
+from itertools import accumulate
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from pyseqlab.models.estimator import OnPass, PassRecord
 from pyseqlab.models.examples import Indices
-from pyseqlab.models.fitted import FittedModel, Tagged
+from pyseqlab.models.fitted import FittedModel, Scores, Tagged
 from pyseqlab.models.folds import Folds
 from pyseqlab.models.linear.perceptron_trainer import PerceptronSettings, Stopping, train_perceptron
 from pyseqlab.models.linear.problem import Problem, Recipe
 from pyseqlab.models.raw_text._columns import tokens_of
 from pyseqlab.models.raw_text._runs import Segment
 from pyseqlab.models.raw_text.confidence import Calibration, Trial, evidence_of, held_out_f1
+from pyseqlab.models.raw_text.coverage import Coverage
 from pyseqlab.models.raw_text.emissions import SpanEmissions, SpanModel, labels_for
 from pyseqlab.models.raw_text.reader import Annotated, RunSpan, TextReader
+from pyseqlab.spans import Span
 
 TEMPLATES = [
     *("column2", "column3", "shape[-2]", "shape[2]", "shape[-1]+shape+shape[1]", "lower[3]"),
@@ -44,6 +48,8 @@ class Example(NamedTuple):
     tags: list[str]
     spans: list[RunSpan]
     text: int
+    unplaced: frozenset[int] = frozenset()
+    """These types have a value that was not found in the text, so any run outside the spans may be in one."""
 
 
 def examples_of(annotated: list[Annotated], reader: TextReader, types: list[str]) -> list[Example]:
@@ -68,9 +74,16 @@ def examples_of(annotated: list[Annotated], reader: TextReader, types: list[str]
 class Trainer:
     """Trains models on the examples of some annotated texts: first on folds of them, and then on all."""
 
-    def __init__(self, annotated: list[Annotated], reader: TextReader, recipe: Recipe) -> None:
+    def __init__(
+        self, annotated: list[Annotated], reader: TextReader, recipe: Recipe, missing: list[list[Span]]
+    ) -> None:
         self.reader, self.types = reader, sorted({span.label for _, spans in annotated for span in spans})
-        self.examples = examples = examples_of(annotated, reader, self.types)
+        unplaced = [
+            frozenset(self.types.index(x.label) for x in row if x.label in self.types) for row in missing
+        ]
+        self.examples = examples = [
+            x._replace(unplaced=unplaced[x.text]) for x in examples_of(annotated, reader, self.types)
+        ]
         self.inside = np.array([tag != "O" for example in examples for tag in example.tags])
         self.recipe = recipe._replace(
             labels=labels_for(len(self.types), not self.inside.all()),
@@ -85,36 +98,40 @@ class Trainer:
         self,
         settings: PerceptronSettings,
         *,
-        dev: list[Annotated] | None,
         groups: Indices | None,
-        report: OnPass,
+        dev: list[Annotated] | None = None,
+        report: OnPass = lambda record: None,
     ) -> SpanModel:
         """Train until the data is fitted, unless the fewest passes do better on held-out folds."""
         texts = [" ".join([token[0] for token in example.tokens]) for example in self.examples]
         groups = None if groups is None else groups[[example.text for example in self.examples]]
         folds = Folds.deal(texts, self.owners, self.span_types, groups=groups)
-        trials = self._try(folds, settings)
+        trials, coverage = self._try(folds, settings)
         if not settings.passes and trials and trials[0].n_passes > FEWEST_PASSES and _are_enough(trials):
-            shorter = self._try(folds, settings._replace(passes=FEWEST_PASSES))
+            shorter, its_coverage = self._try(folds, settings._replace(passes=FEWEST_PASSES))
             if held_out_f1(shorter) >= held_out_f1(trials):
-                trials, settings = shorter, settings._replace(passes=FEWEST_PASSES)
+                trials, coverage, settings = shorter, its_coverage, settings._replace(passes=FEWEST_PASSES)
         calibration = Calibration.fit(trials, self.log_lengths)
         is_word = np.array([token[0][0].isalnum() for example in self.examples for token in example.tokens])
         if (is_word & ~self.inside).sum() <= STRAY_WORDS * is_word.sum():
             calibration = calibration._replace(cut_offs=np.zeros(len(self.types)))
         held_out = None if dev is None else _tagged(examples_of(dev, self.reader, self.types))
-        return self._fit(self.examples, settings, calibration, dev=held_out, report=report)
+        model = self._fit(self.examples, settings, calibration, dev=held_out, report=report)
+        return with_emissions(model, coverage=coverage)
 
-    def _try(self, folds: Folds, settings: PerceptronSettings) -> list[Trial]:
+    def _try(self, folds: Folds, settings: PerceptronSettings) -> tuple[list[Trial], Coverage]:
         """Train without one fold after another and judge on it, until there have been enough spans."""
         trials, usual = list[Trial](), Calibration.fit([], self.log_lengths)
+        judged, chances = list[Example](), [np.empty(0)]
         for rest, held in folds.splits():
             records: list[PassRecord] = []
             model = self._fit([self.examples[i] for i in rest], settings, usual, report=records.append)
-            trials.append(_judge(model, [self.examples[i] for i in held], n_passes=len(records)))
+            judged += (examples := [self.examples[i] for i in held])
+            trials.append(_judge(model, examples, n_passes=len(records)))
+            chances += _chances_inside(model, examples)
             if _are_enough(trials):
                 break
-        return trials
+        return trials, _coverage(judged, np.concatenate(chances))
 
     def _fit(
         self,
@@ -135,8 +152,34 @@ class Trainer:
         return FittedModel(linear.labels, emissions, linear.transitions, scheme=linear.scheme)
 
 
+def with_emissions(model: SpanModel, **changes: Any) -> SpanModel:
+    return replace(model, emissions=replace(model.emissions, **changes))
+
+
+def _chances_inside(model: SpanModel, examples: list[Example]) -> list[Scores]:
+    is_inside = model.emissions.label_types >= 0
+    return model.map_posteriors(lambda marginals, *_: marginals @ is_inside, [x.segment for x in examples])
+
+
+def _coverage(examples: list[Example], chances: Scores) -> Coverage:
+    """What each threshold would hide of some examples, given each run's chance of being in a span."""
+    offsets = accumulate((len(example.tags) for example in examples), initial=0)
+    spans = [(x, at, span) for x, at in zip(examples, offsets, strict=False) for span in x.spans]
+    least = np.array([chances[at + span.first : at + span.stop].min() for _, at, span in spans])
+    names = {x.segment.text(span.first, span.stop) for x, _, span in spans}
+    sizes = [
+        len(token[0]) * (tag == "O") for x in examples for token, tag in zip(x.tokens, x.tags, strict=True)
+    ]
+    return Coverage.of(least, len(names), chances, np.array(sizes, float))
+
+
 def _tagged(examples: list[Example]) -> Tagged:
-    return [example.tokens for example in examples], [example.tags for example in examples]
+    rows: list[Any] = [example.tags for example in examples]
+    for i, example in enumerate(examples):
+        if example.unplaced:
+            unknown = {"O", *(f"{role}-{number}" for number in example.unplaced for role in "BIES")}
+            rows[i] = [unknown if tag == "O" else tag for tag in example.tags]
+    return [example.tokens for example in examples], rows
 
 
 def _are_enough(trials: list[Trial]) -> bool:
@@ -150,4 +193,6 @@ def _judge(model: SpanModel, examples: list[Example], *, n_passes: int) -> Trial
     gold = {(i, *span) for i, example in enumerate(examples) for span in example.spans}
     rows = zip(*(column.tolist() for column in (*found[:3], numbers)), strict=True)
     right = np.array([(*place, types[k], True) in gold for *place, k in rows], bool)
-    return Trial(evidence_of(found), numbers, right, len(gold), n_passes)
+    pairs = zip(found.sentences.tolist(), numbers.tolist(), strict=True)
+    is_known = right | np.array([k not in examples[i].unplaced for i, k in pairs], bool)
+    return Trial(evidence_of(found)[is_known], numbers[is_known], right[is_known], len(gold), n_passes)
