@@ -22,6 +22,7 @@ from pyseqlab.models.linear.crf import CRFTagger as CRFTagger
 from pyseqlab.models.linear.perceptron import PerceptronTagger as PerceptronTagger
 from pyseqlab.models.load import load as load
 from pyseqlab.models.raw_text.extractor import SpanExtractor as SpanExtractor
+from pyseqlab.reports.highlighting import show as show
 from pyseqlab.reports.remarks import read_spans as read_spans
 from pyseqlab.spans import Span as Span
 from pyseqlab.spans import span_constraints as span_constraints

@@ -214,8 +214,13 @@ class Redaction(NamedTuple):
 
 
 def value_key(value: str) -> str:
-    """What two spellings of one value have in common. They may differ in their spacing."""
-    return normalize("NFC", "".join(value.split()))
+    """What two spellings of a value share. They may differ in spacing, or as 1.5 and 1.50 do."""
+    squeezed = normalize("NFC", "".join(value.split()))
+    return (
+        squeezed[:-1]
+        if squeezed[-3:-2] == "." and squeezed[-1] == "0" and squeezed[:-3].isdecimal()
+        else squeezed
+    )
 
 
 def field_tallies(

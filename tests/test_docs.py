@@ -24,8 +24,9 @@ def examples(page):
 
 @pytest.mark.parametrize("page", list(filter(examples, PAGES)), ids=lambda page: page.name)
 def test_the_examples_run_in_an_empty_folder(page, tmp_path_factory, monkeypatch):
-    if "import torch" in examples(page):
-        pytest.importorskip("torch")
+    for library in ("spacy", "torch"):
+        if f"import {library}" in examples(page):
+            pytest.importorskip(library)
     script = tmp_path_factory.mktemp("script") / f"{page.name}.py"
     script.write_text(examples(page), encoding="utf-8")
     monkeypatch.delenv("PYSEQLAB_DATA", raising=False)

@@ -14,7 +14,7 @@ PACKAGE = Path(__file__).parent.parent / "pyseqlab"
 # A module may import from its own layer and from those below it.
 LAYERS = [
     "train __main__",
-    "cli",
+    "cli spacy",
     "__init__",
     "streaming",
     "reports",

@@ -3,6 +3,7 @@
 import argparse
 import json
 import os
+from typing import Any
 
 from pyseqlab.cli.console import say
 from pyseqlab.cli.files import (
@@ -14,6 +15,8 @@ from pyseqlab.cli.files import (
     load_with_rules,
 )
 from pyseqlab.cli.labelled import read_labelled
+from pyseqlab.formats.conllu import Columns
+from pyseqlab.formats.layout import Request
 from pyseqlab.reports.evaluation import evaluate
 from pyseqlab.reports.page import spans_page
 from pyseqlab.reports.plots import check_picture, plot_confusions
@@ -49,9 +52,17 @@ def execute(args: argparse.Namespace) -> None:
         raise ValueError("--html shows spans, and this model's labels mark none: try --errors")
     if args.plot and extracts:
         raise ValueError("an extractor has no confusion matrix to --plot: try --html")
+    if getattr(model, "has_lemmas_", False) and args.column is None:
+        request = request._replace(column=_trained_columns(model, request))
     gold = read_labelled(args.gold, request, scheme)
     evaluation = evaluate(
-        model, gold.inputs, gold.labels, strict=args.strict, recall=args.recall, n_jobs=args.jobs
+        model,
+        gold.inputs,
+        gold.labels,
+        lemmas=gold.lemmas,
+        strict=args.strict,
+        recall=args.recall,
+        n_jobs=args.jobs,
     )
     if extracts:
         evaluation.names = _short(gold.places)
@@ -67,6 +78,14 @@ def execute(args: argparse.Namespace) -> None:
     if args.errors:
         print(evaluation.errors(), end="\n\n")
     print(json.dumps(evaluation.to_dict(), indent=2) if args.json else evaluation)
+
+
+def _trained_columns(tagger: Any, request: Request) -> str:
+    """Name the columns that a tagger with lemmas answers with, as its training file called them."""
+    names, trained = Columns.of(tagger).filled, request.trained
+    if names[1:] and trained and trained.names:
+        names = ["lemma", *(trained.names[i] for i in trained.label_columns)]
+    return "+".join(names)
 
 
 def _short(places: list[str]) -> list[str]:

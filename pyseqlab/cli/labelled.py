@@ -6,6 +6,7 @@ import warnings
 from pyseqlab.cli.console import say
 from pyseqlab.formats.corpus import Corpus, read_corpus
 from pyseqlab.formats.layout import Request
+from pyseqlab.formats.roles import is_named
 from pyseqlab.models.gold import SpanLabelWarning
 from pyseqlab.models.raw_text.annotations import SpanWarning
 from pyseqlab.reports.remarks import describe_corpus
@@ -25,7 +26,14 @@ def read_labelled(
     if request.unknown is not None and request.unit != "sentence":
         raise ValueError("--unknown marks the tags of tokens, and this model is no tagger: leave it out")
     name = paths[0] + (f" and {len(paths) - 1:,} more" if paths[1:] else "")
-    data = read_corpus(paths, request, with_texts=with_texts)
+    parts = str(request.column).split("+") if request.unit == "sentence" else []
+    lemma_column = next((part for part in parts if is_named(part, "lemmas?")), None)
+    if lemma_column:
+        data = _read_with_lemmas(
+            paths, request, lemma_column, [x for x in parts if x != lemma_column], with_texts
+        )
+    else:
+        data = read_corpus(paths, request, with_texts=with_texts)
     if not data.inputs:
         kind = "folder" if os.path.isdir(paths[0]) else "file"
         problem = f"no text has {'spans' if request.unit == 'text' else 'labels'}"
@@ -37,4 +45,24 @@ def read_labelled(
         data.labels[index] = values
     for category in SpanLabelWarning, SpanWarning:  # Training would say the same, without files and lines.
         warnings.simplefilter("ignore", category)
+    return data
+
+
+def _read_with_lemmas(
+    paths: list[str], request: Request, column: str, others: list[str], with_texts: bool
+) -> Corpus:
+    """Read the lemmas, and the tags of the `others`. Lemmas alone still gain by a treebank's tags."""
+    lemmas = read_corpus(paths, request._replace(column=column), with_texts=with_texts)
+    data = lemmas
+    if others or (lemmas.layout.format == "conllu" and not request.labels):
+        try:
+            data = read_corpus(
+                paths, request._replace(column="+".join(others) or "upos+feats"), with_texts=with_texts
+            )
+        except ValueError:
+            if others:
+                raise
+    data.lemmas = lemmas.labels
+    if data is lemmas:
+        data.labels, data.distinct = [["_"] * len(row) for row in lemmas.labels], set()
     return data

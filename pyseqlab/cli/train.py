@@ -86,11 +86,14 @@ def execute(args: argparse.Namespace) -> None:
         nested=getattr(args, "nested", "auto"),
     )
     held_out = read_labelled(args.dev, train.request_for_more(request), scheme) if args.dev else None
-    dev = (held_out.inputs, held_out.labels) if held_out else None
+    only_lemmas = bool(train.lemmas) and "+" not in args.column
+    dev = (held_out.inputs, held_out.labels) if held_out and not only_lemmas else None
     chosen = _draw(len(train.inputs), args)
     inputs, labels = [train.inputs[i] for i in chosen], [train.labels[i] for i in chosen]
     extras = {"groups": [train.groups[i] for i in chosen]} if args.groups is not None else {}
-    if request.unit != "text":
+    if train.lemmas:
+        extras["lemmas"] = [train.lemmas[i] for i in chosen]
+    if request.unit != "text" and not only_lemmas:
         _check_labels(args, set(labels if request.documents else chain.from_iterable(labels)) - {None})
     if args.folds is not None:
         seed = getattr(args, "seed", 0)
@@ -101,6 +104,7 @@ def execute(args: argparse.Namespace) -> None:
             folds=args.folds,
             seed=seed,
             groups=extras.get("groups"),
+            lemmas=extras.get("lemmas"),
             on_fold=_report_fold,
         )
         report(f"{result}\n\nTraining on all of the data:")
@@ -116,14 +120,15 @@ def execute(args: argparse.Namespace) -> None:
     report(f"Learned {learned} in {time.perf_counter() - began:.2f} s")
     if request.unit == "text" and model._model.emissions.has_outside:
         report(model.redaction_.capitalize())
+    if request.unit != "text":
+        model.metadata_ |= {"layout": train.layout._asdict()} | ({"only_lemmas": True} if only_lemmas else {})
     if args.output or not is_demo:
-        if request.unit != "text":
-            model.metadata_["layout"] = train.layout._asdict()
         output = args.output or _free_name(args.train[0])
         model.save(output)
         report(f"Saved the model to {output}")
-    if dev:
-        report(f"\nOn the dev data:\n{evaluate(model, *dev).summary()}")
+    if held_out:
+        evaluation = evaluate(model, held_out.inputs, held_out.labels, lemmas=held_out.lemmas)
+        report(f"\nOn the dev data:\n{evaluation.summary()}")
     if args.plot:
         _plot(args, model, inputs, labels, dev=dev)
     if is_demo:

@@ -5,10 +5,10 @@ raw text so that its spacing can be rebuilt.
 """
 
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from functools import cache
-from itertools import groupby, islice
-from typing import Any
+from itertools import groupby, islice, repeat, zip_longest
+from typing import Any, NamedTuple
 from unicodedata import normalize
 
 from pyseqlab.formats._rows import ColumnParser
@@ -40,13 +40,15 @@ def _is_conllu(sample: Sample) -> bool:
 
 def _conllu_layout(sample: Sample) -> Layout:
     names = tuple(plus[1].lower().split()) if (plus := _PLUS.match(sample.first)) else NAMES
-    upos = [names.index("upos")] if "upos" in names and sample.request.labels <= UNIVERSAL_TAGS else []
+    usual = [names.index(name) for name in _usual_columns(sample.request.labels) if name in names]
     known = Layout("conllu", "\t", width=len(names), names=names)
-    found = choose_columns(sample, known, sample.rows("\t"), usual_labels=upos)
+    found = choose_columns(sample, known, sample.rows("\t"), usual_labels=usual)
     return found._replace(numbered=names[0] == "id")
 
 
-def _spell_conllu(label: str, layout: Layout) -> list[str]:
+def _spell_conllu(label: str | tuple[str, ...], layout: Layout) -> list[str]:
+    if isinstance(label, tuple):  # These are the cells already.
+        return list(label)
     if not layout.label_columns:
         remedy = "ask for --json, or name one to replace, as in --column misc"
         raise ValueError(f"no CoNLL-U column is known to be for this model's labels: {remedy}")
@@ -101,60 +103,98 @@ def _rebuild_text(rows: str, layout: Layout) -> str:
     return "".join(strings[:-1])
 
 
-def _tag_columns(labels: Collection[Any], trained: Layout | None) -> list[str]:
-    """Choose the columns that a model was trained on; else UPOS if its labels are those tags, else XPOS."""
-    if trained and trained.format == "conllu" and trained.names:
-        names = [trained.names[i] for i in trained.label_columns]
-        if names and set(names) <= set(_TAG_COLUMNS):
-            return names
-    return ["upos" if set(labels) <= UNIVERSAL_TAGS else "xpos"]
+class Columns(NamedTuple):
+    """These are the CoNLL-U columns that a tagger knows."""
+
+    parts: Sequence[str]
+    """A label joins the cells of these columns."""
+    filled: Sequence[str]
+    """The tagger answers with these. One that was asked for lemmas alone keeps its tags to itself."""
+
+    @classmethod
+    def of(cls, tagger: Any) -> "Columns":
+        trained = Layout.saved_in(tagger.metadata_)
+        parts = [trained.names[i] for i in trained.label_columns] if trained and trained.names else []
+        parts = (
+            parts if parts and set(parts) <= set(_TAG_COLUMNS) else _usual_columns(tagger.labels_) or ["xpos"]
+        )
+        is_hidden = tagger.has_lemmas_ and (tagger.metadata_.get("only_lemmas") or tagger.labels_ == ["_"])
+        return cls(parts, ["lemma"] * tagger.has_lemmas_ + ([] if is_hidden else parts))
+
+    def cells(self, label: Any) -> dict[str, str]:
+        cells = str(label).split(LABEL_JOINER, len(self.parts) - 1)
+        return dict(zip_longest(self.parts, cells, fillvalue="_"))
+
+
+def _usual_columns(labels: Collection[Any]) -> list[str]:
+    """Name the columns of labels that are universal tags, with or without features, or else none."""
+    pairs = [str(label).partition(LABEL_JOINER)[::2] for label in labels]
+    if not all(
+        tag in UNIVERSAL_TAGS and (feats in ("", "_") or "=" in feats.split("|")[0]) for tag, feats in pairs
+    ):
+        return []
+    return ["upos", "feats"] if any(feats for _, feats in pairs) else ["upos"]
 
 
 class ConlluWriter:
     """This writes one tagged text after another, in NFC as the format demands, and numbers the sentences."""
 
-    def __init__(self, labels: Collection[Any], trained: Layout | None) -> None:
-        self.columns, self.n_sentences = _tag_columns(labels, trained), 0
+    def __init__(self, columns: Columns) -> None:
+        self.columns, self.n_sentences = columns, 0
         self.unwritten = ""
         """This white space waits for the next token, since no token came before it."""
         self._cells = cache(self._cells_of)
 
-    def write(self, text: str, sentences: list[list[Span]]) -> str:
+    def write(self, text: str, sentences: list[list[Span]], lemmas: list[list[str]] | None) -> str:
         if not sentences:
             self.unwritten += text
             return ""
         self.unwritten += text[: sentences[0][0].start]
         stops = [words[0].start for words in sentences[1:]] + [len(text)]
-        lines = (line for pair in zip(sentences, stops, strict=True) for line in self._lines(text, *pair))
+        lines = (
+            line
+            for row in zip(sentences, lemmas or repeat(None), stops, strict=False)
+            for line in self._lines(text, *row)
+        )
         return normalize("NFC", "".join(lines))
 
-    def write_tokens(self, tokens: list[Any], tags: list[Any]) -> str:
+    def write_tokens(self, tokens: list[Any], tags: list[Any], lemmas: list[str] | None) -> str:
         """Write a sentence that came without a text, as if a space followed each word."""
         words = [(token if isinstance(token, str) else token[0]).strip() or "_" for token in tokens]
         text = " ".join(words) + " "
         rows = zip(word_offsets(text, words), tags, words, strict=True)
-        return self.write(text, [[Span(*ends, tag, word, None) for ends, tag, word in rows]]) if words else ""
+        return (
+            self.write(
+                text,
+                [[Span(*ends, tag, word, None) for ends, tag, word in rows]],
+                [lemmas] if lemmas else None,
+            )
+            if words
+            else ""
+        )
 
-    def _lines(self, text: str, sentence: list[Span], stop: int) -> Iterator[str]:
+    def _lines(self, text: str, sentence: list[Span], lemmas: list[str] | None, stop: int) -> Iterator[str]:
         """Yield the lines of a sentence. The white space after its last word ends at `stop`."""
         self.n_sentences += 1
         yield f"# sent_id = {self.n_sentences}\n"
         yield f"# text = {_on_one_line(text[sentence[0].start : sentence[-1].end])}\n"
         tokens = [list(words) for _, words in groupby(sentence, lambda word: word.start)]
-        number = 1
+        number, cells = 1, [self._cells(word.label) for word in sentence]
+        if lemmas:
+            cells = [_on_one_line(lemma) + rest[1:] for lemma, rest in zip(lemmas, cells, strict=True)]
         for words, next_start in zip(tokens, [words[0].start for words in tokens[1:]] + [stop], strict=True):
-            start, end, label, _, _ = words[0]
+            start, end, *_ = words[0]
             form, gap = text[start:end], text[end:next_start]
             if form.isalnum() and gap == " " and not self.unwritten:
                 misc = "_"
             else:
                 misc, form = self._misc(form, gap), _on_one_line(form)
             if len(words) == 1:
-                yield f"{number}\t{form}\t{self._cells(label)}\t{misc}\n"
+                yield f"{number}\t{form}\t{cells[number - 1]}\t{misc}\n"
             else:
                 yield f"{number}-{number + len(words) - 1}\t{form}" + "\t_" * 7 + f"\t{misc}\n"
                 for i, word in enumerate(words, number):
-                    yield f"{i}\t{_on_one_line(word.text)}\t{self._cells(word.label)}\t_\n"
+                    yield f"{i}\t{_on_one_line(word.text)}\t{cells[i - 1]}\t_\n"
             number += len(words)
         yield "\n"
 
@@ -167,10 +207,11 @@ class ConlluWriter:
         return "|".join(notes) or "_"
 
     def _cells_of(self, label: Any) -> str:
-        parts = str(label).split(LABEL_JOINER, len(self.columns) - 1)
-        if any(part.split() != [part] for part in parts):
+        cells = {
+            name: cell for name, cell in self.columns.cells(label).items() if name in self.columns.filled
+        }
+        if any(cell.split() != [cell] for cell in cells.values()):
             raise ValueError(f"CoNLL-U cannot hold the white space in the label {label!r}: ask for --json")
-        cells = dict(zip(self.columns, parts, strict=False))
         return "\t".join(cells.get(name, "_") for name in _TAG_COLUMNS)
 
 

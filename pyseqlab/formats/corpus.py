@@ -55,6 +55,7 @@ class Corpus:
     """If raw texts were asked for, each sentence has its own here, or None where its file has none."""
     groups: list[str] = field(default_factory=list)
     """If groups were asked for, each example has the name of its own here."""
+    lemmas: list[Any] | None = None
     values: dict[int, dict[str, list[str]]] = field(default_factory=dict)
     """Each text whose spans were given as quotes has them here, also those that were not found in it."""
     notes: Notes = field(default_factory=Notes)

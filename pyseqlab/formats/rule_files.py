@@ -5,12 +5,14 @@ from collections.abc import Iterator
 from typing import Any
 
 from pyseqlab.formats._rows import split_rows
+from pyseqlab.formats.layout import UNCLOSED_QUOTE
 from pyseqlab.formats.records.containers import decode_json
+from pyseqlab.formats.sample import filled_width
 from pyseqlab.formats.text_input import PathLike, TextStream, open_text
 
-_BETWEEN_SLASHES = re.compile(r"/(.+)/([aimsx]*)", re.DOTALL)
+_BETWEEN_SLASHES = re.compile(r"/(.+)/([aimsxgu]*)", re.DOTALL)
 _START_OF_OBJECT = re.compile("{")
-_RULE_KEYS = ("pattern", "phrase", "text", "regex")
+_RULE_KEYS = ("pattern", "phrase", "text", "rule", "regex")
 
 
 def read_rules(path: PathLike, *, encoding: str = "utf-8") -> dict[str, list[str | re.Pattern[str]]]:
@@ -24,13 +26,18 @@ def read_rules(path: PathLike, *, encoding: str = "utf-8") -> dict[str, list[str
                 raise ValueError(f"{place}: a rule is a label with a phrase, or with a /regular expression/")
             try:
                 found = _BETWEEN_SLASHES.fullmatch(rule := rule.strip())
-                compiled = re.compile(f"(?{found[2]}){found[1]}" if found[2] else found[1]) if found else rule
+                compiled = re.compile(found[1], _flags(found[2])) if found else rule
             except (re.error, RecursionError, OverflowError) as error:
                 raise ValueError(f"{place}: {rule!r:.60} is no regular expression: {error}") from None
             rules.setdefault(label.strip(), []).append(compiled)
     if not rules:
         raise ValueError(f"{path}: the file has no rules: write a label, a tab and a phrase on each line")
     return rules
+
+
+def _flags(letters: str) -> int:
+    """Read a pattern's flags. JavaScript's g and u ask for what Python does anyway."""
+    return sum(re.RegexFlag[letter.upper()] for letter in set(letters) - set("gu"))
 
 
 def _listed(stream: TextStream) -> Iterator[tuple[str, Any, Any]]:
@@ -51,8 +58,20 @@ def _listed(stream: TextStream) -> Iterator[tuple[str, Any, Any]]:
             )
     if not is_json:
         separator = "," if stream.suffix == ".csv" else "\t"
-        rows, used, last = split_rows(data, separator, stream.newline, 1, quoted=separator == ",")
-        for line, (label, *rest), _ in [*rows, *([(last, ["?"], [])] if used < len(data) else [])]:
-            is_header = label.lower() == "label" and "".join(rest).strip().lower() in (*_RULE_KEYS, "rule")
-            if "".join([label, *rest]).strip() and not label.startswith("#") and not is_header:
-                yield f"{stream.name}, line {line}", label, separator.join(rest).rstrip(separator)
+        split, used, last = split_rows(data, separator, stream.newline, 1, quoted=separator == ",")
+        if used < len(data):
+            raise stream.fault(last, UNCLOSED_QUOTE)
+        rows = [(line, cells) for line, cells, _ in split if filled_width(cells) and cells[0][:1] != "#"]
+        names = [cell.strip().lower() for cell in rows[0][1]] if rows else []
+        key = next((key for key in _RULE_KEYS if key in names), "") if "label" in names else ""
+        for line, cells in rows[bool(key) :]:
+            if filled_width(cells) > (len(names) if key else 2):
+                raise stream.fault(
+                    line, "a rule has two cells: quote any separator, or add a header `label,pattern`"
+                )
+            fields = dict(zip(names if key else ("label", ""), cells, strict=False))
+            yield (
+                f"{stream.name}, line {line}",
+                fields.get("label"),
+                fields if key == "regex" else fields.get(key),
+            )

@@ -42,5 +42,5 @@ class Labeller:
         allowed: LabelSets | None,
         first: int,
         potentials: Potentials | None = None,
-        temperature: float = 1,
+        temperature: float = 1.0,
     ) -> Iterator[tuple[int, NDArray[np.float64], list[int]]]: ...

@@ -17,6 +17,7 @@ from pyseqlab.models._labeller import Labeller, Scorer
 from pyseqlab.models._labels import LabelSets
 from pyseqlab.models.checks import as_sentences, check_integer
 from pyseqlab.models.labels import Labels, Tag, read_allowed, read_tags
+from pyseqlab.models.lemmas import Lemmatiser
 from pyseqlab.spans import Chunks, check_span_labels, scheme_named, scheme_tables
 from pyseqlab.storage.model_file import Archive
 from pyseqlab.storage.pickles import keep_archive
@@ -117,6 +118,7 @@ class FittedModel(Generic[Emissions_co]):
     """How much the weights were learned from, in the trainer's own unit, for `partial_fit` to build on."""
     segmenter: "FittedModel[Any] | None" = None
     """A model of its own that splits raw text into this one's words, if `fit` was given texts."""
+    lemmatiser: Lemmatiser | None = None
     punctuation: Punctuation = Punctuation()  # noqa: RUF009 (it is immutable)
     """What the training sentences do with punctuation, which the rules for raw text follow."""
 
@@ -336,6 +338,8 @@ class FittedModel(Generic[Emissions_co]):
         for name in "transitions", "start":
             if (table := getattr(self, name)) is not None:
                 archive.put(name, table)
+        if self.lemmatiser:
+            self.lemmatiser.store(archive, self.labels)
         if self.segmenter:
             archive.put_part("segmenter", self.segmenter.store)
 
@@ -358,6 +362,7 @@ class FittedModel(Generic[Emissions_co]):
             bool(header["any_length"]),
             check_integer("n_trained", header["n_trained"]),
             segmenter,
+            Lemmatiser.restore(archive, labels),
             Punctuation(bool(keeps_signs), tuple(map(str, exceptions)), bool(stops_end_sentences)),
         )
 

@@ -3,7 +3,7 @@
 import dataclasses
 import itertools
 from collections.abc import Iterable, Iterator, Sequence
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from pyseqlab._core._decode import nbest
 from pyseqlab.errors import NoPathError
@@ -21,7 +21,8 @@ from pyseqlab.models.fitted import (
     Tokens,
 )
 from pyseqlab.models.folds import Groups
-from pyseqlab.models.labels import Label, Tag
+from pyseqlab.models.labels import Label, Tag, read_tags
+from pyseqlab.models.lemmas import UNKNOWN, Lemmatiser, check_lemmas
 from pyseqlab.models.raw_text._runs import Break
 from pyseqlab.models.raw_text.segmenter import Segmenter, align_texts, learn_segmenter, split
 from pyseqlab.spans import Chunks, Span
@@ -51,6 +52,7 @@ class Tagger(Estimator):
         tags: Tags,
         *,
         texts: Iterable[str] | None = None,
+        lemmas: Iterable[Iterable[str | None]] | None = None,
         groups: Groups = None,
         dev: Tagged | None = None,
         on_pass: OnPass | None = None,
@@ -65,6 +67,8 @@ class Tagger(Estimator):
             set of the labels that it may have. For `HMMTagger(n_states=...)`, `tags` itself is None.
         texts : iterable of str, optional
             Each sentence's raw text, from which `predict_text` learns to split as the corpus does.
+        lemmas : iterable of lists of str, optional
+            Each word's lemma, for `predict_lemmas`. None and `_` are unknown. With these, `tags` may be None.
         groups : iterable, optional
             For each sentence, a name such as its document. The extended HMM holds out whole groups to
             calibrate itself. The other taggers hold nothing out.
@@ -78,8 +82,15 @@ class Tagger(Estimator):
         if texts is not None:
             sentences = as_sentences(sentences)
             aligned = align_texts(sentences, as_list(texts, "texts"))
+        if lemmas is not None:
+            lemmas = check_lemmas(sentences := as_sentences(sentences), lemmas)
+            if tags is None and not getattr(self, "n_states", None):
+                tags = [[UNKNOWN] * len(tokens) for tokens in sentences]
+            tags = tags if tags is None else read_tags(tags, list(map(len, sentences)), partial=True)
         extra = {"groups": groups} if self._takes_groups else {}
         model = self._learn(sentences, tags, dev, history.report, **extra)
+        if lemmas is not None:
+            model = dataclasses.replace(model, lemmatiser=_learn_lemmas(model, list(sentences), tags, lemmas))
         if aligned:
             model = dataclasses.replace(model, segmenter=learn_segmenter(aligned, model.punctuation))
         return self._finish_fit(model, history)
@@ -126,6 +137,25 @@ class Tagger(Estimator):
         except NoPathError as error:
             raise self._model.naming_token(error, sentences) from None
         return rows[0]
+
+    @property
+    def has_lemmas_(self) -> bool:
+        """Whether `fit` was given lemmas."""
+        return self._model.lemmatiser is not None
+
+    def predict_lemmas(
+        self, sentences: Iterable[Tokens], *, tags: Tags | None = None, n_jobs: int | None = 1
+    ) -> list[list[str]]:
+        """The lemma of each word. Give the `tags` if you have them, to spare tagging again."""
+        if not (lemmatiser := self._model.lemmatiser):
+            raise ValueError("this tagger has no lemmas: give fit some, as lemmas=")
+        sentences = as_sentences(sentences)
+        rows = (
+            self.predict(sentences, n_jobs=n_jobs)
+            if tags is None
+            else read_tags(tags, [*map(len, sentences)])
+        )
+        return lemmatiser.predict(sentences, rows)
 
     def predict_text(self, text: str, *, wrapped: bool = False, n_jobs: int | None = 1) -> list[list[Span]]:
         """Split raw text into sentences and words, and tag those. Each word is a Span with no confidence.
@@ -174,3 +204,18 @@ class Tagger(Estimator):
     def score(self, sentences: Iterable[Tokens], tags: Tags) -> float:
         """Span F1 if the labels mark spans, and otherwise the share of tokens tagged right."""
         return self._model.labels.score(tags, self.predict(sentences), self.scheme_).score
+
+
+def _learn_lemmas(model: AnyModel, sentences: list[Any], tags: Any, lemmas: list[list[Any]]) -> Lemmatiser:
+    """Learn lemmas with the tags as the model spells them, or where it has no such label, predicts them."""
+    if model.emissions.token_kind == "features":
+        raise ValueError("lemmas are edits of words, and these tokens are hand-made features")
+    labels = {tag: model.labels.respelled(tag) for tag in {tag for row in tags or () for tag in row}}
+    labels = {tag: label for tag, label in labels.items() if label in model.labels}
+    rows = [[*map(labels.get, row)] for row in tags or ([None] * len(tokens) for tokens in sentences)]
+    for i, row in enumerate(rows):
+        if None in row:
+            rows[i] = [
+                a if a is not None else b for a, b in zip(row, model.predict([sentences[i]])[0], strict=True)
+            ]
+    return Lemmatiser.learn(sentences, rows, lemmas)

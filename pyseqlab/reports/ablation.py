@@ -8,7 +8,7 @@ from pyseqlab.features.templates import expand, lexicons_read
 from pyseqlab.features.words import WordFeatures
 from pyseqlab.models.linear.perceptron import PerceptronTagger
 from pyseqlab.models.linear.tagger import LinearTagger
-from pyseqlab.text.printing import table
+from pyseqlab.text.printing import Report, table
 from pyseqlab.threads import map_threads
 
 
@@ -24,13 +24,19 @@ class Ablation(NamedTuple):
     trials: list[Trial]
     measure: str
 
-    def __str__(self) -> str:
+    def _repr_html_(self) -> str:
+        return self.__str__().html
+
+    def __str__(self) -> Report:
         basic = self.trials[0]
         rows = [
             (trial.name, f"{trial.score:.2%}", f"{100 * (trial.score - basic.score):+.2f}", trial.n_weights)
             for trial in self.trials
         ]
         return table([("features", self.measure, "gain", "weights"), *rows], "<>>>")
+
+    def __repr__(self) -> str:
+        return self.__str__()
 
 
 def ablate(

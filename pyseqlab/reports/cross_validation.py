@@ -16,7 +16,7 @@ from pyseqlab.models.raw_text.annotations import check_spans
 from pyseqlab.models.raw_text.extractor import SpanExtractor
 from pyseqlab.reports.evaluation import Evaluation, SpanEvaluation, evaluate
 from pyseqlab.spans import infer_scheme
-from pyseqlab.text.printing import counted
+from pyseqlab.text.printing import Report, counted
 
 
 class CrossValidation(NamedTuple):
@@ -35,14 +35,20 @@ class CrossValidation(NamedTuple):
         """The score of each fold that has something to find."""
         return [fold.score for fold in self.folds if fold.has_gold]
 
-    def __str__(self) -> str:
+    def _repr_html_(self) -> str:
+        return self.__str__().html
+
+    def __str__(self) -> Report:
         scores, pooled = self.scores, self.pooled
         heading = f"{pooled.measure} over {counted(len(scores), 'fold')}"
         heading += " with spans to find" * (len(scores) < len(self.folds))
         heading += f": mean {statistics.mean(scores):.2%}" if scores else ""
         heading += f", standard deviation {statistics.stdev(scores):.2%}" if scores[1:] else ""
-        details = pooled if isinstance(pooled, SpanEvaluation) else pooled.summary()
-        return f"{heading}\n\nOn all the folds together:\n{details}"
+        details = pooled.__str__() if isinstance(pooled, SpanEvaluation) else pooled.summary()
+        return Report.of(heading, Report.of("On all the folds together:", details, gap="\n"))
+
+    def __repr__(self) -> str:
+        return self.__str__()
 
 
 def cross_validate(
@@ -53,6 +59,7 @@ def cross_validate(
     folds: int = 5,
     seed: int = 0,
     groups: Groups = None,
+    lemmas: Iterable[Any] | None = None,
     on_fold: Callable[[int, Evaluation | SpanEvaluation], object] | None = None,
 ) -> CrossValidation:
     """Cross-validate copies of a tagger, classifier or extractor, which itself stays as it is.
@@ -69,16 +76,20 @@ def cross_validate(
     # If one fold holds all the spans, the model that is trained without it sees no span labels.
     scheme = infer_scheme(gold) if getattr(model, "scheme", None) == "auto" else None
 
-    def examples(fold: int, *, held_out: bool) -> tuple[list[Any], list[Any]]:
+    optional = {} if lemmas is None else {"lemmas": list(lemmas)}
+
+    def some(columns: Iterable[list[Any]], fold: int, *, held_out: bool) -> list[list[Any]]:
         chosen = np.flatnonzero((fold_of == fold) == held_out).tolist()
-        return [inputs[i] for i in chosen], [gold[i] for i in chosen]
+        return [[column[i] for i in chosen] for column in columns]
 
     evaluations = []
     for fold in range(folds):
         try:
-            options = {} if numbers is None else {"groups": numbers[fold_of != fold]}
-            fitted = type(model)(**model.get_params()).fit(*examples(fold, held_out=False), **options)
-            found = evaluate(fitted, *examples(fold, held_out=True))
+            rest, held = (some([inputs, gold, *optional.values()], fold, held_out=x) for x in (False, True))
+            options: Any = {} if numbers is None else {"groups": numbers[fold_of != fold]}
+            options |= dict(zip(optional, rest[2:], strict=True))
+            fitted = type(model)(**model.get_params()).fit(*rest[:2], **options)
+            found = evaluate(fitted, held[0], held[1], lemmas=held[2] if optional else None)
         except ValueError as error:
             raise ValueError(f"in fold {fold + 1} of {folds}: {error}") from error
         if scheme and not found.scheme:

@@ -1,11 +1,16 @@
 """Report how well a model did on gold data, and where it went wrong."""
 
+import re
 import warnings
+from bisect import bisect_left
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from itertools import chain, compress
-from typing import Any, NamedTuple
+from functools import cache
+from itertools import chain, compress, islice
+from typing import Any
+from unicodedata import normalize
 
+from pyseqlab.formats.conllu import Columns
 from pyseqlab.formats.lines import word_offsets
 from pyseqlab.metrics import (
     Matches,
@@ -18,18 +23,26 @@ from pyseqlab.metrics import (
     tally,
 )
 from pyseqlab.models.classifier.base import Classifier
+from pyseqlab.models.lemmas import check_lemmas
 from pyseqlab.models.raw_text.annotations import check_spans, gold_spans
 from pyseqlab.models.raw_text.coverage import RECALL
 from pyseqlab.models.raw_text.extractor import SpanExtractor
 from pyseqlab.models.raw_text.redaction import RedactionWarning
 from pyseqlab.models.tagger import Tagger
+from pyseqlab.reports.highlighting import STYLE, Verdict, highlighted
 from pyseqlab.spans import Chunks, Span, TagRows
-from pyseqlab.text.printing import table
+from pyseqlab.text.printing import Report, table
 
 CONTEXT = 25
 """A list of errors shows this many characters on each side of a span."""
 
-CONFUSIONS_SHOWN = 10
+CONFUSIONS_SHOWN, TEXTS_SHOWN = 10, 10
+
+UNIVERSAL_FEATURES = re.compile(
+    "(PronType|NumType|Poss|Reflex|Foreign|Abbr|Gender|Animacy|Number|Case|Definite|Degree|VerbForm|Mood|Tense"
+    "|Aspect|Voice|Evident|Polarity|Person|Polite)="
+)
+"""The scorer of Universal Dependencies compares only these features."""
 
 
 def evaluate(
@@ -37,12 +50,14 @@ def evaluate(
     inputs: Iterable[Any],
     gold: Iterable[Any],
     *,
+    lemmas: Iterable[Any] | None = None,
     strict: bool = False,
     recall: float | None = None,
     n_jobs: int | None = 1,
 ) -> Any:
     """Score a model. A tagger or a classifier gives an Evaluation, and an extractor a SpanEvaluation.
 
+    A tagger's `lemmas` are scored if they are given, and so is each treebank column that its labels join.
     An extractor's redaction is scored at `recall`, and its records if most of its labels have one value.
     """
     if isinstance(inputs, str) or isinstance(gold, str):
@@ -54,12 +69,29 @@ def evaluate(
         raise ValueError("recall is that of an extractor's redaction: leave it out")
     labels, predicted = model._model.labels, model.predict(inputs, n_jobs=n_jobs)
     if isinstance(model, Classifier):
-        texts, expected, found = ([[item] for item in items] for items in (inputs, gold, predicted))
-        return Evaluation(texts, labels.resolve(expected, found), found, strict=strict)
+        texts, expected, classes = ([[item] for item in items] for items in (inputs, gold, predicted))
+        return Evaluation(texts, labels.resolve(expected, classes), classes, strict=strict)
     known = None if model.token_kind_ == "features" else _known(model, inputs)
-    return Evaluation(
-        inputs, labels.resolve(gold, predicted), predicted, known=known, scheme=model.scheme_, strict=strict
-    )
+    found: list[Any] = predicted
+    columns = {}
+    if lemmas is not None:
+        # As in the scorer of Universal Dependencies, any lemma is right where the gold one is `_`.
+        found = model.predict_lemmas(inputs, tags=predicted)
+        lemmas = [
+            [
+                x if true is not None and normalize("NFC", true) in ("_", x) else true
+                for true, x in zip(*pair, strict=True)
+            ]
+            for pair in zip(check_lemmas(found, lemmas), found, strict=True)
+        ]
+        columns = {"lemma": tally(lemmas, found)}
+    if lemmas is not None and Columns.of(model).filled == ["lemma"]:
+        evaluation = Evaluation(inputs, lemmas, found, known=known)
+    else:
+        gold = labels.resolve(gold, predicted)
+        evaluation = Evaluation(inputs, gold, predicted, known=known, scheme=model.scheme_, strict=strict)
+    evaluation.columns = columns | _column_tallies(model, evaluation)
+    return evaluation
 
 
 def _evaluate_extractor(
@@ -80,7 +112,34 @@ def _evaluate_extractor(
     return evaluation
 
 
-class Evaluation:
+def _column_tallies(tagger: Tagger, evaluation: "Evaluation") -> dict[str, Tally]:
+    """Score each of a label's columns by itself."""
+    columns = Columns.of(tagger)
+
+    @cache
+    def cells(label: Any) -> dict[str, Any]:
+        found: dict[str, Any] = columns.cells(label)
+        return found | {"feats": sorted(filter(UNIVERSAL_FEATURES.match, found.get("feats", "").split("|")))}
+
+    counts, total = evaluation.counts.items(), evaluation.overall.total
+    names = [name for name in columns.parts if name in columns.filled and len(columns.filled) > 1]
+    return {x: Tally(sum(n for (a, b), n in counts if cells(a)[x] == cells(b)[x]), total) for x in names}
+
+
+class _Shown:
+    """An evaluation shows its report at a prompt and in a notebook."""
+
+    def __str__(self) -> Report:
+        raise NotImplementedError
+
+    def __repr__(self) -> str:
+        return self.__str__()
+
+    def _repr_html_(self) -> str:
+        return self.__str__().html
+
+
+class Evaluation(_Shown):
     """This compares predicted labels with gold ones. `str` gives the report, and `to_dict` its figures."""
 
     def __init__(
@@ -111,6 +170,8 @@ class Evaluation:
         """Each label has its counts here, and the commonest comes first."""
         self.spans = scores.spans
         """Each span type has its counts here. It is None where the labels mark no spans."""
+        self.columns: dict[str, Tally] = {}
+        """If lemmas are scored, or the labels join several columns of a treebank, each has its score here."""
         self.known: Tally | None = None
         self.unknown: Tally | None = None
         if self.is_known is not None:
@@ -125,7 +186,10 @@ class Evaluation:
         rows = [row for fold in folds for row in zip(fold.sentences, fold.gold, fold.predicted, strict=True)]
         sentences, gold, predicted = map(list, zip(*rows, strict=True))
         known = None if folds[0].is_known is None else chain(*(fold.is_known or () for fold in folds))
-        return cls(sentences, gold, predicted, known=known, scheme=folds[0].scheme, strict=folds[0].strict)
+        whole = cls(sentences, gold, predicted, known=known, scheme=folds[0].scheme, strict=folds[0].strict)
+        for name in [name for name in folds[0].columns if all(name in fold.columns for fold in folds)]:
+            whole.columns[name] = Tally(*map(sum, zip(*(fold.columns[name] for fold in folds), strict=True)))
+        return whole
 
     def of_spans(self, names: Sequence[str] | None = None) -> "SpanEvaluation":
         """Score the same spans at character offsets, in sentences whose words are joined by spaces."""
@@ -172,6 +236,8 @@ class Evaluation:
         result = _tally_dict(self.overall)
         if self.spans is not None:
             result |= _spans_dict(self.spans)
+        if self.columns:
+            result["columns"] = {name: _tally_dict(counted) for name, counted in self.columns.items()}
         result["most_common"] = {"label": label, "count": share.correct, "share": share.accuracy}
         if self.known is not None and self.unknown is not None:
             result |= {"known": _tally_dict(self.known), "unknown": _tally_dict(self.unknown)}
@@ -179,27 +245,38 @@ class Evaluation:
         result["confusions"] = [{"gold": g, "predicted": p, "count": n} for g, p, n in self.confusions]
         return result
 
-    def summary(self) -> str:
+    def summary(self) -> Report:
         """Give the headline figures as a table."""
         label, share = self.most_common
         rows: list[tuple[str, object]] = [("accuracy", self.overall), (f"most common label, {label}", share)]
         for name, counted in ("known words", self.known), ("unknown words", self.unknown):
             if counted is not None and counted.total:
                 rows.append((name, counted))
+        rows += self.columns.items()
         if self.spans is not None:
             rows += _span_summary(self.spans, kind="strict span" if self.strict else "span")
-        return table(rows, "<>")
+        return table(rows, "<>", heading=False)
 
-    def __str__(self) -> str:
+    def __str__(self) -> Report:
         sections = [self.summary()]
         if self.spans:
-            sections.append(_matches_table("span", self.spans))
-        sections.append(_matches_table("label", self.labels))
+            sections.append(matches_table("span", self.spans))
+        if list(self.columns) != ["lemma"]:
+            sections.append(matches_table("label", self.labels))
         if confusions := self.confusions[:CONFUSIONS_SHOWN]:
             sections.append(table([("gold", "mistaken for", "times"), *confusions], "<<>"))
-        return "\n\n".join(sections)
+        return Report.of(*sections)
 
-    def errors(self) -> str:
+    def mistakes(self) -> list[dict[str, Any]]:
+        """Give a row for each wrong label, as a DataFrame takes them. Its numbers count from 0."""
+        return [
+            {"sentence": i, "position": t, "token": token, "gold": gold, "predicted": found}
+            for i, row in enumerate(zip(self.sentences, self.gold, self.predicted, strict=True))
+            for t, (token, gold, found) in enumerate(zip(*row, strict=True))
+            if gold not in (None, found)
+        ]
+
+    def errors(self) -> Report:
         """List each sentence that has a mistake, with its words, gold and predicted labels side by side."""
         rows = [("", "word" if self.known else "input", "gold", "predicted", "")]
         for number, row in enumerate(zip(self.sentences, self.gold, self.predicted, strict=True), 1):
@@ -208,16 +285,10 @@ class Evaluation:
                 for position, (token, gold, found) in enumerate(zip(*row, strict=True)):
                     flag = "" if gold in (None, found) else "<-- wrong"
                     rows.append(("" if position else str(number), _shorten(token), gold, found, flag))
-        return table(rows, "><<<<") if len(rows) > 1 else "No mistakes."
+        return table(rows, "><<<<") if len(rows) > 1 else Report.of("No mistakes.")
 
 
-class Verdict(NamedTuple):
-    kind: str
-    """A predicted span is "right" or "wrong". A gold span that was not predicted is "missed"."""
-    span: Span
-
-
-class SpanEvaluation:
+class SpanEvaluation(_Shown):
     """This matches predicted spans with gold ones exactly. `str` gives the report, `to_dict` its figures."""
 
     measure = "span F1"
@@ -272,7 +343,7 @@ class SpanEvaluation:
             result |= {"records": _tally_dict(whole), "fields": {x: _tally_dict(fields[x]) for x in fields}}
         return result
 
-    def summary(self) -> str:
+    def summary(self) -> Report:
         """Give the headline figures as a table."""
         rows = _span_summary(self.spans)
         if self.records:
@@ -282,23 +353,62 @@ class SpanEvaluation:
                 (f"spans covered by redaction at recall {self.redaction.recall:g}", self.redaction.covered)
             )
             rows.append(("other characters hidden", self.redaction.hidden))
-        return table(rows, "<>")
+        return table(rows, "<>", heading=False)
 
-    def __str__(self) -> str:
-        sections = [self.summary(), _matches_table("span", self.spans)]
+    def __str__(self) -> Report:
+        sections = [self.summary(), matches_table("span", self.spans)]
         if self.records:
             sections.append(table([("field", "accuracy"), *field_tallies(self.records)[1].items()], "<>"))
-        return "\n\n".join(sections)
+        return Report.of(*sections)
 
-    def errors(self) -> str:
-        """List each wrong or missed span, in brackets between the characters around it."""
-        rows = [("place", "", "label", "span")]
+    def _repr_html_(self) -> str:
+        """Add the first texts that have a mistake, with their spans marked."""
+        rows = zip(self.texts, self.verdicts(), strict=True)
+        faulty = (highlighted(*row) for row in rows if any(kind != "right" for kind, _ in row[1]))
+        return Report.with_markup(
+            "", STYLE + self.__str__().markup + "<hr>".join(islice(faulty, TEXTS_SHOWN))
+        ).html
+
+    @property
+    def confusions(self) -> list[tuple[str, str, int]]:
+        """List (gold label, what was predicted there, count) for each kind of mistake, commonest first."""
+        counts: Counter[tuple[str, str]] = Counter()
+        for verdicts in self.verdicts():
+            wrong = [span for kind, span in verdicts if kind == "wrong"]
+            starts, unpaired = [span.start for span in wrong], set(wrong)
+            for gold in (span for kind, span in verdicts if kind == "missed"):
+                stop = bisect_left(starts, gold.end)
+                near = [span for span in wrong[max(stop - 5, 0) : stop] if span.end > gold.start]
+                found = max(near, key=lambda x: (x[:2] == gold[:2], x.label == gold.label), default=None)
+                unpaired.difference_update(near)
+                counts[
+                    gold.label,
+                    found.label + ", other edges" * (found[:2] != gold[:2]) if found else "(nothing)",
+                ] += 1
+            counts.update(("(nothing)", span.label) for span in wrong if span in unpaired)
+        return [(gold, found, count) for (gold, found), count in counts.most_common()]
+
+    def confusion_table(self) -> Report:
+        return table([("gold", "mistaken for", "times"), *self.confusions[: 2 * CONFUSIONS_SHOWN]], "<<>")
+
+    def mistakes(self) -> list[dict[str, Any]]:
+        """Give a row for each wrong or missed span, as a DataFrame takes them."""
+        rows = []
         for name, text, verdicts in zip(self.names, self.texts, self.verdicts(), strict=True):
-            for kind, (start, end, label, marked, _) in verdicts:
+            for kind, span in verdicts:
                 if kind != "right":
-                    around = f"{text[max(start - CONTEXT, 0) : start]}[{marked}]{text[end : end + CONTEXT]}"
-                    rows.append((name, kind, label, " ".join(around.split())))
-        return table(rows, "<<<<") if len(rows) > 1 else "No mistakes."
+                    before, after = (
+                        text[max(span.start - CONTEXT, 0) : span.start],
+                        text[span.end : span.end + CONTEXT],
+                    )
+                    context = " ".join(f"{before}[{span.text}]{after}".split())
+                    rows.append({"place": name, "kind": kind, **span._asdict(), "context": context})
+        return rows
+
+    def errors(self) -> Report:
+        """List each wrong or missed span, in brackets between the characters around it."""
+        rows = [[row[key] for key in ("place", "kind", "label", "context")] for row in self.mistakes()]
+        return table([("place", "", "label", "span"), *rows], "<<<<") if rows else Report.of("No mistakes.")
 
 
 def _matches_dict(matches: Matches) -> dict[str, Any]:
@@ -319,16 +429,12 @@ def _span_summary(by_type: Mapping[str, Matches], *, kind: str = "span") -> list
     ]
 
 
-def matches_rows(heading: str, by_name: Mapping[str, Matches]) -> list[tuple[object, ...]]:
+def matches_table(heading: str, by_name: Mapping[str, Matches]) -> Report:
     rows: list[tuple[object, ...]] = [(heading, "gold", "predicted", "correct", "precision", "recall", "F1")]
     for name, matches in by_name.items():
         shares = (f"{share:.2%}" for share in (matches.precision, matches.recall, matches.f1))
         rows.append((str(name) or "(no type)", *matches, *shares))
-    return rows
-
-
-def _matches_table(heading: str, by_name: Mapping[str, Matches]) -> str:
-    return table(matches_rows(heading, by_name), "<>>>>>>")
+    return table(rows, "<>>>>>>")
 
 
 def _known(tagger: Tagger, sentences: list[Any]) -> Iterator[bool]:

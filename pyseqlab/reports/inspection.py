@@ -15,12 +15,13 @@ from pyseqlab.models.raw_text.emissions import span_evidence
 from pyseqlab.models.raw_text.extractor import SpanExtractor
 from pyseqlab.models.raw_text.rules import check_rules
 from pyseqlab.models.tagger import Tagger
-from pyseqlab.text.printing import counted, printable, table
+from pyseqlab.reports.highlighting import show
+from pyseqlab.text.printing import Report, counted, printable, table
 
 Weighted = list[tuple[float, str]]
 
 
-def describe(model: Any, *, top: int = 10, labels: Iterable[str] | None = None) -> str:
+def describe(model: Any, *, top: int = 10, labels: Iterable[str] | None = None) -> Report:
     """Show a model's settings, its `top` features for each label or each of `labels`, and its transitions."""
     check_integer("top", top, at_least=1)
     features: dict[str, Weighted] = defaultdict(list)
@@ -54,7 +55,7 @@ def describe(model: Any, *, top: int = 10, labels: Iterable[str] | None = None) 
         if len(steps) > 2 * top:
             extremes.insert(top, ("...", "", ""))
         sections.append(table([("transition from", "to", "weight"), *extremes], "<<>"))
-    return "\n\n".join(sections)
+    return Report.of(*sections)
 
 
 def _settings(model: Any) -> str:
@@ -69,10 +70,10 @@ def _settings(model: Any) -> str:
         if name == "rules" and value:
             value = [rule for rules in check_rules(value).values() for rule in rules]
         rows.append((name, f"({len(value):,} stored)" if is_large else str(value)))
-    return table(rows, "<<")
+    return table(rows, "<<", heading=False)
 
 
-def explain(model: Any, example: Any, *, top: int = 5) -> str:
+def explain(model: Any, example: Any, *, top: int = 5) -> Report:
     """Show why each token of a sentence, or a text, gets its label and not the next best.
 
     Each line gives what one feature or transition adds to the label's lead. They sum to the lead.
@@ -99,17 +100,18 @@ def explain(model: Any, example: Any, *, top: int = 5) -> str:
             evidence[f"(before {tags[t + 1]})"] = A[:, path[t + 1]]
         word = token if isinstance(token, str) else token[0] if isinstance(token, tuple) else f"token {t}"
         sections.append(_compare_with_rival(model.labels_, word, tags[t], evidence, top=top))
-    return "\n\n".join(sections)
+    return Report.of(*sections)
 
 
-def _explain_spans(extractor: SpanExtractor, text: str, *, top: int) -> str:
+def _explain_spans(extractor: SpanExtractor, text: str, *, top: int) -> Report:
     """Set each span of the best path against the same runs with another type, or as no span."""
     kept = set(extractor.predict_one(text))
     if not (spans := extractor.predict_one(text, min_confidence=0)):
-        return "No spans."
+        return Report.of("No spans.")
     notes = ["rule" if x.confidence == 1 else "" if x in kept else "dropped" for x in spans]
     rows = [(*x[:3], f"{x.confidence:.2%}", note, x.text) for x, note in zip(spans, notes, strict=True)]
-    sections = [table([("start", "end", "label", "confidence", "", "text"), *rows], ">><><<")]
+    listed = table([("start", "end", "label", "confidence", "", "text"), *rows], ">><><<")
+    sections = [Report.with_markup(listed, show(text, spans).markup + listed.markup)]
     unexplained = {span[:3] for span in spans if span.confidence != 1}
     for layer in extractor._finder.layers:
         choices = layer.emissions.types + ["no span"] * layer.emissions.has_outside
@@ -117,23 +119,25 @@ def _explain_spans(extractor: SpanExtractor, text: str, *, top: int) -> str:
             if (start, end, label) in unexplained:
                 unexplained.remove((start, end, label))
                 sections.append(_compare_with_rival(choices, text[start:end], label, evidence, top=top))
-    return "\n\n".join(sections)
+    return Report.of(*sections)
 
 
 def _compare_with_rival(
     labels: list[str], subject: str, label: str, evidence: Mapping[str, Any], *, top: int
-) -> str:
+) -> Report:
     """Set a label against its closest rival. `evidence` has a score for each label under each name."""
     winner = labels.index(label)
     totals = sum(evidence.values(), np.zeros(len(labels)))
     rivals = np.where(np.arange(len(labels)) == winner, -np.inf, totals)
     rival = int(rivals.argmax())
     if rivals[rival] == -np.inf:
-        return printable(f"{subject}: {label}, as no other label is possible between its neighbours")
+        return Report.of(
+            printable(f"{subject}: {label}, as no other label is possible between its neighbours")
+        )
     leads = [(float(scores[winner] - scores[rival]), name) for name, scores in evidence.items()]
     leads = sorted((item for item in leads if item[0]), key=lambda item: -abs(item[0]))
     if len(leads) > top + 1:
         leads[top:] = [(sum(lead for lead, _ in leads[top:]), f"({len(leads) - top} more)")]
     heading = f"{subject}: {label}, ahead of {labels[rival]} by {totals[winner] - totals[rival]:.3f}"
-    lines = table([("", f"{lead:+.3f}", name) for lead, name in leads], "<><")
-    return f"{printable(heading)}\n{lines}".rstrip("\n")
+    lines = table([("", f"{lead:+.3f}", name) for lead, name in leads], "<><", heading=False)
+    return Report.of(printable(heading), *[lines] * bool(leads), gap="\n")

@@ -87,14 +87,17 @@ def describe_corpus(
     sizes += [counted(sum(map(len, corpus.labels)), "span")] if request.unit == "text" else []
     sizes += [counted(len(set(corpus.groups)), "group")] if request.groups is not None else []
     blank = f"; {counted(corpus.labels.count([]), 'text')} without spans" if request.unit == "text" else ""
-    yield f"{corpus.layout}; {', '.join(sizes)}, {counted(len(labels), 'label')}{blank}"
+    yield (
+        f"{corpus.layout}; {', '.join(sizes)}, {counted(len(labels), 'label')}{blank}"
+        + ", and lemmas" * bool(corpus.lemmas)
+    )
     if request.unknown is not None:
         yield f"{counted(sum(row.count(None) for row in corpus.labels), 'token')} marked as unknown"
     yield from _label_remarks(labels, request)
     yield from corpus.notes.lines()
     if request.unit == "text" and not request.labels:
         yield from _training_changes(corpus, nested)
-    if request.unit != "sentence":
+    if request.unit != "sentence" or not labels:
         return
     if found := infer_scheme(corpus.labels) if scheme == "auto" else scheme:
         starts = [0, *accumulate(map(len, corpus.labels))]

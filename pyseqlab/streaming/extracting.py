@@ -1,6 +1,5 @@
 """Extract spans from lines of text, from documents in a folder, from JSON, or from a table's cells."""
 
-import re
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
@@ -14,7 +13,6 @@ from pyseqlab.text._wrapping import Unwrapper
 
 RECORD_SUFFIXES = (*JSON_SUFFIXES, *TABLE_SUFFIXES, ".parquet", ".arrow", ".spacy")
 BRAT_SUFFIXES = (".ann", ".conf")
-_MAY_CROSS_LINES = re.compile(r"\\[snrWDAZ]|[\n\r^$]")
 
 
 class ExtractorJob(Job):
@@ -71,13 +69,11 @@ class ExtractorJob(Job):
         unit = ["line", "paragraph", "text"][max(reader.least_break - Break.NEW_LINE, 0)]
         choices = dict(self.choices)
         # Any later line may repeat a name, or go on with the match of a pattern.
-        if choices.pop("recall") is not None or any(
-            _MAY_CROSS_LINES.search(x.pattern) or x.flags & re.DOTALL for x, _ in finder.rules.patterns
-        ):
+        if choices.pop("recall") is not None or finder.rules.patterns:
             for passage, _ in read_passages(stream, "text"):
                 yield self.json_lines_of(stream, _by_line(passage, self.predict([passage.text])[0]))
             return
-        unit = "paragraph" if unit == "line" and finder.rules.has_long_phrases else unit
+        unit = "paragraph" if unit == "line" and finder.rules.labels else unit
         for passage, plain in read_passages(stream, unit, unwrapper=Unwrapper() if reader.unwraps else None):
             [spans] = finder.find([reader.read(passage.text, plain)], self.n_threads, **choices)
             yield self.json_lines_of(stream, _by_line(passage, spans))

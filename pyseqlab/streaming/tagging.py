@@ -3,15 +3,15 @@
 from bisect import bisect_left
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
-from functools import cached_property
-from itertools import accumulate, chain, groupby, islice
+from functools import cache, cached_property
+from itertools import accumulate, chain, groupby, islice, repeat
 from tempfile import SpooledTemporaryFile
 from typing import Any, NamedTuple
 
 from pyseqlab import limits
 from pyseqlab.errors import NoPathError
 from pyseqlab.formats._rows import tag_text
-from pyseqlab.formats.conllu import ConlluWriter
+from pyseqlab.formats.conllu import Columns, ConlluWriter
 from pyseqlab.formats.layout import Layout, ParsedBlock
 from pyseqlab.formats.lines import TEXT, word_offsets
 from pyseqlab.formats.records.record import Record
@@ -52,19 +52,44 @@ class TaggerJob(Job):
                 return self._label_raw_text(stream)
             if layout.format == "text" and self.as_json and self.model.scheme_:
                 return self._label_tokenised_text(stream, layout)
+        if layout.format == "conllu" and self.model.has_lemmas_ and self.request.column is None:
+            filled = [i for i, name in enumerate(layout.names) if name in self._columns.filled]
+            layout = layout._replace(label_columns=filled)
         return self.label_blocks(stream, layout)
 
     def answer(self, stream: TextStream, layout: Layout, block: ParsedBlock, labels: list[Any]) -> bytes:
-        if not self.conllu or layout.format == "conllu":
-            return super().answer(stream, layout, block, labels)
-        return "".join(map(self._conllu.write_tokens, block.inputs, labels)).encode(errors="replace")
+        lemmas = None if self.as_json else self._lemmas(block.inputs, labels)
+        if self.conllu and layout.format != "conllu":
+            sentences = map(self._conllu.write_tokens, block.inputs, labels, lemmas or repeat(None))
+            return "".join(sentences).encode(errors="replace")
+        if lemmas and layout.format == "conllu":
+            names, cells = [layout.names[i] for i in layout.label_columns], cache(self._columns.cells)
+            if unknown := set(names) - {"lemma", *self._columns.parts}:
+                raise ValueError(f"the model has nothing for the column {min(unknown)}: leave out --column")
+            labels = [
+                [
+                    tuple([cells(tag).get(name, lemma) for name in names])
+                    for tag, lemma in zip(*rows, strict=True)
+                ]
+                for rows in zip(labels, lemmas, strict=True)
+            ]
+        elif lemmas and self._columns.filled == ["lemma"]:
+            labels = lemmas
+        return super().answer(stream, layout, block, labels)
+
+    def _lemmas(self, sentences: list[Any], tags: list[Any]) -> Any:
+        return self.model.predict_lemmas(sentences, tags=tags) if self.model.has_lemmas_ else None
 
     def json_objects(self, inputs: list[Any], labels: list[Any]) -> Iterator[JsonObject]:
         """Describe each sentence. The confidence of a label is its marginal probability at its token."""
         index = {label: i for i, label in enumerate(self.model.labels_)}
         marginals = self.model.predict_marginals(inputs) if self.confidence else []
+        lemmas, cells = self._lemmas(inputs, labels), cache(self._columns.cells)
         for i, (tokens, tags) in enumerate(zip(inputs, labels, strict=True)):
             answer: JsonObject = {"tokens": tokens, "labels": tags}
+            if lemmas:
+                answer["lemmas"] = lemmas[i]
+                answer |= {name: [cells(tag)[name] for tag in tags] for name in self._columns.filled[1:]}
             if self.confidence:
                 chosen = marginals[i][range(len(tags)), [index[tag] for tag in tags]]
                 answer["confidences"] = chosen.round(6).tolist()
@@ -75,7 +100,11 @@ class TaggerJob(Job):
 
     @cached_property
     def _conllu(self) -> ConlluWriter:
-        return ConlluWriter(self.model.labels_, self.request.trained)
+        return ConlluWriter(self._columns)
+
+    @cached_property
+    def _columns(self) -> Columns:
+        return Columns.of(self.model)
 
     def _label_raw_text(self, stream: TextStream) -> Iterator[bytes]:
         for passage, _ in read_passages(stream, "paragraph" if self.wrapped else "line"):
@@ -125,9 +154,14 @@ class TaggerJob(Job):
         """Write raw text as CoNLL-U, or as it is with a tag after each word."""
         ends_in_word = False
         for text, sentences in self._tag_segments(passage.text):
+            lemmas = None
+            if self.model.has_lemmas_ and (self.conllu or self._columns.filled == ["lemma"]):
+                lemmas = self._lemmas(*([[word[k] for word in words] for words in sentences] for k in (3, 2)))
             if self.conllu:
-                yield self._conllu.write(text, sentences).encode()
+                yield self._conllu.write(text, sentences, lemmas).encode()
             else:
+                for words, row in zip(sentences, lemmas or (), strict=False):
+                    words[:] = [word._replace(label=lemma) for word, lemma in zip(words, row, strict=True)]
                 self.leave_gap(answer := b" " * ends_in_word + tag_text(text, sentences, _spell_tags), stream)
                 ends_in_word = bool(sentences) and sentences[-1][-1].end == len(text)
                 yield answer
@@ -186,10 +220,12 @@ class TaggerJob(Job):
         sentences = self.json_objects(tokens := [row for text in texts for row in text.tokens], tags)
         confidences = self.model._chunk_confidences(tokens)
         chunks = iter(Chunks.of(tags, self.model.labels_).by_sentence() if self.model.scheme_ else [])
+        keys = ["tokens", "labels", *["confidences"] * self.confidence]
+        keys += ["lemmas", *self._columns.filled[1:]] if self.model.has_lemmas_ else []
         for text in texts:
             own, offsets = list(islice(sentences, len(text.tokens))), list(text.offsets)
             answer: JsonObject = {"line": text.line, "text": text.text}
-            for key in ("tokens", "labels", "confidences")[: 2 + self.confidence]:
+            for key in keys:
                 answer[key] = [*chain.from_iterable(sentence[key] for sentence in own)]
             answer["offsets"] = [*chain.from_iterable(offsets)]
             answer["sentence_lengths"] = list(map(len, text.tokens))

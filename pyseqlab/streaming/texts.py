@@ -1,21 +1,26 @@
 """These jobs take each record, row or line, or each file of a folder, as one text: parsing and redacting."""
 
+import json
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from itertools import chain
 from typing import Any
 
 from pyseqlab.errors import warn
 from pyseqlab.formats.layout import Layout, unused_name
 from pyseqlab.formats.records.containers import TABLE_SUFFIXES, find_records, table_records
 from pyseqlab.formats.records.examples import with_answer
+from pyseqlab.formats.records.keys import find_text
 from pyseqlab.formats.records.record import Record
 from pyseqlab.formats.records.tools import with_data
+from pyseqlab.formats.roles import INPUT_NAMES, is_named
 from pyseqlab.formats.tables import as_text, spell_row
 from pyseqlab.formats.text_input import PathLike, TextStream, read_passages, read_text, suffix_of
 from pyseqlab.limits import MAX_NESTING
 from pyseqlab.models.raw_text.coverage import RECALL
-from pyseqlab.models.raw_text.redaction import replace_spans
+from pyseqlab.models.raw_text.reader import TextReader
+from pyseqlab.models.raw_text.redaction import hiding, replace_spans
 from pyseqlab.spans import Span
 from pyseqlab.streaming.extracting import BRAT_SUFFIXES, RECORD_SUFFIXES
 from pyseqlab.streaming.job import Job, json_lines, to_json
@@ -31,6 +36,8 @@ class TextsJob(Job):
     def __post_init__(self) -> None:
         if self.conllu or self.append or self.nbest or self.confidence or self.request.column is not None:
             raise ValueError("--to, --parse and --redact take no --conllu, --nbest, --confidence or --column")
+        if hasattr(self.model, "rules"):
+            self.model.predict([], **self.choices)  # It checks the choices.
 
     def find_records(self, stream: TextStream) -> Iterator[Record] | None:
         request, self.table = self.request, None
@@ -61,14 +68,18 @@ class TextsJob(Job):
 
     def label_records(self, stream: TextStream, records: list[Record]) -> Iterator[bytes]:
         is_first = self.layout is None
-        layout, block = self.read_records(records)
+        layout, texts = self.read_texts(records)
         if is_first and self.table and self.table.header_line and not self.as_json:
             yield self.header(self.table)
-        self.leave_gap(answer := self.answer_texts(records, block.inputs, list(layout.names)), stream)
+        self.leave_gap(answer := self.answer_texts(records, texts, list(layout.names)), stream)
         yield answer
 
+    def read_texts(self, records: list[Record]) -> tuple[Layout, list[str]]:
+        layout, block = self.read_records(records)
+        return layout, block.inputs
+
     def header(self, table: Layout) -> bytes:
-        return table.header.encode() + b"\n"
+        raise NotImplementedError
 
     def answer_texts(self, records: list[Record], texts: list[str], keys: list[str]) -> bytes:
         """Write the answer for some records, whose texts are under these keys."""
@@ -81,6 +92,16 @@ class ParsingJob(TextsJob):
     def header(self, table: Layout) -> bytes:
         names = [unused_name(table.names, label, f"predicted {label}") for label in self._labels]
         return (table.header + spell_row(["", *map(as_text, names)], table)).encode()
+
+    def find_lines(self, stream: TextStream) -> Iterator[Record] | None:
+        """Take a file as one text if the model's texts had several lines, unless a format says otherwise."""
+        if self.request.format or not any(
+            layer.emissions.fields.has_lines for layer in self.model._finder.layers
+        ):
+            return super().find_lines(stream)
+        return iter(
+            [Record(stream.name, 0, {"path": stream.name, "text": stream.text().removeprefix("\ufeff")})]
+        )
 
     @property
     def _labels(self) -> list[str]:
@@ -110,7 +131,7 @@ class RedactingJob(TextsJob):
         return list(self.model.predict(texts, self.n_threads, **self.choices | {"recall": recall}))
 
     def find_lines(self, stream: TextStream) -> Iterator[Record] | None:
-        return super().find_lines(stream) if self.as_json else None
+        return None
 
     def label_stream(self, stream: TextStream) -> Iterator[bytes]:
         """Redact a file as one text, so that a name is hidden throughout; or given a format, by lines."""
@@ -126,53 +147,85 @@ class RedactingJob(TextsJob):
             self.leave_gap(answer := replace_spans(passage.text, spans).encode(), stream)
             yield answer
 
+    def read_texts(self, records: list[Record]) -> tuple[Layout, list[str]]:
+        """Choose the keys to redact. Unlike a text to label, they may hold anything."""
+        self.layout = self.layout or find_text(
+            [x._replace(fields=with_data(x.fields)) for x in records], self.request
+        )
+        for record in records:
+            if missing := [key for key in self.layout.names if key not in with_data(record.fields)]:
+                raise ValueError(f"{record.place}: {missing[0]!r} is missing: choose the text with --inputs")
+        return self.layout, []
+
+    def header(self, table: Layout) -> bytes:
+        """Redact a header too, unless it surely is one."""
+        is_sure = (
+            self.request.header
+            or self.request.inputs
+            or any(is_named(x, *INPUT_NAMES["document"]) for x in table.names)
+        )
+        return (
+            table.header if is_sure else replace_spans(table.header, *self._hidden([table.header]))
+        ).encode() + b"\n"
+
     def answer_texts(self, records: list[Record], texts: list[str], keys: list[str]) -> bytes:
         holders = [with_data(record.fields) for record in records]
-        found = {key: self._hidden([str(holder[key]) for holder in holders]) for key in keys}
-        if unread := {key for holder in holders for key in holder} - {*keys, "line", *self.unread}:
+        given = [
+            {key: _as_text(holder[key]) for key in keys if holder[key] is not None} for holder in holders
+        ]
+        found = iter(self._hidden([text for texts_by_key in given for text in texts_by_key.values()]))
+        every = {
+            key
+            for x, holder in zip(records, holders, strict=True)
+            for key in (*holder, *x.fields)
+            if x.fields.get(key) is not holder
+        }
+        if unread := every - {*keys, *self.unread}:
             self.unread |= unread
             warn(
                 f"these fields were not read: {', '.join(sorted(unread))}; name those to redact with --inputs"
             )
         redacted = []
-        for i, (record, holder) in enumerate(zip(records, holders, strict=True)):
-            texts_of = {key: replace_spans(str(holder[key]), found[key][i]) for key in keys}
-            fields = _scrubbed(
-                record.fields, [span for key in keys for span in found[key][i]], holder, texts_of
-            )
-            redacted.append(fields)
+        for record, holder, own in zip(records, holders, given, strict=True):
+            spans = {key: next(found) for key in own}
+            scrubber = _Scrubber([*chain(*spans.values())], self.model._finder.reader)
+            redacted.append(fields := scrubber.scrub(record.fields))
+            inner = fields if holder is record.fields else fields["data"]
+            inner |= {key: replace_spans(own[key], spans[key]) for key in own}
         if self.table and not self.as_json:
             return "".join(spell_row(fields.values(), self.table) for fields in redacted).encode()
         return json_lines(redacted)
 
 
-def _scrubbed(
-    fields: dict[str, Any], spans: list[Span], holder: dict[str, Any], texts: dict[str, str]
-) -> Any:
-    """Copy a record with its redacted texts. Its other fields may repeat them, or list tokens or spans."""
-    # A short number may be hidden in the text, and be an id elsewhere.
-    names = {span.text: f"[{span.label}]" for span in spans if len(span.text) > 3 or not span.text.isdigit()}
-    copies = {str(holder[key]): text for key, text in texts.items()}
+def _as_text(value: Any) -> str:
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, default=str)
 
-    def scrub(value: Any, depth: int) -> Any:
+
+class _Scrubber:
+    """This hides some spans in the rest of their record, which may repeat the text or list its tokens."""
+
+    def __init__(self, spans: list[Span], reader: TextReader) -> None:
+        # A short number may be hidden in the text, and be an id elsewhere.
+        names = [span for span in spans if len(span.text) > 3 or not span.text.isdigit()]
+        self.hide = hiding(names, reader) if names else str
+        self.words = {
+            word: f"[{x.label}]" for x in spans for word in (*x.text.split(), *re.findall(r"\w+", x.text))
+        }
+
+    def scrub(self, value: Any, depth: int = 0, *, is_listed: bool = False) -> Any:
         if depth > MAX_NESTING:
             raise ValueError("a record is nested too deeply to be redacted")
         if isinstance(value, dict):
-            own = texts if value is holder else {}
-            return {key: own[key] if key in own else scrub(x, depth + 1) for key, x in value.items()}
+            keys = map(self.hide, value) if is_listed or depth > 1 else value
+            return {
+                key: self.scrub(x, depth + 1, is_listed=is_listed)
+                for key, x in zip(keys, value.values(), strict=True)
+            }
         if isinstance(value, list | tuple):
-            return [scrub(item, depth + 1) for item in value]
-        if not isinstance(value, str):
-            return value if value is None or isinstance(value, int | float) else scrub(str(value), depth)
-        if value in copies:
-            return copies[value]
-        is_item = depth > 1 + (holder is not fields) and value.strip()
-        if is_item and (whole := next((name for name in names if value.strip() in name), None)):
-            return names[whole]
-        for name in sorted((name for name in names if name in value), key=len, reverse=True):
-            value = re.sub(
-                rf"(?<![A-Za-z0-9]){re.escape(name)}(?![A-Za-z0-9])", names[name].replace("\\", r"\\"), value
-            )
-        return value
-
-    return scrub(fields, 0)
+            return [self.scrub(item, depth + 1, is_listed=True) for item in value]
+        if value is None or isinstance(value, bool):
+            return value
+        if is_listed and isinstance(value, str) and value in self.words:
+            return self.words[value]
+        hidden = self.hide(str(value))
+        return value if isinstance(value, int | float) and hidden == str(value) else hidden

@@ -1,5 +1,6 @@
 """Print messages and tables in which a user's words stay text, in any script."""
 
+import html
 import re
 import unicodedata
 from collections.abc import Iterable, Sequence
@@ -31,7 +32,40 @@ def _width(text: str) -> int:
     return sum(2 if unicodedata.east_asian_width(char) in "WF" else 1 for char in spacing)
 
 
-def table(rows: Iterable[Sequence[object]], align: str) -> str:
+def escape(text: object) -> str:
+    """Make a user's text safe to stand in HTML."""
+    return html.escape(without_controls(str(text)).encode(errors="backslashreplace").decode())
+
+
+class Report(str):
+    """A report is text that also shows as itself at a prompt, and as tables in a notebook."""
+
+    markup = ""
+
+    @classmethod
+    def with_markup(cls, text: str, markup: str) -> "Report":
+        report = cls(text)
+        report.markup = markup
+        return report
+
+    @classmethod
+    def of(cls, *sections: str, gap: str = "\n\n") -> "Report":
+        markup = (getattr(section, "markup", "") or f"<p>{escape(section)}</p>" for section in sections)
+        return cls.with_markup(gap.join(sections), "\n".join(markup))
+
+    @property
+    def html(self) -> str:
+        """The classes keep a notebook from reading dollar signs in the text as mathematics."""
+        return f'<div class="pyseqlab tex2jax_ignore mathjax_ignore">{self.markup}</div>'
+
+    def _repr_html_(self) -> str:
+        return self.html
+
+    def __repr__(self) -> str:
+        return str.__str__(self)
+
+
+def table(rows: Iterable[Sequence[object]], align: str, *, heading: bool = True) -> Report:
     """Lay rows out in columns. `align` has `<` or `>` for each column."""
     cells = [[printable(f"{cell:,}" if isinstance(cell, int) else str(cell)) for cell in row] for row in rows]
     # One very long word should not push every other row across the screen.
@@ -41,7 +75,18 @@ def table(rows: Iterable[Sequence[object]], align: str) -> str:
         space = " " * (width - _width(cell))
         return cell + space if side == "<" else space + cell
 
-    return "\n".join("  ".join(map(pad, row, widths, align)).rstrip(" ") for row in cells)
+    def in_html(row: list[str], tag: str) -> str:
+        sides = ("left" if side == "<" else "right" for side in align)
+        return "".join(
+            f'<{tag} style="text-align: {x}">{escape(cell)}</{tag}>'
+            for x, cell in zip(sides, row, strict=False)
+        )
+
+    markup = "".join(
+        f"<tr>{in_html(row, 'td' if i or not heading else 'th')}</tr>\n" for i, row in enumerate(cells)
+    )
+    text = "\n".join("  ".join(map(pad, row, widths, align)).rstrip(" ") for row in cells)
+    return Report.with_markup(text, f"<table>\n{markup}</table>")
 
 
 def spellings(label: object) -> set[str]:

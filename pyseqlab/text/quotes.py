@@ -61,6 +61,8 @@ class QuoteFinder:
                     is_part = any(_parts_a_token(text, edge) for edge in (start, end))
                     found[start, end] = is_part, "".join(there) != squeezed, there != words
                 at = self.squeezed.find(wanted, at + (len(wanted) if is_whole else 1))
+        if not found and re.fullmatch(r"-?\d+\.\d", quote):  # A number has lost the last 0 of a price.
+            return self.find(quote + "0")
         least = min(found.values(), default=None)
         return sorted(place for place, differences in found.items() if differences == least)
 

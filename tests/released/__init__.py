@@ -5,6 +5,7 @@ changes, `python -m tests.released` adds a folder for the new one.
 """
 
 import itertools
+import re
 from pathlib import Path
 
 import numpy as np
@@ -40,6 +41,13 @@ def train_all():
     vectors = words, np.random.RandomState(0).randn(len(words), 8)
     with_numbers = [[(word, len(word) + t / 7) for t, word in enumerate(words)] for words in SENTENCES]
     numbered = [[len(tag) for tag in tags] for tags in TAGS]
+    lemmas = [[word.lower().removesuffix("s") or word for word in words] for words in SENTENCES]
+    notes, gold = (column[:12] for column in sl.read_spans(demo.SPANS_TRAIN))
+    nested = [
+        [*row, *((a, text.index(" ", a), "FIRST") for a, b, _ in row if " " in text[a:b])]
+        for text, row in zip(notes, gold, strict=True)
+    ]
+    rules = {"PLACE": ["Ünseen"], "NUMBER": [re.compile(r"\d+")]}
     return {
         "baseline": sl.BaselineTagger().fit(SENTENCES, TAGS),
         "hmm": sl.HMMTagger().fit(SENTENCES, TAGS),
@@ -54,9 +62,11 @@ def train_all():
         "crf": sl.CRFTagger().fit(SENTENCES, spans),
         "crf-hand-made": sl.CRFTagger().fit(as_dicts(SENTENCES), TAGS),
         "perceptron-segmenter": sl.PerceptronTagger(passes=1).fit(SENTENCES, TAGS, texts=texts),
+        "perceptron-lemmas": sl.PerceptronTagger(passes=1).fit(SENTENCES, TAGS, lemmas=lemmas),
         "perceptron-vectors": sl.PerceptronTagger(passes=1, vectors=vectors).fit(SENTENCES, TAGS),
         "perceptron-numbers": sl.PerceptronTagger(passes=1).fit(with_numbers, numbered),
-        "extractor": sl.SpanExtractor().fit(*(column[:12] for column in sl.read_spans(demo.SPANS_TRAIN))),
+        "extractor": sl.SpanExtractor().fit(notes, gold),
+        "extractor-nested-rules": sl.SpanExtractor(rules=rules).fit(notes, nested),
         "classifier": sl.PerceptronClassifier().fit(*documents),
         "naive-bayes": sl.NaiveBayesClassifier().fit(*documents),
     }
@@ -82,6 +92,8 @@ def answers(model):
     found = [
         [model.predict_one(tokens), model.predict_nbest(tokens, 1)[0][1]] for tokens in make(NEW_SENTENCES)
     ]
+    if model._model.lemmatiser:
+        found += [[row, 0] for row in model.predict_lemmas(NEW_SENTENCES)]
     if model._model.segmenter:
         found += [
             [[list(word[:4]) for row in model.predict_text(text) for word in row], 0] for text in NEW_NOTES

@@ -216,6 +216,7 @@ class Problem:
             constrained=self._constrained,
             n_trained=solution.n_trained + (self.start.n_trained if self.start else 0),
             segmenter=self._old.segmenter if self._old else None,
+            lemmatiser=self._old.lemmatiser if self._old else None,
             punctuation=self._punctuation,
         )
 

@@ -17,12 +17,17 @@ THRESHOLDS = 1 / (1 + 2 ** (np.arange(240, -41, -1) / 4))
 MARGIN = 1.5
 """A threshold must reach the recall on held-out data by this many standard errors."""
 
-MOST_PER_MISS, SMALL_PRICE = 5, 0.01
-"""New text may be harder than held-out text. So a threshold falls to this many times the share that may be
-missed, as long as it hides no more than that share of the other text."""
+MOST_PER_MISS = 5
+"""New text may be harder than held-out text, so a threshold falls to this many times `1 - recall`."""
 
-MOST_WITHOUT_PROMISE, WITHOUT_DATA = 0.1, 0.25
-"""With few held-out spans, at most this share of other text is hidden. With none, that is the threshold."""
+SMALL_PRICE = 0.01
+"""It stops falling where it would hide more than this share of the other text."""
+
+MOST_WITHOUT_PROMISE = 0.1
+"""If too few spans were held out to promise the recall, at most this share of the other text is hidden."""
+
+WITHOUT_DATA = 0.25
+"""If no span was held out, this is the threshold."""
 
 
 class Coverage(NamedTuple):

@@ -32,23 +32,33 @@ class FieldKinds(NamedTuple):
     """These labels have at most one value in a text."""
     required: frozenset[str] = frozenset()
     """These have exactly one."""
+    has_lines: bool = False
+    """This is true if most texts have several lines, so that a line alone is no record."""
 
     @classmethod
-    def of(cls, records: list[Mapping[str, list[str]]]) -> "FieldKinds":
+    def of(cls, texts: list[str], records: list[Mapping[str, list[str]]]) -> "FieldKinds":
         counts = [
             {label: len(set(map(value_key, x))) for label, x in record.items() if x} for record in records
         ]
         n_with = Counter(label for count in counts for label in count)
         n_one = Counter(label for count in counts for label in count if count[label] == 1)
         required = frozenset(label for label in n_with if n_one[label] >= NEARLY_ALL * len(records))
-        return cls(required.union(label for label in n_with if n_one[label] == n_with[label]), required)
+        single = required.union(label for label in n_with if n_one[label] == n_with[label])
+        return cls(single, required, 2 * sum("\n" in text.strip() for text in texts) > len(texts))
 
     def store(self, archive: Archive) -> None:
-        archive.header |= {name: sorted(labels) for name, labels in self._asdict().items()}
+        archive.header |= {
+            "single": sorted(self.single),
+            "required": sorted(self.required),
+            "has_lines": self.has_lines,
+        }
 
     @classmethod
     def restore(cls, archive: Archive) -> "FieldKinds":
-        return cls._make(frozenset(archive.strings(x) if x in archive.header else ()) for x in cls._fields)
+        if "single" not in archive.header:
+            return cls()
+        single, required = (frozenset(archive.strings(name)) for name in ("single", "required"))
+        return cls(single, required, bool(archive.header["has_lines"]))
 
 
 @dataclass(frozen=True, eq=False)

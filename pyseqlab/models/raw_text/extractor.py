@@ -22,7 +22,7 @@ from pyseqlab.models.raw_text.annotations import (
     check_spans,
     gold_spans,
 )
-from pyseqlab.models.raw_text.coverage import RECALL
+from pyseqlab.models.raw_text.coverage import RECALL, Coverage
 from pyseqlab.models.raw_text.emissions import FieldKinds, SpanEmissions, SpanModel
 from pyseqlab.models.raw_text.fields import Parsed, parse
 from pyseqlab.models.raw_text.finder import Finder
@@ -129,7 +129,9 @@ class SpanExtractor(Estimator):
         inner_model = inner and Trainer(inner, reader, trainer.recipe, missing).train(
             settings, groups=numbers
         )
-        model = with_emissions(model, inner=inner_model, fields=FieldKinds.of([row.values for row in rows]))
+        model = with_emissions(
+            model, inner=inner_model, fields=FieldKinds.of(texts, [row.values for row in rows])
+        )
         self.report_ = changes
         return self._finish_fit(model, history)
 
@@ -159,7 +161,7 @@ class SpanExtractor(Estimator):
 
     @property
     def redaction_(self) -> str:
-        return self._model.emissions.coverage.describe()
+        return (Coverage() if self._has_only_rules else self._model.emissions.coverage).describe()
 
     def predict(
         self,

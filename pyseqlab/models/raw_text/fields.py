@@ -16,15 +16,15 @@ SETTLED = 0.7
 """The one value that was found for a label is taken without a look at others if it is this sure."""
 
 FAINT = 0.05
-"""A span is no candidate if it has less than this share of the chance of the likeliest start near it."""
+"""A span is no candidate below this share of the chance of the likeliest start in its segment."""
 
 
 def parse(finder: Finder, texts: list[str], labels: Iterable[str] | None, n_jobs: int | None) -> list[Parsed]:
     """Give each label with one value the one whose spans are likeliest together, and the others a list."""
     wanted, model = finder.wanted(labels), finder.model
-    single, required = model.emissions.fields if model else FieldKinds()
+    single, required, _ = model.emissions.fields if model else FieldKinds()
     listed = [x for x in finder.labels if x not in single and (wanted is None or x in wanted)]
-    required = required.intersection(model.emissions.types if model else (), wanted or required)
+    required = required if wanted is None else required & wanted
     records: list[Parsed] = []
     unsettled: dict[int, list[str]] = {}
     for index, spans in enumerate(finder.find(finder.read(texts), n_jobs, labels=wanted)):
@@ -72,19 +72,18 @@ def _candidates(
 ) -> Iterator[tuple[int, str, str, float]]:
     """Yield (text number, label, value, chance) for the spans that may hold the unsettled labels' values."""
     indices = list(unsettled)
-    for owners, segments in finder.blocks(finder.read([texts[i] for i in indices]), [], wanted, n_jobs):
-        model = finder.layers[0]
+    blocks = finder.blocks(finder.read([texts[i] for i in indices]), [], wanted, n_jobs)
+    for (owners, segments), model in ((block, layer) for block in blocks for layer in finder.layers):
+        types, allowed = model.emissions.types, finder.constraints(model, wanted)
         columns = {
-            name: [model.labels.index(f"{role}-{k}") for role in "BIES"]
-            for k, name in enumerate(model.emissions.types)
+            name: [model.labels.index(f"{role}-{k}") for role in "BIES"] for k, name in enumerate(types)
         }
-        allowed = finder.constraints(model, wanted)
         for marginals, first, starts in model.map_posteriors(
             lambda *x: x, segments, allowed=allowed, n_jobs=n_jobs
         ):
             for number, (top, bottom) in enumerate(pairwise(starts), first):
                 index, segment = indices[owners[number]], segments[number]
-                for label in unsettled[index]:
+                for label in filter(columns.__contains__, unsettled[index]):
                     for a, b, chance in _likely_spans(marginals[top:bottom, columns[label]]):
                         yield index, label, segment.text(a, b), chance
 

@@ -63,13 +63,26 @@ class Finder:
         return frozenset(wanted)
 
     def blocks(
-        self, texts: Iterable[Runs], matches: list[list[Span]], wanted: Wanted, n_jobs: int | None
+        self,
+        texts: Iterable[Runs],
+        matches: list[list[Span]],
+        wanted: Wanted,
+        n_jobs: int | None,
+        *,
+        binds: bool = True,
     ) -> Iterator[Block]:
-        """Yield the texts' segments in blocks. `matches` gains the spans that the rules find in each text."""
+        """Yield the texts' segments in blocks. `matches` gains the spans that the rules find in each text.
+
+        Unless the rules are to bind the decoder, those are all their matches.
+        """
         least, most = self.reader.least_break, BLOCK_RUNS * thread_count(n_jobs)
         owners, segments, size = [], [], 0
         for index, runs in enumerate(texts):
-            matches.append(self.rules.apply(runs, wanted) if self.rules.labels else [])
+            matches.append(
+                (self.rules.apply if binds else self.rules.find_all)(runs, wanted)
+                if self.rules.labels
+                else []
+            )
             for segment in runs.segments(least) if self.layers else ():
                 owners.append(index)
                 segments.append(segment)
@@ -99,9 +112,9 @@ class Finder:
 
     @functools.cached_property
     def _forced(self) -> tuple["np.typing.NDArray[np.int32]", list[list[int]]]:
-        """Give the set for each role in a match of each rule, and the sets that have several labels.
+        """Give the number of a label set for each rule and role, and the four sets of a role with any type.
 
-        The runs of a label that training lacked are outside the model's spans, or if no run can be, in any.
+        If training lacked a rule's label, its runs get O. A model without O gives them a span of any type.
         """
         labels, types = self.layers[-1].labels, self.layers[-1].emissions.types
         others = [labels.index("O")] * 4 if "O" in labels else range(len(labels) + 1, len(labels) + 5)

@@ -1,7 +1,7 @@
 """Hide the runs that may lie in any span, whatever its edges and its type."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,6 +15,12 @@ from pyseqlab.models.raw_text.finder import Finder
 from pyseqlab.models.raw_text.reader import TextReader
 from pyseqlab.spans import Span
 
+LONGEST_NAME = 500
+"""A span of more characters than this is not looked for elsewhere."""
+
+_NEVER = 2
+"""No chance is greater than this."""
+
 SURE = 0.7
 """A name is surely found if each of its runs is inside a span with this chance."""
 
@@ -26,14 +32,17 @@ class RedactionWarning(UserWarning):
 def find_hidden(
     finder: Finder, texts: list[str], recall: float, labels: Iterable[str] | None, n_jobs: int | None
 ) -> list[list[Span]]:
-    """Find the spans that cover about this share of the true ones. No two of them overlap."""
+    """Find the spans that cover about this share of the true ones. No two of them overlap.
+
+    Rules only add to them. As constraints they would uncover the rest of a span that a match is part of.
+    """
     wanted, model = finder.wanted(labels), finder.model
     number, is_shown = (model.emissions.coverage if model else Coverage()).choose(recall)
     if model and not is_shown:
         warn(model.emissions.coverage.describe(recall), RedactionWarning)
     matches: list[list[Span]] = []
     hidden, names = ([list[Span]() for _ in texts] for _ in range(2))
-    for owners, segments in finder.blocks(finder.read(texts), matches, wanted, n_jobs):
+    for owners, segments in finder.blocks(finder.read(texts), matches, wanted, n_jobs, binds=False):
         # Every span lies in one of the outermost layer, but perhaps in none with a wanted label.
         for layer in finder.layers[: 1 if wanted is None else None]:
             types = layer.emissions.types
@@ -44,9 +53,7 @@ def find_hidden(
             def query(marginals: Scores, first: int, starts: list[int]) -> list[FoundChunks]:
                 return _stretches(marginals, first, starts, columns, begins, THRESHOLDS[number])  # noqa: B023
 
-            for both in layer.map_posteriors(
-                query, segments, allowed=finder.constraints(layer), n_jobs=n_jobs
-            ):
+            for both in layer.map_posteriors(query, segments, n_jobs=n_jobs):
                 for spans, found in zip((hidden, names), both, strict=True):
                     add_spans(spans, owners, segments, found, types, found.probabilities, False)
     for i, text in enumerate(texts):
@@ -65,7 +72,7 @@ def _stretches(
     begins_here[offsets[:-1]] = np.inf
     found = []
     # Hidden neighbours are never parted, since the gap between them might be part of a span.
-    for least, least_to_part in (threshold, 2), (SURE, 0.5):
+    for least, least_to_part in (threshold, _NEVER), (SURE, 0.5):
         runs: NDArray[np.int32] = (inside >= least).nonzero()[0].astype(np.int32)
         heads = ((np.diff(runs, prepend=-2) > 1) | (begins_here[runs] > least_to_part)).nonzero()[0]
         numbers = (offsets.searchsorted(runs[heads], "right") - 1).astype(np.int32)
@@ -79,17 +86,33 @@ def _stretches(
 
 def _mentions(text: str, names: list[Span], reader: TextReader) -> list[Span]:
     """Find where some names stand in a text as whole words, also in capitals and with capital initials."""
-    forms = {form: x for x in names for form in (x[3].upper(), x[3].title(), x[3])}
+    forms = _forms(names)
     if names and len(text) < 10_000:  # In a short text, it is quicker to rule most of them out first.
         squeezed, n_found = "".join(text.split()), Counter(x[3] for x in {x[:2]: x for x in names}.values())
         forms = {x: forms[x] for x in forms if squeezed.count("".join(x.split())) > n_found.get(x, 0)}
-    if not forms:
-        return []
+    return _finder_of(forms, reader)(text) if forms else []
+
+
+def _forms(names: list[Span]) -> dict[str, Span]:
+    return {
+        form: x for x in names if len(x[3]) <= LONGEST_NAME for form in (x[3].upper(), x[3].title(), x[3])
+    }
+
+
+def _finder_of(forms: dict[str, Span], reader: TextReader) -> Callable[[str], list[Span]]:
     phrases, sources = Phrases(), list(forms.values())
     for number, form in enumerate(forms):
         phrases.add(reader.read(form, form), number)
-    found = phrases.find(reader.read(text, text))
-    return [Span(a, b, sources[i].label, text[a:b], sources[i].confidence) for a, b, i in found]
+    return lambda text: [
+        Span(a, b, sources[i].label, text[a:b], sources[i].confidence)
+        for a, b, i in phrases.find(reader.read(text, text))
+    ]
+
+
+def hiding(names: list[Span], reader: TextReader) -> Callable[[str], str]:
+    """Make the function that hides these names in any other text."""
+    find = _finder_of(_forms(names), reader)
+    return lambda text: replace_spans(text, _joined(text, find(text)))
 
 
 def _joined(text: str, spans: list[Span]) -> list[Span]:

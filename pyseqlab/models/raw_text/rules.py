@@ -78,25 +78,28 @@ class Rules:
     def __init__(self, rules: RulesByLabel | None, reader: TextReader) -> None:
         checked = check_rules(rules)
         self.labels, self.phrases = list(checked), Phrases()
-        self.has_long_phrases = False
-        """This is true if some phrase has several words, and so may cross a line break."""
         self.patterns: list[tuple[re.Pattern[str], int]] = []
         for number, listed in enumerate(checked.values()):
             for rule in listed:
                 if not isinstance(rule, str):
                     self.patterns.append((rule, number))
                     continue
-                self.has_long_phrases |= " " in rule
                 for form in (
                     [rule] if rule.isascii() else [normalize("NFC", rule), normalize("NFD", rule), rule]
                 ):
                     self.phrases.add(reader.read(form, form), number)
 
-    def apply(self, runs: Runs, labels: Collection[str] | None) -> list[Span]:
-        """Find the matches for these labels, and mark their runs so that decoding keeps to them."""
-        matches = self.phrases.find(runs)
+    def _matches(self, runs: Runs, labels: Collection[str] | None) -> list[tuple[int, int, int]]:
+        matches = self.phrases.find(runs) if self.labels else []
         for pattern, number in self.patterns:
             matches += [(*found.span(), number) for found in pattern.finditer(runs.given)]
-        if labels is not None:
-            matches = [match for match in matches if self.labels[match[2]] in labels]
-        return force(runs, matches, self.labels) if matches else []
+        return matches if labels is None else [match for match in matches if self.labels[match[2]] in labels]
+
+    def apply(self, runs: Runs, labels: Collection[str] | None) -> list[Span]:
+        """Find the matches that win for these labels, and mark their runs so that decoding keeps to them."""
+        return force(runs, matches, self.labels) if (matches := self._matches(runs, labels)) else []
+
+    def find_all(self, runs: Runs, labels: Collection[str] | None) -> list[Span]:
+        """Find every match for these labels, also those that overlap."""
+        spans = (Span(a, b, self.labels[k], runs.given[a:b], 1.0) for a, b, k in self._matches(runs, labels))
+        return [span for span in spans if span.text.strip()]

@@ -297,3 +297,38 @@ def test_a_few_overlaps_are_slips(nested, n_banks, is_nested):
     with pytest.warns(SpanWarning) if not is_nested else np.errstate():
         extractor = sl.SpanExtractor(nested=nested).fit(texts, spans)
     assert len(extractor.predict_one(texts[-1], min_confidence=0)) == 1 + is_nested
+
+
+def test_rules_only_ever_hide_more(model):
+    text = "We met Karo Belin in Tusk today."
+    assert model.set_params(rules={"X": ["Belin", re.compile("Tu")]}).redact([text]) == [
+        "We met [PER] in [LOC] today."
+    ]
+    alone = sl.SpanExtractor(rules={"PER": ["Mary Ann", "Ann Smith"], "N": re.compile(r"\d{4}")})
+    assert alone.redact(["Mary Ann Smith: 12345678"]) == ["[PER]: [N][N]"]
+
+
+def test_other_fields_lose_only_what_was_hidden():
+    sl.SpanExtractor(rules={"PER": ["Ada Byron"], "TEL": re.compile(r"\d{7}")}).save("r")
+    record = {
+        "text": "Ada Byron: 5551234",
+        "tel": 5551234,
+        "line": "ADA  BYRON",
+        "meta": {"lang": "on"},
+        "body": None,
+    }
+    result = run("predict", "r", "--redact", "--inputs", "text,body", stdin=lines([record]))
+    assert json.loads(result.text) == record | {"text": "[PER]: [TEL]", "tel": "[TEL]", "line": "[PER]"}
+    assert "not read: line, meta, tel" in result.messages
+    table = write("a.csv", "Ada Byron,label\nsome words,x\n")
+    assert run("predict", "r", "--redact", table).text == "[PER],label\nsome words,x\n"
+
+
+def test_a_file_is_one_receipt_and_a_price_may_be_a_number():
+    texts, records = receipts(60, 0)
+    rows = [{"text": text, "total": float(x["total"])} for text, x in zip(texts, records, strict=True)]
+    assert "60 spans" in run("train", write("a.jsonl", lines(rows))).messages
+    assert json.loads(run("predict", "a.model", "--parse", stdin=texts[0]).text)["fields"] == {
+        "total": records[0]["total"]
+    }
+    assert json.loads(run("evaluate", "a.model", "a.jsonl", "--json").text)["records"]["accuracy"] == 1

@@ -1,0 +1,75 @@
+"""A whole treebank in one model: lemmas, tags and features on gold words, beside UDPipe 1."""
+
+import functools
+import gzip
+
+import pytest
+
+import pyseqlab as sl
+from benchmarks.corpora import TAGGED, data_path, n_tokens
+from pyseqlab.reports import evaluate
+
+pytestmark = pytest.mark.slow
+
+TARGETS = {
+    "ewt-upos": {"lemma": 97.2, "upos": 95.8, "feats": 96.0},
+    "lithuanian": {"lemma": 88.5, "upos": 90.2, "feats": 81.2},
+    "korean": {"lemma": 90.5},
+}
+UDPIPE_OPTIONS = (
+    "models=2;iterations=10;templates_1=tagger;provide_lemma_1=0;"
+    "templates_2=lemmatizer;use_xpostag_2=0;use_feats_2=0;provide_xpostag_2=0;provide_feats_2=0"
+)
+
+
+def path_of(corpus, split):
+    return data_path(TAGGED[corpus][0].format(split))
+
+
+@functools.cache
+def treebank(corpus, split):
+    """(sentences, tags, lemmas). The Korean treebank has its morphology in XPOS."""
+    path = path_of(corpus, split)
+    sentences, tags = sl.read_tagged(path, column="upos+xpos" if corpus == "korean" else "upos+feats")
+    return sentences, tags, sl.read_tagged(path, column="lemma")[1]
+
+
+def train(corpus):
+    sentences, tags, lemmas = treebank(corpus, "train")
+    return sl.PerceptronTagger().fit(sentences, tags, lemmas=lemmas)
+
+
+@pytest.mark.parametrize("corpus", TARGETS)
+def test_lemmas(compare, record, corpus, tmp_path):
+    model, (sentences, tags, lemmas) = train(corpus), treebank(corpus, "test")
+    for column, tally in evaluate(model, sentences, tags, lemmas=lemmas).columns.items():
+        record(column, 100 * tally.accuracy, at_least=TARGETS[corpus].get(column))
+    model.save(tmp_path / "with")
+    sl.PerceptronTagger().fit(*treebank(corpus, "train")[:2]).save(tmp_path / "without")
+    growth = (tmp_path / "with").stat().st_size / (tmp_path / "without").stat().st_size - 1
+    record("the file's growth", growth, at_most=1 / 3)
+    tagging = {"tags alone": lambda: model.predict(sentences)}
+    compare(lambda: model.predict_lemmas(sentences), tagging, target=1 / 1.5, count=n_tokens(sentences))
+
+
+def test_beside_udpipe(compare, tmp_path):
+    """Lithuanian is the smallest treebank here. Both tools get sentences that are already read."""
+    udpipe = pytest.importorskip("ufal.udpipe")
+
+    def read(split):
+        reader, sentences = udpipe.InputFormat.newConlluInputFormat(), udpipe.Sentences()
+        reader.setText(gzip.decompress(path_of("lithuanian", split).read_bytes()).decode())
+        while reader.nextSentence(sentence := udpipe.Sentence()):
+            sentences.push_back(sentence)
+        return sentences
+
+    def train_udpipe():
+        options = "none", UDPIPE_OPTIONS, "none"
+        model = udpipe.Trainer.train("morphodita_parsito", training, udpipe.Sentences(), *options)
+        (tmp_path / "udpipe").write_bytes(model)
+
+    training, test, sentences = read("train"), list(read("test")), treebank("lithuanian", "test")[0]
+    ours = compare(lambda: train("lithuanian"), {"UDPipe 1, training": train_udpipe}, target=40, rounds=3)
+    theirs = udpipe.Model.load(str(tmp_path / "udpipe"))
+    peer = {"UDPipe 1, annotating": lambda: [theirs.tag(sentence, "") for sentence in test]}
+    compare(lambda: ours.predict_lemmas(sentences), peer, target=30, count=n_tokens(sentences))
