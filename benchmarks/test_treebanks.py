@@ -17,7 +17,7 @@ TARGETS = {
     "korean": {"lemma": 90.5},
 }
 UDPIPE_OPTIONS = (
-    "models=2;iterations=10;templates_1=tagger;provide_lemma_1=0;"
+    "models=2;iterations=10;templates_1=tagger;provide_lemma_1=0;use_xpostag_1=0;provide_xpostag_1=0;"
     "templates_2=lemmatizer;use_xpostag_2=0;use_feats_2=0;provide_xpostag_2=0;provide_feats_2=0"
 )
 
@@ -28,9 +28,9 @@ def path_of(corpus, split):
 
 @functools.cache
 def treebank(corpus, split):
-    """(sentences, tags, lemmas). The Korean treebank has its morphology in XPOS."""
+    """(sentences, tags, lemmas). For Korean, the tags are those that `--column lemma` learns."""
     path = path_of(corpus, split)
-    sentences, tags = sl.read_tagged(path, column="upos+xpos" if corpus == "korean" else "upos+feats")
+    sentences, tags = sl.read_tagged(path, column="upos+xpos+feats" if corpus == "korean" else "upos+feats")
     return sentences, tags, sl.read_tagged(path, column="lemma")[1]
 
 
@@ -52,24 +52,35 @@ def test_lemmas(compare, record, corpus, tmp_path):
     compare(lambda: model.predict_lemmas(sentences), tagging, target=1 / 1.5, count=n_tokens(sentences))
 
 
-def test_beside_udpipe(compare, tmp_path):
-    """Lithuanian is the smallest treebank here. Both tools get sentences that are already read."""
+def udpipe_sentences(split):
     udpipe = pytest.importorskip("ufal.udpipe")
+    reader, sentences = udpipe.InputFormat.newConlluInputFormat(), []
+    reader.setText(gzip.decompress(path_of("lithuanian", split).read_bytes()).decode())
+    while reader.nextSentence(sentence := udpipe.Sentence()):
+        sentences.append(sentence)
+    return sentences
 
-    def read(split):
-        reader, sentences = udpipe.InputFormat.newConlluInputFormat(), udpipe.Sentences()
-        reader.setText(gzip.decompress(path_of("lithuanian", split).read_bytes()).decode())
-        while reader.nextSentence(sentence := udpipe.Sentence()):
-            sentences.push_back(sentence)
-        return sentences
 
-    def train_udpipe():
-        options = "none", UDPIPE_OPTIONS, "none"
-        model = udpipe.Trainer.train("morphodita_parsito", training, udpipe.Sentences(), *options)
-        (tmp_path / "udpipe").write_bytes(model)
+@functools.cache
+def train_udpipe():
+    """Lithuanian is the smallest treebank here. Only the first call trains."""
+    udpipe, sentences = pytest.importorskip("ufal.udpipe"), udpipe_sentences("train")
+    data = udpipe.Sentences(sentences), udpipe.Sentences()
+    return udpipe.Trainer.train("morphodita_parsito", *data, "none", UDPIPE_OPTIONS, "none")
 
-    training, test, sentences = read("train"), list(read("test")), treebank("lithuanian", "test")[0]
-    ours = compare(lambda: train("lithuanian"), {"UDPipe 1, training": train_udpipe}, target=40, rounds=3)
-    theirs = udpipe.Model.load(str(tmp_path / "udpipe"))
-    peer = {"UDPipe 1, annotating": lambda: [theirs.tag(sentence, "") for sentence in test]}
+
+def test_training_beside_udpipe(compare):
+    train_udpipe.cache_clear()
+    compare(lambda: train("lithuanian"), {"UDPipe 1": train_udpipe}, target=40, rounds=3, patience=1e-9)
+
+
+def test_annotating_beside_udpipe(compare, tmp_path):
+    """Both tools get sentences that are already read."""
+    (tmp_path / "udpipe").write_bytes(train_udpipe())
+    theirs, test = (
+        pytest.importorskip("ufal.udpipe").Model.load(str(tmp_path / "udpipe")),
+        udpipe_sentences("test"),
+    )
+    ours, sentences = train("lithuanian"), treebank("lithuanian", "test")[0]
+    peer = {"UDPipe 1": lambda: [theirs.tag(sentence, "") for sentence in test]}
     compare(lambda: ours.predict_lemmas(sentences), peer, target=30, count=n_tokens(sentences))

@@ -16,6 +16,7 @@ from spacy.tokens import Doc, Span, SpanGroup
 from spacy.util import filter_spans, minibatch
 
 import pyseqlab as sl
+from pyseqlab.models.tagger import Tagger
 from pyseqlab.spans import Chunks
 
 FILE_NAME = "model"
@@ -42,9 +43,9 @@ class Component:
         model = self.model
         annotate = (
             self._tag
-            if hasattr(model, "scheme_")
+            if isinstance(model, Tagger)
             else self._extract
-            if hasattr(model, "rules")
+            if isinstance(model, sl.SpanExtractor)
             else self._classify
         )
         for batch in minibatch(docs, batch_size):
@@ -62,8 +63,17 @@ class Component:
         """Put every span in the group, widened to whole tokens. The outermost that fit are entities."""
         for doc, found in zip(docs, self.model.predict([doc.text for doc in docs]), strict=True):
             spans: list[Any] = [doc.char_span(*span[:3], alignment_mode="expand") for span in found]
-            details = {"scores": [x.confidence for x in found], "offsets": [list(x[:2]) for x in found]}
-            doc.spans[self.spans_key] = SpanGroup(doc, name=self.spans_key, attrs=details, spans=spans)
+            earlier = doc.spans.get(self.spans_key) or SpanGroup(doc)
+            details: Any = {
+                "scores": [1.0] * len(earlier),
+                "offsets": [[x.start_char, x.end_char] for x in earlier],
+            }
+            details |= earlier.attrs
+            details["scores"] = [*map(float, details["scores"]), *(x.confidence for x in found)]
+            details["offsets"] = [*details["offsets"], *(list(x[:2]) for x in found)]
+            doc.spans[self.spans_key] = SpanGroup(
+                doc, name=self.spans_key, attrs=details, spans=[*earlier, *spans]
+            )
             _add_entities(
                 doc, [x for x, own in zip(spans, found, strict=True) if (x.start_char, x.end_char) == own[:2]]
             )

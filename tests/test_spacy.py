@@ -72,3 +72,13 @@ def test_the_model_travels_with_the_pipeline():
     assert [x.lemma_ for x in twin.from_bytes(nlp.to_bytes())(texts[0])] == expected[0]
     script = f"import spacy; print(len({{x.pos_ for x in spacy.load('saved')({texts[0]!a})}}))"
     assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == "5"
+
+
+def test_the_spans_of_an_earlier_component_stay():
+    nlp = pipeline(sl.SpanExtractor(rules={"CITY": ["Oslo"]}))
+    ruler = nlp.add_pipe("span_ruler", config={"spans_key": "sc"}, first=True)
+    ruler.add_patterns([{"label": "BOAT", "pattern": "ferry"}])
+    doc = nlp("The ferry left Oslo")
+    group = doc.spans["sc"]
+    assert [span.label_ for span in group] == ["BOAT", "CITY"]
+    assert group.attrs["offsets"] == [[4, 9], [15, 19]]

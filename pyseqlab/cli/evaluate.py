@@ -55,10 +55,15 @@ def execute(args: argparse.Namespace) -> None:
     if getattr(model, "has_lemmas_", False) and args.column is None:
         request = request._replace(column=_trained_columns(model, request))
     gold = read_labelled(args.gold, request, scheme)
+    has_tags = not gold.lemmas or "+" in str(request.column)
+    if gold.lemmas and has_tags and gold.layout.format == "conllu":
+        parts = list(Columns.of(model).parts)
+        if [gold.layout.names[i] for i in gold.layout.label_columns] != parts:
+            raise ValueError(f"the model's labels are {'+'.join(parts)}: name those, or leave out --column")
     evaluation = evaluate(
         model,
         gold.inputs,
-        gold.labels,
+        gold.labels if has_tags else None,
         lemmas=gold.lemmas,
         strict=args.strict,
         recall=args.recall,

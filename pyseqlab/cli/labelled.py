@@ -34,6 +34,11 @@ def read_labelled(
         )
     else:
         data = read_corpus(paths, request, with_texts=with_texts)
+        names = [data.layout.names[i] for i in data.layout.label_columns if data.layout.format == "conllu"]
+        if request.column is not None and "lemma" in names:  # The column was given by its number.
+            return read_labelled(
+                paths, request._replace(column="+".join(names)), scheme, with_texts=with_texts
+            )
     if not data.inputs:
         kind = "folder" if os.path.isdir(paths[0]) else "file"
         problem = f"no text has {'spans' if request.unit == 'text' else 'labels'}"
@@ -54,14 +59,15 @@ def _read_with_lemmas(
     """Read the lemmas, and the tags of the `others`. Lemmas alone still gain by a treebank's tags."""
     lemmas = read_corpus(paths, request._replace(column=column), with_texts=with_texts)
     data = lemmas
-    if others or (lemmas.layout.format == "conllu" and not request.labels):
+    if others:
+        data = read_corpus(paths, request._replace(column="+".join(others)), with_texts=with_texts)
+    elif lemmas.layout.format == "conllu" and not request.labels:
         try:
-            data = read_corpus(
-                paths, request._replace(column="+".join(others) or "upos+feats"), with_texts=with_texts
-            )
-        except ValueError:
-            if others:
-                raise
+            tags = request._replace(column="upos+xpos+feats", unknown="_")
+            tagged = read_corpus(paths, tags, with_texts=with_texts)
+            data = tagged if any(map(any, tagged.labels)) else lemmas
+        except ValueError as error:
+            say(f"The lemmas are learned without the tags, which cannot be read: {error}")
     data.lemmas = lemmas.labels
     if data is lemmas:
         data.labels, data.distinct = [["_"] * len(row) for row in lemmas.labels], set()

@@ -87,6 +87,12 @@ def execute(args: argparse.Namespace) -> None:
     )
     held_out = read_labelled(args.dev, train.request_for_more(request), scheme) if args.dev else None
     only_lemmas = bool(train.lemmas) and "+" not in args.column
+    if only_lemmas and args.plot:
+        raise ValueError(
+            "lemmas are not learned in passes, so leave out --plot, or name a column of tags too"
+        )
+    if request.unit != "text":
+        model.metadata_ = {"layout": train.layout._asdict()} | ({"only_lemmas": True} if only_lemmas else {})
     dev = (held_out.inputs, held_out.labels) if held_out and not only_lemmas else None
     chosen = _draw(len(train.inputs), args)
     inputs, labels = [train.inputs[i] for i in chosen], [train.labels[i] for i in chosen]
@@ -120,8 +126,6 @@ def execute(args: argparse.Namespace) -> None:
     report(f"Learned {learned} in {time.perf_counter() - began:.2f} s")
     if request.unit == "text" and model._model.emissions.has_outside:
         report(model.redaction_.capitalize())
-    if request.unit != "text":
-        model.metadata_ |= {"layout": train.layout._asdict()} | ({"only_lemmas": True} if only_lemmas else {})
     if args.output or not is_demo:
         output = args.output or _free_name(args.train[0])
         model.save(output)

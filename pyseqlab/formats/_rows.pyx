@@ -513,7 +513,7 @@ cdef class ColumnParser(RowParser):
                 part = self.label(cell)
                 if not part:
                     self.refuse("the label is missing: add it" + OR_DELETE)
-                if i < n - 1 and LABEL_JOINER in part:
+                if i < n - 1 and not self.conllu and LABEL_JOINER in part:
                     self.refuse(f"{part!r} holds {LABEL_JOINER!r}, so it cannot be joined to a later column")
                 label = part if i == 0 else label + LABEL_JOINER + part
         if self.labelled:

@@ -122,18 +122,31 @@ class Columns(NamedTuple):
         return cls(parts, ["lemma"] * tagger.has_lemmas_ + ([] if is_hidden else parts))
 
     def cells(self, label: Any) -> dict[str, str]:
-        cells = str(label).split(LABEL_JOINER, len(self.parts) - 1)
+        """Part a label into its cells. XPOS and FEATS may both hold `|`, and only features have a `=`."""
+        match = _match(self.parts, label)
+        cells = match.groups() if match else str(label).split(LABEL_JOINER, len(self.parts) - 1)
         return dict(zip_longest(self.parts, cells, fillvalue="_"))
 
 
+_CELLS = {
+    "upos": r"([^|]*)",
+    "xpos": r"(.+?)",
+    "feats": r"(_|[^|=]+=[^|]+(?:\|[^|=]+=[^|]+)*)",
+}
+
+
+def _match(parts: Sequence[str], label: Any) -> re.Match[str] | None:
+    return re.fullmatch(r"\|".join(_CELLS[name] for name in parts), str(label))
+
+
 def _usual_columns(labels: Collection[Any]) -> list[str]:
-    """Name the columns of labels that are universal tags, with or without features, or else none."""
+    """Name the columns of labels that begin with a universal tag, or else none."""
     pairs = [str(label).partition(LABEL_JOINER)[::2] for label in labels]
-    if not all(
-        tag in UNIVERSAL_TAGS and (feats in ("", "_") or "=" in feats.split("|")[0]) for tag, feats in pairs
-    ):
+    if not all(tag in UNIVERSAL_TAGS for tag, _ in pairs):
         return []
-    return ["upos", "feats"] if any(feats for _, feats in pairs) else ["upos"]
+    rests = [rest for _, rest in pairs if rest]
+    choices = [["feats"], ["xpos", "feats"], ["xpos"]] if rests else []
+    return ["upos", *next((parts for parts in choices if all(_match(parts, x) for x in rests)), [])]
 
 
 class ConlluWriter:

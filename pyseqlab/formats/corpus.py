@@ -124,6 +124,10 @@ def read_tagged(
     `label_names` names the tags that are numbers, from 0.
     With `skip_faulty`, a faulty record is left out, and a warning lists it.
     """
+    if "+" in str(column) and "lemma" in str(column).lower().split("+"):
+        raise ValueError(
+            "a lemma is no class: read it apart with column='lemma', and give it to fit as lemmas="
+        )
     request = Request("sentence", format, column, inputs, header, encoding, unknown)
     return _with_warning(
         read_corpus(path, request._replace(label_names=label_names, skip_faulty=skip_faulty))
@@ -405,7 +409,7 @@ def _read_groups(
 def _check_annotated(corpus: Corpus) -> None:
     """Refuse CoNLL-U whose labels are all `_`, which is no value, or in which a UPOS tag is `_`."""
     name = corpus.layout.names[corpus.layout.label_columns[0]]
-    if corpus.distinct == {"_"}:
+    if corpus.distinct == {"_"} and name != "lemma":
         raise corpus.fault(f"the {name} column is all '_': choose another with {option('column')}")
     if name == "upos" and (missing := [x for x in corpus.distinct if x.partition(LABEL_JOINER)[0] == "_"]):
         remedy = "put a UPOS tag in place of '_', or say --unknown _"

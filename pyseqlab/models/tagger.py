@@ -93,6 +93,10 @@ class Tagger(Estimator):
             model = dataclasses.replace(model, lemmatiser=_learn_lemmas(model, list(sentences), tags, lemmas))
         if aligned:
             model = dataclasses.replace(model, segmenter=learn_segmenter(aligned, model.punctuation))
+        if (
+            self.__sklearn_is_fitted__() and self.has_lemmas_
+        ):  # The command's note of its columns is stale now.
+            self.metadata_ = {k: v for k, v in self.metadata_.items() if k not in ("layout", "only_lemmas")}
         return self._finish_fit(model, history)
 
     @property

@@ -12,6 +12,7 @@ from pyseqlab.models.classifier.base import Classifier
 from pyseqlab.models.examples import Indices
 from pyseqlab.models.folds import Folds, Groups, number_groups
 from pyseqlab.models.labels import read_tags
+from pyseqlab.models.lemmas import UNKNOWN
 from pyseqlab.models.raw_text.annotations import check_spans
 from pyseqlab.models.raw_text.extractor import SpanExtractor
 from pyseqlab.reports.evaluation import Evaluation, SpanEvaluation, evaluate
@@ -54,7 +55,7 @@ class CrossValidation(NamedTuple):
 def cross_validate(
     model: Any,
     inputs: Iterable[Any],
-    gold: Iterable[Any],
+    gold: Iterable[Any] | None,
     *,
     folds: int = 5,
     seed: int = 0,
@@ -68,7 +69,10 @@ def cross_validate(
     and classes and span types are spread evenly. `on_fold` is called with the number of each fold, from 1,
     and its evaluation.
     """
-    inputs, gold = list(inputs), list(gold)
+    inputs = list(inputs)
+    if gold is None and lemmas is None:
+        raise TypeError("give the gold labels, or for a tagger its lemmas")
+    gold = [[UNKNOWN] * len(tokens) for tokens in inputs] if gold is None else list(gold)
     if len(inputs) != len(gold):
         raise ValueError(f"there are {len(inputs):,} examples, but labels for {len(gold):,}")
     numbers = number_groups(groups, len(inputs))
@@ -89,6 +93,7 @@ def cross_validate(
             options: Any = {} if numbers is None else {"groups": numbers[fold_of != fold]}
             options |= dict(zip(optional, rest[2:], strict=True))
             fitted = type(model)(**model.get_params()).fit(*rest[:2], **options)
+            fitted.metadata_ = vars(model).get("metadata_", {})  # It may say which columns count.
             found = evaluate(fitted, held[0], held[1], lemmas=held[2] if optional else None)
         except ValueError as error:
             raise ValueError(f"in fold {fold + 1} of {folds}: {error}") from error

@@ -48,7 +48,7 @@ UNIVERSAL_FEATURES = re.compile(
 def evaluate(
     model: Tagger | Classifier | SpanExtractor,
     inputs: Iterable[Any],
-    gold: Iterable[Any],
+    gold: Iterable[Any] | None,
     *,
     lemmas: Iterable[Any] | None = None,
     strict: bool = False,
@@ -58,11 +58,15 @@ def evaluate(
     """Score a model. A tagger or a classifier gives an Evaluation, and an extractor a SpanEvaluation.
 
     A tagger's `lemmas` are scored if they are given, and so is each treebank column that its labels join.
+    With `gold` None, only the lemmas are.
     An extractor's redaction is scored at `recall`, and its records if most of its labels have one value.
     """
     if isinstance(inputs, str) or isinstance(gold, str):
         raise TypeError("give a list of sentences or texts, and a list of their labels; not one string")
-    inputs = list(inputs)
+    if gold is None and lemmas is None:
+        raise TypeError("give the gold labels, or for a tagger its lemmas")
+    only_lemmas = gold is None or (lemmas is not None and Columns.of(model).filled == ["lemma"])
+    inputs, gold = list(inputs), () if gold is None else gold
     if isinstance(model, SpanExtractor):
         return _evaluate_extractor(model, inputs, list(gold), RECALL if recall is None else recall, n_jobs)
     if recall is not None:
@@ -77,20 +81,24 @@ def evaluate(
     if lemmas is not None:
         # As in the scorer of Universal Dependencies, any lemma is right where the gold one is `_`.
         found = model.predict_lemmas(inputs, tags=predicted)
+        given = check_lemmas(found, lemmas)
+        is_scored = any(lemma not in ("_", None) for row in given for lemma in row)
+        if only_lemmas and not is_scored:
+            raise ValueError("there is nothing to score: no gold lemma is known")
         lemmas = [
             [
                 x if true is not None and normalize("NFC", true) in ("_", x) else true
                 for true, x in zip(*pair, strict=True)
             ]
-            for pair in zip(check_lemmas(found, lemmas), found, strict=True)
+            for pair in zip(given, found, strict=True)
         ]
-        columns = {"lemma": tally(lemmas, found)}
-    if lemmas is not None and Columns.of(model).filled == ["lemma"]:
+        columns = {"lemma": tally(lemmas, found)} if is_scored else {}
+    if lemmas is not None and only_lemmas:
         evaluation = Evaluation(inputs, lemmas, found, known=known)
     else:
         gold = labels.resolve(gold, predicted)
         evaluation = Evaluation(inputs, gold, predicted, known=known, scheme=model.scheme_, strict=strict)
-    evaluation.columns = columns | _column_tallies(model, evaluation)
+    evaluation.columns = columns if only_lemmas else columns | _column_tallies(model, evaluation)
     return evaluation
 
 

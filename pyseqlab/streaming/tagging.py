@@ -62,8 +62,9 @@ class TaggerJob(Job):
         if self.conllu and layout.format != "conllu":
             sentences = map(self._conllu.write_tokens, block.inputs, labels, lemmas or repeat(None))
             return "".join(sentences).encode(errors="replace")
-        if lemmas and layout.format == "conllu":
-            names, cells = [layout.names[i] for i in layout.label_columns], cache(self._columns.cells)
+        names = [layout.names[i] for i in layout.label_columns] if layout.format == "conllu" else []
+        if names and (lemmas or (names[1:] and names == list(self._columns.parts))):
+            cells = cache(self._columns.cells)
             if unknown := set(names) - {"lemma", *self._columns.parts}:
                 raise ValueError(f"the model has nothing for the column {min(unknown)}: leave out --column")
             labels = [
@@ -71,7 +72,7 @@ class TaggerJob(Job):
                     tuple([cells(tag).get(name, lemma) for name in names])
                     for tag, lemma in zip(*rows, strict=True)
                 ]
-                for rows in zip(labels, lemmas, strict=True)
+                for rows in zip(labels, lemmas or labels, strict=True)
             ]
         elif lemmas and self._columns.filled == ["lemma"]:
             labels = lemmas

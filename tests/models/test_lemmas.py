@@ -9,7 +9,7 @@ import pytest
 
 import pyseqlab as sl
 from benchmarks.corpora import data_path
-from pyseqlab.reports import evaluate
+from pyseqlab.reports import cross_validate, evaluate
 from tests.commands import in_empty_folder, run, write  # noqa: F401
 
 # The verbs and the plurals have one ending, so only the tag tells their edits apart.
@@ -155,3 +155,53 @@ def test_a_feature_that_is_not_universal_does_not_count():
         "upos": 300,
         "feats": 240,
     }
+
+
+def with_xpos(text):
+    """Some treebanks have an XPOS that holds `|`, as the features do."""
+    return text.replace("\tNOUN\t_\t", "\tNOUN\tN|utr|pl\t").replace("\tVERB\t_\t", "\tVERB\tV|act\t")
+
+
+@pytest.mark.parametrize("column", ["upos+xpos+feats+lemma", "feats+xpos+upos+lemma", "4+5+6+3"])
+def test_every_column_comes_back_though_two_hold_the_joiner(column):
+    write("train.conllu", with_xpos(conllu(*language(60, 0))))
+    write("blank.conllu", conllu(*language(5, 1), blank=True))
+    run("train", "train.conllu", "--column", column, "-o", "m")
+    assert run("predict", "m", "blank.conllu").text == with_xpos(conllu(*language(5, 1)))
+
+
+def test_python_trains_the_same_columns_as_the_command():
+    write("train.conllu", with_xpos(conllu(*language(60, 0))))
+    write("blank.conllu", conllu(*language(5, 1), blank=True))
+    run("train", "train.conllu", "--column", "lemma", "-o", "m")
+    words, tags = sl.read_tagged("train.conllu", column="upos+xpos+feats")
+    sl.load("m").fit(words, tags, lemmas=sl.read_tagged("train.conllu", column="lemma")[1]).save("m")
+    assert run("predict", "m", "blank.conllu").text == with_xpos(conllu(*language(5, 1)))
+    with pytest.raises(ValueError, match="read it apart"):
+        sl.read_tagged("train.conllu", column="upos+lemma")
+
+
+def test_only_the_columns_that_were_read_are_scored():
+    words, tags, lemmas = language(60, 0)
+    write("train.conllu", conllu(words, tags, lemmas))
+    write("bare.conllu", conllu(words, tags, [["_"] * len(row) for row in words]))
+    run("train", "train.conllu", "bare.conllu", "--column", "upos+feats+lemma", "-o", "m")
+    scores = json.loads(run("evaluate", "m", "train.conllu", "--column", "lemma", "--json").text)
+    assert (scores["accuracy"], list(scores["columns"])) == (1, ["lemma"])
+    assert list(json.loads(run("evaluate", "m", "bare.conllu", "--json").text)["columns"]) == [
+        "upos",
+        "feats",
+    ]
+    assert "labels are upos+feats" in run("evaluate", "m", "train.conllu", "--column", "upos+lemma").error
+
+
+def test_the_folds_of_lemmas_alone_score_lemmas():
+    words, tags, _ = language(20, 0)
+    guesses = [[f"{i}x{k}" for k in range(len(row))] for i, row in enumerate(words)]
+    write("train.conllu", conllu(words, tags, guesses))
+    write("untagged.conllu", conllu(*language(1, 1), blank=True))
+    printed = run("train", "train.conllu", "--column", "lemma", "--folds", "2", "-o", "m").text
+    assert "mean 0.00%" in printed
+    assert cross_validate(sl.PerceptronTagger(), words, None, lemmas=guesses, folds=2).scores == [0, 0]
+    run("train", "train.conllu", "untagged.conllu", "--column", "lemma", "-o", "m")
+    assert len(sl.load("m").labels_) == 5
