@@ -31,7 +31,8 @@ class Component:
         self._model: Any = sl.load(model) if model and os.path.exists(model) else None
 
     @property
-    def model(self) -> Any:
+    def estimator(self) -> Any:
+        """The loaded model. spaCy would take an attribute named `model` for a network of its own."""
         if self._model is None:
             raise ValueError(f"there is no model at {self.path!r}: give its path as config={{'model': ...}}")
         return self._model
@@ -40,7 +41,7 @@ class Component:
         return next(self.pipe([doc]))
 
     def pipe(self, docs: Iterable[Doc], *, batch_size: int = 256) -> Iterator[Doc]:
-        model = self.model
+        model = self.estimator
         annotate = (
             self._tag
             if isinstance(model, Tagger)
@@ -53,15 +54,15 @@ class Component:
             yield from batch
 
     def _classify(self, docs: list[Doc]) -> None:
-        names = list(map(str, self.model.labels_))
+        names = list(map(str, self.estimator.labels_))
         for doc, chances in zip(
-            docs, self.model.predict_proba([doc.text for doc in docs]).tolist(), strict=True
+            docs, self.estimator.predict_proba([doc.text for doc in docs]).tolist(), strict=True
         ):
             doc.cats.update(zip(names, chances, strict=True))
 
     def _extract(self, docs: list[Doc]) -> None:
         """Put every span in the group, widened to whole tokens. The outermost that fit are entities."""
-        for doc, found in zip(docs, self.model.predict([doc.text for doc in docs]), strict=True):
+        for doc, found in zip(docs, self.estimator.predict([doc.text for doc in docs]), strict=True):
             spans: list[Any] = [doc.char_span(*span[:3], alignment_mode="expand") for span in found]
             earlier = doc.spans.get(self.spans_key) or SpanGroup(doc)
             details: Any = {
@@ -79,18 +80,18 @@ class Component:
             )
 
     def _tag(self, docs: list[Doc]) -> None:
-        if self.model.token_kind_ != "words":
+        if self.estimator.token_kind_ != "words":
             raise ValueError("this tagger reads columns or hand-made features, and spaCy gives it only words")
         words = [[doc.vocab.strings[key] for key in doc.to_array("ORTH").tolist()] for doc in docs]
         places = list(map(self._sentences, docs, words))
         sentences = [[own[i] for i in row] for own, rows in zip(words, places, strict=True) for row in rows]
-        tags = self.model.predict(sentences)
-        if self.model.scheme_:
-            chunks = iter(Chunks.of(tags, self.model.labels_).by_sentence())
+        tags = self.estimator.predict(sentences)
+        if self.estimator.scheme_:
+            chunks = iter(Chunks.of(tags, self.estimator.labels_).by_sentence())
             for doc, rows in zip(docs, places, strict=True):
                 found = [(row[a], row[b - 1] + 1, label) for row in rows for label, a, b in next(chunks)]
                 _add_entities(doc, [Span(doc, a, b, label or "SPAN") for a, b, label in found])
-        if self.model.has_lemmas_ or not self.model.scheme_:
+        if self.estimator.has_lemmas_ or not self.estimator.scheme_:
             self._set_attributes(docs, places, sentences, tags)
 
     def _sentences(self, doc: Doc, words: list[str]) -> list[list[int]]:
@@ -99,7 +100,7 @@ class Component:
 
         starts = doc.to_array("SENT_START") == 1
         if not doc.has_annotation("SENT_START"):
-            at_stops = self.model._model.punctuation.stops_end_sentences
+            at_stops = self.estimator._model.punctuation.stops_end_sentences
             starts[1:] = [
                 word.count("\n") > 1
                 or (
@@ -126,13 +127,13 @@ class Component:
     ) -> None:
         from pyseqlab.formats.conllu import Columns
 
-        vocab, columns = docs[0].vocab, Columns.of(self.model)
+        vocab, columns = docs[0].vocab, Columns.of(self.estimator)
         encoders = {
             "upos": (POS, lambda x: IDS.get(x, 0)),
             "xpos": (TAG, vocab.strings.add),
             "feats": (MORPH, vocab.morphology.add),
         }
-        names = [name for name in encoders if name in columns.filled and not self.model.scheme_]
+        names = [name for name in encoders if name in columns.filled and not self.estimator.scheme_]
 
         @cache
         def encode(label: Any) -> list[int]:
@@ -144,8 +145,8 @@ class Component:
 
         table = np.array([*map(encode, chain(*tags))], np.uint64).reshape(sum(map(len, tags)), len(names))
         attributes = [encoders[name][0] for name in names]
-        if self.model.has_lemmas_:
-            lemmas = chain(*self.model.predict_lemmas(sentences, tags=tags))
+        if self.estimator.has_lemmas_:
+            lemmas = chain(*self.estimator.predict_lemmas(sentences, tags=tags))
             table = np.column_stack([table, np.array([*map(cache(vocab.strings.add), lemmas)], np.uint64)])
             attributes.append(LEMMA)
         done = 0
@@ -161,7 +162,7 @@ class Component:
 
     def to_disk(self, path: str | Path, *, exclude: Iterable[str] = ()) -> None:
         Path(path).mkdir(parents=True, exist_ok=True)
-        self.model.save(Path(path, FILE_NAME))
+        self.estimator.save(Path(path, FILE_NAME))
 
     def from_disk(self, path: str | Path, *, exclude: Iterable[str] = ()) -> "Component":
         self._model = sl.load(Path(path, FILE_NAME))
