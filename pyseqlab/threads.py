@@ -4,7 +4,7 @@ import os
 import threading
 from collections.abc import Callable, Sequence
 from itertools import chain
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from pyseqlab.errors import as_integer
 
@@ -30,22 +30,31 @@ def thread_count(n_jobs: int | None) -> int:
     return min(count, 4 * cores) if count > 0 else max(1, cores + 1 + count)
 
 
-def map_threads(work: Callable[[Item], Output], items: Sequence[Item], n_jobs: int | None) -> list[Output]:
-    """Call `work` on each item, on `n_jobs` threads. The error raised is that of the earliest item."""
+def map_threads(
+    work: Callable[[Item], Output],
+    items: Sequence[Item],
+    n_jobs: int | None,
+    then: Callable[[Output], Any] = lambda output: output,
+) -> list[Any]:
+    """Call `work` on each item, on `n_jobs` threads. The error raised is that of the earliest item.
+
+    The calling thread passes each output through `then`, in order and as soon as it can.
+    """
     count = min(thread_count(n_jobs), len(items))
     if count <= 1:
-        return [work(item) for item in items]
+        return [then(work(item)) for item in items]
 
     from concurrent.futures import ThreadPoolExecutor, wait
 
     stop = threading.Event()
     pool = ThreadPoolExecutor(count, initializer=setattr, initargs=(_worker, "stop", stop))
     try:
-        results = []
-        for future in [pool.submit(work, item) for item in items]:
+        results, futures = [], [pool.submit(work, item) for item in items]
+        while futures:
+            future = futures.pop(0)  # An output that `then` has used up must not stay in memory.
             while not future.done():
                 wait([future], timeout=0.2)  # On Windows, Ctrl-C cannot break a wait that has no timeout.
-            results.append(future.result())
+            results.append(then(future.result()))
         return results
     finally:
         stop.set()

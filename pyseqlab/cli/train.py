@@ -13,7 +13,13 @@ import numpy as np
 import pyseqlab as sl
 from pyseqlab import demo
 from pyseqlab.cli.console import progress_bar, report, say
-from pyseqlab.cli.files import add_file_arguments, check_not_input, file_options, typed_text
+from pyseqlab.cli.files import (
+    add_file_arguments,
+    add_jobs_argument,
+    check_not_input,
+    file_options,
+    typed_text,
+)
 from pyseqlab.cli.labelled import read_labelled
 from pyseqlab.cli.settings import KINDS, add_settings, build_model, setting_files
 from pyseqlab.features.words import WordFeatures
@@ -28,6 +34,7 @@ from pyseqlab.reports.plots import check_picture, plot_learning_curves
 from pyseqlab.reports.remarks import describe_columns, describe_pass, smoothing_grid
 from pyseqlab.storage.atomic import check_writable
 from pyseqlab.text.printing import counted
+from pyseqlab.threads import thread_count
 
 _IN_PASSES = ("perceptron", "crf", "classifier", "extractor")
 
@@ -54,6 +61,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument("--tune", action="store_true", help="choose the HMM's smoothing on DEV")
     parser.add_argument("--plot", metavar="PICTURE", help="draw the learning curves: .png, .svg or .pdf")
+    add_jobs_argument(parser)
     add_settings(parser, list(KINDS))
     add_file_arguments(parser)
 
@@ -112,12 +120,15 @@ def execute(args: argparse.Namespace) -> None:
             groups=extras.get("groups"),
             lemmas=extras.get("lemmas"),
             on_fold=_report_fold,
+            n_jobs=args.jobs,
         )
         report(f"{result}\n\nTraining on all of the data:")
 
     began = time.perf_counter()
     if with_texts and (texts := train.texts_to_learn):
         extras["texts"] = [texts[i] for i in chosen]
+    if not isinstance(model, Tagger):
+        extras["n_jobs"] = args.jobs
     _fit(args, model, inputs, labels, dev=dev, **extras)
     if isinstance(model, LinearTagger) and isinstance(read := model._model.emissions.features, WordFeatures):
         for remark in describe_columns(read, inputs):
@@ -153,6 +164,12 @@ def _check_plan(args: argparse.Namespace, *, needs_name: bool) -> None:
         raise ValueError(
             "--tune needs --model hmm and --dev, and chooses --k-transition and --k-emission itself"
         )
+    if (
+        thread_count(args.jobs) > 1
+        and args.folds is None
+        and args.model in ("perceptron", "crf", "hmm", "baseline")
+    ):
+        say("A tagger trains on one thread, so --jobs speeds up only --folds.")
     if args.limit is not None:
         check_integer("--limit", args.limit, at_least=1)
     if args.folds is not None:

@@ -16,11 +16,13 @@ from pyseqlab.models.scikit_learn import ScikitLearnProtocol
 from pyseqlab.storage.atomic import Path
 from pyseqlab.storage.model_file import Archive, model_bytes, write_model
 from pyseqlab.storage.pickles import unpickle, upgraded
+from pyseqlab.threads import map_threads, thread_count
 
 PassRecord = dict[str, Any]
 """What is known after one pass of training. `Tagger.fit` and `Classifier.fit` list the keys."""
 
 OnPass = Callable[[PassRecord], object]
+Trained = TypeVar("Trained")
 AnyEstimator = TypeVar("AnyEstimator", bound="Estimator")
 
 
@@ -34,6 +36,26 @@ class History(NamedTuple):
         self.records.append({"pass": len(self.records) + 1, **record})
         if self.on_pass:
             self.on_pass(self.records[-1])
+
+
+def train_beside(
+    train: Callable[[OnPass], Trained], trials: list[Callable[[], Any]], n_jobs: int | None
+) -> tuple[Callable[[OnPass], Trained], list[Any]]:
+    """Run some trials on held-out data. Return a function that does what `train` does, and their results.
+
+    Given threads, `train` runs beside the trials, and that function has only its records left to report.
+    """
+    if thread_count(n_jobs) == 1:
+        return train, [trial() for trial in trials]
+    records: list[PassRecord] = []
+    trained, *results = map_threads(lambda call: call(), [lambda: train(records.append), *trials], n_jobs)
+
+    def finish(report: OnPass) -> Any:
+        for record in records:
+            report(record)
+        return trained
+
+    return finish, results
 
 
 class NotFittedError(ValueError, AttributeError):

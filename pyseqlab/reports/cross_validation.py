@@ -2,7 +2,8 @@
 
 import statistics
 import zlib
-from collections.abc import Callable, Iterable, Set
+from collections.abc import Callable, Iterable, Iterator, Set
+from contextlib import contextmanager
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -18,6 +19,7 @@ from pyseqlab.models.raw_text.extractor import SpanExtractor
 from pyseqlab.reports.evaluation import Evaluation, SpanEvaluation, evaluate
 from pyseqlab.spans import infer_scheme
 from pyseqlab.text.printing import Report, counted
+from pyseqlab.threads import map_threads
 
 
 class CrossValidation(NamedTuple):
@@ -62,12 +64,13 @@ def cross_validate(
     groups: Groups = None,
     lemmas: Iterable[Any] | None = None,
     on_fold: Callable[[int, Evaluation | SpanEvaluation], object] | None = None,
+    n_jobs: int | None = 1,
 ) -> CrossValidation:
     """Cross-validate copies of a tagger, classifier or extractor, which itself stays as it is.
 
     The folds are drawn at random. Near-copies share a fold, as do examples with the same entry in `groups`,
     and classes and span types are spread evenly. `on_fold` is called with the number of each fold, from 1,
-    and its evaluation.
+    and its evaluation. `n_jobs` threads train a fold each.
     """
     inputs = list(inputs)
     if gold is None and lemmas is None:
@@ -86,25 +89,37 @@ def cross_validate(
         chosen = np.flatnonzero((fold_of == fold) == held_out).tolist()
         return [[column[i] for i in chosen] for column in columns]
 
-    evaluations = []
-    for fold in range(folds):
-        try:
-            rest, held = (some([inputs, gold, *optional.values()], fold, held_out=x) for x in (False, True))
-            options: Any = {} if numbers is None else {"groups": numbers[fold_of != fold]}
-            options |= dict(zip(optional, rest[2:], strict=True))
+    def fit(fold: int) -> tuple[int, Any]:
+        rest = some([inputs, gold, *optional.values()], fold, held_out=False)
+        options: Any = {} if numbers is None else {"groups": numbers[fold_of != fold]}
+        options |= dict(zip(optional, rest[2:], strict=True))
+        with _naming(fold, folds):
             fitted = type(model)(**model.get_params()).fit(*rest[:2], **options)
-            fitted.metadata_ = vars(model).get("metadata_", {})  # It may say which columns count.
+        fitted.metadata_ = vars(model).get("metadata_", {})  # It may say which columns count.
+        return fold, fitted
+
+    def judge(trained: tuple[int, Any]) -> Any:
+        fold, fitted = trained
+        held = some([inputs, gold, *optional.values()], fold, held_out=True)
+        with _naming(fold, folds):
             found = evaluate(fitted, held[0], held[1], lemmas=held[2] if optional else None)
-        except ValueError as error:
-            raise ValueError(f"in fold {fold + 1} of {folds}: {error}") from error
         if scheme and not found.scheme:
             found = Evaluation(
                 found.sentences, found.gold, found.predicted, known=found.is_known, scheme=scheme
             )
-        evaluations.append(found)
         if on_fold:
             on_fold(fold + 1, found)
-    return CrossValidation(evaluations)
+        return found
+
+    return CrossValidation(map_threads(fit, range(folds), n_jobs, then=judge))
+
+
+@contextmanager
+def _naming(fold: int, folds: int) -> Iterator[None]:
+    try:
+        yield
+    except ValueError as error:
+        raise ValueError(f"in fold {fold + 1} of {folds}: {error}") from error
 
 
 def assign_folds(

@@ -1,8 +1,9 @@
 """What every classifier offers. A document is a sentence of one token, so the taggers' machinery serves."""
 
 import operator
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import replace
+from functools import partial
 from typing import Any, TypeVar
 
 import numpy as np
@@ -23,10 +24,11 @@ from pyseqlab.models.classifier.problem import (
     read_weights,
 )
 from pyseqlab.models.classifier.weights import DocumentEmissions
-from pyseqlab.models.estimator import Estimator, OnPass
+from pyseqlab.models.estimator import Estimator, OnPass, train_beside
 from pyseqlab.models.fitted import FittedModel, Scores
 from pyseqlab.models.folds import Groups
 from pyseqlab.models.labels import Label
+from pyseqlab.threads import thread_count
 
 DocumentModel = FittedModel[DocumentEmissions]
 AnyClassifier = TypeVar("AnyClassifier", bound="Classifier")
@@ -67,6 +69,7 @@ class Classifier(Estimator):
         groups: Groups = None,
         dev: Documents | None = None,
         on_pass: OnPass | None = None,
+        n_jobs: int | None = 1,
     ) -> AnyClassifier:
         """Learn from scratch, and return the classifier. If this fails, the classifier stays as it was.
 
@@ -83,6 +86,9 @@ class Classifier(Estimator):
             Held-out data, which is scored after each pass. It never changes the model.
         on_pass : callable, optional
             Called with each record of `history_` as it is made.
+        n_jobs : int, default=1
+            The number of threads, or -1 for one on each core. It never changes the model. With several,
+            `on_pass` gets the records only at the end.
         """
         history = self._start_fit(dev, on_pass)
         preset, calibrate = check_preset(self.features), check_flag("calibrate", self.calibrate)
@@ -95,11 +101,17 @@ class Classifier(Estimator):
             groups=groups,
             merge_repeats=self._merges_repeats(),
         )
-        log_weights, temperature = problem.log_weights * self._takes_offsets, None
+        log_weights, n_threads = problem.log_weights * self._takes_offsets, thread_count(n_jobs)
+        finish: Callable[[OnPass], DocumentEmissions] = partial(self._train, problem)
+        temperature = None
         if calibrate or log_weights.any():
-            offsets, temperature = fit_held_out(problem, self._train_on_part, log_weights)
-            problem = problem._replace(offsets=offsets)
-        emissions = self._train(problem, history.report)
+            trial = partial(fit_held_out, problem, self._train_on_part, log_weights)
+            finish, [(offsets, temperature)] = train_beside(
+                finish, [trial], 1 if log_weights.any() else n_threads
+            )
+            if offsets is not None:  # Training has had to wait for these.
+                finish = partial(self._train, problem._replace(offsets=offsets))
+        emissions = finish(history.report)
         if calibrate and temperature:
             emissions = replace(emissions, temperature=temperature, is_calibrated=True)
         else:

@@ -86,6 +86,7 @@ class SpanExtractor(Estimator):
         *,
         groups: Groups = None,
         on_pass: OnPass | None = None,
+        n_jobs: int | None = 1,
     ) -> "SpanExtractor":
         """Learn from scratch, and return the extractor. If this fails, the extractor stays as it was.
 
@@ -107,6 +108,9 @@ class SpanExtractor(Estimator):
             Called with each record of `history_`: the number of the "pass", the tokens tagged right in
             "train", and with `dev`, "dev_f1". That is the tagger's own, on the spans as training would learn
             them and before unlikely ones are dropped, so `score` may differ a little.
+        n_jobs : int, default=1
+            The number of threads, or -1 for one on each core. It never changes the model. With several,
+            `on_pass` gets the records only at the end.
         """
         history = self._start_fit(dev, on_pass)
         passes = None if self.passes is None else check_integer("passes", self.passes, at_least=1)
@@ -125,9 +129,9 @@ class SpanExtractor(Estimator):
         if dev is not None:
             held_out = annotate(more := as_texts(dev[0]), check_spans(more, dev[1]), reader=reader).outer
         trainer = Trainer(outer, reader, recipe, missing := [row.missing for row in rows])
-        model = trainer.train(settings, dev=held_out, groups=numbers, report=history.report)
+        model = trainer.train(settings, dev=held_out, groups=numbers, report=history.report, n_jobs=n_jobs)
         inner_model = inner and Trainer(inner, reader, trainer.recipe, missing).train(
-            settings, groups=numbers
+            settings, groups=numbers, n_jobs=n_jobs
         )
         model = with_emissions(
             model, inner=inner_model, fields=FieldKinds.of(texts, [row.values for row in rows])

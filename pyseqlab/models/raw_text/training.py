@@ -1,13 +1,16 @@
 """Training an extractor: its spans become BIOES labels of runs, which the perceptron learns."""
 
 from bisect import bisect_left
+from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from itertools import accumulate
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from pyseqlab.models.estimator import OnPass, PassRecord
+from pyseqlab.features.knowledge import given_lexicons, lexicon_settings
+from pyseqlab.models.estimator import OnPass, PassRecord, train_beside
 from pyseqlab.models.examples import Indices
 from pyseqlab.models.fitted import FittedModel, Scores, Tagged
 from pyseqlab.models.folds import Folds
@@ -52,6 +55,14 @@ class Example(NamedTuple):
     """These types have a value that was not found in the text, so any run outside the spans may be in one."""
 
 
+class Judged(NamedTuple):
+    """This says how a model did on some held-out examples, with each run's chance of being in a span."""
+
+    trial: Trial
+    examples: list[Example]
+    chances: list[Scores]
+
+
 def examples_of(annotated: list[Annotated], reader: TextReader, types: list[str]) -> list[Example]:
     """The texts in segments, as they will be cut to predict. A cut that would part a span is not made."""
     numbers, examples = {label: i for i, label in enumerate(types)}, []
@@ -85,7 +96,11 @@ class Trainer:
             x._replace(unplaced=unplaced[x.text]) for x in examples_of(annotated, reader, self.types)
         ]
         self.inside = np.array([tag != "O" for example in examples for tag in example.tags])
+        lexicons = given_lexicons(
+            recipe.clusters, recipe.word_lists, recipe.vectors
+        )  # They are read only once.
         self.recipe = recipe._replace(
+            **lexicon_settings(lexicons),
             labels=labels_for(len(self.types), not self.inside.all()),
             column_templates=TEMPLATES + ["column5"] * bool(reader.notes),
             cased_columns=(0, 2),
@@ -101,51 +116,59 @@ class Trainer:
         groups: Indices | None,
         dev: list[Annotated] | None = None,
         report: OnPass = lambda record: None,
+        n_jobs: int | None = 1,
     ) -> SpanModel:
         """Train until the data is fitted, unless the fewest passes do better on held-out folds."""
         texts = [" ".join([token[0] for token in example.tokens]) for example in self.examples]
         groups = None if groups is None else groups[[example.text for example in self.examples]]
         folds = Folds.deal(texts, self.owners, self.span_types, groups=groups)
-        trials, coverage = self._try(folds, settings)
-        if not settings.passes and trials and trials[0].n_passes > FEWEST_PASSES and _are_enough(trials):
-            shorter, its_coverage = self._try(folds, settings._replace(passes=FEWEST_PASSES))
-            if held_out_f1(shorter) >= held_out_f1(trials):
-                trials, coverage, settings = shorter, its_coverage, settings._replace(passes=FEWEST_PASSES)
-        calibration = Calibration.fit(trials, self.log_lengths)
+        splits, is_enough = self._enough_splits(folds)
+        held_out = None if dev is None else _tagged(examples_of(dev, self.reader, self.types))
+
+        def attempt(settings: PerceptronSettings) -> tuple[Callable[[OnPass], SpanModel], list[Judged]]:
+            on_folds: list[Any] = [partial(self._try, *split, settings) for split in splits]
+            return train_beside(partial(self._fit, self.examples, settings, dev=held_out), on_folds, n_jobs)
+
+        finish, judged = attempt(settings)
+        if not settings.passes and is_enough and judged[0].trial.n_passes > FEWEST_PASSES:
+            shorter = attempt(settings._replace(passes=FEWEST_PASSES))
+            if held_out_f1([x.trial for x in shorter[1]]) >= held_out_f1([x.trial for x in judged]):
+                finish, judged = shorter
+        calibration = Calibration.fit([x.trial for x in judged], self.log_lengths)
         is_word = np.array([token[0][0].isalnum() for example in self.examples for token in example.tokens])
         if (is_word & ~self.inside).sum() <= STRAY_WORDS * is_word.sum():
             calibration = calibration._replace(cut_offs=np.zeros(len(self.types)))
-        held_out = None if dev is None else _tagged(examples_of(dev, self.reader, self.types))
-        model = self._fit(self.examples, settings, calibration, dev=held_out, report=report)
-        return with_emissions(model, coverage=coverage)
+        return with_emissions(finish(report), calibration=calibration, coverage=_coverage(judged))
 
-    def _try(self, folds: Folds, settings: PerceptronSettings) -> tuple[list[Trial], Coverage]:
-        """Train without one fold after another and judge on it, until there have been enough spans."""
-        trials, usual = list[Trial](), Calibration.fit([], self.log_lengths)
-        judged, chances = list[Example](), [np.empty(0)]
+    def _enough_splits(self, folds: Folds) -> tuple[list[tuple[Indices, Indices]], bool]:
+        """Hold out one fold after another until they have enough spans, and say whether they do."""
+        splits, n_spans = [], 0
         for rest, held in folds.splits():
-            records: list[PassRecord] = []
-            model = self._fit([self.examples[i] for i in rest], settings, usual, report=records.append)
-            judged += (examples := [self.examples[i] for i in held])
-            trials.append(_judge(model, examples, n_passes=len(records)))
-            chances += _chances_inside(model, examples)
-            if _are_enough(trials):
+            splits.append((rest, held))
+            if (n_spans := n_spans + sum(len(self.examples[i].spans) for i in held)) >= ENOUGH_HELD_OUT:
                 break
-        return trials, _coverage(judged, np.concatenate(chances))
+        return splits, n_spans >= ENOUGH_HELD_OUT
+
+    def _try(self, rest: Indices, held: Indices, settings: PerceptronSettings) -> Judged:
+        """Train without a fold, and judge on it."""
+        records, examples = list[PassRecord](), [self.examples[i] for i in held]
+        model = self._fit([self.examples[i] for i in rest], settings, records.append)
+        return Judged(
+            _judge(model, examples, n_passes=len(records)), examples, _chances_inside(model, examples)
+        )
 
     def _fit(
         self,
         examples: list[Example],
         settings: PerceptronSettings,
-        calibration: Calibration,
-        *,
         report: OnPass,
+        *,
         dev: Tagged | None = None,
     ) -> SpanModel:
         problem = Problem(self.recipe, *_tagged(examples), dev=dev)
         stopping = Stopping(FEWEST_PASSES, 1 - FITTED * self.inside.mean(), MOST_PASSES)
         linear = problem.model(train_perceptron(problem, settings=settings, report=report, stopping=stopping))
-        self.recipe = self.recipe._replace(**linear.emissions.knowledge())  # So vectors are read only once.
+        calibration = Calibration.fit([], self.log_lengths)
         emissions = SpanEmissions(
             linear.emissions, self.reader, self.types, "O" in linear.labels, calibration
         )
@@ -161,8 +184,10 @@ def _chances_inside(model: SpanModel, examples: list[Example]) -> list[Scores]:
     return model.map_posteriors(lambda marginals, *_: marginals @ is_inside, [x.segment for x in examples])
 
 
-def _coverage(examples: list[Example], chances: Scores) -> Coverage:
-    """What each threshold would hide of some examples, given each run's chance of being in a span."""
+def _coverage(judged: list[Judged]) -> Coverage:
+    """What each threshold would hide of the held-out examples."""
+    examples = [example for fold in judged for example in fold.examples]
+    chances = np.concatenate([np.empty(0), *(row for fold in judged for row in fold.chances)])
     offsets = accumulate((len(example.tags) for example in examples), initial=0)
     spans = [(x, at, span) for x, at in zip(examples, offsets, strict=False) for span in x.spans]
     least = np.array([chances[at + span.first : at + span.stop].min() for _, at, span in spans])
@@ -180,10 +205,6 @@ def _tagged(examples: list[Example]) -> Tagged:
             unknown = {"O", *(f"{role}-{number}" for number in example.unplaced for role in "BIES")}
             rows[i] = [unknown if tag == "O" else tag for tag in example.tags]
     return [example.tokens for example in examples], rows
-
-
-def _are_enough(trials: list[Trial]) -> bool:
-    return sum(trial.n_gold for trial in trials) >= ENOUGH_HELD_OUT
 
 
 def _judge(model: SpanModel, examples: list[Example], *, n_passes: int) -> Trial:
