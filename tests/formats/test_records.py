@@ -384,7 +384,7 @@ def test_faulty_records_can_be_skipped():
 
 def zipped():
     with zipfile.ZipFile(data := io.BytesIO(), "w") as archive:
-        archive.writestr("a.jsonl", lines(DONE))
+        archive.writestr(zipfile.ZipInfo("a.jsonl"), lines(DONE))  # A fixed date keeps the test's id fixed.
     return data.getvalue()
 
 
