@@ -60,6 +60,10 @@ class Matches(NamedTuple):
         return _share(2 * self.correct, self.gold + self.predicted)
 
 
+def sum_tallies(tallies: Iterable[Tally]) -> Tally:
+    return Tally(*map(sum, zip(*tallies, strict=True)))
+
+
 def sum_matches(matches: Iterable[Matches]) -> Matches:
     return Matches(*map(sum, zip(Matches(0, 0, 0), *matches, strict=True)))
 

@@ -58,7 +58,7 @@ def execute(args: argparse.Namespace) -> None:
     has_tags = not gold.lemmas or "+" in str(request.column)
     if gold.lemmas and has_tags and gold.layout.format == "conllu":
         parts = list(Columns.of(model).parts)
-        if [gold.layout.names[i] for i in gold.layout.label_columns] != parts:
+        if gold.layout.label_column_names != parts:
             raise ValueError(f"the model's labels are {'+'.join(parts)}: name those, or leave out --column")
     evaluation = evaluate(
         model,
@@ -89,7 +89,7 @@ def _trained_columns(tagger: Any, request: Request) -> str:
     """Name the columns that a tagger with lemmas answers with, as its training file called them."""
     names, trained = Columns.of(tagger).filled, request.trained
     if names[1:] and trained and trained.names:
-        names = ["lemma", *(trained.names[i] for i in trained.label_columns)]
+        names = ["lemma", *trained.label_column_names]
     return "+".join(names)
 
 

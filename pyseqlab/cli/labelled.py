@@ -34,7 +34,7 @@ def read_labelled(
         )
     else:
         data = read_corpus(paths, request, with_texts=with_texts)
-        names = [data.layout.names[i] for i in data.layout.label_columns if data.layout.format == "conllu"]
+        names = data.layout.label_column_names if data.layout.format == "conllu" else []
         if request.column is not None and "lemma" in names:  # The column was given by its number.
             return read_labelled(
                 paths, request._replace(column="+".join(names)), scheme, with_texts=with_texts
@@ -57,7 +57,7 @@ def _read_with_lemmas(
     paths: list[str], request: Request, column: str, others: list[str], with_texts: bool
 ) -> Corpus:
     """Read the lemmas, and the tags of the `others`. Lemmas alone still gain by a treebank's tags."""
-    lemmas = read_corpus(paths, request._replace(column=column), with_texts=with_texts)
+    lemmas = read_corpus(paths, request._replace(column=column), with_texts=with_texts and not others)
     data = lemmas
     if others:
         data = read_corpus(paths, request._replace(column="+".join(others)), with_texts=with_texts)

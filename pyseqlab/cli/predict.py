@@ -18,6 +18,7 @@ from pyseqlab.cli.files import (
     load_with_rules,
     typed_text,
 )
+from pyseqlab.formats.records.tools import TOOLS
 from pyseqlab.storage.atomic import write_atomically
 from pyseqlab.streaming import predict_files
 from pyseqlab.text.printing import without_controls
@@ -55,9 +56,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--parse", action="store_true", help="write each text's values, as a row or an object"
     )
-    parser.add_argument(
-        "--to", choices=["label-studio", "doccano", "prodigy"], help="write pre-annotations for this tool"
-    )
+    parser.add_argument("--to", choices=TOOLS, help="write pre-annotations for this tool")
     parser.add_argument(
         "--most-doubtful", type=int, metavar="N", help="with --to, keep the N texts most worth annotating"
     )

@@ -83,6 +83,8 @@ def execute(args: argparse.Namespace) -> None:
         )
     if is_demo:
         _use_demo(args, request.unit)
+    if thread_count(args.jobs) > 1 and args.folds is None and isinstance(model, Tagger):
+        say("A tagger trains on one thread, so --jobs speeds up only --folds.")
     _check_plan(args, needs_name=not is_demo)
 
     scheme, with_texts = getattr(model, "scheme", "auto"), isinstance(model, Tagger) and not args.no_segmenter
@@ -164,12 +166,6 @@ def _check_plan(args: argparse.Namespace, *, needs_name: bool) -> None:
         raise ValueError(
             "--tune needs --model hmm and --dev, and chooses --k-transition and --k-emission itself"
         )
-    if (
-        thread_count(args.jobs) > 1
-        and args.folds is None
-        and args.model in ("perceptron", "crf", "hmm", "baseline")
-    ):
-        say("A tagger trains on one thread, so --jobs speeds up only --folds.")
     if args.limit is not None:
         check_integer("--limit", args.limit, at_least=1)
     if args.folds is not None:

@@ -114,7 +114,7 @@ class Columns(NamedTuple):
     @classmethod
     def of(cls, tagger: Any) -> "Columns":
         trained = Layout.saved_in(tagger.metadata_)
-        parts = [trained.names[i] for i in trained.label_columns] if trained and trained.names else []
+        parts = trained.label_column_names if trained else []
         parts = (
             parts if parts and set(parts) <= set(_TAG_COLUMNS) else _usual_columns(tagger.labels_) or ["xpos"]
         )
@@ -176,15 +176,8 @@ class ConlluWriter:
         words = [(token if isinstance(token, str) else token[0]).strip() or "_" for token in tokens]
         text = " ".join(words) + " "
         rows = zip(word_offsets(text, words), tags, words, strict=True)
-        return (
-            self.write(
-                text,
-                [[Span(*ends, tag, word, None) for ends, tag, word in rows]],
-                [lemmas] if lemmas else None,
-            )
-            if words
-            else ""
-        )
+        sentence = [Span(*ends, tag, word, None) for ends, tag, word in rows]
+        return self.write(text, [sentence], [lemmas] if lemmas else None) if words else ""
 
     def _lines(self, text: str, sentence: list[Span], lemmas: list[str] | None, stop: int) -> Iterator[str]:
         """Yield the lines of a sentence. The white space after its last word ends at `stop`."""

@@ -79,6 +79,10 @@ class Layout(NamedTuple):
             return None
         return layout if are_in_range and are_named else None
 
+    @property
+    def label_column_names(self) -> list[str]:
+        return [self.names[i] for i in self.label_columns] if self.names else []
+
     def name_columns(self, columns: Sequence[int]) -> str:
         return ", ".join(f"{i + 1} ({self.names[i]})" if self.names else str(i + 1) for i in columns)
 

@@ -8,7 +8,6 @@ smoothing). An edit gains if it leads to a lemma or keeps a stem that training s
 import functools
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
-from difflib import SequenceMatcher
 from typing import Any
 from unicodedata import normalize
 
@@ -45,9 +44,8 @@ class Lemmatiser:
         lemmas: Iterable[Iterable[str | None]],
     ) -> "Lemmatiser":
         """Count the lemmas that are known. None is unknown, and so is `_` unless it is the word."""
-        rows = check_lemmas(sentences, lemmas)
         counts = Counter(
-            entry for row in zip(sentences, tags, rows, strict=True) for entry in zip(*row, strict=True)
+            entry for row in zip(sentences, tags, lemmas, strict=True) for entry in zip(*row, strict=True)
         )
         merged: Counter[tuple[str, Label, str]] = Counter()
         for (token, tag, lemma), count in counts.items():
@@ -129,5 +127,7 @@ def _edit(word: str, lemma: str) -> Edit:
     while word[:size] != lemma[:size]:
         size -= 1
     if size < min(2, len(word), len(lemma)) and len(word) + len(lemma) < 2 * LONGEST_SEARCHED:
+        from difflib import SequenceMatcher  # Every model imports this module, and few need that one.
+
         a, b, size = SequenceMatcher(None, word, lemma, autojunk=False).find_longest_match()
     return word[:a], lemma[:b], word[a + size :], lemma[b + size :]

@@ -20,6 +20,7 @@ from pyseqlab.metrics import (
     exact_matches,
     field_tallies,
     sum_matches,
+    sum_tallies,
     tally,
 )
 from pyseqlab.models.classifier.base import Classifier
@@ -105,8 +106,12 @@ def evaluate(
 def _evaluate_extractor(
     model: SpanExtractor, texts: list[str], gold: list[Any], recall: float, n_jobs: int | None
 ) -> "SpanEvaluation":
-    evaluation = SpanEvaluation(texts, gold_spans(texts, gold), model.predict(texts, n_jobs=n_jobs))
-    layers, rows = model._finder.layers, check_spans(texts, gold)
+    rows = check_spans(texts, gold)
+    spans = gold_spans(texts, [row.spans for row in rows])
+    evaluation, layers = (
+        SpanEvaluation(texts, spans, model.predict(texts, n_jobs=n_jobs)),
+        model._finder.layers,
+    )
     if all(layer.emissions.has_outside for layer in layers):
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", RedactionWarning)  # These figures are measured, and no promise.
@@ -196,7 +201,7 @@ class Evaluation(_Shown):
         known = None if folds[0].is_known is None else chain(*(fold.is_known or () for fold in folds))
         whole = cls(sentences, gold, predicted, known=known, scheme=folds[0].scheme, strict=folds[0].strict)
         for name in [name for name in folds[0].columns if all(name in fold.columns for fold in folds)]:
-            whole.columns[name] = Tally(*map(sum, zip(*(fold.columns[name] for fold in folds), strict=True)))
+            whole.columns[name] = sum_tallies(fold.columns[name] for fold in folds)
         return whole
 
     def of_spans(self, names: Sequence[str] | None = None) -> "SpanEvaluation":
@@ -272,7 +277,7 @@ class Evaluation(_Shown):
         if list(self.columns) != ["lemma"]:
             sections.append(matches_table("label", self.labels))
         if confusions := self.confusions[:CONFUSIONS_SHOWN]:
-            sections.append(table([("gold", "mistaken for", "times"), *confusions], "<<>"))
+            sections.append(confusion_table(confusions))
         return Report.of(*sections)
 
     def mistakes(self) -> list[dict[str, Any]]:
@@ -329,7 +334,7 @@ class SpanEvaluation(_Shown):
         whole = cls(*zip(*rows, strict=True))
         whole.records = [pair for fold in folds for pair in fold.records] * all(x.records for x in folds)
         if len(parts := [fold.redaction for fold in folds if fold.redaction]) == len(folds):
-            covered, hidden = (Tally(*map(sum, zip(*(x[i] for x in parts), strict=True))) for i in (1, 2))
+            covered, hidden = sum_tallies(x.covered for x in parts), sum_tallies(x.hidden for x in parts)
             whole.redaction = Redaction(parts[0].recall, covered, hidden)
         return whole
 
@@ -396,9 +401,6 @@ class SpanEvaluation(_Shown):
             counts.update(("(nothing)", span.label) for span in wrong if span in unpaired)
         return [(gold, found, count) for (gold, found), count in counts.most_common()]
 
-    def confusion_table(self) -> Report:
-        return table([("gold", "mistaken for", "times"), *self.confusions[: 2 * CONFUSIONS_SHOWN]], "<<>")
-
     def mistakes(self) -> list[dict[str, Any]]:
         """Give a row for each wrong or missed span, as a DataFrame takes them."""
         rows = []
@@ -435,6 +437,10 @@ def _span_summary(by_type: Mapping[str, Matches], *, kind: str = "span") -> list
         (f"{kind} recall", Tally(total.correct, total.gold)),
         (f"{kind} F1", f"{total.f1:.2%}"),
     ]
+
+
+def confusion_table(confusions: Iterable[Sequence[object]]) -> Report:
+    return table([("gold", "mistaken for", "times"), *confusions], "<<>")
 
 
 def matches_table(heading: str, by_name: Mapping[str, Matches]) -> Report:

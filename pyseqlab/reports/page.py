@@ -1,7 +1,7 @@
 """Write one self-contained HTML page of texts, with their right, wrong and missed spans highlighted."""
 
 from pyseqlab.metrics import sum_matches
-from pyseqlab.reports.evaluation import SpanEvaluation, matches_table
+from pyseqlab.reports.evaluation import CONFUSIONS_SHOWN, SpanEvaluation, confusion_table, matches_table
 from pyseqlab.reports.highlighting import STYLE, highlighted
 from pyseqlab.text.printing import escape
 
@@ -42,7 +42,8 @@ def spans_page(evaluation: SpanEvaluation, *, title: str = "Spans") -> str:
     filters = "".join(hidden.format(i) + " { display: none }\n" for i in numbers.values())
     markup = [_HEAD, STYLE, f"<style>\n{filters}</style>\n<title>{escape(title)}</title>\n"]
     markup += [f'<body class="pyseqlab">\n<h1>{escape(title)}</h1>\n', scores.markup]
-    markup += [evaluation.confusion_table().markup if evaluation.confusions else "", _KEY]
+    confusions = evaluation.confusions[: 2 * CONFUSIONS_SHOWN]
+    markup += [confusion_table(confusions).markup if confusions else "", _KEY]
     for label, i in numbers.items():
         markup.append(
             f'<input type="radio" name="label" id="l{i}"> <label for="l{i}">{escape(label)}</label>\n'

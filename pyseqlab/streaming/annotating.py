@@ -8,14 +8,12 @@ from typing import Any
 
 from pyseqlab.formats.layout import Layout
 from pyseqlab.formats.records.record import Record
-from pyseqlab.formats.records.tools import pre_annotation, with_data
+from pyseqlab.formats.records.tools import TOOLS, pre_annotation, with_data
 from pyseqlab.formats.text_input import TextStream
 from pyseqlab.models.checks import check_integer
 from pyseqlab.models.tagger import Tagger
 from pyseqlab.streaming.job import JsonObject, json_lines, to_json
 from pyseqlab.streaming.texts import TextsJob
-
-TOOLS = ("label-studio", "doccano", "prodigy")
 
 
 @dataclass(kw_only=True)

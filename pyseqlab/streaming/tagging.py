@@ -62,7 +62,7 @@ class TaggerJob(Job):
         if self.conllu and layout.format != "conllu":
             sentences = map(self._conllu.write_tokens, block.inputs, labels, lemmas or repeat(None))
             return "".join(sentences).encode(errors="replace")
-        names = [layout.names[i] for i in layout.label_columns] if layout.format == "conllu" else []
+        names = layout.label_column_names if layout.format == "conllu" else []
         if names and (lemmas or (names[1:] and names == list(self._columns.parts))):
             cells = cache(self._columns.cells)
             if unknown := set(names) - {"lemma", *self._columns.parts}:

@@ -36,7 +36,7 @@ def read_examples(
 ) -> Iterator[tuple[Record, Any, Any]]:
     """Yield each record with its tokens and tags, or with its text and class."""
     input_keys = [layout.names[i] for i in layout.input_columns]
-    label_keys = [layout.names[i] for i in layout.label_columns] if request.labelled else []
+    label_keys = layout.label_column_names if request.labelled else []
     kinds = (str, int, float) if request.documents or not layout.lists else (str, list)
     is_one_text = request.documents and not input_keys[1:] and bool(label_keys)
     for record in records:

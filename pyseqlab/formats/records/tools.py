@@ -14,6 +14,9 @@ from pyseqlab.formats.text_input import option
 from pyseqlab.spans import Span
 from pyseqlab.text._scanner import scan
 
+TOOLS = ("label-studio", "doccano", "prodigy")
+"""`pre_annotation` writes for these."""
+
 UNANNOTATED = "text", "that nobody annotated"
 
 _NOT_ACCEPTED = "text", "rejected or skipped"
