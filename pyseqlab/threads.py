@@ -2,8 +2,10 @@
 
 import os
 import threading
-from collections.abc import Callable, Sequence
-from itertools import chain
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial
+from itertools import chain, islice
 from typing import Any, TypeVar
 
 from pyseqlab.errors import as_integer
@@ -30,35 +32,55 @@ def thread_count(n_jobs: int | None) -> int:
     return min(count, 4 * cores) if count > 0 else max(1, cores + 1 + count)
 
 
-def map_threads(
-    work: Callable[[Item], Output],
-    items: Sequence[Item],
-    n_jobs: int | None,
-    then: Callable[[Output], Any] = lambda output: output,
-) -> list[Any]:
-    """Call `work` on each item, on `n_jobs` threads. The error raised is that of the earliest item.
+class Threads:
+    """`n_jobs` threads that last for a `with` block. One thread is the caller's own."""
 
-    The calling thread passes each output through `then`, in order and as soon as it can.
-    """
-    count = min(thread_count(n_jobs), len(items))
-    if count <= 1:
-        return [then(work(item)) for item in items]
+    def __init__(self, n_jobs: int | None) -> None:
+        self.count, self._stop = thread_count(n_jobs), threading.Event()
+        self._pool: Any = None
 
-    from concurrent.futures import ThreadPoolExecutor, wait
+    def __enter__(self) -> "Threads":
+        return self
 
-    stop = threading.Event()
-    pool = ThreadPoolExecutor(count, initializer=setattr, initargs=(_worker, "stop", stop))
-    try:
-        results, futures = [], [pool.submit(work, item) for item in items]
-        while futures:
-            future = futures.pop(0)  # An output that `then` has used up must not stay in memory.
+    def __exit__(self, *_: object) -> None:
+        self._stop.set()
+        if self._pool:
+            self._pool.shutdown(cancel_futures=True)
+
+    def map(self, work: Callable[[Item], Output], items: Sequence[Item]) -> list[Output]:
+        """Call `work` on each item. The error raised is that of the earliest item."""
+        return list(self.stream(work, items, ahead=len(items)) if len(items) > 1 else map(work, items))
+
+    def stream(self, work: Callable[[Item], Output], items: Iterable[Item], ahead: int) -> Iterator[Output]:
+        """Yield the outputs of `work` in order, while up to `ahead` items are under way."""
+        started = (self.start(partial(work, item)) for item in items)
+        waiting = deque(islice(started, ahead if self.count > 1 else 1))
+        while waiting:
+            yield waiting.popleft()()  # An output that has been used must not stay in memory.
+            waiting.extend(islice(started, 1))
+
+    def start(self, call: Callable[[], Output]) -> Callable[[], Output]:
+        """Begin a call, and return a function that waits for its result. On one thread, that makes it."""
+        if self.count == 1:
+            return call
+
+        from concurrent.futures import ThreadPoolExecutor, wait
+
+        self._pool = self._pool or ThreadPoolExecutor(self.count, "", setattr, (_worker, "stop", self._stop))
+        future = self._pool.submit(call)
+
+        def result() -> Any:
             while not future.done():
                 wait([future], timeout=0.2)  # On Windows, Ctrl-C cannot break a wait that has no timeout.
-            results.append(then(future.result()))
-        return results
-    finally:
-        stop.set()
-        pool.shutdown(cancel_futures=True)
+            return future.result()
+
+        return result
+
+
+def map_threads(work: Callable[[Item], Output], items: Sequence[Item], n_jobs: int | None) -> list[Output]:
+    """Call `work` on each item, on `n_jobs` threads. The error raised is that of the earliest item."""
+    with Threads(n_jobs) as threads:
+        return threads.map(work, items)
 
 
 def map_slices(work: Callable[[slice], list[Output]], count: int, n_jobs: int | None) -> list[Output]:
@@ -72,7 +94,7 @@ def map_slices(work: Callable[[slice], list[Output]], count: int, n_jobs: int | 
 
 
 def stop_if_abandoned() -> None:
-    """Raise in a worker of `map_threads` once its caller has failed or been interrupted."""
+    """Raise in a worker of `Threads` once its caller has failed or been interrupted."""
     stop = getattr(_worker, "stop", None)
     if stop is not None and stop.is_set():
         raise _Abandoned

@@ -5,12 +5,13 @@ from libc.stdint cimport int32_t
 from pyseqlab._core._chain cimport Chain, Transitions
 from pyseqlab._core._memory cimport Pool
 from pyseqlab._core._scores cimport ScoreRows, Scratch, ready_rows
+from pyseqlab._core._simd cimport TiledMatrix, Tiles
 
 
 cdef struct Pair:
     int32_t row
     int32_t column
-    double excess     # This is E[row, column] - base[column].
+    double* cells[2]  # These lead to the pair's cells in `excess` and in its transpose.
 
 
 cdef struct Interval:
@@ -35,12 +36,14 @@ cdef struct Factors:
     double* base      # For a pair that is not listed, E[i, j] is base[j].
     Pair* pairs
     Py_ssize_t n_pairs
+    Tiles excess, excess_columns    # These are E - base at the listed pairs, and its transpose.
 
 
 cdef class Potentials:
     cdef Factors factors
     cdef Transitions transitions
     cdef Pool pool
+    cdef TiledMatrix excess, excess_columns
     cdef int list_pairs(self, mask) except -1
     cdef int find_rectangle(self) except -1
 

@@ -73,7 +73,6 @@ cdef struct Sweep:
     double* row
     double* terms
     int32_t* labels
-    double* pair_sums  # It has a sum for each listed pair.
 
 
 cdef int forward_backward_rows(
@@ -134,8 +133,6 @@ cdef int lay_out(Sweep* sweep, const Factors* factors, const ScoreRows* B, Scrat
     sweep.shifts, sweep.has_tiny = scratch.doubles(block), scratch.int32s(1 + block) + 1
     sweep.row, sweep.terms = scratch.doubles(chain.stride), scratch.doubles(chain.stride)
     sweep.labels = scratch.int32s(chain.stride)
-    if not factors.E:
-        sweep.pair_sums = scratch.doubles(factors.n_pairs)
     if block < B.count:
         blocks = (B.count + block - 1) // block
         sweep.saved_incoming = scratch.doubles(blocks * pitch)
@@ -488,10 +485,9 @@ cdef int add_counts(const Sweep* sweep, Py_ssize_t steps, double* counts) except
     """Add the expected counts of the block's transitions, but for those into tiny columns."""
     cdef const Factors* factors = sweep.factors
     cdef const Chain* chain = sweep.chain
-    cdef const Pair* pairs = factors.pairs
     cdef const double* alpha = sweep.alpha
     cdef const double* ratios = sweep.incoming
-    cdef Py_ssize_t i, j, p
+    cdef Py_ssize_t i, count
     if factors.E:
         for i in range(chain.K):
             sweep.simd.add_counts(
@@ -500,15 +496,13 @@ cdef int add_counts(const Sweep* sweep, Py_ssize_t steps, double* counts) except
             )
             spend(sweep.effort, steps * chain.stride)
         return 0
-    memset(sweep.pair_sums, 0, factors.n_pairs * sizeof(double))
-    for _ in range(steps):
-        for p in range(factors.n_pairs):
-            sweep.pair_sums[p] += alpha[pairs[p].row] * ratios[pairs[p].column]
-        alpha, ratios = alpha + chain.pitch, ratios + chain.pitch
-        spend(sweep.effort, 16 * factors.n_pairs)
-    for p in range(factors.n_pairs):
-        i, j = pairs[p].row, pairs[p].column
-        counts[i * chain.stride + j] += sweep.pair_sums[p] * (pairs[p].excess + factors.base[j])
+    for i in range(0, steps, 16):  # The rows of so many steps stay in cache.
+        count = min(steps - i, 16)
+        sweep.simd.add_tile_counts(
+            counts, chain.stride, factors.base, alpha + i * chain.pitch, ratios + i * chain.pitch,
+            &factors.excess, chain.pitch, count,
+        )
+        spend(sweep.effort, 16 * count * factors.n_pairs)
     return 0
 
 
@@ -591,21 +585,24 @@ cdef class Potentials:
         self.list_pairs(allowed)
         for p in range(factors.n_pairs):
             j = factors.pairs[p].row * factors.chain.pitch + factors.pairs[p].column
-            factors.pairs[p].excess = factors.E[j]
+            set_excess(factors.pairs + p, factors.E[j])
         for j in range(factors.chain.stride):
             factors.base[j] = factors.offsets[j] == -INFINITY
         return 0
 
     cdef int list_pairs(self, mask) except -1:
-        """List the pairs diagonal by diagonal. Neighbours then add to different sums, and need not wait."""
-        i, j = np.nonzero(mask)
-        order = np.argsort(j - i, kind="stable")
-        cdef const Py_ssize_t[::1] rows = i[order], columns = j[order]
+        i, j = map(np.ascontiguousarray, np.nonzero(mask))
+        cdef const Py_ssize_t[::1] rows = i, columns = j
+        cdef Factors* factors = &self.factors
         cdef Py_ssize_t p
-        self.factors.base = self.pool.doubles(self.factors.chain.stride)
-        self.factors.pairs, self.factors.n_pairs = <Pair*>self.pool.take(len(order), sizeof(Pair)), len(order)
-        for p in range(self.factors.n_pairs):
-            self.factors.pairs[p] = Pair(rows[p], columns[p], 0)
+        self.excess, self.excess_columns = TiledMatrix(i, j, 0), TiledMatrix(j, i, 0)
+        factors.excess, factors.excess_columns = self.excess.tiles, self.excess_columns.tiles
+        factors.base = self.pool.doubles(factors.chain.stride)
+        factors.pairs, factors.n_pairs = <Pair*>self.pool.take(len(i), sizeof(Pair)), len(i)
+        for p in range(factors.n_pairs):
+            factors.pairs[p].row, factors.pairs[p].column = rows[p], columns[p]
+            factors.pairs[p].cells[0] = factors.excess.cells + self.excess.places[p]
+            factors.pairs[p].cells[1] = factors.excess_columns.cells + self.excess_columns.places[p]
         return 0
 
 
@@ -663,7 +660,11 @@ cdef void refresh_pairs(Factors* factors) noexcept nogil:
         factors.base[j] = exp(-factors.offsets[j]) if j < chain.K else 1
     for p in range(factors.n_pairs):
         pair, j = factors.pairs + p, factors.pairs[p].column
-        pair.excess = exp(chain.A[pair.row * chain.pitch + j] - factors.offsets[j]) - factors.base[j]
+        set_excess(pair, exp(chain.A[pair.row * chain.pitch + j] - factors.offsets[j]) - factors.base[j])
+
+
+cdef inline void set_excess(const Pair* pair, double excess) noexcept nogil:
+    pair.cells[0][0] = pair.cells[1][0] = excess
 
 
 cdef void times_factors(const Factors* factors, double* out, const double* x, int32_t* labels) noexcept nogil:
@@ -673,14 +674,14 @@ cdef void times_factors(const Factors* factors, double* out, const double* x, in
     if factors.rectangle_rows.count:
         memcpy(out, factors.base, n * sizeof(double))
         times_rectangle(factors.chain, out, x, factors.E, factors.rectangle_rows, factors.rectangle_columns)
-        add_pairs(factors, out, x, False)
+        kernels().add_product(out, x, &factors.excess, 1, 0)
     elif factors.E:
         times_table(factors.chain, out, x, factors.E, labels)
     else:
         total = sum_of(x, n)
         for j in range(n):
             out[j] = total * factors.base[j]
-        add_pairs(factors, out, x, False)
+        kernels().add_product(out, x, &factors.excess, 1, 0)
         total *= CANCELLED
         for j in range(n):
             out[j] = out[j] if out[j] >= total * factors.base[j] else 0
@@ -695,7 +696,7 @@ cdef void factors_times(const Factors* factors, double* out, const double* x, in
         times_rectangle(
             factors.chain, out, x, factors.columns, factors.rectangle_columns, factors.rectangle_rows
         )
-        add_pairs(factors, out, x, True)
+        kernels().add_product(out, x, &factors.excess_columns, 1, 0)
     elif factors.E:
         times_table(factors.chain, out, x, factors.columns, labels)
     else:
@@ -703,20 +704,9 @@ cdef void factors_times(const Factors* factors, double* out, const double* x, in
         total = sum_of(out, n)
         for i in range(n):
             out[i] = total
-        add_pairs(factors, out, x, True)
+        kernels().add_product(out, x, &factors.excess_columns, 1, 0)
         for i in range(n):
             out[i] = out[i] if out[i] > 0 else 0  # Rounding may have left it just below.
-
-
-cdef inline void add_pairs(const Factors* factors, double* out, const double* x, bint back) noexcept nogil:
-    """Add the listed pairs' share of x @ E to `out`, or going back, their share of E @ x."""
-    cdef const Pair* pairs = factors.pairs
-    cdef Py_ssize_t p
-    for p in range(factors.n_pairs):
-        if back:
-            out[pairs[p].row] += x[pairs[p].column] * pairs[p].excess
-        else:
-            out[pairs[p].column] += x[pairs[p].row] * pairs[p].excess
 
 
 cdef inline void times_rectangle(

@@ -35,13 +35,24 @@ typedef struct {
 } RowSums;
 
 typedef struct {
+    const int32_t *columns, *starts, *rows;
+    double *cells;
+    ptrdiff_t n_columns;
+} Tiles;
+
+typedef struct {
     const char *name;
     void (*add_row)(double *, const double *, ptrdiff_t);
     void (*add_scaled)(double *, const double *, double, ptrdiff_t);
+    void (*add_to_rows)(double **, const double *, ptrdiff_t, const double *, ptrdiff_t);
     void (*sum_rows)(double *, const double **, ptrdiff_t, ptrdiff_t);
     void (*sum_scaled_rows)(double *, const double **, const double *, ptrdiff_t, ptrdiff_t);
     void (*sum_double_blocks)(const RowSums *, ptrdiff_t);
     void (*sum_short_blocks)(const RowSums *, ptrdiff_t);
+    void (*scale_shorts)(double *, const int16_t *, double, ptrdiff_t);
+    void (*add_product)(double *, const double *, const Tiles *, ptrdiff_t, ptrdiff_t);
+    void (*add_tile_counts)(double *, ptrdiff_t, const double *, const double *, const double *, const Tiles *,
+                            ptrdiff_t, ptrdiff_t);
     int (*copy_scores)(double *, const void *, int, ptrdiff_t);
     ptrdiff_t (*argmax)(const double *, ptrdiff_t);
     double (*max_sum)(const double *, const double *, ptrdiff_t);
@@ -164,7 +175,8 @@ SIMD_INLINE int simd_lowest_bit(uint64_t bits) {
  * at_least gives a bit for each lane where a >= b; largest is the maximum across lanes; lane copies one lane
  * to all; exponent shifts each lane's bits left by 52. With 8 lanes, load_half repeats four doubles and
  * store_half stores the low four. TILE is as many columns as the registers hold.
- * SHORTS(name) names vec8, of eight int16, and its zero, plus and store, which can take just `half`. */
+ * SHORTS(name) names a vec of eight int16, and its zero, plus and store, which can take just `half`.
+ * MANY_SHORTS(name) names the same for a vec of as many as suit the target. */
 
 /* Plain C serves CPUs not named below. It has AVX-512's 8 lanes, so any machine can test that logic. */
 typedef struct { double at[8]; } Octet;
@@ -201,16 +213,17 @@ static inline double portable_largest(Octet a) {
     for (int i = 1; i < 8; i++) a.at[0] = a.at[i] > a.at[0] ? a.at[i] : a.at[0];
     return a.at[0];
 }
-typedef struct { int16_t at[8]; } portable_shorts_vec8;
-static inline portable_shorts_vec8 portable_shorts_zero(void) { return (portable_shorts_vec8){{0}}; }
-static inline portable_shorts_vec8 portable_shorts_plus(portable_shorts_vec8 a, const int16_t *p, int half) {
+typedef struct { int16_t at[8]; } portable_shorts_vec;
+static inline portable_shorts_vec portable_shorts_zero(void) { return (portable_shorts_vec){{0}}; }
+static inline portable_shorts_vec portable_shorts_plus(portable_shorts_vec a, const int16_t *p, int half) {
     for (int i = 0; i < (half ? 4 : 8); i++) a.at[i] = (int16_t)(a.at[i] + p[i]);
     return a;
 }
-static inline void portable_shorts_store(int16_t *p, portable_shorts_vec8 a, int half) {
+static inline void portable_shorts_store(int16_t *p, portable_shorts_vec a, int half) {
     memcpy(p, a.at, half ? 8 : 16);
 }
 #define SHORTS(name) portable_shorts_##name
+#define MANY_SHORTS SHORTS
 #define NAMED(name) name##_portable
 #define TARGET_NAME "portable"
 #define TARGET
@@ -232,7 +245,7 @@ static inline void portable_shorts_store(int16_t *p, portable_shorts_vec8 a, int
 #define SIMD_BASELINE
 #include <immintrin.h>
 SIMD_INLINE double largest_of_2(__m128d a) { return _mm_cvtsd_f64(_mm_max_sd(a, _mm_unpackhi_pd(a, a))); }
-typedef __m128i shorts_vec8;
+typedef __m128i shorts_vec;
 SIMD_INLINE __m128i shorts_zero(void) { return _mm_setzero_si128(); }
 SIMD_INLINE __m128i shorts_plus(__m128i a, const int16_t *p, int half) {
     return _mm_add_epi16(a, half ? _mm_loadl_epi64((const __m128i *)p) : _mm_loadu_si128((const __m128i *)p));
@@ -262,7 +275,7 @@ SIMD_INLINE void shorts_store(int16_t *p, __m128i a, int half) {
 SIMD_INLINE int neon_bits(uint64x2_t mask) {
     return (int)((vgetq_lane_u64(mask, 0) & 1) | (vgetq_lane_u64(mask, 1) & 2));
 }
-typedef int16x8_t shorts_vec8;
+typedef int16x8_t shorts_vec;
 SIMD_INLINE int16x8_t shorts_zero(void) { return vdupq_n_s16(0); }
 SIMD_INLINE int16x8_t shorts_plus(int16x8_t a, const int16_t *p, int half) {
     return vaddq_s16(a, half ? vcombine_s16(vld1_s16(p), vdup_n_s16(0)) : vld1q_s16(p));
@@ -291,6 +304,12 @@ SIMD_INLINE void shorts_store(int16_t *p, int16x8_t a, int half) {
 /* MSVC cannot compile one function for another target, and MinGW misaligns wide vectors on the stack. */
 #if defined(__x86_64__) && defined(__GNUC__) && !defined(_WIN32)
 #define SIMD_AVX
+#undef MANY_SHORTS
+#define MANY_SHORTS(name) sixteen_##name
+#define sixteen_vec __m256i
+#define sixteen_zero _mm256_setzero_si256
+#define sixteen_plus(a, p, half) _mm256_add_epi16(a, _mm256_loadu_si256((const __m256i *)(p)))
+#define sixteen_store(p, a, half) _mm256_storeu_si256((__m256i *)(p), a)
 #define NAMED(name) name##_avx2
 #define TARGET_NAME "avx2"
 #define TARGET __attribute__((target("avx2,bmi,bmi2")))
@@ -306,6 +325,7 @@ SIMD_INLINE void shorts_store(int16_t *p, int16x8_t a, int half) {
 #define NAMED(name) name##_avx512
 #define TARGET_NAME "avx512"
 #define TARGET __attribute__((target("avx512f,avx2,bmi,bmi2")))
+#define QUARTETS(name) name##_avx2 /* These primitives work on four doubles at a time. */
 #define LANES 8
 #define TILE 64
 #define vec __m512d
@@ -363,6 +383,23 @@ PRIMITIVE void NAMED(add_scaled)(double *out, const double *row, double scale, p
     EACH_COLUMN(j, 0, n, put(out + j, add(get(out + j, left), mul(splat(scale), get(row + j, left))), left))
 }
 
+HELPER void NAMED(add_to_tiles)(double **rows, const double *scales, ptrdiff_t count, const double *row,
+                                ptrdiff_t j, int width) {
+    vec terms[TILE / LANES];
+    EACH_VECTOR(v) terms[v] = GET(row + j, v);
+    for (ptrdiff_t r = 0; r < count; r++) {
+        double *out = rows[r] + j;
+        vec scale = splat(scales[r]);
+        SEAL(out);
+        EACH_VECTOR(v) PUT(out, v, add(GET(out, v), mul(scale, terms[v])));
+    }
+}
+
+PRIMITIVE void NAMED(add_to_rows)(double **rows, const double *scales, ptrdiff_t count, const double *row,
+                                  ptrdiff_t n) {
+    EACH_TILE(j, n, NAMED(add_to_tiles)(rows, scales, count, row, j, WIDTH))
+}
+
 HELPER void NAMED(sum_tile)(double *out, const double **rows, const double *scales, int scaled,
                             ptrdiff_t count, ptrdiff_t j, int width) {
     vec sum[TILE / LANES];
@@ -406,11 +443,11 @@ PRIMITIVE void NAMED(sum_double_blocks)(const RowSums *sums, ptrdiff_t n) {
     EACH_TILE(j, n, NAMED(double_blocks_tile)(*sums, j, WIDTH))
 }
 
-/* A row of 16-bit integers is a line or two of cache, so vectors of eight serve every target. */
+/* A short row of 16-bit integers is a line or two of cache, so vectors of eight serve every target. */
 HELPER void NAMED(short_blocks_tile)(RowSums s, ptrdiff_t j, int width) {
     for (ptrdiff_t i = 0; i < s.n_positions; i++) {
         char *const *blocks = s.blocks + s.positions[i];
-        SHORTS(vec8) sum[TILE / 8];
+        SHORTS(vec) sum[TILE / 8];
         SEAL(blocks);
         for (int c = 0; c < width; c += 8) sum[c / 8] = SHORTS(zero)();
         for (ptrdiff_t r = 0; r < s.n_sources; r++) {
@@ -422,9 +459,79 @@ HELPER void NAMED(short_blocks_tile)(RowSums s, ptrdiff_t j, int width) {
     }
 }
 
+/* A long row is read whole, one position at a time, and in the widest vectors until less than a tile is left. */
 PRIMITIVE void NAMED(sum_short_blocks)(const RowSums *sums, ptrdiff_t n) {
-    EACH_TILE(j, n, NAMED(short_blocks_tile)(*sums, j, WIDTH))
+    enum { EACH = sizeof(MANY_SHORTS(vec)) / 2, WIDE = 8 * EACH };
+    ptrdiff_t done = n - n % WIDE;
+    RowSums s = *sums;
+    for (ptrdiff_t i = 0; done && i < s.n_positions; i++) {
+        char *const *blocks = s.blocks + s.positions[i];
+        for (ptrdiff_t j = 0; j < done; j += WIDE) {
+            MANY_SHORTS(vec) sum[8];
+            for (int v = 0; v < 8; v++) sum[v] = MANY_SHORTS(zero)();
+            for (ptrdiff_t r = 0; r < s.n_sources; r++) {
+                const int16_t *row = SOURCE_ROW(int16_t, blocks, s.sources[r]);
+                SEAL(row);
+                for (int v = 0; v < 8; v++) sum[v] = MANY_SHORTS(plus)(sum[v], row + v * EACH, 0);
+            }
+            int16_t *out = SOURCE_ROW(int16_t, blocks, s.out);
+            for (int v = 0; v < 8; v++) MANY_SHORTS(store)(out + v * EACH, sum[v], 0);
+        }
+    }
+    EACH_TILE(j, n - done, NAMED(short_blocks_tile)(*sums, done + j, WIDTH))
 }
+
+PRIMITIVE void NAMED(scale_shorts)(double *out, const int16_t *counts, double unit, ptrdiff_t n) {
+    for (ptrdiff_t j = 0; j < n; j++) out[j] = counts[j] * unit;
+}
+
+#ifndef QUARTETS
+HELPER void NAMED(product_rows)(double *out, const double *x, Tiles M, ptrdiff_t row_stride, int count) {
+    enum { width = 4 };
+    for (ptrdiff_t c = 0; c < M.n_columns; c++) {
+        vec sum[4][2];
+        for (int t = 0; t < count; t++) EACH_VECTOR(v) sum[t][v] = splat(0.0);
+        for (ptrdiff_t i = M.starts[c]; i < M.starts[c + 1]; i++)
+            for (int t = 0; t < count; t++)
+                EACH_VECTOR(v) sum[t][v] =
+                    add(sum[t][v], mul(splat(x[t * row_stride + M.rows[i]]), GET(M.cells + 4 * i, v)));
+        for (int t = 0; t < count; t++) {
+            double *row = out + t * row_stride + M.columns[c];
+            EACH_VECTOR(v) PUT(row, v, add(GET(row, v), sum[t][v]));
+        }
+    }
+}
+
+PRIMITIVE void NAMED(add_product)(double *out, const double *x, const Tiles *M, ptrdiff_t count,
+                                  ptrdiff_t row_stride) {
+    for (; count >= 4; count -= 4, out += 4 * row_stride, x += 4 * row_stride)
+        NAMED(product_rows)(out, x, *M, row_stride, 4);
+    if (count == 1) NAMED(product_rows)(out, x, *M, row_stride, 1);
+    if (count == 2) NAMED(product_rows)(out, x, *M, row_stride, 2);
+    if (count == 3) NAMED(product_rows)(out, x, *M, row_stride, 3);
+}
+
+PRIMITIVE void NAMED(add_tile_counts)(double *counts, ptrdiff_t n, const double *base, const double *alpha,
+                                      const double *ratios, const Tiles *tiles, ptrdiff_t pitch,
+                                      ptrdiff_t count) {
+    enum { width = 4 };
+    Tiles M = *tiles;
+    for (ptrdiff_t c = 0; c < M.n_columns; c++) {
+        const double *column = ratios + M.columns[c];
+        for (ptrdiff_t i = M.starts[c]; i < M.starts[c + 1]; i++) {
+            double *out = counts + M.rows[i] * n + M.columns[c];
+            vec sum[2] = {splat(0.0), splat(0.0)};
+            for (ptrdiff_t at = 0; at < count * pitch; at += pitch)
+                EACH_VECTOR(v) sum[v] = add(sum[v], mul(splat(alpha[at + M.rows[i]]), GET(column + at, v)));
+            EACH_VECTOR(v) {
+                vec factors = add(GET(M.cells + 4 * i, v), GET(base + M.columns[c], v));
+                PUT(out, v, add(GET(out, v), mul(sum[v], factors)));
+            }
+        }
+    }
+}
+#define QUARTETS NAMED
+#endif
 
 PRIMITIVE int NAMED(copy_scores)(double *out, const void *from, int single, ptrdiff_t n) {
     const double *doubles = single ? out : (const double *)from;
@@ -771,8 +878,9 @@ PRIMITIVE void NAMED(add_counts)(double *counts, const double *factors, const do
 
 static const Kernels NAMED(kernels) = {
     TARGET_NAME,
-    NAMED(add_row), NAMED(add_scaled), NAMED(sum_rows), NAMED(sum_scaled_rows), NAMED(sum_double_blocks),
-    NAMED(sum_short_blocks),
+    NAMED(add_row), NAMED(add_scaled), NAMED(add_to_rows), NAMED(sum_rows), NAMED(sum_scaled_rows),
+    NAMED(sum_double_blocks), NAMED(sum_short_blocks), NAMED(scale_shorts),
+    QUARTETS(add_product), QUARTETS(add_tile_counts),
     NAMED(copy_scores), NAMED(argmax), NAMED(max_sum), NAMED(max_difference), NAMED(find), NAMED(select),
     NAMED(max_plus), NAMED(max_plus_steps), NAMED(max_plus_band), NARROW,
     NAMED(exp_sum), NAMED(multiply), NAMED(divide), NAMED(copy_capped), NAMED(vector_matrix),
@@ -781,6 +889,7 @@ static const Kernels NAMED(kernels) = {
 
 #undef NAMED
 #undef NARROW
+#undef QUARTETS
 #undef TARGET_NAME
 #undef TARGET
 #undef LANES

@@ -3,8 +3,9 @@
 # `n` is a row's stride, a multiple of 4, unless said otherwise. Rows need not be aligned, but are faster
 # at a multiple of 64 bytes. Fetch the table once per batch: `cdef const Kernels* simd = kernels()`.
 
+cimport cython
 from libc.stddef cimport ptrdiff_t
-from libc.stdint cimport int32_t
+from libc.stdint cimport int16_t, int32_t
 
 
 cdef extern from "_simd.h" nogil:
@@ -30,6 +31,15 @@ cdef extern from "_simd.h" nogil:
         const int32_t* positions
         ptrdiff_t n_sources, n_positions
 
+    ctypedef struct Tiles:
+        # A sparse matrix, in tiles of four neighbouring cells of one row. The four columns from columns[c] on
+        # have the tiles starts[c] to starts[c + 1]. Tile i lies in the row rows[i], and is cells[4 * i:][:4].
+        const int32_t* columns
+        const int32_t* starts
+        const int32_t* rows
+        double* cells
+        ptrdiff_t n_columns
+
     ctypedef struct Kernels:
         const char* name
 
@@ -37,6 +47,10 @@ cdef extern from "_simd.h" nogil:
         void add_row(double* out, const double* row, ptrdiff_t n) noexcept nogil
         # out += scale * row
         void add_scaled(double* out, const double* row, double scale, ptrdiff_t n) noexcept nogil
+        # rows[r] += scales[r] * row, for each r < count
+        void add_to_rows(
+            double** rows, const double* scales, ptrdiff_t count, const double* row, ptrdiff_t n
+        ) noexcept nogil
         # out = 0 + rows[0] + rows[1] + ..., in that order. `out` may be one of the rows.
         void sum_rows(double* out, const double** rows, ptrdiff_t count, ptrdiff_t n) noexcept nogil
         # out = 0 + scales[0] * rows[0] + scales[1] * rows[1] + ...
@@ -46,6 +60,13 @@ cdef extern from "_simd.h" nogil:
         # Make the sums that a RowSums describes, of doubles or of int16, which wrap around.
         void sum_double_blocks(const RowSums* sums, ptrdiff_t n) noexcept nogil
         void sum_short_blocks(const RowSums* sums, ptrdiff_t n) noexcept nogil
+        # out = counts * unit
+        void scale_shorts(double* out, const int16_t* counts, double unit, ptrdiff_t n) noexcept nogil
+        # out += x @ M, for `count` rows of each that lie `row_stride` apart. `out` may be x itself, if M's
+        # rows and columns have no number in common.
+        void add_product(
+            double* out, const double* x, const Tiles* M, ptrdiff_t count, ptrdiff_t row_stride
+        ) noexcept nogil
         # Find the first largest of row[:n], for any n >= 1: pass K, and padding is not read.
         ptrdiff_t argmax(const double* row, ptrdiff_t n) noexcept nogil
         # Copy any n doubles, or floats if `single`. The result is false if one is NaN or +inf.
@@ -94,7 +115,7 @@ cdef extern from "_simd.h" nogil:
             double* out, const double* x, const double* M, ptrdiff_t pitch, ptrdiff_t count, ptrdiff_t n
         ) noexcept nogil
 
-        # These three work on the tables of _forward.pyx, whose rows all lie `pitch` apart.
+        # These four work on the tables of _forward.pyx, whose rows all lie `pitch` apart.
         # For t < count: alpha[t] *= incoming[t - 1]; incoming[t] = alpha[t] @ E. It stops after a step that
         # takes an incoming sum below `low` or above `high`, and returns how many it took.
         ptrdiff_t forward_steps(
@@ -112,6 +133,11 @@ cdef extern from "_simd.h" nogil:
             double* counts, const double* factors, const double* alpha, const double* ratios,
             ptrdiff_t pitch, ptrdiff_t count, ptrdiff_t n,
         ) noexcept nogil
+        # Do the same for the cells of M's tiles, with the factors M[i, j] + base[j] and rows of n counts.
+        void add_tile_counts(
+            double* counts, ptrdiff_t n, const double* base, const double* alpha, const double* ratios,
+            const Tiles* M, ptrdiff_t pitch, ptrdiff_t count,
+        ) noexcept nogil
 
     enum:
         BAND_TILE
@@ -121,6 +147,13 @@ cdef extern from "_simd.h" nogil:
 
 
 cdef const Kernels* kernels() noexcept nogil
+
+
+@cython.final
+cdef class TiledMatrix:
+    cdef Tiles tiles
+    cdef const Py_ssize_t[::1] places   # Each cell that was given has this place in `tiles.cells`.
+    cdef object arrays
 
 
 cdef inline Py_ssize_t stride_for(Py_ssize_t K) noexcept nogil:

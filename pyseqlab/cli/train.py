@@ -34,7 +34,6 @@ from pyseqlab.reports.plots import check_picture, plot_learning_curves
 from pyseqlab.reports.remarks import describe_columns, describe_pass, smoothing_grid
 from pyseqlab.storage.atomic import check_writable
 from pyseqlab.text.printing import counted
-from pyseqlab.threads import thread_count
 
 _IN_PASSES = ("perceptron", "crf", "classifier", "extractor")
 
@@ -83,8 +82,6 @@ def execute(args: argparse.Namespace) -> None:
         )
     if is_demo:
         _use_demo(args, request.unit)
-    if thread_count(args.jobs) > 1 and args.folds is None and isinstance(model, Tagger):
-        say("A tagger trains on one thread, so --jobs speeds up only --folds.")
     _check_plan(args, needs_name=not is_demo)
 
     scheme, with_texts = getattr(model, "scheme", "auto"), isinstance(model, Tagger) and not args.no_segmenter
@@ -129,9 +126,7 @@ def execute(args: argparse.Namespace) -> None:
     began = time.perf_counter()
     if with_texts and (texts := train.texts_to_learn):
         extras["texts"] = [texts[i] for i in chosen]
-    if not isinstance(model, Tagger):
-        extras["n_jobs"] = args.jobs
-    _fit(args, model, inputs, labels, dev=dev, **extras)
+    _fit(args, model, inputs, labels, dev=dev, n_jobs=args.jobs, **extras)
     if isinstance(model, LinearTagger) and isinstance(read := model._model.emissions.features, WordFeatures):
         for remark in describe_columns(read, inputs):
             say(remark)

@@ -3,7 +3,7 @@
 import dataclasses
 import itertools
 from collections.abc import Iterable, Iterator, Sequence
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from pyseqlab._core._decode import nbest
 from pyseqlab.errors import NoPathError
@@ -26,10 +26,22 @@ from pyseqlab.models.lemmas import UNKNOWN, Lemmatiser, check_lemmas
 from pyseqlab.models.raw_text._runs import Break
 from pyseqlab.models.raw_text.segmenter import Segmenter, align_texts, learn_segmenter, split
 from pyseqlab.spans import Chunks, Span
+from pyseqlab.threads import Threads
 
 NEW_LINE, BLANK_LINE = int(Break.NEW_LINE), int(Break.BLANK_LINE)
 
 AnyTagger = TypeVar("AnyTagger", bound="Tagger")
+
+
+class Training(NamedTuple):
+    """What a tagger is given to learn from. `report` is to be called with a record of each pass."""
+
+    sentences: Iterable[Tokens]
+    tags: Tags
+    dev: Tagged | None
+    report: OnPass
+    groups: Groups = None
+    n_jobs: int | None = 1
 
 
 class Tagger(Estimator):
@@ -39,11 +51,9 @@ class Tagger(Estimator):
 
     _model: FittedModel[TokenEmissions]
     _segmenter_kinds = (Segmenter,)
-    _takes_groups = False
-    """Whether `_learn` holds sentences out, and so has a parameter `groups`."""
 
-    def _learn(self, sentences: Iterable[Tokens], tags: Tags, dev: Tagged | None, report: OnPass) -> AnyModel:
-        """Check the settings and the data, train, and call `report` with a record of each pass."""
+    def _learn(self, training: Training) -> AnyModel:
+        """Check the settings and the data, and train."""
         raise NotImplementedError
 
     def fit(
@@ -56,6 +66,7 @@ class Tagger(Estimator):
         groups: Groups = None,
         dev: Tagged | None = None,
         on_pass: OnPass | None = None,
+        n_jobs: int | None = 1,
     ) -> AnyTagger:
         """Learn from scratch, and return the tagger. If this fails, the tagger stays as it was.
 
@@ -77,6 +88,9 @@ class Tagger(Estimator):
         on_pass : callable, optional
             Called with each record of `history_` as it is made: a dict with the number of the "pass", the
             trainer's own measure ("train" or "loss") and the scores on `dev`.
+        n_jobs : int, default 1
+            The number of threads, or -1 for one on each core. They share a CRF's passes, and learn from
+            `texts` meanwhile. They never change the model.
         """
         history, aligned = self._start_fit(dev, on_pass), None
         if texts is not None:
@@ -87,15 +101,15 @@ class Tagger(Estimator):
             if tags is None and not getattr(self, "n_states", None):
                 tags = [[UNKNOWN] * len(tokens) for tokens in sentences]
             tags = tags if tags is None else read_tags(tags, list(map(len, sentences)), partial=True)
-        extra = {"groups": groups} if self._takes_groups else {}
-        model = self._learn(sentences, tags, dev, history.report, **extra)
-        if lemmas is not None:
-            model = dataclasses.replace(model, lemmatiser=_learn_lemmas(model, list(sentences), tags, lemmas))
-        if aligned:
-            model = dataclasses.replace(model, segmenter=learn_segmenter(aligned, model.punctuation))
-        if (
-            self.__sklearn_is_fitted__() and self.has_lemmas_
-        ):  # The command's note of its columns is stale now.
+        with Threads(n_jobs) as threads:
+            segmenter = threads.start(lambda: learn_segmenter(aligned, list(sentences)) if aligned else None)
+            model = self._learn(Training(sentences, tags, dev, history.report, groups, n_jobs))
+            if lemmas is not None:
+                lemmatiser = _learn_lemmas(model, list(sentences), tags, lemmas)
+                model = dataclasses.replace(model, lemmatiser=lemmatiser)
+            if aligned:
+                model = dataclasses.replace(model, segmenter=segmenter())
+        if self.__sklearn_is_fitted__() and self.has_lemmas_:  # The command's note of its columns is stale.
             self.metadata_ = {k: v for k, v in self.metadata_.items() if k not in ("layout", "only_lemmas")}
         return self._finish_fit(model, history)
 

@@ -19,7 +19,7 @@ from pyseqlab.models.raw_text.extractor import SpanExtractor
 from pyseqlab.reports.evaluation import Evaluation, SpanEvaluation, evaluate
 from pyseqlab.spans import infer_scheme
 from pyseqlab.text.printing import Report, counted
-from pyseqlab.threads import map_threads
+from pyseqlab.threads import Threads
 
 
 class CrossValidation(NamedTuple):
@@ -111,7 +111,8 @@ def cross_validate(
             on_fold(fold + 1, found)
         return found
 
-    return CrossValidation(map_threads(fit, range(folds), n_jobs, then=judge))
+    with Threads(n_jobs) as threads:
+        return CrossValidation(list(map(judge, threads.stream(fit, range(folds), ahead=folds))))
 
 
 @contextmanager

@@ -1,6 +1,7 @@
 """Training on several threads gives the model, the records and the scores of one thread."""
 
 import threading
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
@@ -11,15 +12,18 @@ from pyseqlab import demo
 from pyseqlab.models.raw_text import training
 from pyseqlab.reports import cross_validate
 from tests.commands import in_empty_folder, run  # noqa: F401
+from tests.made_up import corpus
 
 SPANS, DOCUMENTS = sl.read_spans(demo.SPANS_TRAIN), sl.read_documents(demo.DOCUMENTS_TRAIN)
+TAGGED = sl.read_tagged(demo.SENTENCES_TRAIN)
 WORDS = sorted({word for text in SPANS[0] for word in text.split()})
 VECTORS = WORDS, np.random.RandomState(0).randn(len(WORDS), 8)
 
 
-def trained(model, data, n_jobs):
+def trained(model, data, n_jobs, **more):
     seen = []
-    model.fit(*data, dev=data, n_jobs=n_jobs, on_pass=lambda x: seen.append((x, threading.get_ident())))
+    more["on_pass"] = lambda record: seen.append((record, threading.get_ident()))
+    model.fit(*data, dev=data, n_jobs=n_jobs, **more)
     model.save("m")
     return Path("m").read_bytes(), seen
 
@@ -27,6 +31,9 @@ def trained(model, data, n_jobs):
 @pytest.mark.parametrize(
     ("model", "data"),
     [
+        (sl.CRFTagger(), TAGGED),
+        (sl.CRFTagger(), corpus(60)),
+        (sl.HMMTagger(), TAGGED),
         (sl.SpanExtractor(), SPANS),
         (sl.SpanExtractor(vectors=VECTORS, word_lists={"towns": ["Oslo"]}), SPANS),
         (sl.PerceptronClassifier(), DOCUMENTS),
@@ -38,6 +45,40 @@ def test_threads_change_neither_the_file_nor_the_records(model, data):
     assert trained(model, data, 3) == trained(model, data, 1)
     with pytest.raises(ValueError, match="n_jobs must not be 0"):
         model.fit(*data, n_jobs=0)
+
+
+def compound(count, seed=0):
+    """Make sentences whose labels have three fields, each shown by one letter of the word. Most are rare."""
+    random = np.random.RandomState(seed)
+    fields = np.minimum(random.geometric(0.4, (count, 8, 3)), 7).tolist()
+    words = [[f"{'_abcdefg'[a]}{random.randint(300)}{'_hijklmn'[b]}{c}" for a, b, c in row] for row in fields]
+    return words, [[f"T{a}|Case={b}|Tense=t{c}" for a, b, c in row] for row in fields]
+
+
+def test_threads_share_a_crf_with_many_labels_and_weights():
+    model, data = sl.CRFTagger(max_iterations=12), compound(600)
+    assert trained(model, data, 3) == trained(model, data, 2) == trained(model, data, 1)
+    assert model.score(*compound(100, seed=1)) > 0.95
+
+
+def test_rare_compound_labels_are_learned_through_their_parts_alone():
+    tagger, (sentences, tags) = sl.PerceptronTagger().fit(*compound(600)), compound(100, seed=1)
+    weights = tagger.weights()
+    rare = set(tagger.labels_) - {label for feature, label in weights if not feature.startswith("<prev>")}
+    assert len(rare) > len(tagger.labels_) / 3
+    predicted = tagger.predict(sentences)
+    pairs = zip(chain(*tags), chain(*predicted), strict=True)
+    assert np.mean([gold == found for gold, found in pairs if gold in rare]) > 0.8
+    for tokens in sentences[:10]:
+        [(path, score)] = tagger.predict_nbest(tokens, 1)
+        counts = tagger.feature_vector(tokens, path)
+        assert score == pytest.approx(sum(weights.get(key, 0) * count for key, count in counts.items()))
+
+
+@pytest.mark.parametrize("model", [sl.PerceptronTagger(), sl.HMMTagger()])
+def test_a_segmenter_is_learned_beside_its_tagger(model):
+    texts = [" ".join(words).replace(" .", ".") for words in TAGGED[0]]
+    assert trained(model, TAGGED, 2, texts=texts) == trained(model, TAGGED, 1, texts=texts)
 
 
 def test_threads_do_not_change_the_choice_of_passes(monkeypatch):

@@ -609,7 +609,7 @@ cdef class DocumentScorer(Scorer):
                 prefetch(rows[i])
             scratch.simd.sum_rows(scores, rows, count, self.width)
         else:
-            self.sparse.score(scratch.features, 0, scores, scratch)
+            self.sparse.score(scratch.features, 0, scores)
         for i in range(0 if self.floor is None else n_labels):
             scores[i] += n_floors * self.floor[i]
         return 0

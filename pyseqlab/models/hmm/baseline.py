@@ -1,6 +1,5 @@
 """The most-frequent-tag baseline."""
 
-from collections.abc import Iterable
 from typing import ClassVar
 
 import numpy as np
@@ -8,13 +7,12 @@ import numpy as np
 from pyseqlab.features._sparse import number_rows
 from pyseqlab.features.sparse import SparseMatrix
 from pyseqlab.models._labeller import Scorer
-from pyseqlab.models.estimator import OnPass
-from pyseqlab.models.fitted import FittedModel, Tagged, Tags, Tokens
+from pyseqlab.models.fitted import FittedModel
 from pyseqlab.models.hmm._scorers import TableScorer
 from pyseqlab.models.hmm.counting import Ids, WordCorpus, dev_record
 from pyseqlab.models.hmm.word_table import WordTable
 from pyseqlab.models.labels import Label
-from pyseqlab.models.tagger import Tagger
+from pyseqlab.models.tagger import Tagger, Training
 
 
 class RankTable(WordTable):
@@ -52,9 +50,8 @@ class BaselineTagger(Tagger):
     def __init__(self, *, scheme: str | None = "auto") -> None:
         self.scheme = scheme
 
-    def _learn(
-        self, sentences: Iterable[Tokens], tags: Tags, dev: Tagged | None, report: OnPass
-    ) -> FittedModel[RankTable]:
+    def _learn(self, training: Training) -> FittedModel[RankTable]:
+        sentences, tags, dev, report, *_ = training
         corpus = WordCorpus.read(sentences, tags, self.scheme, mend=False)
         labels, scheme, _ = corpus.gold
         words, tag_ids = corpus.words[corpus.tags >= 0], corpus.tags[corpus.tags >= 0]

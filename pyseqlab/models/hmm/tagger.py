@@ -28,7 +28,7 @@ from pyseqlab.models.hmm.textbook import (
     from_names,
 )
 from pyseqlab.models.labels import Label, Labels, Tag
-from pyseqlab.models.tagger import Tagger
+from pyseqlab.models.tagger import Tagger, Training
 from pyseqlab.spans import scheme_of_labels
 from pyseqlab.text._strings import Strings
 
@@ -94,7 +94,6 @@ class HMMTagger(Tagger):
 
     _emission_kinds = (TextbookTable, BackoffTable)
     _model: AnyModel = field(init=False)
-    _takes_groups = True
 
     k_transition: float = 0.1
     k_emission: float = 1e-6
@@ -126,15 +125,8 @@ class HMMTagger(Tagger):
             raise ValueError(f"n_states must be at most {limits.MAX_LABELS:,}, not {n_states:,}")
         return WordCorpus.read_for(Labels(range(n_states)), None, Strings(), sentences, None)
 
-    def _learn(
-        self,
-        sentences: Iterable[Tokens],
-        tags: Tags | None,
-        dev: Tagged | None,
-        report: OnPass,
-        groups: Groups = None,
-    ) -> AnyModel:
-        smoothing = self._smoothing()
+    def _learn(self, training: Training) -> AnyModel:
+        smoothing, (sentences, tags, dev, report, groups, _) = self._smoothing(), training
         return self._train(self._read(sentences, tags), smoothing, dev, report, groups)
 
     def _train(

@@ -1,6 +1,7 @@
 from libc.stdint cimport int32_t, int64_t
 
-from pyseqlab._core._memory cimport Pool
+from pyseqlab._core._memory cimport Doubles
+from pyseqlab._core._simd cimport TiledMatrix
 from pyseqlab.features._batch cimport FeatureBatch
 from pyseqlab.models._labeller cimport Scorer
 
@@ -10,10 +11,13 @@ cdef class Parts:
     cdef readonly Py_ssize_t n_columns     # The labels' columns come first, and then the parts'.
     cdef const int32_t[::1] starts         # Label k has the parts columns[starts[k]:starts[k + 1]].
     cdef const int32_t[::1] columns
+    cdef TiledMatrix to_labels, to_parts   # These have a 1 wherever a part and a label belong together.
+    cdef const int32_t[::1] held           # A table of weights has only these columns, side by side.
+    cdef const int32_t[::1] places         # Each column has this place in such a table, or -1.
 
-    # `spread` and the scoring below recycle the pool that they are given. A decoder's Scratch will do.
-    cdef int spread(self, double* B, Py_ssize_t row_stride, Py_ssize_t T, Pool pool) except -1 nogil
-    cdef void gather(self, double* row) noexcept nogil
+    cdef double* label_scores(self, double* sums, Py_ssize_t T, Doubles room) except NULL nogil
+    cdef void spread(self, double* B, Py_ssize_t T) noexcept nogil
+    cdef void gather(self, double* B, Py_ssize_t T) noexcept nogil
 
 
 cdef struct WeightRows:                    # These are the arrays of a SparseMatrix from `with_full_rows`.
@@ -22,10 +26,9 @@ cdef struct WeightRows:                    # These are the arrays of a SparseMat
     const double* values
 
 
-cdef int score_tokens(
-    const WeightRows* rows, Parts parts, FeatureBatch batch, Py_ssize_t first, Py_ssize_t T, double* B,
-    Pool pool,
-) except -1 nogil
+cdef void score_tokens(
+    const WeightRows* rows, Parts parts, FeatureBatch batch, Py_ssize_t first, Py_ssize_t T, double* B
+) noexcept nogil
 
 
 cdef class FeatureScorer(Scorer):
@@ -35,4 +38,4 @@ cdef class FeatureScorer(Scorer):
     cdef const int32_t[::1] columns
     cdef const double[::1] values
 
-    cdef int score(self, FeatureBatch batch, Py_ssize_t sentence, double* B, Pool pool) except -1 nogil
+    cdef void score(self, FeatureBatch batch, Py_ssize_t sentence, double* B) noexcept nogil

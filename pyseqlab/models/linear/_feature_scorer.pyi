@@ -13,7 +13,9 @@ FULL_ROW_SPEEDUP: int
 
 @final
 class Parts:
-    def __new__(cls, members: list[list[int]], n_parts: int) -> Self: ...
+    def __new__(
+        cls, members: list[list[int]], n_parts: int, held: NDArray[np.intp] | None = None
+    ) -> Self: ...
     @property
     def n_labels(self) -> int: ...
     @property

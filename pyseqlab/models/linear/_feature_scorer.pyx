@@ -17,54 +17,57 @@ FULL_ROW_SPEEDUP = 4
 """A full row adds this many cells in the time that a sparse row takes for one."""
 
 cdef enum:
-    TOGETHER = 24   # The parts of this many tokens are added as one vector.
+    MOST_ROWS = 64  # Up to this many full rows are summed in one call.
 
 
 @cython.final
 cdef class Parts:
-    """The shared columns of weights that count towards each label. `members` lists each label's parts."""
+    """The shared columns of weights that count towards each label. `members` lists each label's parts.
 
-    def __cinit__(self, members, Py_ssize_t n_parts):
+    Rare labels may have no weights but those of their parts. Tables that hold only the other columns are much
+    narrower, and `label_scores` reads sums of their rows. `held` lists those columns in order.
+    """
+
+    def __cinit__(self, members, Py_ssize_t n_parts, held=None):
         self.n_labels, self.n_columns = len(members), len(members) + n_parts
         self.starts = np.cumsum([0, *map(len, members)], dtype=np.int32)
         self.columns = np.array([self.n_labels + part for parts in members for part in parts], np.int32)
+        labels = np.arange(self.n_labels).repeat(np.diff(self.starts))
+        self.to_labels = TiledMatrix(self.columns, labels, 1)
+        self.to_parts = TiledMatrix(labels, self.columns, 1)
+        self.held = np.arange(self.n_columns, dtype=np.int32)[slice(None) if held is None else held].copy()
+        self.places = places = np.full(self.n_columns, -1, np.int32)
+        places[self.held] = np.arange(len(self.held))
 
-    cdef int spread(self, double* B, Py_ssize_t row_stride, Py_ssize_t T, Pool pool) except -1 nogil:
-        """Add to each label's score those of its parts, which are laid side by side for several tokens."""
-        if not self.columns.shape[0]:
-            return 0
-        cdef Py_ssize_t K = self.n_labels, n_parts = self.n_columns - K, count, k, i, t
-        pool.recycle()
-        cdef double* lanes = pool.doubles(n_parts * TOGETHER)
-        cdef double* sums = pool.doubles(TOGETHER)
-        cdef const double** members = <const double**>pool.take(self.columns.shape[0], sizeof(double*))
-        cdef const Kernels* simd = kernels()
-        for i in range(self.columns.shape[0]):
-            members[i] = lanes + (self.columns[i] - K) * TOGETHER
-        while T:
-            count = min(T, <Py_ssize_t>TOGETHER)
-            for t in range(stride_for(count)):
-                for i in range(n_parts):
-                    lanes[i * TOGETHER + t] = B[min(t, count - 1) * row_stride + K + i]
-            for k in range(K):
-                i = self.starts[k]
-                simd.sum_rows(sums, members + i, self.starts[k + 1] - i, stride_for(count))
-                for t in range(count):
-                    B[t * row_stride + k] += sums[t]
-            B, T = B + count * row_stride, T - count
-        return 0
+    cdef double* label_scores(self, double* sums, Py_ssize_t T, Doubles room) except NULL nogil:
+        """Turn T rows of the held columns into spread rows of all the columns, in place or in `room`."""
+        cdef Py_ssize_t t, c, n_held = self.held.shape[0], row_stride = stride_for(self.n_columns)
+        cdef double* B = sums
+        if n_held < self.n_columns:
+            B = <double*>memset(room.reserve(T * row_stride), 0, T * row_stride * sizeof(double))
+            for t in range(T):
+                for c in range(n_held):
+                    B[t * row_stride + self.held[c]] = sums[t * stride_for(n_held) + c]
+        self.spread(B, T)
+        return B
+
+    cdef void spread(self, double* B, Py_ssize_t T) noexcept nogil:
+        """In T rows of all the columns, add to each label's score those of its parts."""
+        if self.columns.shape[0]:
+            kernels().add_product(B, B, &self.to_labels.tiles, T, stride_for(self.n_columns))
 
     def of_labels(self):
         """Return a matrix with a row for each label, which has a 1 in the column of each of its parts."""
         return SparseMatrix.from_counts(np.diff(self.starts), self.columns, np.ones(len(self.columns)))
 
-    cdef void gather(self, double* row) noexcept nogil:
+    cdef void gather(self, double* B, Py_ssize_t T) noexcept nogil:
         """Set each part's entry to the sum of its labels' entries. This is the transpose of `spread`."""
-        cdef Py_ssize_t k, i
-        memset(row + self.n_labels, 0, (stride_for(self.n_columns) - self.n_labels) * sizeof(double))
-        for k in range(self.n_labels if self.columns.shape[0] else 0):
-            for i in range(self.starts[k], self.starts[k + 1]):
-                row[self.columns[i]] += row[k]
+        cdef Py_ssize_t t, k, row_stride = stride_for(self.n_columns)
+        for t in range(T):
+            for k in range(self.n_labels, row_stride):
+                B[t * row_stride + k] = 0
+        if self.columns.shape[0]:
+            kernels().add_product(B, B, &self.to_parts.tiles, T, row_stride)
 
 
 def with_full_rows(weights, Py_ssize_t width, full):
@@ -93,15 +96,14 @@ def with_full_rows(weights, Py_ssize_t width, full):
     return SparseMatrix(np.asarray(starts), np.asarray(columns), np.asarray(values))
 
 
-cdef int score_tokens(
-    const WeightRows* rows, Parts parts, FeatureBatch batch, Py_ssize_t first, Py_ssize_t T, double* B,
-    Pool pool,
-) except -1 nogil:
+cdef void score_tokens(
+    const WeightRows* rows, Parts parts, FeatureBatch batch, Py_ssize_t first, Py_ssize_t T, double* B
+) noexcept nogil:
     """Fill B for the T tokens from `first` on.
 
     Features are added in the token's order, so a model of CRFsuite's rounds and ties as it did there.
     """
-    cdef Py_ssize_t t, i, c, width = parts.n_columns, row_stride = stride_for(width)
+    cdef Py_ssize_t t, i, c, n, width = parts.n_columns, row_stride = stride_for(width)
     cdef const int64_t* ends = batch.ends.data + first
     cdef const int32_t* ids = batch.ids.data
     cdef const double* values = batch.values.data if batch.values.size else NULL
@@ -109,24 +111,31 @@ cdef int score_tokens(
     cdef const int32_t* columns = rows.columns
     cdef const double* weights = rows.values
     cdef const Kernels* simd = kernels()
+    cdef const double* full[MOST_ROWS]  # The first is the token's own row, with the sum so far.
+    cdef double scales[MOST_ROWS]
     cdef double* row
     cdef double value
     for i in range(ends[0], ends[T]):
         prefetch(weights + starts[ids[i]])
-        prefetch(columns + starts[ids[i]])
     memset(B, 0, T * row_stride * sizeof(double))
     for t in range(T):
-        row = B + t * row_stride
-        for i in range(ends[t], ends[t + 1]):
-            value = values[i] if values else 1
-            if starts[ids[i] + 1] - starts[ids[i]] == width:
-                simd.add_scaled(row, weights + starts[ids[i]], value, row_stride)
-            else:
+        row, i = B + t * row_stride, ends[t]
+        full[0], scales[0] = row, 1
+        while i < ends[t + 1]:
+            n = 1
+            while i < ends[t + 1] and n < MOST_ROWS and starts[ids[i] + 1] - starts[ids[i]] == width:
+                full[n], scales[n] = weights + starts[ids[i]], values[i] if values else 1
+                i, n = i + 1, n + 1
+            if n > 1:
+                simd.sum_scaled_rows(row, full, scales, n, row_stride)
+            while i < ends[t + 1] and starts[ids[i] + 1] - starts[ids[i]] != width:
+                value = values[i] if values else 1
                 for c in range(starts[ids[i]], starts[ids[i] + 1]):
                     row[columns[c]] += value * weights[c]
+                i += 1
         for c in range(width, row_stride):
             row[c] = 0
-    return parts.spread(B, row_stride, T, pool)
+    parts.spread(B, T)
 
 
 @cython.final
@@ -143,13 +152,13 @@ cdef class FeatureScorer(Scorer):
 
     cdef double* fill(self, ScorerScratch scratch, Py_ssize_t sentence) except NULL nogil:
         cdef double* B = scratch.emissions.reserve(sentence_length(scratch.batch, sentence) * self.row_stride)
-        self.score(<FeatureBatch>scratch.batch, sentence, B, scratch)
+        self.score(<FeatureBatch>scratch.batch, sentence, B)
         return B
 
-    cdef int score(self, FeatureBatch batch, Py_ssize_t sentence, double* B, Pool pool) except -1 nogil:
+    cdef void score(self, FeatureBatch batch, Py_ssize_t sentence, double* B) noexcept nogil:
         cdef WeightRows rows = WeightRows(&self.starts[0], &self.columns[0], &self.values[0])
         cdef Py_ssize_t first = sentence_start(batch, sentence), T = sentence_length(batch, sentence)
-        return score_tokens(&rows, self.parts, batch, first, T, B, pool)
+        score_tokens(&rows, self.parts, batch, first, T, B)
 
 
 def measure_features(FeatureBatch batch not None, Py_ssize_t n_features, *, const uint8_t[::1] tokens=None):

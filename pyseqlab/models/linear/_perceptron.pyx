@@ -9,13 +9,16 @@ Where the gold labels are partial, `gold` is the best tagging under w that agree
 """
 
 cimport cython
-from libc.stdint cimport INT16_MAX, UINT32_MAX, int32_t, int64_t, uint16_t, uint32_t, uint64_t, uint8_t
+from libc.math cimport lround
+from libc.stdint cimport (
+    INT16_MAX, UINT32_MAX, int16_t, int32_t, int64_t, uint8_t, uint16_t, uint32_t, uint64_t
+)
 from libc.string cimport memcpy, memset
 
 from pyseqlab._core._chain cimport Chain, Transitions, add_transition, refresh_bounds
-from pyseqlab._core._memory cimport Pool
+from pyseqlab._core._memory cimport Doubles, Pool
 from pyseqlab._core._scores cimport OK, Scratch, check, spend
-from pyseqlab._core._simd cimport Kernels, kernels, prefetch, stride_for
+from pyseqlab._core._simd cimport Kernels, RowSource, RowSums, kernels, prefetch, stride_for
 from pyseqlab._viterbi cimport greedy, viterbi
 from pyseqlab.features._batch cimport FeatureBatch
 from pyseqlab.models._labels cimport LabelSets
@@ -45,6 +48,12 @@ cdef inline double* row_at(const size_t* origins, size_t handle) noexcept nogil:
     return <double*>(origins[handle >> BLOCK_BITS] + (handle & ~<size_t>DENSE) * UNIT)
 
 
+cdef inline int16_t* counts_at(const size_t* origins, size_t handle) noexcept nogil:
+    """Find a dense row's counts, which lie after its block's totals and take a quarter of the room."""
+    cdef size_t place = (handle & ((1 << BLOCK_BITS) - 1) & ~<size_t>DENSE) * UNIT
+    return <int16_t*>(<char*>row_at(origins, handle) - place + 2 * BLOCK + place // 4)
+
+
 cdef inline void move(double* weight, double change, double clock) noexcept nogil:
     weight[0], weight[TOTAL] = weight[0] + change, weight[TOTAL] + clock * change
 
@@ -69,6 +78,8 @@ cdef class AveragedTable:
     cdef size_t[::1] origins    # Each block has an address that its handles count from.
     cdef list blocks
     cdef size_t used            # This many units have been handed out.
+    cdef double step            # Unless this is 0, each dense row is also kept as counts of this step.
+    cdef int largest            # The counts are given up once one is this large.
 
     def __cinit__(self, Py_ssize_t n_features, Py_ssize_t n_columns):
         self.n_features, self.n_columns, self.width = n_features, n_columns, stride_for(n_columns)
@@ -94,7 +105,7 @@ cdef class AveragedTable:
         cdef size_t count = len(self.blocks)
         if count == <size_t>self.origins.shape[0]:
             raise MemoryError("the weights take over 64 GB")
-        cdef uint8_t[::1] block = blank_table(np.uint8, 2 * BLOCK)
+        cdef uint8_t[::1] block = blank_table(np.uint8, 2 * BLOCK + BLOCK // 4)
         self.blocks.append(block)
         self.used = count << BLOCK_BITS
         self.origins[count] = <size_t>&block[0] - self.used * UNIT
@@ -105,7 +116,15 @@ cdef class AveragedTable:
         if not handle[0] & DENSE:
             return self.add_sparse(handle, column, change, clock)
         move(row_at(&self.origins[0], handle[0]) + column, change, clock)
+        if self.step:
+            self.count(handle[0], column, 1 if change > 0 else -1)
         return 0
+
+    cdef inline void count(self, size_t handle, int32_t column, long steps) noexcept nogil:
+        cdef int16_t* count = counts_at(&self.origins[0], handle) + column
+        if not -self.largest < count[0] + steps < self.largest:
+            self.step = 0
+        count[0] += steps
 
     cdef int add_sparse(self, uint32_t* handle, int32_t column, double change, double clock) except -1 nogil:
         cdef Entry* entries = <Entry*>row_at(&self.origins[0], handle[0])
@@ -123,6 +142,11 @@ cdef class AveragedTable:
                 row[entries[i].column + TOTAL] = (&entries[i].weight)[TOTAL]
             move(row + column, change, clock)
             self.n_cells += self.n_columns
+            if self.step:
+                memset(counts_at(&self.origins[0], handle[0]), 0, self.width * sizeof(int16_t))
+            for i in range(self.n_columns):
+                if row[i] and self.step:
+                    self.count(handle[0], i, lround(row[i] / self.step))
             return 0
         if count != 1 and count & (count - 1) == 0:     # A row is full at 0, 2, 4, 8, ... entries.
             handle[0] = self.allocate(max(2, 2 * count) * sizeof(Entry))
@@ -174,7 +198,8 @@ cdef class AveragedTable:
 # A weight is then the learning rate times a whole number: its updates upwards less those downwards. As 16-bit
 # integers, a feature's row for up to 32 labels fits one cache line and is found from the id alone, which
 # saves a fifth of the time. Each count is stored plus `largest`, so that it is never negative and four of
-# them add as one 64-bit number, with no carry from one to the next.
+# them add as one 64-bit number, with no carry from one to the next. Longer rows are mostly zeros, so
+# there the table itself keeps counts, for its dense rows alone.
 
 MOST_NET_UPDATES = 2**26
 """No copy is kept if it would have more cells than this, since its rows of zeros cost more than it saves."""
@@ -246,7 +271,8 @@ cdef class Perceptron:
     """A perceptron in training. Example i is the batch's tokens from `starts[i]` to `starts[i + 1]`.
 
     It starts from `weights` and `transitions`. Documents are examples of one token, and have no transitions.
-    The batch's ids must be below `n_features`, and the `gold` sets must fit `parts`.
+    The batch's ids must be below `n_features`, and the `gold` sets must fit `parts`. Only its held
+    columns learn, and with `weights` they must be all.
 
     While it predicts, the margin is taken from the score of each gold label, `recall_cost` is added to that
     of the label `outside` where it is wrong, and dropout hides features at random. If the settings refine,
@@ -262,8 +288,13 @@ cdef class Perceptron:
     cdef const int64_t[::1] starts
     cdef AveragedTable table
     cdef NetUpdates net
+    cdef Pool pool              # It holds the next two, with which the table's counts are summed.
+    cdef RowSource* sources
+    cdef int16_t* sums
     cdef uint16_t[:, ::1] net_rows
     cdef Parts parts
+    cdef Py_ssize_t row_stride  # The rows of an example's scores lie this far apart.
+    cdef Doubles scores
     cdef Transitions transitions, constrained
     cdef double[:, ::1] transition_totals
     cdef const double[::1] importance, rates, column_rates
@@ -286,7 +317,8 @@ cdef class Perceptron:
         importance=None, rates=(None, None, None),
     ):
         self.batch, self.gold, self.starts, self.parts = batch, gold, starts, parts
-        self.table, self.kept_share = AveragedTable(n_features, parts.n_columns), 1 - settings.dropout
+        self.table, self.kept_share = AveragedTable(n_features, len(parts.held)), 1 - settings.dropout
+        self.row_stride, self.scores = stride_for(parts.n_columns), Doubles()
         if weights is not None:
             self.table.start_from(weights)
         if transitions is not None:
@@ -314,11 +346,21 @@ cdef class Perceptron:
             self.net_rows = blank_table(np.uint16, self.table.n_features, lanes)
             self.net = NetUpdates(&self.net_rows[0, 0], lanes, INT16_MAX // most_features)
             np.asarray(self.net_rows).fill(self.net.largest)
+        elif MOST_NET_UPDATES:
+            self.table.step, self.table.largest = self.learning_rate, INT16_MAX // most_features
+            self.pool = Pool()
+            self.sources = <RowSource*>self.pool.take(most_features, sizeof(RowSource))
+            self.sums = <int16_t*>self.pool.take(self.table.width, sizeof(int16_t))
+            for t in range(most_features):
+                self.sources[t] = RowSource(t, 0)
         return 0
 
     def export_weights(self, features, *, bint average):
         """Return the present or the averaged weights of some distinct features."""
-        return self.table.export(features, self.clock if average else np.inf)
+        weights = self.table.export(features, self.clock if average else np.inf)
+        if self.table.n_columns < self.parts.n_columns:
+            weights = weights._replace(columns=np.asarray(self.parts.held)[weights.columns])
+        return weights
 
     def export_transitions(self, *, bint average):
         """Return the present or the averaged transitions."""
@@ -367,6 +409,7 @@ cdef class Perceptron:
         cdef double* B = self.example_pool.doubles(T * self.table.width)
         cdef int32_t* path = self.example_pool.int32s(T)
         cdef TokenFeatures* tokens = self.score(ends, T, B)
+        B = self.parts.label_scores(B, T, self.scores)
         cdef const int32_t* gold = self.gold_path(first, T, B)
         self.add_costs(first, T, B)
         check(self.decode(self.transitions, B, T, path, self.use_greedy), self.scratch, example)
@@ -395,18 +438,18 @@ cdef class Perceptron:
             path[0] = self.simd.argmax(B, self.parts.n_labels)
             return OK
         return (greedy if use_greedy else viterbi)(
-            &transitions.chain, B, self.table.width, T, path, self.scratch
+            &transitions.chain, B, self.row_stride, T, path, self.scratch
         )
 
     cdef const int32_t* gold_path(self, Py_ssize_t first, Py_ssize_t T, const double* B) except NULL nogil:
         """Find the best path that agrees with the gold labels, with -1 for a label that the model lacks."""
         if self.gold.are_single(first, T):
             return &self.gold.set_ids[first]
-        cdef double* agreeing = self.example_pool.doubles(T * self.table.width)
+        cdef double* agreeing = self.example_pool.doubles(T * self.row_stride)
         cdef int32_t* path = self.example_pool.int32s(T)
         cdef Py_ssize_t t, count
-        memcpy(agreeing, B, T * self.table.width * sizeof(double))
-        self.gold.restrict(first, T, agreeing, self.table.width, True)
+        memcpy(agreeing, B, T * self.row_stride * sizeof(double))
+        self.gold.restrict(first, T, agreeing, self.row_stride, True)
         if self.constrained is None or self.decode(self.constrained, agreeing, T, path, False) != OK:
             check(self.decode(self.transitions, agreeing, T, path, False), self.scratch, -1)
         for t in range(T):
@@ -420,9 +463,9 @@ cdef class Perceptron:
         for t in range(T):
             labels = self.gold.labels_of(first + t, &count)
             for i in range(count):
-                B[t * self.table.width + labels[i]] -= self.margin
+                B[t * self.row_stride + labels[i]] -= self.margin
             if self.recall_cost and not self.gold.holds(first + t, self.outside):
-                B[t * self.table.width + self.outside] += self.recall_cost
+                B[t * self.row_stride + self.outside] += self.recall_cost
 
     cdef TokenFeatures* score(self, const int64_t* ends, Py_ssize_t T, double* B) except NULL nogil:
         """Fill B. Each stage starts fetching for the next, which runs a token behind while that arrives."""
@@ -430,7 +473,7 @@ cdef class Perceptron:
         cdef TokenFeatures* tokens = <TokenFeatures*>self.example_pool.take(T, sizeof(TokenFeatures))
         cdef int32_t* ids = self.example_pool.int32s(n)
         cdef int32_t* sparse = self.example_pool.int32s(n)
-        cdef const double** dense = <const double**>self.example_pool.take(n, sizeof(double*))
+        cdef const double** dense = <const double**>self.example_pool.take(n + T, sizeof(double*))
         cdef double* scales = self.example_pool.doubles(n)
         cdef double* values = self.example_pool.doubles(n)
         # Dropout needs a random byte for each feature, and they are drawn eight at a time.
@@ -442,14 +485,13 @@ cdef class Perceptron:
             if t < T:
                 i = ends[t] - ends[0]
                 tokens[t].ids, tokens[t].sparse = ids + i, sparse + i
-                tokens[t].dense, tokens[t].scales = dense + i, scales + i
+                tokens[t].dense, tokens[t].scales = dense + i + t, scales + i
                 tokens[t].values = values + i if self.batch.values.size else NULL
                 self.drop_out(tokens + t, ends[t], ends[t + 1] - ends[t], <uint8_t*>dice + i)
             if 1 <= t <= T and not self.net.rows:
                 self.find_rows(tokens + t - 1)
             if t >= 2:
                 self.add_rows(tokens + t - 2, B + (t - 2) * self.table.width)
-        self.parts.spread(B, self.table.width, T, self.scratch)
         return tokens
 
     cdef inline void drop_out(
@@ -483,14 +525,15 @@ cdef class Perceptron:
         cdef const uint32_t* handles = &self.table.handles[0]
         cdef const size_t* origins = &self.table.origins[0]
         cdef Py_ssize_t i, n_dense = 0, n_sparse = 0
-        cdef size_t handle, dense
+        cdef size_t handle, dense, counted = self.table.step != 0
         cdef const double* row
         for i in range(token.count):
             handle = handles[token.ids[i]]
             row, dense = row_at(origins, handle), handle & DENSE
+            row = <const double*>counts_at(origins, handle) if dense & counted else row
             prefetch(row)
-            prefetch(row + 8 * dense)
-            prefetch(row + 16 * dense)
+            prefetch(row + 8)
+            prefetch(row + 16)
             token.dense[n_dense], token.sparse[n_sparse] = row, i
             if token.values:
                 token.scales[n_dense] = token.values[i]
@@ -505,7 +548,9 @@ cdef class Perceptron:
         if self.net.rows:
             sum_updates(&self.net, token.ids, token.count, self.learning_rate, out, self.table.width)
             return
-        if token.values:
+        if self.table.step:
+            self.sum_counts(token, out)
+        elif token.values:
             self.simd.sum_scaled_rows(out, token.dense, token.scales, token.n_dense, self.table.width)
         else:
             self.simd.sum_rows(out, token.dense, token.n_dense, self.table.width)
@@ -515,10 +560,21 @@ cdef class Perceptron:
             for j in range(entries.count):
                 out[entries[j].column] += value * entries[j].weight
 
+    cdef inline void sum_counts(self, TokenFeatures* token, double* out) noexcept nogil:
+        """Sum a token's dense rows from their counts. The row that takes the sum is listed after them."""
+        cdef int32_t position = 0
+        cdef Py_ssize_t n = token.n_dense
+        cdef char** rows = <char**>token.dense
+        cdef RowSums sums = RowSums(rows, RowSource(n, 0), self.sources, &position, n, 1)
+        rows[n] = <char*>self.sums
+        self.simd.sum_short_blocks(&sums, self.table.width)
+        self.simd.scale_shorts(out, self.sums, self.table.step, self.table.width)
+
     cdef inline void fetch_totals(self, TokenFeatures* token, int32_t label, int32_t rival) noexcept nogil:
         cdef Py_ssize_t i
         cdef size_t handle
         cdef const double* totals
+        label, rival = max(self.parts.places[max(label, 0)], 0), max(self.parts.places[rival], 0)
         for i in range(token.count):
             handle = self.table.handles[token.ids[i]]
             totals = row_at(&self.table.origins[0], handle) + TOTAL
@@ -547,6 +603,9 @@ cdef class Perceptron:
         cdef const double* rates = NULL
         if self.column_rates is not None:
             rate *= self.column_rates[column]
+        column = self.parts.places[column]
+        if column < 0:
+            return 0
         if self.rates is not None and token.count:
             rates = &self.rates[0]
         for i in range(token.count):

@@ -25,7 +25,7 @@ end, with their edges between them, and scored as one *sequence*. Each of its po
 cimport cython
 from libc.stdint cimport INT16_MAX, int16_t, int32_t, int64_t, uint8_t
 
-from pyseqlab._core._memory cimport Bytes, Pool, Structs
+from pyseqlab._core._memory cimport Bytes, Doubles, Pool, Structs
 from pyseqlab._core._simd cimport Kernels, RowSource, RowSums, kernels, prefetch, stride_for
 from pyseqlab.features._batch cimport WordBatch, sentence_length, sentence_start
 from pyseqlab.features._templates cimport (
@@ -260,14 +260,17 @@ cdef class WordScratch(ScorerScratch):
     cdef FeaturizerScratch featurizing
     cdef Structs lanes
     cdef Bytes sums             # Each position of the sequence has a row of cells here.
+    cdef Doubles scaled         # These are one sentence's sums as doubles.
     cdef char* next_rows        # The rows of the sequence's next sentence start here.
     cdef Py_ssize_t tokens_left
 
     def __cinit__(self):
-        self.featurizing, self.lanes, self.sums = FeaturizerScratch(), Structs(sizeof(char*)), Bytes()
+        self.featurizing, self.lanes = FeaturizerScratch(), Structs(sizeof(char*))
+        self.sums, self.scaled = Bytes(), Doubles()
 
     cdef bint is_large(self) noexcept:
-        return ScorerScratch.is_large(self) or self.sums.block.capacity > LARGEST_KEPT
+        cdef Py_ssize_t own = self.sums.block.capacity + self.scaled.block.capacity
+        return ScorerScratch.is_large(self) or own > LARGEST_KEPT
 
 
 @cython.final
@@ -296,8 +299,12 @@ cdef class WordScorer(Scorer):
             if family.of_word:
                 self.behind = max(self.behind, -family.shifts[0])
                 self.ahead = max(self.ahead, family.shifts[family.n_shifts - 1])
-        self.tables = WeightTables(weights, parts.n_columns, self.featurizer, features.sizes(), block_bytes)
-        self.row_stride = self.tables.row_stride
+        if len(parts.held) < parts.n_columns:
+            weights = weights._replace(columns=np.asarray(parts.places)[weights.columns])
+            if weights.columns.min(initial=0) < 0:
+                raise ValueError("a weight lies in a column that is not held")
+        self.tables = WeightTables(weights, len(parts.held), self.featurizer, features.sizes(), block_bytes)
+        self.row_stride = stride_for(parts.n_columns)
         self.block_size = (self.behind + 1 + self.ahead) * self.tables.row_size
         # The frequent words come first.
         self.n_blocks = min(self.featurizer.n_entries, N_EDGES + block_bytes // self.block_size)
@@ -353,20 +360,17 @@ cdef class WordScorer(Scorer):
         return self.take_rows(<WordScratch>scratch, sentence)
 
     cdef inline double* take_rows(self, WordScratch scratch, Py_ssize_t sentence) except NULL nogil:
-        cdef Py_ssize_t i, T = sentence_length(scratch.batch, sentence)
+        cdef Py_ssize_t T = sentence_length(scratch.batch, sentence)
         if not scratch.tokens_left:
             self.score_sequence(scratch, sentence)
         cdef double* B = <double*>scratch.next_rows
-        cdef const int16_t* counts = <int16_t*>scratch.next_rows
         cdef double unit = self.tables.unit
         if unit:
-            B = scratch.emissions.reserve(T * self.row_stride)
-            for i in range(T * self.row_stride):
-                B[i] = counts[i] * unit
+            B = scratch.scaled.reserve(T * self.tables.row_stride)
+            scratch.simd.scale_shorts(B, <int16_t*>scratch.next_rows, unit, T * self.tables.row_stride)
         scratch.next_rows += (T + self.featurizer.before + self.featurizer.after) * self.tables.row_size
         scratch.tokens_left -= T
-        self.parts.spread(B, self.row_stride, T, scratch)
-        return B
+        return self.parts.label_scores(B, T, scratch.emissions)
 
     cdef int score_sequence(self, WordScratch scratch, Py_ssize_t first) except -1 nogil:
         """Score several sentences from `first` on as one sequence. An empty sentence ends it."""
@@ -375,7 +379,7 @@ cdef class WordScorer(Scorer):
         while stop < scratch.batch.n_sentences and sentence_length(scratch.batch, stop):
             length += gap + sentence_length(scratch.batch, stop)
             stop += 1
-            if length * self.row_stride >= MOST_SCORES:
+            if length * self.tables.row_stride >= MOST_SCORES:
                 break
         cdef const int32_t* tokens = self.featurizer.describe(
             <WordBatch>scratch.batch, first, stop, scratch.featurizing

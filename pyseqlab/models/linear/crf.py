@@ -7,13 +7,14 @@ from typing import Any
 import numpy as np
 
 from pyseqlab.models.checks import as_sentences, check_flag, check_integer, check_number, check_seed
-from pyseqlab.models.estimator import OnPass
-from pyseqlab.models.fitted import Allowed, Scores, Tagged, Tags, Tokens
+from pyseqlab.models.fitted import Allowed, Scores, Tags, Tokens
 from pyseqlab.models.labels import Label, Tag, read_tags
 from pyseqlab.models.linear.crf_trainer import CRFSettings, train_crf
 from pyseqlab.models.linear.problem import Clusters, LinearModel, Problem, VectorSource, WordLists
 from pyseqlab.models.linear.tagger import LinearTagger
+from pyseqlab.models.tagger import Training
 from pyseqlab.spans import repair
+from pyseqlab.threads import Threads
 
 TOLERANCE, USUAL_ITERATIONS = 0.005, 100
 """Whoever allows more passes than usual wants the optimum, so the default tolerance then shrinks."""
@@ -107,20 +108,14 @@ class CRFTagger(LinearTagger):
     vectors: VectorSource | None = None
     scheme: str | None = "auto"
 
-    def _learn(
-        self,
-        sentences: Iterable[Tokens],
-        tags: Tags,
-        dev: Tagged | None,
-        report: OnPass,
-        *,
-        old: LinearModel | None = None,
-    ) -> LinearModel:
+    def _learn(self, training: Training, old: LinearModel | None = None) -> LinearModel:
         settings, refine = self._checked_settings(), self.refined
-        problem = Problem(self._recipe(), sentences, tags, dev=dev, old=old)
+        problem = Problem(self._recipe(), training.sentences, training.tags, dev=training.dev, old=old)
         if self.refine is None and not problem.of_words:
             refine = False  # Hand-made features keep CRFsuite's objective.
-        return problem.model(train_crf(problem, settings=settings, refine=refine, report=report))
+        with Threads(training.n_jobs) as threads:
+            solution = train_crf(problem, settings, refine=refine, report=training.report, threads=threads)
+        return problem.model(solution)
 
     def _checked_settings(self) -> CRFSettings:
         def checked(check: Callable[..., Any], name: str, **limits: int) -> Any:

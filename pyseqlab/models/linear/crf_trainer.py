@@ -9,8 +9,8 @@ way. Training stops once its last few steps together have gained less than `tole
 
 import math
 from collections.abc import Iterator
-from itertools import chain, islice
-from typing import NamedTuple
+from itertools import chain, islice, pairwise
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -19,10 +19,12 @@ from pyseqlab.features.sparse import SparseMatrix, count_pairs
 from pyseqlab.models.estimator import OnPass, PassRecord
 from pyseqlab.models.examples import segment_starts, visits_by_token, without_repeats
 from pyseqlab.models.fitted import Scores, constraints
-from pyseqlab.models.linear._crf import Likelihood, minimise
+from pyseqlab.models.linear._crf import Likelihood
 from pyseqlab.models.linear._feature_scorer import FULL_ROW_SPEEDUP, measure_features, with_full_rows
+from pyseqlab.models.linear._lbfgs import Minimiser
 from pyseqlab.models.linear.emissions import fine_unit
 from pyseqlab.models.linear.problem import Problem, Solution
+from pyseqlab.threads import Threads
 
 STOCHASTIC_PASSES = 8
 """Training begins with this many passes of AdaGrad."""
@@ -46,6 +48,10 @@ since features that occur together share the work."""
 
 WINDOW = 5
 """The test for stopping measures progress over this many steps."""
+
+SHARD_CELLS, SHARDS_TOGETHER = 2**19, 16
+"""An exact pass takes the sentences in shards of at most about this many scores. Their number is a multiple
+of SHARDS_TOGETHER, so that two, four, eight or sixteen threads all have work to the end."""
 
 MOST_PAIRED_LABELS = 100
 """With more labels, a transition weight for every pair costs more than all the rest of training."""
@@ -78,11 +84,13 @@ class CRFSettings(NamedTuple):
     seed: int
 
 
-def train_crf(problem: Problem, *, settings: CRFSettings, refine: bool, report: OnPass) -> Solution:
+def train_crf(
+    problem: Problem, settings: CRFSettings, *, refine: bool, report: OnPass, threads: Threads
+) -> Solution:
     """Find a CRF's weights. With `refine`, count repeats once, and choose a recall cost and a temperature."""
     optimiser = Optimiser(problem, settings, refine=refine)
     losses: list[float] = []
-    passes = chain(optimiser.stochastic_passes(), optimiser.exact_passes())
+    passes = chain(optimiser.stochastic_passes(), optimiser.exact_passes(threads))
     for number, loss in enumerate(islice(passes, settings.max_iterations)):
         record: PassRecord = {"loss": loss}
         if problem.has_dev:
@@ -120,9 +128,11 @@ class Optimiser:
         if settings.recall_cost is not None and outside is not None:
             self.recall_cost = settings.recall_cost
         self.temperature = max(LEAST_TEMPERATURE if refine else 1, 1 + self.recall_cost / COST_PER_DEGREE)
-        occurrences, largest, squares = measure_features(batch, problem.n_features, tokens=self.visits > 0)
+        self.occurrences, largest, squares = measure_features(
+            batch, problem.n_features, tokens=self.visits > 0
+        )
         largest[largest < 1e-100] = 1
-        self.layout = _trained_cells(problem, settings, occurrences)
+        self.layout = _trained_cells(problem, settings, self.occurrences)
         self.pairs = _trained_pairs(problem, settings)
         self.n_pairs = int(np.count_nonzero(self.pairs))
         transitions = start.transitions[self.pairs] if start else np.zeros(self.n_pairs)
@@ -144,19 +154,11 @@ class Optimiser:
         sizes = np.concatenate([np.ones(self.n_pairs, np.int64), self.layout.counts])
         return np.pad(by_row.repeat(sizes), (0, len(self.weights) - sizes.sum()))
 
-    def _likelihood(self) -> Likelihood:
+    def _likelihoods(self, count: int) -> list[Likelihood]:
         batch, gold, parts = self.problem.batch, self.problem.gold, self.problem.parts
-        batch.put_first(self.layout.counts == parts.n_columns)  # This order helps branch prediction.
-        return Likelihood(
-            batch,
-            gold.sets,
-            parts,
-            self.layout,
-            self.pairs,
-            constraints(gold.labels, gold.scheme),
-            recall_cost=self.recall_cost,
-            outside=self.outside,
-        )
+        batch.put_first(self.layout.counts == parts.n_columns)  # Full rows are added together.
+        given = batch, gold.sets, parts, self.layout, self.pairs, constraints(gold.labels, gold.scheme)
+        return [Likelihood(*given, recall_cost=self.recall_cost, outside=self.outside) for _ in range(count)]
 
     def result(self) -> tuple[SparseMatrix, Scores]:
         """Return the present weights of the features, zeros included, and the transitions."""
@@ -166,7 +168,7 @@ class Optimiser:
 
     def stochastic_passes(self) -> Iterator[float]:
         """Run AdaGrad on segments, and yield each pass's objective. The penalties take one step a pass."""
-        likelihood, c1, c2 = self._likelihood(), self.settings.c1, self._by_weight(self.c2)
+        [likelihood], c1, c2 = self._likelihoods(1), self.settings.c1, self._by_weight(self.c2)
         starts = segment_starts(self.problem.batch.lengths, self.problem.gold)
         segments = np.arange(len(starts) - 1).repeat(self.visits[starts[:-1]])
         random = np.random.RandomState(self.settings.seed)  # Unlike a Generator's, its stream never changes.
@@ -182,26 +184,37 @@ class Optimiser:
             self.squares = np.maximum(adagrad[:, 1] / self.largest**2 - FIRST_SQUARES, 0)
             yield loss + float((distance * (c1 + c2 * distance)).sum())
 
-    def exact_passes(self) -> Iterator[float]:
-        """Run OWL-QN on variables x such that w = w0 + scale * x, and yield each pass's objective."""
+    def exact_passes(self, threads: Threads) -> Iterator[float]:
+        """Run OWL-QN, and yield each pass's objective.
+
+        Each thread finds the errors of a shard of sentences. Then each adds all those errors to the gradient
+        of its own range of features. So every sum is made in the same order, on any number of threads.
+        """
         trained = self._fill_out_rows()
         curvature = self.squares * CURVATURE_PER_SQUARE + 2 * self.c2 + LEAST_CURVATURE
         scale = self._by_weight(curvature**SCALE_POWER / np.maximum(self.largest, 1)) * trained
-        likelihood, l2 = self._likelihood(), self._by_weight(self.c2) * scale**2
-        weights, l2_x = np.empty_like(scale), np.empty_like(scale)
+        sizes = np.diff(self.starts)[self.sentences] * self.problem.parts.n_columns
+        n_shards = SHARDS_TOGETHER * math.ceil(sizes.sum() / SHARD_CELLS / SHARDS_TOGETHER)
+        shards = [self.sentences[first:stop] for first, stop in _even_ranges(sizes, n_shards)]
+        likelihoods = self._likelihoods(min(threads.count, len(shards)))
+        ranges = _even_ranges(self.occurrences * np.sqrt(self.layout.counts), len(likelihoods))
 
-        def evaluate(x: Scores, gradient: Scores) -> float:
-            np.add(np.multiply(scale, x, out=weights), self.start, out=weights)
-            loss = likelihood.loss(self.starts, self.sentences, weights, gradient)
-            gradient *= scale
-            gradient += np.multiply(l2, x, out=l2_x)
-            gradient += l2_x
-            return loss + float(np.multiply(l2_x, x, out=l2_x).sum())
+        def evaluate(weights: Scores, gradient: Scores) -> float:
+            loss = 0.0
+            threads.map(lambda likelihood: likelihood.use_weights(weights), likelihoods)
+            for first in range(0, len(shards), len(likelihoods)):
+                jobs = list(zip(likelihoods, shards[first:], strict=False))
+                for more, of_pairs in threads.map(
+                    lambda x: x[0].find_errors(self.starts, x[1], weights), jobs
+                ):
+                    loss += more
+                    gradient[: self.n_pairs] += of_pairs
+                threads.map(lambda own, jobs=jobs: [x.add_errors(gradient, *own) for x, _ in jobs], ranges)
+            return loss
 
-        first = np.divide(self.weights - self.start, scale, out=np.zeros_like(scale), where=scale > 0)
-        for loss, x in minimise(evaluate, first, self.settings.c1 * scale, FIRST_STEP / self.gain):
-            np.add(np.multiply(scale, x, out=self.weights), self.start, out=self.weights)
-            yield loss
+        c2 = self._by_weight(self.c2)
+        minimiser = Minimiser(self.weights, self.start, scale, self.settings.c1, c2, threads)
+        yield from minimiser.steps(evaluate, FIRST_STEP / self.gain)
 
     def _fill_out_rows(self) -> NDArray[np.bool_]:
         """Give features full rows where those are faster, and return a mask of the weights that are trained.
@@ -219,6 +232,12 @@ class Optimiser:
         self.start, self.weights = filled(self.start), filled(self.weights)
         self.layout = with_full_rows(old, width, full)
         return trained
+
+
+def _even_ranges(sizes: NDArray[Any], count: int) -> list[tuple[int, int]]:
+    """Part some items into at most `count` ranges of about the same total size."""
+    cuts = np.searchsorted(sizes.cumsum(), sizes.sum() * np.arange(1, count) / count)
+    return list(pairwise(sorted({0, *cuts.tolist(), len(sizes)})))
 
 
 def _trained_cells(problem: Problem, settings: CRFSettings, occurrences: Scores) -> SparseMatrix:

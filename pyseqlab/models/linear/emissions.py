@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any, ClassVar, final
 
 import numpy as np
+from numpy.typing import NDArray
 
 from pyseqlab import limits
 from pyseqlab.features.hand_made import HandMadeFeatures
@@ -17,7 +18,7 @@ from pyseqlab.models.fitted import Scores, Tokens
 from pyseqlab.models.labels import Labels
 from pyseqlab.models.linear._feature_scorer import FeatureScorer
 from pyseqlab.models.linear._word_scorer import WordScorer
-from pyseqlab.models.linear.label_parts import LabelParts
+from pyseqlab.models.linear.label_parts import FEWEST_LABELS, LabelParts
 from pyseqlab.storage.model_file import Archive
 from pyseqlab.text._strings import Strings
 
@@ -55,8 +56,15 @@ class LinearEmissions:
     @functools.cached_property
     def _scorer(self) -> Scorer:
         if isinstance(self.features, WordFeatures):
-            return WordScorer(self.packed, self.parts.compile(), self.features)
+            return WordScorer(self.packed, self.parts.compile(self._used_columns()), self.features)
         return FeatureScorer(self.packed.unpacked(), self.parts.compile(), self.features.reader)
+
+    def _used_columns(self) -> NDArray[np.intp] | None:
+        """The columns that have a weight, if a third have none. Leaving those out copies each sum."""
+        if len(self.parts.labels) < FEWEST_LABELS:
+            return None
+        used = np.flatnonzero(np.bincount(self.packed.columns))
+        return used if 0 < 3 * len(used) < 2 * len(self.parts.columns) else None
 
     @property
     def words(self) -> Strings:

@@ -19,6 +19,9 @@ from pyseqlab.storage.model_file import Archive
 FEWEST_LABELS = 64
 """Fewer labels than this get no parts, unless they mark spans."""
 
+RARE_SHARE = 0.05
+"""The rarest labels, with this share of the tokens between them, count as rare."""
+
 LONGEST_POSITIONAL = 20
 """Only this many characters of a positional tag give parts."""
 
@@ -104,12 +107,29 @@ class LabelParts:
             scores[:, ids] += table[:, [column]]
         return scores
 
-    def compile(self) -> Parts:
+    def without_rare(self, counts: NDArray[np.integer]) -> NDArray[np.intp] | None:
+        """List the columns that are worth weights of their own, given how often each label occurs.
+
+        A rare label that is made of fields is told as well by those alone. Other parts, such as the digits
+        that two numbers share, may mean nothing, and then every column is needed.
+        """
+        if not any(name[0] == name[-1] == "*" for name in self._owners):
+            return None
+        rarest = np.argsort(counts, kind="stable")
+        rare = rarest[counts[rarest].cumsum() < RARE_SHARE * counts.sum()]
+        told_apart = Counter(map(tuple, members := self._members()))
+        rare = [k for k in rare if len(members[k]) > 1 and told_apart[tuple(members[k])] == 1]
+        return np.setdiff1d(np.arange(len(self.columns)), rare)
+
+    def compile(self, held: NDArray[np.intp] | None = None) -> Parts:
+        return Parts(self._members(), len(self._owners), held)
+
+    def _members(self) -> list[list[int]]:
         members: list[list[int]] = [[] for _ in self.labels]
         for part, ids in enumerate(self._owners.values()):
             for i in ids:
                 members[i].append(part)
-        return Parts(members, len(self._owners))
+        return members
 
     def store(self, archive: Archive) -> None:
         archive.header["parts"] = self._owners

@@ -4,12 +4,11 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from pyseqlab.models.checks import check_number
-from pyseqlab.models.estimator import OnPass
-from pyseqlab.models.fitted import Tagged, Tags, Tokens
 from pyseqlab.models.labels import Label
 from pyseqlab.models.linear.perceptron_trainer import USUAL, PerceptronSettings, train_perceptron
 from pyseqlab.models.linear.problem import Clusters, LinearModel, Problem, VectorSource, WordLists
 from pyseqlab.models.linear.tagger import LinearTagger
+from pyseqlab.models.tagger import Training
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -102,17 +101,9 @@ class PerceptronTagger(LinearTagger):
         """The sentences trained on so far, counted once per pass."""
         return self._model.n_trained
 
-    def _learn(
-        self,
-        sentences: Iterable[Tokens],
-        tags: Tags,
-        dev: Tagged | None,
-        report: OnPass,
-        *,
-        old: LinearModel | None = None,
-    ) -> LinearModel:
+    def _learn(self, training: Training, old: LinearModel | None = None) -> LinearModel:
         settings = PerceptronSettings.of(self, usual_dropout=USUAL.dropout)._replace(
             learning_rate=check_number("step", self.step, at_least=1e-100), greedy=self._is_greedy()
         )
-        problem = Problem(self._recipe(), sentences, tags, dev=dev, old=old)
-        return problem.model(train_perceptron(problem, settings=settings, report=report))
+        problem = Problem(self._recipe(), training.sentences, training.tags, dev=training.dev, old=old)
+        return problem.model(train_perceptron(problem, settings=settings, report=training.report))

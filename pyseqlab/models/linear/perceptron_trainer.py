@@ -111,12 +111,16 @@ def train_perceptron(
     else:
         starts, examples = np.concatenate([[0], batch.lengths.cumsum()]), np.arange(batch.n_sentences)
         outside, recall_cost, n_tokens = None, 0, batch.n_tokens
+    parts = problem.parts
+    if settings.refine and not start:
+        counts = np.bincount(gold.sets.ids + 1, visits, len(gold.labels) + 1)[1:]
+        parts = problem.label_parts.compile(problem.label_parts.without_rare(counts))
     perceptron = Perceptron(
         batch,
         gold.sets,
         starts,
         problem.n_features,
-        problem.parts,
+        parts,
         settings,
         weights=start.weights if start else None,
         transitions=start.transitions if start else np.zeros((len(gold.labels), len(gold.labels))),

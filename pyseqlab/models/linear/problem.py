@@ -92,7 +92,7 @@ class Problem:
     """
 
     gold: Gold
-    _label_parts: LabelParts
+    label_parts: LabelParts
     _present: NDArray[np.int64]
 
     def __init__(
@@ -129,7 +129,7 @@ class Problem:
             read.split(segment_starts(read.lengths, self.gold, np.roll(is_stop, 1)))
         self.batch = features.learn(read, self.gold.sets.ids, self.gold.labels.names)
         self._number_features(dev)
-        self._learned = learned = old and _renumbered(old, features, self._label_parts)
+        self._learned = learned = old and _renumbered(old, features, self.label_parts)
         self.start = learned and learned._replace(weights=learned.weights.take(self._present))
 
     def _read_labels(self, recipe: Recipe, tags: Tags, lengths: NDArray[np.int64]) -> None:
@@ -146,12 +146,12 @@ class Problem:
         )
         self._scheme = gold.scheme if self._constrained else scheme
         if old:
-            self._label_parts = old.emissions.parts.extended(gold.labels)
+            self.label_parts = old.emissions.parts.extended(gold.labels)
         elif "label-parts" in self._groups:
-            self._label_parts = LabelParts.find(gold.labels, gold.scheme)
+            self.label_parts = LabelParts.find(gold.labels, gold.scheme)
         else:
-            self._label_parts = LabelParts(gold.labels)
-        self.parts = self._label_parts.compile()
+            self.label_parts = LabelParts(gold.labels)
+        self.parts = self.label_parts.compile()
 
     def _number_features(self, dev: Tagged | None) -> None:
         """Renumber the batch. `_present` leads from the new ids to the model's, and `_rows` leads back."""
@@ -210,7 +210,7 @@ class Problem:
         weights = weights.take(self._rows[self._features.prune(weights.counts[self._rows])])
         return FittedModel(
             self.gold.labels,
-            LinearEmissions(self._features, self._groups, self._label_parts, weights.packed()),
+            LinearEmissions(self._features, self._groups, self.label_parts, weights.packed()),
             solution.transitions,
             scheme=self._scheme,
             constrained=self._constrained,

@@ -31,7 +31,7 @@ from pyseqlab.models.linear.problem import (
     WordLists,
     transitions_of,
 )
-from pyseqlab.models.tagger import Tagger
+from pyseqlab.models.tagger import Tagger, Training
 from pyseqlab.spans import check_span_labels, scheme_named, scheme_of_labels
 from pyseqlab.storage.crfsuite import CRFsuiteModel
 from pyseqlab.text._strings import Strings
@@ -53,15 +53,7 @@ class LinearTagger(Tagger):
     vectors: VectorSource | None
     scheme: str | None
 
-    def _learn(
-        self,
-        sentences: Iterable[Tokens],
-        tags: Tags,
-        dev: Tagged | None,
-        report: OnPass,
-        *,
-        old: LinearModel | None = None,
-    ) -> LinearModel:
+    def _learn(self, training: Training, old: LinearModel | None = None) -> LinearModel:
         """Check the settings, read the data into a `Problem`, and train. With `old`, build on that model."""
         raise NotImplementedError
 
@@ -76,11 +68,13 @@ class LinearTagger(Tagger):
         *,
         dev: Tagged | None = None,
         on_pass: OnPass | None = None,
+        n_jobs: int | None = 1,
     ) -> AnyLinear:
         """Like `fit`, but build on what was learned. The sentences may bring new words and new labels."""
         old = self._model if self.__sklearn_is_fitted__() else None
         history = self._start_fit(dev, on_pass, resume=bool(old))
-        return self._finish_fit(self._learn(sentences, tags, dev, history.report, old=old), history)
+        training = Training(sentences, tags, dev, history.report, n_jobs=n_jobs)
+        return self._finish_fit(self._learn(training, old), history)
 
     @classmethod
     def from_weights(

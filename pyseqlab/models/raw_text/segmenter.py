@@ -5,10 +5,11 @@ from bisect import bisect_left
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import ClassVar, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 from unicodedata import category, normalize
 
 from pyseqlab.errors import warn
+from pyseqlab.features._batch import WordBatch
 from pyseqlab.models.checks import check_text
 from pyseqlab.models.fitted import AnyModel, FittedModel
 from pyseqlab.models.labels import Labels
@@ -133,8 +134,10 @@ was seen only once must be among the FEW_ACTIONS commonest."""
 Aligned = tuple[str, list[SurfaceToken]]
 
 
-def learn_segmenter(aligned: list[Aligned], punctuation: Punctuation) -> FittedModel[Segmenter]:
-    """A segmenter that splits each text into its tokens."""
+def learn_segmenter(aligned: list[Aligned], sentences: list[Any]) -> FittedModel[Segmenter]:
+    """A segmenter that splits each text into its tokens, for a tagger of these sentences."""
+    read = WordBatch([vocabulary := Strings()], grow=True).read(sentences)
+    punctuation = Punctuation.learn(vocabulary, read.words, read.lengths)
     counts: dict[str, Counter[tuple[str, ...]]] = defaultdict(Counter)
     for text, tokens in aligned:
         for start, end, words in tokens:

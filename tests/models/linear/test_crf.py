@@ -14,9 +14,11 @@ from benchmarks.peers import as_lists, train_crfsuite
 from pyseqlab.features.hand_made import HandMadeFeatures
 from pyseqlab.features.sparse import SparseMatrix
 from pyseqlab.models._labels import LabelSets
-from pyseqlab.models.linear._crf import Likelihood, minimise
+from pyseqlab.models.linear._crf import Likelihood
 from pyseqlab.models.linear._feature_scorer import with_full_rows
+from pyseqlab.models.linear._lbfgs import Minimiser
 from pyseqlab.models.linear.label_parts import LabelParts
+from pyseqlab.threads import Threads
 from tests.made_up import corpus
 from tests.oracles import every_target
 
@@ -67,10 +69,12 @@ def test_the_loss_and_its_gradient_match_enumeration(gold, scheme, recall_cost):
     likelihood = Likelihood(
         batch, sets, parts.compile(), layout, pairs, constraints, recall_cost=recall_cost, outside=K - 1
     )
-    gradient = np.empty_like(weights)
-    assert likelihood.loss(np.array([0, len(gold)]), np.array([0]), weights, gradient) == pytest.approx(
-        loss(weights)
-    )
+    gradient = np.zeros_like(weights)
+    likelihood.use_weights(weights)
+    found, gradient[: pairs.sum()] = likelihood.find_errors(np.array([0, len(gold)]), np.array([0]), weights)
+    for own in (1, 4), (0, 1):
+        likelihood.add_errors(gradient, *own)
+    assert found == pytest.approx(loss(weights))
     differences = [(loss(weights + h) - loss(weights - h)) / 2e-6 for h in 1e-6 * np.eye(len(weights))]
     assert gradient == pytest.approx(differences, abs=1e-7)
 
@@ -85,7 +89,8 @@ def test_the_optimiser_solves_the_lasso_as_scikit_learn_does(penalty):
         gradient[:] = X.T @ (X @ x - y) / 60
         return np.square(X @ x - y).mean() / 2
 
-    *_, (_, found) = itertools.islice(minimise(evaluate, np.zeros(21), np.full(21, float(penalty)), 1), 300)
+    found, zeros, scale = np.zeros(21), np.zeros(21), 0.5 + random.rand(21)
+    list(itertools.islice(Minimiser(found, zeros, scale, penalty, zeros, Threads(1)).steps(evaluate, 1), 300))
     expected = Lasso(max(penalty, 1e-10), fit_intercept=False, tol=1e-12, max_iter=10**5).fit(X, y).coef_
     assert found == pytest.approx(expected, abs=1e-5)
     assert np.array_equal(found == 0, expected == 0)

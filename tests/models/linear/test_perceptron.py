@@ -233,7 +233,7 @@ def test_a_small_corpus_gets_passes_until_it_is_fitted():
     assert fitted.score(sentences, TRAIN[1]) > hurried.score(sentences, TRAIN[1])
 
 
-@pytest.mark.parametrize("n_labels", [3, 12, 20, 50])
+@pytest.mark.parametrize("n_labels", [3, 12, 20, 50, 150])
 @pytest.mark.parametrize("options", [{}, {"step": 0.25}, {"margin": 1e6, "passes": 40}])
 def test_the_compact_copy_of_the_weights_changes_nothing(monkeypatch, n_labels, options):
     """A huge margin makes every token an update, so that the counts outgrow the copy midway."""
