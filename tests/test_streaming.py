@@ -152,7 +152,8 @@ def test_a_spreadsheet_runs_no_label():
 def test_a_long_paragraph_is_tagged_a_segment_at_a_time(tagger, sentence, conllu, monkeypatch):
     path = write("long.txt", sentence * 8000)
     whole = list(predict_files(tagger, path, wrapped=True, conllu=conllu))
-    monkeypatch.setattr("pyseqlab.streaming.tagging.SEGMENT_LENGTH", 100)
+    monkeypatch.setattr("pyseqlab.models.raw_text.segmenter.BLOCK_LENGTH", 100)
+    monkeypatch.setattr("pyseqlab.streaming.tagging.LONGEST_WHOLE", 100)
     segments = list(predict_files(tagger, path, wrapped=True, conllu=conllu))
     assert b"".join(segments) == b"".join(whole)
     assert len(segments) > len(whole)
@@ -173,7 +174,8 @@ def test_a_long_line_gives_the_same_object_a_segment_at_a_time(name, options, mo
         ]
 
     largest_whole, whole = answer()
-    monkeypatch.setattr("pyseqlab.streaming.tagging.SEGMENT_LENGTH", 100)
+    monkeypatch.setattr("pyseqlab.models.raw_text.segmenter.BLOCK_LENGTH", 100)
+    monkeypatch.setattr("pyseqlab.streaming.tagging.LONGEST_WHOLE", 100)
     largest, objects = answer()
     assert [one for one in objects if one["tokens"]] == [one for one in whole if one["tokens"]]
     assert largest < largest_whole / 2

@@ -1,7 +1,3 @@
-from array import array
-from collections.abc import Callable
-from typing import Any
-
 from typing_extensions import disjoint_base
 
 from pyseqlab.formats.layout import Layout, ParsedBlock, Request
@@ -23,13 +19,3 @@ class LineParser(RowParser):
 @disjoint_base
 class ColumnParser(RowParser):
     def __init__(self, stream: TextStream, layout: Layout, request: Request) -> None: ...
-
-def splice(
-    data: bytes,
-    slots: array[int],
-    labels: list[list[Any]],
-    spell: Callable[[Any], tuple[bytes, ...]],
-    headers: list[int],
-    name: bytes,
-) -> bytes: ...
-def tag_text(text: str, sentences: list[list[Any]], spell: Callable[[tuple[Any, ...]], bytes]) -> bytes: ...

@@ -6,18 +6,20 @@ raw text so that its spacing can be rebuilt.
 
 import re
 from collections.abc import Collection, Iterator, Sequence
-from functools import cache
-from itertools import groupby, islice, repeat, zip_longest
+from functools import cache, lru_cache
+from itertools import chain, islice, zip_longest
 from typing import Any, NamedTuple
-from unicodedata import normalize
+from unicodedata import is_normalized, normalize
+
+import numpy as np
 
 from pyseqlab.formats._rows import ColumnParser
+from pyseqlab.formats._writers import conllu_rows
 from pyseqlab.formats.layout import LABEL_JOINER, Layout, ParsedBlock
-from pyseqlab.formats.lines import word_offsets
 from pyseqlab.formats.roles import choose_columns
 from pyseqlab.formats.sample import FORMAT_LINES, Format, Sample
 from pyseqlab.formats.tables import spell_cells
-from pyseqlab.spans import Span
+from pyseqlab.spans import Offsets
 
 NAMES = ("id", "form", "lemma", "upos", "xpos", "feats", "head", "deprel", "deps", "misc")
 
@@ -149,6 +151,16 @@ def _usual_columns(labels: Collection[Any]) -> list[str]:
     return ["upos", *next((parts for parts in choices if all(_match(parts, x) for x in rests)), [])]
 
 
+class TaggedText(NamedTuple):
+    """This is some raw text, with each sentence's words, their tags, and perhaps their lemmas."""
+
+    text: str
+    words: list[list[str]]
+    tags: list[Any]
+    offsets: Offsets
+    lemmas: list[list[str]] | None = None
+
+
 class ConlluWriter:
     """This writes one tagged text after another, in NFC as the format demands, and numbers the sentences."""
 
@@ -158,71 +170,44 @@ class ConlluWriter:
         """This white space waits for the next token, since no token came before it."""
         self._cells = cache(self._cells_of)
 
-    def write(self, text: str, sentences: list[list[Span]], lemmas: list[list[str]] | None) -> str:
-        if not sentences:
-            self.unwritten += text
-            return ""
-        self.unwritten += text[: sentences[0][0].start]
-        stops = [words[0].start for words in sentences[1:]] + [len(text)]
-        lines = (
-            line
-            for row in zip(sentences, lemmas or repeat(None), stops, strict=False)
-            for line in self._lines(text, *row)
-        )
-        return normalize("NFC", "".join(lines))
+    def write(self, tagged: TaggedText) -> bytes:
+        text, words, tags, offsets, lemmas = tagged
+        before, first_id = self.unwritten, self.n_sentences + 1
+        self.unwritten, self.n_sentences = "" if tags else before + text, self.n_sentences + len(tags)
+        given = text, words, tags, lemmas, offsets
+        rows = conllu_rows(*given, first_id=first_id, before=before, cells_of=self._cells, misc_of=_misc)
+        if is_normalized("NFC", text) and is_normalized("NFC", " ".join(map(" ".join, lemmas or ()))):
+            return rows
+        return normalize("NFC", rows.decode()).encode()
 
-    def write_tokens(self, tokens: list[Any], tags: list[Any], lemmas: list[str] | None) -> str:
-        """Write a sentence that came without a text, as if a space followed each word."""
-        words = [(token if isinstance(token, str) else token[0]).strip() or "_" for token in tokens]
-        text = " ".join(words) + " "
-        rows = zip(word_offsets(text, words), tags, words, strict=True)
-        sentence = [Span(*ends, tag, word, None) for ends, tag, word in rows]
-        return self.write(text, [sentence], [lemmas] if lemmas else None) if words else ""
+    def write_tokens(self, sentences: list[Any], tags: list[Any], lemmas: list[list[str]] | None) -> bytes:
+        """Write sentences that came without a text, as if a space followed each word."""
+        words = [
+            [(x if isinstance(x, str) else x[0]).strip() or "_" for x in row] for row in sentences if row
+        ]
+        flat = list(chain.from_iterable(words))
+        ends = np.cumsum([len(word) + 1 for word in flat]) - 1
+        offsets = np.array([ends - [*map(len, flat)], ends], np.int32).T.copy()
+        tags, lemmas = [row for row in tags if row], [row for row in lemmas or () if row]
+        return self.write(TaggedText(" ".join([*flat, ""]), words, tags, offsets, lemmas))
 
-    def _lines(self, text: str, sentence: list[Span], lemmas: list[str] | None, stop: int) -> Iterator[str]:
-        """Yield the lines of a sentence. The white space after its last word ends at `stop`."""
-        self.n_sentences += 1
-        yield f"# sent_id = {self.n_sentences}\n"
-        yield f"# text = {_on_one_line(text[sentence[0].start : sentence[-1].end])}\n"
-        tokens = [list(words) for _, words in groupby(sentence, lambda word: word.start)]
-        number, cells = 1, [self._cells(word.label) for word in sentence]
-        if lemmas:
-            cells = [_on_one_line(lemma) + rest[1:] for lemma, rest in zip(lemmas, cells, strict=True)]
-        for words, next_start in zip(tokens, [words[0].start for words in tokens[1:]] + [stop], strict=True):
-            start, end, *_ = words[0]
-            form, gap = text[start:end], text[end:next_start]
-            if form.isalnum() and gap == " " and not self.unwritten:
-                misc = "_"
-            else:
-                misc, form = self._misc(form, gap), _on_one_line(form)
-            if len(words) == 1:
-                yield f"{number}\t{form}\t{cells[number - 1]}\t{misc}\n"
-            else:
-                yield f"{number}-{number + len(words) - 1}\t{form}" + "\t_" * 7 + f"\t{misc}\n"
-                for i, word in enumerate(words, number):
-                    yield f"{i}\t{_on_one_line(word.text)}\t{cells[i - 1]}\t_\n"
-            number += len(words)
-        yield "\n"
-
-    def _misc(self, form: str, gap: str) -> str:
-        notes = [] if gap else ["SpaceAfter=No"]
-        notes += [f"SpacesAfter={_escaped(gap)}"] if gap not in ("", " ") else []
-        notes += [f"SpacesBefore={_escaped(self.unwritten)}"] if self.unwritten else []
-        notes += [f"SpacesInToken={_escaped(form)}"] if form != _on_one_line(form) else []
-        self.unwritten = ""
-        return "|".join(notes) or "_"
-
-    def _cells_of(self, label: Any) -> str:
+    def _cells_of(self, label: Any) -> bytes:
         cells = {
             name: cell for name, cell in self.columns.cells(label).items() if name in self.columns.filled
         }
         if any(cell.split() != [cell] for cell in cells.values()):
             raise ValueError(f"CoNLL-U cannot hold the white space in the label {label!r}: ask for --json")
-        return "\t".join(cells.get(name, "_") for name in _TAG_COLUMNS)
+        row = "\t".join(["", *(cells.get(name, "_") for name in _TAG_COLUMNS[1:]), ""])
+        return normalize("NFC", row).encode(errors="replace")
 
 
-def _on_one_line(text: str) -> str:
-    return " ".join(text.replace("\ufeff", " ").split())
+@lru_cache(64)
+def _misc(before: str, form: str, after: str) -> bytes:
+    notes = [] if after else ["SpaceAfter=No"]
+    notes += [f"SpacesAfter={_escaped(after)}"] if after not in ("", " ") else []
+    notes += [f"SpacesBefore={_escaped(before)}"] if before else []
+    notes += [f"SpacesInToken={_escaped(form)}"] if form else []
+    return "|".join(notes).encode(errors="replace") or b"_"
 
 
 def _escaped(text: str) -> str:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from itertools import chain
 from typing import Any
 
-from pyseqlab.formats._rows import splice
+from pyseqlab.formats._writers import splice
 from pyseqlab.formats.conllu import CONLLU
 from pyseqlab.formats.layout import FOR_DOCUMENTS, Layout, ParsedBlock, Request
 from pyseqlab.formats.lines import FASTTEXT, SLASH, TEXT

@@ -81,15 +81,14 @@ def codec_name(encoding: str) -> str:
 class TextStream:
     """This reads a binary stream once, and never waits for more input than its caller needs."""
 
-    def __init__(self, file: io.BufferedReader, name: str, encoding: str, *, n_threads: int = 1) -> None:
-        """Blocks grow with `n_threads`, the number of threads that will share each one."""
+    def __init__(self, file: io.BufferedReader, name: str, encoding: str) -> None:
         self.name, self.encoding = name, codec_name(encoding)
         self.suffix = suffix_of(name)
         self.newline = b"\n"
         """A line ends in LF, unless the stream's first lines end in bare carriage returns."""
         self.is_between_blocks = False
         """This is true when `lines` has given all that has arrived, so its next line may take a while."""
-        self.file, self._block_bytes = file, BLOCK_BYTES * n_threads
+        self.file = file
         self._unread = self._cut_at_line_ends(self._read())
         self._head = b""
 
@@ -115,7 +114,7 @@ class TextStream:
         line = 1
         for n_read in count():
             try:
-                raw = read(self._block_bytes)
+                raw = read(BLOCK_BYTES)
                 if not n_read and (kind := _binary_kind(raw)):
                     raise NotTextError(f"{self.name}: this is not text, but {kind}")
                 text = decoder.decode(raw, not raw)
@@ -186,13 +185,11 @@ class TextStream:
 
 
 @contextlib.contextmanager
-def open_text(
-    file: PathLike | io.BufferedReader, encoding: str, *, n_threads: int = 1
-) -> Iterator[TextStream]:
+def open_text(file: PathLike | io.BufferedReader, encoding: str) -> Iterator[TextStream]:
     """Open a path, or wrap a binary stream, which is left open and is called standard input in messages."""
     if isinstance(file, str | bytes | os.PathLike):
         with open(name := os.fsdecode(file), "rb") as opened:
-            yield TextStream(opened, name, encoding, n_threads=n_threads)
+            yield TextStream(opened, name, encoding)
     else:
         yield TextStream(file, "standard input", encoding)
 

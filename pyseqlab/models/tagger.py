@@ -1,8 +1,9 @@
 """What every tagger offers."""
 
+import contextlib
 import dataclasses
 import itertools
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple, TypeVar
 
 from pyseqlab._core._decode import nbest
@@ -23,10 +24,10 @@ from pyseqlab.models.fitted import (
 from pyseqlab.models.folds import Groups
 from pyseqlab.models.labels import Label, Tag, read_tags
 from pyseqlab.models.lemmas import UNKNOWN, Lemmatiser, check_lemmas
-from pyseqlab.models.raw_text._runs import Break
-from pyseqlab.models.raw_text.segmenter import Segmenter, align_texts, learn_segmenter, split
-from pyseqlab.spans import Chunks, Span
-from pyseqlab.threads import Threads
+from pyseqlab.models.raw_text._runs import Break, Words
+from pyseqlab.models.raw_text.segmenter import Segmenter, align_texts, cut_text, learn_segmenter, split
+from pyseqlab.spans import Chunks, Offsets, Span
+from pyseqlab.threads import Threads, map_threads, thread_count
 
 NEW_LINE, BLANK_LINE = int(Break.NEW_LINE), int(Break.BLANK_LINE)
 
@@ -179,10 +180,23 @@ class Tagger(Estimator):
         """Split raw text into sentences and words, and tag those. Each word is a Span with no confidence.
 
         The words of a token such as `zum` all have that token's offsets. A line break ends a sentence, or
-        with `wrapped`, only a blank line does. `n_jobs` threads do the tagging.
+        with `wrapped`, only a blank line does. `n_jobs` threads share a long text.
         """
+        if thread_count(n_jobs) > 1 and isinstance(text, str):
+            blocks = list(cut_text(text, BLANK_LINE if wrapped else NEW_LINE))
+
+            def work(block: slice) -> list[list[Span]]:
+                words, tags = self._tag_text(text[block], wrapped=wrapped)
+                return words.spans(tags, block.start)
+
+            with contextlib.suppress(NoPathError):  # One thread finds it again, and its sentence's number.
+                return list(itertools.chain.from_iterable(map_threads(work, blocks, n_jobs)))
+        words, tags = self._tag_text(text, wrapped=wrapped)
+        return words.spans(tags, 0)
+
+    def _tag_text(self, text: str, *, wrapped: bool) -> tuple[Words, list[list[Label]]]:
         words = split(self._model, text, BLANK_LINE if wrapped else NEW_LINE)
-        return words.spans(self._model.predict(words.sentences, None, n_jobs, greedy=self._is_greedy()))
+        return words, self._model.predict(words.sentences, greedy=self._is_greedy())
 
     def predict_entities(self, text: str, *, wrapped: bool = False) -> list[Span]:
         """The spans that the labels of `predict_text` mark, in text order.
@@ -191,18 +205,20 @@ class Tagger(Estimator):
         """
         if not self.scheme_:
             raise ValueError("this model's labels do not mark spans; predict_text gives each word's label")
-        sentences = self.predict_text(text, wrapped=wrapped)
-        chunks = Chunks.of([[word.label for word in row] for row in sentences], self._model.labels)
-        rows = zip(sentences, chunks.by_sentence(), strict=True)
-        confidences = self._chunk_confidences([word.text for word in row] for row in sentences)
-        return [chunk.span(text, words, next(confidences)) for words, row in rows for chunk in row]
+        words, tags = self._tag_text(text, wrapped=wrapped)
+        return self._entities(text, words.sentences, tags, words.offsets())
 
-    def _chunk_confidences(self, sentences: Iterable[Tokens]) -> Iterator[float | None]:
-        """The probability of each chunk in the sentences' best labels, or Nones if the tagger has none."""
-        if not (self.scheme_ and hasattr(self, "predict_marginals")):
-            return itertools.repeat(None)
-        found = self._model.find_chunks(list(sentences), greedy=self._is_greedy())
-        return map(float, found.probabilities)
+    def _entities(
+        self, text: str, sentences: list[list[str]], tags: list[Any], offsets: Offsets
+    ) -> list[Span]:
+        """The spans that the sentences' best tags mark, given the offsets of each word in the text."""
+        chunks = Chunks.of(tags, self._model.labels)
+        confidences: Iterable[float | None] = itertools.repeat(None)
+        if hasattr(self, "predict_marginals"):
+            confidences = self._model.find_chunks(sentences, greedy=self._is_greedy()).probabilities.tolist()
+        columns = offsets[chunks.starts, 0], offsets[chunks.stops - 1, 1], chunks.types[chunks.starts]
+        rows = zip(*(column.tolist() for column in columns), confidences, strict=False)
+        return [Span(a, b, chunks.type_names[kind], text[a:b], sure) for a, b, kind, sure in rows]
 
     def predict_nbest(
         self, tokens: Tokens, n: int, *, allowed: Sequence[Tag] | None = None

@@ -8,6 +8,7 @@ is a partial label: it is unknown, so it is neither evidence nor a fault.
 
 from pyseqlab.spans.chunks import Chunk as Chunk
 from pyseqlab.spans.chunks import Chunks as Chunks
+from pyseqlab.spans.chunks import Offsets as Offsets
 from pyseqlab.spans.chunks import Span as Span
 from pyseqlab.spans.chunks import TagRows as TagRows
 from pyseqlab.spans.chunks import distinct_labels as distinct_labels

@@ -13,6 +13,9 @@ TagRows = Sequence[Sequence[Any]]
 Place = tuple[int, int]
 """A place is a sentence and a position in it, counted from 0."""
 
+Offsets = NDArray[np.int32]
+"""These have a row for each word, with its start and its end in a text."""
+
 _ROLES = "BIESO?"
 _B, _I, _E, _S, _O, _UNKNOWN = range(len(_ROLES))
 

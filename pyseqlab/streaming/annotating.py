@@ -6,13 +6,14 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from pyseqlab.formats._writers import json_lines, to_json
 from pyseqlab.formats.layout import Layout
 from pyseqlab.formats.records.record import Record
 from pyseqlab.formats.records.tools import TOOLS, pre_annotation, with_data
 from pyseqlab.formats.text_input import TextStream
 from pyseqlab.models.checks import check_integer
 from pyseqlab.models.tagger import Tagger
-from pyseqlab.streaming.job import JsonObject, json_lines, to_json
+from pyseqlab.streaming.job import JsonObject
 from pyseqlab.streaming.texts import TextsJob
 
 

@@ -3,12 +3,13 @@
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
+from pyseqlab.formats._writers import json_lines, to_json
 from pyseqlab.formats.layout import Layout, ParsedBlock
 from pyseqlab.formats.records.containers import JSON_SUFFIXES, TABLE_SUFFIXES
 from pyseqlab.formats.text_input import Passage, PathLike, TextStream, read_passages, read_text, suffix_of
 from pyseqlab.models.raw_text._runs import Break
 from pyseqlab.spans import Span
-from pyseqlab.streaming.job import Job, JsonObject, json_lines, span_objects, to_json
+from pyseqlab.streaming.job import Job, JsonObject, span_objects
 from pyseqlab.text._wrapping import Unwrapper
 
 RECORD_SUFFIXES = (*JSON_SUFFIXES, *TABLE_SUFFIXES, ".parquet", ".arrow", ".spacy")

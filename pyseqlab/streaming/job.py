@@ -1,6 +1,5 @@
 """What every kind of model does with a file: read a block, label it, and write the answer."""
 
-import json
 from array import array
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -12,6 +11,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from pyseqlab.errors import NoPathError, warn
+from pyseqlab.formats._writers import json_lines
 from pyseqlab.formats.corpus import corpus_files, files_under, read_document
 from pyseqlab.formats.layout import Layout, ParsedBlock, Request
 from pyseqlab.formats.records.containers import find_records
@@ -24,8 +24,6 @@ from pyseqlab.formats.text_input import BLOCK_BYTES, NotTextError, PathLike, Tex
 from pyseqlab.text.printing import printable
 
 JsonObject = dict[str, Any]
-
-to_json = json.JSONEncoder(ensure_ascii=False, check_circular=False).encode
 
 
 @dataclass(kw_only=True)
@@ -55,7 +53,7 @@ class Job:
         """Refuse the options that do not suit this kind of model."""
 
     def label_file(self, file: PathLike | BufferedReader) -> Iterator[bytes]:
-        with open_text(file, self.request.encoding, n_threads=self.n_threads) as stream:
+        with open_text(file, self.request.encoding) as stream:
             gap, self.gap = self.gap, b""
             if gap:
                 yield gap
@@ -230,12 +228,3 @@ def span_objects(spans: Iterable[Sequence[Any]], *, offset: int | None = None) -
         if offset is not None:
             each["file_start"], each["file_end"] = offset + start, offset + end
     return objects
-
-
-def json_lines(objects: Iterable[JsonObject]) -> bytes:
-    return encode_lines(map(to_json, objects))
-
-
-def encode_lines(lines: Iterable[str]) -> bytes:
-    """Encode lines in UTF-8. A lone surrogate from JSON input goes out as the escape that it came in as."""
-    return "\n".join([*lines, ""]).encode(errors="backslashreplace")

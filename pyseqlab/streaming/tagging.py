@@ -1,41 +1,40 @@
 """Tag files: raw text, which the tagger splits into words, or any format that has the words already."""
 
-from bisect import bisect_left
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
 from functools import cache, cached_property
-from itertools import accumulate, chain, groupby, islice, repeat
+from itertools import accumulate, chain, groupby, pairwise
 from tempfile import SpooledTemporaryFile
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
+
+import numpy as np
 
 from pyseqlab import limits
 from pyseqlab.errors import NoPathError
-from pyseqlab.formats._rows import tag_text
-from pyseqlab.formats.conllu import Columns, ConlluWriter
+from pyseqlab.formats._writers import json_lines, tag_text
+from pyseqlab.formats.conllu import Columns, ConlluWriter, TaggedText
 from pyseqlab.formats.layout import Layout, ParsedBlock
 from pyseqlab.formats.lines import TEXT, word_offsets
 from pyseqlab.formats.records.record import Record
 from pyseqlab.formats.records.tools import with_data
 from pyseqlab.formats.registry import find_layout, read_blocks
 from pyseqlab.formats.text_input import Passage, TextStream, read_passages
-from pyseqlab.models.raw_text._runs import Break, Runs
-from pyseqlab.spans import Chunks, Span
-from pyseqlab.streaming.job import Job, JsonObject, encode_lines, no_tagging, span_objects, to_json
+from pyseqlab.models.raw_text._runs import Break
+from pyseqlab.models.raw_text.segmenter import BLOCK_LENGTH, cut_text
+from pyseqlab.streaming.job import Job, JsonObject, no_tagging, span_objects
+from pyseqlab.threads import Threads
 
-SEGMENT_LENGTH = 2**18
-"""About this many characters of a very long line or paragraph are tagged at once."""
+LONGEST_WHOLE = 2**18
+"""A line or a paragraph of more characters is tagged a block at a time."""
 
 
-class TaggedText(NamedTuple):
-    """This is a line, a paragraph or a record's text, with each sentence's tokens, tags and offsets."""
+class Line(NamedTuple):
+    """This is a line, a paragraph or a record's text, about which one object is written."""
 
     text: str
-    line: int
+    number: int
     offset: int | None
     """The text starts at this character of its file. It is None where JSON has escaped the text."""
-    tokens: list[list[str]]
-    tags: list[list[str]]
-    offsets: Iterable[list[tuple[int, int]]]
 
 
 class TaggerJob(Job):
@@ -60,8 +59,7 @@ class TaggerJob(Job):
     def answer(self, stream: TextStream, layout: Layout, block: ParsedBlock, labels: list[Any]) -> bytes:
         lemmas = None if self.as_json else self._lemmas(block.inputs, labels)
         if self.conllu and layout.format != "conllu":
-            sentences = map(self._conllu.write_tokens, block.inputs, labels, lemmas or repeat(None))
-            return "".join(sentences).encode(errors="replace")
+            return self._conllu.write_tokens(block.inputs, labels, lemmas)
         names = layout.label_column_names if layout.format == "conllu" else []
         if names and (lemmas or (names[1:] and names == list(self._columns.parts))):
             cells = cache(self._columns.cells)
@@ -82,22 +80,28 @@ class TaggerJob(Job):
         return self.model.predict_lemmas(sentences, tags=tags) if self.model.has_lemmas_ else None
 
     def json_objects(self, inputs: list[Any], labels: list[Any]) -> Iterator[JsonObject]:
-        """Describe each sentence. The confidence of a label is its marginal probability at its token."""
-        index = {label: i for i, label in enumerate(self.model.labels_)}
-        marginals = self.model.predict_marginals(inputs) if self.confidence else []
-        lemmas, cells = self._lemmas(inputs, labels), cache(self._columns.cells)
-        for i, (tokens, tags) in enumerate(zip(inputs, labels, strict=True)):
-            answer: JsonObject = {"tokens": tokens, "labels": tags}
-            if lemmas:
-                answer["lemmas"] = lemmas[i]
-                answer |= {name: [cells(tag)[name] for tag in tags] for name in self._columns.filled[1:]}
-            if self.confidence:
-                chosen = marginals[i][range(len(tags)), [index[tag] for tag in tags]]
-                answer["confidences"] = chosen.round(6).tolist()
-            if self.nbest:
-                best = self.model.predict_nbest(tokens, self.nbest)
-                answer["nbest"] = [{"labels": path, "score": score} for path, score in best]
-            yield answer
+        columns = self._json_columns(inputs, labels, self._lemmas(inputs, labels))
+        return (dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True))
+
+    def _json_columns(self, inputs: list[Any], labels: list[Any], lemmas: Any) -> dict[str, list[Any]]:
+        """Give each key's list for each sentence. A label's confidence is its marginal probability."""
+        columns = {"tokens": inputs, "labels": labels}
+        if self.model.has_lemmas_:
+            columns["lemmas"], cells = lemmas, cache(self._columns.cells)
+            for name in self._columns.filled[1:]:
+                columns[name] = [[cells(tag)[name] for tag in tags] for tags in labels]
+        if self.confidence:
+            index = {label: i for i, label in enumerate(self.model.labels_)}
+            columns["confidences"] = [
+                marginals[range(len(tags)), [index[tag] for tag in tags]].round(6).tolist()
+                for marginals, tags in zip(self.model.predict_marginals(inputs), labels, strict=True)
+            ]
+        if self.nbest:
+            columns["nbest"] = [
+                [{"labels": path, "score": score} for path, score in self.model.predict_nbest(x, self.nbest)]
+                for x in inputs
+            ]
+        return columns
 
     @cached_property
     def _conllu(self) -> ConlluWriter:
@@ -108,103 +112,95 @@ class TaggerJob(Job):
         return Columns.of(self.model)
 
     def _label_raw_text(self, stream: TextStream) -> Iterator[bytes]:
-        for passage, _ in read_passages(stream, "paragraph" if self.wrapped else "line"):
-            try:
-                if self.as_json:
-                    yield from self._json_of_passage(stream, passage)
-                else:
-                    yield from self._tag_passage(stream, passage)
-            except NoPathError:
-                raise self._find_dead_end(stream, passage) from None
-            except ValueError as error:
-                raise stream.fault(None, str(error)) from None
+        with Threads(self.n_threads) as threads:
+            for passage, _ in read_passages(stream, "paragraph" if self.wrapped else "line"):
+                try:
+                    if self.as_json:
+                        lines = (Line(*x) for x in passage.split(wrapped=self.wrapped))
+                        yield from self._json_of_lines(stream, lines, threads)
+                    else:
+                        yield from self._tag_passage(stream, passage.text, threads)
+                except NoPathError:
+                    raise self._find_dead_end(stream, passage) from None
+                except ValueError as error:
+                    raise stream.fault(None, str(error)) from None
 
     def _label_tokenised_text(self, stream: TextStream, layout: Layout) -> Iterator[bytes]:
         """Write an object for each line of `--format text`, with the offsets that its entities need."""
         first_line = first_offset = 0
         for block in read_blocks(stream, layout, self.request):
-            lines = block.text.decode().split(stream.newline.decode())
-            starts = list(accumulate((len(line) + 1 for line in lines[:-1]), initial=first_offset))
-            texts, n_tokens = [], 0
-            for tokens, tags in zip(block.inputs, self.predict_block(stream, block), strict=True):
-                line = block.lines[n_tokens]
-                text, offset = lines[line - 1 - first_line].rstrip("\r"), starts[line - 1 - first_line]
-                texts.append(TaggedText(text, line, offset, [tokens], [tags], [word_offsets(text, tokens)]))
-                n_tokens += len(tokens)
+            texts = (whole := block.text.decode()).split(stream.newline.decode())
+            starts = list(accumulate((len(text) + 1 for text in texts[:-1]), initial=0))
+            lines, offsets = [], list[tuple[int, int]]()
+            for tokens in block.inputs:
+                i = block.lines[len(offsets)] - 1 - first_line
+                lines.append(Line(texts[i].rstrip("\r"), first_line + i + 1, first_offset + starts[i]))
+                offsets += [(starts[i] + a, starts[i] + b) for a, b in word_offsets(texts[i], tokens)]
+            tags = self.predict_block(stream, block)
+            pairs, lemmas = np.array(offsets, np.int32).reshape(-1, 2), self._lemmas(block.inputs, tags)
+            tagged = TaggedText(whole, block.inputs, tags, pairs, lemmas)
+            places = [starts[line.number - 1 - first_line] for line in lines]
             with stream.naming_errors():
-                yield self.json_lines_of(stream, self._text_objects(texts))
-            first_line, first_offset = first_line + len(lines) - 1, starts[-1]
+                yield self.json_lines_of(stream, self._text_objects(tagged, lines, places))
+            first_line, first_offset = first_line + len(texts) - 1, first_offset + starts[-1]
 
     def label_records(self, stream: TextStream, records: list[Record]) -> Iterator[bytes]:
         """With `as_json`, take a record's text for raw text, and write an object about it."""
         layout = self.layout or self.read_records(records)[0]
-        texts = [(with_data(x.fields).get(layout.names[layout.input_columns[0]]), x.number) for x in records]
-        if not (self.as_json and self.request.n_inputs == 1 and all(type(text) is str for text, _ in texts)):
+        name = layout.names[layout.input_columns[0]]
+        lines = [Line(cast(str, with_data(x.fields).get(name)), x.number, None) for x in records]
+        if not (self.as_json and self.request.n_inputs == 1 and all(type(x.text) is str for x in lines)):
             yield from super().label_records(stream, records)
             return
-        with stream.naming_errors():
-            for is_long, some in groupby(texts, lambda pair: len(str(pair[0])) > SEGMENT_LENGTH):
-                if is_long:
-                    for text, line in some:
-                        yield from self._json_of_long_text(stream, str(text), line, None)
-                else:
-                    tagged = [_tagged(str(x), line, None, self._split_and_tag(str(x))) for x, line in some]
-                    yield self.json_lines_of(stream, self._text_objects(tagged))
+        with stream.naming_errors(), Threads(self.n_threads) as threads:
+            yield from self._json_of_lines(stream, lines, threads)
 
-    def _tag_passage(self, stream: TextStream, passage: Passage) -> Iterator[bytes]:
+    def _tag_passage(self, stream: TextStream, text: str, threads: Threads) -> Iterator[bytes]:
         """Write raw text as CoNLL-U, or as it is with a tag after each word."""
         ends_in_word = False
-        for text, sentences in self._tag_segments(passage.text):
-            lemmas = None
-            if self.model.has_lemmas_ and (self.conllu or self._columns.filled == ["lemma"]):
-                lemmas = self._lemmas(*([[word[k] for word in words] for words in sentences] for k in (3, 2)))
+        for tagged in self._tag_blocks(text, threads):
             if self.conllu:
-                yield self._conllu.write(text, sentences, lemmas).encode()
+                yield self._conllu.write(tagged)
             else:
-                for words, row in zip(sentences, lemmas or (), strict=False):
-                    words[:] = [word._replace(label=lemma) for word, lemma in zip(words, row, strict=True)]
-                self.leave_gap(answer := b" " * ends_in_word + tag_text(text, sentences, _spell_tags), stream)
-                ends_in_word = bool(sentences) and sentences[-1][-1].end == len(text)
+                written = tag_text(tagged.text, tagged.lemmas or tagged.tags, tagged.offsets, _spell_tags)
+                self.leave_gap(answer := b" " * ends_in_word + written, stream)
+                ends_in_word = bool(tagged.words and tagged.offsets[-1, 1] == len(tagged.text))
                 yield answer
 
-    def _json_of_passage(self, stream: TextStream, passage: Passage) -> Iterator[bytes]:
-        """Write an object for each line or paragraph that has words. Short ones are tagged together."""
-        for is_long, some in groupby(
-            passage.split(wrapped=self.wrapped), lambda x: len(x.text) > SEGMENT_LENGTH
-        ):
-            lines = list(some)
-            if is_long:
-                for line in lines:
-                    yield from self._json_of_long_text(stream, *line)
-                continue
-            first, stop = lines[0].offset, lines[-1].offset + len(lines[-1].text)
-            sentences = self._split_and_tag(passage.text[first - passage.offset : stop - passage.offset])
-            starts, texts = [first + words[0].start for words in sentences], []
-            for line in lines:
-                own = slice(
-                    bisect_left(starts, line.offset), bisect_left(starts, line.offset + len(line.text))
-                )
-                if sentences[own]:
-                    texts.append(_tagged(*line, sentences[own], shift=first - line.offset))
-            yield self.json_lines_of(stream, self._text_objects(texts))
+    def _json_of_lines(self, stream: TextStream, lines: Iterable[Line], threads: Threads) -> Iterator[bytes]:
+        """Write an object for each line or paragraph. Short ones are joined, and tagged together."""
 
-    def _json_of_long_text(
-        self, stream: TextStream, text: str, line: int, offset: int | None
-    ) -> Iterator[bytes]:
-        """Write one object, a segment at a time. Its lists wait in temporary files until they are whole."""
-        limits.check_text_length(len(text))
+        def write(some: list[Line]) -> bytes:
+            places = list(accumulate((len(line.text) + 2 for line in some[:-1]), initial=0))
+            tagged = self._split_and_tag("\n\n".join([line.text for line in some]))
+            objects = zip(some, self._text_objects(tagged, some, places), strict=True)
+            # A record is answered even if it has no words, but a blank line is not.
+            return self.json_lines_of(
+                stream, (x for line, x in objects if x["tokens"] or line.offset is None)
+            )
+
+        for is_long, group in groupby(lines, lambda line: len(line.text) > LONGEST_WHOLE):
+            if is_long:
+                for line in group:
+                    yield from self._json_of_long_line(stream, line, threads)
+            else:
+                yield from threads.stream(write, _in_blocks(group), ahead=2 * threads.count)
+
+    def _json_of_long_line(self, stream: TextStream, line: Line, threads: Threads) -> Iterator[bytes]:
+        """Write one object, a block at a time. Its lists wait in temporary files until they are whole."""
+        limits.check_text_length(len(line.text))
         with ExitStack() as files:
             lists: dict[str, Any] = {}
             start, choices = 0, []
-            for segment, sentences in self._tag_segments(text):
-                [answer] = self._text_objects([_tagged(text, line, offset, sentences, shift=start)])
-                start += len(segment)
+            for tagged in self._tag_blocks(line.text, threads):
+                [answer] = self._text_objects(tagged, [line], [-start])
+                start += len(tagged.text)
                 choices.append(answer.pop("nbest", []))
                 for key in [key for key in answer if key not in ("line", "text")]:
                     if key not in lists:
-                        lists[key] = files.enter_context(SpooledTemporaryFile(SEGMENT_LENGTH))
-                    if items := to_json(answer.pop(key))[1:-1]:
-                        lists[key].write(encode_lines([", " * bool(lists[key].tell()) + items]))
+                        lists[key] = files.enter_context(SpooledTemporaryFile(LONGEST_WHOLE))
+                    if items := json_lines([answer.pop(key)])[1:-2]:
+                        lists[key].write(b", " * bool(lists[key].tell()) + items + b"\n")
             if self.nbest:
                 answer["nbest"] = _join_nbest(choices, self.nbest)
             yield self.json_lines_of(stream, [answer]).removesuffix(b"}\n")
@@ -215,50 +211,42 @@ class TaggerJob(Job):
                 yield b"]"
             yield b"}\n"
 
-    def _text_objects(self, texts: list[TaggedText]) -> Iterator[JsonObject]:
-        """Describe each text, with the lists of its sentences joined."""
-        tags = [row for text in texts for row in text.tags]
-        sentences = self.json_objects(tokens := [row for text in texts for row in text.tokens], tags)
-        confidences = self.model._chunk_confidences(tokens)
-        chunks = iter(Chunks.of(tags, self.model.labels_).by_sentence() if self.model.scheme_ else [])
-        keys = ["tokens", "labels", *["confidences"] * self.confidence]
-        keys += ["lemmas", *self._columns.filled[1:]] if self.model.has_lemmas_ else []
-        for text in texts:
-            own, offsets = list(islice(sentences, len(text.tokens))), list(text.offsets)
-            answer: JsonObject = {"line": text.line, "text": text.text}
-            for key in keys:
-                answer[key] = [*chain.from_iterable(sentence[key] for sentence in own)]
-            answer["offsets"] = [*chain.from_iterable(offsets)]
-            answer["sentence_lengths"] = list(map(len, text.tokens))
+    def _text_objects(self, tagged: TaggedText, lines: list[Line], places: list[int]) -> Iterator[JsonObject]:
+        """Describe the lines that begin at these places of a text, with their sentences' lists joined."""
+        text, words, tags, offsets, lemmas = tagged
+        columns, lengths = self._json_columns(words, tags, lemmas), list(map(len, words))
+        nbest = columns.pop("nbest", [])
+        joined = {key: list(chain.from_iterable(rows)) for key, rows in columns.items()}
+        firsts = np.append(np.searchsorted(offsets[:, 0], places), len(offsets))
+        sentences = np.searchsorted(np.cumsum([0, *lengths]), firsts).tolist()
+        own_offsets = offsets - np.array(places, np.int32).repeat(np.diff(firsts))[:, None]
+        entities = self.model._entities(text, words, tags, offsets) if self.model.scheme_ else []
+        of_entities = [*np.searchsorted([x.start for x in entities], places).tolist(), len(entities)]
+        for i, (line, (first, stop)) in enumerate(zip(lines, pairwise(firsts.tolist()), strict=True)):
+            answer: JsonObject = {"line": line.number, "text": line.text}
+            for key, values in joined.items():
+                answer[key] = values[first:stop]
+            answer["offsets"] = own_offsets[first:stop]
+            answer["sentence_lengths"] = lengths[sentences[i] : sentences[i + 1]]
             if self.nbest:
-                answer["nbest"] = _join_nbest([sentence["nbest"] for sentence in own], self.nbest)
+                answer["nbest"] = _join_nbest(nbest[sentences[i] : sentences[i + 1]], self.nbest)
             if self.model.scheme_:
-                entities = (
-                    chunk.span(text.text, row, next(confidences)) for row in offsets for chunk in next(chunks)
-                )
-                answer["entities"] = span_objects(entities, offset=text.offset)
+                own = entities[of_entities[i] : of_entities[i + 1]]
+                own = [(a - places[i], b - places[i], *rest) for a, b, *rest in own]
+                answer["entities"] = span_objects(own, offset=line.offset)
             yield answer
 
-    def _tag_segments(self, text: str) -> Iterator[tuple[str, list[list[Span]]]]:
-        """Tag a text in segments, since its tagged words take some 80 times its own memory.
+    def _tag_blocks(self, text: str, threads: Threads) -> Iterator[TaggedText]:
+        """Tag a text a block at a time, since its tagged words take many times its own memory."""
+        blocks = cut_text(text.replace("\ufeff", " "), Break.BLANK_LINE if self.wrapped else Break.NEW_LINE)
+        return threads.stream(lambda block: self._split_and_tag(text[block]), blocks, ahead=2 * threads.count)
 
-        The cuts fall where `predict_text` cuts the whole text, so the answer is the same.
-        """
-        start, size = 0, SEGMENT_LENGTH
-        while start + 2 * size < len(text):
-            runs = Runs(text[start : start + size].replace("\ufeff", " "))
-            segments = runs.segments(Break.BLANK_LINE if self.wrapped else Break.NEW_LINE)
-            if len(segments) < 3:  # The window's end may have moved the last cut.
-                size *= 2
-                continue
-            segment = text[start : start + int(runs.to_arrays()[0][segments[-2].first])]
-            yield segment, self._split_and_tag(segment)
-            start += len(segment)
-        yield text[start:], self._split_and_tag(text[start:])
-
-    def _split_and_tag(self, text: str) -> list[list[Span]]:
+    def _split_and_tag(self, text: str) -> TaggedText:
         """Tag raw text. A byte-order mark is no word, so it becomes a space, which keeps the offsets."""
-        return list(self.model.predict_text(text.replace("\ufeff", " "), wrapped=self.wrapped))
+        words, tags = self.model._tag_text(text.replace("\ufeff", " "), wrapped=self.wrapped)
+        shows_lemmas = self.conllu or self.as_json or self._columns.filled == ["lemma"]
+        lemmas = self._lemmas(words.whole(), tags) if shows_lemmas else None
+        return TaggedText(text, words.whole(), tags, words.offsets(), lemmas)
 
     def _find_dead_end(self, stream: TextStream, passage: Passage) -> ValueError:
         """Tag a passage again line by line, to name the line at which no tagging is possible."""
@@ -270,15 +258,14 @@ class TaggerJob(Job):
         return no_tagging(stream, passage.line, passage.text[:40])
 
 
-def _tagged(
-    text: str, line: int, offset: int | None, sentences: list[list[Span]], *, shift: int = 0
-) -> TaggedText:
-    """Unpack the words of `predict_text`. Adding `shift` to their offsets makes those count in `text`."""
-    tokens = [[word.text for word in words] for words in sentences]
-    tags = [[word.label for word in words] for words in sentences]
-    # The offsets are made on demand, since a whole block's pairs would slow the garbage collector.
-    offsets = ([(word.start + shift, word.end + shift) for word in words] for words in sentences)
-    return TaggedText(text, line, offset, tokens, tags, offsets)
+def _in_blocks(lines: Iterable[Line]) -> Iterator[list[Line]]:
+    block, size = [], 0
+    for line in lines:
+        block.append(line)
+        if (size := size + len(line.text)) >= BLOCK_LENGTH:
+            yield block
+            block, size = [], 0
+    yield from [block] * bool(block)
 
 
 def _spell_tags(labels: tuple[Any, ...]) -> bytes:

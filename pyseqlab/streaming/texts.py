@@ -8,6 +8,7 @@ from itertools import chain
 from typing import Any
 
 from pyseqlab.errors import warn
+from pyseqlab.formats._writers import json_lines, to_json
 from pyseqlab.formats.layout import Layout, unused_name
 from pyseqlab.formats.records.containers import TABLE_SUFFIXES, find_records, table_records
 from pyseqlab.formats.records.examples import with_answer
@@ -23,7 +24,7 @@ from pyseqlab.models.raw_text.reader import TextReader
 from pyseqlab.models.raw_text.redaction import hiding, replace_spans
 from pyseqlab.spans import Span
 from pyseqlab.streaming.extracting import BRAT_SUFFIXES, RECORD_SUFFIXES
-from pyseqlab.streaming.job import Job, json_lines, to_json
+from pyseqlab.streaming.job import Job
 
 
 @dataclass(kw_only=True)

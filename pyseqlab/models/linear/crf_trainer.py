@@ -9,6 +9,7 @@ way. Training stops once its last few steps together have gained less than `tole
 
 import math
 from collections.abc import Iterator
+from functools import partial
 from itertools import chain, islice, pairwise
 from typing import Any, NamedTuple
 
@@ -200,16 +201,21 @@ class Optimiser:
         ranges = _even_ranges(self.occurrences * np.sqrt(self.layout.counts), len(likelihoods))
 
         def evaluate(weights: Scores, gradient: Scores) -> float:
+            def find(i: int) -> tuple[float, Scores]:
+                return likelihoods[i % len(likelihoods)].find_errors(self.starts, shards[i], weights)
+
+            def add(finders: list[Likelihood], own: tuple[int, int]) -> None:
+                for likelihood in finders:
+                    likelihood.add_errors(gradient, *own)
+
             loss = 0.0
             threads.map(lambda likelihood: likelihood.use_weights(weights), likelihoods)
             for first in range(0, len(shards), len(likelihoods)):
-                jobs = list(zip(likelihoods, shards[first:], strict=False))
-                for more, of_pairs in threads.map(
-                    lambda x: x[0].find_errors(self.starts, x[1], weights), jobs
-                ):
+                found = threads.map(find, range(len(shards))[first : first + len(likelihoods)])
+                for more, of_pairs in found:
                     loss += more
                     gradient[: self.n_pairs] += of_pairs
-                threads.map(lambda own, jobs=jobs: [x.add_errors(gradient, *own) for x, _ in jobs], ranges)
+                threads.map(partial(add, likelihoods[: len(found)]), ranges)
             return loss
 
         c2 = self._by_weight(self.c2)

@@ -4,6 +4,7 @@ from libc.stdint cimport uint32_t
 from pyseqlab._core._memory cimport Bytes, Int32s
 from pyseqlab.text._scanner cimport Scanner
 from pyseqlab.text._spelling cimport is_han, is_kana, shape_of
+from pyseqlab.text._utf8 cimport PyUnicode_READ
 
 
 cpdef enum Break:   # how firmly a run is parted from the one before it
@@ -29,6 +30,8 @@ cdef inline uint32_t script_of(uint32_t character) noexcept:
 cdef class Runs:
     cdef readonly str given     # the text as it was given
     cdef str text               # and as it was scanned
+    cdef void* characters       # those of `text`, for reading without the GIL
+    cdef int kind
     cdef Bytes utf8             # of `text`, unless that is ASCII
     cdef Scanner scanner        # which has each run as UTF-8
     cdef Py_ssize_t count
@@ -41,6 +44,7 @@ cdef class Runs:
     cdef Int32s forced          # None, or for each run -1 unless it is in the match of a rule
     cdef bint by_script         # whether a spaced word also ends between kana and Han, or the two kana
 
+    cdef int find_breaks(self) except -1 nogil
     cpdef list segments(self, int least)
 
     cdef inline Py_ssize_t spaced_stop(self, Py_ssize_t first, Py_ssize_t stop) noexcept:
@@ -52,8 +56,11 @@ cdef class Runs:
             first += 1
         return first
 
-    cdef inline Py_UCS4 initial(self, Py_ssize_t i) noexcept:
-        return self.text[self.starts.data[i]]
+    cdef inline Py_UCS4 at(self, Py_ssize_t offset) noexcept nogil:
+        return PyUnicode_READ(self.kind, self.characters, offset)
+
+    cdef inline Py_UCS4 initial(self, Py_ssize_t i) noexcept nogil:
+        return self.at(self.starts.data[i])
 
 
 @cython.final

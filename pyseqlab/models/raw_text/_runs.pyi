@@ -1,6 +1,6 @@
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from enum import IntEnum
-from typing import Any, final
+from typing import Any, TypeAlias, final
 
 import numpy as np
 from numpy.typing import NDArray
@@ -8,6 +8,8 @@ from numpy.typing import NDArray
 from pyseqlab.models.fitted import FoundChunks
 from pyseqlab.spans import Span
 from pyseqlab.text._strings import Strings
+
+_Splitting: TypeAlias = tuple[tuple[int, int], ...]
 
 class Break(IntEnum):
     TOUCHING = 0
@@ -40,7 +42,10 @@ class Runs:
     def settle(self, plain: Strings) -> None: ...
     def note_cues(self, cues: Strings, least: int) -> None: ...
     def apply_rules(
-        self, least: int, split_spaced: Callable[[tuple[str, ...]], Sequence[tuple[int, int]]]
+        self,
+        least: int,
+        split_spaced: Callable[[tuple[str, ...]], _Splitting],
+        remembered: dict[str, _Splitting],
     ) -> None: ...
     def by_rules(self) -> list[tuple[int, int]]: ...
     def segments(self, least: int) -> list[Segment]: ...
@@ -79,4 +84,6 @@ class Words:
     ) -> Words: ...
     @property
     def sentences(self) -> list[list[str]]: ...
-    def spans(self, tags: list[list[Any]]) -> list[list[Span]]: ...
+    def offsets(self) -> NDArray[np.int32]: ...
+    def whole(self) -> list[list[str]]: ...
+    def spans(self, tags: list[list[Any]], shift: int) -> list[list[Span]]: ...

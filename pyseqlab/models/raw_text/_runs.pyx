@@ -18,7 +18,7 @@ from libc.string cimport memset
 from pyseqlab._core._memory cimport Int32s
 from pyseqlab.text._scanner cimport LINE_BREAK
 from pyseqlab.text._strings cimport Strings, find, make_key
-from pyseqlab.text._utf8 cimport Text, continues, encode
+from pyseqlab.text._utf8 cimport PyUnicode_DATA, PyUnicode_KIND, Text, continues, encode
 
 from unicodedata import category, normalize
 
@@ -30,8 +30,13 @@ from pyseqlab.text.punctuation import is_stop
 
 
 cdef extern from "Python.h":
-    object PyType_GenericAlloc(PyTypeObject* kind, Py_ssize_t size)
-    void PyObject_GC_UnTrack(void* item)
+    object new_untracked "(PyObject*)_PyObject_GC_NewVar"(PyTypeObject* kind, Py_ssize_t size)
+    int PyGC_Disable()
+    int PyGC_Enable()
+    bint Py_UNICODE_ISALNUM(Py_UCS4 character) nogil
+    bint Py_UNICODE_ISLINEBREAK(Py_UCS4 character) nogil
+    bint Py_UNICODE_ISLOWER(Py_UCS4 character) nogil
+    bint Py_UNICODE_ISUPPER(Py_UCS4 character) nogil
 
 
 cdef type SPAN = Span
@@ -39,6 +44,9 @@ cdef type SPAN = Span
 cdef enum:
     LONGEST_SEGMENT = 2000    # runs
     LONGEST_FORM = 1000     # characters of a run or a word that a tagger is shown
+    SHORTEST_SHARED = 4096  # bytes; a shorter text is scanned sooner than the GIL changes hands
+    N_REMEMBERED = 32768    # spaced words whose splitting is kept
+    LONGEST_REMEMBERED = 64     # characters
     LONGEST_AFFIX = 32      # bytes
     SHORTEST_LAST_WORD = 4  # a shorter word before a period may well be an abbreviation
 
@@ -58,23 +66,36 @@ cdef class Runs:
         self.scanner, self.utf8, self.by_script = Scanner(rules), Bytes(), rules != "runs"
         cdef Scanner scanner = self.scanner
         cdef Text utf8
-        cdef Py_ssize_t i
+        self.characters, self.kind = PyUnicode_DATA(self.text), PyUnicode_KIND(self.text)
+        self.starts, self.ends, self.breaks, self.settled = Int32s(), Int32s(), Bytes(), Bytes()
         encode(self.text, self.utf8, &utf8)
-        scanner.split(utf8)
+        cdef bint is_long = utf8.size >= SHORTEST_SHARED
+        if is_long:
+            with nogil:
+                scanner.split(utf8)
+        else:
+            scanner.split(utf8)
         if prefixes is not None and suffixes is not None and prefixes.table.count + suffixes.table.count:
             cut_affixes(scanner, prefixes, suffixes)
-        self.count, self.starts, self.ends, self.breaks = scanner.count, Int32s(), Int32s(), Bytes()
-        cdef char* breaks = self.breaks.extend(self.count + 1)
-        scanner.locate(self.starts.extend(self.count), self.ends.extend(self.count), <uint8_t*>breaks)
-        for i in range(1, self.count):
+        if is_long:
+            with nogil:
+                self.find_breaks()
+        else:
+            self.find_breaks()
+
+    cdef int find_breaks(self) except -1 nogil:
+        cdef Py_ssize_t i, count = self.scanner.count
+        cdef char* breaks = self.breaks.extend(count + 1)
+        self.count = count
+        self.scanner.locate(self.starts.extend(count), self.ends.extend(count), <uint8_t*>breaks)
+        for i in range(1, count):
             if breaks[i] == LINE_BREAK:
-                gap = self.text[self.ends.data[i - 1]:self.starts.data[i]]
-                breaks[i] = BLANK_LINE if len(f"{gap}.".splitlines()) > 2 else NEW_LINE
+                breaks[i] = BLANK_LINE if count_line_breaks(self, i) > 1 else NEW_LINE
             elif follows_full_stop(self, i):
                 breaks[i] = FULL_STOP
-        breaks[0] = breaks[self.count] = BLANK_LINE
-        self.settled = Bytes()
-        memset(self.settled.extend(self.count), 0, self.count)
+        breaks[0] = breaks[count] = BLANK_LINE
+        memset(self.settled.extend(count), 0, count)
+        return 0
 
     def __len__(self):
         return self.count
@@ -116,10 +137,11 @@ cdef class Runs:
                 note = 0
             note = notes[i] = find(&cues.table, make_key(self.scanner.token(i))) + 1 or note
 
-    def apply_rules(self, int least, split_spaced):
+    def apply_rules(self, int least, split_spaced, dict remembered not None):
         """Note where the rules end words and sentences. A break of `least` or more ends a sentence.
 
         `split_spaced` gives (length, Ending) for each word of a spaced word, from the spaced word's runs.
+        Its answers are kept in `remembered`.
         """
         cdef Py_ssize_t first, stop, spaced_stop, end, length, i
         cdef int ending
@@ -133,11 +155,7 @@ cdef class Runs:
             while first < stop:
                 spaced_stop, end = self.spaced_stop(first, stop), self.starts.data[first]
                 if spaced_stop > first + 1 or not self.initial(first).isalnum():
-                    spaced = [
-                        PyUnicode_Substring(self.text, self.starts.data[i], self.ends.data[i])
-                        for i in range(first, spaced_stop)
-                    ]
-                    for length, ending in split_spaced(tuple(spaced)):
+                    for length, ending in words_of(self, first, spaced_stop, split_spaced, remembered):
                         end += length
                         while self.ends.data[first] < end and first + 1 < spaced_stop:
                             first += 1
@@ -201,6 +219,20 @@ cdef class Segment:
         return runs.given[runs.starts.data[self.first + first]:runs.ends.data[self.first + stop - 1]]
 
 
+cdef tuple words_of(Runs runs, Py_ssize_t first, Py_ssize_t stop, split_spaced, dict remembered):
+    spaced = PyUnicode_Substring(runs.text, runs.starts.data[first], runs.ends.data[stop - 1])
+    words = remembered.get(spaced)
+    if words is None:
+        words = split_spaced(tuple([
+            PyUnicode_Substring(runs.text, runs.starts.data[i], runs.ends.data[i]) for i in range(first, stop)
+        ]))
+        if len(remembered) >= N_REMEMBERED:
+            remembered.clear()
+        if len(spaced) <= LONGEST_REMEMBERED:
+            remembered[spaced] = words
+    return words
+
+
 cdef int cut_affixes(Scanner scanner, Strings prefixes, Strings suffixes) except -1:
     """Cut the scanner's tokens after each prefix that they begin with, and before each suffix."""
     cdef Int32s starts = Int32s(), ends = Int32s()
@@ -222,6 +254,15 @@ cdef int cut_affixes(Scanner scanner, Strings prefixes, Strings suffixes) except
     return 0
 
 
+cdef Py_ssize_t count_line_breaks(Runs runs, Py_ssize_t i) noexcept nogil:
+    """Count the line breaks before run i, as `str.splitlines` does."""
+    cdef Py_ssize_t offset, count = 0
+    for offset in range(runs.ends.data[i - 1], runs.starts.data[i]):
+        if not (runs.at(offset - 1) == 13 and runs.at(offset) == 10):
+            count += Py_UNICODE_ISLINEBREAK(runs.at(offset))
+    return count
+
+
 cdef inline bint ends_clause(Runs runs, Py_ssize_t i) except -1:
     """Whether a stop comes before run i, other than that of an abbreviation as in `Art. 5`."""
     if i < 2 or runs.initial(i - 1).isalnum() or not is_stop(runs.initial(i - 1)):
@@ -238,13 +279,13 @@ cdef double break_rank(Runs runs, Py_ssize_t i) noexcept:
     return runs.breaks.data[i]
 
 
-cdef bint follows_full_stop(Runs runs, Py_ssize_t i) noexcept:
+cdef bint follows_full_stop(Runs runs, Py_ssize_t i) noexcept nogil:
     """Whether run i surely begins a sentence. It errs towards no, since no span is found across a cut."""
-    if runs.initial(i - 1) in "。।":
-        return runs.initial(i).isalnum()
+    if runs.initial(i - 1) == 0x3002 or runs.initial(i - 1) == 0x964:   # 。 or ।
+        return Py_UNICODE_ISALNUM(runs.initial(i))
     return (
-        runs.initial(i - 1) == "." and i > 1 and runs.breaks.data[i] == SPACED and runs.initial(i).isupper()
-        and runs.initial(i - 2).islower()
+        runs.initial(i - 1) == "." and i > 1 and runs.breaks.data[i] == SPACED
+        and Py_UNICODE_ISUPPER(runs.initial(i)) and Py_UNICODE_ISLOWER(runs.initial(i - 2))
         and runs.ends.data[i - 2] - runs.starts.data[i - 2] >= SHORTEST_LAST_WORD
     )
 
@@ -258,8 +299,7 @@ cdef object new_span(start, end, label, text, confidence):
     """`Span(...)`, without the call into Python."""
     if PY_VERSION_HEX >= 0x030E0000:    # From 3.14 a tuple has more fields, which this would leave unset.
         return SPAN(start, end, label, text, confidence)
-    span = PyType_GenericAlloc(<PyTypeObject*>SPAN, 5)
-    PyObject_GC_UnTrack(<void*>span)    # It can be in no cycle, so the collector need not visit it.
+    span = new_untracked(<PyTypeObject*>SPAN, 5)    # It can be in no cycle, so the collector need not know.
     set_item(span, 0, start)
     set_item(span, 1, end)
     set_item(span, 2, label)
@@ -314,6 +354,7 @@ cdef class Words:
     cdef readonly list sentences
     cdef list sentence          # the one that is not yet ended
     cdef Int32s starts, ends
+    cdef bint has_long_word
 
     def __cinit__(self, Runs runs not None, int least, tag=None, dict actions=None, dict expansions=None):
         """Follow the rules, which have been applied to the runs, wherever a segmenter does not correct them.
@@ -328,8 +369,13 @@ cdef class Words:
         cdef Segment segment
         segments = runs.segments(least)
         rows = tag(segments, None, False, 0) if tag else [None] * len(segments)
-        for segment, labels in zip(segments, rows):
-            self.add_segment(segment.first, segment.stop, labels, actions, expansions)
+        cdef bint collects = PyGC_Disable()     # It would walk the new lists again and again.
+        try:
+            for segment, labels in zip(segments, rows):
+                self.add_segment(segment.first, segment.stop, labels, actions, expansions)
+        finally:
+            if collects:
+                PyGC_Enable()
 
     @cython.boundscheck(True)
     cdef int add_segment(
@@ -376,28 +422,49 @@ cdef class Words:
         self.starts.append(start)
         self.ends.append(end)
         self.sentence.append(form)
+        self.has_long_word |= end - start > LONGEST_FORM
         return 0
 
+    def offsets(self):
+        """A row with the start and the end of each word."""
+        found = np.empty((self.starts.size, 2), np.int32)
+        cdef int32_t[:, ::1] rows = found
+        cdef Py_ssize_t i
+        for i in range(self.starts.size):
+            rows[i, 0], rows[i, 1] = self.starts.data[i], self.ends.data[i]
+        return found
+
+    def whole(self):
+        """The words of each sentence, with none cut short as a tagger's may be."""
+        if not self.has_long_word:
+            return self.sentences
+        pairs = iter(self.offsets().tolist())
+        return [
+            [self.text[a:b] if len(form) == LONGEST_FORM else form for form, (a, b) in zip(forms, pairs)]
+            for forms in self.sentences
+        ]
+
     @cython.boundscheck(True)
-    def spans(self, list tags not None):
-        """For each sentence, a Span for each word, given the tags of `sentences`."""
-        cdef const int32_t* starts = self.starts.data
-        cdef Py_ssize_t s, t, i = 0, count = self.starts.size
-        cdef list spans = [], row, forms, labels
-        cdef bint shared
-        for s in range(len(self.sentences)):
-            forms, labels = self.sentences[s], tags[s]
-            row = [None] * len(forms)
-            if i + len(forms) > count:
-                raise ValueError("the sentences have been changed")
-            for t in range(len(forms)):
-                shared = i and starts[i - 1] == starts[i] or i + 1 < count and starts[i + 1] == starts[i]
-                text = forms[t]
-                if not shared and len(<str?>text) != self.ends.data[i] - starts[i]:
-                    text = PyUnicode_Substring(self.text, starts[i], self.ends.data[i])
-                row[t] = new_span(offset(starts[i]), offset(self.ends.data[i]), labels[t], text, None)
-                i += 1
-            spans.append(row)
+    def spans(self, list tags not None, Py_ssize_t shift):
+        """For each sentence, a Span for each word, given their tags. `shift` is added to the offsets."""
+        cdef Py_ssize_t t, i = 0, last_end = -1
+        cdef list spans = [], row, words, labels
+        cdef bint collects = PyGC_Disable()
+        end = None
+        try:
+            for words, labels in zip(self.whole(), tags):
+                if i + len(words) > self.starts.size:
+                    raise ValueError("the sentences have been changed")
+                row = [None] * len(words)
+                for t in range(len(words)):
+                    start = end if self.starts.data[i] == last_end else offset(shift + self.starts.data[i])
+                    last_end, i = self.ends.data[i], i + 1
+                    end = offset(shift + last_end)
+                    row[t] = new_span(start, end, labels[t], words[t], None)
+                spans.append(row)
+        finally:
+            if collects:
+                PyGC_Enable()
         return spans
 
 

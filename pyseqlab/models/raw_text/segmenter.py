@@ -31,6 +31,9 @@ FOLLOW_RULES = "rules"
 RULINGS = [end + cut for end in ("nothing", "word", "sentence") for cut in ("", " cut")]
 """A run's note says what the rules end with it, and whether they also end a word inside it."""
 
+BLOCK_LENGTH = 2**15
+"""Threads share a text, and streams read it, in blocks of about this many characters."""
+
 _LABEL = re.compile(r"(nothing|word|sentence)((?: -?[0-9]{1,9})*)( expand)?( begun)?")
 
 
@@ -109,6 +112,20 @@ def split(model: AnyModel, text: str, least: int) -> Words:
     if len(segmenter.plain):
         runs.settle(segmenter.plain)
     return Words(runs, least, model.segmenter.labeller.tag, segmenter.actions, segmenter.expansions)
+
+
+def cut_text(text: str, least: int) -> Iterator[slice]:
+    """Cut a long text where its segments end anyway, so that splitting each block gives the same words."""
+    start, size = 0, BLOCK_LENGTH
+    while start + 2 * size < len(text):
+        runs = Runs(text[start : start + size])
+        segments = runs.segments(least)
+        if len(segments) < 3:  # The window's end may have moved the last cut.
+            size *= 2
+            continue
+        yield slice(start, start := start + int(runs.to_arrays()[0][segments[-2].first]))
+        size = BLOCK_LENGTH
+    yield slice(start, len(text))
 
 
 # Learning a segmenter from sentences and their raw texts.

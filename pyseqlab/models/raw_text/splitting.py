@@ -24,10 +24,7 @@ FEWEST_INITIALS = 8
 """A letter keeps its period if the vocabulary has at least this many words such as `J.`"""
 
 LONGEST_WORD = 12
-"""A word of up to this many runs is looked up, and a spaced word of as many has its splitting cached."""
-
-N_REMEMBERED = 2**15
-"""The cache has the splitting of this many spaced words."""
+"""A word of up to this many runs is looked up."""
 
 WORD, SENTENCE, SENTENCE_UNLESS_LOWER_CASE = map(int, list(Ending)[1:])
 
@@ -59,12 +56,12 @@ class RuleSplitter:
             rf"|{'[#@]?' if has_hashtags else ''}{letters}(?:(?:{joiner}){letters})*"
             r"|c|[.!?]+|(.)\1*"
         )
-        self._remembered = functools.lru_cache(N_REMEMBERED)(self._split_spaced)
+        self._remembered: dict[str, tuple[tuple[int, int], ...]] = {}
 
     def read(self, text: str, least: int) -> Runs:
         """The runs of a text, with the rules applied. A break of `least` or more ends a sentence."""
         runs = Runs(text)
-        runs.apply_rules(least, self._split)
+        runs.apply_rules(least, self._split, self._remembered)
         return runs
 
     def _split(self, runs: tuple[str, ...]) -> tuple[tuple[int, int], ...]:
@@ -73,9 +70,6 @@ class RuleSplitter:
         is_simple = len(runs) == 2 and runs[1] in self._cut_signs and len(runs[0]) > 1
         if is_simple and _key("".join(runs)) not in self._known:
             return (len(runs[0]), WORD), (1, WORD if runs[1] == "," else self._after_stop)
-        return (self._remembered if len(runs) <= LONGEST_WORD else self._split_spaced)(runs)
-
-    def _split_spaced(self, runs: tuple[str, ...]) -> tuple[tuple[int, int], ...]:
         words = list(self._words(runs))
         endings = self._endings(words) if self._punctuation.stops_end_sentences else [WORD] * len(words)
         return tuple(zip(map(len, words), endings, strict=True))
