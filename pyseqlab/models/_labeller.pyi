@@ -31,11 +31,10 @@ class Labeller:
         first: int,
         links: NDArray[np.int32],
         potentials: Potentials,
-        *,
         temperature: float,
         use_greedy: bool,
         outside: bool,
-    ) -> Iterator[tuple[NDArray[np.int32], NDArray[np.float64]]]: ...
+    ) -> list[tuple[NDArray[np.int32], NDArray[np.float64]]]: ...
     def emissions(
         self,
         sentences: list[Any],

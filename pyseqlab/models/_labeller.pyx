@@ -149,7 +149,7 @@ cdef class Labeller:
 
     def chunks(
         self, list sentences not None, LabelSets allowed, Py_ssize_t first, const int32_t[:, ::1] links,
-        Potentials potentials not None, *, double temperature, bint use_greedy, bint outside,
+        Potentials potentials not None, double temperature, bint use_greedy, bint outside,
     ):
         """For each block, the best paths' chunks as rows (sentence, first, stop, label), and their chances.
 
@@ -160,6 +160,7 @@ cdef class Labeller:
         cdef Py_ssize_t done = 0, s, n
         cdef int32_t[:, ::1] rows
         cdef double[::1] shares
+        cdef list blocks = []
         if links is None or links.shape[0] != 3 or not links.shape[1] == potentials.factors.chain.K == self.K:
             raise ValueError("the links, the potentials and the labels differ in size")
         if self.transitions is None or not potentials.factors.E:
@@ -175,9 +176,10 @@ cdef class Labeller:
                             scratch, allowed, s, &links[0, 0], potentials, temperature, use_greedy, outside,
                             &rows[n, 0], &shares[n],
                         )
-            yield found[:n], chances[:n]
+            blocks.append((found[:n], chances[:n]))
             done += scratch.batch.n_sentences
         self.put_back(scratch)
+        return blocks
 
     cdef Py_ssize_t find_chunks(
         self, ScorerScratch scratch, LabelSets allowed, Py_ssize_t s, const int32_t* links,

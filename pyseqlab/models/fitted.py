@@ -90,12 +90,10 @@ class NoTaggingError(NoPathError):
 
 
 class FoundChunks(NamedTuple):
-    """The chunks of some best paths, in order. Each has the label of its first token."""
+    """The chunks of some best paths, in order. A chunk's label is that of its first token."""
 
-    sentences: NDArray[np.int32]
-    firsts: NDArray[np.int32]
-    stops: NDArray[np.int32]
-    labels: NDArray[np.integer]
+    rows: NDArray[np.int32]
+    """Each chunk has a row with its sentence, its first token, its stop and its label."""
     probabilities: Scores
 
 
@@ -277,14 +275,14 @@ class FittedModel(Generic[Emissions_co]):
         def work(part: slice) -> list[tuple[NDArray[np.int32], Scores]]:
             some = sentences[part]
             sets = allowed(some) if allowed else None
-            options: Any = {"temperature": temperature, "use_greedy": greedy, "outside": outside}
-            return list(self.labeller.chunks(some, sets, part.start, links, decoder.potentials, **options))
+            return self.labeller.chunks(
+                some, sets, part.start, links, decoder.potentials, temperature, greedy, outside
+            )
 
         blocks = map_slices(work, len(sentences), n_jobs) or [(np.empty((0, 4), np.int32), np.empty(0))]
-        rows, probabilities = (
+        return FoundChunks._make(
             blocks[0] if len(blocks) == 1 else map(np.concatenate, zip(*blocks, strict=True))
         )
-        return FoundChunks._make([*rows.T, probabilities])
 
     def map_posteriors(
         self,

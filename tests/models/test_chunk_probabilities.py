@@ -42,7 +42,7 @@ def test_against_enumeration(scheme, seed, words):
         ):
             totals.update(dict.fromkeys(["all", *find_spans([labels[i] for i in path])], odds))
     found, chunks = model.find_chunks([[], words]), list(find_spans(model.predict([words])[0]))
-    assert list(zip(*found[:3], strict=True)) == [(1, chunk.start, chunk.stop) for chunk in chunks]
+    assert found.rows[:, :3].tolist() == [[1, chunk.start, chunk.stop] for chunk in chunks]
     np.testing.assert_allclose(found.probabilities, [totals[chunk] / totals["all"] for chunk in chunks])
 
 
@@ -59,14 +59,14 @@ def test_many_labels_and_long_sentences_against_a_plain_recursion(n_types, lengt
     marginals = alpha * beta / (alpha * beta).sum(axis=1, keepdims=True)
     np.testing.assert_allclose(model.marginals([words], None, 1)[0], marginals, atol=1e-12)
     path, expected = sl.viterbi(A, B)[0], []
-    for first, stop in zip(found.firsts, found.stops, strict=True):
+    for first, stop in found.rows[:, 1:3]:
         steps = [(t, path[t], path[t + 1]) for t in range(first, stop - 1)]
         backwards = [alpha[t, i] * E[i, j] / (alpha[t] @ E[:, j]) for t, i, j in steps]
         expected.append(marginals[stop - 1, path[stop - 1]] * np.prod(backwards))
     np.testing.assert_allclose(found.probabilities, expected)
     inside = model.find_chunks([words])
     np.testing.assert_allclose(
-        inside.probabilities, found.probabilities[np.isin(found.firsts, inside.firsts)]
+        inside.probabilities, found.probabilities[np.isin(found.rows[:, 1], inside.rows[:, 1])]
     )
 
 

@@ -22,7 +22,11 @@ cpdef enum Ending:  # what ends with a run or a word
     SENTENCE_UNLESS_LOWER_CASE  # that is, unless the next word begins in lower case
 
 
-cdef inline uint32_t script_of(uint32_t character) noexcept:
+cdef enum:
+    SHORTEST_SHARED = 4096  # bytes; a shorter text is done sooner than the GIL changes hands
+
+
+cdef inline uint32_t script_of(uint32_t character) noexcept nogil:
     return shape_of(character, 0) if is_kana(character) or is_han(character) else 0
 
 
@@ -38,7 +42,7 @@ cdef class Runs:
     cdef Int32s starts, ends    # run i is text[starts.data[i]:ends.data[i]]
     cdef Bytes breaks           # the Break before each run, and after the last
     cdef Bytes settled          # for each run, whether it is a word that needs no tagging
-    cdef Bytes endings          # after `apply_rules`, the Ending that the rules give to each run
+    cdef Bytes endings          # None, or the Ending that the rules for words give to each run
     cdef Int32s cuts            # and the offset inside the run at which they end a word, or 0
     cdef Int32s notes           # None, or for each run the number of what its fifth column says
     cdef Int32s forced          # None, or for each run -1 unless it is in the match of a rule
@@ -47,7 +51,7 @@ cdef class Runs:
     cdef int find_breaks(self) except -1 nogil
     cpdef list segments(self, int least)
 
-    cdef inline Py_ssize_t spaced_stop(self, Py_ssize_t first, Py_ssize_t stop) noexcept:
+    cdef inline Py_ssize_t spaced_stop(self, Py_ssize_t first, Py_ssize_t stop) noexcept nogil:
         """Where the spaced word that begins with run `first` stops, at `stop` or before."""
         first += 1
         while first < stop and self.starts.data[first] == self.ends.data[first - 1]:

@@ -1,15 +1,13 @@
 from collections.abc import Callable
 from enum import IntEnum
-from typing import Any, TypeAlias, final
+from typing import Any, final
 
 import numpy as np
 from numpy.typing import NDArray
 
-from pyseqlab.models.fitted import FoundChunks
+from pyseqlab.models.fitted import FoundChunks, Scores
 from pyseqlab.spans import Span
 from pyseqlab.text._strings import Strings
-
-_Splitting: TypeAlias = tuple[tuple[int, int], ...]
 
 class Break(IntEnum):
     TOUCHING = 0
@@ -41,12 +39,6 @@ class Runs:
     def to_arrays(self) -> tuple[NDArray[np.int32], NDArray[np.int32], NDArray[np.uint8]]: ...
     def settle(self, plain: Strings) -> None: ...
     def note_cues(self, cues: Strings, least: int) -> None: ...
-    def apply_rules(
-        self,
-        least: int,
-        split_spaced: Callable[[tuple[str, ...]], _Splitting],
-        remembered: dict[str, _Splitting],
-    ) -> None: ...
     def by_rules(self) -> list[tuple[int, int]]: ...
     def segments(self, least: int) -> list[Segment]: ...
 
@@ -62,15 +54,26 @@ class Segment:
     def stop(self) -> int: ...
     def text(self, first: int, stop: int) -> str: ...
 
-def add_spans(
-    spans: list[list[Span]],
-    owners: list[int],
-    segments: list[Segment],
-    found: FoundChunks,
-    types: list[str],
-    confidences: NDArray[np.float64],
-    is_bound: bool,
-) -> None: ...
+def evidence_of(found: FoundChunks) -> Scores: ...
+
+@final
+class SpanMaker:
+    def __new__(
+        cls,
+        types: list[str],
+        label_types: NDArray[np.intp],
+        weights: Scores | None = None,
+        cut_offs: Scores | None = None,
+    ) -> SpanMaker: ...
+    def add(
+        self,
+        spans: list[list[Span]],
+        owners: list[int],
+        segments: list[Segment],
+        found: FoundChunks,
+        least: float | None,
+        is_bound: bool,
+    ) -> None: ...
 
 @final
 class Words:

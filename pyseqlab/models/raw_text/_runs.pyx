@@ -6,12 +6,12 @@ leaves the settled runs, which are surely words that end no sentence, out of tha
 """
 
 cimport cython
-from cpython.exc cimport PyErr_CheckSignals
 from cpython.object cimport PyTypeObject
 from cpython.ref cimport Py_INCREF
 from cpython.tuple cimport PyTuple_SET_ITEM
 from cpython.unicode cimport PyUnicode_Substring
 from cpython.version cimport PY_VERSION_HEX
+from libc.math cimport exp, log
 from libc.stdint cimport int32_t, uint8_t
 from libc.string cimport memset
 
@@ -44,9 +44,7 @@ cdef type SPAN = Span
 cdef enum:
     LONGEST_SEGMENT = 2000    # runs
     LONGEST_FORM = 1000     # characters of a run or a word that a tagger is shown
-    SHORTEST_SHARED = 4096  # bytes; a shorter text is scanned sooner than the GIL changes hands
-    N_REMEMBERED = 32768    # spaced words whose splitting is kept
-    LONGEST_REMEMBERED = 64     # characters
+    N_EVIDENCE = 4
     LONGEST_AFFIX = 32      # bytes
     SHORTEST_LAST_WORD = 4  # a shorter word before a period may well be an abbreviation
 
@@ -137,45 +135,8 @@ cdef class Runs:
                 note = 0
             note = notes[i] = find(&cues.table, make_key(self.scanner.token(i))) + 1 or note
 
-    def apply_rules(self, int least, split_spaced, dict remembered not None):
-        """Note where the rules end words and sentences. A break of `least` or more ends a sentence.
-
-        `split_spaced` gives (length, Ending) for each word of a spaced word, from the spaced word's runs.
-        Its answers are kept in `remembered`.
-        """
-        cdef Py_ssize_t first, stop, spaced_stop, end, length, i
-        cdef int ending
-        cdef Segment segment
-        self.endings, self.cuts = Bytes(), Int32s()
-        cdef char* endings = <char*>memset(self.endings.extend(self.count), NOTHING, self.count)
-        memset(self.cuts.extend(self.count), 0, self.count * sizeof(int32_t))
-        for segment in self.segments(least):
-            PyErr_CheckSignals()
-            first, stop = segment.first, segment.stop
-            while first < stop:
-                spaced_stop, end = self.spaced_stop(first, stop), self.starts.data[first]
-                if spaced_stop > first + 1 or not self.initial(first).isalnum():
-                    for length, ending in words_of(self, first, spaced_stop, split_spaced, remembered):
-                        end += length
-                        while self.ends.data[first] < end and first + 1 < spaced_stop:
-                            first += 1
-                        if end < self.ends.data[first]:
-                            self.cuts.data[first] = end
-                        elif ending == SENTENCE_UNLESS_LOWER_CASE:
-                            goes_on = first + 1 < stop and self.initial(first + 1).islower()
-                            endings[first] = WORD if goes_on else SENTENCE
-                        else:
-                            endings[first] = ending
-                else:
-                    endings[first] = WORD
-                first = spaced_stop
-            endings[stop - 1] = SENTENCE
-        self.notes = Int32s()
-        for i in range(self.count):
-            self.notes.append(2 * endings[i] + (self.cuts.data[i] > 0))
-
     def by_rules(self):
-        """After `apply_rules`, each run's Ending, and the offset inside it at which a word ends, or 0."""
+        """After `RuleSplitter.read`, each run's Ending, and the offset inside it at which a word ends, or 0."""
         if self.endings is None:
             raise ValueError("the rules have not been applied")
         return [(self.endings.data[i], self.cuts.data[i]) for i in range(self.count)]
@@ -217,20 +178,6 @@ cdef class Segment:
             raise IndexError("the segment has no such runs")
         cdef Runs runs = self.runs
         return runs.given[runs.starts.data[self.first + first]:runs.ends.data[self.first + stop - 1]]
-
-
-cdef tuple words_of(Runs runs, Py_ssize_t first, Py_ssize_t stop, split_spaced, dict remembered):
-    spaced = PyUnicode_Substring(runs.text, runs.starts.data[first], runs.ends.data[stop - 1])
-    words = remembered.get(spaced)
-    if words is None:
-        words = split_spaced(tuple([
-            PyUnicode_Substring(runs.text, runs.starts.data[i], runs.ends.data[i]) for i in range(first, stop)
-        ]))
-        if len(remembered) >= N_REMEMBERED:
-            remembered.clear()
-        if len(spaced) <= LONGEST_REMEMBERED:
-            remembered[spaced] = words
-    return words
 
 
 cdef int cut_affixes(Scanner scanner, Strings prefixes, Strings suffixes) except -1:
@@ -313,29 +260,67 @@ cdef inline void set_item(new_tuple, Py_ssize_t i, item) noexcept:
     PyTuple_SET_ITEM(new_tuple, i, item)
 
 
-@cython.boundscheck(True)
-def add_spans(list spans, list owners, list segments, found, list types, confidences, bint is_bound):
-    """Add a Span for each of the `FoundChunks` whose confidence is not NaN to the list of its text.
+cdef inline void weigh(double probability, Py_ssize_t n_runs, double* evidence) noexcept:
+    """Set the N_EVIDENCE inputs that all types share in the regression of `confidence.py`."""
+    cdef double p = min(max(probability, 1e-6), 1 - 1e-4)
+    evidence[0], evidence[1], evidence[2], evidence[3] = log(p / (1 - p)), 1, n_runs == 1, log(n_runs)
 
-    Segment i is of the text `owners[i]`, and a chunk's label is an index into `types`. If the chunks are
-    bound by rules, those that are their matches are left out.
+
+@cython.boundscheck(True)
+def evidence_of(found):
+    """The regression's inputs that all types share, in a row for each of the `FoundChunks`."""
+    cdef const int32_t[:, ::1] rows = found.rows
+    cdef const double[::1] probabilities = found.probabilities
+    cdef double[:, ::1] evidence = np.empty((rows.shape[0], N_EVIDENCE))
+    cdef Py_ssize_t i
+    for i in range(rows.shape[0]):
+        weigh(probabilities[i], rows[i, 2] - rows[i, 1], &evidence[i, 0])
+    return np.asarray(evidence)
+
+
+@cython.final
+cdef class SpanMaker:
+    """Turns chunks into spans. Label k is of the type `types[label_types[k]]`.
+
+    With the `weights` of a calibration, those turn a chunk's probability into its confidence. A span with
+    less than its type's cut-off is left out.
     """
-    cdef const int32_t[:] numbers = found.sentences, firsts = found.firsts, stops = found.stops
-    cdef const Py_ssize_t[:] labels = found.labels
-    cdef const double[:] sure = confidences
-    cdef Segment segment
-    cdef Int32s forced
-    cdef Py_ssize_t start, end, i
-    for i in range(numbers.shape[0]):
-        if sure[i] == sure[i]:
-            segment = <Segment?>segments[numbers[i]]
-            text, forced = segment.text(firsts[i], stops[i]), segment.runs.forced
-            if is_bound and forced is not None and forced.data[segment.first + firsts[i]] >= 0:
-                continue
-            start = segment.runs.starts.data[segment.first + firsts[i]]
-            end = segment.runs.ends.data[segment.first + stops[i] - 1]
-            row = spans[owners[numbers[i]]]
-            row.append(new_span(offset(start), offset(end), types[labels[i]], text, sure[i]))
+
+    cdef list types
+    cdef const Py_ssize_t[::1] label_types
+    cdef const double[::1] weights, cut_offs
+
+    def __cinit__(self, list types not None, label_types, weights=None, cut_offs=None):
+        self.types, self.label_types, self.weights, self.cut_offs = types, label_types, weights, cut_offs
+
+    @cython.boundscheck(True)
+    def add(self, list spans, list owners, list segments, found, least, bint is_bound):
+        """Add the `FoundChunks` to the lists of their texts. Segment i is of the text `owners[i]`.
+
+        `least` replaces the cut-offs unless it is None. If rules bound the chunks, their matches are skipped.
+        """
+        cdef const int32_t[:, ::1] rows = found.rows
+        cdef const double[::1] probabilities = found.probabilities
+        cdef double evidence[N_EVIDENCE]
+        cdef double sure, log_odds
+        cdef Segment segment
+        cdef Py_ssize_t first, stop, kind, start, end, i, j
+        for i in range(rows.shape[0]):
+            first, stop, kind, sure = rows[i, 1], rows[i, 2], self.label_types[rows[i, 3]], probabilities[i]
+            if self.weights is not None:
+                weigh(sure, stop - first, evidence)
+                log_odds = self.weights[N_EVIDENCE + kind]
+                for j in range(N_EVIDENCE):
+                    log_odds += evidence[j] * self.weights[j]
+                sure = 1 / (1 + exp(-log_odds))
+                if sure < (self.cut_offs[kind] if least is None else <double>least):
+                    continue
+            segment = <Segment?>segments[rows[i, 0]]
+            text, first, stop = segment.text(first, stop), segment.first + first, segment.first + stop
+            if not (is_bound and segment.runs.forced is not None and segment.runs.forced.data[first] >= 0):
+                start, end = segment.runs.starts.data[first], segment.runs.ends.data[stop - 1]
+                span = new_span(offset(start), offset(end), self.types[kind], text, sure)
+                spans[owners[rows[i, 0]]].append(span)
 
 
 cdef enum:

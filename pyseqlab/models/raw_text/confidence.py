@@ -10,8 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pyseqlab.metrics import Matches, sum_matches
-from pyseqlab.models.calibration import fit_weights
-from pyseqlab.models.fitted import FoundChunks, Scores
+from pyseqlab.models.calibration import fit_weights, softmax
+from pyseqlab.models.fitted import Scores
 from pyseqlab.storage.model_file import Archive
 
 USUAL_WEIGHTS = 0.5, 0, 0, -0.5
@@ -58,23 +58,13 @@ class Calibration(NamedTuple):
         evidence[:, 1, N_SHARED - 1] -= log_lengths[types]
         evidence[np.arange(len(right)), 1, N_SHARED + types] = 1
         weights = fit_weights(evidence, right.astype(np.intp), [*USUAL_WEIGHTS, *[0] * n_types], strength=1)
+        sure = softmax(evidence @ weights)[:, 1]
         weights[N_SHARED:] -= (weights[N_SHARED - 1] * log_lengths).astype(np.float32)
         half_f1 = held_out_f1(trials) / 2
-        dropped = cls(weights, np.zeros(n_types)).confidences(shared, types) < half_f1
+        dropped = sure < half_f1
         gains = np.bincount(types[dropped], half_f1 - right[dropped], n_types)
         helps = gains.sum() > SURE_GAIN * np.sqrt(dropped.sum() * half_f1 * (1 - half_f1))
         return cls(weights, half_f1 * (helps & (gains > 0)))
-
-    def confidences(self, evidence: Scores, types: NDArray[np.intp]) -> Scores:
-        log_odds = (evidence * self.weights[:N_SHARED]).sum(axis=1) + self.weights[N_SHARED + types]
-        sure: Scores = np.exp(-np.logaddexp(0, -log_odds))
-        return sure
-
-    def kept_confidences(self, found: FoundChunks, least: float | None) -> Scores:
-        """The confidences of chunks whose labels are types. Those under `least` or their cut-off are NaN."""
-        types = found.labels.astype(np.intp, copy=False)
-        sure = self.confidences(evidence_of(found), types)
-        return np.where(sure >= (self.cut_offs[types] if least is None else least), sure, np.nan)
 
     def store(self, archive: Archive) -> None:
         archive.put("confidence_weights", self.weights)
@@ -87,9 +77,3 @@ class Calibration(NamedTuple):
         if not np.isfinite(weights).all() or not np.all((cut_offs >= 0) & (cut_offs <= 0.5)):
             raise ValueError("a number of the confidence is out of range")
         return cls(weights, cut_offs)
-
-
-def evidence_of(found: FoundChunks) -> Scores:
-    """The regression's inputs that all types share, in a row for each span."""
-    p, lengths = found.probabilities.clip(1e-6, 1 - 1e-4), found.stops - found.firsts
-    return np.array([np.log(p / (1 - p)), np.ones(len(p)), lengths == 1, np.log(lengths)]).T

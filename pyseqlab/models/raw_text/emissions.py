@@ -16,6 +16,7 @@ from pyseqlab.models.fitted import FittedModel, Scores
 from pyseqlab.models.labels import Labels
 from pyseqlab.models.linear.emissions import LinearEmissions
 from pyseqlab.models.raw_text._columns import SegmentScorer, tokens_of
+from pyseqlab.models.raw_text._runs import SpanMaker
 from pyseqlab.models.raw_text.confidence import Calibration
 from pyseqlab.models.raw_text.coverage import Coverage
 from pyseqlab.models.raw_text.reader import TextReader
@@ -113,6 +114,10 @@ class SpanEmissions(RunEmissions):
         """The number of each label's type, or -1 for O."""
         return np.array([int(label[2:] or -1) for label in labels_for(len(self.types), self.has_outside)])
 
+    @functools.cached_property
+    def span_maker(self) -> SpanMaker:
+        return SpanMaker(self.types, self.label_types, *self.calibration)
+
     def store(self, archive: Archive) -> None:
         for part in self.linear, self.reader, self.calibration, self.coverage, self.fields:
             part.store(archive)
@@ -146,7 +151,7 @@ def span_evidence(model: SpanModel, text: str) -> Iterator[tuple[tuple[int, int,
         tokens, found = tokens_of(segment, emissions.notes), model.find_chunks([segment])
         [tags] = model.predict([segment])
         path = list(map(model.labels.index, tags))
-        for first, stop in zip(found.firsts.tolist(), found.stops.tolist(), strict=True):
+        for first, stop in found.rows[:, 1:3].tolist():
             choices = np.tile(path, (len(emissions.types) + emissions.has_outside, 1))
             for k, row in enumerate(choices):
                 names = [f"{tag[0]}-{k}" if k < len(emissions.types) else "O" for tag in tags[first:stop]]

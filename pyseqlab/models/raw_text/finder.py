@@ -12,7 +12,7 @@ from pyseqlab.models._labels import LabelSets
 from pyseqlab.models.checks import check_number, check_text
 from pyseqlab.models.fitted import Scores
 from pyseqlab.models.raw_text._rules import forced_sets
-from pyseqlab.models.raw_text._runs import Runs, Segment, add_spans
+from pyseqlab.models.raw_text._runs import Runs, Segment
 from pyseqlab.models.raw_text.emissions import SpanModel
 from pyseqlab.models.raw_text.reader import TextReader
 from pyseqlab.models.raw_text.rules import Rules, RulesByLabel
@@ -145,14 +145,11 @@ class Finder:
         constraints = [self.constraints(layer, wanted) for layer in self.layers]
         for owners, segments in self.blocks(texts, spans, wanted, n_jobs):
             for layer, allowed in zip(self.layers, constraints, strict=True):
-                found, emissions = (
+                found, is_bound = (
                     layer.find_chunks(segments, allowed=allowed, n_jobs=n_jobs),
-                    layer.emissions,
+                    layer is self.layers[-1],
                 )
-                found = found._replace(labels=emissions.label_types[found.labels])
-                sure = emissions.calibration.kept_confidences(found, min_confidence)
-                is_bound = layer is self.layers[-1]
-                add_spans(spans, owners, segments, found, emissions.types, sure, is_bound)
+                layer.emissions.span_maker.add(spans, owners, segments, found, min_confidence, is_bound)
         if self.layers[1:]:
             return list(map(_nesting, spans))
         for row in spans if self.rules.labels else ():
@@ -166,7 +163,7 @@ class Finder:
                 found = layer.find_chunks(
                     segments, allowed=self.constraints(layer), n_jobs=n_jobs, outside=True
                 )
-                np.minimum.at(least, np.array(owners, np.intp)[found.sentences], found.probabilities)
+                np.minimum.at(least, np.array(owners, np.intp)[found.rows[:, 0]], found.probabilities)
         return 1 - least
 
 

@@ -4,12 +4,11 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 
 import numpy as np
-from numpy.typing import NDArray
 
 from pyseqlab.errors import warn
 from pyseqlab.models.fitted import FoundChunks, Scores
 from pyseqlab.models.raw_text._rules import Phrases
-from pyseqlab.models.raw_text._runs import add_spans
+from pyseqlab.models.raw_text._runs import SpanMaker
 from pyseqlab.models.raw_text.coverage import THRESHOLDS, Coverage
 from pyseqlab.models.raw_text.finder import Finder
 from pyseqlab.models.raw_text.reader import TextReader
@@ -46,6 +45,7 @@ def find_hidden(
         # Every span lies in one of the outermost layer, but perhaps in none with a wanted label.
         for layer in finder.layers[: 1 if wanted is None else None]:
             types = layer.emissions.types
+            maker = SpanMaker(types, np.arange(len(types)))
             columns = np.equal.outer(layer.emissions.label_types, np.arange(len(types))).astype(float)
             columns *= [wanted is None or name in wanted for name in types]
             begins = np.array([label[0] in "BS" for label in layer.labels]) * columns.sum(axis=1)
@@ -55,7 +55,7 @@ def find_hidden(
 
             for both in layer.map_posteriors(query, segments, n_jobs=n_jobs):
                 for spans, found in zip((hidden, names), both, strict=True):
-                    add_spans(spans, owners, segments, found, types, found.probabilities, False)
+                    maker.add(spans, owners, segments, found, None, False)
     for i, text in enumerate(texts):
         more = matches[i] + _mentions(text, names[i] + matches[i], finder.reader)
         if more or (wanted and finder.layers[1:]):
@@ -73,14 +73,16 @@ def _stretches(
     found = []
     # Hidden neighbours are never parted, since the gap between them might be part of a span.
     for least, least_to_part in (threshold, _NEVER), (SURE, 0.5):
-        runs: NDArray[np.int32] = (inside >= least).nonzero()[0].astype(np.int32)
+        runs = np.flatnonzero(inside >= least)
         heads = ((np.diff(runs, prepend=-2) > 1) | (begins_here[runs] > least_to_part)).nonzero()[0]
-        numbers = (offsets.searchsorted(runs[heads], "right") - 1).astype(np.int32)
+        numbers = offsets.searchsorted(runs[heads], "right") - 1
         firsts = runs[heads] - offsets[numbers]
-        stops = firsts + np.diff(heads, append=len(runs)).astype(np.int32)
+        stops = firsts + np.diff(heads, append=len(runs))
         types = np.add.reduceat(marginals[runs] @ columns, heads).argmax(axis=1)
         chances = np.maximum.reduceat(inside[runs], heads).clip(max=1)
-        found.append(FoundChunks(numbers + first, firsts, stops, types, chances))
+        found.append(
+            FoundChunks(np.stack([numbers + first, firsts, stops, types], 1, dtype=np.int32), chances)
+        )
     return found
 
 

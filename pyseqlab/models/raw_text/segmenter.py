@@ -20,7 +20,7 @@ from pyseqlab.models.raw_text._columns import tokens_of
 from pyseqlab.models.raw_text._runs import Break, Ending, Runs, Segment, Words
 from pyseqlab.models.raw_text.alignment import SurfaceToken, align
 from pyseqlab.models.raw_text.emissions import RunEmissions
-from pyseqlab.models.raw_text.splitting import RuleSplitter, rules_for
+from pyseqlab.models.raw_text.splitting import learn_rules, rules_for
 from pyseqlab.storage.model_file import Archive, get_strings, put_strings
 from pyseqlab.text._strings import Strings
 from pyseqlab.text.punctuation import Punctuation
@@ -164,7 +164,7 @@ def learn_segmenter(aligned: list[Aligned], sentences: list[Any]) -> FittedModel
     seen = Counter(
         word.lower() for tokens in dict(aligned).values() for token in tokens for word in token.words
     )
-    rules = RuleSplitter([word for word, count in seen.items() if count > 1], punctuation)
+    rules = learn_rules([word for word, count in seen.items() if count > 1], punctuation)
     rows, actions = [], []
     for text, endings in _paragraphs(
         aligned, SENTENCES_IN_PARAGRAPH if punctuation.stops_end_sentences else 1

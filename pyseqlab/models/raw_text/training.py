@@ -17,8 +17,8 @@ from pyseqlab.models.folds import Folds
 from pyseqlab.models.linear.perceptron_trainer import PerceptronSettings, Stopping, train_perceptron
 from pyseqlab.models.linear.problem import Problem, Recipe
 from pyseqlab.models.raw_text._columns import tokens_of
-from pyseqlab.models.raw_text._runs import Segment
-from pyseqlab.models.raw_text.confidence import Calibration, Trial, evidence_of, held_out_f1
+from pyseqlab.models.raw_text._runs import Segment, evidence_of
+from pyseqlab.models.raw_text.confidence import Calibration, Trial, held_out_f1
 from pyseqlab.models.raw_text.coverage import Coverage
 from pyseqlab.models.raw_text.emissions import SpanEmissions, SpanModel, labels_for
 from pyseqlab.models.raw_text.reader import Annotated, RunSpan, TextReader
@@ -210,10 +210,9 @@ def _tagged(examples: list[Example]) -> Tagged:
 def _judge(model: SpanModel, examples: list[Example], *, n_passes: int) -> Trial:
     """Find the spans of some held-out examples, and tell which are right. One that was widened is not."""
     found, types = model.find_chunks([example.segment for example in examples]), model.emissions.types
-    numbers = model.emissions.label_types[found.labels]
+    numbers = model.emissions.label_types[found.rows[:, 3]]
     gold = {(i, *span) for i, example in enumerate(examples) for span in example.spans}
-    rows = zip(*(column.tolist() for column in (*found[:3], numbers)), strict=True)
-    right = np.array([(*place, types[k], True) in gold for *place, k in rows], bool)
-    pairs = zip(found.sentences.tolist(), numbers.tolist(), strict=True)
-    is_known = right | np.array([k not in examples[i].unplaced for i, k in pairs], bool)
+    rows = list(zip(found.rows[:, :3].tolist(), numbers.tolist(), strict=True))
+    right = np.array([(*place, types[k], True) in gold for place, k in rows], bool)
+    is_known = right | np.array([k not in examples[place[0]].unplaced for place, k in rows], bool)
     return Trial(evidence_of(found)[is_known], numbers[is_known], right[is_known], len(gold), n_passes)
