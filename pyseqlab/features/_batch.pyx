@@ -5,13 +5,13 @@ from cpython.bytes cimport PyBytes_AS_STRING, PyBytes_GET_SIZE
 from cpython.exc cimport PyErr_CheckSignals
 from cpython.unicode cimport PyUnicode_Check, PyUnicode_DecodeUTF8, PyUnicode_GET_LENGTH
 from libc.math cimport fabs
-from libc.stdint cimport uint8_t
+from libc.stdint cimport uint8_t, uint32_t
 from libc.string cimport memchr, memcpy
 
 from pyseqlab._core._memory cimport Structs
 from pyseqlab._core._simd cimport prefetch
 from pyseqlab.text._strings cimport Key, find, first_slot, id_of, id_of_key, make_key
-from pyseqlab.text._utf8 cimport encode
+from pyseqlab.text._utf8 cimport encode, take_character
 
 from collections.abc import Iterable, Mapping, Set
 from numbers import Number, Real
@@ -20,6 +20,7 @@ from unicodedata import normalize
 import numpy as np
 
 from pyseqlab import limits
+from pyseqlab.text.characters import is_stable
 
 cdef Py_ssize_t MAX_TOKEN_LENGTH = limits.MAX_TOKEN_LENGTH
 cdef Py_ssize_t MAX_SENTENCE_LENGTH = limits.MAX_SENTENCE_LENGTH
@@ -102,13 +103,35 @@ cdef class Batch:
         return f"sentence {self.first + self.n_sentences}, token {position}"
 
 
-cdef inline bint may_compose(Text text) noexcept nogil:
-    """Tell whether NFC could change a text. It changes nothing below U+0300, whose first byte is 0xCC."""
-    cdef Py_ssize_t i
-    for i in range(text.size):
-        if <unsigned char>text.data[i] >= 0xCC:
+cdef enum:
+    STABLE = 1
+    UNSTABLE = 2
+
+cdef uint8_t[::1] STABILITY = np.zeros(0x110000, np.uint8)  # A character has 0 until it is first met.
+
+
+cdef inline bint may_compose(Text text) except -1 nogil:
+    """Tell whether NFC could change a text. It changes nothing below U+0300."""
+    cdef Py_ssize_t position = 0
+    cdef uint32_t character
+    while position < text.size:
+        character = min(take_character(text, &position), <uint32_t>0x10FFFF)
+        if character >= 0x300 and (STABILITY[character] or learn_stability(character)) == UNSTABLE:
             return True
     return False
+
+
+cdef uint8_t learn_stability(uint32_t character) except 0 with gil:
+    STABILITY[character] = STABLE if is_stable(chr(character)) else UNSTABLE
+    return STABILITY[character]
+
+
+cdef int compose(Text* text, Bytes room) except -1 with gil:
+    """Point a text at its NFC, in `room`."""
+    composed = normalize("NFC", PyUnicode_DecodeUTF8(text.data, text.size, "surrogatepass"))
+    cdef bytes utf8 = composed.encode(errors="surrogatepass")
+    text[0] = Text(<char*>memcpy(room.reserve(len(utf8)), <char*>utf8, len(utf8)), len(utf8))
+    return 0
 
 
 cdef tuple NUMBER_TYPES = (float, int, np.bool_, Real)
@@ -182,22 +205,24 @@ cdef class WordBatch(Batch):
                 f"{self.where()} has {len(string):,} characters, and the limit is {MAX_TOKEN_LENGTH:,}"
             )
         encode(string, self.utf8, &text)
-        # A vocabulary holds NFC only, so a hit needs no normalising.
+        return self.ids.append(self.id_of(text, vocabulary))
+
+    cdef int32_t id_of(self, Text text, Strings vocabulary) except? -1 nogil:
+        """Return the id of the NFC of some UTF-8. A vocabulary is in NFC, so a hit needs no normalising."""
         cdef int32_t word = find(&vocabulary.table, make_key(text))
         if word < 0 and may_compose(text):
-            string = normalize("NFC", string)
-            encode(string, self.utf8, &text)
+            compose(&text, self.utf8)
             word = find(&vocabulary.table, make_key(text))
-        if word < 0 and self.grow:
-            word = id_of(&vocabulary.table, text, True)
-        elif word < 0:
-            if -self.novel_starts.size <= UNOBSERVED:
+        if word >= 0:
+            return word
+        if self.grow:
+            return id_of(&vocabulary.table, text, True)
+        if -self.novel_starts.size <= UNOBSERVED:
+            with gil:
                 raise ValueError(f"{self.where()}: the text is too long for one batch; split it")
-            word = ~<int32_t>(self.novel_starts.size - 1)
-            memcpy(self.novel.extend(text.size), text.data, text.size)
-            self.novel_starts.append(self.novel.size)
-        self.ids.append(word)
-        return 0
+        memcpy(self.novel.extend(text.size), text.data, text.size)
+        self.novel_starts.append(self.novel.size)
+        return ~<int32_t>(self.novel_starts.size - 2)
 
 
 cdef class FeatureBatch(Batch):

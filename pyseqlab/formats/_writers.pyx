@@ -248,8 +248,8 @@ def json_lines(objects):
 cdef int put_json(Bytes out, value, int depth) except -1:
     """Write the usual values here, which takes a quarter of the time, and leave the rest to `to_json`."""
     cdef Py_ssize_t size = out.size + 1
-    if type(value) is str and put_plain_string(out, value):
-        return 0
+    if type(value) is str:
+        return put_string(out, value)
     if type(value) is int and 0 <= value < 1 << 30:
         return put_number(out, value)
     if type(value) is float and value - value == 0:
@@ -259,13 +259,16 @@ cdef int put_json(Bytes out, value, int depth) except -1:
     if type(value) is list and depth < 4:
         out.append(c"[")
         for item in <list>value:
-            put(out, ", ", 2 * (out.size > size))
-            put_json(out, item, depth + 1)
+            put_comma(out, out.size > size)
+            if type(item) is str:
+                put_string(out, item)
+            else:
+                put_json(out, item, depth + 1)
         return out.append(c"]")
     if type(value) is dict and depth < 4 and all([type(key) is str for key in <dict>value]):
         out.append(c"{")
         for key, item in (<dict>value).items():
-            put(out, ", ", 2 * (out.size > size))
+            put_comma(out, out.size > size)
             put_json(out, key, depth + 1)
             put(out, ": ", 2)
             put_json(out, item, depth + 1)
@@ -273,8 +276,13 @@ cdef int put_json(Bytes out, value, int depth) except -1:
     return put_bytes(out, to_json(value).encode(errors="backslashreplace"))
 
 
-cdef inline bint put_plain_string(Bytes out, str string) except -1:
-    """Write a string in quotes, unless it needs an escape."""
+cdef inline int put_comma(Bytes out, bint is_needed) except -1:
+    put(out, ", ", 2)
+    out.size -= 2 * (not is_needed)
+    return 0
+
+
+cdef inline int put_string(Bytes out, str string) except -1:
     cdef void* data = PyUnicode_DATA(string)
     cdef int kind = PyUnicode_KIND(string)
     cdef char* cursor = put_character(out.reserve(out.size + 4 * len(string) + 2) + out.size, c'"')
@@ -282,11 +290,13 @@ cdef inline bint put_plain_string(Bytes out, str string) except -1:
     cdef Py_ssize_t i
     for i in range(len(string)):
         character = PyUnicode_READ(kind, data, i)
-        if character < 32 or character == c'"' or character == c"\\" or is_surrogate(character):
-            return False
+        if character < 32 or is_surrogate(character):
+            return put_bytes(out, to_json(string).encode(errors="backslashreplace"))
+        if character == c'"' or character == c"\\":
+            cursor = put_character(cursor, c"\\")
         cursor = put_character(cursor, character)
     out.size = put_character(cursor, c'"') - out.data
-    return True
+    return 0
 
 
 @cython.boundscheck(True)
@@ -294,7 +304,7 @@ cdef int put_offsets(Bytes out, const int32_t[:, ::1] offsets) except -1:
     cdef Py_ssize_t i
     out.append(c"[")
     for i in range(offsets.shape[0]):
-        put(out, ", ", 2 * (i > 0))
+        put_comma(out, i > 0)
         out.append(c"[")
         put_number(out, offsets[i, 0])
         put(out, ", ", 2)

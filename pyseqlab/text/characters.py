@@ -105,3 +105,12 @@ RULES: dict[str, Callable[[str], str]] = {
     "between spaces": between_spaces,
     "format 1 words": format_1_words,
 }
+
+
+def is_stable(character: str) -> bool:
+    """Tell whether NFC leaves a character as it is, whatever precedes it.
+
+    Only marks, and the letters that Korean syllables are made of, combine with the character before them.
+    """
+    combines = unicodedata.category(character)[0] == "M" or "\u1100" <= character <= "\u11ff"
+    return not combines and unicodedata.is_normalized("NFC", character)

@@ -11,11 +11,19 @@ from libc.stdint cimport int32_t
 from pyseqlab._core._simd cimport prefetch
 from pyseqlab.features._batch cimport WordBatch
 from pyseqlab.models._labeller cimport Scorer, ScorerScratch
-from pyseqlab.models.raw_text._runs cimport NEW_LINE, Runs, Segment, form_of
-from pyseqlab.text._strings cimport StringTable, Strings, find, first_slot, make_key
+from pyseqlab.models.raw_text._runs cimport LONGEST_FORM, NEW_LINE, Runs, Segment, form_of
+from pyseqlab.text._spelling cimport prefix
+from pyseqlab.text._strings cimport Strings, first_slot, make_key
 from pyseqlab.text._utf8 cimport Text
 
 import numpy as np
+
+
+cdef extern from "Python.h" nogil:
+    void* item_of "PyList_GET_ITEM"(void* items, Py_ssize_t i)
+    bint Py_UNICODE_ISALNUM(Py_UCS4 character)
+    bint Py_UNICODE_ISDIGIT(Py_UCS4 character)
+
 
 cdef enum:
     N_COLUMNS = 4       # without that of the notes
@@ -43,7 +51,7 @@ cdef struct SpacedWord:
     int kind                            # 1 for a mail address, 2 for a link, and otherwise 0
 
 
-cdef inline SpacedWord spaced_word_at(Runs runs, Py_ssize_t first, Py_ssize_t segment_stop) noexcept:
+cdef inline SpacedWord spaced_word_at(Runs runs, Py_ssize_t first, Py_ssize_t segment_stop) noexcept nogil:
     cdef Py_ssize_t i, stop = runs.spaced_stop(first, segment_stop)
     cdef SpacedWord spaced = SpacedWord(first, stop, stop, -1, ONE_RUN, 0)
     cdef Py_UCS4 sign
@@ -51,14 +59,14 @@ cdef inline SpacedWord spaced_word_at(Runs runs, Py_ssize_t first, Py_ssize_t se
         return spaced
     for i in range(first, stop):
         sign = runs.initial(i)
-        if sign.isalnum():
+        if Py_UNICODE_ISALNUM(sign):
             spaced.first_word, spaced.last_word = min(spaced.first_word, i), i
         elif spaced.first_word < i < stop - 1:
             if sign == "/" and runs.initial(i - 1) == ":" or sign == "." and is_www(runs, i - 1):
                 spaced.kind = 2
             elif sign == "@":
                 spaced.kind = max(spaced.kind, 1)
-    if spaced.last_word >= 0 and runs.initial(spaced.first_word).isdigit():
+    if spaced.last_word >= 0 and Py_UNICODE_ISDIGIT(runs.initial(spaced.first_word)):
         spaced.shown = NUMBER
     elif runs.ends.data[stop - 1] - runs.starts.data[first] > LONGEST_SPACED:
         spaced.shown = LONG
@@ -67,8 +75,8 @@ cdef inline SpacedWord spaced_word_at(Runs runs, Py_ssize_t first, Py_ssize_t se
     return spaced
 
 
-cdef inline bint is_www(Runs runs, Py_ssize_t i) noexcept:
-    run = runs.scanner.token(i)
+cdef inline bint is_www(Runs runs, Py_ssize_t i) noexcept nogil:
+    cdef Text run = runs.scanner.token(i)
     return run.size == 3 and run.data[0] == run.data[1] == run.data[2] == c"w"
 
 
@@ -76,18 +84,25 @@ cdef inline str text_of(Runs runs, Py_ssize_t first, Py_ssize_t stop):
     return form_of(runs.text, runs.starts.data[first], runs.ends.data[stop - 1])
 
 
-cdef inline int gap_before(Runs runs, Py_ssize_t i, Py_ssize_t first, Py_ssize_t stop) noexcept:
+cdef inline Text utf8_of(Runs runs, Py_ssize_t first, Py_ssize_t stop) noexcept nogil:
+    """The UTF-8 of `text_of`."""
+    cdef Text text = runs.scanner.token(first)
+    text.size = runs.scanner.ends.data[stop - 1] - runs.scanner.starts.data[first]
+    return text if text.size <= LONGEST_FORM else prefix(text, LONGEST_FORM)
+
+
+cdef inline int gap_before(Runs runs, Py_ssize_t i, Py_ssize_t first, Py_ssize_t stop) noexcept nogil:
     """0 for nothing, 1 for a space, and 2 for a line break or an edge of the segment."""
     if i == first or i == stop or runs.breaks.data[i] >= NEW_LINE:
         return 2
     return runs.starts.data[i] > runs.ends.data[i - 1]
 
 
-cdef inline int gaps_of(Runs runs, Py_ssize_t i, Py_ssize_t first, Py_ssize_t stop) noexcept:
+cdef inline int gaps_of(Runs runs, Py_ssize_t i, Py_ssize_t first, Py_ssize_t stop) noexcept nogil:
     return 3 * gap_before(runs, i, first, stop) + gap_before(runs, i + 1, first, stop)
 
 
-cdef inline int place_of(const SpacedWord* spaced, Py_ssize_t i) noexcept:
+cdef inline int place_of(const SpacedWord* spaced, Py_ssize_t i) noexcept nogil:
     return 4 * spaced.kind + 2 * (spaced.first_word < i) + (i < spaced.last_word)
 
 
@@ -121,64 +136,67 @@ cdef class SegmentBatch(WordBatch):
     """Its sentences are segments."""
 
     cdef int32_t[::1] gap_ids, spaced_ids, place_ids, note_ids
+    cdef Strings words_seen, spaced_seen
+    cdef list waiting
 
     cdef int find_ids(self, notes) except -1:
         vocabularies = self.vocabularies
         if self.n_columns != N_COLUMNS + bool(notes):
             raise ValueError("the model does not read the runs of a text")
+        self.words_seen, self.spaced_seen, self.waiting = vocabularies[0], vocabularies[2], []
         self.gap_ids = np.array([vocabularies[1].find(name) for name in GAPS], np.int32)
         self.spaced_ids = np.array([vocabularies[2].find(name) for name in SHOWN], np.int32)
         self.place_ids = np.array([vocabularies[3].find(name) for name in PLACES], np.int32)
         self.note_ids = np.array([vocabularies[4].find(name) for name in notes], np.int32)
         return 0
 
-    @cython.boundscheck(True)
-    cdef int32_t note_id(self, Py_ssize_t note) except? -1:
-        return self.note_ids[note]
-
     cdef int add_sentence(self, sentence) except -1:
+        """Take a segment. Its ids wait for `read_segments`, which needs no GIL."""
         if not isinstance(sentence, Segment):
             raise TypeError("this model reads the segments of a text")
-        cdef Runs runs = (<Segment>sentence).runs
-        cdef Py_ssize_t first = (<Segment>sentence).first, stop = (<Segment>sentence).stop, i
+        cdef Segment segment = sentence
+        cdef Py_ssize_t i
+        check_notes(segment.runs, self.note_ids.shape[0])
+        for i in range(segment.first, segment.stop):
+            self.n_tokens += not segment.runs.settled.data[i]
+        self.waiting.append(segment)
+        return self.end_sentence()
+
+    cdef int clear(self, Py_ssize_t first) except -1:
+        self.waiting = []
+        return WordBatch.clear(self, first)
+
+    cdef int read_segments(self) except -1 nogil:
+        cdef Py_ssize_t i
+        for i in range(self.n_sentences):
+            self.read_segment(<Segment>item_of(<void*>self.waiting, i))
+        return 0
+
+    cdef int read_segment(self, Segment segment) except -1 nogil:
+        cdef Py_ssize_t first = segment.first, stop = segment.stop, i, note
         cdef SpacedWord spaced
         cdef int32_t word, shown
         cdef int32_t* ids
-        cdef const StringTable* words = &(<Strings>self.vocabularies[0]).table
-        check_notes(runs, self.note_ids.shape[0])
         for i in range(first, stop):
-            if not runs.settled.data[i]:
-                prefetch(first_slot(words, make_key(runs.scanner.token(i))))
+            prefetch(first_slot(&self.words_seen.table, make_key(segment.runs.scanner.token(i))))
         spaced.stop = first
         while spaced.stop < stop:
-            spaced = spaced_word_at(runs, spaced.stop, stop)
-            if runs.settled.data[spaced.first]:
+            spaced = spaced_word_at(segment.runs, spaced.stop, stop)
+            if segment.runs.settled.data[spaced.first]:
                 continue
-            self.n_tokens += spaced.stop - spaced.first
             if spaced.shown == ITS_TEXT:
-                shown = self.id_of(runs, spaced.first, spaced.stop, 2)
+                shown = self.id_of(utf8_of(segment.runs, spaced.first, spaced.stop), self.spaced_seen)
             else:
                 shown = self.spaced_ids[spaced.shown]
             for i in range(spaced.first, spaced.stop):
-                word = self.id_of(runs, i, i + 1, 0)
+                word = self.id_of(utf8_of(segment.runs, i, i + 1), self.words_seen)
                 ids = self.ids.extend(self.n_columns)
-                ids[0], ids[1] = word, self.gap_ids[gaps_of(runs, i, first, stop)]
+                ids[0], ids[1] = word, self.gap_ids[gaps_of(segment.runs, i, first, stop)]
                 ids[2], ids[3] = shown, self.place_ids[place_of(&spaced, i)]
                 if self.n_columns > N_COLUMNS:
-                    ids[4] = self.note_id(runs.notes.data[i])
-        return self.end_sentence()
-
-    cdef inline int32_t id_of(self, Runs runs, Py_ssize_t first, Py_ssize_t stop, int column) except? -1:
-        """The id that any batch gives to some runs' text in this column, be it unknown or not in NFC."""
-        cdef Strings vocabulary = <Strings>self.vocabularies[column]
-        cdef Text text = runs.scanner.token(first)
-        text.size = runs.scanner.ends.data[stop - 1] - runs.scanner.starts.data[first]
-        cdef int32_t known = find(&vocabulary.table, make_key(text))
-        if known >= 0:
-            return known
-        self.add_string(text_of(runs, first, stop), vocabulary)
-        self.ids.size -= 1
-        return self.ids.data[self.ids.size]
+                    note = segment.runs.notes.data[i]
+                    ids[4] = self.note_ids[note] if note < self.note_ids.shape[0] else -1
+        return 0
 
 
 @cython.final
@@ -200,4 +218,6 @@ cdef class SegmentScorer(Scorer):
         return scratch
 
     cdef double* fill(self, ScorerScratch scratch, Py_ssize_t sentence) except NULL nogil:
+        if not (<SegmentBatch>scratch.batch).ids.size:
+            (<SegmentBatch>scratch.batch).read_segments()
         return self.scorer.fill(scratch, sentence)

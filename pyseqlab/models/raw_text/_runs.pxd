@@ -23,6 +23,7 @@ cpdef enum Ending:  # what ends with a run or a word
 
 
 cdef enum:
+    LONGEST_FORM = 1000     # characters of a run or a word that a tagger is shown
     SHORTEST_SHARED = 4096  # bytes; a shorter text is done sooner than the GIL changes hands
 
 

@@ -43,7 +43,6 @@ cdef type SPAN = Span
 
 cdef enum:
     LONGEST_SEGMENT = 2000    # runs
-    LONGEST_FORM = 1000     # characters of a run or a word that a tagger is shown
     N_EVIDENCE = 4
     LONGEST_AFFIX = 32      # bytes
     SHORTEST_LAST_WORD = 4  # a shorter word before a period may well be an abbreviation

@@ -316,23 +316,28 @@ cdef class RuleSplitter:
         return not is_short
 
 
+cdef inline bint follows_ww(Spaced spaced, Py_ssize_t i) noexcept nogil:
+    cdef Py_ssize_t end = spaced.edge(i)
+    return end >= 3 and spaced.runs.at(end - 1) in "wW" and spaced.runs.at(end - 2) in "wW"
+
+
 cdef const int32_t* find_links(Spaced spaced) except? NULL nogil:
     """Give each run the stop of the link that it begins, or 0. The result is NULL where there can be none."""
     cdef Py_ssize_t i, count = spaced.count
     cdef bint has_sign = False, may_have = False
     cdef Py_UCS4 sign, before
-    cdef int32_t* links
     for i in range(count if count > 2 else 0):
         has_sign |= not (is_spelled(spaced.kinds.data[i]) or spaced.kinds.data[i] == c"c")
     for i in range(1, count if has_sign else 0):
         sign, before = spaced.runs.at(spaced.edge(i)), spaced.runs.at(spaced.edge(i) - 1)
-        may_have |= sign == c"@" or sign == c"/" and before == c":" or sign == c"." and before in "wW"
-    if not may_have:
-        return NULL
-    links = <int32_t*>memset(spaced.links.reserve(count), 0, count * sizeof(int32_t))
-    with gil:
-        runs = {spaced.edge(i) - spaced.edge(0): i for i in range(count + 1)}
-        for link in LINK.finditer(spaced.runs.text[spaced.edge(0):spaced.edge(count)]):
-            if link.start() in runs and link.end() in runs:
-                links[<Py_ssize_t>runs[link.start()]] = runs[link.end()]
+        may_have |= sign == c"@" or sign == c"/" and before == c":" or sign == c"." and follows_ww(spaced, i)
+    return match_links(spaced) if may_have else NULL
+
+
+cdef int32_t* match_links(Spaced spaced) except NULL with gil:
+    cdef int32_t* links = <int32_t*>memset(spaced.links.reserve(spaced.count), 0, 4 * spaced.count)
+    runs = {spaced.edge(i) - spaced.edge(0): i for i in range(spaced.count + 1)}
+    for link in LINK.finditer(spaced.runs.text[spaced.edge(0):spaced.edge(spaced.count)]):
+        if link.start() in runs and link.end() in runs:
+            links[<Py_ssize_t>runs[link.start()]] = runs[link.end()]
     return links

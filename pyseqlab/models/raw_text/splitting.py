@@ -10,6 +10,7 @@ from weakref import WeakKeyDictionary
 from pyseqlab.models.fitted import AnyModel
 from pyseqlab.models.raw_text._splitting import RuleSplitter, Trait
 from pyseqlab.text._strings import Strings
+from pyseqlab.text.characters import is_stable
 from pyseqlab.text.characters import runs as class_of
 from pyseqlab.text.punctuation import HABIT, Punctuation, closes, is_stop
 
@@ -58,15 +59,13 @@ def _key(word: str) -> str:
 def _traits(punctuation: Punctuation, joining: set[str], character: str) -> int:
     sign, category = character.replace("’", "'"), unicodedata.category(character)
     places = [sign, f"a{sign}", f"{sign}a", f"a{sign}a"] if category[0] in "PS" else []
-    # Marks and the letters of Korean syllables combine with their neighbours, and a sigma may be final.
-    combines = category[0] == "M" or "\u1100" <= character <= "\u11ff" or character == "Σ"
     traits: dict[int, bool] = {
         **{Trait.KEPT << i: punctuation.keeps(place) for i, place in enumerate(places)},
         Trait.JOINS: sign in joining,
         Trait.STOP: is_stop(character),
         Trait.CLOSES: closes(character),
         Trait.WIDE: unicodedata.east_asian_width(character) in ("W", "F", "H"),
-        Trait.PLAIN: not combines and _key(character) == sign.lower()[0],
+        Trait.PLAIN: is_stable(character) and character not in "Σİ",  # Those two have special lower cases.
     }
     return _kind(character) + sum(trait for trait, holds in traits.items() if holds)
 
