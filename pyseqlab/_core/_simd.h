@@ -325,7 +325,7 @@ SIMD_INLINE void shorts_store(int16_t *p, int16x8_t a, int half) {
 #define NAMED(name) name##_avx512
 #define TARGET_NAME "avx512"
 #define TARGET __attribute__((target("avx512f,avx2,bmi,bmi2")))
-#define QUARTETS(name) name##_avx2 /* These primitives work on four doubles at a time. */
+#define QUARTETS(name) name##_avx2 /* These primitives are fastest on four doubles at a time. */
 #define LANES 8
 #define TILE 64
 #define vec __m512d
@@ -530,8 +530,6 @@ PRIMITIVE void NAMED(add_tile_counts)(double *counts, ptrdiff_t n, const double 
         }
     }
 }
-#define QUARTETS NAMED
-#endif
 
 PRIMITIVE int NAMED(copy_scores)(double *out, const void *from, int single, ptrdiff_t n) {
     const double *doubles = single ? out : (const double *)from;
@@ -546,6 +544,8 @@ PRIMITIVE int NAMED(copy_scores)(double *out, const void *from, int single, ptrd
     for (; j < n; j++) fine &= (out[j] = doubles[j]) <= DBL_MAX ? all : 0;
     return fine == all;
 }
+#define QUARTETS NAMED
+#endif
 
 /* Compute a[j] + sign * b[j], for a constant sign of 1, -1 or 0. */
 HELPER vec NAMED(term)(const double *a, const double *b, int sign, ptrdiff_t j, int left) {
@@ -881,7 +881,7 @@ static const Kernels NAMED(kernels) = {
     NAMED(add_row), NAMED(add_scaled), NAMED(add_to_rows), NAMED(sum_rows), NAMED(sum_scaled_rows),
     NAMED(sum_double_blocks), NAMED(sum_short_blocks), NAMED(scale_shorts),
     QUARTETS(add_product), QUARTETS(add_tile_counts),
-    NAMED(copy_scores), NAMED(argmax), NAMED(max_sum), NAMED(max_difference), NAMED(find), NAMED(select),
+    QUARTETS(copy_scores), NAMED(argmax), NAMED(max_sum), NAMED(max_difference), NAMED(find), NAMED(select),
     NAMED(max_plus), NAMED(max_plus_steps), NAMED(max_plus_band), NARROW,
     NAMED(exp_sum), NAMED(multiply), NAMED(divide), NAMED(copy_capped), NAMED(vector_matrix),
     NAMED(forward_steps), NAMED(backward_steps), NAMED(add_counts),

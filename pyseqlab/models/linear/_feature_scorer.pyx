@@ -117,6 +117,7 @@ cdef void score_tokens(
     cdef double value
     for i in range(ends[0], ends[T]):
         prefetch(weights + starts[ids[i]])
+        prefetch(columns + starts[ids[i]])
     memset(B, 0, T * row_stride * sizeof(double))
     for t in range(T):
         row, i = B + t * row_stride, ends[t]
