@@ -7,6 +7,7 @@ from functools import cache
 from itertools import chain, groupby, pairwise
 from pathlib import Path
 from typing import Any
+from weakref import WeakKeyDictionary
 
 import numpy as np
 from spacy.attrs import LEMMA, MORPH, POS, TAG
@@ -17,9 +18,10 @@ from spacy.util import filter_spans, minibatch
 
 import pyseqlab as sl
 from pyseqlab.models.tagger import Tagger
-from pyseqlab.spans import Chunks
 
 FILE_NAME = "model"
+
+_COLUMNS: WeakKeyDictionary[Tagger, Any] = WeakKeyDictionary()
 
 
 class Component:
@@ -85,14 +87,19 @@ class Component:
         words = [[doc.vocab.strings[key] for key in doc.to_array("ORTH").tolist()] for doc in docs]
         places = list(map(self._sentences, docs, words))
         sentences = [[own[i] for i in row] for own, rows in zip(words, places, strict=True) for row in rows]
-        tags = self.estimator.predict(sentences)
         if self.estimator.scheme_:
-            chunks = iter(Chunks.of(tags, self.estimator.labels_).by_sentence())
-            for doc, rows in zip(docs, places, strict=True):
-                found = [(row[a], row[b - 1] + 1, label) for row in rows for label, a, b in next(chunks)]
-                _add_entities(doc, [Span(doc, a, b, label or "SPAN") for a, b, label in found])
+            model, rows = self.estimator._model, [(i, row) for i, own in enumerate(places) for row in own]
+            found = model.find_chunks(sentences, greedy=self.estimator._is_greedy(), probabilities=False)
+            entities: list[list[Span]] = [[] for _ in docs]
+            for sentence, first, stop, label in found.rows.tolist():
+                i, row = rows[sentence]
+                entities[i].append(
+                    Span(docs[i], row[first], row[stop - 1] + 1, model.label_types[label] or "SPAN")
+                )
+            for doc, own in zip(docs, entities, strict=True):
+                _add_entities(doc, own)
         if self.estimator.has_lemmas_ or not self.estimator.scheme_:
-            self._set_attributes(docs, places, sentences, tags)
+            self._set_attributes(docs, places, sentences, self.estimator.predict(sentences))
 
     def _sentences(self, doc: Doc, words: list[str]) -> list[list[int]]:
         """List the tokens of each sentence, without white space. Unless spaCy has ended them, stops do."""
@@ -127,23 +134,22 @@ class Component:
     ) -> None:
         from pyseqlab.formats.conllu import Columns
 
-        vocab, columns = docs[0].vocab, Columns.of(self.estimator)
+        if self.estimator not in _COLUMNS:
+            _COLUMNS[self.estimator] = Columns.of(self.estimator)
+        vocab, columns = docs[0].vocab, _COLUMNS[self.estimator]
         encoders = {
             "upos": (POS, lambda x: IDS.get(x, 0)),
-            "xpos": (TAG, vocab.strings.add),
+            "xpos": (TAG, lambda x: 0 if x == "_" else vocab.strings.add(x)),
             "feats": (MORPH, vocab.morphology.add),
         }
         names = [name for name in encoders if name in columns.filled and not self.estimator.scheme_]
-
-        @cache
-        def encode(label: Any) -> list[int]:
-            cells = columns.cells(label)
-            return [
-                0 if cells[name] == "_" and name != "feats" else encoders[name][1](cells[name])
-                for name in names
-            ]
-
-        table = np.array([*map(encode, chain(*tags))], np.uint64).reshape(sum(map(len, tags)), len(names))
+        values_of = {
+            label: [encoders[name][1](columns.cells(label)[name]) for name in names]
+            for label in dict.fromkeys(chain(*tags))
+        }
+        table = np.array([*map(values_of.get, chain(*tags))], np.uint64).reshape(
+            sum(map(len, tags)), len(names)
+        )
         attributes = [encoders[name][0] for name in names]
         if self.estimator.has_lemmas_:
             lemmas = chain(*self.estimator.predict_lemmas(sentences, tags=tags))

@@ -7,9 +7,12 @@ import random
 import re
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 import pyseqlab as sl
 from pyseqlab.formats import text_input
+from pyseqlab.formats._writers import json_lines
 from pyseqlab.streaming import predict_files
 from tests.commands import in_empty_folder, write  # noqa: F401
 
@@ -134,8 +137,8 @@ def test_an_endless_list_is_tagged_in_segments_as_it_would_be_whole():
 
 def test_files_and_folders_stay_apart(tagger):
     files = [write("set/a", "x\ny"), write("set/b", "z\ny\n")]
-    for given in (files, "set"):
-        assert b"".join(predict_files(tagger, given)).decode() == "x\t§\ny\t§\n\nz\t§\ny\t§\n"
+    for source in (files, "set"):
+        assert b"".join(predict_files(tagger, source)).decode() == "x\t§\ny\t§\n\nz\t§\ny\t§\n"
 
 
 def test_a_spreadsheet_runs_no_label():
@@ -217,3 +220,28 @@ def test_a_row_with_huge_cells_keeps_its_columns(name, separator):
     with open(name, "w", newline="") as file:
         csv.writer(file, delimiter=separator).writerows([["text", "label", "notes"], [cell, "pos", cell]])
     assert sl.read_documents(name) == ([cell], ["pos"])
+
+
+@pytest.mark.parametrize(
+    "options", [{}, {"conllu": True}, {"as_json": True}, {"wrapped": True, "conllu": True}]
+)
+def test_threads_do_not_change_tagged_raw_text(tagger, options, monkeypatch):
+    text = "The dog runs, and  naps.\n\n \n  Cats (old ones)\nnap in the sun!\n" * 3000
+    path, whole = write("raw.txt", text), tagger.predict_text(text, wrapped="wrapped" in options)
+    expected = b"".join(predict_files(tagger, path, **options))
+    monkeypatch.setattr("pyseqlab.models.raw_text.segmenter.BLOCK_LENGTH", 1000)
+    assert b"".join(predict_files(tagger, path, n_jobs=3, **options)) == expected
+    assert tagger.predict_text(text, wrapped="wrapped" in options, n_jobs=3) == whole
+
+
+JSON = st.recursive(
+    st.none() | st.booleans() | st.integers() | st.floats() | st.text(st.characters(codec=None)),
+    lambda inner: st.lists(inner) | st.tuples(inner) | st.dictionaries(st.text() | st.integers(), inner),
+    max_leaves=12,
+)
+
+
+@given(st.lists(JSON, max_size=3))
+def test_json_is_written_as_the_standard_library_writes_it(values):
+    lines = "".join(json.dumps(value, ensure_ascii=False) + "\n" for value in values)
+    assert json_lines(values) == lines.encode(errors="backslashreplace")

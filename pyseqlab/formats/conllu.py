@@ -5,7 +5,7 @@ raw text so that its spacing can be rebuilt.
 """
 
 import re
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from functools import cache, lru_cache
 from itertools import chain, islice, zip_longest
 from typing import Any, NamedTuple
@@ -123,11 +123,16 @@ class Columns(NamedTuple):
         is_hidden = tagger.has_lemmas_ and (tagger.metadata_.get("only_lemmas") or tagger.labels_ == ["_"])
         return cls(parts, ["lemma"] * tagger.has_lemmas_ + ([] if is_hidden else parts))
 
-    def cells(self, label: Any) -> dict[str, str]:
+    def cells(self, label: Any) -> Mapping[str, str]:
         """Part a label into its cells. XPOS and FEATS may both hold `|`, and only features have a `=`."""
-        match = _match(self.parts, label)
-        cells = match.groups() if match else str(label).split(LABEL_JOINER, len(self.parts) - 1)
-        return dict(zip_longest(self.parts, cells, fillvalue="_"))
+        return _cells(tuple(self.parts), str(label))
+
+
+@lru_cache(4096)
+def _cells(parts: tuple[str, ...], label: str) -> dict[str, str]:
+    match = _match(parts, label)
+    cells = match.groups() if match else label.split(LABEL_JOINER, len(parts) - 1)
+    return dict(zip_longest(parts, cells, fillvalue="_"))
 
 
 _CELLS = {

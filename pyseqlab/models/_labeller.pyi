@@ -30,7 +30,7 @@ class Labeller:
         allowed: LabelSets | None,
         first: int,
         links: NDArray[np.int32],
-        potentials: Potentials,
+        potentials: Potentials | None,
         temperature: float,
         use_greedy: bool,
         outside: bool,

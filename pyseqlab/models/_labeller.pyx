@@ -149,25 +149,26 @@ cdef class Labeller:
 
     def chunks(
         self, list sentences not None, LabelSets allowed, Py_ssize_t first, const int32_t[:, ::1] links,
-        Potentials potentials not None, double temperature, bint use_greedy, bint outside,
+        Potentials potentials, double temperature, bint use_greedy, bint outside,
     ):
         """For each block, the best paths' chunks as rows (sentence, first, stop, label), and their chances.
 
         `links` is as from `Chunks.links`, with a column for each label. `potentials` are those of the
-        transitions at the `temperature`. With `outside`, each token outside the chunks counts as one too.
+        transitions at the `temperature`, or None to skip the chances. With `outside`, each token outside the
+        chunks counts as one too.
         """
         cdef ScorerScratch scratch = self.take_scratch()
         cdef Py_ssize_t done = 0, s, n
         cdef int32_t[:, ::1] rows
         cdef double[::1] shares
         cdef list blocks = []
-        if links is None or links.shape[0] != 3 or not links.shape[1] == potentials.factors.chain.K == self.K:
-            raise ValueError("the links, the potentials and the labels differ in size")
-        if self.transitions is None or not potentials.factors.E:
-            raise ValueError("chunks need transitions, and potentials that hold every pair of labels")
+        if self.transitions is None or links is None or links.shape[0] != 3 or links.shape[1] != self.K:
+            raise ValueError("chunks need transitions, and links for each label")
+        if potentials is not None and not (potentials.factors.E and potentials.factors.chain.K == self.K):
+            raise ValueError("the potentials must hold every pair of labels")
         while done < len(sentences):
             self.read_block(scratch, sentences, allowed, done, first)
-            found, chances = np.empty((scratch.batch.n_tokens, 4), np.int32), np.empty(scratch.batch.n_tokens)
+            found, chances = np.empty((scratch.batch.n_tokens, 4), np.int32), np.zeros(scratch.batch.n_tokens)
             rows, shares, n = found, chances, 0
             with nogil:
                 for s in range(scratch.batch.n_sentences):
@@ -197,6 +198,8 @@ cdef class Labeller:
             elif outside or links[2 * self.K + path[t]]:
                 rows[4 * n], rows[4 * n + 1], rows[4 * n + 2] = scratch.batch.first + s, t, t + 1
                 rows[4 * n + 3], n = path[t], n + 1
+        if potentials is None:
+            return n
         if n:
             chunks.first = max(rows[1] - 1, 0)
             self.run_posterior(scratch, s, B, potentials, temperature, Posteriors(NULL, 0, NULL, &chunks))

@@ -10,6 +10,7 @@ from typing import Any, ClassVar, Generic, NamedTuple, Protocol, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
+from pyseqlab._core._forward import Potentials
 from pyseqlab.decoder import Decoder
 from pyseqlab.errors import NoPathError
 from pyseqlab.features._batch import as_list
@@ -18,7 +19,7 @@ from pyseqlab.models._labels import LabelSets
 from pyseqlab.models.checks import as_sentences, check_integer
 from pyseqlab.models.labels import Labels, Tag, read_allowed, read_tags
 from pyseqlab.models.lemmas import Lemmatiser
-from pyseqlab.spans import Chunks, check_span_labels, scheme_named, scheme_tables
+from pyseqlab.spans import Chunks, check_span_labels, roles_and_types, scheme_named, scheme_tables
 from pyseqlab.storage.model_file import Archive
 from pyseqlab.storage.pickles import keep_archive
 from pyseqlab.text._strings import Strings
@@ -221,8 +222,13 @@ class FittedModel(Generic[Emissions_co]):
             sets = read_allowed(allowed[part], some, self.labels, part.start) if allowed else None
             return work(some, sets, part.start)
 
+        return self._map_slices(work_on, sentences, n_jobs)
+
+    def _map_slices(
+        self, work: Callable[[slice], list[Result]], sentences: list[Any], n_jobs: int | None
+    ) -> list[Result]:
         try:
-            return map_slices(work_on, len(sentences), n_jobs)
+            return map_slices(work, len(sentences), n_jobs)
         except NoPathError as error:
             raise self.naming_token(error, sentences) from None
 
@@ -254,8 +260,8 @@ class FittedModel(Generic[Emissions_co]):
     def _marginals(
         self, sentences: list[Any], sets: LabelSets | None, first: int
     ) -> Iterator[tuple[int, Scores, list[int]]]:
-        temperature, _, decoder = self._posterior
-        return self.labeller.emissions(sentences, sets, first, decoder.potentials, temperature)
+        temperature, potentials = self._posterior
+        return self.labeller.emissions(sentences, sets, first, potentials, temperature)
 
     def find_chunks(
         self,
@@ -265,21 +271,22 @@ class FittedModel(Generic[Emissions_co]):
         n_jobs: int | None = 1,
         greedy: bool = False,
         outside: bool = False,
+        probabilities: bool = True,
     ) -> FoundChunks:
         """The chunks of the best paths that keep to some constraints, each with its exact probability.
 
-        With `outside`, each token that is in no chunk counts as a chunk too.
+        With `outside`, each token in no chunk counts as a chunk too. Without `probabilities`, those are 0.
         """
-        temperature, links, decoder = self._posterior
+        temperature, potentials = self._posterior if probabilities else (1.0, None)
 
         def work(part: slice) -> list[tuple[NDArray[np.int32], Scores]]:
             some = sentences[part]
             sets = allowed(some) if allowed else None
             return self.labeller.chunks(
-                some, sets, part.start, links, decoder.potentials, temperature, greedy, outside
+                some, sets, part.start, self._links, potentials, temperature, greedy, outside
             )
 
-        blocks = map_slices(work, len(sentences), n_jobs) or [(np.empty((0, 4), np.int32), np.empty(0))]
+        blocks = self._map_slices(work, sentences, n_jobs) or [(np.empty((0, 4), np.int32), np.empty(0))]
         return FoundChunks._make(
             blocks[0] if len(blocks) == 1 else map(np.concatenate, zip(*blocks, strict=True))
         )
@@ -302,15 +309,20 @@ class FittedModel(Generic[Emissions_co]):
         return map_slices(work, len(sentences), n_jobs)
 
     @functools.cached_property
-    def _posterior(self) -> tuple[float, NDArray[np.int32], Decoder]:
-        """What the scores are divided by to give probabilities, the labels' links, and a decoder of those."""
-        temperature, K = getattr(self.emissions, "posterior_temperature", 1.0), len(self.labels)
+    def _posterior(self) -> tuple[float, Potentials]:
+        """What the scores are divided by to give probabilities, and the transitions' potentials then."""
+        temperature = getattr(self.emissions, "posterior_temperature", 1.0)
         A, start, end = (table / temperature for table in self._chain())
-        return (
-            temperature,
-            Chunks(np.arange(K), [K], self.labels.names).links(),
-            Decoder(A, start=start, end=end),
-        )
+        return temperature, Decoder(A, start=start, end=end).potentials
+
+    @functools.cached_property
+    def _links(self) -> NDArray[np.int32]:
+        return Chunks(np.arange(len(self.labels)), [len(self.labels)], self.labels.names).links()
+
+    @functools.cached_property
+    def label_types(self) -> list[str]:
+        """The span type of each label."""
+        return [span_type for _, span_type in roles_and_types(self.labels.names)]
 
     def log_partition(self, tokens: Tokens, tags: Iterable[Tag] | None = None) -> float:
         """The log of the sum of exp(score) over all taggings, or over those that agree with `tags`."""

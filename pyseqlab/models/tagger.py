@@ -26,7 +26,7 @@ from pyseqlab.models.labels import Label, Tag, read_tags
 from pyseqlab.models.lemmas import UNKNOWN, Lemmatiser, check_lemmas
 from pyseqlab.models.raw_text._runs import Break, Words
 from pyseqlab.models.raw_text.segmenter import Segmenter, align_texts, cut_text, learn_segmenter, split
-from pyseqlab.spans import Chunks, Offsets, Span
+from pyseqlab.spans import Offsets, Span
 from pyseqlab.threads import Threads, map_threads, thread_count
 
 NEW_LINE, BLANK_LINE = int(Break.NEW_LINE), int(Break.BLANK_LINE)
@@ -205,20 +205,18 @@ class Tagger(Estimator):
         """
         if not self.scheme_:
             raise ValueError("this model's labels do not mark spans; predict_text gives each word's label")
-        words, tags = self._tag_text(text, wrapped=wrapped)
-        return self._entities(text, words.sentences, tags, words.offsets())
+        words = split(self._model, text, BLANK_LINE if wrapped else NEW_LINE)
+        return self._entities(text, words.sentences, words.offsets())
 
-    def _entities(
-        self, text: str, sentences: list[list[str]], tags: list[Any], offsets: Offsets
-    ) -> list[Span]:
-        """The spans that the sentences' best tags mark, given the offsets of each word in the text."""
-        chunks = Chunks.of(tags, self._model.labels)
-        confidences: Iterable[float | None] = itertools.repeat(None)
-        if hasattr(self, "predict_marginals"):
-            confidences = self._model.find_chunks(sentences, greedy=self._is_greedy()).probabilities.tolist()
-        columns = offsets[chunks.starts, 0], offsets[chunks.stops - 1, 1], chunks.types[chunks.starts]
-        rows = zip(*(column.tolist() for column in columns), confidences, strict=False)
-        return [Span(a, b, chunks.type_names[kind], text[a:b], sure) for a, b, kind, sure in rows]
+    def _entities(self, text: str, sentences: list[list[str]], offsets: Offsets) -> list[Span]:
+        """The spans that the sentences' best labels mark, given the offsets of each word in the text."""
+        has_chances, types = hasattr(self, "predict_marginals"), self._model.label_types
+        found = self._model.find_chunks(sentences, greedy=self._is_greedy(), probabilities=has_chances)
+        firsts, spans = [0, *itertools.accumulate(map(len, sentences))], []
+        for (i, first, stop, label), chance in zip(*(column.tolist() for column in found), strict=True):
+            start, end = offsets.item(firsts[i] + first, 0), offsets.item(firsts[i] + stop - 1, 1)
+            spans.append(Span(start, end, types[label], text[start:end], chance if has_chances else None))
+        return spans
 
     def predict_nbest(
         self, tokens: Tokens, n: int, *, allowed: Sequence[Tag] | None = None

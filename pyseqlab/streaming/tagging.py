@@ -220,7 +220,7 @@ class TaggerJob(Job):
         firsts = np.append(np.searchsorted(offsets[:, 0], places), len(offsets))
         sentences = np.searchsorted(np.cumsum([0, *lengths]), firsts).tolist()
         own_offsets = offsets - np.array(places, np.int32).repeat(np.diff(firsts))[:, None]
-        entities = self.model._entities(text, words, tags, offsets) if self.model.scheme_ else []
+        entities = self.model._entities(text, words, offsets) if self.model.scheme_ else []
         of_entities = [*np.searchsorted([x.start for x in entities], places).tolist(), len(entities)]
         for i, (line, (first, stop)) in enumerate(zip(lines, pairwise(firsts.tolist()), strict=True)):
             answer: JsonObject = {"line": line.number, "text": line.text}

@@ -190,7 +190,8 @@ class RedactingJob(TextsJob):
         for record, holder, own in zip(records, holders, given, strict=True):
             spans = {key: next(found) for key in own}
             scrubber = _Scrubber([*chain(*spans.values())], self.model._finder.reader)
-            redacted.append(fields := scrubber.scrub(record.fields))
+            rest = holder | dict.fromkeys(own)
+            redacted.append(fields := scrubber.scrub(rest if holder is record.fields else record.fields))
             inner = fields if holder is record.fields else fields["data"]
             inner |= {key: replace_spans(own[key], spans[key]) for key in own}
         if self.table and not self.as_json:

@@ -1,5 +1,6 @@
 """Training on several threads gives the model, the records and the scores of one thread."""
 
+import _thread
 import threading
 from itertools import chain
 from pathlib import Path
@@ -100,3 +101,24 @@ def test_the_command_trains_the_same_model_on_threads():
     for jobs in "12":
         assert run("train", demo.SPANS_TRAIN, "--folds", 2, "--jobs", jobs, "-o", jobs).text
     assert Path("1").read_bytes() == Path("2").read_bytes()
+
+
+@pytest.mark.parametrize(
+    ("model", "data"),
+    [
+        (sl.CRFTagger(max_iterations=10**6, tolerance=0), compound(600)),
+        (sl.SpanExtractor(passes=10**7), SPANS),
+        (sl.PerceptronClassifier(passes=10**8), DOCUMENTS),
+    ],
+)
+def test_ctrl_c_ends_training_and_its_threads(model, data):
+    """Each of these would train for minutes or hours."""
+    before, timer = threading.active_count(), threading.Timer(1, _thread.interrupt_main)
+    timer.start()
+    try:
+        with pytest.raises(KeyboardInterrupt):
+            model.fit(*data, n_jobs=2)
+    finally:
+        timer.cancel()
+        timer.join()
+    assert threading.active_count() == before

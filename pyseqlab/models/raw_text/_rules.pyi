@@ -13,3 +13,13 @@ class Phrases:
 
 def force(runs: Runs, matches: list[tuple[int, int, int]], labels: list[str]) -> list[Span]: ...
 def forced_sets(segments: list[Segment], set_of: NDArray[np.int32], free: int) -> NDArray[np.int32]: ...
+def find_stretches(
+    marginals: NDArray[np.float64],
+    inside: NDArray[np.float64],
+    begun: NDArray[np.float64],
+    first: int,
+    starts: list[int],
+    types: NDArray[np.intp],
+    least: float,
+    least_to_part: float,
+) -> tuple[NDArray[np.int32], NDArray[np.float64]]: ...

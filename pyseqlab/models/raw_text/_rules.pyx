@@ -1,4 +1,4 @@
-"""Find phrases among the runs of a text, and turn the matches of rules into constraints on those runs."""
+"""Find phrases among the runs of a text, turn rules' matches into constraints, and find the runs to hide."""
 
 cimport cython
 from libc.stdint cimport int32_t
@@ -124,3 +124,40 @@ def forced_sets(list segments not None, const int32_t[::1] set_of not None, int3
                     ids[t + i - segment.first] = set_of[number]
         t += segment.stop - segment.first
     return sets
+
+
+@cython.boundscheck(True)
+def find_stretches(
+    const double[:, ::1] marginals, const double[::1] inside, const double[::1] begun, Py_ssize_t first,
+    list starts, const Py_ssize_t[::1] types, double least, double least_to_part,
+):
+    """List the stretches of runs whose chance to be `inside` a span reaches `least`, as `FoundChunks` do.
+
+    Segment `first + s` has the marginals from `starts[s]` on. A stretch is parted where the chance that a
+    span has `begun` is over `least_to_part`. It gets its runs' greatest chance, and a label of its likeliest
+    type other than -1.
+    """
+    cdef Py_ssize_t K = marginals.shape[1], n = 0, s, t, k, start, stop
+    if types.shape[0] != K or not inside.shape[0] == begun.shape[0] == marginals.shape[0]:
+        raise ValueError("the types or the chances do not match the marginals")
+    rows, chances = np.empty((marginals.shape[0], 4), np.int32), np.zeros(marginals.shape[0])
+    cdef int32_t[:, ::1] found = rows
+    cdef double[::1] greatest = chances, sums = np.empty(K)
+    cdef double best = -1
+    cdef bint is_open
+    for s in range(len(starts) - 1):
+        start, stop, is_open = starts[s], starts[s + 1], False
+        for t in range(start, stop):
+            if inside[t] < least:
+                is_open = False
+                continue
+            if not is_open or begun[t] > least_to_part:
+                found[n, 0], found[n, 1], is_open, best, n = first + s, t - start, True, -1, n + 1
+                memset(&sums[0], 0, K * sizeof(double))
+            found[n - 1, 2], greatest[n - 1] = t + 1 - start, max(greatest[n - 1], min(inside[t], 1))
+            for k in range(K):
+                if 0 <= types[k] < K:
+                    sums[types[k]] += marginals[t, k]
+                    if sums[types[k]] > best:
+                        best, found[n - 1, 3] = sums[types[k]], k
+    return rows[:n], chances[:n]

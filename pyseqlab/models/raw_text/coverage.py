@@ -5,7 +5,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pyseqlab.models.checks import check_number
 from pyseqlab.models.fitted import Scores
 from pyseqlab.storage.model_file import Archive
 
@@ -50,7 +49,7 @@ class Coverage(NamedTuple):
 
     def choose(self, recall: float) -> tuple[int, bool]:
         """Give the number of the threshold for a recall, and say whether held-out data bears it out."""
-        if not 0 < check_number("recall", recall, at_least=-np.inf) < 1:
+        if not 0 < recall < 1:
             raise ValueError(f"recall must be over 0 and under 1, as no model finds everything; not {recall}")
         needed = recall + MARGIN * math.sqrt(recall * (1 - recall) / max(self.n_names, 1))
         is_shown = bool(self.covered[0] >= needed)

@@ -115,6 +115,11 @@ class SpanEmissions(RunEmissions):
         return np.array([int(label[2:] or -1) for label in labels_for(len(self.types), self.has_outside)])
 
     @functools.cached_property
+    def label_begins(self) -> NDArray[np.bool_]:
+        """Whether each label begins a span."""
+        return np.array([label[0] in "BS" for label in labels_for(len(self.types), self.has_outside)])
+
+    @functools.cached_property
     def span_maker(self) -> SpanMaker:
         return SpanMaker(self.types, self.label_types, *self.calibration)
 

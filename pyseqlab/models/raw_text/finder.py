@@ -13,6 +13,7 @@ from pyseqlab.models.checks import check_number, check_text
 from pyseqlab.models.fitted import Scores
 from pyseqlab.models.raw_text._rules import forced_sets
 from pyseqlab.models.raw_text._runs import Runs, Segment
+from pyseqlab.models.raw_text.coverage import Coverage
 from pyseqlab.models.raw_text.emissions import SpanModel
 from pyseqlab.models.raw_text.reader import TextReader
 from pyseqlab.models.raw_text.rules import Rules, RulesByLabel
@@ -41,6 +42,9 @@ class Finder:
         self.layers = [x for x in (model, model and model.emissions.inner) if x]
         self.reader = model.emissions.reader if model else TextReader()
         self.rules = Rules(rules, self.reader)
+        self.threshold_for = functools.lru_cache(8)(
+            (model.emissions.coverage if model else Coverage()).choose
+        )
         self.labels = sorted(
             {*self.rules.labels, *(x for layer in self.layers for x in layer.emissions.types)}
         )

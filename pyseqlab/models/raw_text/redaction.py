@@ -2,20 +2,27 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
+from functools import cache, partial
 
 import numpy as np
+from numpy.typing import NDArray
 
 from pyseqlab.errors import warn
+from pyseqlab.models.checks import check_number
+from pyseqlab.models.examples import Indices
 from pyseqlab.models.fitted import FoundChunks, Scores
-from pyseqlab.models.raw_text._rules import Phrases
+from pyseqlab.models.raw_text._rules import Phrases, find_stretches
 from pyseqlab.models.raw_text._runs import SpanMaker
-from pyseqlab.models.raw_text.coverage import THRESHOLDS, Coverage
+from pyseqlab.models.raw_text.coverage import THRESHOLDS
 from pyseqlab.models.raw_text.finder import Finder
 from pyseqlab.models.raw_text.reader import TextReader
 from pyseqlab.spans import Span
 
 LONGEST_NAME = 500
 """A span of more characters than this is not looked for elsewhere."""
+
+FEW_FORMS = 100
+"""With fewer forms of names than this, it is quicker to see first whether a text holds any at all."""
 
 _NEVER = 2
 """No chance is greater than this."""
@@ -36,7 +43,7 @@ def find_hidden(
     Rules only add to them. As constraints they would uncover the rest of a span that a match is part of.
     """
     wanted, model = finder.wanted(labels), finder.model
-    number, is_shown = (model.emissions.coverage if model else Coverage()).choose(recall)
+    number, is_shown = finder.threshold_for(check_number("recall", recall, at_least=-np.inf))
     if model and not is_shown:
         warn(model.emissions.coverage.describe(recall), RedactionWarning)
     matches: list[list[Span]] = []
@@ -44,16 +51,12 @@ def find_hidden(
     for owners, segments in finder.blocks(finder.read(texts), matches, wanted, n_jobs, binds=False):
         # Every span lies in one of the outermost layer, but perhaps in none with a wanted label.
         for layer in finder.layers[: 1 if wanted is None else None]:
-            types = layer.emissions.types
-            maker = SpanMaker(types, np.arange(len(types)))
-            columns = np.equal.outer(layer.emissions.label_types, np.arange(len(types))).astype(float)
-            columns *= [wanted is None or name in wanted for name in types]
-            begins = np.array([label[0] in "BS" for label in layer.labels]) * columns.sum(axis=1)
-
-            def query(marginals: Scores, first: int, starts: list[int]) -> list[FoundChunks]:
-                return _stretches(marginals, first, starts, columns, begins, THRESHOLDS[number])  # noqa: B023
-
-            for both in layer.map_posteriors(query, segments, n_jobs=n_jobs):
+            types, label_types = layer.emissions.types, layer.emissions.label_types
+            if wanted is not None:
+                label_types = np.where([types[k] in wanted for k in label_types], label_types, -1)
+            maker = SpanMaker(types, label_types)
+            find = partial(_stretches, label_types, layer.emissions.label_begins, THRESHOLDS[number])
+            for both in layer.map_posteriors(find, segments, n_jobs=n_jobs):
                 for spans, found in zip((hidden, names), both, strict=True):
                     maker.add(spans, owners, segments, found, None, False)
     for i, text in enumerate(texts):
@@ -64,26 +67,21 @@ def find_hidden(
 
 
 def _stretches(
-    marginals: Scores, first: int, starts: list[int], columns: Scores, begins: Scores, threshold: float
+    types: Indices,
+    begins: NDArray[np.bool_],
+    threshold: float,
+    marginals: Scores,
+    first: int,
+    starts: list[int],
 ) -> list[FoundChunks]:
-    """Find the stretches of runs to hide, and those that are surely names, each with its likeliest type."""
-    inside, offsets = marginals @ columns.sum(axis=1), np.array(starts, np.int32)
-    begins_here = marginals @ begins
-    begins_here[offsets[:-1]] = np.inf
-    found = []
+    """Find the stretches of runs to hide, and those that are surely names."""
+    counts = types >= 0
+    inside, begun = marginals @ counts, marginals @ (counts & begins)
     # Hidden neighbours are never parted, since the gap between them might be part of a span.
-    for least, least_to_part in (threshold, _NEVER), (SURE, 0.5):
-        runs = np.flatnonzero(inside >= least)
-        heads = ((np.diff(runs, prepend=-2) > 1) | (begins_here[runs] > least_to_part)).nonzero()[0]
-        numbers = offsets.searchsorted(runs[heads], "right") - 1
-        firsts = runs[heads] - offsets[numbers]
-        stops = firsts + np.diff(heads, append=len(runs))
-        types = np.add.reduceat(marginals[runs] @ columns, heads).argmax(axis=1)
-        chances = np.maximum.reduceat(inside[runs], heads).clip(max=1)
-        found.append(
-            FoundChunks(np.stack([numbers + first, firsts, stops, types], 1, dtype=np.int32), chances)
-        )
-    return found
+    return [
+        FoundChunks(*find_stretches(marginals, inside, begun, first, starts, types, least, least_to_part))
+        for least, least_to_part in ((threshold, _NEVER), (SURE, 0.5))
+    ]
 
 
 def _mentions(text: str, names: list[Span], reader: TextReader) -> list[Span]:
@@ -113,8 +111,19 @@ def _finder_of(forms: dict[str, Span], reader: TextReader) -> Callable[[str], li
 
 def hiding(names: list[Span], reader: TextReader) -> Callable[[str], str]:
     """Make the function that hides these names in any other text."""
-    find = _finder_of(_forms(names), reader)
-    return lambda text: replace_spans(text, _joined(text, find(text)))
+    forms = _forms(names)
+    squeezed, finder = ["".join(form.split()) for form in forms], cache(lambda: _finder_of(forms, reader))
+
+    def hide(text: str) -> str:
+        if (
+            len(forms) < FEW_FORMS
+            and text.isascii()
+            and not any(map("".join(text.split()).__contains__, squeezed))
+        ):
+            return text
+        return replace_spans(text, _joined(text, finder()(text)))
+
+    return hide
 
 
 def _joined(text: str, spans: list[Span]) -> list[Span]:
