@@ -19,7 +19,7 @@ import pyseqlab as sl
 from benchmarks.calibration import calibration_error
 from benchmarks.corpora import EWT, data_path
 from benchmarks.memory import in_new_process, megabytes
-from pyseqlab.metrics import Matches
+from pyseqlab.metrics import Matches, exact_matches, sum_matches
 from pyseqlab.models.raw_text.annotations import gold_spans
 from pyseqlab.spans import find_spans
 
@@ -126,17 +126,38 @@ def test_extractor_on_citations(record):
 
 @pytest.mark.slow
 def test_extractor_beside_spacy_on_materials(compare, record):
-    """spaCy is trained once, for one epoch, and ten are taken to need ten times as long."""
     train, texts = annotated("materials", "train"), annotated("materials", "test")[0]
     nlp, epoch = spacy_ner(*train)
-    ratio = SPACY_EPOCHS * seconds(epoch) / seconds(lambda: sl.SpanExtractor().fit(*train))
-    record("training, times as fast as ten epochs (one is timed)", ratio, at_least=15)
+    theirs = timeit.timeit(epoch, number=SPACY_EPOCHS)
+    record("spaCy's ten epochs, s", theirs)
+    ratio = theirs / timeit.timeit(lambda: sl.SpanExtractor().fit(*train), number=1)
+    record("training, times as fast", ratio, at_least=15)
+    found = [[(x.start_char, x.end_char, x.label_) for x in doc.ents] for doc in nlp.pipe(texts)]
+    matches = exact_matches(gold_spans(*annotated("materials", "test")), found)
+    record("spaCy's F1", 100 * sum_matches(matches.values()).f1)
     ours, peers = extractor("materials"), {"spaCy": lambda: list(nlp.pipe(texts))}
     compare(lambda: ours.predict(texts), peers, target=50, count=sum(map(len, texts)))
 
 
-def seconds(call):
-    return timeit.timeit(call, number=1)
+@pytest.mark.slow
+def test_one_short_text_beside_spacy(compare):
+    """Five words in each call, as a server gets them. spaCy's speed does not depend on its training."""
+    words, model = " ".join(annotated("multileg-en", "test")[0]).split(), extractor("multileg-en")
+    texts = [" ".join(words[i : i + 5]) for i in range(0, 5000, 5)]
+    nlp, _ = spacy_ner(*(rows[:100] for rows in annotated("multileg-en", "train")))
+    peers = {"spaCy": lambda: list(map(nlp, texts))}
+    compare(lambda: list(map(model.predict_one, texts)), peers, target=50, count=len(texts))
+
+
+@pytest.mark.slow
+def test_the_component_beside_spacys_own(compare, tmp_path):
+    """Both pipelines begin with spaCy's tokenizer."""
+    theirs, _ = spacy_ner(*(rows[:100] for rows in annotated("multileg-en", "train")))
+    ours, texts = pytest.importorskip("spacy").blank("en"), annotated("multileg-en", "test")[0]
+    extractor("multileg-en").save(tmp_path / "model")
+    ours.add_pipe("pyseqlab", config={"model": str(tmp_path / "model")})
+    peers = {"spaCy's ner": lambda: list(theirs.pipe(texts))}
+    compare(lambda: list(ours.pipe(texts)), peers, target=10, count=sum(map(len, texts)))
 
 
 @functools.cache

@@ -2,11 +2,12 @@
 
 import functools
 import gzip
+import time
 
 import pytest
 
 import pyseqlab as sl
-from benchmarks.corpora import TAGGED, data_path, n_tokens
+from benchmarks.corpora import TAGGED, data_path, n_tokens, tagged
 from pyseqlab.reports import evaluate
 
 pytestmark = pytest.mark.slow
@@ -50,6 +51,16 @@ def test_lemmas(compare, record, corpus, tmp_path):
     record("the file's growth", growth, at_most=1 / 3)
     tagging = {"tags alone": lambda: model.predict(sentences)}
     compare(lambda: model.predict_lemmas(sentences), tagging, target=1 / 1.5, count=n_tokens(sentences))
+
+
+def test_tags_with_features_beside_upos_alone(compare, record):
+    """EWT has 321 labels of UPOS with features, and 17 of UPOS."""
+    (words, tags, _), sentences = treebank("ewt-upos", "train"), treebank("ewt-upos", "test")[0]
+    began, ours = time.perf_counter(), sl.PerceptronTagger().fit(words, tags)
+    record("training, s", time.perf_counter() - began)
+    plain = sl.PerceptronTagger().fit(*tagged("ewt-upos", "train"))
+    peers = {"UPOS alone": lambda: plain.predict(sentences)}
+    compare(lambda: ours.predict(sentences), peers, target=0.3, count=n_tokens(sentences))
 
 
 def udpipe_sentences(split):

@@ -10,7 +10,6 @@ import pyseqlab as sl
 from benchmarks.corpora import data_path, n_tokens, tagged
 
 VECTORS = "hf://google-bert/bert-base-cased"
-TRANSFORMER = "dslim/bert-base-NER"
 
 pytestmark = pytest.mark.slow
 
@@ -62,28 +61,6 @@ def test_tagging_with_vectors(compare, vectors):
     sentences, _ = tagged("ewt-upos", "test")
     peers = {"without vectors": lambda: plain.predict(sentences)}
     compare(lambda: tagger.predict(sentences), peers, target=0.67, count=n_tokens(sentences))
-
-
-def test_tagging_beside_a_transformer(compare, vectors):
-    """On one thread, in batches of sentences of like length. The two models have different labels."""
-    torch, transformers = pytest.importorskip("torch"), pytest.importorskip("transformers")
-    torch.set_num_threads(1)
-    try:
-        tokenizer = transformers.AutoTokenizer.from_pretrained(TRANSFORMER)
-        model = transformers.AutoModelForTokenClassification.from_pretrained(TRANSFORMER).eval()
-    except OSError as error:
-        pytest.skip(f"needs {TRANSFORMER}: {error}")
-    tagger, sentences = fitted("wnut17", vectors), sorted(tagged("wnut17", "test")[0][:128], key=len)
-
-    @torch.inference_mode()
-    def transformer():
-        for start in range(0, len(sentences), 8):
-            batch = sentences[start : start + 8]
-            inputs = tokenizer(batch, is_split_into_words=True, padding=True, return_tensors="pt")
-            model(**inputs).logits.argmax(-1)
-
-    peers = {TRANSFORMER: transformer}
-    compare(lambda: tagger.predict(sentences), peers, target=1000, count=n_tokens(sentences))
 
 
 def characters(split):

@@ -33,7 +33,7 @@ cdef class WordBatch(Batch):
     cdef Bytes utf8             # The string that is being read is encoded here.
 
     cdef int add_string(self, string, Strings vocabulary) except -1
-    cdef int32_t id_of(self, Text text, Strings vocabulary) except? -1 nogil
+    cdef int32_t number(self, Text text, Strings vocabulary) except? -1 nogil
 
 
 cdef class FeatureBatch(Batch):

@@ -205,9 +205,9 @@ cdef class WordBatch(Batch):
                 f"{self.where()} has {len(string):,} characters, and the limit is {MAX_TOKEN_LENGTH:,}"
             )
         encode(string, self.utf8, &text)
-        return self.ids.append(self.id_of(text, vocabulary))
+        return self.ids.append(self.number(text, vocabulary))
 
-    cdef int32_t id_of(self, Text text, Strings vocabulary) except? -1 nogil:
+    cdef int32_t number(self, Text text, Strings vocabulary) except? -1 nogil:
         """Return the id of the NFC of some UTF-8. A vocabulary is in NFC, so a hit needs no normalising."""
         cdef int32_t word = find(&vocabulary.table, make_key(text))
         if word < 0 and may_compose(text):

@@ -18,6 +18,7 @@ from pyseqlab.features.lexicon import Lexicon
 from pyseqlab.features.sparse import SparseMatrix, count_pairs
 from pyseqlab.text._spelling import lower_forms
 from pyseqlab.text._strings import Strings
+from pyseqlab.threads import stop_if_abandoned
 
 LEARNED = {"tag": 1, "tags": 3}
 """These lexicons are learned, and a class of each has at most this many labels."""
@@ -67,6 +68,7 @@ class AmbiguityClasses:
         newest[filled] = np.maximum.reduceat(self._contexts, (self._lengths.cumsum() - self._lengths)[filled])
         folds = newest * FOLDS // len(self._context_forms)
         for fold in np.unique(folds):
+            stop_if_abandoned()
             held_out = self._contexts[(folds == fold).repeat(self._lengths)]
             labels, changed = self._context_labels.copy(), np.zeros(len(self._forms), bool)
             labels[held_out], changed[self._context_forms[held_out]] = -1, True

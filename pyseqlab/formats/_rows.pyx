@@ -7,9 +7,9 @@ in `_writers.pyx`, fills those slots and keeps every other byte.
 from cpython cimport array
 from cpython.bytes cimport PyBytes_AS_STRING
 from cpython.unicode cimport PyUnicode_DecodeUTF8
-from libc.string cimport memchr, memcmp, memcpy
+from libc.string cimport memchr, memcmp
 
-from pyseqlab._core._memory cimport Bytes, Pool
+from pyseqlab._core._memory cimport Pool
 
 import array
 

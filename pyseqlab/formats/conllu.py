@@ -143,7 +143,7 @@ _CELLS = {
 
 
 def _match(parts: Sequence[str], label: Any) -> re.Match[str] | None:
-    return re.fullmatch(r"\|".join(_CELLS[name] for name in parts), str(label))
+    return re.fullmatch(r"\|".join(_CELLS.get(name, _CELLS["xpos"]) for name in parts), str(label))
 
 
 def _usual_columns(labels: Collection[Any]) -> list[str]:
@@ -177,6 +177,8 @@ class ConlluWriter:
 
     def write(self, tagged: TaggedText) -> bytes:
         text, words, tags, offsets, lemmas = tagged
+        if "lemma" in self.columns.parts:  # A model of format 2 has its lemmas in its labels.
+            lemmas = [[self.columns.cells(tag)["lemma"] for tag in row] for row in tags]
         before, first_id = self.unwritten, self.n_sentences + 1
         self.unwritten, self.n_sentences = "" if tags else before + text, self.n_sentences + len(tags)
         given = text, words, tags, lemmas, offsets

@@ -12,6 +12,7 @@ cdef extern from "Python.h" nogil:
     bint Py_UNICODE_ISALPHA(uint32_t character)
     bint Py_UNICODE_ISDIGIT(uint32_t character)
     bint Py_UNICODE_ISALNUM(uint32_t character)
+    bint Py_UNICODE_ISLINEBREAK(uint32_t character)
     bint Py_UNICODE_ISSPACE(uint32_t character)
     uint32_t Py_UNICODE_TOUPPER(uint32_t character)
 

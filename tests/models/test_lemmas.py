@@ -205,3 +205,21 @@ def test_the_folds_of_lemmas_alone_score_lemmas():
     assert cross_validate(sl.PerceptronTagger(), words, None, lemmas=guesses, folds=2).scores == [0, 0]
     run("train", "train.conllu", "untagged.conllu", "--column", "lemma", "-o", "m")
     assert len(sl.load("m").labels_) == 5
+
+
+def test_lemmas_that_are_labels_fill_their_column():
+    """Models of format 2 learned `--column upos+lemma` so."""
+    run(
+        "train",
+        write("a.conllu", "1\tdogs\t_\tNOUN\tdog\t_\t0\troot\t_\t_\n"),
+        "--column=upos+xpos",
+        "-o",
+        "m",
+    )
+    tagger = sl.load("m")
+    tagger.metadata_["layout"]["label_columns"] = [3, 2]
+    tagger.save("m")
+    assert (
+        "\tdogs\tdog\tNOUN\t"
+        in run("predict", "m", write("raw.txt", "dogs\n"), "--format=raw", "--conllu").text
+    )

@@ -12,7 +12,7 @@ from pyseqlab._core._simd cimport prefetch
 from pyseqlab.features._batch cimport WordBatch
 from pyseqlab.models._labeller cimport Scorer, ScorerScratch
 from pyseqlab.models.raw_text._runs cimport LONGEST_FORM, NEW_LINE, Runs, Segment, form_of
-from pyseqlab.text._spelling cimport prefix
+from pyseqlab.text._spelling cimport Py_UNICODE_ISALNUM, Py_UNICODE_ISDIGIT, prefix
 from pyseqlab.text._strings cimport Strings, first_slot, make_key
 from pyseqlab.text._utf8 cimport Text
 
@@ -21,8 +21,6 @@ import numpy as np
 
 cdef extern from "Python.h" nogil:
     void* item_of "PyList_GET_ITEM"(void* items, Py_ssize_t i)
-    bint Py_UNICODE_ISALNUM(Py_UCS4 character)
-    bint Py_UNICODE_ISDIGIT(Py_UCS4 character)
 
 
 cdef enum:
@@ -185,11 +183,11 @@ cdef class SegmentBatch(WordBatch):
             if segment.runs.settled.data[spaced.first]:
                 continue
             if spaced.shown == ITS_TEXT:
-                shown = self.id_of(utf8_of(segment.runs, spaced.first, spaced.stop), self.spaced_seen)
+                shown = self.number(utf8_of(segment.runs, spaced.first, spaced.stop), self.spaced_seen)
             else:
                 shown = self.spaced_ids[spaced.shown]
             for i in range(spaced.first, spaced.stop):
-                word = self.id_of(utf8_of(segment.runs, i, i + 1), self.words_seen)
+                word = self.number(utf8_of(segment.runs, i, i + 1), self.words_seen)
                 ids = self.ids.extend(self.n_columns)
                 ids[0], ids[1] = word, self.gap_ids[gaps_of(segment.runs, i, first, stop)]
                 ids[2], ids[3] = shown, self.place_ids[place_of(&spaced, i)]

@@ -17,6 +17,9 @@ from libc.string cimport memset
 
 from pyseqlab._core._memory cimport Int32s
 from pyseqlab.text._scanner cimport LINE_BREAK
+from pyseqlab.text._spelling cimport (
+    Py_UNICODE_ISALNUM, Py_UNICODE_ISLINEBREAK, Py_UNICODE_ISLOWER, Py_UNICODE_ISUPPER
+)
 from pyseqlab.text._strings cimport Strings, find, make_key
 from pyseqlab.text._utf8 cimport PyUnicode_DATA, PyUnicode_KIND, Text, continues, encode
 
@@ -33,10 +36,6 @@ cdef extern from "Python.h":
     object new_untracked "(PyObject*)_PyObject_GC_NewVar"(PyTypeObject* kind, Py_ssize_t size)
     int PyGC_Disable()
     int PyGC_Enable()
-    bint Py_UNICODE_ISALNUM(Py_UCS4 character) nogil
-    bint Py_UNICODE_ISLINEBREAK(Py_UCS4 character) nogil
-    bint Py_UNICODE_ISLOWER(Py_UCS4 character) nogil
-    bint Py_UNICODE_ISUPPER(Py_UCS4 character) nogil
 
 
 cdef type SPAN = Span
@@ -135,7 +134,7 @@ cdef class Runs:
             note = notes[i] = find(&cues.table, make_key(self.scanner.token(i))) + 1 or note
 
     def by_rules(self):
-        """After `RuleSplitter.read`, each run's Ending, and the offset inside it at which a word ends, or 0."""
+        """Each run's Ending by the rules for words, and the offset inside it at which one ends, or 0."""
         if self.endings is None:
             raise ValueError("the rules have not been applied")
         return [(self.endings.data[i], self.cuts.data[i]) for i in range(self.count)]

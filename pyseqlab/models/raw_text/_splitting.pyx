@@ -17,17 +17,13 @@ from pyseqlab._core._memory cimport Bytes, Int32s
 from pyseqlab.models.raw_text._runs cimport (
     NOTHING, SENTENCE, SENTENCE_UNLESS_LOWER_CASE, SHORTEST_SHARED, WORD, Runs, Segment
 )
-from pyseqlab.text._spelling cimport Py_UNICODE_TOLOWER
+from pyseqlab.text._spelling cimport Py_UNICODE_ISLOWER, Py_UNICODE_TOLOWER
 from pyseqlab.text._strings cimport Strings, find, make_key
 from pyseqlab.text._utf8 cimport Text, put_character
 
 import numpy as np
 
 from pyseqlab.text.punctuation import LINK
-
-
-cdef extern from "Python.h":
-    bint Py_UNICODE_ISLOWER(Py_UCS4 character) nogil
 
 
 cpdef enum Trait:   # A character has a set of these.

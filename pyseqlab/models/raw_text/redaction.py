@@ -1,7 +1,8 @@
 """Hide the runs that may lie in any span, whatever its edges and its type."""
 
+import re
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cache, partial
 
 import numpy as np
@@ -21,8 +22,10 @@ from pyseqlab.spans import Span
 LONGEST_NAME = 500
 """A span of more characters than this is not looked for elsewhere."""
 
-FEW_FORMS = 100
-"""With fewer forms of names than this, it is quicker to see first whether a text holds any at all."""
+FEW_FORMS, LONGEST_SCREENED = 100, 10_000
+"""With fewer forms of names than this, or in a shorter text, it is quicker to rule most of them out first."""
+
+NO_LETTERS = re.compile(r"\W+")
 
 _NEVER = 2
 """No chance is greater than this."""
@@ -87,10 +90,15 @@ def _stretches(
 def _mentions(text: str, names: list[Span], reader: TextReader) -> list[Span]:
     """Find where some names stand in a text as whole words, also in capitals and with capital initials."""
     forms = _forms(names)
-    if names and len(text) < 10_000:  # In a short text, it is quicker to rule most of them out first.
-        squeezed, n_found = "".join(text.split()), Counter(x[3] for x in {x[:2]: x for x in names}.values())
-        forms = {x: forms[x] for x in forms if squeezed.count("".join(x.split())) > n_found.get(x, 0)}
+    if names and len(text) < LONGEST_SCREENED:
+        forms = _screened(forms, text, Counter(x.text for x in {x[:2]: x for x in names}.values()))
     return _finder_of(forms, reader)(text) if forms else []
+
+
+def _screened(forms: dict[str, Span], text: str, n_found: Mapping[str, int]) -> dict[str, Span]:
+    """Keep the forms whose letters and digits stand in a text more often than they have been found there."""
+    letters = NO_LETTERS.sub("", text)
+    return {x: forms[x] for x in forms if letters.count(NO_LETTERS.sub("", x)) > n_found.get(x, 0)}
 
 
 def _forms(names: list[Span]) -> dict[str, Span]:
@@ -112,14 +120,10 @@ def _finder_of(forms: dict[str, Span], reader: TextReader) -> Callable[[str], li
 def hiding(names: list[Span], reader: TextReader) -> Callable[[str], str]:
     """Make the function that hides these names in any other text."""
     forms = _forms(names)
-    squeezed, finder = ["".join(form.split()) for form in forms], cache(lambda: _finder_of(forms, reader))
+    finder = cache(lambda: _finder_of(forms, reader))
 
     def hide(text: str) -> str:
-        if (
-            len(forms) < FEW_FORMS
-            and text.isascii()
-            and not any(map("".join(text.split()).__contains__, squeezed))
-        ):
+        if len(forms) < FEW_FORMS and text.isascii() and not _screened(forms, text, {}):
             return text
         return replace_spans(text, _joined(text, finder()(text)))
 

@@ -24,6 +24,7 @@ from pyseqlab.models.raw_text.splitting import learn_rules, rules_for
 from pyseqlab.storage.model_file import Archive, get_strings, put_strings
 from pyseqlab.text._strings import Strings
 from pyseqlab.text.punctuation import Punctuation
+from pyseqlab.threads import stop_if_abandoned
 
 FOLLOW_RULES = "rules"
 """The label of a run that the rules split rightly. With little data, it wins wherever there is doubt."""
@@ -169,6 +170,7 @@ def learn_segmenter(aligned: list[Aligned], sentences: list[Any]) -> FittedModel
     for text, endings in _paragraphs(
         aligned, SENTENCES_IN_PARAGRAPH if punctuation.stops_end_sentences else 1
     ):
+        stop_if_abandoned()
         runs = rules.read(text, Break.BLANK_LINE)
         rows.append(tokens_of(Segment(runs, 0, len(runs)), RULINGS))
         actions.append(_corrections(text, runs, endings))

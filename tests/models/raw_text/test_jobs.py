@@ -320,6 +320,8 @@ def test_other_fields_lose_only_what_was_hidden():
     result = run("predict", "r", "--redact", "--inputs", "text,body", stdin=lines([record]))
     assert json.loads(result.text) == record | {"text": "[PER]: [TEL]", "tel": "[TEL]", "line": "[PER]"}
     assert "not read: line, meta, tel" in result.messages
+    result = run("predict", "r", "--redact", stdin=lines([{"text": "Ada\ufeff Byron", "by": "Ada Byron"}]))
+    assert json.loads(result.text) == {"text": "[PER]", "by": "[PER]"}
     table = write("a.csv", "Ada Byron,label\nsome words,x\n")
     assert run("predict", "r", "--redact", table).text == "[PER],label\nsome words,x\n"
 
