@@ -131,7 +131,7 @@ def _column_tallies(tagger: Tagger, evaluation: "Evaluation") -> dict[str, Tally
 
     @cache
     def cells(label: Any) -> dict[str, Any]:
-        found: dict[str, Any] = columns.cells(label)
+        found: dict[str, Any] = dict(columns.cells(label))
         return found | {"feats": sorted(filter(UNIVERSAL_FEATURES.match, found.get("feats", "").split("|")))}
 
     counts, total = evaluation.counts.items(), evaluation.overall.total

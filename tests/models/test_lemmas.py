@@ -211,7 +211,9 @@ def test_lemmas_that_are_labels_fill_their_column():
     """Models of format 2 learned `--column upos+lemma` so."""
     run(
         "train",
-        write("a.conllu", "1\tdogs\t_\tNOUN\tdog\t_\t0\troot\t_\t_\n"),
+        write(
+            "a.conllu", "1\tdogs\t_\tNOUN\tdog\t_\t0\troot\t_\t_\n2\trun\t_\tVERB\trun\t_\t0\troot\t_\t_\n"
+        ),
         "--column=upos+xpos",
         "-o",
         "m",
