@@ -74,7 +74,7 @@ def shape(word):
 
 
 class Extension:
-    """The formulas of docs/hmm.md on dense vectors, with whatever strengths the package has."""
+    """The formulas of backoff.py on dense vectors, with whatever strengths the package has."""
 
     def __init__(self, sentences, tags, k_transition, k_emission):
         self.labels = sorted(set(itertools.chain(*tags)))

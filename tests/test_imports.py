@@ -90,3 +90,7 @@ def test_type_checkers_see_the_names_that_programs_do():
     assert sorted(declared) == sorted(pyseqlab.__all__)
     assert all(hasattr(pyseqlab, name) for name in declared)
     assert not hasattr(pyseqlab, "no_such_name")
+
+
+def test_dir_shows_only_the_public_names():
+    assert {name for name in dir(pyseqlab) if not name.startswith("_")} == set(pyseqlab.__all__)

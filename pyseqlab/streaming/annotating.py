@@ -14,11 +14,11 @@ from pyseqlab.formats.text_input import TextStream
 from pyseqlab.models.checks import check_integer
 from pyseqlab.models.tagger import Tagger
 from pyseqlab.streaming.job import JsonObject
-from pyseqlab.streaming.texts import TextsJob
+from pyseqlab.streaming.texts import RecordsJob
 
 
 @dataclass(kw_only=True)
-class AnnotatingJob(TextsJob):
+class AnnotatingJob(RecordsJob):
     tool: str
     most_doubtful: int | None
     kept: list[tuple[float, int, JsonObject]] = field(default_factory=list)

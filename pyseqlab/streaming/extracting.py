@@ -16,23 +16,34 @@ RECORD_SUFFIXES = (*JSON_SUFFIXES, *TABLE_SUFFIXES, ".parquet", ".arrow", ".spac
 BRAT_SUFFIXES = (".ann", ".conf")
 
 
-class ExtractorJob(Job):
-    """An extractor answers in JSON Lines, unless its input is a table."""
+class WholeTextsJob(Job):
+    """Such a job reads texts, not tokens. In a folder, each file is one text, unless it holds records."""
 
     extracts = True
+
+    def is_table(self, stream: TextStream) -> bool:
+        return self.request.names_columns or stream.suffix in TABLE_SUFFIXES
+
+    def label_member(self, path: PathLike) -> Iterator[bytes]:
+        if suffix_of(path) in RECORD_SUFFIXES:
+            yield from self.label_file(path)
+        elif suffix_of(path) not in BRAT_SUFFIXES:
+            yield self.answer_file(str(path), read_text(path, self.request.encoding))
+
+    def answer_file(self, path: str, text: str) -> bytes:
+        raise NotImplementedError
+
+
+class ExtractorJob(WholeTextsJob):
+    """An extractor answers in JSON Lines, unless its input is a table."""
 
     def __post_init__(self) -> None:
         if self.conllu or self.nbest:
             raise ValueError("--conllu and --nbest are for taggers, and this model extracts spans")
         self.predict([])  # It checks the choices.
 
-    def label_member(self, path: PathLike) -> Iterator[bytes]:
-        """Label a file as one text, unless it holds records."""
-        if suffix_of(path) in RECORD_SUFFIXES:
-            yield from self.label_file(path)
-        elif suffix_of(path) not in BRAT_SUFFIXES:
-            labels = self.predict(texts := [read_text(path, self.request.encoding)])
-            yield json_lines({"path": str(path), **each} for each in self.json_objects(texts, labels))
+    def answer_file(self, path: str, text: str) -> bytes:
+        return json_lines({"path": path, **each} for each in self.json_objects([text], self.predict([text])))
 
     def json_objects(self, inputs: list[Any], labels: list[Any]) -> Iterator[dict[str, Any]]:
         return (
@@ -41,10 +52,9 @@ class ExtractorJob(Job):
 
     def label_stream(self, stream: TextStream) -> Iterator[bytes]:
         format = self.request.format
-        is_table = self.request.names_columns or stream.suffix in TABLE_SUFFIXES
         if format in ("raw", "text"):
             return self._label_lines(stream)
-        return super().label_stream(stream) if format or is_table else self._label_text(stream)
+        return super().label_stream(stream) if format or self.is_table(stream) else self._label_text(stream)
 
     def answer(self, stream: TextStream, layout: Layout, block: ParsedBlock, labels: list[Any]) -> bytes:
         if block.records:

@@ -10,29 +10,28 @@ from typing import Any
 from pyseqlab.errors import warn
 from pyseqlab.formats._writers import json_lines, to_json
 from pyseqlab.formats.layout import Layout, unused_name
-from pyseqlab.formats.records.containers import TABLE_SUFFIXES, find_records, table_records
+from pyseqlab.formats.records.containers import find_records, table_records
 from pyseqlab.formats.records.examples import with_answer
 from pyseqlab.formats.records.keys import find_text
 from pyseqlab.formats.records.record import Record
 from pyseqlab.formats.records.tools import with_data
 from pyseqlab.formats.roles import INPUT_NAMES, is_named
 from pyseqlab.formats.tables import as_text, spell_row
-from pyseqlab.formats.text_input import PathLike, TextStream, read_passages, read_text, suffix_of
+from pyseqlab.formats.text_input import TextStream, read_passages
 from pyseqlab.limits import MAX_NESTING
 from pyseqlab.models.raw_text.coverage import RECALL
 from pyseqlab.models.raw_text.reader import TextReader
 from pyseqlab.models.raw_text.redaction import hiding, replace_spans
 from pyseqlab.spans import Span
-from pyseqlab.streaming.extracting import BRAT_SUFFIXES, RECORD_SUFFIXES
-from pyseqlab.streaming.job import Job
+from pyseqlab.streaming.extracting import WholeTextsJob
 
 
 @dataclass(kw_only=True)
-class TextsJob(Job):
+class RecordsJob(WholeTextsJob):
+    """Such a job takes each row, line or file as a record."""
+
     table: Layout | None = None
     """This is the layout of the file that is being read, if that is a table."""
-
-    extracts = True
 
     def __post_init__(self) -> None:
         if self.conllu or self.append or self.nbest or self.confidence or self.request.column is not None:
@@ -42,10 +41,9 @@ class TextsJob(Job):
 
     def find_records(self, stream: TextStream) -> Iterator[Record] | None:
         request, self.table = self.request, None
-        is_table = request.names_columns or stream.suffix in TABLE_SUFFIXES
         if (records := find_records(stream, request)) is not None:
             return records
-        if request.format in ("csv", "tsv") or (is_table and request.format is None):
+        if request.format in ("csv", "tsv") or (self.is_table(stream) and request.format is None):
             self.table, records = table_records(stream, request)
         return records or self.find_lines(stream)
 
@@ -58,14 +56,9 @@ class TextsJob(Job):
 
         return records()
 
-    def label_member(self, path: PathLike) -> Iterator[bytes]:
-        if suffix_of(path) in RECORD_SUFFIXES:
-            yield from self.label_file(path)
-        elif suffix_of(path) not in BRAT_SUFFIXES:
-            text, self.table = read_text(path, self.request.encoding).removeprefix("\ufeff"), None
-            yield self.answer_texts(
-                [Record(str(path), 0, {"path": str(path), "text": text})], [text], ["text"]
-            )
+    def answer_file(self, path: str, text: str) -> bytes:
+        text, self.table = text.removeprefix("\ufeff"), None
+        return self.answer_texts([Record(path, 0, {"path": path, "text": text})], [text], ["text"])
 
     def label_records(self, stream: TextStream, records: list[Record]) -> Iterator[bytes]:
         is_first = self.layout is None
@@ -87,7 +80,7 @@ class TextsJob(Job):
         raise NotImplementedError
 
 
-class ParsingJob(TextsJob):
+class ParsingJob(RecordsJob):
     """A table gains a column for each label, and any other record the key `fields`."""
 
     def header(self, table: Layout) -> bytes:
@@ -122,7 +115,7 @@ class ParsingJob(TextsJob):
 
 
 @dataclass(kw_only=True)
-class RedactingJob(TextsJob):
+class RedactingJob(RecordsJob):
     """The answer has the input's shape. What is hidden in a record's text is so in its other fields too."""
 
     unread: set[str] = field(default_factory=set)

@@ -2,7 +2,19 @@
 
 An estimate from counts C that backs off to P is (C + a P) / (sum(C) + a). The more distinct tags C holds,
 the likelier is one more, so `a` grows with their number. The strengths were chosen on the dev splits of
-English prose, English tweets, Lithuanian and Korean.
+English prose, English tweets, Lithuanian and Korean. With n distinct tags in C:
+
+    the estimate for                backs off to                                        with a
+    a word                          its lower case                                      0.7 n
+    a lower-cased word              suffix * sqrt(prefix * shape) / capital, normalised n
+    an affix                        the affix one shorter, and at last the capital      2.5 sqrt(n)
+    a shape                         the capital, which is the shape's first symbol      2.5 sqrt(n)
+    a capital                       the tags of the whole vocabulary                    2.5 sqrt(n)
+    the tag beside a word           what the transitions predict from that word's tags  4 n
+    a transition                    the frequency of the next tag                       5 n
+
+Spelling is learned from one vote for each distinct word, and affixes are counted apart for each capital.
+A neighbour's shift is the log ratio of its estimate to what that backs off to, up to a constant.
 """
 
 from dataclasses import dataclass

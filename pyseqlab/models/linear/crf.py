@@ -1,5 +1,7 @@
 """The linear-chain conditional random field (Lafferty et al., 2001)."""
 
+from __future__ import annotations  # So help() shows the short names of types.
+
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Any
@@ -45,7 +47,7 @@ class CRFTagger(LinearTagger):
     all_possible_transitions : bool, optional
         Whether pairs of labels that were not seen have weights. By default they do, up to 100 labels.
     refine : bool, optional
-        Whether to go beyond the textbook: a recall cost, no regard for repeated sentences, and tempered
+        Whether to go beyond the textbook: a recall cost, repeated sentences counted once, and tempered
         confidences. By default yes, unless `features="basic"` or the features are hand-made.
     recall_cost : float, optional
         For span labels: by how much more than other labels O must lose at a span's start while training.

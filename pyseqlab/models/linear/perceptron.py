@@ -1,5 +1,7 @@
 """The averaged structured perceptron (Collins, 2002)."""
 
+from __future__ import annotations  # So help() shows the short names of types.
+
 from collections.abc import Iterable
 from dataclasses import dataclass
 
@@ -29,8 +31,8 @@ class PerceptronTagger(LinearTagger):
     margin : float, default 45
         By how much a gold label must win while training.
     refine : bool, optional
-        Whether to go beyond the textbook: dropout, a late average, a wider margin against O inside spans,
-        and no regard for the length of sequences, their repeats or the units of features. By default yes,
+        Whether to go beyond the textbook: use dropout, favour late weights and rare spans, cut long
+        sequences, count repeated sentences once, and scale hand-made features. By default yes,
         unless `features="basic"` or `margin=0`.
     dropout : float, optional
         The share of each token's features left out at random while training: 0.25 with `refine`, else 0.

@@ -1,5 +1,7 @@
 """Labelled spans of raw text, such as named entities."""
 
+from __future__ import annotations  # So help() shows the short names of types.
+
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
@@ -87,7 +89,7 @@ class SpanExtractor(Estimator):
         groups: Groups = None,
         on_pass: OnPass | None = None,
         n_jobs: int | None = 1,
-    ) -> "SpanExtractor":
+    ) -> SpanExtractor:
         """Learn from scratch, and return the extractor. If this fails, the extractor stays as it was.
 
         A span is trimmed of white space. One that cuts a word is widened, unless several leave out the same
@@ -152,7 +154,7 @@ class SpanExtractor(Estimator):
     def _has_only_rules(self) -> bool:
         return self.rules is not None and "_model" not in vars(self)
 
-    def set_params(self, **settings: Any) -> "SpanExtractor":
+    def set_params(self, **settings: Any) -> SpanExtractor:
         """Change some settings, and return the extractor. New rules take effect at once."""
         if "rules" in settings:
             check_rules(settings["rules"])

@@ -3,7 +3,7 @@
 import re
 from bisect import bisect_left
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar, NamedTuple
 from unicodedata import category, normalize
@@ -24,7 +24,6 @@ from pyseqlab.models.raw_text.splitting import learn_rules, rules_for
 from pyseqlab.storage.model_file import Archive, get_strings, put_strings
 from pyseqlab.text._strings import Strings
 from pyseqlab.text.punctuation import Punctuation
-from pyseqlab.threads import stop_if_abandoned
 
 FOLLOW_RULES = "rules"
 """The label of a run that the rules split rightly. With little data, it wins wherever there is doubt."""
@@ -152,8 +151,11 @@ was seen only once must be among the FEW_ACTIONS commonest."""
 Aligned = tuple[str, list[SurfaceToken]]
 
 
-def learn_segmenter(aligned: list[Aligned], sentences: list[Any]) -> FittedModel[Segmenter]:
-    """A segmenter that splits each text into its tokens, for a tagger of these sentences."""
+def prepare_segmenter(aligned: list[Aligned], sentences: list[Any]) -> Callable[[], FittedModel[Segmenter]]:
+    """Make the function that trains a segmenter of the texts, for a tagger of these sentences.
+
+    What needs the GIL is done here, so that the function can run beside the tagger's training.
+    """
     read = WordBatch([vocabulary := Strings()], grow=True).read(sentences)
     punctuation = Punctuation.learn(vocabulary, read.words, read.lengths)
     counts: dict[str, Counter[tuple[str, ...]]] = defaultdict(Counter)
@@ -170,7 +172,6 @@ def learn_segmenter(aligned: list[Aligned], sentences: list[Any]) -> FittedModel
     for text, endings in _paragraphs(
         aligned, SENTENCES_IN_PARAGRAPH if punctuation.stops_end_sentences else 1
     ):
-        stop_if_abandoned()
         runs = rules.read(text, Break.BLANK_LINE)
         rows.append(tokens_of(Segment(runs, 0, len(runs)), RULINGS))
         actions.append(_corrections(text, runs, endings))
@@ -180,12 +181,15 @@ def learn_segmenter(aligned: list[Aligned], sentences: list[Any]) -> FittedModel
         is_common = rank < (MOST_ACTIONS if count > 1 else FEW_ACTIONS)
         labels[action] = (action if is_common else action._replace(cuts=())).label
     tags = [[labels[action] for action in row] for row in actions]
-    problem = Problem(Recipe("basic", column_templates=TEMPLATES), rows, tags)
-    model = problem.model(train_perceptron(problem))
     expansions = {token: list(seen.most_common(1)[0][0]) for token, seen in counts.items()}
-    return FittedModel(
-        model.labels, Segmenter.of(model.emissions, model.labels, expansions, Strings()), model.transitions
-    )
+
+    def train() -> FittedModel[Segmenter]:
+        problem = Problem(Recipe("basic", column_templates=TEMPLATES), rows, tags)
+        model = problem.model(train_perceptron(problem))
+        emissions = Segmenter.of(model.emissions, model.labels, expansions, Strings())
+        return FittedModel(model.labels, emissions, model.transitions)
+
+    return train
 
 
 def align_texts(sentences: Sequence[Sequence[str]], texts: Sequence[str]) -> list[Aligned]:
