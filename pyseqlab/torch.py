@@ -211,7 +211,7 @@ class CRF(nn.Module):
         return gold, kept
 
 
-class _Gradients(NamedTuple):
+class _Likelihoods(NamedTuple):
     """Each sequence's log likelihood, its gradient by B, and the weighted sum of its gradients by A."""
 
     values: Floats
@@ -239,18 +239,18 @@ class _Sequences:
         log_z = self.decoder.log_partition_batch(self.B, mask=self.kept, n_jobs=self.n_jobs)
         return (self._partial_posteriors(None)[0] if self.gold.ndim == 3 else self._path_scores()) - log_z
 
-    def with_gradients(self, weights: Floats | None = None) -> _Gradients:
+    def with_gradients(self, weights: Floats | None = None) -> _Likelihoods:
         log_z, marginals, counts = self._posteriors(self.B, weights)
         if self.gold.ndim == 3:
             gold_log_z, gold_marginals, gold_counts = self._partial_posteriors(weights)
-            return _Gradients(gold_log_z - log_z, gold_marginals - marginals, gold_counts - counts)
+            return _Likelihoods(gold_log_z - log_z, gold_marginals - marginals, gold_counts - counts)
         labels, K = self.gold[self.kept], len(self.A)
         by_emissions = np.negative(marginals, out=marginals)
         by_emissions[self.sequences, self.positions, labels] += 1
         shares = np.ones(len(labels)) if weights is None else weights[self.sequences]
         shares[self.lasts] = 0  # No transition leads from one sequence to the next.
         seen = np.bincount(labels[:-1] * K + labels[1:], shares[:-1], K * K).reshape(K, K)
-        return _Gradients(self._path_scores() - log_z, by_emissions, seen - counts)
+        return _Likelihoods(self._path_scores() - log_z, by_emissions, seen - counts)
 
     def _posteriors(self, B: Floats, weights: Floats | None) -> tuple[Floats, Floats, Floats]:
         return self.decoder.posteriors_batch(B, mask=self.kept, weights=weights, n_jobs=self.n_jobs)
@@ -289,8 +289,8 @@ class _LogLikelihood(torch.autograd.Function):
         batch = _Sequences(tables, _to_numpy(emissions), gold, kept, layer.n_jobs)
         if wants_gradient:
             ctx.save_for_backward(emissions, transitions)
-            ctx.batch, ctx.likelihood = batch, batch.with_gradients()
-        values = ctx.likelihood.values if wants_gradient else batch.values()
+            ctx.batch, ctx.likelihoods = batch, batch.with_gradients()
+        values = ctx.likelihoods.values if wants_gradient else batch.values()
         dtype = torch.promote_types(emissions.dtype, transitions.dtype)
         return torch.tensor(values, dtype=dtype, device=emissions.device)
 
@@ -300,18 +300,18 @@ class _LogLikelihood(torch.autograd.Function):
         if torch.is_grad_enabled():
             raise RuntimeError("the CRF layer has no second derivatives, so create_graph must be False")
         emissions, transitions = ctx.saved_tensors
-        batch, likelihood, weights = ctx.batch, ctx.likelihood, _to_numpy(gradient).astype(np.float64)
+        batch, likelihoods, weights = ctx.batch, ctx.likelihoods, _to_numpy(gradient).astype(np.float64)
         # The counts were summed with equal weights. Only a loss that weighs sequences needs a second pass.
         # If a weight overflowed, it is taken for all, so that the gradient is not finite either.
         if len(weights) and ((weights == weights[0]).all() or not np.isfinite(weights).all()):
-            by_transitions = weights[np.abs(weights).argmax()] * likelihood.by_transitions
+            by_transitions = weights[np.abs(weights).argmax()] * likelihoods.by_transitions
         else:
             by_transitions = batch.with_gradients(weights).by_transitions
         by_start, by_end = (
-            weights[batch.sequences[at]] @ likelihood.by_emissions[batch.sequences[at], batch.positions[at]]
+            weights[batch.sequences[at]] @ likelihoods.by_emissions[batch.sequences[at], batch.positions[at]]
             for at in (batch.firsts, batch.lasts)
         )
-        by_emissions = _to_tensor(likelihood.by_emissions, emissions) * gradient[:, None, None]
+        by_emissions = _to_tensor(likelihoods.by_emissions, emissions) * gradient[:, None, None]
         by_tables = (_to_tensor(array, transitions) for array in (by_transitions, by_start, by_end))
         return by_emissions, *by_tables, None, None, None, None
 

@@ -17,9 +17,9 @@ from pyseqlab.cli.files import (
 from pyseqlab.cli.labelled import read_labelled
 from pyseqlab.formats.conllu import Columns
 from pyseqlab.formats.layout import Request
-from pyseqlab.reports.evaluation import evaluate
 from pyseqlab.reports.page import spans_page
 from pyseqlab.reports.plots import check_picture, plot_confusions
+from pyseqlab.reports.scoring import evaluate
 from pyseqlab.storage.atomic import check_writable, write_atomically
 from pyseqlab.streaming import request_for
 

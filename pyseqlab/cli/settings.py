@@ -29,7 +29,7 @@ HELP = {
     "passes": "passes over the data; by default at least 10 for a tagger, and 20 for an extractor",
     "average": "use the mean of the weights over all of training",
     "margin": "how far the right label must win before an example is left alone",
-    "refine": "go beyond the textbook algorithm; by default on unless features are basic or the margin is 0",
+    "refine": "go beyond the textbook; on unless the features are basic, or a perceptron's margin is 0",
     "dropout": "the share of features hidden at random in training",
     "step": "the size of an update",
     "shuffle": "take the examples in random order; otherwise keep the file's",

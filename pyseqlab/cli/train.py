@@ -29,9 +29,9 @@ from pyseqlab.models.checks import check_integer
 from pyseqlab.models.linear.tagger import LinearTagger
 from pyseqlab.models.tagger import Tagger
 from pyseqlab.reports.cross_validation import cross_validate
-from pyseqlab.reports.evaluation import evaluate
 from pyseqlab.reports.plots import check_picture, plot_learning_curves
 from pyseqlab.reports.remarks import describe_columns, describe_pass, smoothing_grid
+from pyseqlab.reports.scoring import evaluate
 from pyseqlab.storage.atomic import check_writable
 from pyseqlab.text.printing import counted
 

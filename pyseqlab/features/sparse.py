@@ -38,6 +38,13 @@ class SparseMatrix(NamedTuple):
         return cls.from_counts(counts, np.asarray(columns)[order], np.asarray(values)[order])
 
     @classmethod
+    def from_dense(cls, table: NDArray[np.float64]) -> "SparseMatrix":
+        """Make a matrix of a table's cells that are not 0."""
+        kept = table != 0
+        columns = np.broadcast_to(np.arange(table.shape[1], dtype=np.int32), table.shape)
+        return cls.from_counts(kept.sum(axis=1), columns[kept], table[kept])
+
+    @classmethod
     def stacked(cls, matrices: Sequence["SparseMatrix"]) -> "SparseMatrix":
         """Stack matrices: the rows of the first, then those of the second, and so on."""
         parts = zip(*((matrix.counts, matrix.columns, matrix.values) for matrix in matrices), strict=True)

@@ -1,6 +1,7 @@
 """Read word clusters in the `paths` format, and word lists."""
 
-from pyseqlab.formats.text_input import PathLike, open_text
+from pyseqlab.formats.text_input import open_text
+from pyseqlab.storage.atomic import PathLike
 
 
 def read_clusters(path: PathLike, *, encoding: str = "utf-8") -> dict[str, str]:

@@ -27,8 +27,9 @@ from pyseqlab.formats.registry import find_layout, read_blocks
 from pyseqlab.formats.roles import LABEL_NAMES, is_named
 from pyseqlab.formats.rows import SEVERAL_CLASSES
 from pyseqlab.formats.sample import Sample, filled_width
-from pyseqlab.formats.text_input import PathLike, TextStream, open_text, option, read_text, suffix_of
+from pyseqlab.formats.text_input import TextStream, open_text, option, read_text, suffix_of
 from pyseqlab.spans import is_span_label
+from pyseqlab.storage.atomic import PathLike
 
 Source = PathLike | Iterable[Any]
 """A source is a path, several paths, or records in memory."""
@@ -189,11 +190,11 @@ def pausing_collection() -> Iterator[None]:
 
 
 @pausing_collection()
-def read_corpus(source: Source, request: Request, *, with_texts: bool = False) -> Corpus:
+def read_corpus(path: Source, request: Request, *, with_texts: bool = False) -> Corpus:
     request = request._replace(notes=Notes())
-    whole, parts = Corpus(Layout("text"), notes=request.notes), _parts(source, request)
+    whole, sources = Corpus(Layout("text"), notes=request.notes), _sources(path, request)
     if request.unit == "text":
-        tasks = read_tasks([joined_rows(_span_records(part, request)) for part in parts], request)
+        tasks = read_tasks([joined_rows(_span_records(source, request)) for source in sources], request)
         for record, text, spans, quotes in tasks:
             for _, label, quote, _ in quotes or ():
                 whole.values.setdefault(len(whole.inputs), {}).setdefault(label, []).append(quote or "")
@@ -202,13 +203,13 @@ def read_corpus(source: Source, request: Request, *, with_texts: bool = False) -
         tools = sorted({task.record.tool for task in tasks} - {""})
         whole.layout = Layout(", ".join([*tools, request.notes.keys]))
         return whole
-    for part in parts:
-        if not isinstance(part, Path):
-            added = _read_records(part, request, with_texts=with_texts)
-        elif part.is_dir():
-            added = _read_classes(part, request)
+    for source in sources:
+        if not isinstance(source, Path):
+            added = _read_records(source, request, with_texts=with_texts)
+        elif source.is_dir():
+            added = _read_classes(source, request)
         else:
-            added = _read_file(part, request, with_texts=with_texts)
+            added = _read_file(source, request, with_texts=with_texts)
         if added.inputs and request.labelled:
             _settle_labels(added, request)
         if added.inputs and not whole.inputs:
@@ -224,14 +225,14 @@ def read_corpus(source: Source, request: Request, *, with_texts: bool = False) -
     return whole
 
 
-def _parts(source: Source, request: Request) -> list[Path | Iterator[Record]]:
+def _sources(source: Source, request: Request) -> list[Path | Iterator[Record]]:
     """List a source's files and folders of classes, or give the records that it has in memory."""
     paths: Any = [source] if isinstance(source, str | bytes | os.PathLike) else source
     if isinstance(paths, Iterator | list | tuple | set):
         paths = list(paths)
     if not isinstance(paths, list) or not all(isinstance(x, str | bytes | os.PathLike) for x in paths):
         return [records_in_memory(paths, request)]
-    parts: list[Any] = []
+    sources: list[Any] = []
     for path in map(Path, map(os.fsdecode, paths)):
         has_classes = request.documents and path.is_dir() and any(map(Path.is_dir, _entries(path)))
         files = [path] if has_classes else list(map(Path, corpus_files(path)))
@@ -240,14 +241,16 @@ def _parts(source: Source, request: Request) -> list[Path | Iterator[Record]]:
             if pairs := [file for file in files if suffix_of(file) == ".ann"]:
                 request.notes.left_out[UNANNOTATED] += sum(suffix_of(file) == ".txt" for file in files)
             files = pairs or files
-        parts += files
-    return list(dict.fromkeys(parts)) if request.unit == "text" else parts
+        sources += files
+    return list(dict.fromkeys(sources)) if request.unit == "text" else sources
 
 
-def _span_records(part: Path | Iterator[Record], request: Request, limit: int | None = None) -> list[Record]:
-    if not isinstance(part, Path):
-        return annotated(part, request)
-    with open_text(part, request.encoding) as stream:
+def _span_records(
+    source: Path | Iterator[Record], request: Request, limit: int | None = None
+) -> list[Record]:
+    if not isinstance(source, Path):
+        return annotated(source, request)
+    with open_text(source, request.encoding) as stream:
         if (records := find_records(stream, request, tables=True)) is not None:
             return annotated(islice(records, limit), request)
         if not Sample(stream, request).lines:
@@ -260,10 +263,10 @@ def _span_records(part: Path | Iterator[Record], request: Request, limit: int | 
 def holds_spans(paths: list[str], request: Request) -> bool:
     """Say whether files hold texts with spans. A pipe is not looked into, since that would use it up."""
     request = request._replace(unit="text", notes=Notes(), skip_faulty=True, approved=True)
-    for part in _parts(paths, request):
-        if isinstance(part, Path) and part.is_file():
+    for source in _sources(paths, request):
+        if isinstance(source, Path) and source.is_file():
             try:
-                if records := joined_rows(_span_records(part, request, 1000)):
+                if records := joined_rows(_span_records(source, request, 1000)):
                     return are_for_extractor(records, request)
             except ValueError:  # The tagger's reader says what is wrong.
                 return False

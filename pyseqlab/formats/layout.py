@@ -10,7 +10,7 @@ from typing import Any, Literal, NamedTuple
 
 from pyseqlab.formats.records.record import Record
 from pyseqlab.formats.text_input import option
-from pyseqlab.text.printing import counted, spellings
+from pyseqlab.text.printing import counted, ways_to_spell
 
 LABEL_JOINER = "|"
 """This stands between the parts of a label that is made of several columns, as in `NOUN|Number=Sing`."""
@@ -168,7 +168,7 @@ class Request(NamedTuple):
 
     def with_training(self, labels: Iterable[object], n_inputs: int, layout: Layout | None) -> "Request":
         """Note the training data's labels and layout, so that another file is read in the same way."""
-        forms = frozenset(chain.from_iterable(map(spellings, labels)))
+        forms = frozenset(chain.from_iterable(map(ways_to_spell, labels)))
         return self._replace(labels=forms, n_inputs=max(n_inputs, 1), trained=layout)
 
     def are_phrases(self, cells: Sequence[str]) -> bool:

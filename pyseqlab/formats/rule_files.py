@@ -8,7 +8,8 @@ from pyseqlab.formats._rows import split_rows
 from pyseqlab.formats.layout import UNCLOSED_QUOTE
 from pyseqlab.formats.records.containers import decode_json
 from pyseqlab.formats.sample import filled_width
-from pyseqlab.formats.text_input import PathLike, TextStream, open_text
+from pyseqlab.formats.text_input import TextStream, open_text
+from pyseqlab.storage.atomic import PathLike
 
 _BETWEEN_SLASHES = re.compile(r"/(.+)/([aimsxgu]*)", re.DOTALL)
 _START_OF_OBJECT = re.compile("{")

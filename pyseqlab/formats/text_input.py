@@ -14,9 +14,8 @@ from typing import NamedTuple
 import numpy as np
 
 from pyseqlab.limits import MAX_RECORD_BYTES, MAX_TEXT_LENGTH
+from pyseqlab.storage.atomic import PathLike
 from pyseqlab.text._wrapping import Unwrapper
-
-PathLike = str | os.PathLike[str]
 
 BLOCK_BYTES = 2**18
 """A block is this small so that its tokens stay in the CPU's cache until they are tagged."""

@@ -13,7 +13,7 @@ from pyseqlab.models.checks import check_pair, check_reusable
 from pyseqlab.models.fitted import AnyModel, Emissions, FittedModel
 from pyseqlab.models.labels import Label
 from pyseqlab.models.scikit_learn import ScikitLearnProtocol
-from pyseqlab.storage.atomic import Path
+from pyseqlab.storage.atomic import PathLike
 from pyseqlab.storage.model_file import Archive, model_bytes, write_model
 from pyseqlab.storage.pickles import unpickle, upgraded
 from pyseqlab.threads import map_threads, thread_count
@@ -150,7 +150,7 @@ class Estimator(ScikitLearnProtocol):
     def __sklearn_is_fitted__(self) -> bool:
         return "_model" in vars(self)
 
-    def save(self, path: Path) -> None:
+    def save(self, path: PathLike) -> None:
         """Write the model to one file, for `pyseqlab.load`. An old file is replaced only on success."""
         archive = self._to_archive()
         archive.header["settings"] = json.loads(json.dumps(self._settings_to_save(), default=_plain))

@@ -351,7 +351,7 @@ class FittedModel(Generic[Emissions_co]):
         if self.lemmatiser:
             self.lemmatiser.store(archive, self.labels)
         if self.segmenter:
-            archive.put_part("segmenter", self.segmenter.store)
+            archive.put_model("segmenter", self.segmenter.store)
 
     @staticmethod
     def from_archive(
@@ -359,8 +359,8 @@ class FittedModel(Generic[Emissions_co]):
     ) -> "FittedModel[Any]":
         """The inverse of `store`, for a model whose emissions, and its segmenter's, are of these kinds."""
         header, labels = archive.header, Labels(archive.header["labels"])
-        K, part = len(labels), archive.get_part("segmenter")
-        segmenter = FittedModel.from_archive(part, segmenter_kinds) if part else None
+        K, saved = len(labels), archive.get_model("segmenter")
+        segmenter = FittedModel.from_archive(saved, segmenter_kinds) if saved else None
         keeps_signs, exceptions, stops_end_sentences = header["punctuation"]
         return FittedModel(
             labels,

@@ -12,7 +12,7 @@ from pyseqlab import limits
 from pyseqlab.features._batch import as_list
 from pyseqlab.metrics import TagScores
 from pyseqlab.models._labels import LabelSets, as_label, number_tags
-from pyseqlab.text.printing import spellings
+from pyseqlab.text.printing import ways_to_spell
 
 Label: TypeAlias = Any
 """A str, an int or a bool. All the labels of one model have the same type."""
@@ -51,7 +51,7 @@ class Labels(tuple[Label, ...]):
 
     @functools.cached_property
     def _ids(self) -> dict[Label, int]:
-        others = {form: i for i, label in enumerate(self) for form in spellings(label)}
+        others = {form: i for i, label in enumerate(self) for form in ways_to_spell(label)}
         return others | {label: i for i, label in enumerate(self)}
 
     def find(self, label: Label) -> int | None:

@@ -3,7 +3,7 @@
 import sys
 from typing import Any
 
-from pyseqlab.storage.atomic import Path
+from pyseqlab.storage.atomic import PathLike
 from pyseqlab.storage.crfsuite import is_crfsuite, read_crfsuite
 from pyseqlab.storage.model_file import ModelFileError, read_model, reporting_damage
 
@@ -18,7 +18,7 @@ def _kind(name: str) -> Any:
     return getattr(sys.modules["pyseqlab"], name)
 
 
-def load(path: Path) -> Any:
+def load(path: PathLike) -> Any:
     """The model in a file of ours or of CRFsuite's. It runs no code, and damage gives a ModelFileError."""
     if is_crfsuite(path):
         from pyseqlab.models.linear.tagger import model_from_crfsuite

@@ -25,7 +25,7 @@ from pyseqlab.models.folds import Groups
 from pyseqlab.models.labels import Label, Tag, read_tags
 from pyseqlab.models.lemmas import UNKNOWN, Lemmatiser, check_lemmas
 from pyseqlab.models.raw_text._runs import Break, Words
-from pyseqlab.models.raw_text.segmenter import Segmenter, align_texts, cut_text, prepare_segmenter, split
+from pyseqlab.models.raw_text.segmenter import Segmenter, align_texts, cut_text, segmenter_trainer, split
 from pyseqlab.spans import Offsets, Span
 from pyseqlab.threads import Threads, map_threads, thread_count
 
@@ -103,13 +103,13 @@ class Tagger(Estimator):
                 tags = [[UNKNOWN] * len(tokens) for tokens in sentences]
             tags = tags if tags is None else read_tags(tags, list(map(len, sentences)), partial=True)
         with Threads(n_jobs) as threads:
-            segmenter = threads.start(prepare_segmenter(aligned, list(sentences))) if aligned else None
+            get_segmenter = aligned and threads.start(segmenter_trainer(aligned, list(sentences)))
             model = self._learn(Training(sentences, tags, dev, history.report, groups, n_jobs))
             if lemmas is not None:
                 lemmatiser = _learn_lemmas(model, list(sentences), tags, lemmas)
                 model = dataclasses.replace(model, lemmatiser=lemmatiser)
-            if segmenter:
-                model = dataclasses.replace(model, segmenter=segmenter())
+            if get_segmenter:
+                model = dataclasses.replace(model, segmenter=get_segmenter())
         if self.__sklearn_is_fitted__() and self.has_lemmas_:  # The command's note of its columns is stale.
             self.metadata_ = {k: v for k, v in self.metadata_.items() if k not in ("layout", "only_lemmas")}
         return self._finish_fit(model, history)

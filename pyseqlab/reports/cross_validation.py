@@ -16,7 +16,8 @@ from pyseqlab.models.labels import read_tags
 from pyseqlab.models.lemmas import UNKNOWN
 from pyseqlab.models.raw_text.annotations import check_spans
 from pyseqlab.models.raw_text.extractor import SpanExtractor
-from pyseqlab.reports.evaluation import Evaluation, SpanEvaluation, evaluate
+from pyseqlab.reports.evaluation import Evaluation, SpanEvaluation
+from pyseqlab.reports.scoring import evaluate
 from pyseqlab.spans import infer_scheme
 from pyseqlab.text.printing import Report, counted
 from pyseqlab.threads import Threads

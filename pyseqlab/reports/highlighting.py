@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from pyseqlab.models.raw_text.annotations import check_spans
 from pyseqlab.spans import Span
-from pyseqlab.text.printing import Report, escape, without_controls
+from pyseqlab.text.printing import Report, as_html, without_controls
 
 STYLE = """<style>
 .pyseqlab .text { white-space: pre-wrap; overflow-wrap: anywhere; line-height: 2.3; margin: 0 }
@@ -80,7 +80,7 @@ def _marked(text: str, verdicts: list[Verdict]) -> Iterator[str]:
             if verdict.kind != "missed":
                 around.append(verdict)
                 yield f'<mark class="{verdict.kind}">'
-        escaped = escape(text[start:end])
+        escaped = as_html(text[start:end])
         yield f'<mark class="missed{" twice" * (n_missed > 1)}">{escaped}</mark>' if n_missed else escaped
         ended = [verdict for verdict in reversed(ending[end]) if verdict.kind == "missed"]
         n_missed, waiting = n_missed - len(ended), waiting + ended
@@ -97,5 +97,5 @@ def _badge(verdict: Verdict, at: int) -> str:
     words = [_SIGNS.get(kind, ""), label, "" if confidence is None else f"{confidence:.0%}"]
     words += [f"“{' '.join(text.split())[:30] + '…' * (len(text) > 30)}”"] * (at != end)
     return (
-        f'<bdi class="{kind}" title="characters {start}-{end}">{escape(" ".join(filter(None, words)))}</bdi>'
+        f'<bdi class="{kind}" title="characters {start}-{end}">{as_html(" ".join(filter(None, words)))}</bdi>'
     )

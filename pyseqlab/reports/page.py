@@ -3,7 +3,7 @@
 from pyseqlab.metrics import sum_matches
 from pyseqlab.reports.evaluation import CONFUSIONS_SHOWN, SpanEvaluation, confusion_table, matches_table
 from pyseqlab.reports.highlighting import STYLE, highlighted
-from pyseqlab.text.printing import escape
+from pyseqlab.text.printing import as_html
 
 _HEAD = """<!DOCTYPE html>
 <meta charset="utf-8">
@@ -40,13 +40,13 @@ def spans_page(evaluation: SpanEvaluation, *, title: str = "Spans") -> str:
     # A text has the class `has3` if it has a span of label 3, and `bad3` if it has a mistake in one.
     hidden = "#l{0}:checked ~ section:not(.has{0}), #only:checked ~ #l{0}:checked ~ section:not(.bad{0})"
     filters = "".join(hidden.format(i) + " { display: none }\n" for i in numbers.values())
-    markup = [_HEAD, STYLE, f"<style>\n{filters}</style>\n<title>{escape(title)}</title>\n"]
-    markup += [f'<body class="pyseqlab">\n<h1>{escape(title)}</h1>\n', scores.markup]
+    markup = [_HEAD, STYLE, f"<style>\n{filters}</style>\n<title>{as_html(title)}</title>\n"]
+    markup += [f'<body class="pyseqlab">\n<h1>{as_html(title)}</h1>\n', scores.markup]
     confusions = evaluation.confusions[: 2 * CONFUSIONS_SHOWN]
     markup += [confusion_table(confusions).markup if confusions else "", _KEY]
     for label, i in numbers.items():
         markup.append(
-            f'<input type="radio" name="label" id="l{i}"> <label for="l{i}">{escape(label)}</label>\n'
+            f'<input type="radio" name="label" id="l{i}"> <label for="l{i}">{as_html(label)}</label>\n'
         )
     for name, text, verdicts in zip(evaluation.names, evaluation.texts, evaluation.verdicts(), strict=True):
         bad = {f"bad{numbers[span.label]}" for kind, span in verdicts if kind != "right"}
@@ -54,6 +54,6 @@ def spans_page(evaluation: SpanEvaluation, *, title: str = "Spans") -> str:
             sorted({*(bad or ["clean"]), *(f"has{numbers[span.label]}" for _, span in verdicts)})
         )
         markup.append(
-            f'<section class="{classes}"><h2>{escape(name)}</h2>{highlighted(text, verdicts)}</section>\n'
+            f'<section class="{classes}"><h2>{as_html(name)}</h2>{highlighted(text, verdicts)}</section>\n'
         )
     return "".join(markup)

@@ -10,7 +10,7 @@ import numpy as np
 from pyseqlab.errors import import_extra
 from pyseqlab.metrics import Tally
 from pyseqlab.reports.evaluation import Evaluation
-from pyseqlab.storage.atomic import Path, check_writable, write_atomically
+from pyseqlab.storage.atomic import PathLike, check_writable, write_atomically
 from pyseqlab.text.printing import printable
 
 if TYPE_CHECKING:
@@ -28,7 +28,7 @@ _CURVES = {
 }
 
 
-def check_picture(path: Path) -> str:
+def check_picture(path: PathLike) -> str:
     """Give a picture's type, or raise at once the error that drawing it would meet."""
     kind = os.path.splitext(path)[1][1:].lower()
     if kind not in PICTURE_TYPES:
@@ -40,7 +40,7 @@ def check_picture(path: Path) -> str:
 
 def plot_learning_curves(
     history: Sequence[Mapping[str, Any]],
-    path: Path | None = None,
+    path: PathLike | None = None,
     *,
     levels: Mapping[str, float] | None = None,
     title: str = "Learning curves",
@@ -68,7 +68,7 @@ def plot_learning_curves(
     return _save(figure, path)
 
 
-def plot_confusions(evaluation: Evaluation, path: Path | None = None) -> "Figure":
+def plot_confusions(evaluation: Evaluation, path: PathLike | None = None) -> "Figure":
     """Draw a confusion matrix, and save it to `path`. Past `LABELS_SHOWN`, the rarest labels are pooled."""
     labels = list(evaluation.labels)
     figure = _new_figure(1, 1)
@@ -142,7 +142,7 @@ def _drawable(text: str) -> str:
     return "".join(char if is_known(char) else f"<U+{ord(char):04X}>" for char in printable(text))
 
 
-def _save(figure: "Figure", path: Path | None) -> "Figure":
+def _save(figure: "Figure", path: PathLike | None) -> "Figure":
     if path is not None:
         kind = check_picture(path)
         with write_atomically(path) as file:

@@ -9,10 +9,10 @@ import shutil
 from collections.abc import Iterator
 from typing import IO
 
-Path = str | os.PathLike[str]
+PathLike = str | os.PathLike[str]
 
 
-def check_writable(path: Path) -> None:
+def check_writable(path: PathLike) -> None:
     """Raise the OSError that saving to this path would, before any work is spent."""
     if _descriptor(path) is not None:
         return
@@ -28,20 +28,20 @@ def check_writable(path: Path) -> None:
         raise PermissionError(errno.EACCES, "there is no permission to write it", os.fspath(path))
 
 
-def _descriptor(path: Path) -> int | None:
+def _descriptor(path: PathLike) -> int | None:
     """The open stream that a name such as /dev/stdout stands for. Opening it anew would empty its file."""
     name = os.path.abspath(os.fsdecode(path))
     number = re.fullmatch(r"(?:/dev|/proc/self)/fd/(\d{1,9})", name)
     return int(number[1]) if number else {"/dev/stdout": 1, "/dev/stderr": 2}.get(name)
 
 
-def _is_special(path: Path) -> bool:
+def _is_special(path: PathLike) -> bool:
     """Whether a path is a device or a pipe, which must be written to and never replaced."""
     return os.path.exists(path) and not os.path.isfile(path) and not os.path.isdir(path)
 
 
 @contextlib.contextmanager
-def write_atomically(path: Path, *, may_seek: bool = True) -> Iterator[IO[bytes]]:
+def write_atomically(path: PathLike, *, may_seek: bool = True) -> Iterator[IO[bytes]]:
     """A file that takes the place of `path` once it is complete. On any failure the old file stays.
 
     A device or a pipe is written to instead: at the end, if the writer `may_seek`, and otherwise as it goes.

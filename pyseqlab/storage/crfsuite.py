@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pyseqlab import limits
-from pyseqlab.storage.atomic import Path
+from pyseqlab.storage.atomic import PathLike
 from pyseqlab.storage.model_file import ModelFileError, reporting_damage
 
 MAGIC = b"lCRF"
@@ -29,12 +29,12 @@ class CRFsuiteModel(NamedTuple):
     """The transition weights, whose "source" is the previous label."""
 
 
-def is_crfsuite(path: Path) -> bool:
+def is_crfsuite(path: PathLike) -> bool:
     with open(path, "rb") as file:
         return file.read(len(MAGIC)) == MAGIC
 
 
-def read_crfsuite(path: Path) -> CRFsuiteModel:
+def read_crfsuite(path: PathLike) -> CRFsuiteModel:
     with open(path, "rb") as file, reporting_damage(path):
         _, size, kind, version, _, n_labels, n_attributes, *offsets = _unpack(
             HEADER, file.read(HEADER.size), 0

@@ -15,7 +15,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pyseqlab import limits
-from pyseqlab.storage.atomic import Path, write_atomically
+from pyseqlab.storage.atomic import PathLike, write_atomically
 from pyseqlab.storage.migrations import MIGRATIONS, migrate
 from pyseqlab.text._strings import Strings, strings_from_arrays
 
@@ -85,13 +85,13 @@ class Archive:
             raise ValueError(f"{name} holds a number out of range")
         return array
 
-    def put_part(self, name: str, store: Callable[["Archive"], None]) -> None:
+    def put_model(self, name: str, store: Callable[["Archive"], None]) -> None:
         """Let a model within this one store itself under a name."""
-        store(part := Archive())
-        self.header[name] = part.header
-        self.arrays |= {f"{name}/{key}": array for key, array in part.arrays.items()}
+        store(inner := Archive())
+        self.header[name] = inner.header
+        self.arrays |= {f"{name}/{key}": array for key, array in inner.arrays.items()}
 
-    def get_part(self, name: str) -> "Archive | None":
+    def get_model(self, name: str) -> "Archive | None":
         arrays = {key[len(name) + 1 :]: x for key, x in self.arrays.items() if key.startswith(f"{name}/")}
         return Archive(self.header[name], arrays) if name in self.header else None
 
@@ -105,7 +105,7 @@ class Archive:
         return strings
 
 
-def write_model(path: Path, archive: Archive) -> None:
+def write_model(path: PathLike, archive: Archive) -> None:
     """Save an archive, replacing an old file only on success."""
     _check_size(path, sum(array.nbytes for array in archive.arrays.values()))
     with write_atomically(path) as file:
@@ -143,7 +143,7 @@ def _member(name: str) -> zipfile.ZipInfo:
     return member
 
 
-def _check_size(path: Path, size: int) -> None:
+def _check_size(path: PathLike, size: int) -> None:
     if size > limits.MAX_MODEL_BYTES:
         raise ModelFileError(
             f"{path}: the model takes {size:,} bytes; the limit is {limits.MAX_MODEL_BYTES:,}"
@@ -151,7 +151,7 @@ def _check_size(path: Path, size: int) -> None:
 
 
 @contextlib.contextmanager
-def reporting_damage(path: Path) -> Iterator[None]:
+def reporting_damage(path: PathLike) -> Iterator[None]:
     """Turn whatever a bad file provokes while it is read and checked into one clear error."""
     try:
         yield
@@ -165,7 +165,7 @@ def reporting_damage(path: Path) -> Iterator[None]:
         raise ModelFileError(f"{path}: the model file is damaged or cut short ({cause})") from error
 
 
-def read_model(path: Path, content: bytes | None = None) -> Archive:
+def read_model(path: PathLike, content: bytes | None = None) -> Archive:
     """The archive in a file, in today's format. If its `content` is given, `path` only names it in errors."""
     with io.BytesIO(content) if content else open(path, "rb") as file, reporting_damage(path):
         if file.read(2) != b"PK":

@@ -9,9 +9,10 @@ from itertools import chain
 from typing import Any, TypeGuard
 
 from pyseqlab.formats.layout import Layout, Request
-from pyseqlab.formats.text_input import PathLike, codec_name
+from pyseqlab.formats.text_input import codec_name
 from pyseqlab.models.checks import check_integer
 from pyseqlab.models.tagger import Tagger
+from pyseqlab.storage.atomic import PathLike
 from pyseqlab.streaming.job import ClassifierJob, Job
 from pyseqlab.streaming.tagging import TaggerJob
 from pyseqlab.threads import thread_count
@@ -35,7 +36,7 @@ def request_for(model: Any, **options: Any) -> Request:
 def _count_words(tagger: Tagger, text: str) -> int:
     """Count the tagger's words in a text, so that a line of Chinese is not taken for a single token."""
     try:
-        return len({word.start for words in tagger.predict_text(text.strip("\ufeff")) for word in words})
+        return len({word.start for words in tagger.predict_text(text) for word in words})
     except ValueError:  # The tagger reads columns, or can give these words no tags.
         return 1
 
@@ -87,7 +88,8 @@ def predict_files(
     if redact + parse + bool(to) > 1 or (parse and (min_confidence, recall) != (None, None)):
         raise ValueError("give one of --redact, --parse and --to; --parse chooses its own spans")
     if redact or parse:
-        from pyseqlab.streaming.texts import ParsingJob, RedactingJob
+        from pyseqlab.streaming.records import ParsingJob
+        from pyseqlab.streaming.redacting import RedactingJob
 
         kind = RedactingJob if redact else ParsingJob
     if to or most_doubtful is not None:

@@ -14,7 +14,7 @@ from pyseqlab.formats.text_input import TextStream
 from pyseqlab.models.checks import check_integer
 from pyseqlab.models.tagger import Tagger
 from pyseqlab.streaming.job import JsonObject
-from pyseqlab.streaming.texts import RecordsJob
+from pyseqlab.streaming.records import RecordsJob
 
 
 @dataclass(kw_only=True)

@@ -5,33 +5,11 @@ from typing import Any
 
 from pyseqlab.formats._writers import json_lines, to_json
 from pyseqlab.formats.layout import Layout, ParsedBlock
-from pyseqlab.formats.records.containers import JSON_SUFFIXES, TABLE_SUFFIXES
-from pyseqlab.formats.text_input import Passage, PathLike, TextStream, read_passages, read_text, suffix_of
+from pyseqlab.formats.text_input import Passage, TextStream, read_passages
 from pyseqlab.models.raw_text._runs import Break
 from pyseqlab.spans import Span
-from pyseqlab.streaming.job import Job, JsonObject, span_objects
+from pyseqlab.streaming.job import JsonObject, WholeTextsJob, span_objects
 from pyseqlab.text._wrapping import Unwrapper
-
-RECORD_SUFFIXES = (*JSON_SUFFIXES, *TABLE_SUFFIXES, ".parquet", ".arrow", ".spacy")
-BRAT_SUFFIXES = (".ann", ".conf")
-
-
-class WholeTextsJob(Job):
-    """Such a job reads texts, not tokens. In a folder, each file is one text, unless it holds records."""
-
-    extracts = True
-
-    def is_table(self, stream: TextStream) -> bool:
-        return self.request.names_columns or stream.suffix in TABLE_SUFFIXES
-
-    def label_member(self, path: PathLike) -> Iterator[bytes]:
-        if suffix_of(path) in RECORD_SUFFIXES:
-            yield from self.label_file(path)
-        elif suffix_of(path) not in BRAT_SUFFIXES:
-            yield self.answer_file(str(path), read_text(path, self.request.encoding))
-
-    def answer_file(self, path: str, text: str) -> bytes:
-        raise NotImplementedError
 
 
 class ExtractorJob(WholeTextsJob):

@@ -14,16 +14,20 @@ from pyseqlab.errors import NoPathError, warn
 from pyseqlab.formats._writers import json_lines
 from pyseqlab.formats.corpus import corpus_files, files_under, read_document
 from pyseqlab.formats.layout import Layout, ParsedBlock, Request
-from pyseqlab.formats.records.containers import find_records
+from pyseqlab.formats.records.containers import JSON_SUFFIXES, TABLE_SUFFIXES, find_records
 from pyseqlab.formats.records.examples import read_examples, with_answer
 from pyseqlab.formats.records.keys import find_columns, find_text
 from pyseqlab.formats.records.record import Record
 from pyseqlab.formats.records.tools import with_data
 from pyseqlab.formats.registry import find_layout, read_blocks, write_labels
-from pyseqlab.formats.text_input import BLOCK_BYTES, NotTextError, PathLike, TextStream, open_text
+from pyseqlab.formats.text_input import BLOCK_BYTES, NotTextError, TextStream, open_text, read_text, suffix_of
+from pyseqlab.storage.atomic import PathLike
 from pyseqlab.text.printing import printable
 
 JsonObject = dict[str, Any]
+
+RECORD_SUFFIXES = (*JSON_SUFFIXES, *TABLE_SUFFIXES, ".parquet", ".arrow", ".spacy")
+BRAT_SUFFIXES = (".ann", ".conf")
 
 
 @dataclass(kw_only=True)
@@ -58,7 +62,7 @@ class Job:
             if gap:
                 yield gap
             records = self.find_records(stream)
-            for block in record_blocks(stream, records) if records else ():
+            for block in _record_blocks(stream, records) if records else ():
                 yield from self.label_records(stream, block)
             self.layout = None
             yield from () if records else self.label_stream(stream)
@@ -202,7 +206,25 @@ class ClassifierJob(Job):
             yield answer
 
 
-def record_blocks(stream: TextStream, records: Iterator[Record]) -> Iterator[list[Record]]:
+class WholeTextsJob(Job):
+    """Such a job reads texts, not tokens. In a folder, each file is one text, unless it holds records."""
+
+    extracts = True
+
+    def is_table(self, stream: TextStream) -> bool:
+        return self.request.names_columns or stream.suffix in TABLE_SUFFIXES
+
+    def label_member(self, path: PathLike) -> Iterator[bytes]:
+        if suffix_of(path) in RECORD_SUFFIXES:
+            yield from self.label_file(path)
+        elif suffix_of(path) not in BRAT_SUFFIXES:
+            yield self.answer_file(str(path), read_text(path, self.request.encoding))
+
+    def answer_file(self, path: str, text: str) -> bytes:
+        raise NotImplementedError
+
+
+def _record_blocks(stream: TextStream, records: Iterator[Record]) -> Iterator[list[Record]]:
     """Gather records into blocks. No record is kept waiting for input that has yet to arrive."""
     block, size = [], 0
     for record in records:

@@ -238,12 +238,11 @@ class TaggerJob(Job):
 
     def _tag_blocks(self, text: str, threads: Threads) -> Iterator[TaggedText]:
         """Tag a text a block at a time, since its tagged words take many times its own memory."""
-        blocks = cut_text(text.replace("\ufeff", " "), Break.BLANK_LINE if self.wrapped else Break.NEW_LINE)
+        blocks = cut_text(text, Break.BLANK_LINE if self.wrapped else Break.NEW_LINE)
         return threads.stream(lambda block: self._split_and_tag(text[block]), blocks, ahead=2 * threads.count)
 
     def _split_and_tag(self, text: str) -> TaggedText:
-        """Tag raw text. A byte-order mark is no word, so it becomes a space, which keeps the offsets."""
-        words, tags = self.model._tag_text(text.replace("\ufeff", " "), wrapped=self.wrapped)
+        words, tags = self.model._tag_text(text, wrapped=self.wrapped)
         shows_lemmas = self.conllu or self.as_json or self._columns.filled == ["lemma"]
         lemmas = self._lemmas(words.whole(), tags) if shows_lemmas else None
         return TaggedText(text, words.whole(), tags, words.offsets(), lemmas)

@@ -179,9 +179,9 @@ cdef class Scanner:
 
     def __cinit__(self, rules):
         if rules not in TABLES:
-            if rules not in characters.RULES:
+            if rules not in characters.CHARACTER_CLASSES:
                 raise ValueError(f"there are no rules named {rules!r} for splitting a text")
-            TABLES[rules] = CharacterTable(characters.RULES[rules])
+            TABLES[rules] = CharacterTable(characters.CHARACTER_CLASSES[rules])
         self.table = TABLES[rules]
         self.lower, self.edges, self.starts, self.ends = Bytes(), Bytes(), Int32s(), Int32s()
 

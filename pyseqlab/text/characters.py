@@ -60,6 +60,11 @@ def runs(character: str) -> str:
     return "symbol" if category in ("So", "Sm", "Cn") and not character.isascii() else "alone"
 
 
+def blank_marks(text: str) -> str:
+    """Put a space for each byte-order mark, which is no part of a word. The offsets stay as they are."""
+    return text.replace(BYTE_ORDER_MARK, " ")
+
+
 def graphemes(character: str) -> str:
     """Split as `runs` does, but keep a stack of Khmer or Myanmar consonants together."""
     kind, name = runs(character), unicodedata.name(character, "")
@@ -98,7 +103,7 @@ def format_1_words(character: str) -> str:
     return "letter" if character.isalnum() or is_mark or is_joiner else "alone"
 
 
-RULES: dict[str, Callable[[str], str]] = {
+CHARACTER_CLASSES: dict[str, Callable[[str], str]] = {
     "runs": runs,
     "graphemes": graphemes,
     "words": words,

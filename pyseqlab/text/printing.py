@@ -32,7 +32,7 @@ def _width(text: str) -> int:
     return sum(2 if unicodedata.east_asian_width(char) in "WF" else 1 for char in spacing)
 
 
-def escape(text: object) -> str:
+def as_html(text: object) -> str:
     """Make a user's text safe to stand in HTML."""
     return html.escape(without_controls(str(text)).encode(errors="backslashreplace").decode())
 
@@ -50,7 +50,7 @@ class Report(str):
 
     @classmethod
     def of(cls, *sections: str, gap: str = "\n\n") -> "Report":
-        markup = (getattr(section, "markup", "") or f"<p>{escape(section)}</p>" for section in sections)
+        markup = (getattr(section, "markup", "") or f"<p>{as_html(section)}</p>" for section in sections)
         return cls.with_markup(gap.join(sections), "\n".join(markup))
 
     @property
@@ -78,7 +78,7 @@ def table(rows: Iterable[Sequence[object]], align: str, *, heading: bool = True)
     def in_html(row: list[str], tag: str) -> str:
         sides = ("left" if side == "<" else "right" for side in align)
         return "".join(
-            f'<{tag} style="text-align: {x}">{escape(cell)}</{tag}>'
+            f'<{tag} style="text-align: {x}">{as_html(cell)}</{tag}>'
             for x, cell in zip(sides, row, strict=False)
         )
 
@@ -89,7 +89,7 @@ def table(rows: Iterable[Sequence[object]], align: str, *, heading: bool = True)
     return Report.with_markup(text, f"<table>\n{markup}</table>")
 
 
-def spellings(label: object) -> set[str]:
+def ways_to_spell(label: object) -> set[str]:
     """List how a file may spell a label: with accents composed or apart, or as Python or JSON would."""
     if isinstance(label, str):
         return {label, unicodedata.normalize("NFC", label), unicodedata.normalize("NFD", label)}

@@ -85,13 +85,13 @@ def _contexts_with_signs(
     Each stands between its neighbours, with "" for a sentence's edge.
     """
     padded = np.insert(words, np.append(0, lengths.cumsum()), -1)
-    places = np.flatnonzero(padded >= 0)
-    if len(places) > SAMPLE_TOKENS:
-        places = np.random.RandomState(0).choice(places, SAMPLE_TOKENS)
-    spelled = {i: vocabulary[i] for i in set(padded[places].tolist())}
+    positions = np.flatnonzero(padded >= 0)
+    if len(positions) > SAMPLE_TOKENS:
+        positions = np.random.RandomState(0).choice(positions, SAMPLE_TOKENS)
+    spelled = {i: vocabulary[i] for i in set(padded[positions].tolist())}
     with_signs = [i for i, word in spelled.items() if word and not word.isalnum() and not LINK.match(word)]
-    places = places[np.isin(padded[places], with_signs)]
-    contexts = zip(*(padded[places + shift].tolist() for shift in (-1, 0, 1)), strict=True)
+    positions = positions[np.isin(padded[positions], with_signs)]
+    contexts = zip(*(padded[positions + shift].tolist() for shift in (-1, 0, 1)), strict=True)
     return [
         (vocabulary[a] if a >= 0 else "", spelled[b], vocabulary[c] if c >= 0 else "") for a, b, c in contexts
     ], len(spelled)

@@ -7,7 +7,7 @@ from itertools import accumulate, cycle
 from unicodedata import category
 
 from pyseqlab.text._scanner import scan
-from pyseqlab.text.printing import spellings
+from pyseqlab.text.printing import ways_to_spell
 
 _INSIDE_A_NUMBER = re.compile(r"(?<=\d)[.,]\d|(?<=\d[.,])\d")
 
@@ -51,7 +51,7 @@ class QuoteFinder:
     def find(self, quote: str) -> list[tuple[int, int]]:
         """List the places where a quote stands most exactly."""
         text, found = self.text, {}
-        for spelling in sorted(spellings(quote)) if quote.strip() else ():
+        for spelling in sorted(ways_to_spell(quote)) if quote.strip() else ():
             words, wanted = spelling.split(), _folded(squeezed := "".join(spelling.split()))
             at = self.squeezed.find(wanted)
             while at >= 0:

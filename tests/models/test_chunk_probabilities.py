@@ -9,8 +9,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import pyseqlab as sl
+from pyseqlab.features.sparse import SparseMatrix
 from pyseqlab.models.fitted import FittedModel
-from pyseqlab.models.hmm.textbook import sparse
 from pyseqlab.models.hmm.word_table import WordTable
 from pyseqlab.models.labels import Labels
 from pyseqlab.models.raw_text.emissions import labels_for
@@ -23,7 +23,9 @@ ROLES = {"iob2": "BI", "ioe2": "IE", "bioes": "BIES"}
 
 def random_model(labels, scheme, seed):
     rng, K = np.random.default_rng(seed), len(labels)
-    table = WordTable(Strings(WORDS), sparse(2 * rng.normal(size=(len(WORDS), K))), np.zeros(K))
+    table = WordTable(
+        Strings(WORDS), SparseMatrix.from_dense(2 * rng.normal(size=(len(WORDS), K))), np.zeros(K)
+    )
     return FittedModel(Labels(labels), table, rng.normal(size=(K, K)), scheme=scheme)
 
 

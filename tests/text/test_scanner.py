@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 from pyseqlab import limits
 from pyseqlab.text._scanner import Gap, scan
-from pyseqlab.text.characters import RULES
+from pyseqlab.text.characters import CHARACTER_CLASSES
 
 AWKWARD = "aZ09.'’ \t\r\n\0é\u0301\u200c\u200d\ufe0f\ufeff\u2028\xa0\xad名한\u1112\u1161ดี👩🏽🇱🇹𐐀\ud800"
 TEXTS = st.one_of(
@@ -26,7 +26,7 @@ TOKEN = re.compile(r"l(?:[lmj]|'l)*|d[dmj]*|(?:ff|\S)(?:js|[mj])*")
 
 
 def naive_scan(text, rules):
-    classes = "".join(CODES.get(kind, kind[0]) for kind in map(RULES[rules], text))
+    classes = "".join(CODES.get(kind, kind[0]) for kind in map(CHARACTER_CLASSES[rules], text))
     found, end = [], 0
     for match in TOKEN.finditer(classes):
         between = text[end : match.start()]
@@ -44,7 +44,7 @@ def tokens(text, rules="runs"):
     return [text[start:end] for start, end, _ in scanned(text, rules)]
 
 
-@pytest.mark.parametrize("rules", RULES)
+@pytest.mark.parametrize("rules", CHARACTER_CLASSES)
 @given(text=TEXTS)
 def test_the_twin_agrees(rules, text):
     assert scanned(text, rules) == naive_scan(text, rules)

@@ -9,8 +9,9 @@ from typing import Any
 from pyseqlab.errors import import_extra
 from pyseqlab.formats.records.record import Fields, RawSpan, Record
 from pyseqlab.formats.roles import INPUT_NAMES, is_named
-from pyseqlab.formats.text_input import PathLike, TextStream, read_text
+from pyseqlab.formats.text_input import TextStream, read_text
 from pyseqlab.limits import MAX_NESTING
+from pyseqlab.storage.atomic import PathLike
 
 _BRAT_SPAN = re.compile(
     r"T\S*\s+([^\t]+?)[ \t]+(\d{1,18}[ \t]\d{1,18}(?:;\d{1,18} \d{1,18})*)(?: *\t(.*)| +(.*))?", re.DOTALL

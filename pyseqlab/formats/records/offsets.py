@@ -18,6 +18,7 @@ from pyseqlab.formats.layout import Request
 from pyseqlab.formats.records.record import RawSpan, Task
 from pyseqlab.formats.text_input import option
 from pyseqlab.text._scanner import scan
+from pyseqlab.text.characters import blank_marks
 
 UNITS = ("characters", "utf-16", "graphemes")
 
@@ -75,7 +76,7 @@ def _misses(task: Task, spans: list[RawSpan]) -> int:
             misses += 2
         elif span.quote is None:
             marked, first = text[start:end], max(start - 4, 0)
-            starts, ends, _ = scan(text[first : end + 4].replace("\ufeff", " "))
+            starts, ends, _ = scan(blank_marks(text[first : end + 4]))
             # White space at an edge is a common slip, and shows nothing.
             misses += end - len(marked.lstrip()) - first not in starts.tolist()
             misses += start + len(marked.rstrip()) - first not in ends.tolist()
@@ -188,4 +189,4 @@ def fragments(span: RawSpan) -> list[tuple[int, int]]:
 
 def _bare(text: str) -> list[str]:
     """Drop a span's white space, which tools respell. Label Studio writes a line break as `\\n`."""
-    return normalize("NFC", text).replace("\\n", " ").replace("\ufeff", " ").split()
+    return blank_marks(normalize("NFC", text)).replace("\\n", " ").split()

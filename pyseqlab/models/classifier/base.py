@@ -20,8 +20,8 @@ from pyseqlab.models.classifier.problem import (
     DocumentProblem,
     Documents,
     Examples,
-    read_documents,
-    read_weights,
+    check_documents,
+    check_weights,
 )
 from pyseqlab.models.classifier.weights import DocumentEmissions
 from pyseqlab.models.estimator import Estimator, OnPass, train_beside
@@ -35,7 +35,7 @@ AnyClassifier = TypeVar("AnyClassifier", bound="Classifier")
 
 
 class Classifier(Estimator):
-    """A linear model of texts. A subclass supplies `_train` and `_train_on_part`."""
+    """A linear model of texts. A subclass supplies `_train` and `_train_on_subset`."""
 
     _emission_kinds = (DocumentEmissions,)
     _model: DocumentModel
@@ -56,7 +56,7 @@ class Classifier(Estimator):
         """Learn from all the examples, and call `report` with a record of each pass."""
         raise NotImplementedError
 
-    def _train_on_part(self, problem: DocumentProblem, examples: Examples) -> DocumentEmissions:
+    def _train_on_subset(self, problem: DocumentProblem, examples: Examples) -> DocumentEmissions:
         """Learn from some examples a model whose scores are on the same scale, for calibration."""
         raise NotImplementedError
 
@@ -86,7 +86,7 @@ class Classifier(Estimator):
             Held-out data, which is scored after each pass. It never changes the model.
         on_pass : callable, optional
             Called with each record of `history_` as it is made.
-        n_jobs : int, default=1
+        n_jobs : int, default 1
             The number of threads, or -1 for one on each core. It never changes the model. With several,
             `on_pass` gets the records only at the end.
         """
@@ -105,7 +105,7 @@ class Classifier(Estimator):
         finish: Callable[[OnPass], DocumentEmissions] = partial(self._train, problem)
         temperature = None
         if calibrate or log_weights.any():
-            trial = partial(fit_held_out, problem, self._train_on_part, log_weights)
+            trial = partial(fit_held_out, problem, self._train_on_subset, log_weights)
             finish, [(offsets, temperature)] = train_beside(
                 finish, [trial], 1 if log_weights.any() else n_threads
             )
@@ -171,8 +171,8 @@ class Classifier(Estimator):
         self, texts: Iterable[str], labels: Iterable[Label], sample_weight: ArrayLike | None = None
     ) -> float:
         """The share of texts that get their label, or with `sample_weight`, the share of their weight."""
-        texts, gold = read_documents(texts, labels)
-        weights = read_weights(sample_weight, len(texts))
+        texts, gold = check_documents(texts, labels)
+        weights = check_weights(sample_weight, len(texts))
         predicted = self.predict(texts)
         [gold] = self._model.labels.resolve([gold], [predicted])
         return float(np.average(list(map(operator.eq, gold, predicted)), weights=weights)) if texts else 0.0

@@ -28,14 +28,14 @@ class NaiveBayesClassifier(Classifier):
 
     Parameters
     ----------
-    features : {"basic", "default"}, default="basic"
+    features : {"basic", "default"}, default "basic"
         "basic" counts the items of `text.lower().split()`. "default" notes words, pieces of words, and
         pairs and triples of words.
-    alpha : float, default=1.0
+    alpha : float, default 1.0
         What is added to every count. It must be above 0.
-    class_weight : dict, "balanced" or None, default=None
+    class_weight : dict, "balanced" or None, default None
         How much a text counts, by its label. "balanced" makes all classes count the same in total.
-    calibrate : bool, default=False
+    calibrate : bool, default False
         The model takes words to be independent, so its own probabilities are too sure. If True, they are
         corrected on texts held out from a second training. The predicted labels stay the same.
 
@@ -70,7 +70,7 @@ class NaiveBayesClassifier(Classifier):
     calibrate: bool = False
 
     def _train(self, problem: DocumentProblem, report: OnPass) -> DocumentEmissions:
-        emissions, record = self._train_on_part(problem, problem.examples), {}
+        emissions, record = self._train_on_subset(problem, problem.examples), {}
         if problem.dev:
             model = FittedModel(problem.labels, emissions)
             for key, (texts, gold) in ("train", (problem.texts, problem.given)), ("dev", problem.dev):
@@ -78,7 +78,7 @@ class NaiveBayesClassifier(Classifier):
         report(record)
         return emissions
 
-    def _train_on_part(self, problem: DocumentProblem, examples: Examples) -> DocumentEmissions:
+    def _train_on_subset(self, problem: DocumentProblem, examples: Examples) -> DocumentEmissions:
         """Count features. Each log P(feature | label) is the label's floor plus log(1 + count / alpha)."""
         alpha = check_number("alpha", self.alpha, at_least=1e-100)
         n_features, n_labels = problem.features.size, len(problem.labels)

@@ -10,7 +10,7 @@ from pyseqlab.features._batch import FeatureBatch
 from pyseqlab.models.classifier._documents import DocumentBatch, Ngrams
 from pyseqlab.storage.model_file import Archive, get_strings, put_strings
 from pyseqlab.text._strings import Strings, strings_from_arrays
-from pyseqlab.text.characters import RULES
+from pyseqlab.text.characters import CHARACTER_CLASSES
 
 PRESETS = {"basic": ("words",), "default": ("words", "pieces", "pairs", "triples")}
 
@@ -111,7 +111,7 @@ class NgramFeatures(NamedTuple):
     def restore(cls, archive: Archive) -> "NgramFeatures":
         preset = check_preset(archive.header["features"])
         rules = archive.header["word_rules"]
-        if not isinstance(rules, str) or rules not in RULES:
+        if not isinstance(rules, str) or rules not in CHARACTER_CLASSES:
             raise ValueError("its rules for splitting words are unknown")
         tables = [get_strings(archive, kind) for kind in PRESETS[preset]]
         if not tables[0] or tables[0][0] != BIAS:

@@ -48,29 +48,29 @@ class PerceptronClassifier(Classifier):
 
     Parameters
     ----------
-    features : {"default", "basic"}, default="default"
+    features : {"default", "basic"}, default "default"
         "default" notes words, pieces of words, and pairs and triples of words. "basic" counts the items of
         `text.lower().split()`; with `margin=0` that gives the textbook's perceptron.
-    passes : int, default=10
+    passes : int, default 10
         Passes over the training texts.
-    average : bool, default=True
+    average : bool, default True
         Keep the mean of the weights over training, not the last ones.
-    margin : float, default=2.5
+    margin : float, default 2.5
         How far the right label must win before a text is left alone. Raise it to fit the data less closely.
-    refine : bool or None, default=None
+    refine : bool or None, default None
         Scale each feature by how unevenly it falls among the classes and by its rarity, give every text the
         same length, count a repeated text once, and let later weights count for more in the average. None
         means True, unless `features="basic"` or `margin=0`.
-    dropout : float or None, default=None
+    dropout : float or None, default None
         The share of features hidden at random in training. None means 0.5 when refining, and otherwise 0.
-    class_weight : dict, "balanced" or None, default=None
+    class_weight : dict, "balanced" or None, default None
         How much a text counts, by its label. "balanced" makes all classes count the same in total.
         Unequal weights also move the boundaries between classes, as far as held-out texts bear out.
-    calibrate : bool, default=True
+    calibrate : bool, default True
         Fit `predict_proba` on texts held out from a second training. The predicted labels stay the same.
-    shuffle : bool, default=True
+    shuffle : bool, default True
         Take the texts in a new random order in each pass.
-    seed : int, default=0
+    seed : int, default 0
         The same data and seed give the same model.
 
     Attributes
@@ -130,7 +130,7 @@ class PerceptronClassifier(Classifier):
         features, kept = problem.features.pruned(weights.counts > 0)
         return DocumentEmissions(features, len(problem.labels), weights.take(kept))
 
-    def _train_on_part(self, problem: DocumentProblem, examples: Examples) -> DocumentEmissions:
+    def _train_on_subset(self, problem: DocumentProblem, examples: Examples) -> DocumentEmissions:
         if self._settings.refine:  # The margin then sets the scale of the scores, so fewer texts will do.
             features_per_text = n_features_in(problem.batch) / len(problem.texts)
             most = max(round(CALIBRATION_FEATURES / features_per_text), len(examples.texts) // 4)

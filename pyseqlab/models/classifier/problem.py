@@ -66,8 +66,8 @@ class DocumentProblem(NamedTuple):
         merge_repeats: bool,
     ) -> "DocumentProblem":
         """Check the data and find its features. A text whose weight is 0 is left out."""
-        texts, given = read_documents(*data)
-        weights, numbers = read_weights(sample_weight, len(texts)), number_groups(groups, len(texts))
+        texts, given = check_documents(*data)
+        weights, numbers = check_weights(sample_weight, len(texts)), number_groups(groups, len(texts))
         if not weights.all():
             numbers = None if numbers is None else numbers[weights > 0]
             kept = np.flatnonzero(weights).tolist()
@@ -82,7 +82,7 @@ class DocumentProblem(NamedTuple):
         examples = examples._replace(weights=examples.weights * by_class[examples.gold])
         logs = np.log(by_class * np.bincount(gold, weights) / np.bincount(gold))
         logs = (logs - logs.mean()).round(6)  # Rounded, so that equal weights give exactly 0.
-        dev = dev and read_documents(*dev)
+        dev = dev and check_documents(*dev)
         return cls(features, labels, texts, given, batch, numbers, examples, logs, dev)
 
     def count_features(self, examples: Examples) -> SparseMatrix:
@@ -92,7 +92,7 @@ class DocumentProblem(NamedTuple):
         return count_pairs(self.batch, gold, self.features.size, len(self.labels), amounts=weights)
 
 
-def read_documents(texts: Iterable[str], labels: Iterable[Label]) -> tuple[list[str], list[Label]]:
+def check_documents(texts: Iterable[str], labels: Iterable[Label]) -> tuple[list[str], list[Label]]:
     texts, given = as_texts(texts), as_list(labels, "labels")
     if len(given) != len(texts):
         raise ValueError(f"there are {len(texts):,} texts but {len(given):,} labels")
@@ -107,7 +107,7 @@ def read_documents(texts: Iterable[str], labels: Iterable[Label]) -> tuple[list[
     return texts, plain
 
 
-def read_weights(sample_weight: ArrayLike | None, n_texts: int) -> NDArray[np.float64]:
+def check_weights(sample_weight: ArrayLike | None, n_texts: int) -> NDArray[np.float64]:
     if sample_weight is None:
         return np.ones(n_texts)
     weights = np.array(sample_weight, np.float64)

@@ -4,14 +4,14 @@ An estimate from counts C that backs off to P is (C + a P) / (sum(C) + a). The m
 the likelier is one more, so `a` grows with their number. The strengths were chosen on the dev splits of
 English prose, English tweets, Lithuanian and Korean. With n distinct tags in C:
 
-    the estimate for                backs off to                                        with a
-    a word                          its lower case                                      0.7 n
-    a lower-cased word              suffix * sqrt(prefix * shape) / capital, normalised n
-    an affix                        the affix one shorter, and at last the capital      2.5 sqrt(n)
-    a shape                         the capital, which is the shape's first symbol      2.5 sqrt(n)
-    a capital                       the tags of the whole vocabulary                    2.5 sqrt(n)
-    the tag beside a word           what the transitions predict from that word's tags  4 n
-    a transition                    the frequency of the next tag                       5 n
+    the estimate for        backs off to                                        with a
+    a word                  its lower case                                      WORD_STRENGTH n
+    a lower-cased word      suffix * sqrt(prefix * shape) / capital, normalised LOWER_CASE_STRENGTH n
+    an affix                the affix one shorter, and at last the capital      SPELLING_STRENGTH sqrt(n)
+    a shape                 the capital, which is the shape's first symbol      the same
+    a capital               the tags of the whole vocabulary                    the same
+    the tag beside a word   what the transitions predict from that word's tags  NEIGHBOUR_STRENGTH n
+    a transition            the frequency of the next tag                       TRANSITION_STRENGTH n
 
 Spelling is learned from one vote for each distinct word, and affixes are counted apart for each capital.
 A neighbour's shift is the log ratio of its estimate to what that backs off to, up to a constant.
@@ -83,8 +83,10 @@ class BackoffTable:
     token_kind = "words"
 
     @classmethod
-    def estimate(cls, corpus: WordCorpus, steps: Scores, spellings: Spellings, k: float) -> "BackoffTable":
-        """The emissions of a corpus, whose counts of tag pairs are `steps`."""
+    def estimate(
+        cls, corpus: WordCorpus, transitions: Scores, spellings: Spellings, k: float
+    ) -> "BackoffTable":
+        """The emissions of a corpus, whose counts of tag pairs are `transitions`."""
         K, (forms, form_ids, attributes, attribute_ids) = corpus.n_labels, spellings
         by_word = corpus.word_counts()
         tags = by_word.columns
@@ -107,9 +109,9 @@ class BackoffTable:
             _divided(by_attribute, SPELLING_STRENGTH * np.sqrt(_distinct_tags(by_attribute))),
         ]
         token_forms, form_tags = form_ids[corpus.words], _normalised(by_form)
-        for neighbours, pairs in (corpus.before, steps[:K]), (corpus.after, steps[:K].T):
+        for neighbours, pairs in (corpus.before, transitions[:K]), (corpus.after, transitions[:K].T):
             counts = count_pairs(neighbours(token_forms, -1), corpus.tags, len(forms), K)
-            expected = product_at(form_tags, smoothed_steps(pairs, frequencies, 0), counts)
+            expected = product_at(form_tags, smoothed_transitions(pairs, frequencies, 0), counts)
             # Of a neighbour whose own tag was never seen, nothing more is expected than of any word.
             tables.append(_shifts(counts, np.where(expected > 0, expected, frequencies[counts.columns])))
         return cls(
@@ -161,12 +163,12 @@ class BackoffTable:
         return cls(words, forms, attributes, cells, shares[0], shares[1], temperature)
 
 
-def smoothed_steps(counts: Scores, frequencies: Scores, k: float) -> Scores:
+def smoothed_transitions(counts: Scores, frequencies: Scores, k: float) -> Scores:
     """P(column | row), with k added to each count, backing off to how frequent the column's tag is."""
     strength = TRANSITION_STRENGTH * np.count_nonzero(counts, axis=1, keepdims=True).clip(1)
-    steps: Scores = counts + k + strength * frequencies
-    steps /= steps.sum(axis=1, keepdims=True)
-    return steps
+    transitions: Scores = counts + k + strength * frequencies
+    transitions /= transitions.sum(axis=1, keepdims=True)
+    return transitions
 
 
 def _shifts(counts: SparseMatrix, expected: Scores) -> SparseMatrix:

@@ -1,7 +1,7 @@
 """Baum-Welch: expectation maximisation for the textbook HMM, on text with some labels or none.
 
-Each iteration finds how often the present model expects each step and each (word, tag), given the words and
-what is known of their tags. It then estimates the tables from those counts as if they had been seen.
+Each iteration finds how often the present model expects each transition and each (word, tag), given the
+words and what is known of their tags. It then estimates the tables from those counts, as if they were seen.
 """
 
 from collections.abc import Iterator
@@ -17,12 +17,12 @@ from pyseqlab.features.sparse import SparseMatrix, count_pairs
 from pyseqlab.models.fitted import AnyModel, FittedModel, Scores, constraints
 from pyseqlab.models.hmm._scorers import add_rows
 from pyseqlab.models.hmm.counting import Ids, WordCorpus
-from pyseqlab.models.hmm.textbook import Counts, Estimates, Smoothing, TextbookTable, estimate, sparse
+from pyseqlab.models.hmm.textbook import Counts, Estimates, Smoothing, TextbookTable, estimate
 
 Textbook = FittedModel[TextbookTable]
 
-FORBIDDEN_STEP = -100.0
-"""The score of a step that the span scheme forbids. It is finite, since the given labels may force one."""
+FORBIDDEN_TRANSITION = -100.0
+"""A transition that the span scheme forbids has this score. It is finite, as given labels may force one."""
 
 
 def iterate(
@@ -56,7 +56,11 @@ def start_at_random(corpus: WordCorpus, seed: int) -> Estimates:
     _check_size(len(vocabulary), K)
     frequencies = np.bincount(corpus.words[corpus.words >= 0], minlength=len(vocabulary))
     words = frequencies[:, None] * rng.exponential(size=(len(vocabulary), K))
-    return estimate(Counts(sparse(1 + rng.random((K + 1, K))), sparse(words)), vocabulary, Smoothing(0, 0))
+    return estimate(
+        Counts(SparseMatrix.from_dense(1 + rng.random((K + 1, K))), SparseMatrix.from_dense(words)),
+        vocabulary,
+        Smoothing(0, 0),
+    )
 
 
 def start_from_labels(corpus: WordCorpus) -> Estimates:
@@ -77,7 +81,9 @@ def start_from_labels(corpus: WordCorpus) -> Estimates:
     guesses[by_set.rows[unknown]] = variety / variety.sum()
     spread = by_set.values[~unknown, None] * shares[by_set.columns[~unknown]]
     add_rows(guesses, by_set.rows[~unknown].astype(np.int32), spread)
-    counts = Counts(sparse(np.ones((K + 1, K))), _placed(guesses, words, len(vocabulary))).plus(labelled)
+    counts = Counts(
+        SparseMatrix.from_dense(np.ones((K + 1, K))), _placed(guesses, words, len(vocabulary))
+    ).plus(labelled)
     return estimate(counts, vocabulary, Smoothing(0, 0), labelled)
 
 
@@ -94,7 +100,7 @@ def best_tags(model: AnyModel, corpus: WordCorpus) -> Ids:
 def _expected_counts(model: Textbook, corpus: WordCorpus, words: Ids, rows: Ids) -> tuple[float, Counts]:
     """The E step. It takes a block of sentences at a time, so memory does not grow with their number."""
     K, decoder = corpus.n_labels, _decoder(model, corpus)
-    steps, emitted = np.zeros((K + 1, K)), np.zeros((len(words), K))
+    transitions, emitted = np.zeros((K + 1, K)), np.zeros((len(words), K))
     log_likelihood, done = 0.0, 0
     for first, B, starts in model.labeller.emissions(corpus.sentences, corpus.gold.sets, 0):
         lengths = np.diff(starts)
@@ -103,21 +109,24 @@ def _expected_counts(model: Textbook, corpus: WordCorpus, words: Ids, rows: Ids)
         except NoPathError as error:
             raise NoPathError(error.position, first + (error.sequence or 0)) from None
         log_likelihood += float(log_z.sum())
-        steps[:K] += pairs
-        steps[K] += marginals[np.array(starts[:-1])[lengths > 0]].sum(axis=0)
+        transitions[:K] += pairs
+        transitions[K] += marginals[np.array(starts[:-1])[lengths > 0]].sum(axis=0)
         add_rows(emitted, rows[done : done + len(B)], marginals)
         done += len(B)
-    return log_likelihood, Counts(sparse(steps), _placed(emitted, words, len(corpus.vocabulary)))
+    return log_likelihood, Counts(
+        SparseMatrix.from_dense(transitions), _placed(emitted, words, len(corpus.vocabulary))
+    )
 
 
 def _log_likelihood(model: Textbook, counts: Counts) -> float:
     """log P(words, tags) of the sentences that have these counts."""
-    if not len(counts.steps.values):
+    if not len(counts.transitions.values):
         return 0.0
-    steps = np.vstack([np.asarray(model.transitions), np.asarray(model.start)])
+    transitions = np.vstack([np.asarray(model.transitions), np.asarray(model.start)])
     emitted = model.emissions.scores_at(counts.words)
     return float(
-        counts.steps.values @ steps[counts.steps.rows, counts.steps.columns] + counts.words.values @ emitted
+        counts.transitions.values @ transitions[counts.transitions.rows, counts.transitions.columns]
+        + counts.words.values @ emitted
     )
 
 
@@ -127,7 +136,7 @@ def _decoder(model: AnyModel, corpus: WordCorpus) -> Decoder:
         allowed = constraints(model.labels, corpus.gold.scheme, model.any_length)
     except ValueError:  # The textbook model also takes labels that its scheme has no place for.
         allowed = constraints(model.labels, None)
-    A, start, end = (table.clip(FORBIDDEN_STEP) for table in allowed)
+    A, start, end = (table.clip(FORBIDDEN_TRANSITION) for table in allowed)
     return Decoder(A + np.asarray(model.transitions), start=start + np.asarray(model.start), end=end)
 
 
@@ -150,7 +159,7 @@ def _renumbered(corpus: WordCorpus, tokens: NDArray[np.bool_] | bool = True) -> 
 
 def _placed(table: Scores, words: Ids, n_words: int) -> SparseMatrix:
     """A table with a row for each of these words, as one with a row for every word."""
-    cells, sizes = sparse(table), np.zeros(n_words, np.int64)
+    cells, sizes = SparseMatrix.from_dense(table), np.zeros(n_words, np.int64)
     sizes[words] = cells.counts
     return SparseMatrix.from_counts(sizes, cells.columns, cells.values)
 

@@ -91,10 +91,10 @@ class WordCorpus(NamedTuple):
         """How often each word has each tag."""
         return count_pairs(self.words, self.tags, len(self.vocabulary), self.n_labels)
 
-    def step_counts(self) -> Scores:
+    def transition_counts(self) -> Scores:
         """How often each tag (a row) is followed by each (a column). The last row counts the first tags."""
         K = self.n_labels
-        # Row and column 0 collect the steps from and to a token that is left out.
+        # Row and column 0 collect the transitions from and to a token that is left out.
         cells = (self.before(self.tags, K) + 1) * (K + 1) + self.tags + 1
         return (
             np.bincount(cells, minlength=(K + 2) * (K + 1)).reshape(K + 2, K + 1)[1:, 1:].astype(np.float64)

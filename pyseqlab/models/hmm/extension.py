@@ -16,8 +16,8 @@ from pyseqlab.models.examples import Indices, segment_starts
 from pyseqlab.models.fitted import FittedModel, Scores, constraints
 from pyseqlab.models.folds import Folds, Groups, number_groups
 from pyseqlab.models.hmm._scorers import BackoffScorer
-from pyseqlab.models.hmm.backoff import BackoffTable, Spellings, smoothed_steps
-from pyseqlab.models.hmm.baum_welch import FORBIDDEN_STEP, best_tags
+from pyseqlab.models.hmm.backoff import BackoffTable, Spellings, smoothed_transitions
+from pyseqlab.models.hmm.baum_welch import FORBIDDEN_TRANSITION, best_tags
 from pyseqlab.models.hmm.counting import Ids, WordCorpus
 from pyseqlab.models.hmm.textbook import Smoothing
 
@@ -71,18 +71,20 @@ def train_extension(corpus: WordCorpus, k: Smoothing, seed: int, groups: Groups)
 
 
 def _estimate(corpus: WordCorpus, spellings: Spellings, k: Smoothing) -> tuple[Scores, BackoffTable]:
-    """The log of each step's probability, with the start as the last row, and the emissions."""
-    counts = corpus.step_counts()
+    """The log of each transition's probability, with the start as the last row, and the emissions."""
+    counts = corpus.transition_counts()
     emissions = BackoffTable.estimate(corpus, counts, spellings, k.k_emission)
-    return np.log(smoothed_steps(counts, emissions.frequencies, k.k_transition)), emissions
+    return np.log(smoothed_transitions(counts, emissions.frequencies, k.k_transition)), emissions
 
 
 def _model_of(
     corpus: WordCorpus, spellings: Spellings, k: Smoothing, temperature: float
 ) -> FittedModel[BackoffTable]:
-    (labels, scheme, _), (steps, emissions) = corpus.gold, _estimate(corpus, spellings, k)
-    steps, emissions = steps / temperature, replace(emissions, temperature=temperature)
-    return FittedModel(labels, emissions, steps[:-1], steps[-1], scheme, punctuation=corpus.punctuation())
+    (labels, scheme, _), (transitions, emissions) = corpus.gold, _estimate(corpus, spellings, k)
+    transitions, emissions = transitions / temperature, replace(emissions, temperature=temperature)
+    return FittedModel(
+        labels, emissions, transitions[:-1], transitions[-1], scheme, punctuation=corpus.punctuation()
+    )
 
 
 def _temperature(
@@ -93,16 +95,16 @@ def _temperature(
     The marginals are taken at the usual temperature. Multiplying all scores by some factor raises them to
     about that power, so their logs are the evidence.
     """
-    (labels, scheme, _), (steps, emissions) = corpus.gold, _estimate(corpus, spellings, k)
+    (labels, scheme, _), (transitions, emissions) = corpus.gold, _estimate(corpus, spellings, k)
     blocks = Labeller(BackoffScorer(emissions, 0), None, labels).emissions(sentences, None, 0)
     B, scored = np.concatenate([B for _, B, _ in blocks]), np.flatnonzero(gold >= 0)
     if len(labels) > CANDIDATES:
         likelihoods = B + np.log(emissions.frequencies)
         likelihoods[scored, gold[scored]] = np.inf
         B[likelihoods < np.partition(likelihoods, -CANDIDATES)[:, -CANDIDATES, None]] = -np.inf
-    # A segment may begin or end inside a span, so only the steps within it are constrained.
-    A = (steps[:-1] + constraints(labels, scheme)[0]).clip(FORBIDDEN_STEP)
-    decoder = Decoder(A / USUAL_TEMPERATURE, start=steps[-1] / USUAL_TEMPERATURE)
+    # A segment may begin or end inside a span, so only the transitions within it are constrained.
+    A = (transitions[:-1] + constraints(labels, scheme)[0]).clip(FORBIDDEN_TRANSITION)
+    decoder = Decoder(A / USUAL_TEMPERATURE, start=transitions[-1] / USUAL_TEMPERATURE)
     marginals = decoder.marginals_batch(B / USUAL_TEMPERATURE, list(map(len, sentences)))[scored]
     likeliest = np.argsort(-marginals)[:, :CANDIDATES]
     evidence = np.log(np.take_along_axis(marginals, likeliest, axis=1) + LEAST_MARGINAL)[:, :, None]

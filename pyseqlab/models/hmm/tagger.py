@@ -242,13 +242,15 @@ class HMMTagger(Tagger):
 
         A missing word takes its tag's "<UNK>" entry if there is one. Anything else that is missing is -inf.
         """
-        labels, steps, emissions = from_names(initial, transition, emission)
+        labels, transitions, emissions = from_names(initial, transition, emission)
         scheme = scheme_of_labels(labels.names)
-        return cls._holding(FittedModel(labels, emissions, steps[:-1], steps[-1], scheme, constrained=False))
+        return cls._holding(
+            FittedModel(labels, emissions, transitions[:-1], transitions[-1], scheme, constrained=False)
+        )
 
     def tables(self) -> Tables:
         """The initial, transition and emission log probabilities, as `from_tables` takes them."""
-        return by_name(self._model.labels, self._steps(), self._probabilities())
+        return by_name(self._model.labels, self._transitions(), self._probabilities())
 
     def log_probability(self, tokens: Tokens, tags: Iterable[Tag] | None = None) -> float:
         """log P(tokens), or with `tags`, log P(tokens, tags). A token of None stands for any word."""
@@ -273,15 +275,15 @@ class HMMTagger(Tagger):
             )
         return self._model.emissions
 
-    def _steps(self) -> Scores:
+    def _transitions(self) -> Scores:
         return np.vstack([np.asarray(self._model.transitions), np.asarray(self._model.start)])
 
     def weights(self) -> dict[tuple[str, Label], float]:
         """Every score by (feature, tag): "<start>", "<prev>=DET", "word=dog" and so on."""
         labels = self._model.labels
-        steps = product([*(f"{PREVIOUS}{label}" for label in labels), START], labels)
+        transitions = product([*(f"{PREVIOUS}{label}" for label in labels), START], labels)
         weights: dict[tuple[str, Label], float] = self._model.emissions.named_cells(labels)
-        return weights | dict(zip(steps, self._steps().ravel().tolist(), strict=True))
+        return weights | dict(zip(transitions, self._transitions().ravel().tolist(), strict=True))
 
 
 def _run(

@@ -31,17 +31,17 @@ class Smoothing(NamedTuple):
 class Counts(NamedTuple):
     """How often each tag (a column) was seen, or is expected."""
 
-    steps: SparseMatrix
+    transitions: SparseMatrix
     """The counts after each tag, in a row for that tag, and in a last row those that start a sentence."""
     words: SparseMatrix
     """The counts with each word, in a row for that word."""
 
     @classmethod
     def of(cls, corpus: WordCorpus) -> "Counts":
-        return cls(sparse(corpus.step_counts()), corpus.word_counts())
+        return cls(SparseMatrix.from_dense(corpus.transition_counts()), corpus.word_counts())
 
     def plus(self, other: "Counts", times: float = 1) -> "Counts":
-        K = len(self.steps.starts) - 2
+        K = len(self.transitions.starts) - 2
         return Counts(*(_add(mine, theirs, times, K) for mine, theirs in zip(self, other, strict=True)))
 
     def includes(self, other: "Counts") -> bool:
@@ -94,9 +94,11 @@ class Estimates(NamedTuple):
 
 def estimate(counts: Counts, vocabulary: Strings, k: Smoothing, labelled: Counts | None = None) -> Estimates:
     """The log probabilities that these counts give. `labelled` is only kept with them."""
-    K, words = len(counts.steps.starts) - 2, counts.words
-    steps = counts.steps.to_dense(K)
-    steps = _log_share(steps + k.k_transition, steps.sum(axis=1, keepdims=True) + k.k_transition * K)
+    K, words = len(counts.transitions.starts) - 2, counts.words
+    transitions = counts.transitions.to_dense(K)
+    transitions = _log_share(
+        transitions + k.k_transition, transitions.sum(axis=1, keepdims=True) + k.k_transition * K
+    )
 
     distinct_words = np.bincount(words.columns, minlength=K)
     totals = np.bincount(words.columns, words.values, K) + k.k_emission * (distinct_words + 1)
@@ -104,14 +106,7 @@ def estimate(counts: Counts, vocabulary: Strings, k: Smoothing, labelled: Counts
     if labelled is not None:
         labelled = labelled._replace(words=_with_rows(labelled.words, len(vocabulary)))
     emissions = TextbookTable(vocabulary, cells, _log_share(k.k_emission, totals), labelled)
-    return Estimates(emissions, steps[:-1], steps[-1])
-
-
-def sparse(table: Scores) -> SparseMatrix:
-    """The cells of a table that are not 0."""
-    kept = table != 0
-    columns = np.broadcast_to(np.arange(table.shape[1], dtype=np.int32), table.shape)
-    return SparseMatrix.from_counts(kept.sum(axis=1), columns[kept], table[kept])
+    return Estimates(emissions, transitions[:-1], transitions[-1])
 
 
 def _with_rows(table: SparseMatrix, n_rows: int) -> SparseMatrix:
@@ -157,8 +152,8 @@ class Tables(NamedTuple):
     """The word "<UNK>" stands for every word that is not listed."""
 
 
-def by_name(labels: Labels, steps: Scores, emissions: WordTable) -> Tables:
-    *rows, initial = (dict(zip(labels, row, strict=True)) for row in steps.tolist())
+def by_name(labels: Labels, transitions: Scores, emissions: WordTable) -> Tables:
+    *rows, initial = (dict(zip(labels, row, strict=True)) for row in transitions.tolist())
     emission = {
         label: {UNKNOWN: score} for label, score in zip(labels, emissions.unseen.tolist(), strict=True)
     }
@@ -169,17 +164,17 @@ def by_name(labels: Labels, steps: Scores, emissions: WordTable) -> Tables:
 
 
 def from_names(initial: Any, transition: Any, emission: Any) -> tuple[Labels, Scores, TextbookTable]:
-    """Check the nested dicts that `by_name` gives, and turn them back into labels, steps and emissions."""
+    """Check the nested dicts of `by_name`, and turn them back into labels, transitions and emissions."""
     initial = _checked_row("initial", initial)
     transition, emission = _checked_rows("transition", transition), _checked_rows("emission", emission)
     for tag, row in emission.items():
         _checked_keys(f"emission[{tag!r}]", row, str)
     labels = Labels.sorted_from(chain(initial, transition, *transition.values(), emission))
     index = {label: i for i, label in enumerate(labels)}
-    steps = np.full((len(labels) + 1, len(labels)), -np.inf)
+    transitions = np.full((len(labels) + 1, len(labels)), -np.inf)
     for previous, row in chain(((index[label], row) for label, row in transition.items()), [(-1, initial)]):
-        steps[previous, [index[label] for label in row]] = list(row.values())
-    return labels, steps, _word_table([emission.get(label, {}) for label in labels])
+        transitions[previous, [index[label] for label in row]] = list(row.values())
+    return labels, transitions, _word_table([emission.get(label, {}) for label in labels])
 
 
 def _word_table(rows: list[dict[str, float]]) -> TextbookTable:

@@ -28,13 +28,13 @@ from pyseqlab.models.linear._feature_scorer import FeatureScorer
 from pyseqlab.models.linear.emissions import Features, LinearEmissions
 from pyseqlab.models.linear.label_parts import LabelParts
 from pyseqlab.spans import is_span_label, roles_and_types
-from pyseqlab.storage.atomic import Path
+from pyseqlab.storage.atomic import PathLike
 from pyseqlab.storage.model_file import Archive
 from pyseqlab.text.punctuation import Punctuation, find_stops
 
-Clusters = Path | Mapping[str, str]
-WordLists = Mapping[str, Path | Iterable[str]]
-VectorSource = Path | tuple[Iterable[str], ArrayLike]
+Clusters = PathLike | Mapping[str, str]
+WordLists = Mapping[str, PathLike | Iterable[str]]
+VectorSource = PathLike | tuple[Iterable[str], ArrayLike]
 LinearModel = FittedModel[LinearEmissions]
 
 LARGEST_RECALL_COST = 5

@@ -14,6 +14,7 @@ from pyseqlab.models.checks import as_texts, check_text
 from pyseqlab.models.raw_text._runs import Runs
 from pyseqlab.models.raw_text.reader import Annotated, RunSpan, TextReader, learn_reader
 from pyseqlab.spans import Span
+from pyseqlab.text.characters import blank_marks
 from pyseqlab.text.quotes import locate_quotes
 
 Spans = Iterable[Iterable[Sequence[Any] | Mapping[str, Any]] | Mapping[str, Any]]
@@ -153,7 +154,7 @@ def _checked(span: Any, text: str, index: int) -> Span:
 
 def _trimmed(span: Span) -> tuple[int, int]:
     """A span's offsets without the white space at its edges."""
-    text = span.text.replace("\ufeff", " ")
+    text = blank_marks(span.text)
     start = span.end - len(text.lstrip())
     return start, start + len(text.strip())
 

@@ -66,7 +66,7 @@ class Coverage(NamedTuple):
         number, is_shown = self.choose(recall)
         if not is_shown:
             held = f"{self.n_names:,} different spans were held out"
-            return f"there is too little data to promise a recall of {recall:g}: {held}"
+            return f"there is too little data to promise that redaction has a recall of {recall:g}: {held}"
         return (
             f"at recall {recall:g}, redaction covers {self.covered[number]:.1%} of the held-out spans "
             f"wholly, and hides {self.hidden[number]:.1%} of the other text"

@@ -124,10 +124,10 @@ class SpanEmissions(RunEmissions):
         return SpanMaker(self.types, self.label_types, *self.calibration)
 
     def store(self, archive: Archive) -> None:
-        for part in self.linear, self.reader, self.calibration, self.coverage, self.fields:
-            part.store(archive)
+        for member in self.linear, self.reader, self.calibration, self.coverage, self.fields:
+            member.store(archive)
         if self.inner:
-            archive.put_part("inner", self.inner.store)
+            archive.put_model("inner", self.inner.store)
         archive.header |= {"types": self.types, "temperature": self.posterior_temperature}
 
     @classmethod
@@ -137,8 +137,8 @@ class SpanEmissions(RunEmissions):
             raise ValueError("the tagger does not match the labels of the spans")
         calibration = Calibration.restore(archive, len(types))
         temperature = check_number("temperature", archive.header["temperature"], at_least=1)
-        reader, part = TextReader.restore(archive), archive.get_part("inner")
-        inner = FittedModel.from_archive(part, [cls]) if part else None
+        reader, saved = TextReader.restore(archive), archive.get_model("inner")
+        inner = FittedModel.from_archive(saved, [cls]) if saved else None
         if inner and (inner.emissions.notes != reader.notes or inner.emissions.inner):
             raise ValueError("the layers do not read a text in the same way")
         more = Coverage.restore(archive), FieldKinds.restore(archive), inner

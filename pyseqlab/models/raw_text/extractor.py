@@ -57,10 +57,6 @@ class SpanExtractor(Estimator):
 
     Attributes
     ----------
-    labels_ : list of str
-        The labels of the spans and of the rules, sorted.
-    redaction_ : str
-        What `redact` covered and hid on held-out data, or that there was too little of it.
     report_ : SpanReport
         The training spans that were trimmed, widened or left out. It is not saved with the model.
     n_weights_, history_, metadata_
@@ -110,7 +106,7 @@ class SpanExtractor(Estimator):
             Called with each record of `history_`: the number of the "pass", the tokens tagged right in
             "train", and with `dev`, "dev_f1". That is the tagger's own, on the spans as training would learn
             them and before unlikely ones are dropped, so `score` may differ a little.
-        n_jobs : int, default=1
+        n_jobs : int, default 1
             The number of threads, or -1 for one on each core. It never changes the model. With several,
             `on_pass` gets the records only at the end.
         """
@@ -163,10 +159,12 @@ class SpanExtractor(Estimator):
 
     @property
     def labels_(self) -> list[str]:
+        """These are the labels of the spans and of the rules, sorted."""
         return list(self._finder.labels)
 
     @property
     def redaction_(self) -> str:
+        """This says what `redact` covered and hid on held-out data, or that there was too little of it."""
         return (Coverage() if self._has_only_rules else self._model.emissions.coverage).describe()
 
     def predict(

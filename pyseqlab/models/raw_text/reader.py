@@ -12,9 +12,11 @@ from pyseqlab.storage.model_file import Archive, get_strings, put_strings
 from pyseqlab.text._scanner import scan
 from pyseqlab.text._strings import Strings
 from pyseqlab.text._wrapping import unwrap
+from pyseqlab.text.characters import blank_marks
 from pyseqlab.text.punctuation import is_stop
 
-RULES = "graphemes"
+SCANNING = "graphemes"
+"""A new extractor scans its texts with these classes of characters. A saved one keeps its own."""
 
 FEWEST_CUTS, USUALLY_CUT = 2, 0.25
 """An affix is cut off if this many spans leave it out, and this share of those whose words have it."""
@@ -61,7 +63,7 @@ class TextReader:
     """These words begin long spans, or the lines of forms. Each later run of the clause knows of the cue."""
     least_break: int = Break.FULL_STOP
     """A text is cut into segments at each `Break` of this kind or a firmer one."""
-    rules: str = RULES
+    rules: str = SCANNING
     """The scanner's rules."""
     unwraps: bool = True
 
@@ -69,7 +71,7 @@ class TextReader:
         """The runs of a text. The caller gives it `unwrapped` if that depends on the lines before it."""
         if unwrapped is None:
             unwrapped = unwrap(text) if self.unwraps else text
-        runs = Runs(unwrapped.replace("\ufeff", " "), self.rules, self.prefixes, self.suffixes, text)
+        runs = Runs(blank_marks(unwrapped), self.rules, self.prefixes, self.suffixes, text)
         if self.notes:
             runs.note_cues(self.cues, self.least_break)
         return runs
@@ -96,7 +98,7 @@ class TextReader:
     def restore(cls, archive: Archive) -> "TextReader":
         prefixes, suffixes, cues = (get_strings(archive, name) for name in ("prefixes", "suffixes", "cues"))
         least, rules, unwraps = (archive.header[name] for name in ("least_break", "scanner", "unwraps"))
-        if least not in range(Break.FULL_STOP, Break.BLANK_LINE + 2) or rules not in (RULES, "runs"):
+        if least not in range(Break.FULL_STOP, Break.BLANK_LINE + 2) or rules not in (SCANNING, "runs"):
             raise ValueError("the way to read a text is not known")
         return cls(prefixes, suffixes, cues, int(least), rules, bool(unwraps))
 
@@ -111,7 +113,7 @@ def learn_reader(texts: list[str], offsets: Iterable[list[tuple[int, int]]]) -> 
     heads, tails = [], []  # The runs at the spans' edges, each with the part that its span leaves out.
     for text, row in zip(texts, offsets, strict=True):
         if row := sorted({(start, end) for start, end in row if start < end}):
-            starts, ends = (edges.data for edges in scan(text, rules=RULES)[:2])
+            starts, ends = (edges.data for edges in scan(text, rules=SCANNING)[:2])
             for start, end in row:
                 first, last = bisect_right(ends, start), bisect_left(starts, end) - 1
                 a, b, c, d = starts[first], ends[first], starts[last], ends[last]

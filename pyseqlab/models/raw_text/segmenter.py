@@ -23,6 +23,7 @@ from pyseqlab.models.raw_text.emissions import RunEmissions
 from pyseqlab.models.raw_text.splitting import learn_rules, rules_for
 from pyseqlab.storage.model_file import Archive, get_strings, put_strings
 from pyseqlab.text._strings import Strings
+from pyseqlab.text.characters import blank_marks
 from pyseqlab.text.punctuation import Punctuation
 
 FOLLOW_RULES = "rules"
@@ -105,7 +106,7 @@ class Segmenter(RunEmissions):
 
 def split(model: AnyModel, text: str, least: int) -> Words:
     """The words of a text, as a tagger's model splits it. A break of `least` or more ends a sentence."""
-    runs = rules_for(model).read(text, least)
+    runs = rules_for(model).read(blank_marks(text), least)
     if not model.segmenter:
         return Words(runs, least)
     segmenter = model.segmenter.emissions
@@ -118,7 +119,7 @@ def cut_text(text: str, least: int) -> Iterator[slice]:
     """Cut a long text where its segments end anyway, so that splitting each block gives the same words."""
     start, size = 0, BLOCK_LENGTH
     while start + 2 * size < len(text):
-        runs = Runs(text[start : start + size])
+        runs = Runs(blank_marks(text[start : start + size]))
         segments = runs.segments(least)
         if len(segments) < 3:  # The window's end may have moved the last cut.
             size *= 2
@@ -151,7 +152,7 @@ was seen only once must be among the FEW_ACTIONS commonest."""
 Aligned = tuple[str, list[SurfaceToken]]
 
 
-def prepare_segmenter(aligned: list[Aligned], sentences: list[Any]) -> Callable[[], FittedModel[Segmenter]]:
+def segmenter_trainer(aligned: list[Aligned], sentences: list[Any]) -> Callable[[], FittedModel[Segmenter]]:
     """Make the function that trains a segmenter of the texts, for a tagger of these sentences.
 
     What needs the GIL is done here, so that the function can run beside the tagger's training.

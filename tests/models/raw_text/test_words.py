@@ -98,6 +98,13 @@ def test_lines(request, name):
 
 
 @pytest.mark.parametrize("name", ["learned", "ruled"])
+def test_a_byte_order_mark_is_no_word(request, name):
+    tagger = request.getfixturevalue(name)
+    assert split(tagger, "\ufeffWe know.\n\ufeffIt's") == ["We|know|.", "It|'s"]
+    assert tagger.predict_text("\ufeffWe")[0][0][:2] == (1, 3)
+
+
+@pytest.mark.parametrize("name", ["learned", "ruled"])
 def test_words_cover_any_text(request, name):
     tagger = request.getfixturevalue(name)
     known = st.sampled_from(
@@ -108,6 +115,7 @@ def test_words_cover_any_text(request, name):
     @given(st.lists(st.text(st.characters(), max_size=4) | known).map("".join), st.booleans())
     def check(text, wrapped):
         words = [word for row in tagger.predict_text(text, wrapped=wrapped) for word in row]
+        text = text.replace("\ufeff", " ")
         places = [word[:2] for word in words]
         assert places == sorted(places)
         for word in words:
