@@ -344,3 +344,17 @@ def test_entities_with_none_for_all_else_are_refused(kind):
 def test_labels_can_say_that_there_is_no_outside():
     tagger = sl.PerceptronTagger(labels=["B-PER", "I-PER"]).fit([["a", "b", "c"]], [[None, "B-PER", "I-PER"]])
     assert tagger.predict_one(["b", "c"]) == ["B-PER", "I-PER"]
+
+
+@pytest.mark.parametrize("scheme", ["iob2", "bioes", "ioe2"])
+@pytest.mark.parametrize("kind", [sl.PerceptronTagger, sl.CRFTagger, sl.HMMTagger])
+def test_one_type_without_roles_is_never_silently_forbidden(kind, scheme):
+    assert has_path(["PER", "O", "PER"], ["O", "PER"], scheme)
+    with pytest.raises(ValueError, match="give the scheme io"):
+        kind(scheme=scheme).fit([["Jo", "ran"]], [["PER", "O"]])
+
+
+def test_labels_that_mending_loses_are_not_taken_for_unknown_ones():
+    with pytest.warns(UserWarning, match="stray labels"):
+        tagger = sl.CRFTagger(scheme="iob2").fit([["a", "b"]] * 2 + [["c"]], [["I-X", "B-Y"]] * 2 + [["O"]])
+    assert tagger.predict([["c"]]) == [["O"]]

@@ -165,7 +165,7 @@ def scheme_tables(labels: Sequence[str], scheme: str, *, any_length: bool = True
     `any_length` is false for models of format 1, which never let a label such as `B` stand alone.
     """
     parsed = parse_labels(labels)
-    roles = [label.role if label.letter else "O" for label in parsed]
+    roles = [label.role if is_span_label(name) else "O" for name, label in zip(labels, parsed, strict=True)]
     first, middle, last, single = list(SCHEMES[scheme])
     parting = PARTING_ROLE.get(scheme, "")
 

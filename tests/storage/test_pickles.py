@@ -13,12 +13,16 @@ import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 import pyseqlab as sl
 from tests.released import FOLDER, SENTENCES, TAGS, answers, approximately
 
 OLD = sorted(FOLDER.glob("format-*/models.pickle.xz"))
+OPENS_NUMPY_2 = pytest.mark.skipif(
+    np.lib.NumpyVersion(np.__version__) < "1.26.1", reason="this numpy cannot open the pickles of numpy 2"
+)
 EVERY_RELEASE = pytest.mark.parametrize("path", OLD, ids=lambda path: path.parent.name)
 
 
@@ -39,6 +43,7 @@ def names_in(data):
     return {name for name in names if name.startswith("pyseqlab")}
 
 
+@OPENS_NUMPY_2
 @EVERY_RELEASE
 def test_released_pickles_open_whole(path, tmp_path):
     models = unpickled(path)
@@ -55,12 +60,14 @@ def test_released_pickles_open_whole(path, tmp_path):
     assert models["decoder"].viterbi([[0, 0], [0, 0]])[1] == 4
 
 
+@OPENS_NUMPY_2
 @EVERY_RELEASE
 def test_released_pickles_need_no_import_first(path):
     program = "import lzma, pickle, sys; pickle.load(lzma.open(sys.argv[1]))"
     subprocess.run([sys.executable, "-c", program, path], check=True, cwd=Path(sl.__file__).parents[1])
 
 
+@OPENS_NUMPY_2
 def test_the_report_of_an_extractor_is_kept():
     old = unpickled(FOLDER / "format-2" / "models.pickle.xz")["report"]
     for extractor in old, pickle.loads(pickle.dumps(old)):
