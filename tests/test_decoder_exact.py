@@ -93,7 +93,8 @@ def test_greedy_takes_the_best_next_label(problem):
     for t, row in enumerate(B):
         scores = (A[path[-1]] if t else start) + row + (end if t == len(B) - 1 else 0)
         if scores.max() == FORBIDDEN:
-            with pytest.raises(sl.NoPathError, match=f"dead end at position {t};"):
+            fault = "dead end" if row.max() > FORBIDDEN else "no path exists:"
+            with pytest.raises(sl.NoPathError, match=f"{fault} at position {t}[;,]"):
                 sl.greedy(A, B, start=start, end=end)
             return
         path.append(scores.argmax())

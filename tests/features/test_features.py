@@ -259,6 +259,7 @@ def known_words():
 
 @given(st.lists(st.integers(-32767, 32767)), st.sampled_from([1, 2**-20, 3, float(np.float32(0.1))]))
 def test_multiples_of_a_unit_are_packed_as_integers(multiples, unit):
+    multiples = [*multiples, 1] if unit % 2**-20 else multiples  # The common unit must fit a float32.
     values = np.array(multiples, float) * unit
     packed = SparseMatrix.from_counts(np.ones(len(values), int), np.zeros(len(values)), values).packed()
     assert packed.unit == (unit * math.gcd(*multiples) or 1)

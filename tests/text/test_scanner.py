@@ -22,7 +22,7 @@ TEXTS = st.one_of(
 
 # The twin writes a letter for each character's class, and finds the tokens in those by a regular expression.
 CODES = {"space": " ", "line break": " ", "apostrophe": "'", "symbol": "s", "flag half": "f"}
-TOKEN = re.compile(r"l(?:[lmj]|'l)*|d[dmj]*|(?:ff|\S)(?:js|[mj])*")
+TOKEN = re.compile(r"l(?:[lmj]|'l)*|d[dmj]*|(?:ff|js|\S)(?:js|[mj])*")
 
 
 def naive_scan(text, rules):
