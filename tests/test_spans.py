@@ -358,3 +358,18 @@ def test_labels_that_mending_loses_are_not_taken_for_unknown_ones():
     with pytest.warns(UserWarning, match="stray labels"):
         tagger = sl.CRFTagger(scheme="iob2").fit([["a", "b"]] * 2 + [["c"]], [["I-X", "B-Y"]] * 2 + [["O"]])
     assert tagger.predict([["c"]]) == [["O"]]
+
+
+def test_none_for_all_else_is_refused_also_in_tags_of_another_scheme():
+    tags = [["B-PER", "E-PER", None, None, "S-LOC"]]
+    with pytest.warns(UserWarning, match="iob2"), pytest.raises(ValueError, match="write O outside"):
+        sl.PerceptronTagger(scheme="iob2").fit([["Anna", "Berg", "lives", "in", "Bonn"]], tags)
+
+
+def test_labels_in_sets_count_in_telling_whether_there_are_roles():
+    words = ["Jo", "ran", "EU"]
+    with pytest.warns(UserWarning, match="MISC"):
+        tagger = sl.PerceptronTagger(scheme="iob2").fit([words], [[{"B-PER", "B-ORG"}, "O", "MISC"]])
+    assert tagger.predict_one(words)[1:] == ["O", "MISC"]
+    with pytest.raises(ValueError, match="needs roles"):
+        sl.PerceptronTagger(scheme="iob2").fit([words], [[{"PER", "O"}, "O", "O"]])

@@ -79,12 +79,12 @@ def read_gold(
         scheme = _scheme_of(rows, whole, [*named_by(distinct), *(labels or ())])
     elif scheme is not None:
         scheme = scheme_named(scheme)
-        if scheme != "iob1" and are_bare([*whole, *map(str, [*learned, *(labels or ())])]):
+        if scheme != "iob1" and are_bare([*map(str, [*named_by(distinct), *learned, *(labels or ())])]):
             raise ValueError(
-                f"the {scheme} scheme needs roles, as in B-PER, but the labels have none: give the scheme io"
+                f"the {scheme} scheme needs roles, as in B-PER, but the labels have none: "
+                "give the scheme io, or no scheme if they mark no spans"
             )
-    if scheme and None in distinct and not learned:
-        _check_outside_is_labelled(rows, named_by(distinct), scheme, labels)
+    has_unknown = None in distinct  # Mending may add some, which the user did not write.
     if scheme and (message := find_faults(rows, scheme).message()):
         warn(f"in the training tags, {message}", SpanLabelWarning)
         if mend:
@@ -94,6 +94,8 @@ def read_gold(
             mended = repair(rows, scheme, [*spelled, *learned, *(labels or ())])
             rows, distinct, ids = number_tags(mended, lengths, partial=True)
     seen = named_by(distinct)
+    if scheme and has_unknown and not learned:
+        _check_outside_is_labelled(rows, seen, scheme, labels)
     labels = Labels.sorted_from([*learned, *seen]) if labels is None else labels
     if scheme and mend:
         check_span_labels(labels, scheme, any_role=True)
