@@ -219,7 +219,7 @@ class Redaction(NamedTuple):
 
 def value_key(value: str) -> str:
     """What two spellings of a value share. They may differ in spacing, or as 1.5 and 1.50 do."""
-    squeezed = normalize("NFC", "".join(value.split()))
+    squeezed = normalize("NFC", "".join(value.replace("\ufeff", "").split()))
     return (
         squeezed[:-1]
         if squeezed[-3:-2] == "." and squeezed[-1] == "0" and squeezed[:-3].isdecimal()

@@ -18,6 +18,7 @@ from spacy.util import filter_spans, minibatch
 
 import pyseqlab as sl
 from pyseqlab.models.tagger import Tagger
+from pyseqlab.text.characters import BYTE_ORDER_MARK
 
 FILE_NAME = "model"
 
@@ -77,14 +78,15 @@ class Component:
             doc.spans[self.spans_key] = SpanGroup(
                 doc, name=self.spans_key, attrs=details, spans=[*earlier, *spans]
             )
-            _add_entities(
-                doc, [x for x, own in zip(spans, found, strict=True) if (x.start_char, x.end_char) == own[:2]]
-            )
+            _add_entities(doc, [x for x, own in zip(spans, found, strict=True) if _fits(x, own)])
 
     def _tag(self, docs: list[Doc]) -> None:
         if self.estimator.token_kind_ != "words":
             raise ValueError("this tagger reads columns or hand-made features, and spaCy gives it only words")
-        words = [[doc.vocab.strings[key] for key in doc.to_array("ORTH").tolist()] for doc in docs]
+        words = [
+            [doc.vocab.strings[key].strip(BYTE_ORDER_MARK) or " " for key in doc.to_array("ORTH").tolist()]
+            for doc in docs
+        ]
         places = list(map(self._sentences, docs, words))
         sentences = [[own[i] for i in row] for own, rows in zip(words, places, strict=True) for row in rows]
         if self.estimator.scheme_:
@@ -183,6 +185,11 @@ class Component:
         with tempfile.TemporaryDirectory() as folder:
             Path(folder, FILE_NAME).write_bytes(data)
             return self.from_disk(folder)
+
+
+def _fits(span: Span, found: sl.Span) -> bool:
+    """Tell whether widening a span to spaCy's tokens added nothing, or only a byte-order mark."""
+    return (span.start_char, span.end_char) == found[:2] or span.text.strip(BYTE_ORDER_MARK) == found.text
 
 
 def _add_entities(doc: Doc, spans: list[Span]) -> None:

@@ -82,3 +82,9 @@ def test_the_spans_of_an_earlier_component_stay():
     group = doc.spans["sc"]
     assert [span.label_ for span in group] == ["BOAT", "CITY"]
     assert group.attrs["offsets"] == [[4, 9], [15, 19]]
+
+
+def test_a_byte_order_mark_costs_no_entity():
+    tagger = sl.BaselineTagger().fit([["Jo", "naps", "naps"]], [["B-PER", "O", "O"]])
+    for model in tagger, sl.SpanExtractor(rules={"PER": ["Jo"]}):
+        assert [(x.start, x.end, x.label_) for x in pipeline(model)("\ufeffJo naps").ents] == [(0, 1, "PER")]

@@ -65,6 +65,11 @@ def blank_marks(text: str) -> str:
     return text.replace(BYTE_ORDER_MARK, " ")
 
 
+def single_spaced(text: str) -> str:
+    """Put one space between the words of a text, and none at its ends."""
+    return " ".join(blank_marks(text).split())
+
+
 def graphemes(character: str) -> str:
     """Split as `runs` does, but keep a stack of Khmer or Myanmar consonants together."""
     kind, name = runs(character), unicodedata.name(character, "")

@@ -7,6 +7,7 @@ from itertools import accumulate, cycle
 from unicodedata import category
 
 from pyseqlab.text._scanner import scan
+from pyseqlab.text.characters import blank_marks, single_spaced
 from pyseqlab.text.printing import ways_to_spell
 
 _INSIDE_A_NUMBER = re.compile(r"(?<=\d)[.,]\d|(?<=\d[.,])\d")
@@ -22,7 +23,7 @@ def locate_quotes(
     """
     labels_of: dict[str, list[str]] = {}
     for quote, label in quotes:
-        labels_of.setdefault(" ".join(quote.split()), []).append(label)
+        labels_of.setdefault(single_spaced(quote), []).append(label)
     finder, taken = QuoteFinder(text), bytearray(len(text))
     spans, missing = [], []
     for quote in sorted(labels_of, key=len, reverse=True):
@@ -39,7 +40,7 @@ class QuoteFinder:
     """This searches one text for whole words, whatever their spacing and case."""
 
     def __init__(self, text: str) -> None:
-        words = text.split()
+        words = (text := blank_marks(text)).split()
         self.text, self.squeezed = text, _folded("".join(words))
         self.squeezed_starts = [0, *accumulate(map(len, words))]
         self.starts = [found.start() for found in re.finditer(r"\S+", text)]
@@ -50,7 +51,7 @@ class QuoteFinder:
 
     def find(self, quote: str) -> list[tuple[int, int]]:
         """List the places where a quote stands most exactly."""
-        text, found = self.text, {}
+        text, quote, found = self.text, blank_marks(quote), {}
         for spelling in sorted(ways_to_spell(quote)) if quote.strip() else ():
             words, wanted = spelling.split(), _folded(squeezed := "".join(spelling.split()))
             at = self.squeezed.find(wanted)

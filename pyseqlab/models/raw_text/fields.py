@@ -9,6 +9,7 @@ from pyseqlab.models.fitted import Scores
 from pyseqlab.models.raw_text.emissions import FieldKinds
 from pyseqlab.models.raw_text.finder import Finder
 from pyseqlab.spans import Span
+from pyseqlab.text.characters import single_spaced
 
 Parsed = dict[str, str | list[str]]
 
@@ -35,9 +36,9 @@ def parse(finder: Finder, texts: list[str], labels: Iterable[str] | None, n_jobs
         records.append(record)
         for label, own in found.items():
             if label in single:
-                record[label] = _likeliest([x[3:] for x in own]) if own[1:] else " ".join(own[0][3].split())
+                record[label] = _likeliest([x[3:] for x in own]) if own[1:] else single_spaced(own[0][3])
             else:
-                record[label] = list(dict.fromkeys([" ".join(span[3].split()) for span in own]))
+                record[label] = list(dict.fromkeys([single_spaced(span[3]) for span in own]))
         if doubtful := [label for label in required if not _is_settled(found.get(label, []))]:
             unsettled[index] = doubtful
     candidates = defaultdict(list)
@@ -60,7 +61,7 @@ def _likeliest(candidates: Iterable[tuple[str, float | None]]) -> str:
     for value, chance in candidates:
         spellings.setdefault(key := value_key(value), value)
         sums[key] += chance or 0
-    return " ".join(spellings[max(sums, key=sums.__getitem__)].split())
+    return single_spaced(spellings[max(sums, key=sums.__getitem__)])
 
 
 def _candidates(

@@ -10,6 +10,7 @@ from pyseqlab.models.raw_text._rules import Phrases, force
 from pyseqlab.models.raw_text._runs import Runs
 from pyseqlab.models.raw_text.reader import TextReader
 from pyseqlab.spans import Span
+from pyseqlab.text.characters import BYTE_ORDER_MARK, blank_marks
 
 Rule = str | re.Pattern[str]
 RulesByLabel = Mapping[str, Rule | Iterable[Rule]]
@@ -91,8 +92,12 @@ class Rules:
 
     def _matches(self, runs: Runs, labels: Collection[str] | None) -> list[tuple[int, int, int]]:
         matches = self.phrases.find(runs) if self.labels else []
-        for pattern, number in self.patterns:
-            matches += [(*found.span(), number) for found in pattern.finditer(runs.given)]
+        if self.patterns:
+            # A byte-order mark is a space, but `^` must match after one that begins the text or a line.
+            text = blank_marks(runs.given.lstrip(BYTE_ORDER_MARK).replace("\n" + BYTE_ORDER_MARK, "\n\n"))
+            shift = len(runs.given) - len(text)
+            for pattern, number in self.patterns:
+                matches += [(x.start() + shift, x.end() + shift, number) for x in pattern.finditer(text)]
         return matches if labels is None else [match for match in matches if self.labels[match[2]] in labels]
 
     def apply(self, runs: Runs, labels: Collection[str] | None) -> list[Span]:

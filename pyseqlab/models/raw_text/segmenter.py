@@ -23,7 +23,7 @@ from pyseqlab.models.raw_text.emissions import RunEmissions
 from pyseqlab.models.raw_text.splitting import learn_rules, rules_for
 from pyseqlab.storage.model_file import Archive, get_strings, put_strings
 from pyseqlab.text._strings import Strings
-from pyseqlab.text.characters import blank_marks
+from pyseqlab.text.characters import blank_marks, single_spaced
 from pyseqlab.text.punctuation import Punctuation
 
 FOLLOW_RULES = "rules"
@@ -222,7 +222,7 @@ def align_texts(sentences: Sequence[Sequence[str]], texts: Sequence[str]) -> lis
 
 
 def _tidy(string: str) -> str:
-    return " ".join(normalize("NFC", string).removeprefix("\ufeff").split())
+    return single_spaced(normalize("NFC", string))
 
 
 def _paragraphs(aligned: list[Aligned], size: int) -> Iterator[tuple[str, list[tuple[SurfaceToken, Ending]]]]:

@@ -334,3 +334,17 @@ def test_a_file_is_one_receipt_and_a_price_may_be_a_number():
         "total": records[0]["total"]
     }
     assert json.loads(run("evaluate", "a.model", "a.jsonl", "--json").text)["records"]["accuracy"] == 1
+
+
+def test_a_byte_order_mark_hides_nothing_from_a_pattern():
+    extractor = sl.SpanExtractor(rules={"ID": [re.compile(r"^\d{4}|(?m:^)No\d|DE\d\d\s\d{4}")]})
+    text = "\ufeff1234 x DE12\ufeff3456\n\ufeffNo5"
+    extractor.save("m")
+    assert extractor.redact([text]) == ["\ufeff[ID] x [ID]\n\ufeff[ID]"]
+    assert run("predict", "m", "--redact", stdin=text).text.rstrip() == extractor.redact([text])[0]
+    assert extractor.parse([text]) == [{"ID": ["1234", "DE12 3456", "No5"]}]
+
+
+def test_a_value_is_found_whatever_its_byte_order_marks():
+    texts, values = ["Li ran", "Jo\ufeff Lee sat"] * 3, [{"P": "\ufeffLi"}, {"P": "Jo Lee"}] * 3
+    assert sl.SpanExtractor().fit(texts, values).parse(texts[:2]) == [{"P": "Li"}, {"P": "Jo Lee"}]

@@ -261,3 +261,8 @@ def test_a_segmenter_of_addresses_looks_for_no_end_inside_a_line():
     texts = [f"{number} {name} Street. {name}ville, Apt. {number}" for number, name in enumerate(NAMES * 3)]
     split = split_as(texts, [text.split() for text in texts])
     assert split(f"{texts[0]} {texts[1]}") == [f"{texts[0]} {texts[1]}".split()]
+
+
+def test_a_segmenter_learns_from_texts_with_byte_order_marks():
+    tagger = sl.BaselineTagger().fit([["We", "know", "."]], [["A", "B", "C"]], texts=["We\ufeff know.\ufeff"])
+    assert split(tagger, "We know.") == ["We|know|."]
