@@ -373,3 +373,10 @@ def test_labels_in_sets_count_in_telling_whether_there_are_roles():
     assert tagger.predict_one(words)[1:] == ["O", "MISC"]
     with pytest.raises(ValueError, match="needs roles"):
         sl.PerceptronTagger(scheme="iob2").fit([words], [[{"PER", "O"}, "O", "O"]])
+
+
+def test_a_later_batch_without_roles_keeps_its_foreign_label():
+    tagger = sl.PerceptronTagger().fit([["Jo", "Li", "ran"]], [["B-PER", "I-PER", "O"]])
+    with pytest.warns(UserWarning, match="not a span label"):
+        tagger.partial_fit([["ran", "EU"]], [["O", "MISC"]])
+    assert "MISC" in tagger.labels_

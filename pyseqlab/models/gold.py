@@ -74,24 +74,25 @@ def read_gold(
     if labels is None and not learned and distinct == [None]:
         raise ValueError("there is nothing to train on: every tag is None, so no label is known")
     whole = [tag for tag in distinct if isinstance(tag, str)]
+    names = [x for x in (*named_by(distinct), *learned, *(labels or ())) if isinstance(x, str)]
     is_named = scheme not in ("auto", None)
     if scheme == "auto":
         scheme = _scheme_of(rows, whole, [*named_by(distinct), *(labels or ())])
     elif scheme is not None:
         scheme = scheme_named(scheme)
-        if scheme != "iob1" and are_bare([*map(str, [*named_by(distinct), *learned, *(labels or ())])]):
+        if scheme != "iob1" and are_bare(names):
             raise ValueError(
                 f"the {scheme} scheme needs roles, as in B-PER, but the labels have none: "
                 "give the scheme io, or no scheme if they mark no spans"
             )
     has_unknown = None in distinct  # Mending may add some, which the user did not write.
-    if scheme and (message := find_faults(rows, scheme).message()):
+    if scheme and (message := find_faults(rows, scheme, names).message()):
         warn(f"in the training tags, {message}", SpanLabelWarning)
         if mend:
             # Tags in another scheme than the one asked for lack the labels to spell their spans in it.
             converts = is_named and labels is None and infer_scheme(rows, whole) != scheme
             spelled = in_every_role(whole, scheme) if converts else []
-            mended = repair(rows, scheme, [*spelled, *learned, *(labels or ())])
+            mended = repair(rows, scheme, [*spelled, *names])
             rows, distinct, ids = number_tags(mended, lengths, partial=True)
     seen = named_by(distinct)
     if scheme and has_unknown and not learned:
@@ -101,8 +102,8 @@ def read_gold(
         check_span_labels(labels, scheme, any_role=True)
     limits.check_sentence_cells(int(lengths.argmax()), int(lengths.max()), len(labels))
     if unlisted := {repr(label) for label in seen if labels.find(label) is None}:
-        names = ", ".join(sorted(unlisted))
-        warn(f"gold labels that are not in `labels` will never be predicted: {names}")
+        shown = ", ".join(sorted(unlisted))
+        warn(f"gold labels that are not in `labels` will never be predicted: {shown}")
     gold = Gold(labels, scheme, labels.sets(distinct, ids))
     has_sets = any(isinstance(tag, frozenset) for tag in distinct)
     if scheme and mend and has_sets and (impossible := _impossible_sentences(gold, scheme, lengths)):

@@ -94,12 +94,16 @@ def infer_scheme(tags: TagRows, labels: Sequence[str] | None = None) -> str | No
     return None
 
 
+def _chunks_among(tags: TagRows, labels: Iterable[str]) -> Chunks:
+    return Chunks.of(tags, list(dict.fromkeys([*distinct_labels(tags), *labels])))
+
+
 def repair(tags: TagRows, scheme: str, labels: Iterable[str] = ()) -> list[list[Any]]:
     """Spell the same chunks in well-formed labels, using only those in `tags` and `labels`.
 
     A chunk that these cannot spell becomes None throughout. Partial and foreign labels stay as they are.
     """
-    chunks = Chunks.of(tags, list(dict.fromkeys([*distinct_labels(tags), *labels])))
+    chunks = _chunks_among(tags, labels)
     ids = chunks.mended(scheme_named(scheme))
     changed = ids != chunks.ids
     repaired = [list(row) for row in tags]
@@ -133,9 +137,9 @@ class Faults(NamedTuple):
         return ", and ".join(parts)
 
 
-def find_faults(tags: TagRows, scheme: str) -> Faults:
-    """Find the stray and the foreign labels."""
-    chunks, scheme = Chunks.of(tags), scheme_named(scheme)
+def find_faults(tags: TagRows, scheme: str, labels: Iterable[str] = ()) -> Faults:
+    """Find the stray and the foreign labels. The model's other `labels` help to tell which are foreign."""
+    chunks, scheme = _chunks_among(tags, labels), scheme_named(scheme)
     strays, foreign = (
         dict(zip(chunks.places(faulty), map(chunks.labels.__getitem__, chunks.ids[faulty]), strict=True))
         for faulty in (chunks.strays(scheme), chunks.foreign)
